@@ -1,0 +1,16 @@
+"""The settings that apply to a folder, and the rules that they may name."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from lsp_server import rules, source
+from lsp_server.base.configuration import Configuration, load_configuration
+from lsp_server.base.diagnostics import RulePage
+
+
+def all_rule_pages() -> dict[str, RulePage]:
+    return {page.name: page for page in sorted([*rules.rule_pages(), *source.rule_pages()])}
+
+
+def configuration_for(folder: Path, editor: Mapping[str, object] | None = None) -> Configuration:
+    return load_configuration(folder, frozenset(all_rule_pages()), editor)

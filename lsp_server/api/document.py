@@ -1,0 +1,136 @@
+"""One version of a model with all that we know about it. Every model is a document with a text."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server import rules, syntax
+from lsp_server.base.caching import lazy
+from lsp_server.base.diagnostics import Diagnostic, Related, Severity
+from lsp_server.base.errors import INTERNAL_ERROR, OnnxLspError, report_bug
+from lsp_server.base.files import FileChangedError, Stamp, UnreadableFileError, stamp_of
+from lsp_server.base.filtering import filter_diagnostics
+from lsp_server.base.settings import Settings
+from lsp_server.base.text import Location, Text
+from lsp_server.base.work import collector_paused
+from lsp_server.model.index import Model
+from lsp_server.model.limits import LimitError
+from lsp_server.model.reading import is_text_model_path, read_model, read_model_text
+from lsp_server.model.sites import Finding, Site
+from lsp_server.shapes import Inference, infer
+
+
+class Listing(NamedTuple):
+    """A model's text, written by the user or generated, and where its parts stand in it."""
+
+    text: Text
+    source_map: syntax.SourceMap
+
+
+@dataclass(frozen=True, eq=False)
+class ModelDocument:
+    path: Path
+    settings: Settings
+    stamp: Stamp | None = None
+    """None for text that comes from the editor."""
+    model: Model | None = None
+    """None when the file is not a model."""
+    inference: Inference = field(default_factory=Inference)
+    findings: tuple[Finding, ...] = ()
+    """What the rules found, before the user's settings filter it."""
+    unreadable: tuple[Diagnostic, ...] = ()
+    """Why the file, or a part of its text, could not be read."""
+    written: Listing | None = None
+    """The user's own text, when the model is in the text syntax."""
+
+    @lazy
+    def listing(self) -> Listing:
+        """The model's text. That of a binary model is printed on first use, which is slow for a large one."""
+        if self.written:
+            return self.written
+        if self.model is None:
+            content = "".join(f"# {diagnostic.message}\n" for diagnostic in self.unreadable)
+            return Listing(Text(self.path, content, is_view=True), syntax.SourceMap())
+        with collector_paused():
+            content, source_map = syntax.print_model(self.model.proto)
+        return Listing(Text(self.path, content, is_view=True), source_map)
+
+    @lazy
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        return filter_diagnostics([*self.unreadable, *map(self.diagnostic_of, self.findings)], self.settings)
+
+    def locate(self, site: Site) -> Location:
+        return Location(self.listing.text, self.listing.source_map.span_of(site))
+
+    def diagnostic_of(self, finding: Finding) -> Diagnostic:
+        related = tuple(Related(self.locate(note.site), note.message) for note in finding.notes)
+        location = self.locate(finding.site)
+        return Diagnostic(finding.rule, finding.severity, finding.message, location, finding.subject, related)
+
+    def require_model(self) -> Model:
+        """The model, for work that must not go on with a file that could be read only in part."""
+        if self.model is not None and not self.unreadable:
+            return self.model
+        message, (text, span) = self.unreadable[0].message, self.unreadable[0].location
+        raise OnnxLspError(f"{self.path.name}:{text.line_of(span.start) + 1}: {message}" if span else message)
+
+    def with_weights_scanned(self) -> "ModelDocument":
+        """This document with what the weights' values show. It is the same object when they show nothing."""
+        if self.model is None or self.unreadable or not self.settings.weights:
+            return self
+        found = rules.scan_weights(rules.Context(self.model, self.inference, self.settings))
+        return replace(self, findings=(*self.findings, *found)) if found else self
+
+
+def open_document(path: Path, settings: Settings) -> ModelDocument:
+    """Reads and checks a model file. A bad file gives diagnostics; only `FileChangedError` is raised."""
+    stamp = stamp_of(path)
+    try:
+        if is_text_model_path(path):
+            content, stamp = read_model_text(path)
+            return document_of_text(Text(path, content), settings, stamp)
+        return document_of_model(read_model(path), settings)
+    except FileChangedError:
+        raise
+    except Exception as error:  # noqa: BLE001
+        return ModelDocument(path, settings, stamp, unreadable=(_refusal(Location.of_file(path), error),))
+
+
+def document_of_text(text: Text, settings: Settings, stamp: Stamp | None = None) -> ModelDocument:
+    try:
+        with collector_paused():
+            parsed = syntax.parse(text.content)
+        model = Model(parsed.proto, text.path, stamp)
+    except Exception as error:  # noqa: BLE001
+        written = Listing(text, syntax.SourceMap())
+        return ModelDocument(
+            text.path, settings, stamp, unreadable=(_refusal(Location(text), error),), written=written
+        )
+    written = Listing(text, parsed.source_map)
+    if not parsed.faults:
+        return replace(document_of_model(model, settings), written=written)
+    # What the parser skipped would show up as undefined and unused tensors, so the rules wait for whole text.
+    faults = tuple(
+        Diagnostic("syntax-error", Severity.ERROR, fault.message, Location(text, fault.span))
+        for fault in parsed.faults
+    )
+    return ModelDocument(text.path, settings, stamp, model, infer(model, settings.dims), (), faults, written)
+
+
+def document_of_model(model: Model, settings: Settings) -> ModelDocument:
+    with collector_paused():
+        inference = infer(model, settings.dims)
+        findings = tuple(rules.check_model(rules.Context(model, inference, settings)))
+    return ModelDocument(model.path or Path("model.onnx"), settings, model.stamp, model, inference, findings)
+
+
+def _refusal(location: Location, error: Exception) -> Diagnostic:
+    name = location.path.name
+    if not isinstance(error, OnnxLspError):
+        return Diagnostic(
+            INTERNAL_ERROR, Severity.WARNING, report_bug("reading the model", error), location, name
+        )
+    if isinstance(error, LimitError):
+        return Diagnostic("limit-exceeded", Severity.WARNING, str(error), location, name)
+    rule = "unreadable-file" if isinstance(error, UnreadableFileError) else "not-a-model"
+    return Diagnostic(rule, Severity.ERROR, str(error), location, name)

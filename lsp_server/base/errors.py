@@ -1,0 +1,23 @@
+"""The two kinds of failure: a refusal that the user can act on, and a bug of ours."""
+
+import logging
+import os
+
+INTERNAL_ERROR = "internal-error"
+FATAL_BUGS_VARIABLE = "ONNX_LSP_FATAL_BUGS"
+
+
+class OnnxLspError(Exception):
+    """The work was refused. The message names the cause and is shown to the user as it is."""
+
+
+class UsageError(OnnxLspError):
+    """An argument or an option makes no sense."""
+
+
+def report_bug(doing: str, error: Exception) -> str:
+    """Logs a failure of our own code and returns a message for it. Tests make it fatal."""
+    if os.environ.get(FATAL_BUGS_VARIABLE):
+        raise error
+    logging.getLogger("lsp_server").error("Internal error while %s", doing, exc_info=error)
+    return f"onnx-lsp failed while {doing} ({type(error).__name__}: {error}). This is a bug in onnx-lsp"

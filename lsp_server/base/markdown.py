@@ -1,0 +1,40 @@
+"""Markdown in which text from a user's file stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from lsp_server.base.wording import printable
+
+# The colon, the at sign and the dot of "www." would start automatic links; "$(" starts an icon in VS Code.
+_MARKUP = re.compile(r"[\\`*_{}\[\]()<>#+\-!|~&$:@=]|(?<=www)\.", re.IGNORECASE)
+
+
+def escape(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def code(text: str) -> str:
+    """An inline code span."""
+    text = printable(text) or " "
+    fence = _fence(text, 1)
+    padding = " " if "`" in text else ""
+    return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def code_block(text: str, language: str = "text") -> str:
+    fence = _fence(text, 3)
+    return "\n".join([fence + language, *map(printable, text.split("\n")), fence])
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table of cells that are already Markdown."""
+
+    def line(cells: Sequence[str]) -> str:
+        # A bar ends a cell even inside a code span, and renderers disagree on how to escape it there.
+        return "| " + " | ".join(cell.replace("\\|", "|").replace("|", "¦") for cell in cells) + " |"
+
+    return "\n".join([line(header), "|" + ":--|" * len(header), *map(line, rows)])
+
+
+def _fence(text: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,62 @@
+"""Small pieces of English and of number formatting that messages share."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+
+# Control characters, line separators, direction overrides and lone surrogates can all forge or hide text.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with anything that a terminal or an editor would act on spelled out."""
+    return _UNPRINTABLE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cuts the middle out of a long text, since names differ at both ends."""
+    if len(text) <= limit:
+        return text
+    head = (limit - 1) // 3
+    return f"{text[:head]}…{text[head + 1 - limit :]}"
+
+
+def quote(name: str) -> str:
+    """A name from the user's file, as messages show it."""
+    return f"'{printable(shorten(name, 200))}'"
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def listed(items: Sequence[str], limit: int = 5, conjunction: str = "and") -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    shown = list(items) if len(items) <= limit else [*items[: limit - 1], f"{len(items) - limit + 1:,} more"]
+    return f"{', '.join(shown[:-1])} {conjunction} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def closest(name: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `name` is most likely a slip for."""
+    by_lower_case = {candidate.lower(): candidate for candidate in candidates}
+    matches = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def byte_size(count: int) -> str:
+    """Such as "512 bytes" or "86.2 MiB"."""
+    return _scaled(count, 1024, (" KiB", " MiB", " GiB", " TiB")) or plural(count, "byte")
+
+
+def round_count(count: int) -> str:
+    """Such as "512" or "22.6M"."""
+    return _scaled(count, 1000, ("K", "M", "B", "T")) or str(count)
+
+
+def _scaled(count: int, step: int, units: tuple[str, ...]) -> str | None:
+    if count >= step ** (len(units) + 1):
+        return f"over {step:,}{units[-1]}"
+    for power, unit in reversed(list(enumerate(units, 1))):
+        if count >= step**power:
+            return f"{count / step**power:.1f}{unit}"
+    return None

@@ -1,0 +1,70 @@
+"""Parses the command line and runs one command.
+
+Each command is a module in `commands` with `configure(parser)` and `run(options) -> int`. Only the one that
+is asked for is imported, which keeps start-up short.
+"""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from lsp_server import __version__
+from lsp_server.base.errors import OnnxLspError, UsageError
+from lsp_server.base.wording import printable
+
+COMMANDS = {
+    "check": "Find faults in models, and in the Python files and notebooks that call them",
+    "shapes": "List the dtype and shape of every tensor",
+    "tensor": "Show stored tensors: metadata, statistics and values",
+    "show": "Print a model in ONNX's text syntax",
+    "convert": "Convert a model between the binary and text formats",
+    "graph": "Draw a model's graph as DOT, SVG or PNG",
+    "diff": "Show what changed between two models",
+    "rewrite": "Apply passes to a model",
+    "extract": "Save the part of a model that lies between tensors",
+    "rule": "List the rules, or explain one",
+    "serve": "Run the language server on stdio",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # We do no linear algebra, and starting a thread for each core is a large part of importing NumPy.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    options = _parser(arguments[0] if arguments else None).parse_args(arguments)
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except OnnxLspError as error:
+        print("onnx-lsp: " + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain when it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="onnx-lsp",
+        description="Checks ONNX models and the code that calls them, without running either.",
+        epilog="Exit status: 0 success, 1 an error was found or the work was refused, 2 wrong usage.",
+    )
+    parser.add_argument("--version", action="version", version=f"onnx-lsp {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary}.")
+        if name == chosen:
+            module = importlib.import_module(f"lsp_server.cli.commands.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    return parser

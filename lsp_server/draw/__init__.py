@@ -1,0 +1,1 @@
+"""Graph drawings, as DOT."""

@@ -1,0 +1,1 @@
+"""The workspace, its snapshots, and the editor queries over them, as plain records."""

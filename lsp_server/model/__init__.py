@@ -1,0 +1,1 @@
+"""Reading, indexing and saving models, and the tensors stored in them."""

@@ -1,0 +1,59 @@
+"""Where a tensor's external data lies, and whether we may read it."""
+
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import NamedTuple
+
+from onnx import TensorProto
+
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.wording import quote
+from lsp_server.model.protos import text_of
+
+
+class PayloadError(OnnxLspError):
+    """A tensor's values cannot be read."""
+
+
+class External(NamedTuple):
+    location: str
+    offset: int
+    length: int | None
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether the location stays inside the model's folder, on every operating system."""
+        windows = PureWindowsPath(self.location)
+        if windows.anchor or PurePosixPath(self.location).is_absolute():
+            return False
+        depth = 0
+        for part in windows.parts:
+            depth += -1 if part == ".." else 1
+            if depth < 0:
+                return False
+        return True
+
+    def path(self, model_path: Path | None) -> Path:
+        """The side file. It may be a link out of the folder, as it is in the caches of model hubs."""
+        if not self.is_confined:
+            raise PayloadError(f"{quote(self.location)} lies outside the model's folder, so it is not read")
+        if model_path is None:
+            raise PayloadError(f"{quote(self.location)} cannot be found, since the model has no folder")
+        return model_path.parent / self.location
+
+
+def external_of(tensor: TensorProto) -> External | None:
+    """None for a tensor that is stored in the model. Raises `PayloadError` when the entries are malformed."""
+    if tensor.data_location != TensorProto.EXTERNAL:
+        return None
+    entries = {entry.key: text_of(entry.value) for entry in tensor.external_data}
+    if not entries.get("location"):
+        raise PayloadError("its external data names no file")
+
+    def number(key: str) -> int | None:
+        if not (text := entries.get(key)):
+            return None
+        if not (text.isascii() and text.isdigit() and len(text) < 20):
+            raise PayloadError(f"the {key} of its external data is {quote(text)}, not a number of bytes")
+        return int(text)
+
+    return External(entries["location"], number("offset") or 0, number("length"))

@@ -1,0 +1,203 @@
+"""A whole model, and the building of the index over its graphs."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from onnx import AttributeProto, GraphProto, ModelProto, OperatorSetIdProto, SparseTensorProto, TensorProto
+
+from lsp_server.base.caching import lazy
+from lsp_server.base.files import Stamp
+from lsp_server.base.work import checkpoint, collector_paused
+from lsp_server.model import limits
+from lsp_server.model.graph import Graph, Node, Use, Value
+from lsp_server.model.protos import domain_of, text_of
+from lsp_server.model.sites import MAIN, GraphPath, Part, Site
+
+
+class Model:
+    """A model's skeleton and the index over it. Neither may be changed: an edit makes a new `Model`."""
+
+    def __init__(self, proto: ModelProto, path: Path | None = None, stamp: Stamp | None = None) -> None:
+        self.proto = proto
+        self.path = path
+        """The file that holds its deferred payloads, and beside which its external data lies."""
+        self.stamp = stamp
+        self.opsets = _opsets(proto.opset_import)
+        self.main = Graph(proto.graph, (MAIN,), self.opsets)
+        bodies = [
+            Graph(function, (index,), self.opsets | _opsets(function.opset_import))
+            for index, function in enumerate(proto.functions)
+        ]
+        self.functions: dict[tuple[str, str, str], Graph] = {}
+        """Local functions by domain, name and overload."""
+        for function, body in zip(proto.functions, bodies, strict=True):
+            self.functions.setdefault(
+                (domain_of(function.domain), body.name, text_of(function.overload)), body
+            )
+        indexer = _Indexer()
+        with collector_paused():
+            for graph in (self.main, *bodies):
+                indexer.index(graph)
+        self.graphs = indexer.graphs
+        """Every graph by its path: the main graph and its subgraphs, then each function and its subgraphs."""
+        self.node_count = indexer.node_count
+
+    def nodes(self) -> Iterator[Node]:
+        for graph in self.graphs.values():
+            yield from graph.nodes
+
+    def values(self) -> Iterator[Value]:
+        for graph in self.graphs.values():
+            yield from graph.values.values()
+
+    def find_value(self, name: str) -> Value | None:
+        """The value of that name in the main graph, or else in the first graph that has one."""
+        return next((graph.values[name] for graph in self.graphs.values() if name in graph.values), None)
+
+    def find_node(self, name: str) -> Node | None:
+        return self._nodes_by_name.get(name)
+
+    def node_at(self, site: Site) -> Node | None:
+        """The node that a site lies in."""
+        in_node = site.part in (Part.NODE, Part.NODE_INPUT, Part.NODE_OUTPUT, Part.ATTRIBUTE)
+        return self.graphs[site.graph].nodes[site.index] if in_node else None
+
+    def value_at(self, site: Site) -> Value | None:
+        """The value that a site defines, declares or reads."""
+        graph = self.graphs[site.graph]
+        match site.part:
+            case Part.INPUT:
+                return graph.inputs[site.index]
+            case Part.OUTPUT:
+                return graph.outputs[site.index]
+            case Part.INITIALIZER:
+                return graph.initializers[site.index]
+            case Part.SPARSE_INITIALIZER:
+                assert isinstance(graph.proto, GraphProto)
+                return graph.initializers[len(graph.proto.initializer) + site.index]
+            case Part.VALUE_INFO:
+                return graph.lookup(text_of(graph.proto.value_info[site.index].name))
+            case Part.NODE_INPUT:
+                return graph.nodes[site.index].inputs[site.slot]
+            case Part.NODE_OUTPUT:
+                return graph.nodes[site.index].outputs[site.slot]
+        return None
+
+    @lazy
+    def _nodes_by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in reversed(list(self.nodes())) if node.name}
+
+
+def _opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+    return {domain_of(entry.domain): entry.version for entry in imports}
+
+
+class _Indexer:
+    def __init__(self) -> None:
+        self.graphs: dict[GraphPath, Graph] = {}
+        self.node_count = 0
+        self._value_count = 0
+
+    def index(self, graph: Graph) -> dict[Value, None]:
+        """Fills in `graph`, and returns the values from outside that it reads, as an ordered set."""
+        self.graphs[graph.path] = graph
+        self.node_count += len(graph.proto.node)
+        limits.NODES.check(self.node_count)
+        # All definitions come first, so that a use finds a producer that is stored after it.
+        self._define_inputs(graph)
+        if isinstance(graph.proto, GraphProto):
+            for index, tensor in enumerate(graph.proto.initializer):
+                self._define_initializer(graph, tensor, Site(graph.path, Part.INITIALIZER, index))
+            for index, sparse in enumerate(graph.proto.sparse_initializer):
+                self._define_initializer(graph, sparse, Site(graph.path, Part.SPARSE_INITIALIZER, index))
+        self._define_nodes(graph)
+        for node in graph.nodes:
+            checkpoint()
+            self._link(node)
+        self._link_outputs(graph)
+        self._declare(graph)
+        if graph.parent is None:
+            return {}
+        read = [*(value for node in graph.nodes for value in node.reads), *filter(None, graph.outputs)]
+        return dict.fromkeys(value for value in read if value.graph is not graph)
+
+    def _define(self, value: Value) -> Value:
+        self._value_count += 1
+        limits.TENSORS.check(self._value_count)
+        if value.graph.values.setdefault(value.name, value) is not value:
+            value.graph.redefined.append(value)
+        return value
+
+    def _define_inputs(self, graph: Graph) -> None:
+        proto = graph.proto
+        names = [entry.name for entry in proto.input] if isinstance(proto, GraphProto) else proto.input
+        for index, name in enumerate(names):
+            value = self._define(Value(text_of(name), graph, Site(graph.path, Part.INPUT, index)))
+            value.is_input = True
+            graph.inputs.append(value)
+
+    def _define_initializer(self, graph: Graph, tensor: TensorProto | SparseTensorProto, site: Site) -> None:
+        checkpoint()
+        name = text_of(tensor.name if isinstance(tensor, TensorProto) else tensor.values.name)
+        value = graph.values.get(name)
+        if value is None or value.initializer is not None:
+            value = self._define(Value(name, graph, site))
+        value.site, value.initializer = site, tensor
+        graph.initializers.append(value)
+
+    def _define_nodes(self, graph: Graph) -> None:
+        for index, proto in enumerate(graph.proto.node):
+            checkpoint()
+            node = Node(proto, graph, index)
+            outputs: list[Value | None] = []
+            for slot, name in enumerate(proto.output):
+                site = Site(graph.path, Part.NODE_OUTPUT, index, slot)
+                outputs.append(self._define(Value(text_of(name), graph, site, node)) if name else None)
+            node.outputs = tuple(outputs)
+            graph.nodes.append(node)
+
+    def _link(self, node: Node) -> None:
+        graph = node.graph
+        node.inputs = tuple(
+            [_resolve(graph, name, node.index) if name else None for name in node.input_names]
+        )
+        for slot, value in enumerate(node.inputs):
+            if value is not None:
+                value.uses.append(Use(node, slot))
+        for slot, attribute in enumerate(node.proto.attribute):
+            if attribute.type not in (AttributeProto.GRAPH, AttributeProto.GRAPHS, AttributeProto.UNDEFINED):
+                continue
+            for place, proto in enumerate([attribute.g] if attribute.HasField("g") else attribute.graphs):
+                subgraph = Graph(proto, (*graph.path, node.index, slot, place), graph.opsets, node)
+                node.subgraphs += (subgraph,)
+                node.captures = tuple(dict.fromkeys(node.captures) | self.index(subgraph))
+
+    def _link_outputs(self, graph: Graph) -> None:
+        proto = graph.proto
+        names = [entry.name for entry in proto.output] if isinstance(proto, GraphProto) else proto.output
+        graph.output_names = list(map(text_of, names))
+        graph.outputs = list(map(graph.lookup, graph.output_names))
+        for index, value in enumerate(graph.outputs):
+            if value is not None:
+                value.returns += (Site(graph.path, Part.OUTPUT, index),)
+
+    def _declare(self, graph: Graph) -> None:
+        lists = [(Part.VALUE_INFO, graph.proto.value_info)]
+        if isinstance(graph.proto, GraphProto):
+            lists[:0] = [(Part.INPUT, graph.proto.input), (Part.OUTPUT, graph.proto.output)]
+        for part, entries in lists:
+            for index, entry in enumerate(entries):
+                checkpoint()
+                if (value := graph.values.get(text_of(entry.name))) and entry.HasField("type"):
+                    value.declarations += ((Site(graph.path, part, index), entry.type),)
+
+
+def _resolve(graph: Graph, name: str, reader: int) -> Value | None:
+    """What node `reader` of `graph` means by `name`."""
+    value = graph.values.get(name)
+    if graph.parent is None:
+        return value
+    # A subgraph may read an outer value before it defines one of the same name.
+    if value is None or (value.producer is not None and value.producer.index >= reader):
+        return graph.parent.lookup(name) or value
+    return value

@@ -1,0 +1,52 @@
+"""Tolerant access to the fields of onnx's protos."""
+
+from typing import Any
+
+from onnx import AttributeProto, SparseTensorProto, TensorProto, helper
+
+# For each attribute of Constant that is not a tensor: its element type, and the tensor's field for it.
+_CONSTANT_FORMS = {
+    "value_float": (AttributeProto.FLOAT, TensorProto.FLOAT, "float_data"),
+    "value_floats": (AttributeProto.FLOATS, TensorProto.FLOAT, "float_data"),
+    "value_int": (AttributeProto.INT, TensorProto.INT64, "int64_data"),
+    "value_ints": (AttributeProto.INTS, TensorProto.INT64, "int64_data"),
+    "value_string": (AttributeProto.STRING, TensorProto.STRING, "string_data"),
+    "value_strings": (AttributeProto.STRINGS, TensorProto.STRING, "string_data"),
+}
+
+
+def text_of(name: str | bytes) -> str:
+    """A string field of a proto. The runtime gives bytes for one that is not UTF-8."""
+    return name if isinstance(name, str) else name.decode("utf-8", "backslashreplace")
+
+
+def domain_of(domain: str | bytes) -> str:
+    """The default domain has two spellings. We use the empty one."""
+    return "" if domain == "ai.onnx" else text_of(domain)
+
+
+def attribute_value(attribute: AttributeProto) -> Any:
+    """The value, with strings decoded. None for an attribute that has no type or refers to another."""
+    if attribute.ref_attr_name:
+        return None
+    if attribute.type == AttributeProto.STRING:
+        return text_of(attribute.s)
+    if attribute.type == AttributeProto.STRINGS:
+        return list(map(text_of, attribute.strings))
+    return helper.get_attribute_value(attribute)
+
+
+def constant_tensor(attribute: AttributeProto) -> TensorProto | SparseTensorProto | None:
+    """The tensor that an attribute of a Constant node stands for."""
+    if attribute.HasField("t"):
+        return attribute.t
+    if attribute.HasField("sparse_tensor"):
+        return attribute.sparse_tensor
+    form = _CONSTANT_FORMS.get(attribute.name)
+    if form is None or form[0] != attribute.type or attribute.ref_attr_name:
+        return None
+    value = helper.get_attribute_value(attribute)
+    is_list = isinstance(value, list)
+    tensor = TensorProto(data_type=form[1], dims=[len(value)] if is_list else [])
+    getattr(tensor, form[2]).extend(value if is_list else [value])
+    return tensor

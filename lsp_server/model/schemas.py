@@ -1,0 +1,22 @@
+"""Operator schemas, as onnx defines them."""
+
+from functools import lru_cache
+
+from onnx import defs
+
+from lsp_server.model.graph import Node
+
+_LARGEST_OPSET = 2**31 - 1
+
+
+@lru_cache(maxsize=4096)
+def find_schema(domain: str, op_type: str, opset: int) -> defs.OpSchema | None:
+    """The version of an operator that is in force at `opset`."""
+    try:
+        return defs.get_schema(op_type, max(0, min(opset, _LARGEST_OPSET)), domain)
+    except defs.SchemaError:
+        return None
+
+
+def schema_of(node: Node) -> defs.OpSchema | None:
+    return None if node.opset is None else find_schema(node.domain, node.op_type, node.opset)

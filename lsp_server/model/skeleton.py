@@ -1,0 +1,150 @@
+"""Reads a binary model without its weights.
+
+The walk descends only into fields that are large and can hold a tensor. All other bytes go to the protobuf
+runtime untouched, unknown fields included.
+"""
+
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from google.protobuf.message import DecodeError
+from onnx import ModelProto, TensorProto
+
+from lsp_server.base.files import read_at
+from lsp_server.base.work import checkpoint
+from lsp_server.model import limits, wire
+from lsp_server.model.deferred import Deferred
+
+DEFER_OVER_BYTES = 1024
+# Integer tensors hold sizes and indices, which shape inference needs at hand.
+DEFER_INTEGERS_OVER_BYTES = 64 * 1024
+_WINDOW_BYTES = 32 * 1024
+
+# For each kind of message, the fields that lead to a tensor, and the kind of message in each.
+TENSOR_ROUTES: dict[str, dict[int, str]] = {
+    "model": {7: "graph", 20: "training", 25: "function"},
+    "training": {1: "graph", 2: "graph"},
+    "function": {7: "node", 11: "attribute"},
+    "graph": {1: "node", 5: "tensor", 15: "sparse"},
+    "node": {5: "attribute"},
+    "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph", 22: "sparse", 23: "sparse"},
+    "sparse": {1: "tensor", 2: "tensor"},
+}
+_PAYLOAD_FIELDS = frozenset(
+    TensorProto.DESCRIPTOR.fields_by_name[name].number
+    for name in ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
+)
+
+
+class TruncatedError(wire.WireError):
+    """A field of the model runs past the end of the file."""
+
+    def __init__(self, field: int, needed: int) -> None:
+        super().__init__("the file ends early")
+        self.field = field
+        self.needed = needed
+
+
+class _Field(NamedTuple):
+    number: int
+    is_delimited: bool
+    start: int
+    content: int
+    end: int
+
+
+def read_skeleton(file: BinaryIO, size: int) -> ModelProto:
+    """Raises `WireError` when the file is not a protobuf message, and `LimitError` past a limit."""
+    skeleton = _Walker(file, size).message("model", 0, size, 0)
+    try:
+        return ModelProto.FromString(skeleton)
+    except DecodeError as error:
+        raise wire.WireError("one of its records is malformed, or nested too deeply") from error
+
+
+class _Walker:
+    def __init__(self, file: BinaryIO, size: int) -> None:
+        self._file = file
+        self._size = size
+        self._window = b""
+        self._window_start = 0
+        self._kept = 0
+
+    def message(self, kind: str, start: int, end: int, depth: int) -> bytes:
+        limits.MESSAGE_DEPTH.check(depth)
+        if kind == "tensor":
+            return self._tensor(start, end, depth)
+        routes = TENSOR_ROUTES[kind]
+        pieces, copied = [], start
+        for field in self._fields(start, end, depth):
+            if field.end - field.content > DEFER_OVER_BYTES and field.number in routes:
+                inner = self.message(routes[field.number], field.content, field.end, depth + 1)
+                pieces += [
+                    self._keep(copied, field.start),
+                    wire.field_header(field.number, len(inner)),
+                    inner,
+                ]
+                copied = field.end
+        return b"".join([*pieces, self._keep(copied, end)])
+
+    def _tensor(self, start: int, end: int, depth: int) -> bytes:
+        payload, is_integer = None, False
+        for field in self._fields(start, end, depth):
+            if field.number == TensorProto.DATA_TYPE_FIELD_NUMBER:
+                is_integer = self._read(field.content, field.content + 1) in (b"\x06", b"\x07")
+            elif field.number in _PAYLOAD_FIELDS:
+                if payload or not field.is_delimited:
+                    # Data in several pieces is legal but rare; the protobuf runtime joins it.
+                    return self._keep(start, end)
+                payload = field
+        threshold = DEFER_INTEGERS_OVER_BYTES if is_integer else DEFER_OVER_BYTES
+        if payload is None or payload.end - payload.content <= threshold:
+            return self._keep(start, end)
+        note = Deferred(payload.number, payload.content, payload.end - payload.content).note()
+        return self._keep(start, payload.start) + self._keep(payload.end, end) + note
+
+    def _fields(self, start: int, end: int, depth: int) -> Iterator[_Field]:
+        while start < end:
+            checkpoint()
+            field = self._field_at(start)
+            if field.end > end:
+                if depth == 0:
+                    raise TruncatedError(field.number, field.end)
+                raise wire.WireError(f"the record at byte {start:,} is longer than the one around it")
+            yield field
+            start = field.end
+
+    def _field_at(self, start: int) -> _Field:
+        header = self._read(start, min(start + 2 * wire.MAX_VARINT_BYTES, self._size))
+        try:
+            tag, content = wire.decode_varint(header, 0)
+            wire_type = tag & 7
+            if tag >> 3 == 0 or wire_type not in (
+                wire.VARINT,
+                wire.LENGTH_DELIMITED,
+                wire.FIXED32,
+                wire.FIXED64,
+            ):
+                raise wire.WireError(f"byte {start:,} does not start a record")
+            if wire_type == wire.LENGTH_DELIMITED:
+                length, content = wire.decode_varint(header, content)
+            elif wire_type == wire.VARINT:
+                length = wire.decode_varint(header, content)[1] - content
+            else:
+                length = 4 if wire_type == wire.FIXED32 else 8
+        except IndexError:
+            raise TruncatedError(header[0] >> 3 if header else 0, self._size + 1) from None
+        content += start
+        return _Field(tag >> 3, wire_type == wire.LENGTH_DELIMITED, start, content, content + length)
+
+    def _keep(self, start: int, end: int) -> bytes:
+        self._kept += end - start
+        limits.STRUCTURE_BYTES.check(self._kept)
+        return self._read(start, end)
+
+    def _read(self, start: int, end: int) -> bytes:
+        if end - start > _WINDOW_BYTES:
+            return read_at(self._file, start, end - start)
+        if start < self._window_start or end > self._window_start + len(self._window):
+            self._window, self._window_start = read_at(self._file, start, _WINDOW_BYTES), start
+        return self._window[start - self._window_start : end - self._window_start]

@@ -1,0 +1,1 @@
+"""Graph edits, pattern passes, lowering and extraction."""

@@ -1,0 +1,39 @@
+"""All that the analysis may learn of the world. The host notes what is asked, to know when to rerun it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from lsp_server.base.diagnostics import Diagnostic
+from lsp_server.base.text import Text
+from lsp_server.model.index import Model
+from lsp_server.shapes import Inference
+
+
+class KnownModel(Protocol):
+    @property
+    def model(self) -> Model | None:
+        """None when the file is not a model."""
+
+    @property
+    def inference(self) -> Inference: ...
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]: ...
+
+
+class Host(Protocol):
+    @property
+    def root(self) -> Path:
+        """The workspace folder of the file under analysis, or its own folder when it lies in none."""
+
+    def source(self, path: Path) -> Text | None:
+        """Another Python file, as the editor has it. None when there is no such file."""
+
+    def is_file(self, path: Path) -> bool: ...
+
+    def model(self, path: Path) -> KnownModel | None:
+        """None when there is no such file, or while it is still loading."""
+
+    def model_paths(self) -> Sequence[Path]:
+        """The models found in the workspace."""
