@@ -1,0 +1,29 @@
+"""Diagnostics for scripts. Keys may be added here, but never renamed or removed."""
+
+import json
+from collections.abc import Sequence
+
+from lsp_server.base.diagnostics import Diagnostic
+from lsp_server.base.text import Location
+from lsp_server.cli.reports.places import place_of
+
+
+def json_report(diagnostics: Sequence[Diagnostic]) -> str:
+    return json.dumps({"diagnostics": list(map(_entry, diagnostics))}, indent=2)
+
+
+def _entry(diagnostic: Diagnostic) -> dict[str, object]:
+    return {
+        **_place(diagnostic.location),
+        "rule": diagnostic.rule,
+        "severity": diagnostic.severity.value,
+        "subject": diagnostic.subject,
+        "message": diagnostic.message,
+        "related": [{**_place(location), "message": message} for location, message in diagnostic.related],
+    }
+
+
+def _place(location: Location) -> dict[str, object]:
+    place = place_of(location)
+    cell = {"cell": place.cell} if place.cell else {}
+    return {"path": place.path, **cell, "line": place.line, "column": place.column}

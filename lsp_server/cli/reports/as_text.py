@@ -1,0 +1,98 @@
+"""Diagnostics for people: each with the line that it is about, and a summary at the end."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple, TextIO
+
+from lsp_server.base.diagnostics import Diagnostic, Severity
+from lsp_server.base.text import Location
+from lsp_server.base.wording import listed, plural, printable
+from lsp_server.cli.reports.places import place_of
+
+_BOLD, _DIM, _GREEN = "1", "2", "1;32"
+_COLOURS = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", Severity.INFO: "1;34", Severity.HINT: "1;36"}
+_NOUNS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note", Severity.HINT: "hint"}
+_EXCERPT_WIDTH = 110
+_MOST_NOTES = 6
+
+
+class Palette(NamedTuple):
+    is_coloured: bool
+
+    @staticmethod
+    def of(stream: TextIO) -> "Palette":
+        return Palette(
+            stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        )
+
+    def paint(self, style: str, text: str) -> str:
+        return f"\x1b[{style}m{text}\x1b[0m" if self.is_coloured else text
+
+
+def text_report(diagnostics: Sequence[Diagnostic], checked: Counter[str], palette: Palette) -> str:
+    """`checked` counts the files by the noun for their kind, such as "model"."""
+    blocks = [_block(diagnostic, palette) for diagnostic in diagnostics]
+    return "\n\n".join([*blocks, _summary(diagnostics, checked, palette)])
+
+
+def _block(diagnostic: Diagnostic, palette: Palette) -> str:
+    colour, place = _COLOURS[diagnostic.severity], place_of(diagnostic.location)
+    kind = palette.paint(colour, f"{diagnostic.severity}[{diagnostic.rule}]")
+    lines = [f"{palette.paint(_BOLD, str(place))}: {kind} {printable(diagnostic.message)}"]
+    margin = " " * max(4, len(str(place.line)))
+    if excerpt := _excerpt(diagnostic.location):
+        before, marked, after = excerpt
+        carets = " " * _width(before) + palette.paint(colour, "^" * max(1, _width(marked)))
+        lines.append(f"{palette.paint(_DIM, f'{place.line:>{len(margin)}} |')} {before}{marked}{after}")
+        lines.append(f"{margin} {palette.paint(_DIM, '|')} {carets}")
+    notes = [f"{place_of(location)}: {message}" for location, message in diagnostic.related[:_MOST_NOTES]]
+    if len(diagnostic.related) > _MOST_NOTES:
+        notes.append("and more, which --format json lists")
+    notes += [
+        f"fix ({'--fix' if fix.safe else '--unsafe-fixes'}): {fix.title}" for fix in diagnostic.fixes[:1]
+    ]
+    return "\n".join([*lines, *(f"{margin} {palette.paint(_DIM, '=')} {printable(note)}" for note in notes)])
+
+
+def _excerpt(location: Location) -> tuple[str, str, str] | None:
+    """The first line of a location, cut to fit: what stands before the span, in it and after it."""
+    text, span = location
+    if span is None:
+        return None
+    line = text.line_span(text.line_of(span.start))
+    start = min(span.start, line.end)
+    end = min(span.end, line.end, start + _EXCERPT_WIDTH)
+    room = max(20, _EXCERPT_WIDTH - (end - start))
+    first = max(line.start, start - max(room // 2, room - (line.end - end)))
+    last = min(line.end, end + room - (start - first))
+    before = ("…" if first > line.start else "") + text.content[first:start].lstrip()
+    after = text.content[end:last].rstrip() + ("…" if last < line.end else "")
+    parts = [printable(part.replace("\t", " ")) for part in (before, text.content[start:end], after)]
+    return (parts[0], parts[1], parts[2]) if any(parts) else None
+
+
+def _width(text: str) -> int:
+    """The columns that a terminal gives to `text`."""
+    return sum(
+        0 if unicodedata.combining(character) else 1 + (unicodedata.east_asian_width(character) in "WF")
+        for character in text
+    )
+
+
+def _summary(diagnostics: Sequence[Diagnostic], checked: Counter[str], palette: Palette) -> str:
+    files = listed([plural(count, noun) for noun, count in sorted(checked.items(), reverse=True)])
+    counts = Counter(diagnostic.severity for diagnostic in diagnostics)
+    found = [
+        palette.paint(_COLOURS[severity], plural(counts[severity], _NOUNS[severity]))
+        for severity in Severity
+        if counts[severity]
+    ]
+    if not found:
+        clean = f"{palette.paint(_GREEN, 'No problems')} in {files}."
+        return clean if files else "Found no models, and no code that calls one."
+    lines = [f"Found {listed(found)}{files and f' in {files}'}."]
+    if any(diagnostic.location.text.is_view and diagnostic.location.span for diagnostic in diagnostics):
+        lines.append(palette.paint(_DIM, "A binary model's line numbers are those of `onnx-lsp show MODEL`."))
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""How the graph is put together: names, order, scopes, operators and functions."""
