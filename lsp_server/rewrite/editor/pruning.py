@@ -1,0 +1,94 @@
+"""Removes what a batch of edits left without a reader, and nothing that had none before."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from lsp_server.base.work import checkpoint
+from lsp_server.model.graph import Graph, Node, Use, Value
+from lsp_server.model.index import Model
+from lsp_server.model.protos import text_of
+from lsp_server.model.sites import Part, Site
+from lsp_server.rewrite.editor.applying import arrange
+from lsp_server.rewrite.editor.changes import Changes, Target
+from lsp_server.rewrite.editor.names import free_reads, pinned_names
+
+
+def prune_values(model: Model, changes: Changes) -> None:
+    """Adds the removals to `changes`."""
+    scopes = [graph for graph in model.graphs.values() if not graph.parent and changes.survives(graph)]
+    readers = Counter(target for graph in scopes for target in _graph_reads(graph, changes))
+    pinned = pinned_names(model)
+
+    def is_needed(value: Value | None) -> bool:
+        return value is not None and (readers[value] > 0 or value.name in pinned)
+
+    waiting = [value for value in model.values() if (value.uses or value.returns) and not is_needed(value)]
+    while waiting:
+        checkpoint()
+        value = waiting.pop()
+        if is_needed(value) or changes.is_removed(value) or not changes.survives(value.graph):
+            continue
+        if (node := value.producer) is None:
+            # A subgraph takes its inputs by position, so none of them can go.
+            if value.initializer is not None and not (value.is_input and value.graph.parent):
+                changes.removed_initializers.add(value)
+                changes.removed_inputs.add(value)
+        elif not any(map(is_needed, node.outputs)):
+            released = list(_node_reads(node, changes))
+            changes.removed_nodes.add(node)
+            readers.subtract(released)
+            waiting += [target for target in released if isinstance(target, Value)]
+
+
+def prune_functions(source: Model, edited: Model) -> Model:
+    """Removes from `edited`, which nobody else has seen yet, the functions that only `source` called."""
+    orphans = called_functions(source) - called_functions(edited) if edited.functions else set()
+    bodies = {edited.functions[key].path[0] for key in orphans if key in edited.functions}
+    if not bodies:
+        return edited
+    functions = edited.proto.functions
+    arrange(functions, [function for index, function in enumerate(functions) if index not in bodies])
+    return Model(edited.proto, edited.path, edited.stamp)
+
+
+def called_functions(model: Model, ignoring: frozenset[Node] = frozenset()) -> set[tuple[str, str, str]]:
+    """The keys of the local functions that running the model can reach."""
+    if model.proto.training_info:
+        return set(model.functions)
+    called: set[tuple[str, str, str]] = set()
+    waiting = [model.main] if model.functions else []
+    while waiting:
+        for node in waiting.pop().nodes:
+            checkpoint()
+            if node in ignoring:
+                continue
+            waiting += node.subgraphs
+            if (key := node.function_key) in model.functions and key not in called:
+                called.add(key)
+                waiting.append(model.functions[key])
+    return called
+
+
+def _graph_reads(graph: Graph, changes: Changes) -> Iterator[Target]:
+    """What the graph reads or returns once the changes are made."""
+    for node in graph.nodes:
+        checkpoint()
+        if node not in changes.removed_nodes:
+            yield from _node_reads(node, changes)
+    for index, value in enumerate(graph.outputs):
+        if value and Site(graph.path, Part.OUTPUT, index) not in changes.removed_entries:
+            yield changes.replacement_of(value) if value in changes.replaced else value
+    if added := changes.added.get(graph):
+        names = [entry.name for entry in added.outputs]
+        for nodes in added.nodes.values():
+            names += [reader.input[slot] for new in nodes for reader, slot in free_reads(new)]
+        yield from (changes.resolve(graph, text_of(name)) for name in names)
+
+
+def _node_reads(node: Node, changes: Changes) -> Iterator[Target]:
+    for slot, value in enumerate(node.inputs):
+        target = changes.redirection(Use(node, slot))
+        if read := (value if target is None else target):
+            yield read
+    for subgraph in node.subgraphs:
+        yield from _graph_reads(subgraph, changes)
