@@ -1,7 +1,8 @@
 """A whole model, and the building of the index over its graphs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from onnx import AttributeProto, GraphProto, ModelProto, OperatorSetIdProto, SparseTensorProto, TensorProto
 
@@ -41,6 +42,8 @@ class Model:
         self.graphs = indexer.graphs
         """Every graph by its path: the main graph and its subgraphs, then each function and its subgraphs."""
         self.node_count = indexer.node_count
+        self.memo: dict[Hashable, Any] = {}
+        """Costly facts derived from this version, such as a tensor's statistics. They die with it."""
 
     def nodes(self) -> Iterator[Node]:
         for graph in self.graphs.values():

@@ -21,7 +21,8 @@ from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 
 CHUNK_ELEMENTS = 1 << 18
-_SCAN_BYTES = 1 << 18
+_NEIGHBOUR_ELEMENTS = 64
+_SCAN_BYTES = 1 << 16
 _VARINT_FIELDS = ("int32_data", "int64_data", "uint64_data")
 # Four elements of any packed type end on a byte boundary.
 _ALIGNMENT = 4
@@ -50,6 +51,11 @@ class TensorData:
             return sum(map(len, self.tensor.string_data))
         return -(-self.size * (dtypes.element_bits(self.dtype) or 0) // 8)
 
+    @property
+    def is_seekable(self) -> bool:
+        """Whether any element is quickly reached. A long run of varints has to be scanned from its start."""
+        return self.field not in _VARINT_FIELDS or self.stored_bytes() <= 16 * _SCAN_BYTES
+
     def array(self) -> NDArray[Any]:
         """All of it at once. Use `chunks` for a tensor that may be large."""
         try:
@@ -61,6 +67,18 @@ class TensorData:
         for start in range(0, self.size, elements):
             checkpoint()
             yield self.read(start, min(elements, self.size - start))
+
+    def take(self, indices: NDArray[np.int64]) -> NDArray[Any]:
+        """The elements at these row-major indices. Close neighbours are fetched with one read."""
+        wanted, places = np.unique(indices, return_inverse=True)
+        if not len(wanted):
+            return self.read(0, 0)
+        breaks = (np.diff(wanted) > _NEIGHBOUR_ELEMENTS) | (np.diff(wanted // CHUNK_ELEMENTS) > 0)
+        parts = []
+        for run in np.split(wanted, np.flatnonzero(breaks) + 1):
+            checkpoint()
+            parts.append(self.read(int(run[0]), int(run[-1] - run[0]) + 1)[run - run[0]])
+        return np.concatenate(parts)[places]
 
     def read(self, start: int, count: int) -> NDArray[Any]:
         """`count` elements from element `start` on, as a flat array."""
@@ -137,7 +155,7 @@ class TensorData:
                 length = min(length, available - offset)
                 return read_at(file, external.offset + offset, length) if length > 0 else b""
         if self.deferred is None or not self._is_deferred:
-            return self.tensor.raw_data[offset : offset + length]
+            return self._raw_data[offset : offset + length]
         assert self.model.path is not None
         with open_regular(self.model.path) as file:
             length = min(length, self.deferred.length - offset)
@@ -161,6 +179,11 @@ class TensorData:
             entries.extend(getattr(self.tensor, self.field)[start : start + count])
         self._require(len(entries) == count)
         return numpy_helper.to_array(part)
+
+    @lazy
+    def _raw_data(self) -> bytes:
+        """The protobuf runtime copies the whole field on each access."""
+        return self.tensor.raw_data
 
     @lazy
     def _varints_before(self) -> list[int]:

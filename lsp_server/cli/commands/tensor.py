@@ -1,0 +1,161 @@
+"""`onnx-lsp tensor`: what hover shows about a tensor, in the terminal."""
+
+import argparse
+import json
+from dataclasses import fields, replace
+from typing import NamedTuple
+
+from lsp_server.api.document import ModelDocument
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.settings import PrintOptions
+from lsp_server.base.wording import closest, printable, quote
+from lsp_server.cli.arguments import add_dims, add_format, open_model_argument
+from lsp_server.ide.cards.facts import TensorFacts, Voice
+from lsp_server.ide.cards.figures import figures, histogram_line
+from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.external import PayloadError
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.values.dequantizing import dequantized
+from lsp_server.model.values.printing import print_elements, resolve_options
+from lsp_server.model.values.quantization import Quantization
+from lsp_server.model.values.statistics import Statistics, statistics_of
+from lsp_server.shapes import TensorType
+
+
+class _Report(NamedTuple):
+    facts: TensorFacts
+    values: str | None = None
+    statistics: Statistics | None = None
+    real_values: str | None = None
+    problem: str | None = None
+    """Why the values, or the real values, are missing."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("names", metavar="NAME", nargs="+", help="a stored or computed tensor")
+    add_format(parser)
+    add_dims(parser)
+    parser.add_argument("--no-statistics", action="store_true", help="read only the values that are shown")
+    group = parser.add_argument_group("printing", "These mean what they mean in torch.set_printoptions.")
+    group.add_argument("--profile", choices=["default", "short", "full"], help="a set of the options below")
+    group.add_argument("--precision", type=int, metavar="N", help="digits after the point (default: 4)")
+    group.add_argument("--threshold", type=int, metavar="N", help="summarise over N elements (default: 1000)")
+    group.add_argument(
+        "--edgeitems", type=int, metavar="N", help="entries at each end of an axis (default: 3)"
+    )
+    group.add_argument("--linewidth", type=int, metavar="N", help="characters in a line (default: 80)")
+    group.add_argument(
+        "--sci-mode",
+        action=argparse.BooleanOptionalAction,
+        help="scientific notation (default: from the data)",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    document = open_model_argument(options.model, options.dim)
+    printing = _print_options(options, document.settings.printing)
+    values = [_find(document, name) for name in options.names]
+    reports = [_read(TensorFacts(document, value), printing, not options.no_statistics) for value in values]
+    if options.format == "json":
+        print(json.dumps({"tensors": list(map(_as_json, reports))}, indent=2))
+    else:
+        print("\n\n".join(map(_as_text, reports)))
+    if problems := [report.problem for report in reports if report.problem]:
+        raise OnnxLspError("\n".join(problems))
+    return 0
+
+
+def _print_options(options: argparse.Namespace, configured: PrintOptions) -> PrintOptions:
+    flags = {field.name: getattr(options, field.name) for field in fields(PrintOptions)}
+    # As in PyTorch, choosing a profile resets the options that were set before it.
+    base = PrintOptions() if options.profile else configured
+    printing = replace(base, **{name: flag for name, flag in flags.items() if flag is not None})
+    resolve_options(printing)
+    return printing
+
+
+def _find(document: ModelDocument, name: str) -> Value:
+    model = document.require_model()
+    if value := model.find_value(name):
+        return value
+    message = f"{quote(document.path.name)} has no tensor {quote(name)}"
+    if (node := model.find_node(name)) and (output := next(filter(None, node.outputs), None)):
+        raise OnnxLspError(f"{message}. That is a node, whose output is {quote(output.name)}")
+    if guess := closest(name, (value.name for value in model.values())):
+        raise OnnxLspError(f"{message}. Did you mean {quote(guess)}?")
+    raise OnnxLspError(f"{message}. `onnx-lsp shapes` lists them all")
+
+
+def _read(facts: TensorFacts, printing: PrintOptions, with_statistics: bool) -> _Report:
+    report, name = _Report(facts), quote(facts.value.name)
+    if facts.stored is None:
+        return report
+    try:
+        report = report._replace(values=facts.stored.print(printing))
+        report = report._replace(statistics=statistics_of(facts.stored) if with_statistics else None)
+    except OnnxLspError as error:
+        return report._replace(problem=f"The values of {name} cannot be read: {error}")
+    real = dequantized(facts.model, facts.value, facts.quantization) if facts.quantization else None
+    try:
+        return report._replace(real_values=print_elements(real, printing)) if real else report
+    except PayloadError as error:
+        return report._replace(problem=f"The real values of {name} cannot be computed: {error}")
+
+
+def _as_text(report: _Report) -> str:
+    facts = report.facts
+    rows = [("Role", facts.role), ("Size", ", ".join(facts.sizes)), *facts.rows(Voice(printable, printable))]
+    if statistics := report.statistics:
+        rows.append(("Statistics", "  ".join(map(" ".join, figures(statistics).items()))))
+        rows.append(("Histogram", histogram_line(statistics.finite)))
+    lines = [printable(f"{facts.value.name}: {facts.type}")]
+    lines += [f"  {label:<12}{text}" for label, text in rows if text]
+    if report.values is not None:
+        lines += ["", report.values]
+    if report.real_values is not None:
+        lines += ["", "Real values:", report.real_values]
+    return "\n".join(lines)
+
+
+def _as_json(report: _Report) -> dict[str, object]:
+    facts, value = report.facts, report.facts.value
+    tensor = facts.type if isinstance(facts.type, TensorType) else TensorType()
+    shape = [dim if dim is None or isinstance(dim, int) else str(dim) for dim in tensor.shape or ()]
+    return {
+        "name": value.name,
+        "dtype": dtype_name(tensor.dtype),
+        "shape": None if tensor.shape is None else shape,
+        "text": report.values if facts.stored else facts.known_value,
+        "role": facts.role,
+        "elements": facts.element_count,
+        "bytes": facts.byte_count,
+        "stored": dict(facts.rows(Voice(str, str))).get("Stored"),
+        "producer": value.producer and _node_json(value.producer),
+        "consumers": list(map(_node_json, value.consumers)),
+        "statistics": report.statistics and _statistics_json(report.statistics),
+        "quantization": facts.quantization and _quantization_json(facts.quantization),
+        "real_text": report.real_values,
+    }
+
+
+def _node_json(node: Node) -> dict[str, str]:
+    return {"op_type": node.op_type, "name": node.subject}
+
+
+def _statistics_json(statistics: Statistics) -> dict[str, object]:
+    names = ("min", "max", "mean", "std", "histogram")
+    finite = dict(zip(names, statistics.finite, strict=True)) if statistics.finite else dict.fromkeys(names)
+    return finite | {"zeros": statistics.zeros, "nan": statistics.nans, "inf": statistics.infinities}
+
+
+def _quantization_json(quantization: Quantization) -> dict[str, object]:
+    return {
+        "scheme": quantization.scheme,
+        "granularity": quantization.granularity,
+        "axis": quantization.axis,
+        "block_size": quantization.block_size,
+        "packed_bits": quantization.packed_bits,
+        "scale": quantization.scale and quantization.scale.name,
+        "zero_point": quantization.zero_point and quantization.zero_point.name,
+    }

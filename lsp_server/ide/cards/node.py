@@ -1,0 +1,98 @@
+"""The card of one node."""
+
+from onnx import AttributeProto, SparseTensorProto, TensorProto
+
+from lsp_server.api.document import ModelDocument
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.settings import PrintOptions
+from lsp_server.base.wording import plural, round_count
+from lsp_server.ide.cards import parts
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.index import Model
+from lsp_server.model.protos import attribute_value, text_of
+from lsp_server.model.schemas import schema_of
+from lsp_server.model.values.stored import StoredTensor
+from lsp_server.shapes import Dim, TensorType
+from lsp_server.shapes.costs import node_macs, node_parameters
+
+_MOST_LISTED = 16
+
+
+def node_card(document: ModelDocument, node: Node) -> str:
+    model = document.model
+    assert model is not None
+    title = f"**{parts.prose(node.op_type) or 'Node'}**" + (f" {parts.name(node.name)}" if node.name else "")
+    schema = schema_of(node)
+    inputs = [(slot, name, node.inputs[slot]) for slot, name in enumerate(node.input_names) if name]
+    outputs = [(slot, value.name, value) for slot, value in enumerate(node.outputs) if value]
+
+    def operand(formals: list[str], slot: int, name: str, value: Value | None) -> tuple[str, str, str]:
+        formal = formals[min(slot, len(formals) - 1)] if formals else str(slot)
+        kind = parts.name(str(document.inference.type_of(value))) if value else "*undefined*"
+        return parts.prose(formal), parts.name(name), kind
+
+    def attribute(proto: AttributeProto) -> tuple[str, str]:
+        return parts.name(text_of(proto.name)), parts.name(_attribute_text(model, proto))
+
+    input_names = [formal.name for formal in schema.inputs] if schema else []
+    output_names = [formal.name for formal in schema.outputs] if schema else []
+    return parts.card(
+        "  \n".join(filter(None, [title, _summary(document, model, node)])),
+        parts.table(("Input", "Tensor", "Type"), inputs, lambda entry: operand(input_names, *entry)),
+        parts.table(("Output", "Tensor", "Type"), outputs, lambda entry: operand(output_names, *entry)),
+        parts.table(("Attribute", "Value"), node.proto.attribute, attribute),
+    )
+
+
+def macs_text(macs: Dim) -> str:
+    return round_count(macs) if isinstance(macs, int) else parts.name(str(macs))
+
+
+def _summary(document: ModelDocument, model: Model, node: Node) -> str:
+    count, macs = node_parameters(node), node_macs(node, document.inference)
+    pieces = [
+        parts.name(node.domain) if node.domain else "",
+        "local function" if node.function_key in model.functions else "",
+        "" if node.opset is None else f"opset {node.opset}",
+        f"{round_count(count)} {'parameter' if count == 1 else 'parameters'}" if count else "",
+        f"{macs_text(macs)} MACs" if macs else "",
+    ]
+    return parts.DOT.join(filter(None, pieces))
+
+
+def _attribute_text(model: Model, attribute: AttributeProto) -> str:
+    if attribute.ref_attr_name:
+        return f"@{text_of(attribute.ref_attr_name)}"
+    match attribute.type:
+        case AttributeProto.TENSOR:
+            return _tensor_text(model, attribute.t)
+        case AttributeProto.SPARSE_TENSOR:
+            return f"sparse {_tensor_text(model, attribute.sparse_tensor)}"
+        case AttributeProto.GRAPH:
+            return f"graph of {plural(len(attribute.g.node), 'node')}"
+        case AttributeProto.INT | AttributeProto.FLOAT | AttributeProto.STRING:
+            return _scalar_text(attribute_value(attribute))
+        case AttributeProto.INTS | AttributeProto.FLOATS | AttributeProto.STRINGS:
+            # The lists of a tree ensemble hold millions of entries, so only a slice is copied.
+            entries = attribute.ints or attribute.floats or attribute.strings
+            shown = [_scalar_text(entry) for entry in entries[:_MOST_LISTED]]
+            more = [f"... {len(entries):,} in all"] if len(entries) > _MOST_LISTED else []
+            return f"[{', '.join(shown + more)}]"
+    return AttributeProto.AttributeType.Name(attribute.type).lower().replace("_", " ")
+
+
+def _scalar_text(scalar: float | str | bytes) -> str:
+    if isinstance(scalar, str | bytes):
+        return f'"{text_of(scalar)}"'
+    return f"{scalar:.7g}" if isinstance(scalar, float) else str(scalar)
+
+
+def _tensor_text(model: Model, proto: TensorProto | SparseTensorProto) -> str:
+    stored = StoredTensor(model, proto)
+    kind = str(TensorType(stored.dtype, stored.shape))
+    if stored.indices or stored.size > _MOST_LISTED:
+        return kind
+    try:
+        return f"{kind} {' '.join(stored.print(PrintOptions()).split())}"
+    except OnnxLspError:
+        return kind

@@ -1,0 +1,49 @@
+"""The pieces that all cards are made of. Each is bounded in size, whatever the model holds."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from lsp_server.base import markdown
+from lsp_server.base.wording import shorten
+
+_Item = TypeVar("_Item")
+
+DOT = " · "
+MOST_ROWS = 12
+_NAME_CHARACTERS = 120
+_PROSE_CHARACTERS = 400
+
+
+def name(text: str) -> str:
+    """A name, type or value from the user's file."""
+    return markdown.code(shorten(text, _NAME_CHARACTERS))
+
+
+def prose(text: str) -> str:
+    """The beginning of a text from the user's file, such as a doc string."""
+    words = " ".join(text[:_PROSE_CHARACTERS].split())
+    return markdown.escape(words + ("…" if len(text) > _PROSE_CHARACTERS else ""))
+
+
+def facts(rows: Iterable[tuple[str, str]]) -> str:
+    """One labelled line for each fact that has a text."""
+    return "  \n".join(f"**{label}** {text}" for label, text in rows if text)
+
+
+def some(items: Sequence[_Item], write: Callable[[_Item], str], most: int = 5, separator: str = ", ") -> str:
+    """The first few items, and how many more there are. Only those shown are written."""
+    if len(items) <= most:
+        return separator.join(map(write, items))
+    return f"{separator.join(map(write, items[: most - 1]))} and {len(items) - most + 1:,} more"
+
+
+def table(header: Sequence[str], items: Sequence[_Item], cells: Callable[[_Item], Sequence[str]]) -> str:
+    shown = items if len(items) <= MOST_ROWS else items[: MOST_ROWS - 1]
+    rows = list(map(cells, shown))
+    if len(shown) < len(items):
+        rows.append([f"*and {len(items) - len(shown):,} more*", *[""] * (len(header) - 1)])
+    return markdown.table(header, rows) if rows else ""
+
+
+def card(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))

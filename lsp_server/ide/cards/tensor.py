@@ -1,0 +1,88 @@
+"""The card of one tensor."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from lsp_server.api.document import ModelDocument
+from lsp_server.base import markdown
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import stamp_of
+from lsp_server.base.settings import PrintOptions
+from lsp_server.ide.cards import parts
+from lsp_server.ide.cards.background import when_ready
+from lsp_server.ide.cards.facts import TensorFacts, Voice
+from lsp_server.ide.cards.figures import figures, histogram_line
+from lsp_server.model.external import PayloadError
+from lsp_server.model.graph import Value
+from lsp_server.model.values.dequantizing import dequantized
+from lsp_server.model.values.printing import print_elements
+from lsp_server.model.values.statistics import statistics_of
+from lsp_server.model.values.stored import StoredTensor
+
+if TYPE_CHECKING:
+    from lsp_server.ide.snapshot import Snapshot
+
+# VS Code cuts a hover's Markdown off at 100,000 characters.
+_MOST_VALUES = 2500
+_MOST_CHARACTERS = 40_000
+_SLOW_ELEMENTS = 1 << 21
+
+
+def tensor_card(snapshot: Snapshot, document: ModelDocument, value: Value) -> str:
+    facts = TensorFacts(document, value)
+    title = f"**{facts.role.capitalize()}** {parts.name(value.name)}"
+    summary = parts.DOT.join([parts.name(str(facts.type)), *facts.sizes])
+    return parts.card(
+        f"{title}  \n{summary}",
+        parts.facts(facts.rows(Voice(parts.name, parts.prose))),
+        _contents(snapshot, facts, facts.stored, document.settings.printing) if facts.stored else "",
+    )
+
+
+def _contents(snapshot: Snapshot, facts: TensorFacts, stored: StoredTensor, options: PrintOptions) -> str:
+    # A side file can be replaced while the model's own file stays as it is.
+    version = (facts.value, stamp_of(side_file) if (side_file := stored.side_file) else None)
+    memo, later = facts.model.memo, snapshot.in_background
+    try:
+        values = when_ready(memo, (_values, version, options), lambda: _values(facts, options), later)
+        is_slow = stored.data.size > _SLOW_ELEMENTS
+        statistics = when_ready(memo, (_statistics, version), lambda: _statistics(facts), later, is_slow)
+    except OnnxLspError as error:
+        return f"**Values** cannot be read: {parts.prose(str(error))}"
+    if values is None or statistics is None:
+        missing = "Values and statistics" if values is statistics else "Statistics" if values else "Values"
+        return parts.card(
+            f"*{missing} are being computed. Hover again in a moment.*", statistics or values or ""
+        )
+    return parts.card(statistics, values)
+
+
+def _fresh(facts: TensorFacts) -> StoredTensor:
+    """A reader keeps its place in packed integers, so the event loop and the background must not share one."""
+    assert facts.value.stored is not None
+    return StoredTensor(facts.model, facts.value.stored)
+
+
+def _statistics(facts: TensorFacts) -> str:
+    stored = _fresh(facts)
+    statistics = statistics_of(stored) if stored.size > 1 else None
+    if statistics is None:
+        return ""
+    named, bars = figures(statistics), histogram_line(statistics.finite)
+    return parts.card(markdown.table(list(named), [list(named.values())]), bars and markdown.code_block(bars))
+
+
+def _values(facts: TensorFacts, options: PrintOptions) -> str:
+    values = _block(_fresh(facts).print(options, _MOST_VALUES))
+    real = dequantized(facts.model, facts.value, facts.quantization) if facts.quantization else None
+    if real is None:
+        return values
+    try:
+        return parts.card(values, "**Real values**", _block(print_elements(real, options, _MOST_VALUES)))
+    except PayloadError as error:
+        return parts.card(values, f"**Real values** cannot be computed: {parts.prose(str(error))}")
+
+
+def _block(text: str) -> str:
+    return markdown.code_block(text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…")

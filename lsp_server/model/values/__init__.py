@@ -1,0 +1,1 @@
+"""What stored tensors hold: their printing, their statistics and their quantization."""

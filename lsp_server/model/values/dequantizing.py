@@ -1,0 +1,110 @@
+"""The real values of a quantized weight, computed for the elements that are asked for."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from lsp_server.model import dtypes
+from lsp_server.model.external import PayloadError
+from lsp_server.model.graph import Value
+from lsp_server.model.index import Model
+from lsp_server.model.tensor_data import TensorData
+from lsp_server.model.values.quantization import Quantization
+
+_Indices = NDArray[np.int64]
+
+
+class Dequantized:
+    """Reading raises `PayloadError` when the parameters do not fit the weight."""
+
+    def __init__(
+        self, quantization: Quantization, data: TensorData, scale: TensorData, zero_point: TensorData | None
+    ) -> None:
+        self.shape = quantization.real_shape or data.shape
+        self._quantization = quantization
+        self._data = data
+        self._scale = scale
+        self._zero_point = zero_point
+
+    def take(self, indices: _Indices) -> NDArray[Any]:
+        with np.errstate(all="ignore"):
+            if bits := self._quantization.packed_bits:
+                return self._take_packed(indices, bits)
+            numbers = _floats(self._data, indices)
+            if self._zero_point:
+                numbers -= _floats(self._zero_point, self._places(self._zero_point, indices))
+            return numbers * _floats(self._scale, self._places(self._scale, indices))
+
+    def _places(self, parameter: TensorData, indices: _Indices) -> _Indices:
+        """Which element of a scale or zero point applies to each of `indices`."""
+        if parameter.size == 1:
+            return np.zeros_like(indices)
+        rank, axis, block = len(self.shape), self._quantization.axis, self._quantization.block_size
+        _require(axis is not None and -rank <= axis < rank)
+        assert axis is not None
+        coordinates, expected = list(np.unravel_index(indices, self.shape)), list(self.shape)
+        if block:
+            coordinates[axis], expected[axis] = coordinates[axis] // block, -(-expected[axis] // block)
+        elif parameter.shape == (self.shape[axis],):
+            return coordinates[axis]
+        _require(len(parameter.shape) == rank)
+        _require(all(size in (1, full) for size, full in zip(parameter.shape, expected, strict=True)))
+        # Clipping broadcasts the axes of size 1.
+        return np.asarray(np.ravel_multi_index(tuple(coordinates), parameter.shape, mode="clip"))
+
+    def _take_packed(self, indices: _Indices, bits: int) -> NDArray[Any]:
+        block = self._quantization.block_size or 0
+        _require(bits in (2, 4, 8) and block > 0 and self._quantization.axis in (-1, len(self.shape) - 1))
+        row_count, blocks = math.prod(self.shape[:-1]), -(-self.shape[-1] // block)
+        rows, columns = np.divmod(indices, self.shape[-1])
+        _require(self._scale.size == row_count * blocks)
+        places = rows * blocks + columns // block
+        numbers = _unpacked(self._data, row_count, rows, columns, bits)
+        if self._zero_point is None:
+            numbers -= 1 << (bits - 1)
+        elif self._zero_point.dtype == TensorProto.UINT8:
+            numbers -= _unpacked(self._zero_point, row_count, rows, columns // block, bits)
+        else:
+            numbers -= _floats(self._zero_point, places)
+        return numbers * _floats(self._scale, places)
+
+
+def dequantized(model: Model, value: Value, quantization: Quantization) -> Dequantized | None:
+    """None unless the file holds the weight and its parameters."""
+    data, scale, zero_point = (
+        _real_numbers(model, each) for each in (value, quantization.scale, quantization.zero_point)
+    )
+    if data is None or scale is None or (quantization.zero_point and zero_point is None):
+        return None
+    return Dequantized(quantization, data, scale, zero_point)
+
+
+def _real_numbers(model: Model, value: Value | None) -> TensorData | None:
+    tensor = value.stored if value else None
+    if isinstance(tensor, TensorProto) and tensor.data_type in dtypes.FLOATS | dtypes.INTEGERS:
+        return TensorData(model, tensor)
+    return None
+
+
+def _floats(data: TensorData, indices: _Indices) -> NDArray[np.float64]:
+    _require(indices.max() < data.size)
+    return data.take(indices).astype(np.float64)
+
+
+def _unpacked(
+    data: TensorData, row_count: int, rows: _Indices, columns: _Indices, bits: int
+) -> NDArray[np.float64]:
+    """Each row starts on a new byte, and the first number of a byte lies in its lowest bits."""
+    row_bytes = data.size // row_count
+    offsets, slots = np.divmod(columns, 8 // bits)
+    _require(data.dtype == TensorProto.UINT8 and offsets.max() < row_bytes)
+    numbers = (data.take(rows * row_bytes + offsets) >> (slots * bits)) & ((1 << bits) - 1)
+    return np.asarray(numbers, np.float64)
+
+
+def _require(fits: object) -> None:
+    if not fits:
+        raise PayloadError("its scale or zero point does not fit its shape")

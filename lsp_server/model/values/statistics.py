@@ -1,0 +1,100 @@
+"""Statistics of a stored tensor, streamed in bounded memory."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from lsp_server.model.values.notation import widen
+from lsp_server.model.values.stored import StoredTensor
+
+HISTOGRAM_BINS = 32
+# Widened chunks of this size stay in the processor's cache.
+_CHUNK_ELEMENTS = 1 << 16
+
+
+class Distribution(NamedTuple):
+    """The finite elements of a tensor. Complex numbers count by their magnitude."""
+
+    minimum: float
+    maximum: float
+    mean: float
+    deviation: float
+    """The standard deviation of the population, as NumPy computes it."""
+    histogram: tuple[int, ...]
+    """The counts in bins of equal width, from the minimum to the maximum."""
+
+
+@dataclass
+class Statistics:
+    count: int
+    zeros: int = 0
+    nans: int = 0
+    infinities: int = 0
+    finite: Distribution | None = None
+
+
+def statistics_of(stored: StoredTensor) -> Statistics | None:
+    """Reads the tensor twice, since the bins depend on its range. None for strings and empty tensors."""
+    if stored.dtype == TensorProto.STRING or not stored.size:
+        return None
+    statistics = Statistics(stored.size)
+    lowest, highest = math.inf, -math.inf
+    for numbers, repeats in _numbers(stored):
+        finite = _finite(numbers)
+        nans = int(np.count_nonzero(np.isnan(numbers))) if finite is not numbers else 0
+        statistics.zeros += int(np.count_nonzero(numbers == 0)) * repeats
+        statistics.nans += nans
+        statistics.infinities += len(numbers) - len(finite) - nans
+        if len(finite):
+            lowest, highest = min(lowest, finite.min().item()), max(highest, finite.max().item())
+    if lowest <= highest:
+        statistics.finite = _distribution(stored, lowest, highest)
+    return statistics
+
+
+def _numbers(stored: StoredTensor) -> Iterator[tuple[NDArray[Any], int]]:
+    """Chunks of real numbers, each with how often it occurs. Only a sparse tensor's zeros occur many times."""
+    for chunk in stored.data.chunks(_CHUNK_ELEMENTS):
+        yield _real(chunk), 1
+    if (unlisted := stored.size - stored.data.size) > 0:
+        yield _real(np.zeros(1, stored.data.read(0, 0).dtype)), unlisted
+
+
+def _real(chunk: NDArray[Any]) -> NDArray[Any]:
+    numbers = widen(chunk)
+    if numbers.dtype.kind == "c":
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(np.abs(numbers))
+    return numbers.astype(np.uint8) if numbers.dtype.kind == "b" else numbers
+
+
+def _finite(numbers: NDArray[Any]) -> NDArray[Any]:
+    is_finite = np.isfinite(numbers)
+    return numbers if is_finite.all() else numbers[is_finite]
+
+
+def _distribution(stored: StoredTensor, lowest: float, highest: float) -> Distribution:
+    # Dividing by a power of two is exact, and keeps the squares of huge and tiny numbers in range.
+    unit = math.ldexp(1.0, math.frexp(max(-lowest, highest))[1] - 1)
+    start, extent = lowest / unit, highest / unit - lowest / unit
+    # With more bins than there are integers in the range, some would be empty whatever the data.
+    bins = min(HISTOGRAM_BINS, highest - lowest + 1) if isinstance(lowest, int) else HISTOGRAM_BINS
+    histogram = [0] * (int(bins) if extent else 1)
+    count, mean, squares = 0, 0.0, 0.0
+    for numbers, repeats in _numbers(stored):
+        scaled = _finite(numbers) / np.float64(unit)
+        if not len(scaled):
+            continue
+        places = ((scaled - start) * (len(histogram) / (extent or 1))).astype(np.intp)
+        for place, found in enumerate(np.bincount(places.clip(0, len(histogram) - 1)).tolist()):
+            histogram[place] += found * repeats
+        added, added_mean = len(scaled) * repeats, float(scaled.mean())
+        count, shift = count + added, added_mean - mean
+        mean += shift * (added / count)
+        squares += float(np.square(scaled - added_mean).sum()) + shift**2 * added * (1 - added / count)
+    return Distribution(lowest, highest, mean * unit, math.sqrt(squares / count) * unit, tuple(histogram))
