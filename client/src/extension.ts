@@ -1,0 +1,48 @@
+import * as vscode from "vscode";
+import { registerBadges } from "./badges";
+import { registerCommand } from "./commands";
+import { registerCompare } from "./compare";
+import { registerConvert } from "./convert";
+import { registerNavigation } from "./navigate";
+import { registerPreview } from "./preview";
+import { registerReview } from "./review";
+import { Scratch } from "./scratch";
+import { ServerProcess } from "./server";
+import { setUpServer } from "./setup";
+import { registerTextViews } from "./textView";
+
+let stopServer: (() => Promise<void>) | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const log = vscode.window.createOutputChannel("ONNX Language Server", { log: true });
+  const server = new ServerProcess(context, log);
+  const scratch = new Scratch(context);
+  stopServer = () => server.stop();
+  void server.restart();
+
+  registerTextViews(context, server);
+  registerBadges(context);
+  registerPreview(context, server);
+  registerNavigation(context, server);
+  registerCompare(context, server, scratch);
+  registerConvert(context, server);
+  registerReview(context, server, scratch);
+  registerCommand(context, "onnx.showLog", () => log.show());
+  registerCommand(context, "onnx.restartServer", () => server.restart());
+  registerCommand(
+    context,
+    "onnx.setUpServer",
+    async () => (await setUpServer(context, log)) && server.restart(),
+  );
+  context.subscriptions.push(
+    log,
+    vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),
+    vscode.workspace.onDidChangeConfiguration(
+      (change) => change.affectsConfiguration("onnx-lsp.interpreter") && server.restart(),
+    ),
+  );
+}
+
+export async function deactivate(): Promise<void> {
+  await stopServer?.();
+}

@@ -1,0 +1,109 @@
+import * as vscode from "vscode";
+import {
+  ExecuteCommandRequest,
+  LanguageClient,
+  RevealOutputChannelOn,
+  State,
+} from "vscode-languageclient/node";
+import { locateServer, offerSetUp, type Launch } from "./setup";
+import { Status } from "./status";
+import { TEXT_LANGUAGE, VIEW_SCHEME } from "./textView";
+
+/** What the features need of the language server. */
+export interface Server {
+  /** Runs one of the server's commands, once it has started. Rejects with a message fit for the user. */
+  command<T>(name: string, args: unknown[], token?: vscode.CancellationToken): Promise<T>;
+  /** A model was edited, exported again, deleted or checked anew. The URI is that of its file. */
+  readonly onDidChangeModel: vscode.Event<vscode.Uri>;
+  /** The server has started, for the first time or again. */
+  readonly onDidStart: vscode.Event<void>;
+}
+
+/** Finds, starts and restarts the server's process. */
+export class ServerProcess implements Server {
+  private readonly modelChanged = new vscode.EventEmitter<vscode.Uri>();
+  private readonly started = new vscode.EventEmitter<void>();
+  readonly onDidChangeModel = this.modelChanged.event;
+  readonly onDidStart = this.started.event;
+  private readonly status = new Status();
+  /** Restarts queue up behind one another here, so two servers never run at once. */
+  private client: Promise<LanguageClient | undefined> = Promise.resolve(undefined);
+
+  constructor(
+    private readonly context: vscode.ExtensionContext,
+    private readonly log: vscode.LogOutputChannel,
+  ) {
+    context.subscriptions.push(this.modelChanged, this.started, this.status);
+  }
+
+  async command<T>(name: string, args: unknown[], token?: vscode.CancellationToken): Promise<T> {
+    const client = await this.client;
+    if (!client) {
+      throw new Error('The ONNX language server is not running. Run "ONNX: Set Up Language Server".');
+    }
+    const params = { command: name, arguments: args };
+    return (await client.sendRequest(ExecuteCommandRequest.type, params, token)) as T;
+  }
+
+  async restart(): Promise<void> {
+    this.client = this.stop().then(() => this.start());
+    await this.client;
+  }
+
+  async stop(): Promise<void> {
+    const client = await this.client;
+    await client?.dispose().catch((error: unknown) => this.log.warn(`Stopping the server: ${String(error)}`));
+  }
+
+  private async start(): Promise<LanguageClient | undefined> {
+    this.status.show("starting");
+    try {
+      const launch = await locateServer(this.context, this.log);
+      if (!launch) {
+        this.status.show("missing");
+        void offerSetUp();
+        return undefined;
+      }
+      const client = this.createClient(launch);
+      await client.start();
+      return client;
+    } catch (error) {
+      this.log.error(`The server did not start: ${String(error)}`);
+      this.status.show("stopped");
+      return undefined;
+    }
+  }
+
+  private createClient({ command, args }: Launch): LanguageClient {
+    this.log.info(`Starting ${command} ${args.join(" ")}`);
+    const client = new LanguageClient(
+      "onnx-lsp",
+      "ONNX Language Server",
+      // Outside the workspace, no relative entry of PATH or PYTHONPATH can reach the workspace's code.
+      { command, args: [...args, "serve"], options: { cwd: this.context.extensionPath } },
+      {
+        documentSelector: [
+          { language: "python", scheme: "file" },
+          { language: "python", notebook: { scheme: "file" } },
+          { language: TEXT_LANGUAGE, scheme: "file" },
+          { scheme: VIEW_SCHEME },
+        ],
+        initializationOptions: { textView: true, editorCommands: true, trusted: vscode.workspace.isTrusted },
+        outputChannel: this.log,
+        revealOutputChannelOn: RevealOutputChannelOn.Never,
+      },
+    );
+    client.onNotification("onnx-lsp/modelChanged", ({ uri }: { uri: string }) =>
+      this.modelChanged.fire(vscode.Uri.parse(uri)),
+    );
+    client.onDidChangeState(({ newState }) => {
+      const isRunning = newState === State.Running;
+      this.status.show(isRunning ? "running" : newState === State.Starting ? "starting" : "stopped");
+      void vscode.commands.executeCommand("setContext", "onnx.isServerRunning", isRunning);
+      if (isRunning) {
+        this.started.fire();
+      }
+    });
+    return client;
+  }
+}

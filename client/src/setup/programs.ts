@@ -1,0 +1,62 @@
+import { spawn } from "node:child_process";
+import { accessSync, constants } from "node:fs";
+import * as path from "node:path";
+
+export interface Outcome {
+  succeeded: boolean;
+  output: string;
+}
+
+export interface RunOptions {
+  cwd: string;
+  signal?: AbortSignal;
+  onOutput?: (text: string) => void;
+}
+
+/** Runs a program without a shell. One that cannot start, or is aborted, has simply not succeeded. */
+export function run(
+  command: string,
+  args: string[],
+  { cwd, signal, onOutput }: RunOptions,
+): Promise<Outcome> {
+  return new Promise((resolve) => {
+    let output = "";
+    const collect = (text: string): void => {
+      output += text;
+      onOutput?.(text);
+    };
+    const child = spawn(command, args, { cwd, signal, windowsHide: true, stdio: ["ignore", "pipe", "pipe"] });
+    child.stdout.setEncoding("utf8").on("data", collect);
+    child.stderr.setEncoding("utf8").on("data", collect);
+    child.on("error", (error) => resolve({ succeeded: false, output: output + error.message }));
+    child.on("close", (status) => resolve({ succeeded: status === 0, output }));
+  });
+}
+
+/** The folders of a PATH, without the relative ones and those inside `avoided`. */
+export function searchFolders(variable: string, avoided: string[], paths = path): string[] {
+  const isInside = (folder: string, parent: string): boolean => {
+    const relative = paths.relative(parent, folder);
+    return relative.split(paths.sep)[0] !== ".." && !paths.isAbsolute(relative);
+  };
+  return variable
+    .split(paths.delimiter)
+    .map((folder) => folder.replace(/^"(.*)"$/, "$1"))
+    .filter((folder) => paths.isAbsolute(folder) && !avoided.some((parent) => isInside(folder, parent)));
+}
+
+/** Every program of one of these names in the folders, in the order of the names. */
+export function findPrograms(names: string[], folders: string[]): string[] {
+  const suffix = process.platform === "win32" ? ".exe" : "";
+  const candidates = names.flatMap((name) => folders.map((folder) => path.join(folder, name + suffix)));
+  return [...new Set(candidates)].filter(isExecutable);
+}
+
+function isExecutable(file: string): boolean {
+  try {
+    accessSync(file, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,33 @@
+import * as vscode from "vscode";
+
+const LOOKS = {
+  starting: { icon: "loading~spin", says: "is starting", command: "onnx.showLog" },
+  running: { icon: "check", says: "is running", command: "onnx.showLog" },
+  missing: { icon: "cloud-download", says: "is not set up yet", command: "onnx.setUpServer" },
+  stopped: { icon: "warning", says: "has stopped", command: "onnx.restartServer" },
+};
+
+/** The status bar item. A click does the most useful thing for the state that it shows. */
+export class Status implements vscode.Disposable {
+  private readonly item = vscode.window.createStatusBarItem("onnx.status", vscode.StatusBarAlignment.Right);
+
+  show(state: keyof typeof LOOKS): void {
+    const { icon, says, command } = LOOKS[state];
+    const tooltip = new vscode.MarkdownString(
+      `The ONNX language server ${says}.\n\n[Restart](command:onnx.restartServer) · ` +
+        `[Show Log](command:onnx.showLog) · [Set Up](command:onnx.setUpServer)`,
+    );
+    tooltip.isTrusted = { enabledCommands: ["onnx.restartServer", "onnx.showLog", "onnx.setUpServer"] };
+    this.item.name = "ONNX Language Server";
+    this.item.text = `$(${icon}) ONNX`;
+    this.item.tooltip = tooltip;
+    this.item.command = command;
+    this.item.backgroundColor =
+      state === "stopped" ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
+    this.item.show();
+  }
+
+  dispose(): void {
+    this.item.dispose();
+  }
+}
