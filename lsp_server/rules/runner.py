@@ -3,17 +3,18 @@
 import importlib
 import pkgutil
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.errors import INTERNAL_ERROR, report_bug
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
-from lsp_server.model.sites import MODEL_SITE, Finding
-from lsp_server.rules.rule import Context, Rule
+from lsp_server.model.sites import MAIN, MODEL_SITE, Finding, Part
+from lsp_server.rules.rule import Check, Context, Rule
 
-FAMILIES = ("files", "structure", "data", "shapes", "runtime", "usage")
-"""The sub-packages that hold rules, causes before effects."""
+FAMILIES = ("files", "usage", "structure", "data", "shapes", "runtime")
+"""The sub-packages that hold rules, causes before their effects."""
 
 
 @cache
@@ -30,48 +31,53 @@ def rule_pages() -> list[RulePage]:
 def check_model(context: Context) -> list[Finding]:
     """The engine's findings, and those of every rule that needs no scan of the weights.
 
-    A node with an error hears nothing from the later families. Their findings about it, such as wrong
-    shapes for a node that lacks an input, would be the same fault again.
+    A fault is reported where it starts: a node that one family finds spoilt, such as one that lacks an input,
+    hears nothing from the later ones.
     """
     findings: list[Finding] = []
-    broken: set[Node] = set()
+    spoilt: set[Node] = set()
     for family in FAMILIES:
-        found = list(context.inference.findings) if family == "shapes" else []
-        found += _run_family(family, context, reads_weights=False)
-        placed = [(context.model.node_at(finding.site), finding) for finding in found]
-        # That nothing needs a broken node is news, since removing the node mends the model.
-        findings += [finding for node, finding in placed if node not in broken or family == "usage"]
-        broken.update(node for node, finding in placed if node and _is_reported_error(finding, context))
-    return findings
+        spoilt_now: list[Node] = []
+        found = _engine_findings(context, spoilt_now) if family == "shapes" else []
+        for rule in rules_of(family):
+            found += _run(rule.page, rule.check, context, spoilt_now)
+        findings += [finding for finding in found if context.model.node_at(finding.site) not in spoilt]
+        spoilt.update(spoilt_now)
+    return [_graded(finding, context) for finding in findings]
 
 
 def scan_weights(context: Context) -> list[Finding]:
     """The findings of the rules that stream the weights."""
-    return [finding for family in FAMILIES for finding in _run_family(family, context, reads_weights=True)]
+    rules = [rule for family in FAMILIES for rule in rules_of(family)]
+    return [
+        _graded(finding, context) for rule in rules for finding in _run(rule.page, rule.scan, context, [])
+    ]
 
 
-def _is_reported_error(finding: Finding, context: Context) -> bool:
-    return finding.severity is Severity.ERROR and _is_on(finding.rule, context)
+def _engine_findings(context: Context, spoilt: list[Node]) -> list[Finding]:
+    errors = (finding for finding in context.inference.findings if finding.severity is Severity.ERROR)
+    spoilt += filter(None, (context.model.node_at(error.site) for error in errors))
+    return list(context.inference.findings)
 
 
-def _is_on(name: str, context: Context) -> bool:
-    return context.settings.rules.get(name, True) is not None
-
-
-def _run_family(family: str, context: Context, reads_weights: bool) -> Iterator[Finding]:
-    for rule in rules_of(family):
-        if rule.reads_weights == reads_weights and _is_on(rule.page.name, context):
-            checkpoint()
-            yield from _run(rule, context)
-
-
-def _run(rule: Rule, context: Context) -> list[Finding]:
-    name, usual_severity, _ = rule.page
-    findings = []
+def _run(page: RulePage, check: Check | None, context: Context, spoilt: list[Node]) -> Iterator[Finding]:
+    if check is None or context.settings.rules.get(page.name, page.severity) is None:
+        return
+    checkpoint()
     try:
-        for message, site, subject, notes, severity in rule.check(context) if rule.check else ():
-            findings.append(Finding(name, severity or usual_severity, message, site, subject, notes))
+        for message, site, subject, notes, severity, spoils in check(context):
+            checkpoint()
+            spoilt += spoils
+            yield Finding(page.name, severity or page.severity, message, site, subject, notes)
     except Exception as error:  # noqa: BLE001
-        message = report_bug(f"running the rule {name}", error)
-        findings.append(Finding(INTERNAL_ERROR, Severity.WARNING, message, MODEL_SITE, name))
-    return findings
+        message = report_bug(f"running the rule {page.name}", error)
+        yield Finding(INTERNAL_ERROR, Severity.WARNING, message, MODEL_SITE, page.name)
+
+
+def _graded(finding: Finding, context: Context) -> Finding:
+    """onnxruntime does not look into a function that nothing calls, so a fault in there is no error."""
+    graph, part = finding.site.graph, finding.site.part
+    is_in_body = graph[0] != MAIN and (len(graph) > 1 or part is not Part.GRAPH)
+    if finding.severity is Severity.ERROR and is_in_body and graph[0] not in context.called:
+        return replace(finding, severity=Severity.WARNING)
+    return finding

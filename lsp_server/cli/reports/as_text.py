@@ -30,6 +30,9 @@ class Palette(NamedTuple):
     def paint(self, style: str, text: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self.is_coloured else text
 
+    def paint_as(self, severity: Severity, text: str) -> str:
+        return self.paint(_COLOURS[severity], text)
+
 
 def text_report(diagnostics: Sequence[Diagnostic], checked: Counter[str], palette: Palette) -> str:
     """`checked` counts the files by the noun for their kind, such as "model"."""
@@ -38,13 +41,13 @@ def text_report(diagnostics: Sequence[Diagnostic], checked: Counter[str], palett
 
 
 def _block(diagnostic: Diagnostic, palette: Palette) -> str:
-    colour, place = _COLOURS[diagnostic.severity], place_of(diagnostic.location)
-    kind = palette.paint(colour, f"{diagnostic.severity}[{diagnostic.rule}]")
+    severity, place = diagnostic.severity, place_of(diagnostic.location)
+    kind = palette.paint_as(severity, f"{severity}[{diagnostic.rule}]")
     lines = [f"{palette.paint(_BOLD, str(place))}: {kind} {printable(diagnostic.message)}"]
     margin = " " * max(4, len(str(place.line)))
     if excerpt := _excerpt(diagnostic.location):
         before, marked, after = excerpt
-        carets = " " * _width(before) + palette.paint(colour, "^" * max(1, _width(marked)))
+        carets = " " * _width(before) + palette.paint_as(severity, "^" * max(1, _width(marked)))
         lines.append(f"{palette.paint(_DIM, f'{place.line:>{len(margin)}} |')} {before}{marked}{after}")
         lines.append(f"{margin} {palette.paint(_DIM, '|')} {carets}")
     notes = [f"{place_of(location)}: {message}" for location, message in diagnostic.related[:_MOST_NOTES]]
@@ -85,7 +88,7 @@ def _summary(diagnostics: Sequence[Diagnostic], checked: Counter[str], palette: 
     files = listed([plural(count, noun) for noun, count in sorted(checked.items(), reverse=True)])
     counts = Counter(diagnostic.severity for diagnostic in diagnostics)
     found = [
-        palette.paint(_COLOURS[severity], plural(counts[severity], _NOUNS[severity]))
+        palette.paint_as(severity, plural(counts[severity], _NOUNS[severity]))
         for severity in Severity
         if counts[severity]
     ]

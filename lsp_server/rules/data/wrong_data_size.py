@@ -1,0 +1,81 @@
+"""A stored tensor holds more or less data than its shape and element type need.
+
+The usual cause is a conversion that changed the element type or the shape and not the data, or the reverse.
+It is a warning for a tensor that nothing reads, which onnxruntime drops unseen.
+
+```onnx
+net (float[4] x) => (float[4] y)
+<float[4] bias = {1, 2, 3}>  # error: wrong-data-size "needs 4 values, but holds 3"
+{
+  y = Add (x, bias)
+}
+```
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from onnx import TensorProto
+
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.wording import plural
+from lsp_server.base.work import checkpoint
+from lsp_server.model import dtypes
+from lsp_server.model.external import external_of
+from lsp_server.model.tensor_data import TensorData
+from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.stored import Stored
+from lsp_server.shapes import TensorType
+
+_FLOATS_BY_BITS = {16: "float16", 32: "float32", 64: "float64"}
+_FIXED_WIDTH_FIELDS = ("raw_data", "float_data", "double_data")
+
+
+def check(context: Context) -> Iterator[Offence]:
+    return _offences(context, context.stored, is_scan=False)
+
+
+def scan(context: Context) -> Iterator[Offence]:
+    # Only a tensor whose payload was left on disk carries entries of external data, or our note among them.
+    return _offences(
+        context, [stored for stored in context.stored if stored.tensor.external_data], is_scan=True
+    )
+
+
+def _offences(context: Context, tensors: list[Stored], is_scan: bool) -> Iterator[Offence]:
+    for stored in tensors:
+        checkpoint()
+        if not stored.has_sound_header:
+            continue
+        data = TensorData(context.model, stored.tensor)
+        # Packed integers vary in length, so counting them means reading them.
+        if is_scan != (data.deferred is not None and data.field not in _FIXED_WIDTH_FIELDS):
+            continue
+        with suppress(OnnxLspError):
+            if fault := _raw_fault(data) if data.field == "raw_data" else _field_fault(data):
+                message = f"{stored.label} is {TensorType(data.dtype, data.shape)} and {fault}"
+                yield Offence(message, stored.site, stored.name, severity=stored.severity_of_damage)
+
+
+def _raw_fault(data: TensorData) -> str | None:
+    if data.dtype == TensorProto.STRING:
+        return "is stored as raw bytes, which strings cannot be"
+    external, needed = external_of(data.tensor), data.byte_count
+    # onnxruntime takes a length of 0 to mean that none is given.
+    held = (external.length or needed) if external else data.stored_bytes()
+    if held == needed:
+        return None
+    fault = f"needs {plural(needed, 'byte')}, but {'its external data has' if external else 'holds'} {held:,}"
+    if data.dtype in dtypes.FLOATS and data.size and 8 * held % data.size == 0:
+        other = _FLOATS_BY_BITS.get(8 * held // data.size)
+        return f"{fault}. That would fit {other}" if other else fault
+    return fault
+
+
+def _field_fault(data: TensorData) -> str | None:
+    needed, held = data.entries_for(data.size), data.stored_entries()
+    return None if held == needed else f"needs {plural(needed, 'value')}, but holds {held:,}"
+
+
+RULE = Rule(RulePage("wrong-data-size", Severity.ERROR, __doc__), check, scan)

@@ -1,0 +1,49 @@
+"""A node uses an operator that neither ONNX, onnxruntime nor a local function defines.
+
+The model loads only where a library with that operator is registered, such as onnxruntime-extensions. If no custom
+operator was intended, the model has lost the definition of a local function, or the exporter fell back on an
+operator of its framework. The shapes that the model declares for the node's outputs are trusted, and the analysis
+goes on past it.
+
+```onnx
+<ir_version: 10, opset_import: ["" : 18, "com.example" : 1]>
+net (float[4] x) => (float[4] y)
+{
+  y = com.example.Sharpen (x)  # warning: custom-operator
+}
+```
+
+The subject of this rule is the operator, so `subjects = ["com.example.*"]` in an entry of `ignore` accepts a
+whole library. The setting `target = "none"` turns the rule off.
+"""
+
+from collections.abc import Iterator
+
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.base.wording import closest, quote
+from lsp_server.model.graph import Node
+from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
+from lsp_server.rules.runtime_table import runtime_operators, runtime_versions
+from lsp_server.rules.signatures import newest_standard_opsets
+
+_MOST_SUGGESTIONS = 100
+
+
+def check(context: Context) -> Iterator[Offence]:
+    users: dict[tuple[str, str], list[Node]] = {}
+    for call in context.calls if context.targets_onnxruntime else ():
+        node = call.node
+        is_defined = call.signature or call.function or node.domain in newest_standard_opsets()
+        if not is_defined and node.graph.path[0] in context.called:
+            users.setdefault((node.domain, node.op_type), []).extend(call.nodes)
+    for place, ((domain, op_type), nodes) in enumerate(users.items()):
+        operator = f"{domain}.{op_type}"
+        message = f"{and_others(nodes)}: {quote(operator)} is neither a local function nor an operator of "
+        message += runtime_versions().name
+        known = (name for home, name in runtime_operators() if home == domain and place < _MOST_SUGGESTIONS)
+        meant = closest(op_type, known)
+        message += f". Did you mean {quote(meant)}?" if meant else ", so it needs a custom operator library"
+        yield Offence(message, nodes[0].site, operator, same_in(nodes[1:]))
+
+
+RULE = Rule(RulePage("custom-operator", Severity.WARNING, __doc__), check)

@@ -1,0 +1,97 @@
+"""Every tensor whose values the model stores: initializers, and tensors in attributes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+from onnx import AttributeProto, SparseTensorProto, TensorProto
+
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.wording import quote
+from lsp_server.base.work import checkpoint
+from lsp_server.model import dtypes, limits
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.index import Model
+from lsp_server.model.protos import constant_tensor
+from lsp_server.model.sites import Part, Site
+from lsp_server.model.tensor_data import TensorData
+from lsp_server.rules.calls import Call
+
+_TENSOR_ATTRIBUTES = (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR)
+
+
+class Stored(NamedTuple):
+    tensor: TensorProto
+    site: Site
+    name: str
+    value: Value | None
+    """The value that holds these elements: the initializer, or a Constant's or ConstantOfShape's output."""
+    sparse: SparseTensorProto | None = None
+    """The sparse tensor whose values or indices `tensor` is."""
+
+    @property
+    def label(self) -> str:
+        """How messages name it."""
+        if self.sparse is None:
+            return quote(self.name)
+        return f"The {'value' if self.value else 'index'} list of the sparse tensor {quote(self.name)}"
+
+    @property
+    def has_sound_header(self) -> bool:
+        """Whether its element type and shape say how much data it needs."""
+        dims = self.tensor.dims
+        is_shaped = len(dims) <= limits.RANK.most and min(dims, default=0) >= 0
+        return is_shaped and dtypes.dtype_name(self.tensor.data_type) is not None
+
+    @property
+    def severity_of_damage(self) -> Severity:
+        """onnxruntime drops a tensor that nothing reads before it looks at the data."""
+        value = self.value
+        is_dropped = value is not None and not (value.uses or value.returns or value.is_input)
+        return Severity.WARNING if is_dropped else Severity.ERROR
+
+
+def worst_severity(damaged: list[Stored]) -> Severity:
+    is_fatal = any(stored.severity_of_damage is Severity.ERROR for stored in damaged)
+    return Severity.ERROR if is_fatal else Severity.WARNING
+
+
+def find_stored(model: Model, calls: list[Call]) -> list[Stored]:
+    found: list[Stored] = []
+    for graph in model.graphs.values():
+        for value in graph.initializers:
+            checkpoint()
+            found += _parts(value.initializer, value.site, value.name, value)
+    for call in calls:
+        is_constant = call.node.is_op("Constant")
+        for slot, (_, kind) in enumerate(call.attributes):
+            if is_constant or kind in _TENSOR_ATTRIBUTES:
+                for node in call.nodes:
+                    checkpoint()
+                    found += _in_attribute(node, slot)
+    return found
+
+
+def _in_attribute(node: Node, slot: int) -> list[Stored]:
+    site = Site(node.graph.path, Part.ATTRIBUTE, node.index, slot)
+    output = node.outputs[0] if node.outputs and node.is_op("Constant", "ConstantOfShape") else None
+    tensor = constant_tensor(node.proto.attribute[slot])
+    return _parts(tensor, site, output.name if output else node.subject, output)
+
+
+def _parts(
+    tensor: TensorProto | SparseTensorProto | None, site: Site, name: str, value: Value | None
+) -> list[Stored]:
+    if isinstance(tensor, SparseTensorProto):
+        indices = [Stored(tensor.indices, site, name, None, tensor)] if tensor.HasField("indices") else []
+        return [Stored(tensor.values, site, name, value, tensor), *indices]
+    return [] if tensor is None else [Stored(tensor, site, name, value)]
+
+
+def readable_chunks(model: Model, tensor: TensorProto) -> Iterator[NDArray[Any]]:
+    """The elements, a part at a time and as far as they can be read. Why not is for other rules to say."""
+    if len(tensor.dims) <= limits.RANK.most:
+        with suppress(OnnxLspError):
+            yield from TensorData(model, tensor).chunks()

@@ -1,0 +1,88 @@
+"""A call does not fit the local function that it calls.
+
+A call must take all of the function's outputs, and may not pass more inputs than the function has. It may
+leave out an input or an attribute only where the body can do without, and each attribute must have the type
+that the body expects. An attribute that the function does not declare has no effect, which is a warning.
+
+```onnx
+<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+net (float[4] x) => (float[4] y)
+{
+  y = local.Residual (x)  # error: function-call-mismatch "leaves out the input 'skip'"
+}
+
+<domain: "local", opset_import: ["" : 18]>
+Residual (update, skip) => (sum)
+{
+  sum = Add (update, skip)
+}
+```
+"""
+
+from collections.abc import Iterator
+from functools import cache
+
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.base.wording import plural, quote
+from lsp_server.model.graph import Graph, Node, Use
+from lsp_server.model.sites import Note
+from lsp_server.rules.calls import Call, usable_signature
+from lsp_server.rules.functions import Reference, attribute_references, declared_attributes
+from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.signatures import Signature, attribute_type_name, parameter_at
+
+
+def check(context: Context) -> Iterator[Offence]:
+    references_in = cache(lambda body: list(attribute_references(body)))
+    for call in context.calls:
+        # A runtime prefers its own operator to a function of the same name.
+        if (body := call.function) is None or call.signature:
+            continue
+        notes = (Note(body.site, f"{quote(body.name)} is defined here"),)
+        if fault := _arity_fault(call.node, body) or _attribute_fault(call, body, references_in(body)):
+            for node in call.nodes:
+                yield Offence(f"{node.label} {fault}", node.site, node.subject, notes, spoils=[node])
+        declared = declared_attributes(body)
+        for name in (name for name, _ in call.attributes if name not in declared):
+            for node in call.nodes:
+                message = f"{node.label} passes the attribute {quote(name)}, which the function does not have"
+                yield Offence(message, node.attribute_site(name), node.subject, notes, Severity.WARNING)
+
+
+def _arity_fault(node: Node, body: Graph) -> str | None:
+    if len(node.inputs) > len(body.inputs):
+        return f"passes {plural(len(node.inputs), 'input')}, but the function takes {len(body.inputs)}"
+    if len(node.outputs) != len(body.outputs):
+        return f"has {plural(len(node.outputs), 'output')}, but the function returns {len(body.outputs)}"
+    for slot, value in enumerate(body.inputs):
+        is_left_out = slot >= len(node.inputs) or not node.input_names[slot]
+        if is_left_out and (use := next(filter(_is_required, value.uses), None)):
+            return f"leaves out the input {quote(value.name)}, which {use.node.label} in the function needs"
+    return None
+
+
+def _is_required(use: Use) -> bool:
+    signature = _signature_of(use.node)
+    parameter = parameter_at(signature.inputs, use.slot) if signature else None
+    return parameter is not None and parameter.option == "single"
+
+
+def _attribute_fault(call: Call, body: Graph, references: list[Reference]) -> str | None:
+    given, declared = dict(call.attributes), declared_attributes(body)
+    for node, attribute, referred in references:
+        if referred not in declared or not (signature := _signature_of(node)):
+            continue
+        if referred not in given:
+            if not declared[referred] and attribute.name in signature.required:
+                return f"lacks the attribute {quote(referred)}, which {node.label} in the function needs"
+        elif (expected := signature.attributes.get(attribute.name, given[referred])) != given[referred]:
+            passed = f"passes {attribute_type_name(given[referred])} as {quote(referred)}"
+            return f"{passed}, but {node.label} in the function needs {attribute_type_name(expected)}"
+    return None
+
+
+def _signature_of(node: Node) -> Signature | None:
+    return usable_signature(node.domain, node.op_type, node.opset or 0)
+
+
+RULE = Rule(RulePage("function-call-mismatch", Severity.ERROR, __doc__), check)

@@ -1,0 +1,40 @@
+"""A node lacks an attribute that its operator requires.
+
+```onnx
+net (float[2] a, float[3] b) => (float[5] y)
+{
+  y = Concat (a, b)  # error: missing-attribute "'axis'"
+}
+```
+"""
+
+from collections.abc import Iterator
+
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.base.wording import listed, quote
+from lsp_server.rules.calls import Call
+from lsp_server.rules.rule import Context, Offence, Rule
+
+
+def check(context: Context) -> Iterator[Offence]:
+    for call in context.calls:
+        if fault := _fault(call):
+            for node in call.nodes:
+                yield Offence(f"{node.label} {fault}", node.site, node.subject, spoils=[node])
+
+
+def _fault(call: Call) -> str | None:
+    if call.node.is_op("Constant"):
+        return None if call.attributes else "has no attribute that gives its value"
+    signature = call.signature
+    if signature is None or not (names := call.missing_attributes(signature)):
+        return None
+    # An attribute that is misspelt, or given as an input, has been reported as such.
+    if call.unknown_attributes(signature) or not call.has_arity_of(signature):
+        return None
+    return (
+        f"lacks {listed(list(map(quote, names)))}, which {call.operator_version} requires{call.opset_advice}"
+    )
+
+
+RULE = Rule(RulePage("missing-attribute", Severity.ERROR, __doc__), check)

@@ -1,0 +1,81 @@
+"""A node computes something that reaches no output.
+
+onnxruntime still runs it. It may be left over from an edit, or a later node may read the wrong tensor. A dead
+branch is reported once, at its last node. Exporters often leave small constants and `Shape` nodes behind;
+those cost next to nothing and get a hint instead of a warning.
+
+```onnx
+net (float[batch, 4] x) => (float[batch, 4] y)
+{
+  scaled = Mul (x, x)
+  active = Relu (scaled)  # warning: dead-node "nor are those of 1 node before it"
+  size = Shape (x)        # hint: dead-node
+  y = Softmax (x)
+}
+```
+
+`onnx-lsp rewrite MODEL -o OUT --pass remove-unused` removes all of them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.base.wording import plural
+from lsp_server.base.work import checkpoint
+from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.model.sites import Note
+from lsp_server.rules.rule import MOST_NOTES, Context, Offence, Rule
+from lsp_server.shapes import Inference, TensorType
+
+
+def check(context: Context) -> Iterator[Offence]:
+    meant = {undefined.meant for undefined in context.undefined}
+    for graph in context.model.graphs.values():
+        # Where an output is lacking, nobody can tell which nodes were meant to make it.
+        if not graph.outputs or None in graph.outputs:
+            continue
+        for last, *feeders in _dead_branches(graph, meant.union(graph.redefined)):
+            message = f"The result of {last.label} is never used"
+            if feeders:
+                message += f", nor are those of {plural(len(feeders), 'node')} before it"
+            notes = tuple(
+                Note(node.site, f"{node.label} feeds only dead nodes") for node in feeders[:MOST_NOTES]
+            )
+            is_free = all(_costs_nothing(node, context.inference) for node in (last, *feeders))
+            yield Offence(message, last.site, last.subject, notes, Severity.HINT if is_free else None)
+
+
+def _dead_branches(graph: Graph, excused: set[Value | None]) -> Iterator[list[Node]]:
+    """Each node that nothing reads, followed by the nodes that feed only it and earlier branches."""
+
+    def is_wanted(node: Node) -> bool:
+        return any(value.returns or value in excused for value in node.outputs if value)
+
+    dead_children: Counter[Node] = Counter()
+    for last in graph.nodes:
+        checkpoint()
+        # A node without outputs can only be there for its side effects.
+        if any(value.uses for value in last.outputs if value) or not any(last.outputs) or is_wanted(last):
+            continue
+        branch = [last]
+        for node in branch:
+            checkpoint()
+            for parent in node.parents:
+                dead_children[parent] += 1
+                if dead_children[parent] == len(graph.dependents[parent.index]) and not is_wanted(parent):
+                    branch.append(parent)
+        yield branch
+
+
+def _costs_nothing(node: Node, inference: Inference) -> bool:
+    """Whether it only makes a small constant, or computes with sizes."""
+    if node.is_op("Shape", "Size"):
+        return True
+    result = inference.type_of(node.outputs[0] if node.outputs else None)
+    return isinstance(result, TensorType) and (
+        result.values is not None or (node.is_op("Constant") and result.shape == ())
+    )
+
+
+RULE = Rule(RulePage("dead-node", Severity.WARNING, __doc__), check)

@@ -1,0 +1,33 @@
+"""The model defines a local function that nothing calls.
+
+onnxruntime does not look into such a function, so faults in its body are reported as warnings at most.
+
+```onnx
+<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+net (float[4] x) => (float[4] y)
+{
+  y = Relu (x)
+}
+
+<domain: "local", opset_import: ["" : 18]>
+Twice (a) => (b)  # info: unused-function
+{
+  b = Add (a, a)
+}
+```
+"""
+
+from collections.abc import Iterator
+
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.base.wording import quote
+from lsp_server.rules.rule import Context, Offence, Rule
+
+
+def check(context: Context) -> Iterator[Offence]:
+    for body in context.model.functions.values():
+        if body.path[0] not in context.called:
+            yield Offence(f"Function {quote(body.name)} is never called by the model", body.site, body.name)
+
+
+RULE = Rule(RulePage("unused-function", Severity.INFO, __doc__), check)
