@@ -19,6 +19,8 @@ class Deferred(NamedTuple):
     field: int
     offset: int
     length: int
+    in_scratch: int = 0
+    """1 for the payload of a new tensor, which lies in the model's `scratch` file instead."""
 
     def note(self) -> bytes:
         """The serialized field to append to the tensor."""

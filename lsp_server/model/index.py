@@ -1,17 +1,20 @@
 """A whole model, and the building of the index over its graphs."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from onnx import AttributeProto, GraphProto, ModelProto, OperatorSetIdProto, SparseTensorProto, TensorProto
 
 from lsp_server.base.caching import lazy
-from lsp_server.base.files import Stamp
+from lsp_server.base.files import Stamp, stamp_of
 from lsp_server.base.work import checkpoint, collector_paused
 from lsp_server.model import limits
+from lsp_server.model.external import PayloadError, external_of
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.protos import domain_of, text_of
+from lsp_server.model.scratch import Scratch
 from lsp_server.model.sites import MAIN, GraphPath, Part, Site
 
 
@@ -23,6 +26,7 @@ class Model:
         self.path = path
         """The file that holds its deferred payloads, and beside which its external data lies."""
         self.stamp = stamp
+        self.scratch = Scratch()
         self.opsets = _opsets(proto.opset_import)
         self.main = Graph(proto.graph, (MAIN,), self.opsets)
         bodies = [
@@ -42,8 +46,16 @@ class Model:
         self.graphs = indexer.graphs
         """Every graph by its path: the main graph and its subgraphs, then each function and its subgraphs."""
         self.node_count = indexer.node_count
+        self.side_stamps = {file: stamp_of(file) for file in _side_files(self)}
+        """The versions of its initializers' side files when it was opened. Saving refuses any other."""
         self.memo: dict[Hashable, Any] = {}
         """Costly facts derived from this version, such as a tensor's statistics. They die with it."""
+
+    def with_proto(self, proto: ModelProto) -> "Model":
+        """Another version of this model, whose deferred payloads lie in the same files."""
+        edited = Model(proto, self.path, self.stamp)
+        edited.scratch, edited.side_stamps = self.scratch, self.side_stamps
+        return edited
 
     def nodes(self) -> Iterator[Node]:
         for graph in self.graphs.values():
@@ -89,6 +101,16 @@ class Model:
     @lazy
     def _nodes_by_name(self) -> dict[str, Node]:
         return {node.name: node for node in reversed(list(self.nodes())) if node.name}
+
+
+def _side_files(model: Model) -> set[Path]:
+    places = {}
+    for graph in model.graphs.values():
+        for value in graph.initializers:
+            with suppress(PayloadError):
+                if isinstance(value.initializer, TensorProto) and (place := external_of(value.initializer)):
+                    places[place.location] = place
+    return {place.path(model.path) for place in places.values() if model.path and place.is_confined}
 
 
 def _opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:

@@ -156,9 +156,11 @@ class TensorData:
                 return read_at(file, external.offset + offset, length) if length > 0 else b""
         if self.deferred is None or not self._is_deferred:
             return self._raw_data[offset : offset + length]
+        length = min(length, self.deferred.length - offset)
+        if self.deferred.in_scratch:
+            return self.model.scratch.read(self.deferred.offset + offset, max(length, 0))
         assert self.model.path is not None
         with open_regular(self.model.path) as file:
-            length = min(length, self.deferred.length - offset)
             data = read_at(file, self.deferred.offset + offset, length) if length > 0 else b""
             if Stamp.of(os.fstat(file.fileno())) != self.model.stamp:
                 raise FileChangedError(self.model.path)
