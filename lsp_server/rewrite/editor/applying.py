@@ -32,9 +32,11 @@ def apply_changes(model: Model, changes: Changes) -> Model:
             kept.append(function)
     arrange(proto.functions, kept)
     proto.functions.extend(changes.added_functions)
+    if changes.removes_training:
+        proto.ClearField("training_info")
     if changes.ir_version is not None:
         proto.ir_version = changes.ir_version
-    return Model(proto, model.path, model.stamp)
+    return model.with_proto(proto)
 
 
 def sort_nodes(model: Model) -> Model:
@@ -43,7 +45,7 @@ def sort_nodes(model: Model) -> Model:
     for graph in unsorted:
         ordered = dict.fromkeys([*graph.sorted_nodes, *graph.nodes])
         arrange(graph.proto.node, [node.proto for node in ordered])
-    return Model(model.proto, model.path, model.stamp) if unsorted else model
+    return model.with_proto(model.proto) if unsorted else model
 
 
 def arrange(field: Any, wanted: Sequence[object]) -> None:
@@ -101,8 +103,8 @@ class _GraphEdit:
             elif value in changes.tensor_names:
                 proto.input[slot] = changes.tensor_names[value]
         for slot, value in enumerate(node.outputs):
-            if value in changes.tensor_names:
-                proto.output[slot] = changes.tensor_names[value]
+            if value and (name := changes.outputs.get(value) or changes.tensor_names.get(value)):
+                proto.output[slot] = name
             if value in changes.stored:
                 del proto.attribute[:]
                 proto.attribute.append(helper.make_attribute("value", changes.stored[value]))
@@ -159,7 +161,8 @@ class _GraphEdit:
             site = Site(self._graph.path, part, index)
             if index in dropped or site in changes.removed_entries:
                 continue
-            name = changes.bridges.get(site) or (value and changes.tensor_names.get(value))
+            name = changes.returned.get(site) or changes.bridges.get(site)
+            name = name or (changes.tensor_names.get(value) if value else None)
             if name and not is_function:
                 entry.name = name
             if site in changes.types:
@@ -192,12 +195,14 @@ class _GraphEdit:
         changes, kept = self._changes, []
         for annotation in proto.quantization_annotation:
             value = self._graph.lookup(text_of(annotation.tensor_name))
-            if value and changes.is_gone(value):
+            entries = annotation.quant_parameter_tensor_names
+            parameters = [self._graph.lookup(text_of(entry.value)) for entry in entries]
+            if any(map(changes.is_gone, filter(None, [value, *parameters]))):
                 continue
             if value in changes.tensor_names:
                 annotation.tensor_name = changes.tensor_names[value]
-            for entry in annotation.quant_parameter_tensor_names:
-                if (parameter := self._graph.lookup(text_of(entry.value))) in changes.tensor_names:
+            for entry, parameter in zip(entries, parameters, strict=True):
+                if parameter in changes.tensor_names:
                     entry.value = changes.tensor_names[parameter]
             kept.append(annotation)
         arrange(proto.quantization_annotation, kept)

@@ -38,6 +38,8 @@ class Changes:
     """Entries of the lists of outputs and of value_info."""
     inputs: dict[Use, tuple[Graph, str]] = field(default_factory=dict)
     """What single inputs read instead: a name, and the scope to look it up in."""
+    outputs: dict[Value, str] = field(default_factory=dict)
+    returned: dict[Site, str] = field(default_factory=dict)
     replaced: dict[Value, str] = field(default_factory=dict)
     bridges: dict[Site, str] = field(default_factory=dict)
     """For each graph output whose tensor is replaced, the name that an Identity node gives the new one."""
@@ -50,6 +52,7 @@ class Changes:
     ir_version: int | None = None
     added_functions: list[FunctionProto] = field(default_factory=list)
     removed_functions: set[Graph] = field(default_factory=set)
+    removes_training: bool = False
     sorts: bool = False
 
     def is_removed(self, value: Value) -> bool:

@@ -10,14 +10,16 @@ from lsp_server.base.caching import lazy
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint, collector_paused
+from lsp_server.model.deferred import Deferred
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import domain_of, text_of
 from lsp_server.model.sites import Site
+from lsp_server.model.skeleton import DEFER_INTEGERS_OVER_BYTES
 from lsp_server.rewrite.editor.applying import apply_changes, sort_nodes
 from lsp_server.rewrite.editor.changes import Changes, source_name
 from lsp_server.rewrite.editor.names import FreshNames, nested_nodes, subgraphs_of, tensor_names
-from lsp_server.rewrite.editor.pruning import prune_functions, prune_values
+from lsp_server.rewrite.editor.pruning import called_functions, prune_functions, prune_values
 
 FIRST_IR_WITH_PLAIN_INITIALIZERS = 4
 """Before this IR version, every initializer must also be an input."""
@@ -69,6 +71,11 @@ class Editor:
 
     def set_input(self, node: Node, slot: int, name: str) -> None:
         self._changes.inputs[Use(node, slot)] = node.graph, name
+
+    def set_output(self, value: Value, name: str) -> None:
+        """Renames a node's output, but not in the nodes that read it."""
+        self._changes.outputs[value] = name
+        self._define(value.graph, name)
 
     def replace_tensor(self, old: Value, new: str, only_in: Node | None = None) -> None:
         """Makes the readers of `old` read `new`: all of them, or one node and its subgraphs.
@@ -125,6 +132,10 @@ class Editor:
     def add_output(self, graph: Graph, entry: ValueInfoProto) -> None:
         self._changes.added[graph].outputs.append(entry)
 
+    def set_returned(self, site: Site, name: str) -> None:
+        """Makes one output of a graph return a tensor that this batch adds."""
+        self._changes.returned[site] = name
+
     def add_value_info(self, graph: Graph, entry: ValueInfoProto) -> None:
         self._changes.added[graph].value_info.append(entry)
 
@@ -149,6 +160,16 @@ class Editor:
 
     def remove_function(self, body: Graph) -> None:
         self._changes.removed_functions.add(body)
+
+    def remove_uncalled_functions(self) -> None:
+        """Removes the functions that only removed nodes call, or none at all. Added nodes do not count."""
+        called = called_functions(self.model, frozenset(self._changes.removed_nodes))
+        for key, body in self.model.functions.items():
+            if key not in called:
+                self.remove_function(body)
+
+    def remove_training(self) -> None:
+        self._changes.removes_training = True
 
     def sort(self) -> None:
         """Puts parents before children in every graph, moving as little as it can."""
@@ -201,8 +222,16 @@ class Editor:
                 self._tensor_names.reserve(entry.name for entry in entries)
 
     def _tensor(self, name: str, values: Stored) -> TensorProto:
+        """A tensor of that name. Large data goes to the scratch file, so that memory holds one at a time."""
+        source = values if isinstance(values, TensorProto) else numpy_helper.from_array(values)
         tensor = TensorProto()
-        tensor.CopyFrom(values if isinstance(values, TensorProto) else numpy_helper.from_array(values))
+        if len(data := source.raw_data) <= DEFER_INTEGERS_OVER_BYTES:
+            tensor.CopyFrom(source)
+        else:
+            offset = self.model.scratch.append(data)
+            tensor.MergeFromString(Deferred(TensorProto.RAW_DATA_FIELD_NUMBER, offset, len(data), 1).note())
+            tensor.data_type = source.data_type
+            tensor.dims.extend(source.dims)
         tensor.name = name
         return tensor
 

@@ -48,7 +48,7 @@ def prune_functions(source: Model, edited: Model) -> Model:
         return edited
     functions = edited.proto.functions
     arrange(functions, [function for index, function in enumerate(functions) if index not in bodies])
-    return Model(edited.proto, edited.path, edited.stamp)
+    return edited.with_proto(edited.proto)
 
 
 def called_functions(model: Model, ignoring: frozenset[Node] = frozenset()) -> set[tuple[str, str, str]]:

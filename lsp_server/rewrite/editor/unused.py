@@ -1,7 +1,10 @@
 """Finds and removes what no output of a model depends on."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
@@ -35,6 +38,11 @@ def find_unused(model: Model) -> Unused:
 def remove_unused(model: Model) -> tuple[Model, Unused]:
     """The model without its dead nodes, unused initializers and uncalled functions, and what those were."""
     unused, editor = find_unused(model), Editor(model)
+    if any(unused) and (undefined := undefined_names(model, _reach(model)[0])):
+        raise OnnxLspError(
+            f"Nothing defines {quote(min(undefined))}, so what looks unused may be what it was meant to be. "
+            "Mend that first"
+        )
     for node in unused.nodes:
         editor.remove_node(node)
     for value in unused.initializers:
@@ -44,11 +52,25 @@ def remove_unused(model: Model) -> tuple[Model, Unused]:
     return editor.finish(), unused
 
 
+def undefined_names(model: Model, readers: Iterable[Node]) -> set[str]:
+    """The names that these nodes read, or any graph returns, but that nothing defines."""
+    names: set[str] = set()
+    for node in readers:
+        checkpoint()
+        if None in node.inputs:
+            names.update(name for name, value in zip(node.input_names, node.inputs, strict=True) if not value)
+    for graph in model.graphs.values():
+        names.update(name for name, value in zip(graph.output_names, graph.outputs, strict=True) if not value)
+    return names - {""}
+
+
 def _reach(model: Model) -> tuple[set[Node], set[Value]]:
     pinned = pinned_names(model)
     waiting = [value for graph in model.graphs.values() if not graph.parent for value in graph.outputs]
     waiting += [value for value in model.values() if value.name in pinned]
-    nodes: set[Node] = set()
+    # A node without outputs can only be there for its side effects.
+    nodes = {node for node in model.nodes() if not any(node.outputs)}
+    waiting += [value for node in nodes for value in node.reads]
     values: set[Value] = set()
     # Which definition of a repeated name its readers mean is open, so all of them stay.
     waiting += [value for graph in model.graphs.values() for value in graph.redefined]

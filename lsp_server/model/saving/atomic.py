@@ -1,0 +1,151 @@
+"""Replaces files all at once: the new content is written beside the target and then renamed."""
+
+import errno
+import itertools
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.wording import quote
+from lsp_server.model.saving.payloads import file_chunks
+
+
+class WriteError(OnnxLspError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"Cannot write {quote(path.name)}: {cause}")
+
+
+def check_target(path: Path) -> None:
+    """Refuses a path that a rename must not replace, or cannot."""
+    with explaining_failure(path):
+        if not path.parent.is_dir():
+            raise WriteError(path, f"the folder {quote(str(path.parent))} does not exist")
+        if path.exists() and not path.is_file():
+            raise WriteError(path, "it is a folder" if path.is_dir() else "it is a pipe or a device")
+        if path.exists() and not path.is_symlink() and not os.access(path, os.W_OK):
+            raise WriteError(path, "it is read-only")
+
+
+def is_same_entry(first: Path, second: Path) -> bool:
+    """Whether replacing one replaces the other. A link and the file that it leads to are different entries."""
+    with suppress(OSError, ValueError):
+        is_same_name = first.name.casefold() == second.name.casefold()
+        return (
+            is_same_name
+            and first.parent.samefile(second.parent)
+            and os.path.samestat(first.lstat(), second.lstat())
+        )
+    return False
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Writes a small file. A link is followed, as an editor follows it."""
+    path = Path(os.path.realpath(path))
+    check_target(path)
+    with explaining_failure(path), _staged(path, [data]) as temporary:
+        _put_in_place(temporary, path)
+
+
+class Switch:
+    """The files that come with a new version of `target`, under names that nothing had."""
+
+    def __init__(self, target: Path) -> None:
+        self._target = target
+        self.added: list[Path] = []
+
+    def add_file(self, path: Path, chunks: Iterable[bytes]) -> None:
+        with _staged(self._target, chunks) as temporary:
+            self.added.append(path)
+            _put_in_place(temporary, path)
+
+    def back_up(self, backup: Path) -> None:
+        """A second link to the old file costs neither time nor room, and outlives its replacement."""
+        self.added.append(backup)
+        try:
+            if self._target.is_symlink():
+                backup.symlink_to(self._target.readlink())
+            else:
+                backup.hardlink_to(self._target)
+        except OSError:
+            self.add_file(backup, file_chunks(self._target, 0, self._target.stat().st_size))
+
+
+@contextmanager
+def switching(target: Path, chunks: Iterable[bytes]) -> Iterator[Switch]:
+    """Replaces `target` when the block ends well. Otherwise the files that the block added are removed."""
+    switch = Switch(target)
+    with _staged(target, chunks) as temporary:
+        try:
+            yield switch
+            _put_in_place(temporary, target)
+        finally:
+            # An interrupt may come just after the rename, so only the file system knows whether it was made.
+            for path in switch.added if temporary.exists() else ():
+                discard(path)
+
+
+@contextmanager
+def explaining_failure(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = str(error.strerror or error).lower()
+        if error.errno == errno.ENOSPC:
+            cause = "the disk is full"
+        elif isinstance(error, PermissionError) and error.filename2:
+            # Windows refuses to rename over a file that any program has open.
+            cause += ". If another program has it open, close it there"
+        raise WriteError(path, cause) from error
+
+
+@contextmanager
+def _staged(target: Path, chunks: Iterable[bytes]) -> Iterator[Path]:
+    """A complete, closed and flushed file beside `target`. It is removed unless it gets renamed."""
+    temporary = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            _inherit_access(temporary, target)
+            for chunk in chunks:
+                file.write(chunk)
+            file.flush()
+            os.fsync(file.fileno())
+        yield temporary
+    finally:
+        discard(temporary)
+
+
+def _put_in_place(temporary: Path, target: Path) -> None:
+    os.replace(temporary, target)
+    # Renames must reach the disk in their order. Windows and some file systems cannot flush a folder.
+    with suppress(OSError):
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def discard(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
+
+
+def unused_path(path: Path) -> Path:
+    """`path` if nothing has that name, or else the same with a number before its suffix."""
+    numbered = (path.with_suffix(f".{number}{path.suffix}") for number in itertools.count(1))
+    return next(
+        candidate for candidate in itertools.chain([path], numbered) if not os.path.lexists(candidate)
+    )
+
+
+def _inherit_access(path: Path, original: Path) -> None:
+    """Whoever could use the old file can use the new one, and nobody else."""
+    with suppress(OSError):
+        status = original.stat()
+        # A hub's cache may keep the files behind its links read-only.
+        path.chmod(stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
+        if hasattr(os, "chown"):
+            os.chown(path, status.st_uid, status.st_gid)

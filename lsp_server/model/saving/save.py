@@ -1,0 +1,151 @@
+"""Saves a binary model and its side file.
+
+Two files cannot be replaced in one step. So the new side file first gets a name that nothing uses, and the one
+rename of the model switches from the old pair to the new. Only then is the old side file removed.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import absolute
+from lsp_server.model.external import External
+from lsp_server.model.index import Model
+from lsp_server.model.saving import atomic, side_files
+from lsp_server.model.saving.encoding import Piece, chunks_of, size_of
+from lsp_server.model.saving.layout import Layout, Placement, is_new, lay_out
+from lsp_server.model.saving.payloads import Payload, check_unchanged, file_chunks, tensors_in
+
+Progress = Callable[[int, int], None]
+"""Gets the bytes written so far, and the bytes in all."""
+
+
+class Saved(NamedTuple):
+    path: Path
+    side_file: Path | None = None
+    """The side file, if one was written."""
+    backup: Path | None = None
+
+
+def save_model(
+    model: Model,
+    path: Path,
+    *,
+    external: bool | None = None,
+    backup: bool = False,
+    progress: Progress | None = None,
+) -> Saved:
+    """Writes `model` in the binary format. `path` may be the model's own file.
+
+    `external` moves the weights to a side file, or into the model. By default each stays where it is, unless
+    the model would pass 2 GiB. A link at `path` is replaced, not followed: it may lead into a hub's cache.
+    """
+    path = absolute(path)
+    atomic.check_target(path)
+    check_unchanged(model)
+    _refuse_side_file(model, path)
+    with atomic.explaining_failure(path):
+        return _Save(model, path, progress).run(external, backup and path.exists())
+
+
+def save_bytes(model: Model, path: Path, data: bytes, backup: bool) -> Saved:
+    """Writes `model`, which `data` holds in a text format."""
+    _refuse_side_file(model, path)
+    kept = _backup_path(path) if backup and path.exists() else None
+    with atomic.explaining_failure(path), atomic.switching(path, [data]) as switch:
+        if kept:
+            switch.back_up(kept)
+        check_unchanged(model)
+    return Saved(path, backup=kept)
+
+
+class _Save:
+    def __init__(self, model: Model, path: Path, progress: Progress | None) -> None:
+        self._model = model
+        self._path = path
+        self._progress = progress
+        self._done = self._total = 0
+        self._is_in_place = model.path is not None and atomic.is_same_entry(model.path, path)
+
+    def run(self, external: bool | None, keeps_backup: bool) -> Saved:
+        path, extents = self._path, side_files.extents_in(self._model.proto)
+        old_extents = side_files.extents_of_file(path) if path.exists() else set()
+        old_files = side_files.own_files(old_extents, path)
+        usual = side_files.usual_path(path, old_files)
+        side_file = atomic.unused_path(side_files.usual_path(path)) if os.path.lexists(usual) else usual
+        placement = self._placement(external, extents, old_extents)
+        layout = lay_out(self._model, placement, side_file.name)
+        backup = _backup_path(path) if keeps_backup else None
+        self._write(layout, side_file, backup)
+        if backup is None and (placement != "untouched" or layout.has_side_file):
+            # The model is saved. A failure from here on costs only room, or the side file's usual name.
+            with suppress(OSError, OnnxLspError):
+                side_files.remove_unshared(
+                    old_files - {side_file}, path, set() if self._is_in_place else _sources(self._model)
+                )
+                if layout.has_side_file and not os.path.lexists(usual):
+                    side_file = _move_side_file(path, layout, side_file, usual)
+        return Saved(path, side_file if layout.has_side_file else None, backup)
+
+    def _placement(self, external: bool | None, extents: set[External], old: set[External]) -> Placement:
+        if external is not None:
+            return "external" if external else "inline"
+        if not self._is_in_place or extents != old:
+            return "as before"
+        gains_weights = extents and any(is_new(tensor) for tensor, _ in tensors_in(self._model.proto))
+        return "as before" if gains_weights else "untouched"
+
+    def _write(self, layout: Layout, side_file: Path, backup: Path | None) -> None:
+        pieces = layout.model_pieces(side_file.name)
+        self._total = size_of(pieces) + layout.side_bytes
+        with atomic.switching(self._path, self._counted(pieces)) as switch:
+            if layout.has_side_file:
+                switch.add_file(side_file, self._counted(layout.side_pieces))
+            if backup is not None:
+                switch.back_up(backup)
+            check_unchanged(self._model)
+
+    def _counted(self, pieces: list[Piece]) -> Iterator[bytes]:
+        for chunk in chunks_of(pieces):
+            yield chunk
+            self._done += len(chunk)
+            if self._progress:
+                self._progress(self._done, self._total)
+
+
+def _sources(model: Model) -> set[Path]:
+    """The side files that the model reads, or read before it was edited."""
+    now = side_files.files_of(side_files.extents_in(model.proto), model.path) if model.path else set()
+    return now | set(model.side_stamps)
+
+
+def _refuse_side_file(model: Model, path: Path) -> None:
+    if path.exists() and any(side_files.same_file(path, source) for source in _sources(model)):
+        raise atomic.WriteError(path, "it holds the model's external data")
+
+
+def _backup_path(path: Path) -> Path:
+    """Its suffix keeps it from being checked as a model of the workspace."""
+    return atomic.unused_path(path.with_name(f"{path.name}.bak"))
+
+
+def _move_side_file(path: Path, layout: Layout, interim: Path, usual: Path) -> Path:
+    """Gives the side file the name that deployment scripts know it by.
+
+    It is copied: a rename would break the model for a moment, and onnx refuses a file with two links.
+    """
+    # The source may be gone by now, so the inline payloads come from the file that was just written.
+    offset, pieces = 0, []
+    for old, new in zip(layout.model_pieces(interim.name), layout.model_pieces(usual.name), strict=True):
+        if isinstance(new, Payload):
+            new = new._replace(chunks=partial(file_chunks, path, offset, new.length))
+        pieces.append(new)
+        offset += size_of([old])
+    with atomic.switching(path, chunks_of(pieces)) as switch:
+        switch.add_file(usual, file_chunks(interim, 0, layout.side_bytes))
+    atomic.discard(interim)
+    return usual

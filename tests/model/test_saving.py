@@ -1,0 +1,332 @@
+import errno
+import os
+import shutil
+import stat
+from pathlib import Path
+
+import numpy as np
+import onnx
+import psutil
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import FileChangedError
+from lsp_server.model.reading import read_model
+from lsp_server.model.saving import inlined, layout, save_model, write_atomically
+from lsp_server.rewrite.editor import Editor, remove_unused
+from tests.rewrite.oracle import outputs_of
+from tests.support.models import proto_of
+
+UNKNOWN_FIELD = b"\xf8\x7f\x2a"
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or fork")
+
+
+def weight(name, seed, dtype=np.float32):
+    return numpy_helper.from_array(np.random.default_rng(seed).normal(size=(32, 32)).astype(dtype), name)
+
+
+def sample():
+    """Weights in every place and encoding that the reader leaves on disk."""
+    proto = proto_of("""net (float[n, 32] x) => (float[n, 32] y) <bool yes = {1}> {
+      held = Constant <value_float = 0.0> ()
+      wide = Cast <to = 1> (half)
+      sum = Sum (raw, typed, held, wide)
+      w = If (yes) <then_branch = a () => (float[32, 32] t) { t = Add (sum, inner) },
+                    else_branch = b () => (float[32, 32] e) { e = Neg (sum) }>
+      y = MatMul (x, w)
+    }""")
+    values = numpy_helper.to_array(weight("", 1))
+    typed = helper.make_tensor("typed", TensorProto.FLOAT, [32, 32], values)
+    half = helper.make_tensor("half", TensorProto.FLOAT16, [32, 32], values)
+    graph = proto.graph
+    graph.initializer.extend([weight("unused", 2), weight("raw", 3), typed, half])
+    graph.node[0].attribute[0].CopyFrom(helper.make_attribute("value", weight("", 4)))
+    graph.node[3].attribute[0].g.initializer.append(weight("inner", 5))
+    graph.initializer[2].doc_string = "after the payload"
+    for message in (proto, graph, graph.initializer[2], graph.node[0]):
+        message.MergeFromString(UNKNOWN_FIELD)
+    return proto
+
+
+@pytest.fixture
+def inline(tmp_path):
+    path = tmp_path / "net é.onnx"
+    path.write_bytes(sample().SerializeToString())
+    return path
+
+
+@pytest.fixture
+def split(tmp_path):
+    path = tmp_path / "net.onnx"
+    onnx.save(sample(), path, save_as_external_data=True, location="net.onnx_data")
+    return path
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def cleaned(path):
+    return remove_unused(read_model(path))[0]
+
+
+def assert_works(path):
+    onnx.load(path)
+    assert np.array_equal(outputs_of(path)[0], outputs_of(sample())[0])
+
+
+def test_an_unchanged_model_keeps_every_byte(inline, tmp_path):
+    steps = []
+    save_model(read_model(inline), tmp_path / "copy.onnx", progress=lambda *step: steps.append(step))
+    assert (tmp_path / "copy.onnx").read_bytes() == inline.read_bytes()
+    assert steps[-1] == (inline.stat().st_size,) * 2
+    assert inlined(read_model(inline)) == sample()
+
+
+def test_weights_move_out_and_back(inline, tmp_path):
+    saved = save_model(read_model(inline), tmp_path / "out.onnx", external=True)
+    assert saved.side_file.name == "out.onnx.data" and saved.path.stat().st_size < 1500
+    assert_works(saved.path)
+    save_model(read_model(saved.path), saved.path, external=False)
+    assert_works(saved.path)
+    assert saved.path.read_bytes().count(UNKNOWN_FIELD) >= 4
+    assert names_in(tmp_path) == [inline.name, "out.onnx"]
+
+
+def test_weights_move_out_by_themselves_past_the_limit(inline, tmp_path, monkeypatch):
+    monkeypatch.setattr(layout, "LARGEST_MODEL_BYTES", 10_000)
+    with pytest.raises(OnnxLspError, match="external data"):
+        save_model(read_model(inline), tmp_path / "out.onnx", external=False)
+    assert save_model(read_model(inline), inline).side_file.exists()
+    assert_works(inline)
+
+
+def test_a_copy_in_another_folder_stands_alone(split, tmp_path_factory):
+    copy = save_model(read_model(split), tmp_path_factory.mktemp("other") / "net.onnx").path
+    shutil.rmtree(split.parent)
+    assert_works(copy)
+
+
+def test_in_place_the_side_file_shrinks_and_keeps_its_name(split, tmp_path):
+    before = (tmp_path / "net.onnx_data").stat().st_size
+    assert save_model(cleaned(split), split).side_file.stat().st_size == before - 4096
+    assert names_in(tmp_path) == ["net.onnx", "net.onnx_data"]
+    assert_works(split)
+
+
+def test_in_place_a_side_file_that_would_not_change_is_not_written(split, tmp_path):
+    before = (tmp_path / "net.onnx_data").stat()
+    assert save_model(read_model(split), split).side_file is None
+    assert (tmp_path / "net.onnx_data").stat().st_ino == before.st_ino
+
+
+def test_a_side_file_that_another_model_needs_stays(split, tmp_path):
+    shutil.copy(split, tmp_path / "twin.onnx")
+    save_model(cleaned(split), split)
+    assert_works(split)
+    assert_works(tmp_path / "twin.onnx")
+
+
+def test_backups_stay_usable_and_are_never_overwritten(split, tmp_path):
+    original = split.read_bytes()
+    first = save_model(cleaned(split), split, backup=True).backup
+    second = save_model(read_model(split), split, backup=True).backup
+    save_model(read_model(split), split, external=False)
+    assert (first.name, second.name, first.read_bytes()) == ("net.onnx.bak", "net.onnx.1.bak", original)
+    for backup in (first, second):
+        backup.replace(split)
+        assert_works(split)
+
+
+def test_a_backup_is_a_copy_where_links_are_not_supported(inline, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    original = inline.read_bytes()
+    monkeypatch.setattr(Path, "hardlink_to", refuse)
+    assert save_model(cleaned(inline), inline, backup=True).backup.read_bytes() == original
+
+
+def test_a_new_large_tensor_goes_where_the_other_weights_are(split, inline, tmp_path):
+    large = np.arange(100_000, dtype=np.float32)
+    for path in (split, inline):
+        editor = Editor(read_model(path))
+        editor.replace_stored(editor.model.find_value("unused"), large)
+        edited = editor.finish()
+        assert edited.proto.ByteSize() < 20_000
+        assert (save_model(edited, path).side_file is not None) == (path is split)
+        assert np.array_equal(numpy_helper.to_array(onnx.load(path).graph.initializer[1]), large)
+
+
+def test_tied_weights_are_written_once(split, tmp_path):
+    proto = onnx.load(split, load_external_data=False)
+    proto.graph.initializer.add().CopyFrom(proto.graph.initializer[1])
+    proto.graph.initializer[-1].name = "tied"
+    split.write_bytes(proto.SerializeToString())
+    saved = save_model(read_model(split), tmp_path / "out.onnx")
+    assert saved.side_file.stat().st_size == (tmp_path / "net.onnx_data").stat().st_size
+
+
+@posix_only
+def test_links_into_a_cache_are_replaced_and_the_cache_stays(split, tmp_path):
+    (snapshot := tmp_path / "snapshot").mkdir()
+    blobs = {file: file.read_bytes() for file in (split, tmp_path / "net.onnx_data")}
+    for file in blobs:
+        (snapshot / file.name).symlink_to(file)
+    save_model(cleaned(snapshot / "net.onnx"), snapshot / "net.onnx")
+    assert_works(snapshot / "net.onnx")
+    assert all(file.read_bytes() == content for file, content in blobs.items())
+
+
+@posix_only
+def test_the_mode_is_kept(split):
+    split.chmod(0o640)
+    saved = save_model(cleaned(split), split)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (split, saved.side_file)} == {0o640}
+
+
+@posix_only
+def test_a_text_file_is_written_through_its_link(tmp_path):
+    (tmp_path / "real.py").write_text("old")
+    (tmp_path / "link.py").symlink_to("real.py")
+    write_atomically(tmp_path / "link.py", b"new")
+    assert (tmp_path / "real.py").read_text() == "new"
+
+
+@pytest.mark.parametrize("name", ["net.onnx", "net.onnx_data"])
+@pytest.mark.parametrize("while_saving", [False, True])
+def test_a_source_that_changed_is_refused(split, tmp_path, name, while_saving):
+    def change(*_):
+        os.utime(tmp_path / name, ns=(1, 1))
+
+    model = cleaned(split)
+    if not while_saving:
+        change()
+    with pytest.raises(FileChangedError, match=name):
+        save_model(model, tmp_path / "out.onnx", progress=change)
+    assert names_in(tmp_path) == ["net.onnx", "net.onnx_data"]
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [("net.onnx_data", "external data"), (".", "a folder"), ("nowhere/out.onnx", "does not exist")],
+)
+def test_bad_targets_are_refused(split, tmp_path, target, cause):
+    with pytest.raises(OnnxLspError, match=cause):
+        save_model(read_model(split), tmp_path / target)
+
+
+def test_a_short_side_file_is_refused(split, tmp_path):
+    os.truncate(tmp_path / "net.onnx_data", 5000)
+    with pytest.raises(OnnxLspError, match="ends before its data"):
+        save_model(read_model(split), tmp_path / "out.onnx")
+
+
+def test_no_file_is_open_when_it_is_renamed_or_replaced(split, monkeypatch):
+    replace = os.replace
+
+    def replace_as_windows_does(source, target):
+        if {str(source), str(target)} & {file.path for file in psutil.Process().open_files()}:
+            pytest.fail(f"{source} or {target} is open")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", replace_as_windows_does)
+    save_model(cleaned(split), split)
+    assert_works(split)
+
+
+def test_a_target_that_another_program_has_open_is_explained(split, tmp_path, monkeypatch):
+    def locked(source, target):
+        raise PermissionError(errno.EACCES, "Access is denied", str(source), None, str(target))
+
+    monkeypatch.setattr(os, "replace", locked)
+    with pytest.raises(OnnxLspError, match="another program"):
+        save_model(cleaned(split), split, backup=True)
+    assert names_in(tmp_path) == ["net.onnx", "net.onnx_data"]
+
+
+class Fuse:
+    """Calls `blow` at one moment out of all those before and after a change to the disk."""
+
+    def __init__(self, moment, blow, monkeypatch):
+        self.left, self.blow = moment, blow
+        for owner, name in [(os, "replace"), (os, "fsync"), (Path, "hardlink_to"), (Path, "open")]:
+            monkeypatch.setattr(owner, name, self.guarded(getattr(owner, name), name != "open"))
+        if blow is die:
+            monkeypatch.setattr(Path, "unlink", self.guarded(Path.unlink, True))
+
+    def tick(self, *_):
+        self.left -= 1
+        if self.left == -1:
+            self.blow()
+
+    def guarded(self, function, also_after):
+        def call(*arguments, **options):
+            self.tick()
+            result = function(*arguments, **options)
+            if also_after and self.blow is not fill_disk:
+                self.tick()
+            return result
+
+        return call
+
+
+def fill_disk():
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+def die():
+    os.kill(os.getpid(), 9)
+
+
+def restore(folder, files):
+    for path in folder.iterdir():
+        path.unlink()
+    for path, content in files.items():
+        path.write_bytes(content)
+
+
+@pytest.mark.parametrize("blow", [fill_disk, interrupt])
+@pytest.mark.parametrize("options", [{}, {"backup": True}, {"external": False}], ids=str)
+def test_a_failure_at_any_step_leaves_a_usable_model(split, tmp_path, blow, options):
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for moment in range(1000):
+        restore(tmp_path, files)
+        model, error = cleaned(split), None
+        with pytest.MonkeyPatch.context() as patch:
+            fuse = Fuse(moment, blow, patch)
+            try:
+                save_model(model, split, progress=fuse.tick, **options)
+            except (OnnxLspError, KeyboardInterrupt) as raised:
+                error = raised
+        assert_works(split)
+        if isinstance(error, OnnxLspError):
+            assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
+        assert not [name for name in names_in(tmp_path) if name.endswith(".tmp")]
+        if fuse.left >= 0:
+            break
+    assert 10 < moment < 999
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_kill_at_any_step_leaves_a_usable_model(split, tmp_path):
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for moment in range(1000):
+        restore(tmp_path, files)
+        if (child := os.fork()) == 0:
+            try:
+                save_model(cleaned(split), split, progress=Fuse(moment, die, pytest.MonkeyPatch()).tick)
+                os._exit(0)
+            finally:
+                os._exit(1)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert_works(split)
+        if status != -9:
+            break
+    assert status == 0 and moment > 30
