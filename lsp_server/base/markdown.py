@@ -10,14 +10,17 @@ _MARKUP = re.compile(r"[\\`*_{}\[\]()<>#+\-!|~&$:@=]|(?<=www)\.", re.IGNORECASE)
 
 
 def escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", printable(text))
+    escaped = _MARKUP.sub(r"\\\g<0>", printable(text))
+    # At the start of a line, "1." would begin a list and four spaces a code block.
+    return re.sub(r"^( ?\d+)\.(?= |$)", r"\1\\.", re.sub("^ +", " ", escaped))
 
 
 def code(text: str) -> str:
     """An inline code span."""
     text = printable(text) or " "
     fence = _fence(text, 1)
-    padding = " " if "`" in text else ""
+    # A renderer takes one space off each end of a span that has one at both.
+    padding = " " if "`" in text or (text[0] == text[-1] == " " and text.strip()) else ""
     return f"{fence}{padding}{text}{padding}{fence}"
 
 

@@ -18,7 +18,7 @@ def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     head = (limit - 1) // 3
-    return f"{text[:head]}…{text[head + 1 - limit :]}"
+    return f"{text[:head]}…{text[len(text) + head + 1 - limit :]}"
 
 
 def quote(name: str) -> str:
@@ -57,6 +57,7 @@ def _scaled(count: int, step: int, units: tuple[str, ...]) -> str | None:
     if count >= step ** (len(units) + 1):
         return f"over {step:,}{units[-1]}"
     for power, unit in reversed(list(enumerate(units, 1))):
-        if count >= step**power:
+        # A count that the unit below would round up to a whole step belongs to this one.
+        if round(count / step ** (power - 1), 1) >= step:
             return f"{count / step**power:.1f}{unit}"
     return None

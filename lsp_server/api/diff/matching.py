@@ -75,9 +75,14 @@ class Matcher:
         for keys in (_CERTAIN, _LIKELY):
             self._pair_unique(everything, keys)
             self._spread()
-        for key in _LAST_RESORTS:
+        for key in (*_LAST_RESORTS, self._unmatched_neighbourhood):
             for olds, news in self._groups(everything, key):
                 self._pair_in_order(olds, news)
+
+    def _unmatched_neighbourhood(self, traits: Traits, node: Node) -> Hashable:
+        """Finds a stretch that lies between two changes. One node alone is too weak a likeness."""
+        parents = tuple(traits.outline[parent] for parent in self._unmatched(node.parents))
+        return (traits.outline[node], parents) if parents else None
 
     def _pair_in_order(self, olds: list[Node], news: list[Node]) -> None:
         free = (node for node in news if node not in self._nodes)

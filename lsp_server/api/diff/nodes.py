@@ -146,4 +146,9 @@ def _context(node: Node) -> str:
 
 
 def _source(value: Value | None) -> str:
-    return "nothing" if value is None else quote(value.name)
+    if value is None:
+        return "nothing"
+    # The two sides of a change may have one name, so a computed value goes by where it comes from.
+    if (producer := value.producer) is None:
+        return quote(value.name)
+    return f"output {value.site.slot} of {producer.label}" if len(producer.outputs) > 1 else producer.label

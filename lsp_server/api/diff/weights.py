@@ -12,13 +12,15 @@ from onnx import TensorProto
 from lsp_server.api.diff.changes import Change, Distance, Kind
 from lsp_server.api.diff.scopes import scope_of
 from lsp_server.api.diff.traits import Weights
-from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.files import FileChangedError
+from lsp_server.base.files import UnreadableFileError
 from lsp_server.base.wording import plural, printable, quote, shorten
 from lsp_server.base.work import checkpoint
+from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Value
 from lsp_server.model.tensor_data import TensorData
+from lsp_server.model.values.dequantizing import Dequantized, dequantized
 from lsp_server.model.values.notation import widen
+from lsp_server.model.values.quantization import quantization_of
 from lsp_server.model.values.stored import StoredTensor
 from lsp_server.shapes import TensorType
 
@@ -34,12 +36,13 @@ class Difference(NamedTuple):
 def weight_changes(old: Weights, new: Weights, used_alike: list[tuple[Value, Value]]) -> Iterator[Change]:
     """`used_alike` pairs the weights that corresponding nodes read in the same place."""
     pairs = dict.fromkeys(used_alike)
-    # A Constant's name is only a number, so it proves nothing.
     _pair_the_rest(old, new, pairs, lambda weights, value: weights.samples[value])
+    # A Constant's name is only a number, so it proves nothing.
     _pair_the_rest(old, new, pairs, lambda weights, value: value if value.producer else value.name)
     for before, after in pairs:
         checkpoint()
-        if difference := tensor_difference(old.tensors[before], new.tensors[after]):
+        difference = _requantized(old, before, new, after)
+        if difference := difference or tensor_difference(old.tensors[before], new.tensors[after]):
             yield _change(after, difference, before)
     paired = {value for pair in pairs for value in pair}
     sides: tuple[tuple[Weights, Kind], ...] = ((old, "removed"), (new, "added"))
@@ -76,6 +79,29 @@ def _change(value: Value, difference: Difference, before: Value | None = None) -
     return Change("weights", difference.kind, category, value.name, detail, None, scope, difference.distance)
 
 
+def _requantized(old: Weights, before: Value, new: Weights, after: Value) -> Difference | None:
+    """Where quantizing changed a weight's type, only its real values can be compared."""
+    tensors = old.tensors[before], new.tensors[after]
+    if tensors[0].dtype == tensors[1].dtype or any(each.indices for each in tensors):
+        return None
+    reals = _real_values(old, before), _real_values(new, after)
+    if reals[0].shape != reals[1].shape or not any(isinstance(each, Dequantized) for each in reals):
+        return None
+    if any(each.dtype == TensorProto.STRING for each in tensors):
+        return None
+    try:
+        distance = _distance(*reals)
+    except (PayloadError, UnreadableFileError):
+        return None
+    return Difference(f"{' → '.join(map(_type, tensors))}; dequantized, {_distance_text(distance)}", distance)
+
+
+def _real_values(weights: Weights, value: Value) -> TensorData | Dequantized:
+    quantization = quantization_of(weights.model, value)
+    real = dequantized(weights.model, value, quantization) if quantization else None
+    return real or weights.tensors[value].data
+
+
 def tensor_difference(old: StoredTensor, new: StoredTensor) -> Difference | None:
     """None when they hold the same values of the same type, however these are encoded."""
     types = f"{_type(old)} → {_type(new)}"
@@ -90,9 +116,7 @@ def tensor_difference(old: StoredTensor, new: StoredTensor) -> Difference | None
         details = [types] if old.dtype != new.dtype else []
         if distance.changed:
             details.append(_spelled_out(old, new) or _distance_text(distance))
-    except FileChangedError:
-        raise
-    except OnnxLspError as error:
+    except (PayloadError, UnreadableFileError) as error:
         return Difference(f"not compared: {error}", kind="unknown")
     return Difference("; ".join(details), distance) if details else None
 
@@ -107,12 +131,12 @@ def _same_places(old: StoredTensor, new: StoredTensor) -> bool:
     return is_alike and not _distance(old.indices, new.indices).changed
 
 
-def _distance(old: TensorData, new: TensorData) -> Distance:
+def _distance(old: TensorData | Dequantized, new: TensorData | Dequantized) -> Distance:
     changed, largest, gap, norm = 0, 0.0, 0.0, 0.0
     for before, after in zip(old.chunks(), new.chunks(), strict=True):
-        if old.dtype == TensorProto.STRING:
+        if before.dtype.kind == "O":
             changed += int(np.count_nonzero(before != after))
-        elif old.dtype != new.dtype or before.tobytes() != after.tobytes():
+        elif before.dtype != after.dtype or before.tobytes() != after.tobytes():
             before, after = widen(before), widen(after)
             changed += int(np.count_nonzero((before != after) & ~(np.isnan(before) & np.isnan(after))))
             gaps = _finite_magnitudes(before, after)

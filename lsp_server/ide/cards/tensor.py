@@ -59,7 +59,7 @@ def _contents(snapshot: Snapshot, facts: TensorFacts, stored: StoredTensor, opti
 
 
 def _fresh(facts: TensorFacts) -> StoredTensor:
-    """A reader keeps its place in packed integers, so the event loop and the background must not share one."""
+    """A reader remembers what it has scanned, so the event loop and the background must not share one."""
     assert facts.value.stored is not None
     return StoredTensor(facts.model, facts.value.stored)
 

@@ -1,17 +1,20 @@
 """The real values of a quantized weight, computed for the elements that are asked for."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
+from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
-from lsp_server.model.tensor_data import TensorData
+from lsp_server.model.tensor_data import CHUNK_ELEMENTS, TensorData
+from lsp_server.model.values.printing import check_shape
 from lsp_server.model.values.quantization import Quantization
 
 _Indices = NDArray[np.int64]
@@ -24,12 +27,19 @@ class Dequantized:
         self, quantization: Quantization, data: TensorData, scale: TensorData, zero_point: TensorData | None
     ) -> None:
         self.shape = quantization.real_shape or data.shape
+        self.size = math.prod(self.shape)
         self._quantization = quantization
         self._data = data
         self._scale = scale
         self._zero_point = zero_point
 
+    def chunks(self) -> Iterator[NDArray[Any]]:
+        for start in range(0, self.size, CHUNK_ELEMENTS):
+            checkpoint()
+            yield self.take(np.arange(start, min(start + CHUNK_ELEMENTS, self.size), dtype=np.int64))
+
     def take(self, indices: _Indices) -> NDArray[Any]:
+        check_shape(self.shape)
         with np.errstate(all="ignore"):
             if bits := self._quantization.packed_bits:
                 return self._take_packed(indices, bits)

@@ -62,7 +62,7 @@ def resolve_options(options: PrintOptions) -> Format:
 def print_elements(elements: Elements, options: PrintOptions, at_most: int | None = None) -> str:
     """The values alone. With `at_most`, more is summarised than the options ask for, until they fit."""
     shape, chosen = elements.shape, resolve_options(options)
-    _check_shape(shape)
+    check_shape(shape)
     if 0 in shape:
         return "[]"
     edge = chosen.edgeitems if math.prod(shape) > chosen.threshold else None
@@ -77,7 +77,8 @@ def print_elements(elements: Elements, options: PrintOptions, at_most: int | Non
     return _Layout(shape, edge, notation, chosen.linewidth).block(shown, 0)
 
 
-def _check_shape(shape: tuple[int, ...]) -> None:
+def check_shape(shape: tuple[int, ...]) -> None:
+    """Refuses a shape whose elements cannot be indexed."""
     if min(shape, default=0) < 0:
         raise PayloadError("its shape has a negative size")
     if len(shape) > limits.RANK.most:

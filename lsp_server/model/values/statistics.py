@@ -58,7 +58,7 @@ def statistics_of(stored: StoredTensor) -> Statistics | None:
 
 
 def _numbers(stored: StoredTensor) -> Iterator[tuple[NDArray[Any], int]]:
-    """Chunks of real numbers, each with how often it occurs. Only a sparse tensor's zeros occur many times."""
+    """Chunks of real numbers, each with how often it occurs. Only a sparse tensor's zeros repeat."""
     for chunk in stored.data.chunks(_CHUNK_ELEMENTS):
         yield _real(chunk), 1
     if (unlisted := stored.size - stored.data.size) > 0:
