@@ -9,6 +9,17 @@ import { locateServer, offerSetUp, type Launch } from "./setup";
 import { Status } from "./status";
 import { TEXT_LANGUAGE, VIEW_SCHEME } from "./textView";
 
+const MODEL_DOCUMENTS = [{ language: TEXT_LANGUAGE, scheme: "file" }, { scheme: VIEW_SCHEME }];
+const MODEL_ONLY_FEATURES = [
+  "documentHighlight",
+  "documentSymbol",
+  "foldingRange",
+  "references",
+  "rename",
+  "semanticTokens",
+  "signatureHelp",
+].map((name) => `textDocument/${name}`);
+
 /** What the features need of the language server. */
 export interface Server {
   /** Runs one of the server's commands, once it has started. Rejects with a message fit for the user. */
@@ -85,14 +96,19 @@ export class ServerProcess implements Server {
         documentSelector: [
           { language: "python", scheme: "file" },
           { language: "python", notebook: { scheme: "file" } },
-          { language: TEXT_LANGUAGE, scheme: "file" },
-          { scheme: VIEW_SCHEME },
+          ...MODEL_DOCUMENTS,
         ],
         initializationOptions: { textView: true, editorCommands: true, trusted: vscode.workspace.isTrusted },
         outputChannel: this.log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
       },
     );
+    // The protocol has one document selector for all features. In Python these belong to the Python server.
+    for (const method of MODEL_ONLY_FEATURES) {
+      const feature = client.getFeature(method as "textDocument/rename");
+      const initialize = feature.initialize.bind(feature);
+      feature.initialize = (capabilities) => initialize(capabilities, MODEL_DOCUMENTS);
+    }
     client.onNotification("onnx-lsp/modelChanged", ({ uri }: { uri: string }) =>
       this.modelChanged.fire(vscode.Uri.parse(uri)),
     );

@@ -1,0 +1,104 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import path from "node:path";
+import { after, before, test } from "node:test";
+import { launch, PYTHON, ROOT } from "./vscode.mjs";
+import { withScreenshot } from "./workbench.mjs";
+
+const ORIGINAL = path.join(ROOT, "examples/models/classifier.onnx");
+
+let vscode;
+before(async () => (vscode = await launch({ viewport: { width: 1500, height: 1100 } })));
+after(() => vscode?.close());
+const scenario = (name, body) =>
+  test(
+    name,
+    withScreenshot(() => vscode, body),
+  );
+const model = (name) => path.join(vscode.folder, "models", name);
+const line = (text) => vscode.editor.locator(".view-line", { hasText: text });
+
+async function showProblems(filter) {
+  await vscode.command("Problems: Focus on Problems View");
+  await vscode.page.locator(".panel .viewpane-filter input").fill(filter);
+}
+
+scenario("a problem leads to the line of the culprit", async () => {
+  await vscode.serverIsRunning();
+  await showProblems("segmenter.onnx.onnxtxt");
+  const problem = vscode.problem("shape-mismatch");
+  await problem.dblclick({ position: { x: 100, y: 10 } });
+  assert.equal(await problem.count(), 1);
+  await line("decoder.weight").first().waitFor();
+  const top = await vscode.editor
+    .locator(".cursor")
+    .first()
+    .evaluate((cursor) => cursor.getBoundingClientRect().y);
+  const [, culprit] = await vscode.pointOf("/decoder/Conv");
+  assert.ok(Math.abs(culprit - top) < 19, "the cursor is on the Conv's line");
+});
+
+scenario("the model is badged in the Explorer", async () => {
+  await vscode.page.locator(".explorer-folders-view .monaco-list-row", { hasText: "models" }).first().click();
+  await vscode.page.locator('.explorer-folders-view [aria-label*="1 problem in this model"]').waitFor();
+});
+
+scenario("hover on a weight shows its statistics and values", async () => {
+  const hover = await vscode.hover("encoder.bias", "mean");
+  assert.match(hover, /float32\[8\]/);
+  assert.match(hover, /\[ ?-?0\.\d{4},/);
+});
+
+scenario("the text view survives a reload and follows a re-export", async () => {
+  await vscode.page.reload();
+  await line("/decoder/Conv").waitFor();
+  copyFileSync(ORIGINAL, model("segmenter.onnx"));
+  await line("pixel_values").first().waitFor();
+});
+
+scenario("a quick fix removes an unused initializer from a binary model", async () => {
+  await showProblems("classifier.onnx.onnxtxt");
+  await vscode.problem("unused-initializer").dblclick({ position: { x: 100, y: 10 } });
+  await vscode.page.locator(".tab.active", { hasText: "classifier.onnx" }).waitFor();
+  await vscode.click("stem.num_batches_tracked");
+  await vscode.quickFix("Remove");
+  await vscode.page.locator(".monaco-diff-editor .line-delete").first().waitFor();
+  await vscode.screenshot("reviewing-an-edit");
+  assert.deepEqual(readFileSync(model("classifier.onnx")), readFileSync(ORIGINAL));
+  await vscode.pick("Replace");
+  await vscode.notification("Saved classifier.onnx").waitFor();
+  await vscode.problem("unused-initializer").waitFor({ state: "detached" });
+
+  const backup = readdirSync(model("")).find((name) => /^classifier.*bak/.test(name));
+  assert.deepEqual(readFileSync(model(backup)), readFileSync(ORIGINAL));
+  const script = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])";
+  execFileSync(PYTHON, ["-c", script, model("classifier.onnx")]);
+  assert.ok(!readFileSync(model("classifier.onnx")).includes("num_batches_tracked"));
+});
+
+scenario("two models are compared", async () => {
+  await vscode.command("ONNX: Compare Models");
+  await vscode.pick("segmenter.onnx");
+  await vscode.webview.getByText("stem.num_batches_tracked").first().waitFor();
+});
+
+scenario("a text model is checked as it is typed", async () => {
+  await vscode.openFile("urgency.onnxtxt");
+  await vscode.editor.locator(".squiggly-error").waitFor();
+  await vscode.click("{0.0, 0.9");
+  await vscode.page.keyboard.press("Home");
+  await vscode.page.keyboard.press("Shift+End");
+  await vscode.page.keyboard.insertText("float[5, 1] harm = {0.0, 0.9, 0.4, 0.6, 0.3}");
+  await vscode.editor.locator(".squiggly-error").waitFor({ state: "detached" });
+  await line("float32[batch, 1]").first().waitFor();
+  await vscode.hover("Sigmoid", "opset");
+});
+
+scenario("a model is converted to text", async () => {
+  await vscode.openFile("classifier.onnx");
+  await vscode.command("ONNX: Convert to Text");
+  await vscode.page.locator(".quick-input-widget .monaco-button", { hasText: "OK" }).click();
+  await vscode.page.locator(".tab.active", { hasText: "classifier.onnxtxt" }).waitFor();
+  assert.match(readFileSync(model("classifier.onnxtxt"), "utf8"), /Softmax/);
+});

@@ -1,0 +1,74 @@
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import path from "node:path";
+import { after, before, test } from "node:test";
+import { launch } from "./vscode.mjs";
+import { withScreenshot } from "./workbench.mjs";
+
+const CELLS = [
+  "%env OMP_NUM_THREADS=1\nimport numpy as np\nimport onnxruntime as ort",
+  'session = ort.InferenceSession("models/classifier.onnx")',
+  'session.run(None, {"pixel_values": np.zeros((3, 224, 224), np.float32)})',
+];
+
+function writeNotebook(folder) {
+  const cells = CELLS.map((source) => ({ cell_type: "code", source, metadata: {}, outputs: [] }));
+  const metadata = { language_info: { name: "python" } };
+  writeFileSync(
+    path.join(folder, "try.ipynb"),
+    JSON.stringify({ cells, metadata, nbformat: 4, nbformat_minor: 4 }),
+  );
+}
+
+let vscode;
+before(async () => (vscode = await launch({ prepare: writeNotebook })));
+after(() => vscode?.close());
+const scenario = (name, body) =>
+  test(
+    name,
+    withScreenshot(() => vscode, body),
+  );
+
+scenario("faults show before any file is opened", async () => {
+  await vscode.serverIsRunning();
+  await vscode.command("View: Toggle Problems");
+  await vscode.problem("float64").waitFor();
+  await vscode.problem("shape-mismatch").first().waitFor();
+  await vscode.command("View: Toggle Problems");
+});
+
+scenario("a wrong dtype has a squiggle that explains it", async () => {
+  await vscode.openFile("classify.py");
+  await vscode.editor.locator(".squiggly-error").first().waitFor();
+  assert.match(await vscode.hover("preprocess(photo)})", "float64"), /pixel_values.*float32/);
+});
+
+scenario("hover on a path describes the model", async () => {
+  assert.match(await vscode.hover("models/classifier.onnx", "pixel_values"), /float32\[batch, 3, 224, 224\]/);
+});
+
+scenario("hover on a name describes the tensor", async () => {
+  assert.match(await vscode.hover('"probabilities"', "Softmax"), /float32/);
+});
+
+scenario("a quick fix corrects a name", async () => {
+  await vscode.page.keyboard.press("Escape");
+  await vscode.click('pixel_value": blank');
+  await vscode.quickFix("pixel_values");
+  await vscode.editor.locator(".view-line", { hasText: '{"pixel_values": blank}' }).waitFor();
+  await vscode.command("View: Toggle Problems");
+  await vscode.problem("float64").waitFor();
+  await vscode.problem("'pixel_value'").waitFor({ state: "detached" });
+  await vscode.command("View: Toggle Problems");
+});
+
+scenario("a code lens opens the graph", async () => {
+  await vscode.page.locator(".codelens-decoration a", { hasText: "Preview Graph" }).first().click();
+  await vscode.webview.locator("svg g.node", { hasText: "pixel_values" }).first().waitFor();
+  await vscode.command("View: Close Editor");
+});
+
+scenario("a notebook is checked across its cells", async () => {
+  await vscode.openFile("try.ipynb");
+  await vscode.page.locator(".notebookOverlay .squiggly-error").first().waitFor();
+});
