@@ -1,9 +1,9 @@
 """A constant is cast to float16, but is too large for it and becomes infinite.
 
-float16 ends at 65504. The classic case is an attention mask filled with `-1e9`, or with the least float32, in a
-model that was converted to half precision: the fill becomes `-inf`, and `0 * -inf`, or a softmax over a row that
-is all masked, gives NaN. Use a value that fits, such as `-10000`. A bound of `Clip` or of a comparison may
-overflow without harm, and is not reported. `--no-weights` skips this rule.
+float16 ends at 65504. The classic case is an attention mask filled with `-1e9`, or with the least float32, in
+a model that was converted to half precision: the fill becomes `-inf`, and `0 * -inf`, or a softmax over a row
+that is all masked, gives NaN. Use a value that fits, such as `-10000`. A bound of `Clip` or of a comparison
+may overflow without harm, and is not reported. `--no-weights` skips this rule.
 
 ```onnx
 net (float16[4] scores, float16[4] is_padding) => (float16[4] y)

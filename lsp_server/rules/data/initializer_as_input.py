@@ -1,8 +1,9 @@
 """Initializers are also listed as inputs of the model.
 
 That makes them defaults which a caller may override, so onnxruntime cannot treat them as constants: it skips
-constant folding and fusions, and logs a warning for each. Old exporters and `keep_initializers_as_inputs=True`
-do this. All of them are reported together. Below IR version 4 the listing is required, and not reported.
+constant folding and fusions, and logs a warning for each. Old exporters and
+`keep_initializers_as_inputs=True` do this. All of them are reported together. Below IR version 4 the listing
+is required, and not reported.
 
 ```onnx
 net (

@@ -1,7 +1,7 @@
 """A quantization scale is zero, negative, NaN or infinite.
 
-The model runs, but every value that passes through comes out as zero, as a limit of the range, or as NaN. A scale
-of zero usually means that calibration saw only zeros for the tensor. For stored weights, which are only
+The model runs, but every value that passes through comes out as zero, as a limit of the range, or as NaN. A
+scale of zero usually means that calibration saw only zeros for the tensor. For stored weights, which are only
 dequantized, quantizers do use negative scales, and a scale of zero for a channel or block that is all zero;
 those are not reported. `--no-weights` skips this rule.
 

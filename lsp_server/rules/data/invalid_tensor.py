@@ -1,8 +1,8 @@
-"""A stored tensor has a negative size or no valid element type, or a sparse tensor's parts do not fit together.
+"""A stored tensor has a negative size or no valid element type, or a sparse tensor's parts disagree.
 
-A sparse tensor needs a flat list of values and one index, or one row of coordinates, for each. The indices must
-lie within its shape; they are read with the weights, so `--no-weights` skips that part. Such tensors come from
-scripts that fill in protos directly.
+A sparse tensor needs a flat list of values and one index, or one row of coordinates, for each. The indices
+must lie within its shape; they are read with the weights, so `--no-weights` skips that part. Such tensors
+come from scripts that fill in protos directly.
 """
 
 import math

@@ -1,8 +1,8 @@
 """A weight holds NaN or an infinity, and the model computes with it.
 
-The model runs and returns NaN or infinity. The training may have diverged, or a conversion to float16 may have
-overflowed. Deliberate uses are not reported: a mask of `-inf` that is added to scores, a bound of `Clip`, or a
-fill value of `Where` or `Pad`. `--no-weights` skips this rule.
+The model runs and returns NaN or infinity. The training may have diverged, or a conversion to float16 may
+have overflowed. Deliberate uses are not reported: a mask of `-inf` that is added to scores, a bound of
+`Clip`, or a fill value of `Where` or `Pad`. `--no-weights` skips this rule.
 
 ```onnx
 net (float[1, 2] x) => (float[1, 2] y)

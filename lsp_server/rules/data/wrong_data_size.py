@@ -29,6 +29,7 @@ from lsp_server.rules.stored import Stored
 from lsp_server.shapes import TensorType
 
 _FLOATS_BY_BITS = {16: "float16", 32: "float32", 64: "float64"}
+_TYPED_FIELDS = ("float_data", "double_data", "int32_data", "int64_data", "uint64_data", "string_data")
 _FIXED_WIDTH_FIELDS = ("raw_data", "float_data", "double_data")
 
 
@@ -75,7 +76,13 @@ def _raw_fault(data: TensorData) -> str | None:
 
 def _field_fault(data: TensorData) -> str | None:
     needed, held = data.entries_for(data.size), data.stored_entries()
-    return None if held == needed else f"needs {plural(needed, 'value')}, but holds {held:,}"
+    if held == needed:
+        return None
+    if held == 0 and any(entry.key == "location" for entry in data.tensor.external_data):
+        return "names a side file, but its data_location is not EXTERNAL"
+    if held == 0 and (other := next((name for name in _TYPED_FIELDS if getattr(data.tensor, name)), None)):
+        return f"needs its values in {data.field}, but has them in {other}"
+    return f"needs {plural(needed, 'value')}, but holds {held:,}"
 
 
 RULE = Rule(RulePage("wrong-data-size", Severity.ERROR, __doc__), check, scan)

@@ -1,9 +1,9 @@
 """A node uses an operator that neither ONNX, onnxruntime nor a local function defines.
 
-The model loads only where a library with that operator is registered, such as onnxruntime-extensions. If no custom
-operator was intended, the model has lost the definition of a local function, or the exporter fell back on an
-operator of its framework. The shapes that the model declares for the node's outputs are trusted, and the analysis
-goes on past it.
+The model loads only where a library with that operator is registered, such as onnxruntime-extensions. If no
+custom operator was intended, the model has lost the definition of a local function, or the exporter fell back
+on an operator of its framework. The shapes that the model declares for the node's outputs are trusted, and
+the analysis goes on past it.
 
 ```onnx
 <ir_version: 10, opset_import: ["" : 18, "com.example" : 1]>

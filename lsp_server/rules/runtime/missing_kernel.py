@@ -1,9 +1,9 @@
 """The node is valid, but onnxruntime has no CPU kernel for the operator, or none for these element types.
 
-The model does not load on the CPU, although a GPU provider may run it. The usual causes are an export in float64
-or bfloat16, integer types that few kernels take, and operators fused for a GPU. float16 is fine where float32 is,
-since onnxruntime inserts casts. An operator that ONNX defines by a function needs kernels for that function's
-body. The setting `target = "none"` turns this rule off.
+The model does not load on the CPU, although a GPU provider may run it. The usual causes are an export in
+float64 or bfloat16, integer types that few kernels take, and operators fused for a GPU. float16 is fine where
+float32 is, since onnxruntime inserts casts. An operator that ONNX defines by a function needs kernels for
+that function's body. The setting `target = "none"` turns this rule off.
 
 ```onnx
 net (double[1, 3, 8, 8] x, double[4, 3, 1, 1] weight) => (double[1, 4, 8, 8] y)
@@ -13,34 +13,48 @@ net (double[1, 3, 8, 8] x, double[4, 3, 1, 1] weight) => (double[1, 4, 8, 8] y)
 ```
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
+from lsp_server.rules.calls import Call
 from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
 from lsp_server.rules.runtime.kernels import dtypes_at, lacking_kernel
 from lsp_server.rules.runtime_table import runtime_versions
+from lsp_server.shapes import Inference
 
 
 def check(context: Context) -> Iterator[Offence]:
-    runtime = runtime_versions()
     lacking: dict[str, list[Node]] = {}
     for call in context.calls if context.targets_onnxruntime else ():
-        node = call.node
-        is_too_new = (node.opset or 0) > runtime.opsets.get(node.domain, 0)
-        if call.signature is None or call.function or is_too_new or node.graph.path[0] not in context.called:
+        if call.signature is None or not _needs_kernel(call, context):
             continue
-        by_dtypes: dict[tuple[int, ...], list[Node]] = {}
-        for node in call.nodes if not node.is_op("Constant") else ():
-            checkpoint()
-            by_dtypes.setdefault(dtypes_at(node, context.inference), []).append(node)
-        for nodes in by_dtypes.values():
+        for nodes in _by_dtypes(call, context.inference):
             if lack := lacking_kernel(nodes[0], call.signature, context.inference):
                 lacking.setdefault(lack, []).extend(nodes)
     for lack, nodes in lacking.items():
-        message = f"{and_others(nodes)}: {runtime.name} has no CPU kernel {lack}"
+        message = f"{and_others(nodes)}: {runtime_versions().name} has no CPU kernel {lack}"
         yield Offence(message, nodes[0].site, nodes[0].subject, same_in(nodes[1:]))
+
+
+def _needs_kernel(call: Call, context: Context) -> bool:
+    node = call.node
+    # An opset that is too new has been reported as such.
+    is_supported = (node.opset or 0) <= runtime_versions().opsets.get(node.domain, 0)
+    return (
+        is_supported
+        and node.graph.path[0] in context.called
+        and not (call.function or node.is_op("Constant"))
+    )
+
+
+def _by_dtypes(call: Call, inference: Inference) -> Iterable[list[Node]]:
+    groups: dict[tuple[int, ...], list[Node]] = {}
+    for node in call.nodes:
+        checkpoint()
+        groups.setdefault(dtypes_at(node, inference), []).append(node)
+    return groups.values()
 
 
 RULE = Rule(RulePage("missing-kernel", Severity.WARNING, __doc__), check)

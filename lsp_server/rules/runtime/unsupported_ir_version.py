@@ -1,7 +1,7 @@
 """The model's IR version is newer than onnxruntime can read.
 
-`onnx.helper.make_model` stamps a model with the newest IR version of the installed onnx, which onnxruntime may not
-know yet. Unless the model uses what that version added, such as a new element type, setting
+`onnx.helper.make_model` stamps a model with the newest IR version of the installed onnx, which onnxruntime
+may not know yet. Unless the model uses what that version added, such as a new element type, setting
 `model.ir_version` to a lower number is enough. The setting `target = "none"` turns this rule off.
 
 ```onnx

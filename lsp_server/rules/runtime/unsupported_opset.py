@@ -1,8 +1,8 @@
 """The model imports an opset that is newer than onnxruntime supports.
 
-onnxruntime refuses the model even if no node uses the domain. `onnx.helper.make_model` imports the newest opset of
-the installed onnx unless it is told otherwise, and that is often ahead of onnxruntime. Export at a lower opset.
-The setting `target = "none"` turns this rule off.
+onnxruntime refuses the model even if no node uses the domain. `onnx.helper.make_model` imports the newest
+opset of the installed onnx unless it is told otherwise, and that is often ahead of onnxruntime. Export at a
+lower opset. The setting `target = "none"` turns this rule off.
 
 ```onnx
 <ir_version: 10, opset_import: ["" : 99]>  # warning: unsupported-opset

@@ -1,7 +1,8 @@
 """An attribute has the wrong type, or is given twice.
 
-Nothing is converted: where an operator wants a float, `1` is refused and `1.0` is needed. `onnx.helper.make_node`
-takes the type from the Python value, so this is an easy slip when a graph is built by a script.
+Nothing is converted: where an operator wants a float, `1` is refused and `1.0` is needed.
+`onnx.helper.make_node` takes the type from the Python value, so this is an easy slip when a graph is built by
+a script.
 
 ```onnx
 net (float[4] x) => (float[4] y)

@@ -2,7 +2,8 @@
 
 Each input of a node must be an input of the graph, an initializer, or the output of a node, in the node's own
 graph or in one around it. What a subgraph defines is not visible outside it, and a function's body sees only
-the function's inputs. A name is reported once, at its first use.
+the function's inputs. (onnxruntime lets it see the main graph by accident, so that case is a warning.) A name
+is reported once, at its first use.
 
 ```onnx
 net (float[batch, 4] x) => (float[batch, 4] y)
@@ -36,7 +37,9 @@ def check(context: Context) -> Iterator[Offence]:
         else:
             message += "no input, initializer or node defines"
             message += f". Did you mean {quote(meant.name)}?" if meant else ""
-        yield Offence(message, first.site, name, tuple(notes), spoils=[use.node for use in uses])
+        is_captured = hidden is not None and hidden.graph is context.model.main
+        severity = Severity.WARNING if is_captured else None
+        yield Offence(message, first.site, name, tuple(notes), severity, [use.node for use in uses])
 
 
 def _home(value: Value) -> str:

@@ -1,8 +1,8 @@
 """A node has an attribute that its operator does not have at the model's opset.
 
-The usual cause is an opset number that was raised without converting the nodes: `axes`, `split`, `pads`, `min`
-and `max` all became inputs at some point. On onnxruntime's own operators this is a warning, since its newer
-releases add attributes without a new opset.
+The usual cause is an opset number that was raised without converting the nodes: `axes`, `split`, `pads`,
+`min` and `max` all became inputs at some point. On onnxruntime's own operators this is a warning, since its
+newer releases add attributes without a new opset.
 
 ```onnx
 <ir_version: 10, opset_import: ["" : 18]>

@@ -12,9 +12,9 @@ net (float[4] x) => (float[4] y)
 }
 ```
 
-onnxruntime adds a few operators to ONNX's domain, such as `SimplifiedLayerNormalization`, and they are accepted
-while it is the target. With the target `none` they get a warning, and so does a name that ONNX never had,
-since another runtime may supply it.
+onnxruntime adds a few operators to ONNX's domain, such as `SimplifiedLayerNormalization`, and they are
+accepted while it is the target. With the target `none` they get a warning, and so does a name that ONNX never
+had, since another runtime may supply it.
 """
 
 from collections.abc import Iterator

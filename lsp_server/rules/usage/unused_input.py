@@ -1,8 +1,8 @@
 """The model has an input that no node reads.
 
-Callers must still feed it, and whatever they feed has no effect. Often the export took a path through the code
-that ignores the argument, as when an attention mask never reaches the attention. The inputs of subgraphs and
-functions are not reported, since their operator or their callers prescribe them.
+Callers must still feed it, and whatever they feed has no effect. Often the export took a path through the
+code that ignores the argument, as when an attention mask never reaches the attention. The inputs of subgraphs
+and functions are not reported, since their operator or their callers prescribe them.
 
 ```onnx
 net (
