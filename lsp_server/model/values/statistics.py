@@ -1,8 +1,9 @@
 """Statistics of a stored tensor, streamed in bounded memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ from lsp_server.model.values.stored import StoredTensor
 HISTOGRAM_BINS = 32
 # Widened chunks of this size stay in the processor's cache.
 _CHUNK_ELEMENTS = 1 << 16
+
+_Batches = Callable[[], Iterable[tuple[NDArray[Any], int]]]
+"""Gives arrays of real numbers, each with how often it occurs. Only an array of one number repeats."""
 
 
 class Distribution(NamedTuple):
@@ -39,30 +43,37 @@ class Statistics:
 
 
 def statistics_of(stored: StoredTensor) -> Statistics | None:
-    """Reads the tensor twice, since the bins depend on its range. None for strings and empty tensors."""
+    """Takes two passes, since the bins depend on its range. None for strings and empty tensors."""
     if stored.dtype == TensorProto.STRING or not stored.size:
         return None
-    statistics = Statistics(stored.size)
+    statistics, batches = Statistics(stored.size), _batches(stored)
     lowest, highest = math.inf, -math.inf
-    for numbers, repeats in _numbers(stored):
+    for numbers, repeats in batches():
         finite = _finite(numbers)
         nans = int(np.count_nonzero(np.isnan(numbers))) if finite is not numbers else 0
         statistics.zeros += int(np.count_nonzero(numbers == 0)) * repeats
-        statistics.nans += nans
-        statistics.infinities += len(numbers) - len(finite) - nans
+        statistics.nans += nans * repeats
+        statistics.infinities += (len(numbers) - len(finite) - nans) * repeats
         if len(finite):
             lowest, highest = min(lowest, finite.min().item()), max(highest, finite.max().item())
     if lowest <= highest:
-        statistics.finite = _distribution(stored, lowest, highest)
+        statistics.finite = _distribution(batches, lowest, highest)
     return statistics
 
 
-def _numbers(stored: StoredTensor) -> Iterator[tuple[NDArray[Any], int]]:
-    """Chunks of real numbers, each with how often it occurs. Only a sparse tensor's zeros repeat."""
-    for chunk in stored.data.chunks(_CHUNK_ELEMENTS):
-        yield _real(chunk), 1
-    if (unlisted := stored.size - stored.data.size) > 0:
-        yield _real(np.zeros(1, stored.data.read(0, 0).dtype)), unlisted
+def _batches(stored: StoredTensor) -> _Batches:
+    data, no_values = stored.data, stored.data.read(0, 0)
+    unlisted = stored.size - data.size
+    repeated = [(_real(np.zeros(1, no_values.dtype)), unlisted)] if unlisted > 0 else []
+    if no_values.itemsize > 1 or data.size <= _CHUNK_ELEMENTS:
+        return lambda: chain(((_real(chunk), 1) for chunk in data.chunks(_CHUNK_ELEMENTS)), repeated)
+    # A byte has few values, so counting them once is much faster than computing with every element twice.
+    counts = np.zeros(256, np.int64)
+    for chunk in data.chunks():
+        counts += np.bincount(chunk.view(np.uint8), minlength=len(counts))
+    for code in np.flatnonzero(counts):
+        repeated.append((_real(np.array([code], np.uint8).view(no_values.dtype)), int(counts[code])))
+    return lambda: repeated
 
 
 def _real(chunk: NDArray[Any]) -> NDArray[Any]:
@@ -78,7 +89,7 @@ def _finite(numbers: NDArray[Any]) -> NDArray[Any]:
     return numbers if is_finite.all() else numbers[is_finite]
 
 
-def _distribution(stored: StoredTensor, lowest: float, highest: float) -> Distribution:
+def _distribution(batches: _Batches, lowest: float, highest: float) -> Distribution:
     # Dividing by a power of two is exact, and keeps the squares of huge and tiny numbers in range.
     unit = math.ldexp(1.0, math.frexp(max(-lowest, highest))[1] - 1)
     start, extent = lowest / unit, highest / unit - lowest / unit
@@ -86,7 +97,7 @@ def _distribution(stored: StoredTensor, lowest: float, highest: float) -> Distri
     bins = min(HISTOGRAM_BINS, highest - lowest + 1) if isinstance(lowest, int) else HISTOGRAM_BINS
     histogram = [0] * (int(bins) if extent else 1)
     count, mean, squares = 0, 0.0, 0.0
-    for numbers, repeats in _numbers(stored):
+    for numbers, repeats in batches():
         scaled = _finite(numbers) / np.float64(unit)
         if not len(scaled):
             continue

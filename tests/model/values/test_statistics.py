@@ -1,3 +1,4 @@
+import ml_dtypes
 import numpy as np
 import pytest
 from onnx import ModelProto
@@ -62,3 +63,13 @@ def test_the_zeros_that_a_sparse_tensor_leaves_out_count():
 def test_strings_and_empty_tensors_have_none():
     assert statistics(np.array(["a"], object)) is None
     assert statistics([]) is None
+
+
+@pytest.mark.parametrize("dtype", [np.int8, bool, ml_dtypes.int4, ml_dtypes.float8_e5m2])
+def test_counting_the_values_of_a_narrow_dtype_agrees_with_computing(dtype):
+    values = np.random.default_rng(0).integers(-8, 8, 100_000).astype(dtype)
+    if dtype is ml_dtypes.float8_e5m2:
+        values[:5] = [np.nan, np.nan, np.inf, np.inf, -np.inf]
+    narrow, wide = statistics(values), statistics(values.astype(np.float32))
+    assert (narrow.zeros, narrow.nans, narrow.infinities) == (wide.zeros, wide.nans, wide.infinities)
+    assert narrow.finite[:4] == pytest.approx(wide.finite[:4])
