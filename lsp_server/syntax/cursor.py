@@ -42,7 +42,7 @@ class Cursor(Lexer):
         self._depth = 0
 
     def fault(self, message: str, span: Span | None = None) -> Mismatch:
-        """Records a fault, unless it is likely to be an effect of the one before. Raise the result to stop."""
+        """Records a fault, unless it may be an effect of the one before. Raising the result stops."""
         span = span or Span(self.start, self.end)
         if span.start > self._quiet_until and len(self.faults) < MOST_FAULTS:
             self.faults.append(SyntaxFault(span, message))

@@ -13,8 +13,12 @@ from lsp_server.syntax.tensor_text import LEFT_OUT, print_numbers, print_tensor_
 from lsp_server.syntax.vocabulary import ATTRIBUTE_TYPE_WORDS, ELEMENT_TYPES
 
 VALUE_FIELDS = {
-    **{AttributeProto.FLOAT: "f", AttributeProto.INT: "i", AttributeProto.STRING: "s"},
-    **{AttributeProto.TENSOR: "t", AttributeProto.GRAPH: "g", AttributeProto.TYPE_PROTO: "tp"},
+    AttributeProto.FLOAT: "f",
+    AttributeProto.INT: "i",
+    AttributeProto.STRING: "s",
+    AttributeProto.TENSOR: "t",
+    AttributeProto.GRAPH: "g",
+    AttributeProto.TYPE_PROTO: "tp",
     AttributeProto.SPARSE_TENSOR: "sparse_tensor",
     **{of_list: ATTRIBUTE_TYPE_WORDS[of_list] for of_list in ELEMENT_TYPES},
 }

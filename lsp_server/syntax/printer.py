@@ -33,7 +33,7 @@ def print_model(proto: ModelProto) -> tuple[str, SourceMap]:
 
 
 def print_exactly(proto: ModelProto, supply_values: SupplyValues) -> str:
-    """Text that parses back to the same model, but for what `list_losses` names.
+    """Text that parses back to the same model, but for what the syntax cannot hold.
 
     `supply_values` is given each dense tensor. It returns one that holds the values, all of which are then
     printed, or one with external data.

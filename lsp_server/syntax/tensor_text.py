@@ -28,8 +28,12 @@ _RAW_FORMATS: dict[int, str] = {
     **dict.fromkeys((TensorProto.FLOAT, TensorProto.COMPLEX64), "f"),
     **dict.fromkeys((TensorProto.DOUBLE, TensorProto.COMPLEX128), "d"),
     **dict.fromkeys((TensorProto.UINT16, TensorProto.FLOAT16, TensorProto.BFLOAT16), "H"),
-    **{TensorProto.INT8: "b", TensorProto.INT16: "h", TensorProto.INT32: "i", TensorProto.INT64: "q"},
-    **{TensorProto.UINT32: "I", TensorProto.UINT64: "Q"},
+    TensorProto.INT8: "b",
+    TensorProto.INT16: "h",
+    TensorProto.INT32: "i",
+    TensorProto.INT64: "q",
+    TensorProto.UINT32: "I",
+    TensorProto.UINT64: "Q",
 }
 
 

@@ -1,0 +1,41 @@
+"""The module of the original network that a node came from, as far as the exporter recorded it."""
+
+import re
+
+from lsp_server.model.graph import Node
+from lsp_server.model.protos import text_of
+
+MOST_LEVELS = 32
+_QUOTED = re.compile(r"'([^']*)'")
+
+
+def module_path(node: Node) -> tuple[str, ...]:
+    """Such as `("encoder", "layer.0", "attention")`, outermost first. Empty for a node of no module."""
+    return (_from_metadata(node) or _from_name(node))[:MOST_LEVELS]
+
+
+def _from_metadata(node: Node) -> tuple[str, ...]:
+    """PyTorch's dynamo exporter lists the root, each module by its full dotted name, and the operation."""
+    if not node.proto.metadata_props:
+        return ()
+    metadata = {entry.key: entry for entry in node.proto.metadata_props}
+    if entry := metadata.get("pkg.torch.onnx.name_scopes"):
+        scopes = _QUOTED.findall(text_of(entry.value))
+    elif entry := metadata.get("namespace"):
+        scopes = [level.partition(": ")[0] for level in text_of(entry.value).split("/")]
+    else:
+        return ()
+    modules = list(dict.fromkeys(filter(None, scopes[:-1])))
+    return tuple(
+        module.removeprefix(f"{outer}.") for outer, module in zip(["", *modules], modules, strict=False)
+    )
+
+
+def _from_name(node: Node) -> tuple[str, ...]:
+    """TorchScript writes `/encoder/layer.0/MatMul` and TensorFlow `model/dense/MatMul`."""
+    name = node.name
+    # A graph optimizer names the nodes that it makes anew, but their outputs keep the old names.
+    if "/" not in name:
+        name = next((value.name for value in node.outputs if value), "")
+    # TensorFlow Lite joins the names of fused operations with semicolons.
+    return tuple(filter(None, name.partition(";")[0].split("/")[:-1]))
