@@ -1,8 +1,10 @@
 """The shape engine: the dtype and symbolic shape of every tensor, and the faults that they prove."""
 
-from lsp_server.shapes.dims import Dim, Expr
+from lsp_server.shapes.dims import Dim, Expr, evaluate
 from lsp_server.shapes.engine import infer
+from lsp_server.shapes.facts import equal
 from lsp_server.shapes.inference import Inference
+from lsp_server.shapes.type_protos import type_from_proto, type_to_proto
 from lsp_server.shapes.types import MapType, OptionalType, SequenceType, TensorType, Type
 
 __all__ = [
@@ -14,5 +16,9 @@ __all__ = [
     "SequenceType",
     "TensorType",
     "Type",
+    "equal",
+    "evaluate",
     "infer",
+    "type_from_proto",
+    "type_to_proto",
 ]

@@ -1,13 +1,24 @@
-"""Walks a model's nodes in order and infers their outputs."""
+"""Runs the inference over a whole model."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from onnx import TensorProto
-
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.wording import quote
+from lsp_server.base.work import checkpoint
+from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
-from lsp_server.shapes.dims import Expr
+from lsp_server.model.sites import Finding
+from lsp_server.shapes.call import Reach
+from lsp_server.shapes.declarations import initializer_conflict, shape_conflicts
+from lsp_server.shapes.faults import Undecided
 from lsp_server.shapes.inference import Inference
-from lsp_server.shapes.types import TensorType
+from lsp_server.shapes.inputs import declared_dim_names, input_type, keeps_its_default
+from lsp_server.shapes.naming import Names
+from lsp_server.shapes.stored import stored_type
+from lsp_server.shapes.type_protos import type_from_proto
+from lsp_server.shapes.types import UNKNOWN, Type
+from lsp_server.shapes.walk import MOST_NESTING, Walk
 
 
 def infer(
@@ -15,12 +26,60 @@ def infer(
     dims: Mapping[str, int] | None = None,
     inputs: Mapping[str, Sequence[int | None]] | None = None,
 ) -> Inference:
-    """Infers every value's type. `dims` pins dims by name; `inputs` gives sizes for inputs, axis by axis."""
-    inference = Inference()
-    for value in model.values():
-        if isinstance(stored := value.stored, TensorProto):
-            inference.types[value] = TensorType(stored.data_type, tuple(stored.dims))
-        elif value.declared and (tensor := value.declared.tensor_type).HasField("shape"):
-            shape = tuple(Expr(d.dim_param) if d.dim_param else d.dim_value or None for d in tensor.shape.dim)
-            inference.types[value] = TensorType(tensor.elem_type, shape)
-    return inference
+    """Infers every value's type.
+
+    `dims` pins dims by their declared or made-up names. `inputs` gives sizes for inputs, axis by axis, in
+    the place of the declared ones; None keeps the declared size.
+    """
+    names = Names(declared_dim_names(model.main), dims or {})
+    walk = Walk(model, names)
+    for value in model.main.inputs:
+        checkpoint()
+        walk.frame.types[value] = _starting_type(walk, value, (inputs or {}).get(value.name))
+    walk.run_nodes(model.main)
+    _check_declared_shapes(walk)
+    conditions = {
+        name: phrases for name in names.axes if (phrases := walk.conditions.describe(name, walk.facts))
+    }
+    _run_uncalled_functions(walk)
+    types = {
+        value: kind for value, kind in walk.frame.types.items() if kind is not None
+    } | walk.function_types
+    if graph := walk.cut_short:
+        # What an unfinished pass found holds for one call or iteration only.
+        types = {value: kind for value, kind in types.items() if value.graph is model.main}
+        message = (
+            f"The shapes inside {quote(graph.name)} were not inferred: the model's calls and loops nest deeper "
+            f"than {MOST_NESTING} levels or expand to too many nodes, which is onnx-lsp's limit"
+        )
+        walk.report(Finding("limit-exceeded", Severity.INFO, message, graph.site, graph.name))
+    return Inference(types, list(walk.findings.values()), names.meanings, conditions, names.input_dims)
+
+
+def _starting_type(walk: Walk, value: Value, given: Sequence[int | None] | None) -> Type:
+    if value.initializer is not None:
+        stored = stored_type(walk.model, value.initializer)
+        declared = type_from_proto(value.declared) if value.declared else UNKNOWN
+        if finding := initializer_conflict(value, declared, stored):
+            walk.report(finding)
+            return UNKNOWN
+        if given is None and keeps_its_default(value, stored, walk.model.proto.ir_version):
+            return stored
+    return input_type(value, walk.names, given)
+
+
+def _check_declared_shapes(walk: Walk) -> None:
+    """Waits for the end of the walk, since a later node may fix a size that an earlier one leaves open."""
+    for value in walk.model.main.values.values():
+        checkpoint()
+        if value.declarations:
+            for finding in shape_conflicts(value, walk.frame.types.get(value) or UNKNOWN, walk):
+                walk.report(finding)
+
+
+def _run_uncalled_functions(walk: Walk) -> None:
+    walk.reach = Reach.UNUSED
+    for body in walk.model.functions.values():
+        if body not in walk.called:
+            with suppress(Undecided), walk.facts.supposing():
+                walk.run_function(body, None)

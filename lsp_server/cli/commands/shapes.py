@@ -1,0 +1,135 @@
+"""`onnx-lsp shapes`: the dtype and shape of every tensor."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from lsp_server.api.document import ModelDocument
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.errors import UsageError
+from lsp_server.base.wording import closest, listed, plural, printable, quote, round_count, shorten
+from lsp_server.cli.arguments import add_dims, add_format, open_model_argument, shown_path
+from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.graph import Value
+from lsp_server.shapes import Dim, Inference, TensorType, Type, costs
+from lsp_server.shapes.dims import names_in
+from lsp_server.shapes.types import innermost
+
+_WIDEST_NAME = 60
+_WIDEST_TYPE = 48
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("models", nargs="+", metavar="MODEL")
+    add_dims(parser)
+    add_format(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    documents = [open_model_argument(argument, options.dim) for argument in options.models]
+    _require_known_dims([name for name, _ in options.dim], documents)
+    if options.format == "json":
+        print(json.dumps({"models": list(map(_record, documents))}))
+    else:
+        print("\n\n".join("\n".join(map(printable, _lines(document))) for document in documents))
+    for document in documents:
+        for finding in document.inference.findings:
+            if finding.severity is Severity.ERROR:
+                print(printable(f"{shown_path(document.path)}: error: {finding.message}"), file=sys.stderr)
+    return 0
+
+
+def _require_known_dims(pinned: list[str], documents: list[ModelDocument]) -> None:
+    dims = {name: text for document in documents for name, text in document.inference.input_dims.items()}
+    for name in pinned:
+        if name not in dims and name not in dims.values():
+            guess = closest(name, dims)
+            choices = (
+                f"The dims are {listed(list(map(quote, dims)), 12)}" if dims else "All their sizes are fixed"
+            )
+            advice = f"Did you mean {quote(guess)}?" if guess else choices
+            raise UsageError(f"--dim: the inputs have no dim {quote(name)}. {advice}")
+
+
+def _named_values(document: ModelDocument) -> dict[str, Value]:
+    """Subgraphs may repeat a name, and then the outermost tensor has it."""
+    values: dict[str, Value] = {}
+    for value in document.require_model().values():
+        values.setdefault(value.name, value)
+    return values
+
+
+def _made_up_dims(inference: Inference, values: dict[str, Value], total: Dim | None) -> dict[str, str]:
+    sizes = (size for value in values.values() for size in innermost(inference.type_of(value)).shape or ())
+    used = names_in(total, *sizes)
+    # An abbreviation's meaning mentions names that were made up before it.
+    for name, meaning in reversed(inference.dims.items()):
+        if name in used:
+            used |= frozenset(meaning.replace("(", " ").replace(")", " ").replace(",", " ").split())
+    return {name: meaning for name, meaning in inference.dims.items() if name in used}
+
+
+def _record(document: ModelDocument) -> dict[str, Any]:
+    model, inference, values = document.require_model(), document.inference, _named_values(document)
+    macs = costs.model_macs(model, inference)
+    return {
+        "path": shown_path(document.path),
+        "dims": _made_up_dims(inference, values, macs),
+        "conditions": inference.conditions,
+        "parameters": costs.model_parameters(model),
+        "macs": _dim_record(macs),
+        "tensors": {name: _type_record(inference.type_of(value)) for name, value in values.items()},
+    }
+
+
+def _dim_record(dim: Dim | None) -> int | str | None:
+    return dim if dim is None or isinstance(dim, int) else str(dim)
+
+
+def _type_record(kind: Type) -> dict[str, Any]:
+    if not isinstance(kind, TensorType):
+        return {"dtype": None, "shape": None, "type": str(kind)}
+    shape = None if kind.shape is None else list(map(_dim_record, kind.shape))
+    return {"dtype": dtype_name(kind.dtype), "shape": shape}
+
+
+def _lines(document: ModelDocument) -> Iterator[str]:
+    model, inference, values = document.require_model(), document.inference, _named_values(document)
+    macs = costs.model_macs(model, inference)
+    yield shown_path(document.path)
+    rows = [
+        (name, str(inference.type_of(value)), _origin(value, inference)) for name, value in values.items()
+    ]
+    name_width = min(max((len(row[0]) for row in rows), default=0), _WIDEST_NAME)
+    type_width = min(max((len(row[1]) for row in rows), default=0), _WIDEST_TYPE)
+    for name, kind, origin in rows:
+        yield f"  {name:{name_width}}  {kind:{type_width}}  {origin}"
+    if dims := _made_up_dims(inference, values, macs):
+        yield from ("", "Dims", *(f"  {name}: {meaning}" for name, meaning in dims.items()))
+    if conditions := dict.fromkeys(phrase for phrases in inference.conditions.values() for phrase in phrases):
+        yield from ("", "Works only when", *(f"  {phrase}" for phrase in conditions))
+    yield from ("", f"Parameters: {costs.model_parameters(model):,}", f"Multiply-accumulates: {_count(macs)}")
+
+
+def _origin(value: Value, inference: Inference) -> str:
+    parts = ["stored" if value.initializer is not None else "input"]
+    if node := value.producer:
+        parts = [shorten(node.op_type, _WIDEST_NAME)]
+        if value is next(filter(None, node.outputs)):
+            if parameters := costs.node_parameters(node):
+                parts.append(plural(parameters, "parameter"))
+            if macs := costs.node_macs(node, inference):
+                parts.append(f"{macs:,} MACs" if isinstance(macs, int) else f"{macs} MACs")
+    if value.graph.parent or value.graph.is_function:
+        parts.append(f"in {quote(value.graph.name)}")
+    elif value.is_output:
+        parts.append("output")
+    return ", ".join(parts)
+
+
+def _count(count: Dim | None) -> str:
+    if isinstance(count, int):
+        return f"{count:,}" if count < 10_000 else f"{count:,} ({round_count(count)})"
+    return "not known" if count is None else str(count)

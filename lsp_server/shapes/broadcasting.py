@@ -1,0 +1,101 @@
+"""NumPy's broadcasting, over sizes that may be symbolic."""
+
+from collections.abc import Sequence
+
+from lsp_server.shapes.call import Call
+from lsp_server.shapes.dims import Dim, Expr, names_in
+from lsp_server.shapes.facts import Facts
+from lsp_server.shapes.faults import Fault
+from lsp_server.shapes.requirements import (
+    can_be_equal,
+    only_size,
+    plainer,
+    record_equation,
+    report_baked,
+    require_at_least,
+    require_equal,
+    use_with,
+)
+from lsp_server.shapes.types import Shape
+
+
+def broadcast(call: Call, left: Shape, right: Shape, doing: str) -> Shape:
+    if left == right or not right:
+        return left
+    rank = max(len(left), len(right))
+    pairs = zip((1,) * (rank - len(left)) + left, (1,) * (rank - len(right)) + right, strict=True)
+    return tuple([broadcast_sizes(call, first, second, doing) for first, second in pairs])
+
+
+def broadcast_inputs(call: Call, slots: Sequence[int], doing: str = "broadcast {} with {}") -> Shape | None:
+    """None when a rank is unknown. The inputs whose ranks are known are checked all the same."""
+    known = [(slot, shape) for slot in slots if (shape := call.known_shape(slot)) is not None]
+    if not known:
+        return None
+    largest, result = known[0]
+    for slot, shape in known[1:]:
+        if shape != result:
+            widened = broadcast(call, result, shape, doing.format(f"{{{largest}}}", f"{{{slot}}}"))
+            largest, result = largest if widened == result else slot, widened
+    return result if len(known) == len(slots) else None
+
+
+def require_broadcast_to(call: Call, slot: int, target: Shape, against: int = 0) -> None:
+    """Demands that an optional input stretches to `target` without stretching it in turn."""
+    if (shape := call.known_shape(slot)) is None:
+        return
+    doing = use_with(slot, against)
+    if len(shape) > len(target):
+        raise Fault(doing, f"it has {len(shape)} axes, and at most {len(target)} fit")
+    for size, needed in zip(reversed(shape), reversed(target), strict=False):
+        if call.facts.equal(size, 1) is False:
+            require_equal(call, size, needed, doing)
+
+
+def broadcast_sizes(call: Call, left: Dim, right: Dim, doing: str) -> Dim:
+    if left == right or right == 1:
+        return left
+    if left == 1:
+        return right
+    facts = call.facts
+    if facts.equal(left, right):
+        return plainer(call, left, right)
+    stretches = _can_stretch(facts, left, right), _can_stretch(facts, right, left)
+    if not any(stretches):
+        return require_equal(call, left, right, doing)
+    fault = Fault(doing, f"{left} is not {right}", (left, right))
+    if all(stretches):
+        record_equation(call, left, right, ", or one of them is 1")
+        # The larger one, except where 0 meets 1. No exporter's graph relies on that case.
+        return facts.maximum(left, right)
+    small, large = (left, right) if stretches[0] else (right, left)
+    if not can_be_equal(facts, left, right):
+        require_equal(call, small, 1, doing, fault.reason)
+    elif isinstance(large, int) and large > 1:
+        _report_traced_size(call, small, large, fault)
+    else:
+        record_equation(call, small, large, f", or {small} is 1")
+    return large
+
+
+def _can_stretch(facts: Facts, size: Dim, other: Dim) -> bool:
+    """Whether `size` can be 1 while `other` is not."""
+    if facts.equal(size, 1) is False:
+        return False
+    with facts.supposing():
+        return facts.assume_equal(size, 1) and not facts.equal(other, 1)
+
+
+def _report_traced_size(call: Call, size: Dim, traced: int, fault: Fault) -> None:
+    """A mask or a table of one length also broadcasts against 1, but only by accident."""
+    names = names_in(size)
+    with call.facts.supposing():
+        call.facts.assume_equal(size, traced)
+        sizes = {name: only for name in names if (only := only_size(call.facts, name)) is not None}
+    if sizes and call.scope.names.are_of_inputs(size):
+        report_baked(call, fault, sizes)
+    else:
+        record_equation(call, size, traced, " or 1")
+    call.scope.conditions.entangled.update(names)
+    if isinstance(size, Expr):
+        require_at_least(call, traced, size, fault)

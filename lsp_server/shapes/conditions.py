@@ -1,0 +1,60 @@
+"""What the graph needs of the dims of its inputs, in words."""
+
+from itertools import pairwise
+
+from lsp_server.base.wording import listed
+from lsp_server.base.work import checkpoint
+from lsp_server.shapes.dims import Dim, Expr, evaluate, names_in
+from lsp_server.shapes.facts import LARGEST_SIZE, Facts
+
+_MOST_EQUATIONS = 8
+_LONGEST_PERIOD = 128
+
+
+class Conditions:
+    def __init__(self) -> None:
+        self.baked: dict[str, int] = {}
+        """The dims that were reported to work at one size only, with that size."""
+        self.entangled: set[str] = set()
+        """The dims that some node relates to other sizes in a way that no bound captures."""
+        self._equations: dict[str, dict[tuple[Dim, Dim], str]] = {}
+
+    def add_equation(self, left: Dim, right: Dim, exception: str = "") -> None:
+        left, right = sorted((left, right), key=lambda dim: (isinstance(dim, int), len(str(dim)), str(dim)))
+        for name in names_in(left, right):
+            equations = self._equations.setdefault(name, {})
+            if len(equations) < _MOST_EQUATIONS:
+                equations[left, right] = exception and equations.get((left, right), exception)
+
+    def describe(self, name: str, facts: Facts) -> list[str]:
+        checkpoint()
+        if name in self.baked:
+            return [f"{name} is {self.baked[name]}"]
+        lowest, highest = facts.lowest(Expr(name)), facts.highest(Expr(name))
+        phrases = [f"{name} is at least {lowest}"] if lowest > 1 else []
+        if highest < LARGEST_SIZE >> 16:
+            phrases.append(f"{name} is at most {highest}")
+        equations = self._equations.get(name, {})
+        own = [sides for sides in equations if len(names_in(*sides)) == 1]
+        if own and (pattern := _pattern(name, own, max(lowest, 2))):
+            phrases.append(pattern)
+            equations = {sides: rest for sides, rest in equations.items() if sides not in own}
+        return phrases + [f"{left} is {right}{rest}" for (left, right), rest in equations.items()]
+
+
+def _pattern(name: str, equations: list[tuple[Dim, Dim]], start: int) -> str | None:
+    """Says which sizes solve equations that repeat, as those of a chain of strides and upsamplings do."""
+    sizes = range(start, start + 3 * _LONGEST_PERIOD)
+    works = [
+        all(evaluate(left, {name: size}) == evaluate(right, {name: size}) for left, right in equations)
+        for size in sizes
+    ]
+    period = next((p for p in range(2, _LONGEST_PERIOD + 1) if works[p:] == works[:-p]), None)
+    if period is None or all(works) or not any(works):
+        return None
+    remainders = sorted(size % period for size, fits in zip(sizes[:period], works, strict=False) if fits)
+    if remainders == [0]:
+        return f"{name} is a multiple of {period}"
+    if len(remainders) > 3 and all(b == a + 1 for a, b in pairwise(remainders)):
+        return f"{name} % {period} is from {remainders[0]} to {remainders[-1]}"
+    return f"{name} % {period} is {listed(list(map(str, remainders)), conjunction='or')}"

@@ -1,0 +1,102 @@
+"""Turns a fault into a finding, with notes that lead to where each side got its size."""
+
+import re
+from collections.abc import Mapping
+
+from lsp_server.base.wording import printable, quote
+from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.sites import Finding, Note
+from lsp_server.shapes.call import Call
+from lsp_server.shapes.dims import Dim
+from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault
+from lsp_server.shapes.types import UNKNOWN, TensorType, Type, innermost
+
+_SLOT = re.compile(r"\{(\d+)\}")
+_LONGEST_TRAIL = 300
+# These take their output's size from their second input, even when the first happens to have it too.
+_SIZED_BY_SECOND_INPUT = ("MatMul", "Gemm", "Conv", "ConvTranspose", "Reshape", "Expand")
+
+Types = Mapping[Value, Type | None]
+
+
+def explain(call: Call, fault: Fault, types: Types) -> Finding:
+    node = call.node
+    doing = _SLOT.sub(lambda match: _describe(call, int(match[1])), fault.doing)
+    message = f"{node.label} can {doing} only when" if fault.baked else f"{node.label} cannot {doing}:"
+    notes = []
+    for place, slot in enumerate(map(int, _SLOT.findall(fault.doing))):
+        if slot < len(node.inputs) and (value := node.inputs[slot]):
+            size = fault.sizes[place] if place < len(fault.sizes) else None
+            notes.append(
+                _dtype_note(value, types) if fault.rule == DTYPE_MISMATCH else _size_note(value, size, types)
+            )
+    for name in fault.baked:
+        value, axis = call.scope.names.axes[name][0]
+        if all(note.site != value.site for note in notes):
+            notes.append(
+                Note(value.site, f"Axis {axis} of input {quote(value.name)} is declared dynamic here")
+            )
+    unique = tuple(dict.fromkeys(notes))
+    return Finding(
+        fault.rule, fault.severity, f"{message} {printable(fault.reason)}", node.site, node.subject, unique
+    )
+
+
+def _describe(call: Call, slot: int) -> str:
+    names = call.node.input_names
+    return f"{quote(names[slot])} {call.type(slot)}" if slot < len(names) and names[slot] else "its input"
+
+
+def _tensor(value: Value, types: Types) -> TensorType:
+    return innermost(types.get(value) or UNKNOWN)
+
+
+def _has_size(value: Value, size: Dim, types: Types) -> bool:
+    tensor = _tensor(value, types)
+    return size in (tensor.shape or ()) or (tensor.dtype != 1 and size in (tensor.values or ()))
+
+
+def _size_note(value: Value, size: Dim | None, types: Types) -> Note:
+    has_size = size is not None and _has_size(value, size, types)
+    origin = value
+    for _ in range(_LONGEST_TRAIL):
+        if (node := origin.producer) is None:
+            break
+        if size is not None and has_size:
+            source = next((v for v in _likeliest_first(node) if _has_size(v, size, types)), None)
+        else:
+            shape = _tensor(origin, types).shape
+            source = next((v for v in filter(None, node.inputs) if _tensor(v, types).shape == shape), None)
+        if source is None:
+            break
+        origin = source
+    return _note(value, f"the size {size}" if has_size else "its shape", origin, types)
+
+
+def _likeliest_first(node: Node) -> list[Value]:
+    inputs = node.inputs[1::-1] if node.op_type in _SIZED_BY_SECOND_INPUT else node.inputs
+    return list(filter(None, inputs))
+
+
+def _dtype_note(value: Value, types: Types) -> Note:
+    dtype, origin = _tensor(value, types).dtype, value
+    for _ in range(_LONGEST_TRAIL):
+        inputs = filter(None, origin.producer.inputs) if origin.producer else ()
+        if (source := next((v for v in inputs if _tensor(v, types).dtype == dtype), None)) is None:
+            break
+        origin = source
+    return _note(value, f"the dtype {dtype_name(dtype)}", origin, types)
+
+
+def _note(value: Value, what: str, origin: Value, types: Types) -> Note:
+    kind = types.get(origin) or UNKNOWN
+    if origin.producer:
+        return Note(
+            origin.producer.site,
+            f"{quote(value.name)} gets {what} from {origin.producer.label}, which gives {kind}",
+        )
+    role = "stored tensor" if origin.initializer is not None else "input"
+    if origin is value:
+        return Note(origin.site, f"The {role} {quote(origin.name)} is {kind}")
+    return Note(origin.site, f"{quote(value.name)} gets {what} from the {role} {quote(origin.name)} {kind}")

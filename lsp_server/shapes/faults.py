@@ -1,0 +1,31 @@
+"""The two ways in which an operator's rule ends without a result."""
+
+from dataclasses import dataclass
+
+from lsp_server.base.diagnostics import Severity
+from lsp_server.shapes.dims import Dim
+
+SHAPE_MISMATCH = "shape-mismatch"
+DTYPE_MISMATCH = "dtype-mismatch"
+BAKED_SIZE = "baked-size"
+STALE_VALUE_INFO = "stale-value-info"
+DECLARED_OUTPUT_MISMATCH = "declared-output-mismatch"
+
+
+class Undecided(Exception):
+    """Too little is known to give the shapes, or the node is malformed in a way that other rules report."""
+
+
+@dataclass(eq=False)
+class Fault(Exception):
+    """What a node cannot do. It reads as "MatMul 'head' cannot <doing>: <reason>"."""
+
+    doing: str
+    """Such as "multiply {0} by {1}", where each number stands for the input in that slot."""
+    reason: str
+    sizes: tuple[Dim, ...] = ()
+    """The sizes in conflict, one for each input that `doing` mentions, in that order."""
+    rule: str = SHAPE_MISMATCH
+    severity: Severity = Severity.ERROR
+    baked: tuple[str, ...] = ()
+    """For a baked size, the dims of the inputs that it fixes."""

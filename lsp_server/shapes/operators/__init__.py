@@ -1,0 +1,39 @@
+"""The rule of each operator, by family. An operator that has none is left to onnx's own inference."""
+
+from lsp_server.shapes.call import Rule
+from lsp_server.shapes.operators import (
+    attention,
+    classical,
+    control,
+    convolution,
+    creation,
+    elementwise,
+    indexing,
+    joining,
+    matrices,
+    microsoft,
+    microsoft_attention,
+    normalization,
+    quantization,
+    recurrent,
+    reduction,
+    resampling,
+    reshaping,
+    sequences,
+    signal,
+)
+
+_STANDARD = (
+    *(attention, control, convolution, creation, elementwise, indexing, joining, matrices, normalization),
+    *(quantization, recurrent, reduction, resampling, reshaping, sequences, signal),
+)
+_FAMILIES = {"": _STANDARD, "ai.onnx.ml": (classical,), "com.microsoft": (microsoft, microsoft_attention)}
+
+RULES: dict[tuple[str, str], Rule] = {
+    (domain, op_type): rule
+    for domain, families in _FAMILIES.items()
+    for family in families
+    for op_types, rule in family.RULES.items()
+    for op_type in op_types.split()
+}
+"""By domain and operator. Each family's own table lists the operators that share a rule in one key."""

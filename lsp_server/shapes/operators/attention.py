@@ -1,0 +1,78 @@
+"""The attention operators of the default domain, and what onnxruntime's own share with them."""
+
+from lsp_server.shapes.broadcasting import require_broadcast_to
+from lsp_server.shapes.call import Call, Output, Rule
+from lsp_server.shapes.dims import Dim
+from lsp_server.shapes.faults import Fault
+from lsp_server.shapes.requirements import (
+    positive_attribute,
+    require_at_least,
+    require_equal,
+    require_multiple,
+    require_rank,
+    require_shape,
+)
+from lsp_server.shapes.types import Shape
+
+
+def head_size(call: Call, slot: int, width: Dim, heads: Dim) -> Dim:
+    return require_multiple(call, width, heads, f"divide {{{slot}}} into {heads} heads")
+
+
+def cached_length(
+    call: Call, slot: int, batch: Dim, heads: Dim, size: Dim | None, against: int
+) -> Dim | None:
+    """Checks a cache of keys or values, and returns its length. That is 0 without one."""
+    if not call.has(slot):
+        return 0
+    require_shape(call, slot, (batch, heads, None, size), against)
+    return shape[2] if (shape := call.known_shape(slot)) else None
+
+
+def _by_heads(call: Call, slot: int, attribute: str) -> Shape:
+    """The input as [batch, heads, length, head size]."""
+    shape = require_rank(call, slot, 3, 4)
+    if len(shape) == 4:
+        return shape
+    heads = positive_attribute(call, attribute)
+    return shape[0], heads, shape[1], head_size(call, slot, shape[2], heads)
+
+
+def _attention(call: Call) -> list[Output]:
+    batch, heads, length, size = _by_heads(call, 0, "q_num_heads")
+    keys, values = _by_heads(call, 1, "kv_num_heads"), _by_heads(call, 2, "kv_num_heads")
+    for left, right in ((batch, keys[0]), (size, keys[3])):
+        require_equal(call, left, right, "match the queries {0} with the keys {1}")
+    for left, right in zip(keys[:3], values, strict=False):
+        require_equal(call, left, right, "match the keys {1} with the values {2}")
+    require_multiple(call, heads, keys[1], "share the heads of {0} among those of {1}")
+    past = cached_length(call, 4, batch, keys[1], size, against=1)
+    cached_length(call, 5, batch, keys[1], values[3], against=2)
+    total = None if past is None else past + keys[2]
+    if total is not None and (mask := call.known_shape(3)):
+        # From opset 24 a mask may be shorter than the keys.
+        require_broadcast_to(call, 3, (batch, heads, length, mask[-1] if call.opset >= 24 else total))
+        require_at_least(call, total, mask[-1], Fault("use {3} with {1}", f"there are only {total} keys"))
+    result = (
+        (batch, heads, length, values[3]) if len(call.shape(0)) == 4 else (batch, length, heads * values[3])
+    )
+    return [
+        result,
+        (batch, keys[1], total, size),
+        (batch, keys[1], total, values[3]),
+        (batch, heads, length, total),
+    ]
+
+
+def _rotary_embedding(call: Call) -> Output:
+    batch, _, length, size = _by_heads(call, 0, "num_heads")
+    half = (call.integer("rotary_embedding_dim", 0) or size) // 2
+    for slot in (1, 2):
+        require_shape(call, slot, (None, half) if call.has(3) else (batch, length, half))
+    if (cosines := call.known_shape(1)) is not None:
+        require_shape(call, 2, cosines, against=1)
+    require_shape(call, 3, (batch, length))
+    return call.shape(0)
+
+
+RULES: dict[str, Rule] = {"Attention": _attention, "RotaryEmbedding": _rotary_embedding}

@@ -1,0 +1,212 @@
+"""Convolutions and pools: operators that slide a window over spatial axes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.wording import plural
+from lsp_server.shapes.call import Call, Output, Rule
+from lsp_server.shapes.dims import Dim, ceiling_quotient
+from lsp_server.shapes.faults import Fault
+from lsp_server.shapes.requirements import (
+    positive_attribute,
+    require_at_least,
+    require_count,
+    require_equal,
+    require_multiple,
+    require_rank,
+    require_rank_from,
+    require_shape,
+)
+from lsp_server.shapes.types import PartialShape, Shape, shape_text
+
+
+class _Window(NamedTuple):
+    """How a window moves along one axis."""
+
+    extent: Dim
+    """The kernel's size with the gaps of its dilation."""
+    stride: int
+    before: int
+    after: int
+
+
+def _per_axis(call: Call, name: str, count: int, least: int) -> list[int]:
+    numbers = call.integers(name, ()) or [least] * count
+    doing = f"use {name} {shape_text(numbers)} with {{0}}"
+    if len(numbers) != count:
+        raise Fault(doing, f"it needs {plural(count, 'number')}")
+    if min(numbers, default=least) < least:
+        raise Fault(doing, f"each must be at least {least}")
+    return numbers
+
+
+def _windows(call: Call, kernel: Sequence[Dim]) -> list[_Window]:
+    count = len(kernel)
+    strides, dilations = (_per_axis(call, name, count, 1) for name in ("strides", "dilations"))
+    pads = [0] * 2 * count if call.text("auto_pad") == "VALID" else _per_axis(call, "pads", 2 * count, 0)
+    return [
+        _Window((size - 1) * dilations[axis] + 1, strides[axis], pads[axis], pads[count + axis])
+        for axis, size in enumerate(kernel)
+    ]
+
+
+def _pads_to_same(call: Call) -> bool:
+    return call.text("auto_pad").startswith("SAME")
+
+
+def _kernel(call: Call, weight: int) -> Shape:
+    kernel = require_rank_from(call, weight, 3)[2:]
+    if stated := call.integers("kernel_shape", ()):
+        doing = f"use kernel_shape {shape_text(stated)} with {{{weight}}}"
+        if len(stated) != len(kernel):
+            raise Fault(doing, f"its kernel is {shape_text(kernel)}")
+        return tuple(require_equal(call, *pair, doing) for pair in zip(kernel, stated, strict=True))
+    return kernel
+
+
+def _require_channels(call: Call, weight: int, channels: Dim, groups: int = 1) -> Shape:
+    shape, doing = call.shape(0), f"convolve {{0}} with {{{weight}}}"
+    if len(shape) != len(call.shape(weight)):
+        raise Fault(
+            doing, f"one has {plural(len(shape), 'axis', 'axes')} and the other {len(call.shape(weight))}"
+        )
+    share = f" ({channels} in each of {groups} groups)" if groups > 1 else ""
+    reason = f"the input has {shape[1]} channels, but the weight is for {channels * groups}{share}"
+    earlier = len(call.remarks)
+    require_equal(call, shape[1], channels * groups, doing, reason)
+    # Some exporters name every axis, and nobody expects the channels of an image to vary.
+    for remark in call.remarks[earlier:]:
+        remark.severity = Severity.INFO
+    return shape
+
+
+def _filters(call: Call, weight: int, groups: int) -> Dim:
+    filters = call.shape(weight)[0]
+    require_multiple(call, filters, groups, f"divide {{{weight}}} into {groups} groups")
+    return filters
+
+
+def conv_shape(call: Call, weight: int = 1, bias: int | None = 2) -> PartialShape:
+    if call.known_shape(weight) is None:
+        return call.shape(0)[:1] + call.unknown_shape(len(call.shape(0)) - 1)
+    groups, windows = positive_attribute(call, "group", 1), _windows(call, _kernel(call, weight))
+    shape = call.known_shape(0) and _require_channels(call, weight, call.shape(weight)[1], groups)
+    filters = _filters(call, weight, groups)
+    if bias is not None:
+        require_shape(call, bias, (filters,), against=weight)
+    if not shape:
+        return (None, filters, *call.unknown_shape(len(windows)))
+    return (
+        shape[0],
+        filters,
+        *(_convolved(call, size, w, weight) for size, w in zip(shape[2:], windows, strict=True)),
+    )
+
+
+def _convolved(call: Call, size: Dim, window: _Window, weight: int) -> Dim:
+    if _pads_to_same(call):
+        return ceiling_quotient(size, window.stride)
+    padded = size + window.before + window.after
+    reason = f"the kernel spans {window.extent}, but the input with its padding only {padded}"
+    require_at_least(call, padded, window.extent, Fault(f"convolve {{0}} with {{{weight}}}", reason, (size,)))
+    return (padded - window.extent) // window.stride + 1
+
+
+def _conv_transpose(call: Call) -> Output:
+    if call.known_shape(1) is None:
+        return call.shape(0)[:1] + call.unknown_shape(len(call.shape(0)) - 1)
+    groups, windows = positive_attribute(call, "group", 1), _windows(call, _kernel(call, 1))
+    shape = call.known_shape(0) and _require_channels(call, 1, _filters(call, 1, groups))
+    filters = call.shape(1)[1] * groups
+    require_count(call, 2, filters, against=1)
+    if stated := call.integers("output_shape", ()):
+        sizes: PartialShape = tuple(stated[-len(windows) :])
+        if len(stated) not in (len(windows), len(windows) + 2):
+            raise Fault(
+                f"use output_shape {shape_text(stated)} with {{1}}",
+                f"it needs {plural(len(windows), 'size')}",
+            )
+    elif shape:
+        extras = _per_axis(call, "output_padding", len(windows), 0)
+        sizes = tuple(_spread(call, *entry) for entry in zip(shape[2:], windows, extras, strict=True))
+    else:
+        sizes = call.unknown_shape(len(windows))
+    return (shape[0] if shape else None, filters, *sizes)
+
+
+def _spread(call: Call, size: Dim, window: _Window, extra: int) -> Dim | None:
+    full = (size - 1) * window.stride + window.extent + extra
+    if _pads_to_same(call):
+        # With a kernel shorter than the stride, runtimes differ from the specification.
+        return size * window.stride if call.facts.at_least(full, size * window.stride) else None
+    result = full - window.before - window.after
+    require_at_least(
+        call, result, 1, Fault("spread {0} with {1}", f"the output would have size {result}", (size,))
+    )
+    return result
+
+
+def pooled_sizes(call: Call, sizes: Shape) -> PartialShape:
+    kernel = call.integers("kernel_shape")
+    if len(kernel) != len(sizes) or min(kernel, default=0) < 1:
+        reason = f"it needs a positive size for each of {plural(len(sizes), 'spatial axis', 'spatial axes')}"
+        raise Fault(f"pool {{0}} with kernel_shape {shape_text(kernel)}", reason)
+    return tuple(
+        _pooled(call, size, window) for size, window in zip(sizes, _windows(call, kernel), strict=True)
+    )
+
+
+def _pooled(call: Call, size: Dim, window: _Window) -> Dim | None:
+    if _pads_to_same(call):
+        return ceiling_quotient(size, window.stride)
+    slack = size + window.before + window.after - window.extent
+    if isinstance(slack, int) and slack < 0 and not (call.integer("ceil_mode", 0) and slack > -window.stride):
+        reason = (
+            f"the window spans {window.extent}, but the input with its padding only {slack + window.extent}"
+        )
+        if slack <= -2 * window.stride:
+            raise Fault("pool {0}", reason, (size,))
+        call.tolerate("pool {0}", reason)
+        return None
+    if not call.integer("ceil_mode", 0):
+        return slack // window.stride + 1
+    # The last window must start inside the input or its leading padding.
+    last_start = call.facts.minimum(slack + window.stride - 1, size + window.before - 1)
+    return last_start // window.stride + 1
+
+
+def _pool(call: Call) -> list[Output]:
+    if call.known_shape(0) is None:
+        return [call.unknown_shape(len(call.integers("kernel_shape")) + 2)] * 2
+    shape = require_rank_from(call, 0, 3)
+    return [(*shape[:2], *pooled_sizes(call, shape[2:]))] * 2
+
+
+def _global_pool(call: Call) -> Output:
+    shape = require_rank_from(call, 0, 3)
+    return (*shape[:2], *[1] * (len(shape) - 2))
+
+
+def _max_unpool(call: Call) -> Output:
+    shape = require_rank_from(call, 0, 3)
+    require_shape(call, 1, shape)
+    if call.has(2):
+        require_shape(call, 2, (len(shape),))
+        return tuple(call.sizes(2)) if call.known_shape(2) else call.unknown_shape(len(shape))
+    kernel = call.integers("kernel_shape")
+    require_rank(call, 0, len(kernel) + 2)
+    return (
+        *shape[:2],
+        *(_spread(call, *pair, 0) for pair in zip(shape[2:], _windows(call, kernel), strict=True)),
+    )
+
+
+RULES: dict[str, Rule] = {
+    "AveragePool LpPool MaxPool": _pool,
+    "Conv": conv_shape,
+    "ConvTranspose": _conv_transpose,
+    "DeformConv": lambda call: conv_shape(call, bias=3),
+    "GlobalAveragePool GlobalLpPool GlobalMaxPool": _global_pool,
+    "MaxUnpool": _max_unpool,
+}

@@ -1,0 +1,72 @@
+"""Normalizations, whose scales and biases must fit the axes that they normalize."""
+
+from onnx import TensorProto
+
+from lsp_server.model.dtypes import dtype_name
+from lsp_server.shapes.broadcasting import require_broadcast_to
+from lsp_server.shapes.call import Call, Output, Rule
+from lsp_server.shapes.dims import product
+from lsp_server.shapes.operators.elementwise import same_type
+from lsp_server.shapes.requirements import (
+    positive_attribute,
+    require_axis,
+    require_multiple,
+    require_rank_from,
+    require_shape,
+)
+from lsp_server.shapes.types import TensorType
+
+
+def _batch(call: Call) -> list[Output]:
+    shape = require_rank_from(call, 0, 1)
+    channels = (shape[1:2] or (1,)) if call.integer("spatial", 1) else shape[1:]
+    for slot in range(1, 5):
+        require_shape(call, slot, channels)
+    return [shape, *[channels] * 4]
+
+
+def _instance(call: Call) -> Output:
+    shape = require_rank_from(call, 0, 3)
+    for slot in (1, 2):
+        require_shape(call, slot, shape[1:2])
+    return shape
+
+
+def _group(call: Call) -> Output:
+    shape, groups = require_rank_from(call, 0, 2), positive_attribute(call, "num_groups")
+    require_multiple(call, shape[1], groups, f"divide the channels of {{0}} into {groups} groups")
+    for slot in (1, 2):
+        require_shape(call, slot, shape[1:2] if call.opset >= 21 else (groups,))
+    return shape
+
+
+def _layer(call: Call) -> list[Output]:
+    # onnxruntime has these at every opset, so there may be no signature to give the dtypes.
+    dtype = call.tensor(0 if call.node.op_type == "LayerNormalization" else 1).dtype
+    stash = call.integer("stash_type", TensorProto.FLOAT)
+    stash = stash if dtype_name(stash) else 0
+    if (shape := call.known_shape(0)) is None:
+        return [TensorType(dtype), TensorType(stash), TensorType(stash)]
+    axis = require_axis(call.integer("axis", -1), len(shape))
+    for slot in (1, 2):
+        # onnxruntime also takes a scale of the right length in any shape.
+        given = call.known_shape(slot)
+        if given is not None and product(given) != product(shape[axis:]):
+            require_broadcast_to(call, slot, shape)
+    statistics = TensorType(stash, (*shape[:axis], *[1] * (len(shape) - axis)))
+    return [TensorType(dtype, shape), statistics, statistics]
+
+
+def _lp(call: Call) -> Output:
+    require_axis(call.integer("axis", -1), len(call.shape(0)))
+    return same_type(call)
+
+
+RULES: dict[str, Rule] = {
+    "BatchNormalization": _batch,
+    "GroupNormalization": _group,
+    "InstanceNormalization": _instance,
+    "LayerNormalization RMSNormalization SimplifiedLayerNormalization": _layer,
+    "LpNormalization": _lp,
+    "LRN MeanVarianceNormalization": same_type,
+}

@@ -1,0 +1,65 @@
+"""Operators that sum up axes, and the losses."""
+
+from functools import reduce
+
+from lsp_server.model import dtypes
+from lsp_server.shapes import folding
+from lsp_server.shapes.call import Call, Output, Rule
+from lsp_server.shapes.faults import Undecided
+from lsp_server.shapes.requirements import require_axis, require_rank_from, require_shape
+from lsp_server.shapes.types import PartialShape, Shape
+
+_FOLDED = {"ReduceProd": "Mul", "ReduceSum": "Add", "ReduceMin": "Min", "ReduceMax": "Max"}
+
+
+def _without_axes(call: Call, shape: Shape, axes: list[int]) -> Shape:
+    reduced = {require_axis(axis, len(shape)) for axis in axes}
+    if call.integer("keepdims", 1):
+        return tuple(1 if axis in reduced else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in reduced)
+
+
+def _reduced_shape(call: Call) -> PartialShape:
+    try:
+        axes = call.constants(1, "axes") if call.has(1) or "axes" in call.attributes else []
+    except Undecided:
+        if not call.integer("keepdims", 1):
+            raise
+        return tuple(1 if size == 1 else None for size in call.shape(0))
+    if axes:
+        # onnxruntime lets a scalar be reduced along the axis that it would have as a vector.
+        return _without_axes(call, call.shape(0), axes) if call.shape(0) or axes not in ([0], [-1]) else ()
+    if call.integer("noop_with_empty_axes", 0):
+        return call.shape(0)
+    return (1,) * len(call.shape(0)) if call.integer("keepdims", 1) else ()
+
+
+def _reduce(call: Call) -> Output:
+    tensor, shape, op_type = call.tensor(0), _reduced_shape(call), _FOLDED.get(call.node.op_type)
+    if not (
+        op_type and tensor.values and tensor.dtype in dtypes.INTEGERS and all(size == 1 for size in shape)
+    ):
+        return shape
+    total = reduce(
+        lambda left, right: folding.compute(call.facts, op_type, tensor.dtype, left, right), tensor.values
+    )
+    return folding.of_elements(tensor.dtype, shape, [total])
+
+
+def _arg_extreme(call: Call) -> Output:
+    return _without_axes(call, call.shape(0), [call.integer("axis", 0)])
+
+
+def _loss(call: Call) -> list[Output]:
+    batch, classes, *rest = shape = require_rank_from(call, 0, 2)
+    require_shape(call, 1, (batch, *rest))
+    require_shape(call, 2, (classes,))
+    return [(batch, *rest) if call.text("reduction", "mean") == "none" else (), shape]
+
+
+RULES: dict[str, Rule] = {
+    "ArgMax ArgMin": _arg_extreme,
+    "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss": _loss,
+    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
+    "ReduceSumSquare": _reduce,
+}

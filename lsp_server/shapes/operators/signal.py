@@ -1,0 +1,65 @@
+"""Fourier transforms and their windows."""
+
+from onnx import TensorProto
+
+from lsp_server.model.dtypes import dtype_name
+from lsp_server.shapes.call import Call, Output, Rule
+from lsp_server.shapes.dims import Dim
+from lsp_server.shapes.faults import Fault, Undecided
+from lsp_server.shapes.operators.joining import with_size
+from lsp_server.shapes.requirements import (
+    require_at_least,
+    require_axis,
+    require_rank,
+    require_rank_from,
+    require_shape,
+)
+from lsp_server.shapes.types import TensorType
+
+
+def _short_time(call: Call) -> Output:
+    batch, samples = (None, None) if call.known_shape(0) is None else require_rank(call, 0, 2, 3)[:2]
+    if len(call.known_shape(0) or ()) == 2:
+        reason = "the specification wants [batch, samples, 1]. onnxruntime runs it, but other tools refuse it"
+        call.tolerate("take the signal {0}", reason)
+    length = call.scalar(3) if call.has(3) else None
+    require_shape(call, 2, (length,), against=3 if call.has(3) else 2)
+    if length is None and (window := call.known_shape(2)):
+        length = window[0]
+    step = call.scalar(1)
+    frames: Dim | None = None
+    if samples is not None and length is not None and isinstance(step, int) and step > 0:
+        reason = f"a frame spans {length} samples, but there are {samples}"
+        require_at_least(call, samples, length, Fault("cut {0} into frames", reason, (samples,)))
+        frames = (samples - length) // step + 1
+    bins = length // 2 + 1 if length is not None and call.integer("onesided", 1) else length
+    return batch, frames, bins, 2
+
+
+def _fourier(call: Call) -> Output:
+    shape = require_rank_from(call, 0, 2)
+    is_inverse, is_one_sided = call.integer("inverse", 0), call.integer("onesided", 0)
+    parts = 1 if is_inverse and is_one_sided else 2
+    try:
+        axes = call.constants(2) if call.has(2) else [call.integer("axis", -2 if call.opset >= 20 else 1)]
+    except Undecided:
+        axes = []
+    if len(axes) != 1:
+        return (*call.unknown_shape(len(shape) - 1), parts)
+    axis = require_axis(axes[0], len(shape))
+    length = call.scalar(1) if call.has(1) else 2 * (shape[axis] - 1) if parts == 1 else shape[axis]
+    if length is not None and is_one_sided and not is_inverse:
+        length = length // 2 + 1
+    return (*with_size(shape, axis, length)[:-1], parts)
+
+
+def _window(call: Call) -> Output:
+    dtype = call.integer("output_datatype", TensorProto.FLOAT)
+    return TensorType(dtype if dtype_name(dtype) else 0, (call.scalar(0),))
+
+
+RULES: dict[str, Rule] = {
+    "BlackmanWindow HammingWindow HannWindow": _window,
+    "DFT": _fourier,
+    "STFT": _short_time,
+}

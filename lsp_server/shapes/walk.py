@@ -1,0 +1,180 @@
+"""Walks the nodes of a graph in order, into subgraphs and function calls, and infers their outputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from onnx import AttributeProto, FunctionProto
+
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.errors import INTERNAL_ERROR, report_bug
+from lsp_server.base.work import checkpoint
+from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.model.index import Model
+from lsp_server.model.protos import text_of
+from lsp_server.model.sites import Finding, Note, Site
+from lsp_server.shapes.call import Call, Reach
+from lsp_server.shapes.conditions import Conditions
+from lsp_server.shapes.declarations import dtype_conflicts
+from lsp_server.shapes.explanation import explain
+from lsp_server.shapes.facts import Facts
+from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
+from lsp_server.shapes.naming import Names
+from lsp_server.shapes.node_inference import infer_node, settled
+from lsp_server.shapes.stored import stored_type
+from lsp_server.shapes.types import UNKNOWN, Type, join
+
+MOST_NESTING = 48
+"""Levels of subgraphs and function calls together."""
+SPARE_VISITS = 200_000
+VISITS_PER_NODE = 4
+"""With `SPARE_VISITS`, this bounds the work that repeated calls and nested loops multiply."""
+
+
+@dataclass
+class _Frame:
+    """The main graph or one call of a function, with the subgraphs in it."""
+
+    types: dict[Value, Type | None] = field(default_factory=dict)
+    """None for a function's input that the call leaves out."""
+    attributes: Mapping[str, AttributeProto] = field(default_factory=dict)
+    callers: tuple[Node, ...] = ()
+
+
+class Walk:
+    def __init__(self, model: Model, names: Names) -> None:
+        self.model = model
+        self.names = names
+        self.facts = Facts()
+        self.conditions = Conditions()
+        self.reach = Reach.CERTAIN
+        self.frame = _Frame()
+        self.function_types: dict[Value, Type] = {}
+        self.findings: dict[tuple[str, Site], Finding] = {}
+        self.called: set[Graph] = set()
+        self.cut_short: Graph | None = None
+        """The first graph that the limits kept us out of."""
+        self._visits_left = SPARE_VISITS + VISITS_PER_NODE * model.node_count
+        self._nesting = 0
+        self._disputed: set[Value] = set()
+        """Values whose declared dtype is wrong. Their readers were written for it, so they stay quiet."""
+
+    def run_nodes(self, graph: Graph) -> list[Type]:
+        types = self.frame.types
+        for value in graph.initializers:
+            checkpoint()
+            if value.initializer is not None and not (value.is_input and value in types):
+                types[value] = stored_type(self.model, value.initializer)
+        for node in graph.sorted_nodes:
+            checkpoint()
+            self._visit(node)
+        return [(value and types.get(value)) or UNKNOWN for value in graph.outputs]
+
+    def run_subgraph(self, graph: Graph, inputs: Sequence[Type], reach: Reach) -> list[Type]:
+        outer, self.reach = self.reach, min(self.reach, reach)
+        try:
+            return self._enter(graph, inputs)
+        finally:
+            self.reach = outer
+
+    def run_function(self, body: Graph, call: Call | None) -> list[Type]:
+        """Without a call, the inputs are unknown."""
+        assert isinstance(body.proto, FunctionProto)
+        self.called.add(body)
+        outer = self.frame
+        defaults = {text_of(attribute.name): attribute for attribute in body.proto.attribute_proto}
+        inputs: list[Type | None] = [UNKNOWN] * len(body.inputs)
+        self.frame = _Frame()
+        if call is not None:
+            self.frame = _Frame({}, defaults | dict(call.attributes), (*outer.callers, call.node))
+            inputs = [call.types[slot] if call.has(slot) else None for slot in range(len(inputs))]
+        try:
+            return self._enter(body, inputs)
+        finally:
+            for value, kind in self.frame.types.items():
+                if kind is not None:
+                    self.function_types[value] = join(self.function_types.get(value, kind), kind)
+            self.frame = outer
+
+    def report(self, finding: Finding) -> None:
+        if callers := self.frame.callers:
+            notes = tuple(Note(node.site, f"In this call, {node.label}") for node in reversed(callers))
+            message = f"{finding.message} (when called by {callers[0].label})"
+            finding = replace(finding, message=message, notes=finding.notes + notes)
+        earlier = self.findings.get((finding.rule, finding.site))
+        if earlier is None or (finding.severity is Severity.ERROR and earlier.severity is not Severity.ERROR):
+            self.findings[finding.rule, finding.site] = finding
+
+    def _enter(self, graph: Graph, inputs: Sequence[Type | None]) -> list[Type]:
+        self._visits_left -= len(graph.values) + len(graph.nodes) + 1
+        if self._visits_left < 0 or self._nesting >= MOST_NESTING:
+            self.cut_short = self.cut_short or graph
+            raise Undecided
+        for value, kind in zip(graph.inputs, inputs, strict=False):
+            self.frame.types[value] = kind and settled(kind, graph.owner, value, self.names)
+        self._nesting += 1
+        try:
+            return self.run_nodes(graph)
+        finally:
+            self._nesting -= 1
+
+    def _visit(self, node: Node) -> None:
+        types = self.frame.types
+        inputs = [
+            types.get(value, UNKNOWN) if value and value not in self._disputed else UNKNOWN if name else None
+            for value, name in zip(node.inputs, node.input_names, strict=True)
+        ]
+        call = Call(node, inputs, self._attributes(node), self)
+        try:
+            outputs = self._outputs(call)
+        except Exception as error:  # noqa: BLE001
+            outputs = []
+            message = report_bug(f"inferring the shapes of {node.label}", error)
+            self.report(Finding(INTERNAL_ERROR, Severity.WARNING, message, node.site, node.subject))
+        for fault in call.remarks:
+            self._report_fault(call, fault)
+        for slot, value in enumerate(node.outputs):
+            if value is not None:
+                kind = settled(outputs[slot], node, value, self.names) if slot < len(outputs) else UNKNOWN
+                types[value] = self._checked(value, kind) if value.declarations else kind
+
+    def _outputs(self, call: Call) -> list[Type]:
+        functions = self.model.functions
+        body = functions.get(call.node.function_key) if functions else None
+        if body is None:
+            return infer_node(call)
+        if any(functions[caller.function_key] is body for caller in self.frame.callers):
+            return []
+        try:
+            return self.run_function(body, call)
+        except Undecided:
+            return []
+
+    def _attributes(self, node: Node) -> dict[str, AttributeProto]:
+        attributes = {}
+        for attribute in node.proto.attribute:
+            reference = attribute.ref_attr_name
+            if not reference:
+                attributes[text_of(attribute.name)] = attribute
+            elif bound := self.frame.attributes.get(text_of(reference)):
+                attributes[text_of(attribute.name)] = bound
+            elif not self.frame.callers:
+                # No call says what it is, and an attribute without a type leaves the rule undecided.
+                attributes[text_of(attribute.name)] = AttributeProto()
+        return attributes
+
+    def _checked(self, value: Value, kind: Type) -> Type:
+        for finding in dtype_conflicts(value, kind) if self.reach is not Reach.UNUSED else ():
+            self.report(finding)
+            self._disputed.add(value)
+        return kind
+
+    def _report_fault(self, call: Call, fault: Fault) -> None:
+        # Dtypes are checked when a model loads, and shapes when a node runs.
+        is_on_load = fault.rule == DTYPE_MISMATCH
+        if self.reach < (Reach.SKIPPED if is_on_load else Reach.POSSIBLE):
+            return
+        if self.reach is Reach.POSSIBLE and not is_on_load and fault.severity is Severity.ERROR:
+            fault = replace(
+                fault, severity=Severity.WARNING, reason=f"{fault.reason}. It fails whenever it is reached"
+            )
+        self.report(explain(call, fault, self.frame.types))
