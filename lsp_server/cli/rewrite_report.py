@@ -1,0 +1,99 @@
+"""What `onnx-lsp rewrite` prints."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from onnx import TensorProto
+
+from lsp_server.api.document import ModelDocument
+from lsp_server.api.rewriting import PassReport, Rewrite
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.wording import byte_size, listed, plural, printable, shorten
+from lsp_server.model.index import Model
+from lsp_server.model.tensor_data import TensorData
+from lsp_server.rewrite.drafting.run import Skip
+
+_MOST_REASONS = 8
+_MOST_WARNINGS = 5
+
+
+def report_lines(result: Rewrite, explains: bool) -> Iterator[str]:
+    for report in result.reports:
+        yield from _pass_lines(report, explains)
+    yield ""
+    yield from _table(result.before.require_model(), result.after.require_model())
+    yield ""
+    yield from _new_warnings(result.before, result.after)
+
+
+def _pass_lines(report: PassReport, explains: bool) -> Iterator[str]:
+    if report.applied.keys() == {report.name}:
+        done = plural(report.applied.total(), "match", "matches")
+    elif report.name == "remove-unused":
+        done = ", ".join(plural(count, noun) for noun, count in report.applied.items())
+    else:
+        done = ", ".join(f"{count:,} {printable(title)}" for title, count in report.applied.most_common())
+    yield f"{report.name}: {done or 'no node changed'}"
+    if explains:
+        yield from (
+            f"  skipped {printable(skip.title)} at {skip.node}: {skip.reason}" for skip in report.skipped
+        )
+        return
+    # A user's pass that did nothing is the one case where even a distant match is worth showing unasked.
+    wants_all = not report.applied and all(
+        skip.title == report.name and skip.is_distant for skip in report.skipped
+    )
+    groups = _grouped([skip for skip in report.skipped if wants_all or not skip.is_distant])
+    for first, *others in groups[:_MOST_REASONS]:
+        more = f" and {len(others):,} more like it" if others else ""
+        yield f"  skipped {printable(first.title)} at {first.node}{more}: {first.reason}"
+    if rest := sum(map(len, groups[_MOST_REASONS:])):
+        yield f"  skipped {rest:,} more for other reasons. `--explain` lists them all"
+
+
+def _grouped(skips: Sequence[Skip]) -> list[list[Skip]]:
+    """Reasons that differ only in the names which they quote are one."""
+    groups: dict[tuple[str, str], list[Skip]] = {}
+    for skip in skips:
+        groups.setdefault((skip.title, re.sub(r"(?<!\w)'.*?'(?!\w)", "", skip.reason)), []).append(skip)
+    return list(groups.values())
+
+
+def _table(before: Model, after: Model) -> Iterator[str]:
+    old, new = _totals(before), _totals(after)
+    rows = [("", "before", "after"), *((name, old[name], new[name]) for name in old)]
+    was, now = (Counter(node.op_type for node in model.nodes()) for model in (before, after))
+    changed = sorted(name for name in was.keys() | now.keys() if was[name] != now[name])
+    rows[3:3] = [
+        (f"  {printable(shorten(name, 40))}", f"{was[name]:,}", f"{now[name]:,}") for name in changed
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from (
+        f"{name:<{widths[0]}}  {left:>{widths[1]}}  {right:>{widths[2]}}" for name, left, right in rows
+    )
+
+
+def _totals(model: Model) -> dict[str, str]:
+    stored = (value.stored for value in model.values())
+    weights = sum(TensorData(model, each).byte_count for each in stored if isinstance(each, TensorProto))
+    return {
+        "opset": str(model.opsets.get("", "none")),
+        "nodes": f"{model.node_count:,}",
+        "initializers": f"{sum(len(graph.initializers) for graph in model.graphs.values()):,}",
+        "functions": f"{len(model.functions):,}",
+        "weights": byte_size(weights),
+    }
+
+
+def _new_warnings(before: ModelDocument, after: ModelDocument) -> Iterator[str]:
+    """Such as an operator for which onnxruntime has no kernel at this dtype."""
+    old, new = (
+        [each for each in side.findings if each.severity is Severity.WARNING] for side in (before, after)
+    )
+    grown = Counter(each.rule for each in new) - Counter(each.rule for each in old)
+    known = {each.message for each in old}
+    fresh = [each for each in new if each.rule in grown and each.message not in known]
+    yield from (f"New warning, {each.rule}: {each.message}" for each in fresh[:_MOST_WARNINGS])
+    if rest := fresh[_MOST_WARNINGS:]:
+        yield f"{plural(len(rest), 'more new warning')}: {listed(sorted({each.rule for each in rest}))}"

@@ -1,0 +1,258 @@
+"""The nodes that are to replace some nodes of a model. Nothing is edited until a draft is committed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto, defs, helper, numpy_helper
+
+from lsp_server.base.caching import lazy
+from lsp_server.base.wording import quote
+from lsp_server.model import dtypes
+from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.rewrite.drafting import signatures
+from lsp_server.rewrite.drafting.facts import Facts, Refusal
+from lsp_server.rewrite.editor.names import FreshNames, free_reads, tensor_names
+
+_MOST_SHARED_ELEMENTS = 8
+
+
+class Tensor(NamedTuple):
+    """A tensor that a draft makes or reads. `dtype` is 0 when it is not known."""
+
+    name: str
+    dtype: int = 0
+
+
+class Names:
+    """Names for all drafts of one version of a model."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.shared_constants: dict[tuple[Graph, int, tuple[int, ...], bytes], str] = {}
+
+    @lazy
+    def tensors(self) -> FreshNames:
+        return FreshNames(tensor_names(self.facts.model))
+
+    @lazy
+    def nodes(self) -> FreshNames:
+        return FreshNames(node.name for node in self.facts.model.nodes())
+
+
+class Draft:
+    """Builds nodes that are valid at the model's own opset, or raises `Refusal`.
+
+    An input is a `Value` of the model, a `Tensor`, None, or else numbers, which become a constant of the
+    dtype that the operator needs there. A keyword is an attribute or an input, whichever the opset has.
+    """
+
+    def __init__(self, names: Names, title: str, replaced: Sequence[Node]) -> None:
+        self.names = names
+        self.facts = names.facts
+        self.title = title
+        """What reports count it as, such as "Softmax"."""
+        self.replaced = replaced
+        self.root = replaced[-1]
+        self.graph = self.root.graph
+        self.opsets = self.graph.opsets
+        self.nodes: list[NodeProto] = []
+        self.constants: dict[str, TensorProto] = {}
+        self.stored: dict[Value, TensorProto] = {}
+        """Constants of the model that get other values."""
+        self.imports: dict[str, int] = {}
+        self.results: list[Value] = []
+        """The values of the model that it computes anew."""
+        self.aliases: dict[Value, str] = {}
+        """The results for which an existing tensor stands in."""
+
+    @property
+    def opset(self) -> int:
+        return self.opsets.get("", 0)
+
+    def op(self, op_type: str, *inputs: Any, **keywords: Any) -> Tensor:
+        return self.add(op_type, inputs, keywords)[0]
+
+    def cast(self, tensor: Value | Tensor, dtype: int) -> Tensor:
+        source = self.tensor(tensor)
+        return source if source.dtype == dtype else self.op("Cast", source, to=dtype)
+
+    def tensor(self, source: Value | Tensor) -> Tensor:
+        return Tensor(source.name, self.facts.type_of(source).dtype) if isinstance(source, Value) else source
+
+    def add(
+        self,
+        op_type: str,
+        inputs: Sequence[Any],
+        keywords: Mapping[str, Any],
+        outputs: int = 1,
+        domain: str = "",
+        version: int = 1,
+    ) -> list[Tensor]:
+        """`version` is imported if the model does not import `domain` yet."""
+        if domain not in self.opsets:
+            self.imports[domain] = version
+        schema = signatures.require_schema(domain, op_type, self.opsets.get(domain, version))
+        operands, attributes = _split_keywords(schema, inputs, keywords)
+        tensors, bound = self._fit_inputs(schema, operands)
+        names = [self.fresh_name(op_type) for _ in range(outputs)]
+        node = helper.make_node(op_type, [tensor.name for tensor in tensors], names, domain=domain or None)
+        node.attribute.extend(signatures.make_attribute(schema, *entry) for entry in attributes.items())
+        self.append(node)
+        return [Tensor(name, _output_dtype(schema, node, slot, bound)) for slot, name in enumerate(names)]
+
+    def append(self, node: NodeProto) -> None:
+        """Adds a finished node. It takes the scope and the source position of what it replaces."""
+        scope, slash, _ = self.root.name.rpartition("/")
+        hint = f"{scope}/{node.op_type}" if slash else f"{self.root.subject}_{node.op_type}"
+        node.name = self.names.nodes.make(hint)
+        if not node.metadata_props:
+            node.metadata_props.extend(self.root.proto.metadata_props)
+        if not node.doc_string and isinstance(doc_string := self.root.proto.doc_string, str) and doc_string:
+            node.doc_string = doc_string
+        self.nodes.append(node)
+
+    def fresh_name(self, role: str) -> str:
+        stem = next((value.name for value in self.root.outputs if value), self.root.op_type)
+        return self.names.tensors.make(f"{stem}_{role}")
+
+    def constant(self, value: Any, dtype: int, role: str = "constant") -> Tensor:
+        array = signatures.converted(value, dtype)
+        if array.size > _MOST_SHARED_ELEMENTS or dtype == TensorProto.STRING:
+            name = self.fresh_name(role)
+        else:
+            key, shared = (self.graph, dtype, array.shape, array.tobytes()), self.names.shared_constants
+            name = shared[key] = shared.get(key) or self.names.tensors.make(
+                f"const_{dtypes.dtype_name(dtype)}"
+            )
+        self.constants[name] = numpy_helper.from_array(array)
+        return Tensor(name, dtype)
+
+    def store(self, value: Value, array: NDArray[Any]) -> None:
+        self.stored[value] = numpy_helper.from_array(array)
+
+    def finish(self, results: Mapping[Value, Value | Tensor]) -> None:
+        """Says what takes the place of each value, and drops whatever none of them needs."""
+        made = {name for node in self.nodes for name in node.output}
+        renames: dict[str, str] = {}
+        for old, new in results.items():
+            if new.name in made and new.name not in renames:
+                renames[new.name] = old.name
+            elif (
+                old.returns or new.name in made or new.name in self.constants or old.name in self.facts.pinned
+            ):
+                self.append(helper.make_node("Identity", [new.name], [old.name]))
+            else:
+                self.aliases[old] = new.name
+        self.results = list(results)
+        for node in self.nodes:
+            node.output[:] = [renames.get(name, name) for name in node.output]
+            for reader, slot in list(free_reads(node)):
+                reader.input[slot] = renames.get(reader.input[slot], reader.input[slot])
+        self._drop_unneeded()
+
+    def _drop_unneeded(self) -> None:
+        needed, kept = {value.name for value in self.results}, []
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.output):
+                kept.append(node)
+                needed.update(reader.input[slot] for reader, slot in free_reads(node))
+        self.nodes = kept[::-1]
+        self.constants = {name: tensor for name, tensor in self.constants.items() if name in needed}
+
+    def _fit_inputs(
+        self, schema: defs.OpSchema | None, inputs: list[Any]
+    ) -> tuple[list[Tensor], dict[str, int]]:
+        """The inputs as tensors, and the dtype that they give each of the schema's type variables."""
+        operands = [self.tensor(each) if isinstance(each, Value) else each for each in inputs]
+        formals = _formals(schema, operands)
+        bound: dict[str, int] = {}
+        for operand, formal in zip(operands, formals, strict=True):
+            if formal and isinstance(operand, Tensor) and operand.dtype:
+                _bind(schema, formal, operand.dtype, bound)
+        tensors = []
+        for operand, formal in zip(operands, formals, strict=True):
+            if operand is None or isinstance(operand, Tensor):
+                tensors.append(operand or Tensor(""))
+                continue
+            dtype = _constant_dtype(operand, formal, operands, formals)
+            if formal:
+                _bind(schema, formal, dtype, bound)
+            tensors.append(self.constant(operand, dtype, formal.name if formal else "constant"))
+        return tensors, bound
+
+
+def _split_keywords(
+    schema: defs.OpSchema | None, inputs: Sequence[Any], keywords: Mapping[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    operands, attributes = list(inputs), {}
+    for keyword, value in keywords.items():
+        if value is None:
+            continue
+        if (slot := signatures.input_slot(schema, keyword)) is None:
+            attributes[keyword] = value
+        else:
+            operands += [None] * (slot + 1 - len(operands))
+            operands[slot] = value
+    while operands and operands[-1] is None:
+        operands.pop()
+    return operands, attributes
+
+
+def _formals(schema: defs.OpSchema | None, operands: list[Any]) -> list[signatures.Formal | None]:
+    if schema is None:
+        return [None] * len(operands)
+    if not schema.min_input <= len(operands) <= schema.max_input:
+        raise Refusal(f"{schema.name} cannot take {len(operands)} inputs at the model's opset")
+    declared = schema.inputs
+    formals = [signatures.formal_at(declared, slot) for slot in range(len(operands))]
+    for operand, formal in zip(operands, formals, strict=True):
+        if operand is None and formal and not signatures.is_optional(formal):
+            raise Refusal(f"{schema.name} would lack its input {quote(formal.name)}")
+    return formals
+
+
+def _bind(schema: defs.OpSchema | None, formal: signatures.Formal, dtype: int, bound: dict[str, int]) -> None:
+    assert schema is not None
+    if dtype not in signatures.allowed_dtypes(formal):
+        raise Refusal(f"{schema.name} does not take {dtypes.dtype_name(dtype)} at the model's opset")
+    if formal.is_homogeneous and (other := bound.setdefault(formal.type_str, dtype)) != dtype:
+        raise Refusal(f"{schema.name} cannot mix {dtypes.dtype_name(other)} and {dtypes.dtype_name(dtype)}")
+
+
+def _constant_dtype(
+    value: Any, formal: signatures.Formal | None, operands: list[Any], formals: list[signatures.Formal | None]
+) -> int:
+    """That of the inputs which it must agree with, or else the most natural one that the operator takes."""
+    pairs = zip(operands, formals, strict=True)
+    tensors = [(operand, its_formal) for operand, its_formal in pairs if isinstance(operand, Tensor)]
+    allowed = signatures.allowed_dtypes(formal) if formal else []
+    if len(allowed) == 1:
+        return allowed[0]
+    if peers := [
+        tensor for tensor, other in tensors if formal and other and other.type_str == formal.type_str
+    ]:
+        if not (dtype := max(peer.dtype for peer in peers)):
+            raise Refusal(f"the dtype of {quote(peers[0].name)} is not known")
+        return dtype
+    own = dtypes.dtype_named(np.asarray(value, None if isinstance(value, np.ndarray) else object).dtype.name)
+    own = own or _plain_dtype(value)
+    # Arithmetic is done in float64 and Python's floats are float64, so that dtype tells nothing.
+    floats = [tensor.dtype for tensor, _ in tensors if tensor.dtype in dtypes.FLOATS]
+    choices = [*floats, TensorProto.FLOAT] if own == TensorProto.DOUBLE else [own, *floats, TensorProto.INT64]
+    return next((dtype for dtype in choices if dtype in allowed), choices[0])
+
+
+def _plain_dtype(value: Any) -> int:
+    first = next(iter(np.asarray(value, object).ravel()), 0)
+    return helper.np_dtype_to_tensor_dtype(np.asarray(first).dtype)
+
+
+def _output_dtype(schema: defs.OpSchema | None, node: NodeProto, slot: int, bound: dict[str, int]) -> int:
+    if schema is None or (formal := signatures.formal_at(schema.outputs, slot)) is None:
+        return 0
+    if schema.name == "Cast":
+        return next((attribute.i for attribute in node.attribute if attribute.name == "to"), 0)
+    allowed = signatures.allowed_dtypes(formal)
+    return allowed[0] if len(allowed) == 1 else bound.get(formal.type_str, 0)

@@ -1,0 +1,84 @@
+"""What a pass may rely on in one version of a model."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from lsp_server.base.caching import lazy
+from lsp_server.base.wording import quote
+from lsp_server.model.external import PayloadError
+from lsp_server.model.graph import Value
+from lsp_server.model.index import Model
+from lsp_server.model.tensor_data import TensorData
+from lsp_server.rewrite.editor.editor import FIRST_IR_WITH_PLAIN_INITIALIZERS
+from lsp_server.rewrite.editor.names import pinned_names
+from lsp_server.shapes import Dim, Inference, TensorType, infer
+
+_LONGEST_IDENTITY_CHAIN = 8
+
+
+class Refusal(Exception):
+    """One place cannot be rewritten, and the pass goes on. The message completes "skipped, because ..."."""
+
+
+class Facts:
+    """The questions that have no proven answer raise `Refusal`."""
+
+    def __init__(self, model: Model, inference: Inference | None = None) -> None:
+        """`inference` must not rest on pinned dims, since a rewrite has to hold at every size."""
+        self.model = model
+        self._given = inference
+
+    @lazy
+    def inference(self) -> Inference:
+        return self._given or infer(self.model)
+
+    @lazy
+    def pinned(self) -> set[str]:
+        return pinned_names(self.model)
+
+    def type_of(self, value: Value | None) -> TensorType:
+        found = self.inference.type_of(value)
+        return found if isinstance(found, TensorType) else TensorType()
+
+    def dtype(self, value: Value) -> int:
+        if not (dtype := self.type_of(value).dtype):
+            raise Refusal(f"the dtype of {quote(value.name)} is not known")
+        return dtype
+
+    def shape(self, value: Value) -> tuple[Dim | None, ...]:
+        if (shape := self.type_of(value).shape) is None:
+            raise Refusal(f"the rank of {quote(value.name)} is not known")
+        return shape
+
+    def rank(self, value: Value) -> int:
+        return len(self.shape(value))
+
+    def constant(self, value: Value) -> TensorProto | None:
+        """The tensor that `value` holds in every run."""
+        # Exporters store equal weights once, and give each user an Identity node.
+        for _ in range(_LONGEST_IDENTITY_CHAIN):
+            node = value.producer
+            if node is None or not node.is_op("Identity") or not node.inputs or node.inputs[0] is None:
+                break
+            value = node.inputs[0]
+        stored = value.stored
+        return stored if isinstance(stored, TensorProto) and not self._can_change(value) else None
+
+    def array(self, value: Value) -> NDArray[Any]:
+        if (tensor := self.constant(value)) is None:
+            is_default = value.is_input and value.initializer is not None
+            cause = "is an input too, so a caller may override it" if is_default else "is not a constant"
+            raise Refusal(f"{quote(value.name)} {cause}")
+        try:
+            return TensorData(self.model, tensor).array()
+        except PayloadError as error:
+            raise Refusal(f"{quote(value.name)} cannot be read: {error}") from error
+
+    def _can_change(self, value: Value) -> bool:
+        is_only_listed = (
+            not value.graph.parent and self.model.proto.ir_version < FIRST_IR_WITH_PLAIN_INITIALIZERS
+        )
+        is_trained = bool(self.model.proto.training_info) and value.name in self.pinned
+        return is_trained or (value.is_input and not is_only_listed)

@@ -1,0 +1,43 @@
+"""Reads the arguments of a node that a pass replaces, and refuses where they are not what it needs."""
+
+from typing import Any
+
+from onnx import TensorProto
+
+from lsp_server.base.wording import quote
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.protos import attribute_value
+from lsp_server.model.schemas import schema_of
+from lsp_server.rewrite.drafting.facts import Facts, Refusal
+from lsp_server.rewrite.drafting.signatures import default_of
+
+HALF_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
+
+
+def attribute(node: Node, name: str) -> Any:
+    """The attribute, or its default at the node's opset, or None."""
+    default = default_of(schema_of(node), name)
+    return node.attribute(name, attribute_value(default) if default else None)
+
+
+def required(node: Node, slot: int = 0) -> Value:
+    if (value := optional(node, slot)) is None:
+        raise Refusal(f"it lacks input {slot}")
+    return value
+
+
+def optional(node: Node, slot: int) -> Value | None:
+    return node.inputs[slot] if slot < len(node.inputs) else None
+
+
+def is_last_axis(facts: Facts, value: Value, axis: int) -> bool:
+    shape = facts.type_of(value).shape
+    return axis == -1 or (shape is not None and axis == len(shape) - 1)
+
+
+def axes_from(facts: Facts, value: Value, axis: int) -> list[int]:
+    """`axis` and all after it. Only with a negative axis may the rank be unknown."""
+    shape = facts.type_of(value).shape
+    if shape is not None and not -len(shape) <= axis < len(shape):
+        raise Refusal(f"{quote(value.name)} has no axis {axis}")
+    return list(range(max(axis, -64), 0) if axis < 0 else range(axis, facts.rank(value)))

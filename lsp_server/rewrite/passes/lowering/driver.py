@@ -1,0 +1,144 @@
+"""Lowers composite operators, round after round, until none is left."""
+
+from collections.abc import Callable, Iterator
+
+from onnx import FunctionProto, defs
+
+from lsp_server.base.wording import plural, quote
+from lsp_server.base.work import checkpoint
+from lsp_server.model import limits
+from lsp_server.model.graph import Graph, Node
+from lsp_server.model.protos import text_of
+from lsp_server.model.schemas import schema_of
+from lsp_server.rewrite.drafting.draft import Draft, Tensor
+from lsp_server.rewrite.drafting.facts import Refusal
+from lsp_server.rewrite.drafting.run import Run, Skip
+from lsp_server.rewrite.editor.pruning import called_functions
+from lsp_server.rewrite.passes.lowering import bodies
+from lsp_server.rewrite.passes.lowering.inlining import inline
+from lsp_server.rewrite.passes.lowering.recipes import RECIPES
+from lsp_server.rewrite.patterns.matching import FIRST_OPSET
+
+# Their bodies are a Loop, which is no simpler, and which hides the shape of the result.
+_LOWERED_ON_REQUEST = frozenset({"Range"})
+
+
+def lower(run: Run) -> None:
+    def is_composite(node: Node) -> bool:
+        if node.is_op(*_LOWERED_ON_REQUEST):
+            return node.op_type in run.selection.only
+        return (
+            _has_recipe(node)
+            or bodies.has_schema_body(schema_of(node))
+            or bool(bodies.local_body(run.model, node))
+        )
+
+    _lower_all(run, is_composite)
+
+
+def gemm_to_matmul(run: Run) -> None:
+    _lower_all(run, lambda node: node.is_op("Gemm"))
+
+
+def _has_recipe(node: Node) -> bool:
+    return not node.domain and node.op_type in RECIPES and schema_of(node) is not None
+
+
+def _lower_all(run: Run, is_wanted: Callable[[Node], bool]) -> None:
+    """Types are known at a call but not in a function's body, so only the bodies that stay are entered."""
+    for enters_functions in (False, True):
+        while True:
+            sweep = _Sweep(run, is_wanted)
+            if not (drafts := list(sweep.drafts(enters_functions))):
+                break
+            run.commit(drafts)
+        if enters_functions or not run.model.functions:
+            run.skipped += sweep.skipped
+            return
+
+
+class _Sweep:
+    def __init__(self, run: Run, is_wanted: Callable[[Node], bool]) -> None:
+        self._run = run
+        self._is_wanted = is_wanted
+        self._recursive = bodies.recursive_functions(run.model)
+        self._node_count = run.model.node_count
+        self.skipped: list[Skip] = []
+
+    def drafts(self, enters_functions: bool) -> Iterator[Draft]:
+        model = self._run.model
+        called = called_functions(model) if enters_functions else set()
+        for graph in [model.main, *(body for key, body in model.functions.items() if key in called)]:
+            yield from self._drafts_in(graph)
+
+    def _drafts_in(self, graph: Graph) -> Iterator[Draft]:
+        for node in graph.nodes:
+            checkpoint()
+            if self._is_wanted(node):
+                try:
+                    yield self._draft(node)
+                    continue
+                except Refusal as refusal:
+                    self.skipped.append(Skip(node.op_type, node.label, str(refusal)))
+            for subgraph in node.subgraphs:
+                yield from self._drafts_in(subgraph)
+
+    def _draft(self, node: Node) -> Draft:
+        run = self._run
+        if reason := run.selection.exclusion([node], [node.op_type]) or run.rejection(node.op_type, [node]):
+            raise Refusal(reason)
+        if any(name and value is None for name, value in zip(node.input_names, node.inputs, strict=True)):
+            raise Refusal("it reads a tensor that nothing defines")
+        draft = Draft(run.names, node.op_type, [node])
+        outputs = self._expand(draft, node)
+        results = {old: new for old, new in zip(node.outputs, outputs, strict=False) if old and new.name}
+        if len(results) != (wanted := sum(map(bool, node.outputs))):
+            raise Refusal(f"its replacement would give {plural(len(results), 'output')}, not {wanted}")
+        draft.finish(results)
+        self._node_count += len(draft.nodes) - 1
+        limits.NODES.check(self._node_count)
+        return draft
+
+    def _expand(self, draft: Draft, node: Node) -> list[Tensor]:
+        if body := bodies.local_body(self._run.model, node):
+            if body in self._recursive:
+                raise Refusal("its function calls itself, or one that does")
+            assert isinstance(body.proto, FunctionProto)
+            return inline(draft, node, body.proto, is_standard=False)
+        schema = schema_of(node)
+        assert schema is not None
+        _require_well_formed(node, schema)
+        if _has_recipe(node):
+            try:
+                outputs = RECIPES[node.op_type](draft, node)
+                return outputs if isinstance(outputs, list) else [outputs]
+            except Refusal as refusal:
+                return self._fall_back(draft, node, schema, refusal)
+        return inline(draft, node, bodies.schema_body(draft.facts, node, schema), is_standard=True)
+
+    def _fall_back(self, draft: Draft, node: Node, schema: defs.OpSchema, refusal: Refusal) -> list[Tensor]:
+        """onnx's bodies find ranks and dtypes at run time, so they serve where ours lack them."""
+        known = draft.facts.type_of(node.inputs[0])
+        if known.shape is not None or not known.dtype or not bodies.has_schema_body(schema):
+            raise refusal
+        try:
+            return inline(draft, node, bodies.schema_body(draft.facts, node, schema), is_standard=True)
+        except Refusal:
+            raise refusal from None
+
+
+def _require_well_formed(node: Node, schema: defs.OpSchema) -> None:
+    if not node.domain and (node.opset or 0) < FIRST_OPSET:
+        raise Refusal(f"passes need opset {FIRST_OPSET} or later. `--opset` upgrades the model")
+    if any(attribute.ref_attr_name for attribute in node.proto.attribute):
+        raise Refusal("the caller of its function sets its attributes")
+    if not schema.min_input <= len(node.inputs) <= schema.max_input:
+        raise Refusal(f"it has {plural(len(node.inputs), 'input')}, which its operator does not allow")
+    given = {attribute.name: attribute.type for attribute in node.proto.attribute}
+    declared = schema.attributes
+    faulty = [
+        name for name, kind in given.items() if name not in declared or int(declared[name].type) != kind
+    ]
+    faulty += [name for name, each in declared.items() if each.required and name not in given]
+    if faulty:
+        raise Refusal(f"its attribute {quote(text_of(faulty[0]))} is missing, unknown or of the wrong type")
