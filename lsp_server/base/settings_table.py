@@ -37,7 +37,7 @@ def apply_table(
     reader = _TableReader(rule_names, is_editor)
     given = reader.settings(table)
     root = settings.root or Path()
-    combined = {
+    combined: dict[str, Any] = {
         "rules": {**settings.rules, **given.get("rules", {})},
         "dims": {**settings.dims, **given.get("dims", {})},
         "printing": replace(settings.printing, **given.get("printing", {})),

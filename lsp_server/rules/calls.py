@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from onnx import FunctionProto
+
 from lsp_server.base.caching import lazy
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.work import checkpoint
@@ -31,12 +33,19 @@ class Call:
     nodes: list[Node]
     attributes: tuple[tuple[str, int], ...]
     """The name and the type of each attribute, in order."""
+    references: tuple[tuple[str, str], ...]
+    """Each attribute that takes its value from a function's call, with the name that it has there."""
     function: Graph | None
     """The local function of the operator's name."""
 
     @property
     def node(self) -> Node:
         return self.nodes[0]
+
+    @property
+    def home(self) -> int:
+        """`MAIN`, or the index of the function that the nodes lie in."""
+        return self.node.graph.path[0]
 
     @property
     def is_from_the_future(self) -> bool:
@@ -107,7 +116,7 @@ def group_calls(model: Model) -> list[Call]:
         checkpoint()
         inputs, outputs = node.input_names, node.outputs
         form = (
-            tuple([(attribute.name, attribute.type) for attribute in node.proto.attribute]),
+            tuple([(each.name, each.type, each.ref_attr_name) for each in node.proto.attribute]),
             node.function_key,
             node.graph.path[0],
             tuple(map(bool, inputs)) if "" in inputs else len(inputs),
@@ -115,9 +124,22 @@ def group_calls(model: Model) -> list[Call]:
         )
         groups[form].append(node)
     return [
-        Call(nodes, tuple((text_of(name), kind) for name, kind in attributes), model.functions.get(key))
+        Call(
+            nodes,
+            tuple((text_of(name), kind) for name, kind, _ in attributes),
+            tuple((text_of(name), text_of(referred)) for name, _, referred in attributes if referred),
+            model.functions.get(key),
+        )
         for (attributes, key, *_), nodes in groups.items()
     ]
+
+
+def declared_attributes(body: Graph) -> dict[str, bool]:
+    """For each attribute of a function, whether it has a default."""
+    if not isinstance(body.proto, FunctionProto):
+        return {}
+    defaults = {text_of(attribute.name): True for attribute in body.proto.attribute_proto}
+    return dict.fromkeys(map(text_of, body.proto.attribute), False) | defaults
 
 
 def callees(calls: list[Call]) -> dict[int, dict[int, Node]]:
@@ -125,7 +147,7 @@ def callees(calls: list[Call]) -> dict[int, dict[int, Node]]:
     found: dict[int, dict[int, Node]] = {}
     for call in calls:
         if call.function:
-            found.setdefault(call.node.graph.path[0], {}).setdefault(call.function.path[0], call.node)
+            found.setdefault(call.home, {}).setdefault(call.function.path[0], call.node)
     return found
 
 

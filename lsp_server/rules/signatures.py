@@ -87,7 +87,7 @@ def standard_signature(domain: str, op_type: str, opset: int) -> Signature | Non
         _parameters(schema.outputs),
         range(schema.min_input, schema.max_input + 1),
         output_counts,
-        {name: int(attribute.type) for name, attribute in schema.attributes.items()},
+        {name: attribute.type.value for name, attribute in schema.attributes.items()},
         tuple(sorted(name for name, attribute in schema.attributes.items() if attribute.required)),
         takes_any_attribute=(domain, op_type) == ("", "LayerNormalization"),
         is_standard=True,

@@ -24,6 +24,7 @@ _TENSOR_ATTRIBUTES = (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR)
 
 class Stored(NamedTuple):
     tensor: TensorProto
+    shape: tuple[int, ...]
     site: Site
     name: str
     value: Value | None
@@ -41,8 +42,7 @@ class Stored(NamedTuple):
     @property
     def has_sound_header(self) -> bool:
         """Whether its element type and shape say how much data it needs."""
-        dims = self.tensor.dims
-        is_shaped = len(dims) <= limits.RANK.most and min(dims, default=0) >= 0
+        is_shaped = len(self.shape) <= limits.RANK.most and min(self.shape, default=0) >= 0
         return is_shaped and dtypes.dtype_name(self.tensor.data_type) is not None
 
     @property
@@ -84,10 +84,10 @@ def _in_attribute(node: Node, slot: int) -> list[Stored]:
 def _parts(
     tensor: TensorProto | SparseTensorProto | None, site: Site, name: str, value: Value | None
 ) -> list[Stored]:
-    if isinstance(tensor, SparseTensorProto):
-        indices = [Stored(tensor.indices, site, name, None, tensor)] if tensor.HasField("indices") else []
-        return [Stored(tensor.values, site, name, value, tensor), *indices]
-    return [] if tensor is None else [Stored(tensor, site, name, value)]
+    if not isinstance(tensor, SparseTensorProto):
+        return [] if tensor is None else [Stored(tensor, tuple(tensor.dims), site, name, value)]
+    parts = [(tensor.values, value), (tensor.indices, None)][: 1 + tensor.HasField("indices")]
+    return [Stored(part, tuple(part.dims), site, name, holder, tensor) for part, holder in parts]
 
 
 def readable_chunks(model: Model, tensor: TensorProto) -> Iterator[NDArray[Any]]:

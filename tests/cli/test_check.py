@@ -103,6 +103,12 @@ def test_flags_override_settings(tmp_path):
     assert rules("--no-weights", "--target", "none", "--dim", "n=3") == ["shape-mismatch"]
 
 
+def test_a_dim_that_no_model_has(tmp_path):
+    save_model(tmp_path / "net.onnx", CLEAN)
+    assert run("check", "--dim", "batch=1").stderr == ""
+    assert run("check", "--dim", "bacth=1").stderr.endswith("dim 'bacth'. Did you mean 'batch'?\n")
+
+
 def test_settings_of_the_project(tmp_path):
     for name in ("net.onnx", "old/net.onnx"):
         save_model(tmp_path / name, WASTEFUL)

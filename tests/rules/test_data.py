@@ -114,6 +114,8 @@ def test_sparse_indices(indices):
         (bytes(12), {}, "has 12 bytes of the 16"),
         (bytes(20), {"offset": 8, "length": 16}, "has 20 bytes of the 24"),
         (bytes(16), {"length": 8}, "needs 16 bytes, but its external data has 8"),
+        (bytes(16), {"length": 0, "checksum": "ab"}, None),
+        (bytes(16), {"basepath": "."}, "'basepath'"),
         (bytes(16), {"offset": "x"}, "not a number of bytes"),
         (b"version https://git-lfs.github.com/spec/v1\n", {"offset": 400}, "Git LFS pointer"),
     ],
@@ -150,6 +152,26 @@ def test_data_outside_the_folder_is_never_opened(tmp_path, monkeypatch, location
     for module in (tensor_data, missing_external_data):
         monkeypatch.setattr(module, "open_regular", pytest.fail)
     assert verdicts(path) == [("error", "unsafe-external-path")]
+
+
+@pytest.mark.parametrize("is_model_linked", [False, True])
+def test_side_file_that_is_a_link(tmp_path, is_model_linked):
+    proto = model_with(external("w.bin"))
+    blob, path = save_model(tmp_path / "blobs" / "1", proto), save_model(tmp_path / "in" / "net.onnx", proto)
+    blob.with_name("2").write_bytes(bytes(16))
+    path.with_name("w.bin").symlink_to(blob.with_name("2"))
+    if is_model_linked:
+        path.unlink()
+        path.symlink_to(blob)
+    assert verdicts(path) == ([] if is_model_linked else [("warning", "unsafe-external-path")])
+    assert runs(path) == is_model_linked
+
+
+def test_values_in_the_wrong_place():
+    assert "has them in int32_data" in only_message(model_with(TensorProto(data_type=7, int32_data=[1])))
+    tensor = external("w.bin")
+    tensor.ClearField("data_location")
+    assert "data_location is not EXTERNAL" in only_message(model_with(tensor))
 
 
 def test_a_file_over_two_gibibytes(tmp_path):

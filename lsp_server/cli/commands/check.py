@@ -10,12 +10,14 @@ from lsp_server.api.document import ModelDocument
 from lsp_server.base.configuration import Configuration
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.settings import Settings
+from lsp_server.base.wording import closest, quote
 from lsp_server.cli.arguments import add_dims, add_format, existing_path
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_github import github_report
 from lsp_server.cli.reports.as_json import json_report
 from lsp_server.cli.reports.as_text import Palette, text_report
-from lsp_server.ide.batch import check_paths
+from lsp_server.ide.batch import Checked, check_paths
+from lsp_server.model.protos import text_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,17 +58,38 @@ def _check(options: argparse.Namespace) -> tuple[list[Diagnostic], Counter[str]]
     paths = list(map(existing_path, options.paths))
     diagnostics: list[Diagnostic] = []
     checked: Counter[str] = Counter()
+    dim_names: set[str] = set()
     with progress_bar("Checking") as update:
         for document in check_paths(paths, partial(_with_flags, options), update):
-            if not isinstance(document, Configuration):
-                checked["model" if isinstance(document, ModelDocument) else "Python file"] += 1
-                if options.fix or options.unsafe_fixes:
-                    from lsp_server.cli.fixing import fix_document
-
-                    document = fix_document(document, options.unsafe_fixes)
-            diagnostics += document.diagnostics
+            if isinstance(document, ModelDocument):
+                checked["model"] += 1
+                dim_names |= _dim_names(document)
+            elif not isinstance(document, Configuration):
+                checked["Python file"] += 1
+            diagnostics += _fixed(document, options).diagnostics
+    _warn_of_unknown_dims(options.dim, dim_names)
     diagnostics.sort(key=lambda diagnostic: (diagnostic.location.path, diagnostic.location.span or (0, 0)))
     return diagnostics, checked
+
+
+def _fixed(document: Checked, options: argparse.Namespace) -> Checked:
+    if not (options.fix or options.unsafe_fixes):
+        return document
+    from lsp_server.cli.fixing import fix_document
+
+    return fix_document(document, options.unsafe_fixes)
+
+
+def _dim_names(document: ModelDocument) -> set[str]:
+    inputs = document.model.proto.graph.input if document.model else ()
+    declared = {text_of(dim.dim_param) for entry in inputs for dim in entry.type.tensor_type.shape.dim}
+    return declared | document.inference.dims.keys()
+
+
+def _warn_of_unknown_dims(pinned: list[tuple[str, int]], known: set[str]) -> None:
+    for name in (name for name, _ in pinned if name not in known):
+        advice = f" Did you mean {quote(meant)}?" if (meant := closest(name, known)) else ""
+        print(f"onnx-lsp: No model has an input dim {quote(name)}.{advice}", file=sys.stderr)
 
 
 def _with_flags(options: argparse.Namespace, settings: Settings) -> Settings:

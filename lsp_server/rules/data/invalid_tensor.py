@@ -16,7 +16,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes, limits
 from lsp_server.model.index import Model
 from lsp_server.rules.rule import Context, Offence, Rule
-from lsp_server.rules.stored import readable_chunks
+from lsp_server.rules.stored import Stored, readable_chunks
 
 _LARGEST_INDEX = 2**63 - 1
 
@@ -24,17 +24,13 @@ _LARGEST_INDEX = 2**63 - 1
 def check(context: Context) -> Iterator[Offence]:
     for stored in context.stored:
         checkpoint()
-        tensor, severity = stored.tensor, stored.severity_of_damage
-        if dtypes.dtype_name(tensor.data_type) is None:
-            fault = f"has the element type {tensor.data_type}, which ONNX does not define"
-            yield Offence(f"{stored.label} {fault}", stored.site, stored.name)
-        elif (size := min(tensor.dims, default=0)) < 0:
-            message = (
-                f"{stored.label} has a size of {size} in its shape, but a stored tensor's sizes are fixed"
+        if dtypes.dtype_name(dtype := stored.tensor.data_type) is None:
+            message = f"{stored.label} has the element type {dtype}, which ONNX does not define"
+            yield Offence(message, stored.site, stored.name)
+        elif fault := _shape_fault(stored):
+            yield Offence(
+                f"{stored.label} {fault}", stored.site, stored.name, severity=stored.severity_of_damage
             )
-            yield Offence(message, stored.site, stored.name, severity=severity)
-        elif stored.sparse and stored.value and (misfit := _sparse_misfit(stored.sparse)):
-            yield Offence(f"{stored.label} {misfit}", stored.site, stored.name, severity=severity)
 
 
 def scan(context: Context) -> Iterator[Offence]:
@@ -44,6 +40,12 @@ def scan(context: Context) -> Iterator[Offence]:
         if (index := _stray_index(context.model, stored.sparse)) is not None:
             message = f"{stored.label} has the index {index}, which lies outside {list(stored.sparse.dims)}"
             yield Offence(message, stored.site, stored.name, severity=stored.severity_of_damage)
+
+
+def _shape_fault(stored: Stored) -> str | None:
+    if (size := min(stored.shape, default=0)) < 0:
+        return f"has a size of {size} in its shape, but a stored tensor's sizes are fixed"
+    return _sparse_misfit(stored.sparse) if stored.sparse and stored.value else None
 
 
 def _sparse_misfit(sparse: SparseTensorProto) -> str | None:

@@ -19,6 +19,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from onnx import TensorProto
+
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.files import UnreadableFileError, open_regular
 from lsp_server.base.wording import closest, listed, plural, quote
@@ -37,10 +39,8 @@ _MOST_NEIGHBOURS = 200
 
 def check(context: Context) -> Iterator[Offence]:
     for stored in context.stored:
-        try:
-            external_of(stored.tensor)
-        except PayloadError as error:
-            message = f"{stored.label} cannot be loaded: {error}"
+        if fault := _malformation(stored.tensor):
+            message = f"{stored.label} cannot be loaded: {fault}"
             yield Offence(message, stored.site, stored.name, severity=stored.severity_of_damage)
     if context.model.path is None:
         return
@@ -50,6 +50,17 @@ def check(context: Context) -> Iterator[Offence]:
         if entries[0][1].is_confined:
             # With a file for each tensor, any neighbour would look like the one that was meant.
             yield from _check_file(context.model, entries, suggests=len(files) == 1)
+
+
+def _malformation(tensor: TensorProto) -> str | None:
+    try:
+        if external_of(tensor) is None:
+            return None
+    except PayloadError as error:
+        return str(error)
+    if any(entry.key == "basepath" for entry in tensor.external_data):
+        return "its external data has the key 'basepath', which onnx uses in memory and onnxruntime refuses"
+    return None
 
 
 def _check_file(model: Model, entries: list[tuple[Stored, External]], suggests: bool) -> Iterator[Offence]:

@@ -19,7 +19,7 @@ net (float[1, 2] x) => (float[1, 2] y)
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ from lsp_server.rules.data.scales import is_scale
 from lsp_server.rules.rule import Context, Offence, Rule
 from lsp_server.rules.stored import readable_chunks
 
-_TESTS = {"NaN": np.isnan, "inf": np.isposinf, "-inf": np.isneginf}
+_TESTS: dict[str, Callable[[NDArray[Any]], Any]] = {"NaN": np.isnan, "inf": np.isposinf, "-inf": np.isneginf}
 # NumPy is slow with 16-bit floats. Without the sign, the bits of what is not finite are at least these.
 _INFINITY_BITS: dict[int, int] = {TensorProto.FLOAT16: 0x7C00, TensorProto.BFLOAT16: 0x7F80}
 _MULTIPLYING = (
@@ -59,7 +59,7 @@ def scan(context: Context) -> Iterator[Offence]:
             continue
         if not (found := _find(context.model, stored.tensor)):
             continue
-        is_fill = sum(occurrence.times for occurrence in found.values()) == math.prod(stored.tensor.dims)
+        is_fill = sum(occurrence.times for occurrence in found.values()) == math.prod(stored.shape)
         # Scales have a rule of their own.
         uses = [use for use in final_uses(stored.value) if not is_scale(use)]
         harms = {kind: use for kind in found for use in reversed(uses) if _is_harmed(use, kind, is_fill)}

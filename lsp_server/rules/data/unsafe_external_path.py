@@ -33,7 +33,8 @@ def check(context: Context) -> Iterator[Offence]:
     for location, entries in by_side_file(context.stored).items():
         checkpoint()
         tensors = [stored for stored, _ in entries]
-        message = f"The data of {listed([quote(stored.name) for stored in tensors], 3)} is named by {quote(location)}"
+        names = listed([quote(stored.name) for stored in tensors], 3)
+        message = f"The data of {names} is named by {quote(location)}"
         if not entries[0][1].is_confined:
             message += ", but runtimes read only a relative path that stays inside the model's folder"
             yield Offence(message, tensors[0].site, location, severity=worst_severity(tensors))

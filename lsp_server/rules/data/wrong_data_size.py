@@ -12,7 +12,8 @@ net (float[4] x) => (float[4] y)
 ```
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from onnx import TensorProto
@@ -22,7 +23,10 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import plural
 from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes
+from lsp_server.model.deferred import deferred_payload
 from lsp_server.model.external import external_of
+from lsp_server.model.index import Model
+from lsp_server.model.skeleton import DEFER_OVER_BYTES
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.rules.rule import Context, Offence, Rule
 from lsp_server.rules.stored import Stored
@@ -30,33 +34,43 @@ from lsp_server.shapes import TensorType
 
 _FLOATS_BY_BITS = {16: "float16", 32: "float32", 64: "float64"}
 _TYPED_FIELDS = ("float_data", "double_data", "int32_data", "int64_data", "uint64_data", "string_data")
-_FIXED_WIDTH_FIELDS = ("raw_data", "float_data", "double_data")
+_VARINT_FIELD_NUMBERS = (
+    TensorProto.INT32_DATA_FIELD_NUMBER,
+    TensorProto.INT64_DATA_FIELD_NUMBER,
+    TensorProto.UINT64_DATA_FIELD_NUMBER,
+)
 
 
 def check(context: Context) -> Iterator[Offence]:
-    return _offences(context, context.stored, is_scan=False)
+    return _offences(context.model, (stored for stored in context.stored if not _must_be_read(stored.tensor)))
 
 
 def scan(context: Context) -> Iterator[Offence]:
-    # Only a tensor whose payload was left on disk carries entries of external data, or our note among them.
-    return _offences(
-        context, [stored for stored in context.stored if stored.tensor.external_data], is_scan=True
-    )
+    return _offences(context.model, (stored for stored in context.stored if _must_be_read(stored.tensor)))
 
 
-def _offences(context: Context, tensors: list[Stored], is_scan: bool) -> Iterator[Offence]:
+def _must_be_read(tensor: TensorProto) -> bool:
+    """Packed integers vary in length, so counting those that were left on disk means reading them."""
+    payload = deferred_payload(tensor) if tensor.external_data else None
+    return payload is not None and payload.field in _VARINT_FIELD_NUMBERS
+
+
+def _offences(model: Model, tensors: Iterable[Stored]) -> Iterator[Offence]:
     for stored in tensors:
         checkpoint()
-        if not stored.has_sound_header:
+        if not stored.has_sound_header or _is_plainly_right(stored):
             continue
-        data = TensorData(context.model, stored.tensor)
-        # Packed integers vary in length, so counting them means reading them.
-        if is_scan != (data.deferred is not None and data.field not in _FIXED_WIDTH_FIELDS):
-            continue
+        data = TensorData(model, stored.tensor)
         with suppress(OnnxLspError):
             if fault := _raw_fault(data) if data.field == "raw_data" else _field_fault(data):
                 message = f"{stored.label} is {TensorType(data.dtype, data.shape)} and {fault}"
                 yield Offence(message, stored.site, stored.name, severity=stored.severity_of_damage)
+
+
+def _is_plainly_right(stored: Stored) -> bool:
+    """A shortcut for the thousands of small raw constants that exporters write."""
+    bits = math.prod(stored.shape) * (dtypes.element_bits(stored.tensor.data_type) or 0)
+    return 0 < bits <= 8 * DEFER_OVER_BYTES and bits == 8 * len(stored.tensor.raw_data)
 
 
 def _raw_fault(data: TensorData) -> str | None:

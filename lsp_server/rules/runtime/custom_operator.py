@@ -34,7 +34,7 @@ def check(context: Context) -> Iterator[Offence]:
     for call in context.calls if context.targets_onnxruntime else ():
         node = call.node
         is_defined = call.signature or call.function or node.domain in newest_standard_opsets()
-        if not is_defined and node.graph.path[0] in context.called:
+        if not is_defined and call.home in context.called:
             users.setdefault((node.domain, node.op_type), []).extend(call.nodes)
     for place, ((domain, op_type), nodes) in enumerate(users.items()):
         operator = f"{domain}.{op_type}"

@@ -34,7 +34,7 @@ def lacking_kernel(node: Node, signature: Signature, inference: Inference) -> st
     kernels = cpu_kernels(node.domain, node.op_type, signature.since)
     if any(not _refused(kernel, bound) or not _refused(kernel, widened) for kernel in kernels):
         return None
-    schema = schema_of(node) if signature.is_standard else None
+    schema: Any = schema_of(node) if signature.is_standard else None
     if node.op_type in _HIDDEN_FUNCTIONS or node.is_op("Constant"):
         return None
     if schema and (schema.has_function or schema.has_context_dependent_function):

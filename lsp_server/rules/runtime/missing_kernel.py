@@ -42,11 +42,7 @@ def _needs_kernel(call: Call, context: Context) -> bool:
     node = call.node
     # An opset that is too new has been reported as such.
     is_supported = (node.opset or 0) <= runtime_versions().opsets.get(node.domain, 0)
-    return (
-        is_supported
-        and node.graph.path[0] in context.called
-        and not (call.function or node.is_op("Constant"))
-    )
+    return is_supported and call.home in context.called and not (call.function or node.is_op("Constant"))
 
 
 def _by_dtypes(call: Call, inference: Inference) -> Iterable[list[Node]]:

@@ -19,27 +19,29 @@ Residual (update, skip) => (sum)
 ```
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import plural, quote
 from lsp_server.model.graph import Graph, Node, Use
 from lsp_server.model.sites import Note
-from lsp_server.rules.calls import Call, usable_signature
-from lsp_server.rules.functions import Reference, attribute_references, declared_attributes
+from lsp_server.rules.calls import Call, declared_attributes, usable_signature
 from lsp_server.rules.rule import Context, Offence, Rule
-from lsp_server.rules.signatures import Signature, attribute_type_name, parameter_at
+from lsp_server.rules.signatures import attribute_type_name, parameter_at
 
 
 def check(context: Context) -> Iterator[Offence]:
-    references_in = cache(lambda body: list(attribute_references(body)))
+    referring: defaultdict[int, list[Call]] = defaultdict(list)
+    for call in context.calls:
+        if call.references:
+            referring[call.home].append(call)
     for call in context.calls:
         # A runtime prefers its own operator to a function of the same name.
         if (body := call.function) is None or call.signature:
             continue
         notes = (Note(body.site, f"{quote(body.name)} is defined here"),)
-        if fault := _arity_fault(call.node, body) or _attribute_fault(call, body, references_in(body)):
+        if fault := _arity_fault(call.node, body) or _attribute_fault(call, body, referring[body.path[0]]):
             for node in call.nodes:
                 yield Offence(f"{node.label} {fault}", node.site, node.subject, notes, spoils=[node])
         declared = declared_attributes(body)
@@ -62,27 +64,25 @@ def _arity_fault(node: Node, body: Graph) -> str | None:
 
 
 def _is_required(use: Use) -> bool:
-    signature = _signature_of(use.node)
+    signature = usable_signature(use.node.domain, use.node.op_type, use.node.opset or 0)
     parameter = parameter_at(signature.inputs, use.slot) if signature else None
     return parameter is not None and parameter.option == "single"
 
 
-def _attribute_fault(call: Call, body: Graph, references: list[Reference]) -> str | None:
-    given, declared = dict(call.attributes), declared_attributes(body)
-    for node, attribute, referred in references:
-        if referred not in declared or not (signature := _signature_of(node)):
-            continue
-        if referred not in given:
-            if not declared[referred] and attribute.name in signature.required:
-                return f"lacks the attribute {quote(referred)}, which {node.label} in the function needs"
-        elif (expected := signature.attributes.get(attribute.name, given[referred])) != given[referred]:
-            passed = f"passes {attribute_type_name(given[referred])} as {quote(referred)}"
-            return f"{passed}, but {node.label} in the function needs {attribute_type_name(expected)}"
+def _attribute_fault(call: Call, body: Graph, inner_calls: list[Call]) -> str | None:
+    given, has_default = dict(call.attributes), declared_attributes(body)
+    for inner in inner_calls:
+        for name, referred in inner.references:
+            if referred not in has_default or inner.signature is None:
+                continue
+            needs = f"{inner.node.label} in the function needs"
+            if referred not in given:
+                if not has_default[referred] and name in inner.signature.required:
+                    return f"lacks the attribute {quote(referred)}, which {needs}"
+            elif (expected := inner.signature.attributes.get(name, given[referred])) != given[referred]:
+                passed = f"passes {attribute_type_name(given[referred])} as {quote(referred)}"
+                return f"{passed}, but {needs} {attribute_type_name(expected)}"
     return None
-
-
-def _signature_of(node: Node) -> Signature | None:
-    return usable_signature(node.domain, node.op_type, node.opset or 0)
 
 
 RULE = Rule(RulePage("function-call-mismatch", Severity.ERROR, __doc__), check)

@@ -37,7 +37,7 @@ def check(context: Context) -> Iterator[Offence]:
         if in_model and in_model.since == own.since:
             continue
         is_valid = node.is_op("Constant") or (in_model is not None and call.fits(in_model))
-        key = node.graph.path[0], node.domain
+        key = call.home, node.domain
         if key not in worst or not is_valid:
             function = context.model.graphs[key[:1]].name
             message = (

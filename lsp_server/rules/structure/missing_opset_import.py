@@ -27,7 +27,7 @@ def check(context: Context) -> Iterator[Offence]:
     model = context.model
     lacking: dict[tuple[int, str], list[Call]] = {}
     for call in context.calls:
-        root, domain = call.node.graph.path[0], call.node.domain
+        root, domain = call.home, call.node.domain
         imports = (model.proto if root == MAIN else model.proto.functions[root]).opset_import
         if all(domain_of(entry.domain) != domain for entry in imports):
             lacking.setdefault((root, domain), []).append(call)

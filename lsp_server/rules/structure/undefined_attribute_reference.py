@@ -23,24 +23,22 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.sites import MAIN
-from lsp_server.rules.functions import attribute_references, declared_attributes
+from lsp_server.rules.calls import declared_attributes
 from lsp_server.rules.rule import Context, Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:
-    for path, graph in context.model.graphs.items():
-        if len(path) > 1:
-            continue
-        declared = declared_attributes(graph)
-        for node, attribute, referred in attribute_references(graph):
-            if referred not in declared:
-                lack = (
-                    "it is not in a function"
-                    if path[0] == MAIN
-                    else f"{quote(graph.name)} declares none such"
-                )
+    for call in context.calls:
+        home = context.model.graphs[call.home,]
+        for name, referred in call.references:
+            if referred in declared_attributes(home):
+                continue
+            lack = (
+                "it is not in a function" if call.home == MAIN else f"{quote(home.name)} declares none such"
+            )
+            for node in call.nodes:
                 message = f"{node.label} refers to the function attribute {quote(referred)}, but {lack}"
-                yield Offence(message, node.attribute_site(attribute.name), node.subject)
+                yield Offence(message, node.attribute_site(name), node.subject)
 
 
 RULE = Rule(RulePage("undefined-attribute-reference", Severity.WARNING, __doc__), check)

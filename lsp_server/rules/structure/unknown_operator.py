@@ -22,6 +22,7 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Node
+from lsp_server.model.sites import MAIN
 from lsp_server.rules.calls import Call
 from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
 from lsp_server.rules.runtime_table import runtime_operators
@@ -34,9 +35,7 @@ def check(context: Context) -> Iterator[Offence]:
     unknown: dict[tuple[int, str, str], list[Call]] = {}
     for call in context.calls:
         if _is_unknown(call, context):
-            unknown.setdefault((call.node.graph.path[0], call.node.domain, call.node.op_type), []).append(
-                call
-            )
+            unknown.setdefault((call.home, call.node.domain, call.node.op_type), []).append(call)
     for place, calls in enumerate(unknown.values()):
         nodes = [node for call in calls for node in call.nodes]
         call, node = calls[0], nodes[0]
@@ -64,7 +63,7 @@ def _is_unknown(call: Call, context: Context) -> bool:
 
 def _at_other_opsets(node: Node, versions: list[int]) -> str:
     opset = node.opset or 0
-    imported = f"the {'model' if node.graph.path[0] < 0 else 'function'} imports opset {opset}"
+    imported = f"the {'model' if node.graph.path[0] == MAIN else 'function'} imports opset {opset}"
     if opset < versions[0]:
         return f"the operator came with opset {versions[0]}, but {imported}"
     withdrawn = max(version for version in versions if version < opset) + 1
