@@ -55,6 +55,11 @@ class ModelDocument:
             content, source_map = syntax.print_model(self.model.proto)
         return Listing(Text(self.path, content, is_view=True), source_map)
 
+    @property
+    def has_listing(self) -> bool:
+        """Whether `listing` is at hand."""
+        return self.written is not None or "listing" in vars(self)
+
     @lazy
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         return filter_diagnostics([*self.unreadable, *map(self.diagnostic_of, self.findings)], self.settings)

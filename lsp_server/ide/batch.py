@@ -55,7 +55,7 @@ class _Batch:
                 models.add(named)
                 if not is_excluded(named, self._projects.settings_of(named)):
                     yield self._model(named).with_weights_scanned()
-        yield from self._configurations()
+        yield from self._projects.faulty_configurations().values()
 
     def _root_of(self, source: Path) -> Path:
         is_below = source.is_relative_to(Path.cwd())
@@ -77,8 +77,3 @@ class _Batch:
             document = open_document(path, self._projects.settings_of(path))
             self._residents.put(document)
         return document
-
-    def _configurations(self) -> Iterator[Configuration]:
-        """Several folders may share one file, whose mistakes count once."""
-        faulty = (read for read in self._projects.configurations if read.diagnostics)
-        yield from {read.diagnostics[0].location.path: read for read in faulty}.values()

@@ -24,11 +24,18 @@ class Projects:
         adjust: Callable[[Settings], Settings] = lambda settings: settings,
     ) -> None:
         self.roots = tuple(roots)
-        self.editor = editor or {}
+        self._editor = editor or {}
         self._adjust = adjust
         self._by_folder: dict[Path, Configuration] = {}
         self.configurations: list[Configuration] = []
         """Those that have been read so far."""
+
+    def reread(self) -> "Projects":
+        return Projects(self.roots, self._editor, self._adjust)
+
+    def faulty_configurations(self) -> dict[Path, Configuration]:
+        """The files read so far that have mistakes. Several folders may share one."""
+        return {read.diagnostics[0].location.path: read for read in self.configurations if read.diagnostics}
 
     def root_of(self, path: Path) -> Path | None:
         """The innermost workspace folder that holds `path`."""
@@ -45,7 +52,7 @@ class Projects:
         if folder not in self._by_folder:
             root = self.root_of(folder)
             if root in (None, folder) or _is_configured(folder):
-                read = configuration_for(folder, self.editor.get(root))
+                read = configuration_for(folder, self._editor.get(root))
                 self.configurations.append(read)
                 self._by_folder[folder] = read._replace(settings=self._adjust(read.settings))
             else:

@@ -47,7 +47,7 @@ class RecordingHost:
     find_source: Callable[[Path], Text | None]
     find_model: Callable[[Path], ModelDocument | None]
     list_models: Callable[[], Sequence[Path]]
-    files: set[Path] = field(default_factory=set)
+    files: dict[Path, Stamp | None] = field(default_factory=dict)
     """Every path that was asked about, whether or not it exists."""
     models: set[Path] = field(default_factory=set)
     has_listed_models: bool = False
@@ -69,7 +69,8 @@ class RecordingHost:
         return self.list_models()
 
     def _note(self, path: Path) -> Path:
-        self.files.add(path := absolute(path))
+        if (path := absolute(path)) not in self.files:
+            self.files[path] = stamp_of(path)
         return path
 
 

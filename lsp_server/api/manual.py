@@ -1,0 +1,13 @@
+"""Finds the rules' manual pages on disk, so that a diagnostic can link to its page without the network."""
+
+from functools import cache
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel carries the pages inside the package. A checkout has them among the docs.
+_FOLDERS = (_PACKAGE / "manual", _PACKAGE.parent / "docs" / "rules")
+
+
+@cache
+def page_path(rule: str) -> Path | None:
+    return next(filter(Path.is_file, (folder / f"{rule}.md" for folder in _FOLDERS)), None)

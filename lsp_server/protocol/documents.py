@@ -1,0 +1,141 @@
+"""The documents that are open in the editor, kept in step with its edits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+
+from lsprotocol import types
+
+from lsp_server.base.text import Encoding, Text
+from lsp_server.ide.source_files import PYTHON_SUFFIXES, join_cells
+from lsp_server.ide.workspace import Workspace
+from lsp_server.model.reading import is_model_path, is_text_model_path
+from lsp_server.protocol.uris import is_view_uri, path_of
+
+
+class Kind(Enum):
+    SOURCE = auto()
+    TEXT_MODEL = auto()
+    VIEW = auto()
+    """A binary model. The editor's text of it came from us, so its edits mean nothing."""
+
+
+@dataclass(frozen=True)
+class OpenDocument:
+    uri: str
+    """As the editor spells it."""
+    kind: Kind
+    text: Text
+    version: int | None
+
+
+@dataclass
+class _Notebook:
+    path: Path
+    cells: list[types.NotebookCell]
+    contents: dict[str, types.TextDocumentItem]
+
+
+class Documents:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.encoding: Encoding = "utf-16"
+        self.by_path: dict[Path, OpenDocument] = {}
+        self._notebooks: dict[str, _Notebook] = {}
+
+    def find(self, uri: str) -> OpenDocument | None:
+        """The document of a file's URI, or the notebook of a cell's."""
+        holder = next((notebook for notebook in self._notebooks.values() if uri in notebook.contents), None)
+        path = holder.path if holder else path_of(uri)
+        return self.by_path.get(path) if path else None
+
+    def open(self, params: types.DidOpenTextDocumentParams) -> None:
+        item = params.text_document
+        if (path := path_of(item.uri)) and (kind := _kind_of(item, path)):
+            content = "" if kind is Kind.VIEW else item.text
+            self._put(OpenDocument(item.uri, kind, Text(path, content), item.version))
+
+    def change(self, params: types.DidChangeTextDocumentParams) -> None:
+        old = self.find(params.text_document.uri)
+        if old and old.kind is not Kind.VIEW and not old.text.cells:
+            text = self._edited(old.text, params.content_changes)
+            self._put(OpenDocument(old.uri, old.kind, text, params.text_document.version))
+
+    def close(self, params: types.DidCloseTextDocumentParams) -> None:
+        if path := path_of(params.text_document.uri):
+            self._drop(path)
+
+    def open_notebook(self, params: types.DidOpenNotebookDocumentParams) -> None:
+        notebook = params.notebook_document
+        if path := path_of(notebook.uri):
+            contents = {item.uri: item for item in params.cell_text_documents}
+            self._notebooks[notebook.uri] = _Notebook(path, list(notebook.cells), contents)
+            self._join(notebook.uri)
+
+    def change_notebook(self, params: types.DidChangeNotebookDocumentParams) -> None:
+        notebook, cells = self._notebooks.get(params.notebook_document.uri), params.change.cells
+        if notebook is None or cells is None:
+            return
+        if structure := cells.structure:
+            splice = structure.array
+            notebook.cells[splice.start : splice.start + splice.delete_count] = splice.cells or ()
+            for closed in structure.did_close or ():
+                notebook.contents.pop(closed.uri, None)
+            notebook.contents |= {item.uri: item for item in structure.did_open or ()}
+        updated = {cell.document: cell for cell in cells.data or ()}
+        notebook.cells = [updated.get(cell.document, cell) for cell in notebook.cells]
+        for edit in cells.text_content or ():
+            if item := notebook.contents.get(edit.document.uri):
+                item.text = self._edited(Text(notebook.path, item.text), edit.changes).content
+        self._join(params.notebook_document.uri)
+
+    def close_notebook(self, params: types.DidCloseNotebookDocumentParams) -> None:
+        if notebook := self._notebooks.pop(params.notebook_document.uri, None):
+            self._drop(notebook.path)
+
+    def _join(self, uri: str) -> None:
+        notebook = self._notebooks[uri]
+        code = [
+            (number, item.text, item.uri)
+            for number, cell in enumerate(notebook.cells, 1)
+            if (item := notebook.contents.get(cell.document))
+            and cell.kind == types.NotebookCellKind.Code
+            and item.language_id == "python"
+        ]
+        self._put(OpenDocument(uri, Kind.SOURCE, join_cells(notebook.path, code), None))
+
+    def _edited(self, text: Text, changes: Sequence[types.TextDocumentContentChangeEvent]) -> Text:
+        for change in changes:
+            content = change.text
+            if isinstance(change, types.TextDocumentContentChangePartial):
+                ends = (change.range.start, change.range.end)
+                start, end = sorted(text.offset(at.line, at.character, self.encoding) for at in ends)
+                content = text.content[:start] + content + text.content[end:]
+            text = Text(text.path, content)
+        return text
+
+    def _put(self, document: OpenDocument) -> None:
+        self.by_path[document.text.path] = document
+        self._tell(document.kind, document.text.path, document.text)
+
+    def _drop(self, path: Path) -> None:
+        if document := self.by_path.pop(path, None):
+            self._tell(document.kind, path, None)
+
+    def _tell(self, kind: Kind, path: Path, text: Text | None) -> None:
+        if kind is Kind.SOURCE:
+            self._workspace.edit_source(path, text)
+        elif kind is Kind.TEXT_MODEL:
+            self._workspace.edit_model(path, text)
+        else:
+            self._workspace.view_model(path, text is not None)
+
+
+def _kind_of(item: types.TextDocumentItem, path: Path) -> Kind | None:
+    if is_view_uri(item.uri) or (is_model_path(path) and not is_text_model_path(path)):
+        return Kind.VIEW
+    if is_text_model_path(path) or item.language_id == "onnx-text":
+        return Kind.TEXT_MODEL
+    is_python = item.language_id == "python" and path.suffix.lower() != ".ipynb"
+    return Kind.SOURCE if is_python or path.suffix.lower() in PYTHON_SUFFIXES else None

@@ -1,0 +1,117 @@
+"""Commands on whole models: the text view, going to source, comparing, converting and saving an edit."""
+
+import itertools
+import os
+from pathlib import Path
+
+from lsprotocol import types
+
+from lsp_server.api.conversion import convert
+from lsp_server.api.diff import as_markdown, compare, compare_with_revision
+from lsp_server.base.errors import OnnxLspError, UsageError
+from lsp_server.base.wording import quote
+from lsp_server.ide import repair, text
+from lsp_server.ide.jobs import Priority
+from lsp_server.protocol.server import Server
+
+REVIEW_EDIT = "onnx-lsp.reviewEdit"
+_SAVE_COPY, _REPLACE = "Save a copy", "Replace it, keeping a backup"
+
+
+def register(server: Server) -> None:
+    _register_views(server)
+    _register_tools(server)
+    _register_edits(server)
+
+
+def _register_views(server: Server) -> None:
+    async def view(uri: object) -> str:
+        document = await server.model(uri)
+        return await server.compute(lambda: document.listing.text.content)
+
+    @server.editor_command("onnx-lsp.textView")
+    async def text_view(uri: object) -> dict[str, str]:
+        return {"text": await view(uri)}
+
+    @server.request(types.WORKSPACE_TEXT_DOCUMENT_CONTENT)
+    async def content(params: types.TextDocumentContentParams) -> types.TextDocumentContentResult:
+        return types.TextDocumentContentResult(await view(params.uri))
+
+    @server.editor_command("onnx-lsp.sourceOfNode")
+    async def source_of_node(uri: object, position: object) -> dict[str, object] | None:
+        match position:
+            case {"line": int(line), "character": int(character)} if line >= 0 and character >= 0:
+                document = await server.model(uri)
+            case _:
+                raise UsageError("A position needs a line and a character")
+
+        def compute() -> tuple[Path, int] | None:
+            offset = document.listing.text.offset(line, character, server.documents.encoding)
+            return text.source_of_node(server.snapshot, document, offset)
+
+        source = await server.compute(compute)
+        return {"uri": server.places.file_uri(source[0]), "line": source[1]} if source else None
+
+
+def _register_tools(server: Server) -> None:
+    @server.editor_command("onnx-lsp.compare")
+    async def compare_models(old_uri: object, new_uri: object) -> dict[str, str]:
+        """`old_uri` may be "HEAD", for the version of the new model that git has."""
+        new = await server.model(new_uri)
+        if old_uri != "HEAD":
+            old = await server.model(old_uri)
+            return {"markdown": await server.compute(lambda: as_markdown(compare(old, new)), Priority.SAVING)}
+        if not server.client.is_trusted:
+            raise OnnxLspError("git is not run in a workspace that is not trusted")
+        changes = await server.compute(lambda: compare_with_revision(new, "HEAD"), Priority.SAVING)
+        return {"markdown": as_markdown(changes)}
+
+    @server.editor_command("onnx-lsp.convert")
+    async def convert_model(uri: object, target_uri: object) -> dict[str, object]:
+        document, target = await server.model(uri), server.path_argument(target_uri)
+        conversion = await server.compute(lambda: convert(document, target), Priority.SAVING)
+        server.ide.files_changed([target])
+        return {"notes": list(conversion.notes)}
+
+
+def _register_edits(server: Server) -> None:
+    async def save(uri: object, edit: object, target: Path) -> Path | None:
+        document = await server.model(uri)
+        backup = await server.compute(lambda: repair.save_edit(document, str(edit), target), Priority.SAVING)
+        server.ide.files_changed([target])
+        return backup
+
+    @server.editor_command("onnx-lsp.previewEdit")
+    async def preview_edit(uri: object, edit: object) -> dict[str, str]:
+        document = await server.model(uri)
+        return await server.compute(
+            lambda: {
+                "before": document.listing.text.content,
+                "after": repair.preview_edit(document, str(edit)),
+            }
+        )
+
+    @server.editor_command("onnx-lsp.saveEdit")
+    async def save_edit(uri: object, edit: object, target_uri: object) -> dict[str, str | None]:
+        backup = await save(uri, edit, server.path_argument(target_uri))
+        return {"backup": server.places.file_uri(backup) if backup else None}
+
+    @server.editor_command(REVIEW_EDIT)
+    async def review_edit(uri: object, edit: object, title: object) -> None:
+        path = server.path_argument(uri)
+        choices = [types.MessageActionItem(_SAVE_COPY), types.MessageActionItem(_REPLACE)]
+        question = f"{title}. This changes {quote(path.name)}."
+        choice = await server.window_show_message_request_async(
+            types.ShowMessageRequestParams(types.MessageType.Info, question, choices)
+        )
+        if choice is not None:
+            target = path if choice.title == _REPLACE else _unused_sibling(path)
+            backup = await save(uri, edit, target)
+            kept = f" The old model is kept as {quote(backup.name)}." if backup else ""
+            done = types.ShowMessageParams(types.MessageType.Info, f"Saved {quote(target.name)}.{kept}")
+            server.window_show_message(done)
+
+
+def _unused_sibling(path: Path) -> Path:
+    names = (f"{path.stem}-fixed{number if number > 1 else ''}{path.suffix}" for number in itertools.count(1))
+    return next(sibling for sibling in map(path.with_name, names) if not os.path.lexists(sibling))

@@ -1,0 +1,125 @@
+"""Tells the editor what the workspace found: diagnostics, progress, and that its views are out of date."""
+
+import asyncio
+import uuid
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from lsp_server.base.diagnostics import Diagnostic
+from lsp_server.base.text import Text
+from lsp_server.protocol import conversion
+from lsp_server.protocol.documents import Kind
+
+if TYPE_CHECKING:
+    from lsp_server.protocol.server import Server
+
+MODEL_CHANGED = "onnx-lsp/modelChanged"
+_REFRESHES = {
+    "workspace.inlay_hint.refresh_support": types.WORKSPACE_INLAY_HINT_REFRESH,
+    "workspace.code_lens.refresh_support": types.WORKSPACE_CODE_LENS_REFRESH,
+}
+_REFRESH_DELAY_SECONDS = 0.1
+
+
+class Reporter:
+    """The workspace's `Listener`. It converts on the analysis thread and sends on the event loop."""
+
+    def __init__(self, server: "Server") -> None:
+        self._server = server
+        self._uris: dict[Path, set[str]] = {}
+        """For each file, the URIs that now carry its diagnostics."""
+        self._refresh: asyncio.TimerHandle | None = None
+        self._progress = (0, 0)
+        self._progress_changed = asyncio.Event()
+        self._progress_task: asyncio.Task[None] | None = None
+
+    def diagnosed(self, path: Path, diagnostics: tuple[Diagnostic, ...], buffer: Text | None) -> None:
+        by_uri: dict[str, list[types.Diagnostic]] = {}
+        for found in diagnostics:
+            converted = conversion.diagnostic(self._server.places, found)
+            for uri in self._uris_of(found):
+                by_uri.setdefault(uri, []).append(converted)
+        self._on_loop(partial(self._publish, path, by_uri, buffer))
+
+    def changed(self, path: Path) -> None:
+        self._on_loop(partial(self._announce, path))
+
+    def progressed(self, done: int, total: int) -> None:
+        self._on_loop(partial(self._note_progress, done, total))
+
+    def misconfigured(self, problem: str) -> None:
+        # VS Code would show a "[label](target)" in a setting's value as a link.
+        message = types.ShowMessageParams(types.MessageType.Warning, problem.replace("](", "] ("))
+        self._on_loop(partial(self._server.window_show_message, message))
+
+    def _on_loop(self, send: Callable[[], object]) -> None:
+        self._server.protocol.loop.call_soon_threadsafe(send)
+
+    def _uris_of(self, found: Diagnostic) -> list[str]:
+        places, path = self._server.places, found.location.path
+        if not found.location.text.is_view or self._server.client.reports_on_views:
+            return [places.uri(found.location)]
+        return [places.file_uri(path), *([places.view_uri(path)] if path in places.documents.by_path else [])]
+
+    def _publish(self, path: Path, by_uri: dict[str, list[types.Diagnostic]], buffer: Text | None) -> None:
+        document = self._server.documents.by_path.get(path)
+        current = document.text if document and document.kind is not Kind.VIEW else None
+        if buffer is not current:
+            return
+        version = document.version if document and current else None
+        emptied = self._uris.pop(path, set()) or (set() if by_uri else {self._server.places.file_uri(path)})
+        if current is not None:
+            emptied |= {cell.uri for cell in current.cells if cell.uri and not by_uri}
+        for uri in sorted(emptied | by_uri.keys()):
+            params = types.PublishDiagnosticsParams(uri=uri, diagnostics=by_uri.get(uri, []), version=version)
+            self._server.text_document_publish_diagnostics(params)
+        if by_uri:
+            self._uris[path] = set(by_uri)
+
+    def _announce(self, path: Path) -> None:
+        server, document = self._server, self._server.documents.by_path.get(path)
+        if server.client.has_editor_commands and not (document and document.kind is Kind.SOURCE):
+            server.protocol.notify(MODEL_CHANGED, {"uri": server.places.file_uri(path)})
+        if document and document.kind is Kind.VIEW and server.client.has_text_document_content:
+            view = types.TextDocumentContentRefreshParams(server.places.view_uri(path))
+            server.workspace_text_document_content_refresh(view)
+        if document and self._refresh is None:
+            self._refresh = server.protocol.loop.call_later(_REFRESH_DELAY_SECONDS, self._request_refresh)
+
+    def _request_refresh(self) -> None:
+        self._refresh = None
+        for capability, method in _REFRESHES.items():
+            if self._server.supports(capability):
+                self._server.protocol.send_request(method)
+
+    def _note_progress(self, done: int, total: int) -> None:
+        self._progress = done, total
+        self._progress_changed.set()
+        is_supported = self._server.supports("window.work_done_progress")
+        if is_supported and done < total and (self._progress_task is None or self._progress_task.done()):
+            self._progress_task = asyncio.create_task(self._show_progress())
+
+    async def _show_progress(self) -> None:
+        token = uuid.uuid4().hex
+        try:
+            await self._server.window_work_done_progress_create_async(
+                types.WorkDoneProgressCreateParams(token)
+            )
+        except JsonRpcException:
+            return
+
+        def send(value: object) -> None:
+            self._server.progress(types.ProgressParams(token, value))
+
+        send(types.WorkDoneProgressBegin("Checking ONNX models", percentage=0))
+        while self._progress[0] < self._progress[1]:
+            done, total = self._progress
+            send(types.WorkDoneProgressReport(message=f"{done} of {total}", percentage=100 * done // total))
+            self._progress_changed.clear()
+            await self._progress_changed.wait()
+        send(types.WorkDoneProgressEnd())

@@ -1,0 +1,71 @@
+"""Puts the server together and runs it on standard input and output."""
+
+import asyncio
+import gc
+import logging
+import os
+import sys
+import threading
+from typing import BinaryIO
+
+from pygls import io_
+from pygls.exceptions import JsonRpcException
+
+from lsp_server.protocol import editing, lifecycle, model_commands, navigation, preview, reading
+from lsp_server.protocol.server import Server
+
+# The event loop gets the interpreter's lock back this soon while the analysis thread is busy.
+_SWITCH_INTERVAL_SECONDS = 0.0005
+# Jobs run inside one another, and each may recurse as deeply as it would alone.
+_RECURSION_LIMIT = 5_000
+_STACK_BYTES = 64 << 20
+_STOP_TIMEOUT_SECONDS = 3.0
+
+
+def create_server() -> Server:
+    server = Server()
+    for feature in (lifecycle, reading, navigation, editing, model_commands, preview):
+        feature.register(server)
+    return server
+
+
+def serve() -> int:
+    """Returns the exit status once the editor says to exit, or goes away."""
+    # The protocol gets the real streams to itself, so that a stray print cannot corrupt them.
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
+    logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
+    sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    threading.stack_size(_STACK_BYTES)
+    server = create_server()
+    # What has been imported stays for good, so collections need not look at it again.
+    gc.freeze()
+    return asyncio.run(_run(server, incoming, outgoing))
+
+
+async def _run(server: Server, incoming: BinaryIO, outgoing: BinaryIO) -> int:
+    loop, transport = asyncio.get_running_loop(), server.protocol
+    statuses: asyncio.Queue[int] = asyncio.Queue()
+    transport.loop, transport.on_exit = loop, statuses.put_nowait
+    transport.set_writer(io_.StdoutWriter(outgoing))
+
+    def read() -> None:
+        try:
+            io_.run(threading.Event(), incoming, transport, error_handler=transport.refuse_unparsable)
+        finally:
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(statuses.put_nowait, 1)
+
+    server.scheduler.start()
+    threading.Thread(target=read, name="reader", daemon=True).start()
+    status = await statuses.get()
+    server.scheduler.stop(_STOP_TIMEOUT_SECONDS)
+    return status
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """pygls logs a traceback for each refusal, and a warning for each cancellation that came too late."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, JsonRpcException) and not str(record.msg).startswith("Cancel notification")

@@ -1,0 +1,106 @@
+"""pygls's protocol, changed so that every request gets a reply and we keep the documents ourselves."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.protocol import LanguageServerProtocol, lsp_method
+
+# pygls's own documents split lines at form feeds, which corrupts incremental edits.
+_OWN_NOTIFICATIONS = (
+    types.TEXT_DOCUMENT_DID_OPEN,
+    types.TEXT_DOCUMENT_DID_CHANGE,
+    types.TEXT_DOCUMENT_DID_CLOSE,
+    types.NOTEBOOK_DOCUMENT_DID_OPEN,
+    types.NOTEBOOK_DOCUMENT_DID_CHANGE,
+    types.NOTEBOOK_DOCUMENT_DID_CLOSE,
+)
+
+
+class _Malformed(NamedTuple):
+    request_id: Any
+    code: int
+    cause: str
+
+
+class Transport(LanguageServerProtocol):
+    """One thread reads and parses messages. The event loop handles them."""
+
+    loop: asyncio.AbstractEventLoop
+    on_exit: Callable[[int], None]
+
+    def _register_builtin_features(self) -> None:
+        super()._register_builtin_features()  # type: ignore[no-untyped-call]
+        for method in _OWN_NOTIFICATIONS:
+            del self.fm.builtin_features[method]
+
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        try:
+            return super().structure_message(data)
+        except JsonRpcException:
+            if "method" not in data:
+                return None
+            cause = f"The parameters of {data['method']!r} are not valid"
+            return _Malformed(data.get("id"), types.ErrorCodes.InvalidParams, cause)
+
+    def handle_message(self, message: Any) -> None:
+        self.loop.call_soon_threadsafe(self._dispatch, message)
+
+    def refuse_unparsable(self, error: Exception, _source: object) -> None:
+        self.loop.call_soon_threadsafe(self._refuse, None, types.ErrorCodes.ParseError, f"Not JSON: {error}")
+
+    def _dispatch(self, message: Any) -> None:
+        method, request_id = getattr(message, "method", None), getattr(message, "id", None)
+        if isinstance(message, _Malformed):
+            logging.getLogger(__name__).warning(message.cause)
+            if message.request_id is not None:
+                self._refuse(*message)
+        elif message is None:
+            logging.getLogger(__name__).warning("A malformed response was dropped")
+        elif getattr(message, "jsonrpc", None) != self.VERSION:
+            request_id = message.get("id") if isinstance(message, dict) else request_id
+            self._refuse(request_id, types.ErrorCodes.InvalidRequest, "This is not a JSON-RPC 2.0 message")
+        elif method == types.EXIT:
+            self.on_exit(0 if self._shutdown else 1)
+        elif method is not None and (refusal := self._refusal(method)):
+            if request_id is not None:
+                self._refuse(request_id, *refusal)
+        else:
+            super().handle_message(message)
+
+    def _refusal(self, method: str) -> tuple[int, str] | None:
+        if self._shutdown:
+            return types.ErrorCodes.InvalidRequest, "The server has shut down"
+        if self._workspace is None and method != types.INITIALIZE:
+            return types.ErrorCodes.ServerNotInitialized, "The server has not been initialized"
+        return None
+
+    def _refuse(self, request_id: Any, code: int, cause: str) -> None:
+        self._send_data(
+            {"jsonrpc": self.VERSION, "id": request_id, "error": {"code": int(code), "message": cause}}
+        )
+
+    def _send_response(
+        self, msg_id: Any, result: Any = None, error: types.ResponseError | None = None
+    ) -> None:
+        # pygls would take a result type that it keeps for one of our own requests with the same id.
+        if error is not None:
+            self._refuse(msg_id, error.code, error.message)
+        else:
+            self._send_data({"jsonrpc": self.VERSION, "id": msg_id, "result": result})
+
+    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
+    async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
+        """Unlike pygls's version, this allows optional arguments and passes a cancellation on to the command."""
+        command, arguments = self.fm.commands.get(params.command), params.arguments or ()
+        if command is None:
+            raise JsonRpcInvalidParams(f"There is no command {params.command!r}")
+        try:
+            inspect.signature(command).bind(*arguments)
+        except TypeError as error:
+            raise JsonRpcInvalidParams(f"{params.command}: {error}") from None
+        return await command(*arguments)
