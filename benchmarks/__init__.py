@@ -1,0 +1,1 @@
+"""Benchmarks. Each module that `__main__` lists has `run(models)`, which returns a section of Markdown."""
