@@ -1,1 +1,10 @@
-"""Graph drawings, as DOT."""
+"""Draws a model as DOT, through pydot. However large the model, a view stays small enough to lay out.
+
+`flow` picks the nodes that get a card, `groups` nests them in modules, `opening` decides which of those are
+open, `view` joins the resulting boxes with edges, `cards` words them and `dot` writes them.
+"""
+
+from lsp_server.draw.atlas import Atlas, Drawing
+from lsp_server.draw.options import DrawOptions, options_from
+
+__all__ = ["Atlas", "DrawOptions", "Drawing", "options_from"]

@@ -1,0 +1,101 @@
+/** What the server, the extension and the panel's webview say to one another. */
+
+/** Names something that can be selected. Only the server can read it. */
+export type Target = string;
+
+/** The panel sets the options that it has controls for, and hands the others back as it got them. */
+export type Options = Record<string, unknown>;
+
+export interface Link {
+  label: string;
+  target: Target;
+  detail: string;
+  kind: string;
+}
+
+export interface Choice {
+  title: string;
+  options: Options;
+}
+
+export interface Part {
+  id: string;
+  kind: "card" | "closed" | "open" | "edge";
+  target: Target;
+  label: string;
+  parent: string | null;
+  ends: string[];
+  entrances: Link[];
+}
+
+export interface ViewRequest {
+  options: Options;
+  selected?: Target;
+  open?: Target;
+  close?: Target;
+  reveal?: Target;
+  unhide?: boolean;
+}
+
+export interface View {
+  dot: string;
+  options: Options;
+  parts: Part[];
+  start: string[];
+  marked: string[];
+  breadcrumbs: Link[];
+  focus: { title: string; choices: Choice[]; can_save: boolean } | null;
+  summary: string;
+  notice: string;
+  shows_shape_arithmetic: boolean;
+  is_partial: boolean;
+}
+
+export interface Position {
+  line: number;
+  character: number;
+}
+
+export interface Range {
+  start: Position;
+  end: Position;
+}
+
+export interface Fix {
+  title: string;
+  command: string;
+  arguments: unknown[];
+}
+
+export interface Details {
+  markdown: string;
+  faults: { severity: string; rule: string; message: string; target: Target | null; fixes: Fix[] }[];
+  fault_count: number;
+  choices: Choice[];
+  lists: { title: string; links: Link[]; total: number }[];
+  has_text: boolean;
+}
+
+/** What the webview can ask of the extension. */
+export interface Requests {
+  view(request: ViewRequest): View;
+  search(request: { options: Options; query: string }): { links: Link[]; total: number };
+  details(request: { options: Options; selected?: Target }): Details;
+  /** Names a fix by its place in the last details, so that the webview cannot run commands of its own. */
+  applyFix(request: { fault: number; fix: number }): void;
+  showInText(request: { target: Target; shouldOpen: boolean }): void;
+  saveFocus(request: { options: Options }): void;
+  savePicture(request: { format: "svg" | "png" | "dot"; base64: string }): void;
+}
+
+export type Argument<Name extends keyof Requests> = Parameters<Requests[Name]>[0];
+export type Answer<Name extends keyof Requests> = ReturnType<Requests[Name]>;
+
+export interface RequestMessage {
+  id: number;
+  name: keyof Requests;
+  argument: unknown;
+}
+
+export type Notice = { event: "changed" } | { event: "cursor"; target: Target };
+export type Reply = { id: number; answer?: unknown; error?: string };

@@ -1,0 +1,28 @@
+import { randomBytes } from "node:crypto";
+
+/** The webview's page. It holds nothing from the model, and its policy allows no network access. */
+export function pageHtml(assets: string, ownSource: string): string {
+  const nonce = randomBytes(16).toString("hex");
+  const policy = [
+    "default-src 'none'",
+    `script-src 'nonce-${nonce}' 'wasm-unsafe-eval'`,
+    "worker-src blob:",
+    `connect-src ${ownSource}`,
+    `style-src ${ownSource}`,
+    `font-src ${ownSource}`,
+    // A PNG is exported by drawing the SVG as an image.
+    "img-src data:",
+  ];
+  return `<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}">
+<link rel="stylesheet" href="${assets}/style.css">
+<title>ONNX Graph</title>
+</head>
+<body data-worker="${assets}/worker.js">
+<script nonce="${nonce}" src="${assets}/main.js"></script>
+</body>
+</html>`;
+}

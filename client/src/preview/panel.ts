@@ -1,0 +1,77 @@
+import * as vscode from "vscode";
+import type { Server } from "../server";
+import { CursorLink } from "./cursor";
+import type { Answer, Argument, Details, Notice, Reply, RequestMessage, Requests } from "./messages";
+import { pageHtml } from "./page";
+import { saveFocus, savePicture } from "./saving";
+
+type Handlers = { [Name in keyof Requests]: (argument: Argument<Name>) => Promise<Answer<Name>> };
+
+/** Fills a panel with the webview, and carries messages between that and the server. */
+export function connectPanel(
+  panel: vscode.WebviewPanel,
+  model: vscode.Uri,
+  server: Server,
+  extension: vscode.Uri,
+): void {
+  const { webview } = panel;
+  const post = (message: Notice | Reply): void => void webview.postMessage(message);
+  const cursor = new CursorLink(model, server, panel, (target) => post({ event: "cursor", target }));
+  const handlers = createHandlers(model, server, cursor);
+
+  // A hidden panel would draw for nobody, and could not measure what it drew.
+  let isStale = false;
+  const refresh = (): void => {
+    isStale = !panel.visible;
+    if (panel.visible) {
+      post({ event: "changed" });
+    }
+  };
+  const listeners = vscode.Disposable.from(
+    cursor,
+    webview.onDidReceiveMessage(async (request: RequestMessage) => post(await answer(handlers, request))),
+    server.onDidChangeModel((changed) => changed.toString() === model.toString() && refresh()),
+    server.onDidStart(refresh),
+    panel.onDidChangeViewState(() => isStale && refresh()),
+  );
+  panel.onDidDispose(() => void listeners.dispose());
+
+  const assets = vscode.Uri.joinPath(extension, "dist", "webview");
+  webview.options = { enableScripts: true, localResourceRoots: [assets] };
+  webview.html = pageHtml(webview.asWebviewUri(assets).toString(), webview.cspSource);
+  // The server can read the model while the webview starts. A failure shows when the webview asks.
+  server.command("onnx-lsp.graph", [model.toString()]).catch(() => undefined);
+}
+
+async function answer(handlers: Handlers, { id, name, argument }: RequestMessage): Promise<Reply> {
+  try {
+    return { id, answer: await handlers[name](argument as never) };
+  } catch (error) {
+    return error instanceof vscode.CancellationError ? { id } : { id, error: (error as Error).message };
+  }
+}
+
+function createHandlers(model: vscode.Uri, server: Server, cursor: CursorLink): Handlers {
+  const ask = <T>(name: string, request: unknown): Promise<T> => {
+    if (model.scheme !== "file") {
+      const advice = 'To see what changed in Git, run "ONNX: Compare Model with Git HEAD".';
+      return Promise.reject(new Error(`Only a model that is a file on disk can be drawn. ${advice}`));
+    }
+    return server.command<T>(`onnx-lsp.graph.${name}`, [model.toString(), request]);
+  };
+  let details: Promise<Details> | undefined;
+  return {
+    view: (request) => ask("view", request),
+    search: (request) => ask("search", request),
+    details: (request) => (details = ask("details", request)),
+    applyFix: async ({ fault, fix }) => {
+      const chosen = (await details)?.faults[fault]?.fixes[fix];
+      if (chosen) {
+        await vscode.commands.executeCommand(chosen.command, ...chosen.arguments);
+      }
+    },
+    showInText: ({ target, shouldOpen }) => cursor.show(target, shouldOpen),
+    saveFocus: ({ options }) => saveFocus(server, model, options),
+    savePicture: (picture) => savePicture(model, picture),
+  };
+}

@@ -1,0 +1,137 @@
+import { select, type Selection } from "d3-selection";
+import { zoom, zoomIdentity, zoomTransform, type D3ZoomEvent } from "d3-zoom";
+
+/** The picture is scaled by `k`, and then its origin is put at `x` and `y` on the screen. */
+export interface Place {
+  x: number;
+  y: number;
+  k: number;
+}
+
+/** Graphviz measures in points, so this shows its text at about the size of the editor's. */
+const READABLE_SCALE = 1.2;
+const MARGIN = 24;
+const LINE_PIXELS = 20;
+
+/** Pans and zooms. Rectangles are in the screen's pixels, as `getBoundingClientRect` gives them. */
+export class Camera {
+  private readonly behaviour = zoom<SVGSVGElement, unknown>();
+  private readonly selection: Selection<SVGSVGElement, unknown, null, undefined>;
+
+  constructor(
+    private readonly frame: SVGSVGElement,
+    private readonly world: SVGGElement,
+    onMoved: (place: Place) => void,
+  ) {
+    this.behaviour
+      .scaleExtent([0.01, 5])
+      .clickDistance(4)
+      .filter((event: MouseEvent) => (event.type === "wheel" ? isZooming(event) : event.button < 2))
+      .wheelDelta(
+        (event: WheelEvent) => -Math.max(-30, Math.min(30, event.deltaY * pixelsPerUnit(event))) / 100,
+      )
+      .on("zoom", ({ transform }: D3ZoomEvent<SVGSVGElement, unknown>) =>
+        world.setAttribute("transform", transform.toString()),
+      )
+      .on("end", () => onMoved(this.place));
+    this.selection = select(frame).call(this.behaviour).on("dblclick.zoom", null);
+    frame.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
+  }
+
+  get place(): Place {
+    const { x, y, k } = zoomTransform(this.frame);
+    return { x, y, k };
+  }
+
+  set place({ x, y, k }: Place) {
+    this.behaviour.transform(this.selection, zoomIdentity.translate(x, y).scale(k));
+  }
+
+  get viewport(): DOMRect {
+    return this.frame.getBoundingClientRect();
+  }
+
+  panBy(right: number, down: number): void {
+    const { x, y, k } = this.place;
+    this.place = { x: x + right, y: y + down, k };
+  }
+
+  zoomBy(factor: number): void {
+    this.behaviour.scaleBy(this.selection, factor);
+  }
+
+  fit(): void {
+    const { viewport } = this;
+    const size = this.world.getBBox();
+    const k = Math.min((viewport.width - MARGIN) / size.width, (viewport.height - MARGIN) / size.height);
+    this.behaviour.scaleTo(this.selection, Math.min(k, READABLE_SCALE));
+    this.centre(this.world.getBoundingClientRect());
+  }
+
+  /** Shows the beginning of the picture at a readable size, with as much of the rest as there is room for. */
+  startAt(measure: () => DOMRect): void {
+    const { viewport } = this;
+    const fitting = (viewport.width - 2 * MARGIN) / this.world.getBBox().width;
+    this.place = { x: 0, y: 0, k: Math.max(1, Math.min(fitting, READABLE_SCALE)) };
+    this.centre(measure());
+    const whole = this.world.getBoundingClientRect();
+    this.panBy(
+      shiftToFill(whole.left, whole.right, viewport.left, viewport.right),
+      shiftToFill(whole.top, whole.bottom, viewport.top, viewport.bottom),
+    );
+  }
+
+  /** Centres something unless it is in sight already, and zooms in if it would be too small to read. */
+  bringIntoSight(measure: () => DOMRect): void {
+    const isTiny = this.place.k < READABLE_SCALE / 2;
+    if (isTiny) {
+      this.behaviour.scaleTo(this.selection, READABLE_SCALE);
+    }
+    const { viewport } = this;
+    const { left, top, right, bottom } = measure();
+    if (
+      isTiny ||
+      left < viewport.left ||
+      right > viewport.right ||
+      top < viewport.top ||
+      bottom > viewport.bottom
+    ) {
+      // Of something taller than the screen, the top is the part to see.
+      this.centre(new DOMRect(left, top, right - left, Math.min(bottom - top, viewport.height - 2 * MARGIN)));
+    }
+  }
+
+  private centre(rectangle: DOMRect): void {
+    const [from, to] = [middleOf(rectangle), middleOf(this.viewport)];
+    this.panBy(to.x - from.x, to.y - from.y);
+  }
+
+  private onWheel(event: WheelEvent): void {
+    event.preventDefault();
+    if (!isZooming(event)) {
+      const [x, y] = event.shiftKey && !event.deltaX ? [event.deltaY, 0] : [event.deltaX, event.deltaY];
+      this.panBy(-x * pixelsPerUnit(event), -y * pixelsPerUnit(event));
+    }
+  }
+}
+
+export function middleOf({ x, y, width, height }: DOMRect): DOMPoint {
+  return new DOMPoint(x + width / 2, y + height / 2);
+}
+
+/** A pinch on a touchpad arrives as a wheel event with Ctrl held. */
+function isZooming(event: MouseEvent): boolean {
+  return event.ctrlKey || event.metaKey;
+}
+
+function pixelsPerUnit(event: WheelEvent): number {
+  return event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : LINE_PIXELS;
+}
+
+/** The shift along one axis that centres a picture that fits, and leaves no gap beside one that does not. */
+function shiftToFill(start: number, end: number, screenStart: number, screenEnd: number): number {
+  if (end - start <= screenEnd - screenStart - 2 * MARGIN) {
+    return (screenStart + screenEnd - start - end) / 2;
+  }
+  return Math.min(0, screenStart + MARGIN - start) || Math.max(0, screenEnd - MARGIN - end);
+}

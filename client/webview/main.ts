@@ -1,0 +1,45 @@
+/** The graph panel. It shows what the server draws, and knows nothing of ONNX. */
+
+import { element } from "./dom";
+import { Host } from "./host";
+import { listenToInput } from "./input";
+import { Search } from "./search";
+import { Sidebar } from "./sidebar";
+import { Stage } from "./stage";
+import { Toolbar } from "./toolbar";
+
+const host = new Host();
+const stage = new Stage(host);
+stage.refresh();
+
+const search = new Search(host, stage);
+const sidebar = new Sidebar(host, stage);
+const toolbar = new Toolbar(host, stage, search.element, () => sidebar.toggle());
+const scene = element("div", "scene", stage.element, stage.status.element);
+document.body.append(toolbar.element, element("main", "", scene, sidebar.element));
+
+stage.onView = (view) => toolbar.update(view);
+stage.onSelection = () => sidebar.update();
+host.onNotice = (notice) => (notice.event === "cursor" ? stage.goTo(notice.target, false) : stage.refresh());
+listenToInput(stage);
+
+// VS Code sets the theme's kind again whenever it sends styles, also when the kind is the same.
+let theme = document.body.dataset.vscodeThemeKind;
+new MutationObserver(() => {
+  if (theme !== document.body.dataset.vscodeThemeKind) {
+    theme = document.body.dataset.vscodeThemeKind;
+    stage.refresh();
+  }
+}).observe(document.body, { attributeFilter: ["data-vscode-theme-kind"] });
+
+addEventListener("focus", () => document.activeElement === document.body && stage.element.focus());
+addEventListener("keydown", (event) => {
+  const isFind = event.key === "f" && (event.ctrlKey || event.metaKey) && !event.shiftKey;
+  if (isFind || (event.key === "/" && !(event.target instanceof HTMLInputElement))) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+if (document.hasFocus()) {
+  stage.element.focus();
+}

@@ -1,0 +1,105 @@
+import type { Part, Target, View } from "../src/preview/messages";
+import { svgElement } from "./dom";
+
+const TOGGLE_SIZE = 24;
+
+/** One laid-out view: Graphviz's SVG, and what its elements stand for. */
+export class Picture {
+  readonly root: SVGGElement;
+  private readonly elements = new Map<string, SVGGElement>();
+
+  constructor(
+    public view: View,
+    readonly svg: string,
+  ) {
+    // The page's policy forbids inline styles, and Graphviz writes one for each stop of a gradient.
+    const plain = svg.replace(/ style="stop-color:([^;"]*)[^"]*"/g, ' stop-color="$1"');
+    const parsed = new DOMParser().parseFromString(plain, "image/svg+xml").querySelector("g");
+    if (!parsed) {
+      throw new Error("Graphviz gave no picture of this view.");
+    }
+    this.root = document.adoptNode(parsed);
+    this.root
+      .querySelectorAll(":scope > polygon, :scope > g[id^=a_], title")
+      .forEach((each) => each.remove());
+    this.root
+      .querySelectorAll<SVGGElement>(":scope > g[id]")
+      .forEach((each) => this.elements.set(each.id, each));
+  }
+
+  get boxes(): Part[] {
+    return this.view.parts.filter(({ kind }) => kind === "card" || kind === "closed");
+  }
+
+  /** Adds what only an interactive picture needs. It must be on the page by now, to be measured. */
+  addHandles(): void {
+    const groups = this.view.parts.filter(({ kind }) => kind === "open" || kind === "closed");
+    // Measuring between changes would make the browser lay out the page each time.
+    const corners = groups.map((part) => [part, this.outline(part.id)?.getBBox()] as const);
+    corners.forEach(([part, box]) => box && this.elements.get(part.id)?.append(toggleAt(box, part)));
+    for (const part of this.view.parts) {
+      const drawn = this.elements.get(part.id);
+      drawn?.classList.add("part", part.kind);
+      drawn?.setAttribute("aria-label", part.label);
+      this.outline(part.id)?.classList.add("outline");
+      if (part.kind === "edge") {
+        const path = this.outline(part.id);
+        path?.after(svgElement("path", { class: "grip", d: path.getAttribute("d") ?? "" }));
+      }
+      for (const { label, target } of part.entrances) {
+        const row = [...(drawn?.querySelectorAll("text") ?? [])].findLast(
+          (text) => text.textContent.trim() === label,
+        );
+        row?.setAttribute("data-entrance", target);
+      }
+    }
+  }
+
+  partAt(element: Element): Part | undefined {
+    return this.part(element.closest(".part")?.id);
+  }
+
+  part(id: string | null | undefined): Part | undefined {
+    return this.view.parts.find((part) => part.id === id);
+  }
+
+  /** The box or frame that is the target itself. */
+  partFor(target: Target | undefined): Part | undefined {
+    return this.view.parts.find((part) => part.target === target && part.kind !== "edge");
+  }
+
+  rectangleOf(id: string): DOMRect {
+    return this.outline(id)?.getBoundingClientRect() ?? new DOMRect();
+  }
+
+  /** Marks the selection, and more faintly the edges that touch it. */
+  mark(ids: string[]): void {
+    for (const { id, ends } of this.view.parts) {
+      const classes = this.elements.get(id)?.classList;
+      classes?.toggle("selected", ids.includes(id));
+      classes?.toggle(
+        "touching",
+        ends.some((end) => ids.includes(end)),
+      );
+    }
+  }
+
+  private outline(id: string): SVGGraphicsElement | null | undefined {
+    return this.elements.get(id)?.querySelector<SVGGraphicsElement>("path, polygon");
+  }
+}
+
+/** A closed group has its plus sign in the drawing already. */
+function toggleAt({ x, y, width }: DOMRect, part: Part): SVGGElement {
+  const toggle = svgElement("g", {
+    class: "toggle",
+    transform: `translate(${x + width - TOGGLE_SIZE} ${y})`,
+  });
+  const tooltip = svgElement("title");
+  tooltip.textContent = part.kind === "open" ? "Close" : "Open";
+  toggle.append(tooltip, svgElement("rect", { x: 4, y: 3, width: 16, height: 16, rx: 5 }));
+  if (part.kind === "open") {
+    toggle.append(svgElement("path", { d: "M8.5 11h7" }));
+  }
+  return toggle;
+}

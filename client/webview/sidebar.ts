@@ -1,0 +1,118 @@
+import MarkdownIt from "markdown-it";
+import type { Details, Target } from "../src/preview/messages";
+import { button, element, fill, icon, linkButton } from "./dom";
+import type { Host } from "./host";
+import type { Stage } from "./stage";
+
+const NARROWEST_WINDOW_WITH_SIDEBAR = 760;
+
+/** Shows the selection, or the whole model while nothing is selected. */
+export class Sidebar {
+  readonly element = element("aside", "sidebar");
+  private readonly markdown = createMarkdown();
+  private latest = 0;
+  private shown: Target | undefined;
+
+  constructor(
+    private readonly host: Host,
+    private readonly stage: Stage,
+  ) {
+    this.element.hidden = !(host.saved.hasSidebar ?? innerWidth >= NARROWEST_WINDOW_WITH_SIDEBAR);
+  }
+
+  toggle(): void {
+    this.element.hidden = !this.element.hidden;
+    this.host.save({ hasSidebar: !this.element.hidden });
+    this.update();
+  }
+
+  update(): void {
+    // In a narrow window the sidebar comes and goes with the selection, until the user decides.
+    if (this.host.saved.hasSidebar === undefined) {
+      this.element.hidden = innerWidth < NARROWEST_WINDOW_WITH_SIDEBAR && !this.stage.selected;
+    }
+    if (!this.element.hidden) {
+      this.stage.report(this.load());
+    }
+  }
+
+  private async load(): Promise<void> {
+    const turn = ++this.latest;
+    const { options, selected } = this.stage;
+    const details = await this.host.ask("details", { options, selected });
+    if (turn !== this.latest) {
+      return;
+    }
+    const card = element("div", "card");
+    card.innerHTML = this.markdown.render(details.markdown);
+    fill(this.element, this.faults(details), card, this.choices(details), ...this.lists(details));
+    if (selected !== this.shown) {
+      this.element.scrollTop = 0;
+    }
+    this.shown = selected;
+  }
+
+  private choices({ choices, has_text }: Details): HTMLElement {
+    const buttons = choices.map(({ title, options }) =>
+      button("plain", () => this.stage.setOptions(options), title),
+    );
+    const toText = has_text && button("plain", () => this.stage.showInText(true), "Show in text");
+    return element("div", "choices", ...buttons, toText);
+  }
+
+  private faults({ faults, fault_count }: Details): HTMLElement | false {
+    const rows = faults.map(({ severity, rule, message, target, fixes }, fault) => {
+      const text = [message, " ", element("span", "detail", rule)];
+      const isElsewhere = target !== null && target !== this.stage.selected;
+      const buttons = fixes.map(({ title }, fix) =>
+        button(
+          "fix",
+          () => this.stage.report(this.host.ask("applyFix", { fault, fix })),
+          icon("lightbulb"),
+          title,
+        ),
+      );
+      const body = isElsewhere
+        ? button("message", () => this.follow(target), ...text)
+        : element("p", "message", ...text);
+      return element(
+        "div",
+        `fault ${severity}`,
+        icon(severity === "hint" ? "info" : severity),
+        body,
+        ...buttons,
+      );
+    });
+    return rows.length > 0 && section("Faults", rows, fault_count);
+  }
+
+  private lists({ lists }: Details): HTMLElement[] {
+    return lists.map(({ title, links, total }) =>
+      section(
+        title,
+        links.map((link) => linkButton(link, () => this.follow(link.target))),
+        total,
+      ),
+    );
+  }
+
+  private follow(target: Target): void {
+    this.stage.goTo(target, false);
+    this.stage.showInText(false);
+  }
+}
+
+function section(title: string, rows: HTMLElement[], total: number): HTMLElement {
+  const more =
+    total > rows.length && element("p", "note", `and ${(total - rows.length).toLocaleString()} more`);
+  return element("section", "", element("h2", "", title), ...rows, more);
+}
+
+/** With HTML and images off, rendering gives only plain markup, whatever the text holds. */
+function createMarkdown(): InstanceType<typeof MarkdownIt> {
+  const markdown = new MarkdownIt({ html: false }).disable("image");
+  // The alignment of cells would be an inline style, which the page's policy forbids.
+  markdown.renderer.rules.th_open = () => "<th>";
+  markdown.renderer.rules.td_open = () => "<td>";
+  return markdown;
+}

@@ -1,0 +1,134 @@
+"""`onnx-lsp graph`: the preview's views as DOT, SVG or PNG."""
+
+import argparse
+import re
+import sys
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import get_args
+
+from lsp_server.api.drawing import atlas_of
+from lsp_server.base.errors import UsageError
+from lsp_server.base.files import absolute
+from lsp_server.base.wording import closest, plural, printable, quote
+from lsp_server.cli.arguments import add_dims, open_model_argument, shown_path
+from lsp_server.cli.progress import progress_bar
+from lsp_server.draw import Atlas, DrawOptions, options_from
+from lsp_server.draw.graph_names import NotInModelError
+from lsp_server.draw.graphviz import render
+from lsp_server.draw.opening import MOST_BOXES, groups_matching
+from lsp_server.draw.options import Detail, Direction, Theme
+from lsp_server.model.saving.atomic import write_atomically
+
+_SUFFIXES = (".dot", ".gv", ".svg", ".png")
+_SWITCHES = {
+    "--weights": "weights as rows of the cards; default: on",
+    "--constants": "small constants as rows of the cards; default: on",
+    "--shape-arithmetic": "nodes that only compute sizes; default: in small graphs",
+    "--argument-names": "the operator's name for each row; default: on",
+    "--edge-shapes": "each tensor's shape on its edge; default: on",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="a .dot, .svg or .png file; default: DOT on stdout"
+    )
+    add_dims(parser)
+
+    look = parser.add_argument_group("look")
+    for flag, kind in (("--detail", Detail), ("--theme", Theme), ("--direction", Direction)):
+        look.add_argument(flag, choices=get_args(kind), help=f"default: {get_args(kind)[0]}")
+    for flag, meaning in _SWITCHES.items():
+        look.add_argument(flag, action=argparse.BooleanOptionalAction, help=meaning)
+
+    content = parser.add_argument_group("modules and subgraphs")
+    content.add_argument("--open", action="append", metavar="MODULE", help="such as 'layers.*' (repeats)")
+    content.add_argument("--close", action="append", metavar="MODULE", help="keep it closed (repeats)")
+    choice = content.add_mutually_exclusive_group()
+    choice.add_argument("--graph", metavar="NAME", help="draw this body or local function")
+    choice.add_argument(
+        "--all-graphs", action="store_true", help="draw every graph, each to a file beside FILE"
+    )
+    choice.add_argument("--list", action="store_true", help="list the names of the graphs and their modules")
+
+    focus = parser.add_argument_group("focus", "Each takes a tensor or a node, and repeats.")
+    focus.add_argument("--around", action="append", metavar="NAME", help="its neighbourhood")
+    focus.add_argument("--steps", type=int, metavar="N", help="how far a neighbourhood reaches; default: 2")
+    focus.add_argument(
+        "--from", "--downstream", dest="sources", action="append", metavar="NAME", help="what depends on it"
+    )
+    focus.add_argument(
+        "--to",
+        "--upstream",
+        dest="targets",
+        action="append",
+        metavar="NAME",
+        help="what it depends on; with --from, the paths between them",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options = options_from({field.name: getattr(arguments, field.name) for field in fields(DrawOptions)})
+    output = absolute(arguments.output) if arguments.output not in (None, "-") else None
+    if output and output.suffix.lower() not in _SUFFIXES:
+        raise UsageError(f"Cannot tell what to write to {quote(output.name)}. End it in .dot, .svg or .png")
+    if arguments.all_graphs and options.is_focused:
+        raise UsageError("A focus lies in one graph, so it does not go with --all-graphs")
+    atlas = atlas_of(open_model_argument(arguments.model, arguments.dim))
+    if arguments.list:
+        _list_names(atlas, options)
+        return 0
+    names = atlas.graph_names.values() if arguments.all_graphs else [options.graph]
+    views = [replace(options, graph=name) for name in names]
+    try:
+        _check_modules(atlas, views)
+        with progress_bar("Drawing") as progress:
+            for number, view in enumerate(views):
+                progress(number, len(views), view.graph)
+                _write(_dot_of(atlas, view), output and _numbered(output, number, view.graph))
+    except NotInModelError as error:
+        raise UsageError(str(error)) from error
+    return 0
+
+
+def _list_names(atlas: Atlas, options: DrawOptions) -> None:
+    for graph, name in atlas.graph_names.items():
+        print(printable(f"graph   {name or graph.name}  ({plural(len(graph.nodes), 'node')})"))
+        for group in atlas.structure(replace(options, graph=name)).tree.groups.values():
+            print(printable(f"  module  {group.name}  ({plural(group.node_count, 'node')})"))
+
+
+def _check_modules(atlas: Atlas, views: list[DrawOptions]) -> None:
+    for pattern in (*views[0].open, *views[0].close):
+        if pattern != "*" and not any(groups_matching(atlas.structure(view).tree, pattern) for view in views):
+            meant = closest(pattern, atlas.structure(views[0]).tree.groups)
+            advice = f"Did you mean {quote(meant)}?" if meant else "--list shows their names"
+            raise UsageError(f"No module matches {quote(pattern)}. {advice}")
+
+
+def _dot_of(atlas: Atlas, options: DrawOptions) -> str:
+    drawing = atlas.draw(options)
+    if drawing.crowded_out:
+        left = plural(drawing.crowded_out, "module")
+        print(f"A view holds at most {MOST_BOXES} boxes, which leaves {left} closed", file=sys.stderr)
+    if not drawing.view.boxes:
+        print("No node is in this view", file=sys.stderr)
+    return drawing.dot.to_string(indent=2)
+
+
+def _numbered(output: Path, number: int, graph_name: str) -> Path:
+    if number == 0:
+        return output
+    safe_name = re.sub(r"[^\w-]+", "-", graph_name)[-60:].strip("-")
+    return output.with_name(f"{output.stem}.{number}-{safe_name}{output.suffix}")
+
+
+def _write(dot: str, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.write(dot)
+        return
+    kind = output.suffix.lower()
+    write_atomically(output, render(dot, kind[1:]) if kind in (".svg", ".png") else dot.encode())
+    print(printable(f"Wrote {shown_path(output)}"), file=sys.stderr)

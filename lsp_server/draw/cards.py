@@ -1,0 +1,223 @@
+"""What each card says."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.wording import plural, round_count
+from lsp_server.draw import families, phrases
+from lsp_server.draw.faults import Faults
+from lsp_server.draw.flow import Flow, Role, Unit
+from lsp_server.draw.folding import is_weight, stored_origin
+from lsp_server.draw.graph_names import graphs_inside
+from lsp_server.draw.groups import Group, GroupKind, Item, units_of
+from lsp_server.draw.options import DrawOptions
+from lsp_server.draw.view import Edge, View
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.index import Model
+from lsp_server.model.values.quantization import quantization_of
+from lsp_server.shapes import Inference
+
+_TINTS = {
+    Role.INPUT: families.INPUT,
+    Role.OUTPUT: families.OUTPUT,
+    Role.WEIGHT: families.WEIGHT,
+    Role.OUTER: families.OUTER,
+}
+_MOST_COMPACT_ROWS = 4
+_MOST_DETAILED_ROWS = 12
+_MOST_OPERATORS_NAMED = 3
+
+
+class Row(NamedTuple):
+    label: str
+    text: str = ""
+    is_weight: bool = False
+    severity: Severity | None = None
+
+
+class Card(NamedTuple):
+    title: str
+    tint: families.Tint
+    aside: str = ""
+    """Follows the title, in smaller letters."""
+    rows: tuple[Row, ...] = ()
+    severity: Severity | None = None
+    tooltip: str = ""
+
+
+def group_title(group: Group) -> str:
+    return group.title or ", ".join(name for name, _ in _main_operators(group)) or group.name
+
+
+def group_size(group: Group) -> str:
+    """Such as "82 nodes, 1.8M parameters"."""
+    size = (
+        plural(len(group.units), "tensor")
+        if group.kind == GroupKind.BUNDLE
+        else plural(group.node_count, "node")
+    )
+    return f"{size}, {round_count(group.parameter_count)} parameters" if group.parameter_count else size
+
+
+def _main_operators(group: Group) -> list[tuple[str, int]]:
+    """The operators that say most about a group, in the order in which they first run."""
+    telling = Counter({name: n for name, n in group.operators.items() if not families.is_plumbing(name)})
+    chosen = dict((telling or group.operators).most_common(_MOST_OPERATORS_NAMED))
+    return [(name, count) for name, count in group.operators.items() if name in chosen]
+
+
+@dataclass(frozen=True)
+class CardWriter:
+    model: Model
+    inference: Inference
+    faults: Faults
+    flow: Flow
+    view: View
+    options: DrawOptions
+
+    @property
+    def _is_detailed(self) -> bool:
+        return self.options.detail == "detailed"
+
+    def card(self, item: Item) -> Card:
+        if isinstance(item, Group):
+            card = self._group_card(item)
+        else:
+            card = self._node_card(item.node) if item.node else self._tensor_card(item)
+        rows = [*card.rows, *self._capped(list(map(_far_row, self.view.far_edges.get(item, []))))]
+        faults = self.faults.on_cards(self.flow.graph, units_of(item))
+        for severity, count in Counter(fault.severity for fault in faults).items():
+            rule = next(fault.rule for fault in faults if fault.severity is severity)
+            rows.append(
+                Row("", f"{severity}: {rule}" if count == 1 else plural(count, severity), severity=severity)
+            )
+        tooltip = "\n".join([card.tooltip, *(fault.message for fault in faults[:_MOST_COMPACT_ROWS])])
+        return card._replace(
+            rows=tuple(rows), severity=faults[0].severity if faults else None, tooltip=tooltip
+        )
+
+    def edge_label(self, edge: Edge) -> str:
+        # The cards of inputs and outputs state their types already.
+        ends = (end for end in (edge.source, edge.target) if isinstance(end, Unit))
+        if not self.options.edge_shapes or any(end.node is None for end in ends):
+            return ""
+        types = {self._type(value, is_brief=not self._is_detailed) for value in edge.values}
+        if len(edge.values) > 1:
+            return (
+                f"{len(edge.values)} x {min(types)}"
+                if len(types) == 1 and all(types)
+                else f"{len(edge.values)} tensors"
+            )
+        return min(types, default="shape")
+
+    def _type(self, value: Value | None, is_brief: bool = False) -> str:
+        return phrases.type_phrase(self.inference.type_of(value), is_brief)
+
+    def _capped(self, rows: list[Row]) -> list[Row]:
+        most = _MOST_DETAILED_ROWS if self._is_detailed else _MOST_COMPACT_ROWS
+        return rows if len(rows) <= most + 1 else [*rows[:most], Row(f"and {len(rows) - most:,} more")]
+
+    def _group_card(self, group: Group) -> Card:
+        rows = [Row(group_size(group))]
+        if group.kind == GroupKind.BUNDLE:
+            types = {self._type(unit.value) for unit in group.units}
+            rows += [Row("", text) for text in types if text and len(types) == 1]
+            return Card(group_title(group), _TINTS[group.units[0].role], "+", tuple(rows), tooltip=group.name)
+        if group.title:
+            named = (name if count == 1 else f"{count:,} {name}" for name, count in _main_operators(group))
+            rows.insert(0, Row("", ", ".join(named)))
+        tint = families.MODULE if group.kind == GroupKind.MODULE else families.SECTION
+        return Card(group_title(group), tint, "+", tuple(rows), tooltip=group.name)
+
+    def _tensor_card(self, unit: Unit) -> Card:
+        value, rows = unit.value, []
+        if value is None:
+            rows.append(Row("", "undefined", severity=Severity.ERROR))
+        else:
+            rows += [Row("", text) for text in [self._type(value)] if text]
+            rows += self._quantization_rows(value)
+            if unit.role != Role.OUTPUT and (self._is_detailed or not value.uses):
+                rows.append(Row(_consumers_phrase(value)))
+        aside = "" if unit.role == Role.OUTER else str(unit.role)
+        return Card(unit.name, _TINTS[unit.role], aside, tuple(rows), tooltip=unit.name)
+
+    def _node_card(self, node: Node) -> Card:
+        name = phrases.local_name(node.name)
+        inputs = [row for slot in range(len(node.inputs)) for row in self._input_rows(node, slot)]
+        attributes = [Row(*phrase) for phrase in phrases.attribute_phrases(node, self._is_detailed)]
+        graphs = [
+            Row(graph.attribute_name or "function", plural(len(graph.nodes), "node"))
+            for graph in graphs_inside(self.model, node)
+        ]
+        outputs = [row for value in node.outputs if value for row in self._output_rows(value)]
+        rows = tuple(row for part in (inputs, attributes, graphs, outputs) for row in self._capped(part))
+        aside = name if self._is_detailed or not phrases.is_made_up(name, node.op_type) else ""
+        return Card(node.op_type, families.operator_tint(node.op_type), aside, rows, tooltip=node.subject)
+
+    def _input_rows(self, node: Node, slot: int) -> Iterator[Row]:
+        value, name = node.inputs[slot], node.input_names[slot]
+        argument = phrases.argument_name(node, slot) if self.options.argument_names else ""
+        if value is None:
+            if name:
+                yield Row(argument, f"{name} is undefined", severity=Severity.ERROR)
+        elif not self.flow.is_row(value):
+            if self._is_detailed and argument:
+                yield Row(argument, phrases.local_name(name))
+        elif (origin := stored_origin(value)) is None:
+            yield Row(argument, phrases.computed_phrase(self.inference.type_of(value)))
+        elif not is_weight(origin):
+            if self.options.constants:
+                is_quantized = origin is not value and quantization_of(self.model, origin)
+                yield Row(
+                    argument,
+                    ("quantized " if is_quantized else "") + phrases.stored_phrase(self.model, origin),
+                )
+        elif self.options.weights:
+            yield from self._weight_rows(argument, origin)
+
+    def _weight_rows(self, argument: str, weight: Value) -> Iterator[Row]:
+        name = phrases.local_name(weight.name)
+        text = phrases.type_phrase(phrases.stored_type(weight), is_brief=not self._is_detailed)
+        quantization = quantization_of(self.model, weight)
+        if self._is_detailed:
+            yield Row(argument, f"{name}  {text}", is_weight=True)
+            yield from self._quantization_rows(weight)
+        else:
+            yield Row(argument or name, f"{text} {quantization or ''}".strip(), is_weight=True)
+
+    def _output_rows(self, value: Value) -> Iterator[Row]:
+        if self._is_detailed:
+            yield Row("out", f"{phrases.local_name(value.name)}  {self._type(value)}")
+            yield from self._quantization_rows(value)
+            yield Row("", _consumers_phrase(value))
+        elif (not self.options.edge_shapes or not value.uses + list(value.returns)) and self._type(value):
+            yield Row("out", self._type(value, is_brief=True))
+
+    def _quantization_rows(self, value: Value) -> Iterator[Row]:
+        if quantization := quantization_of(self.model, value):
+            parameters = {"scale": quantization.scale, "zero point": quantization.zero_point}
+            origins = {name: stored_origin(given) for name, given in parameters.items() if given}
+            yield Row("quantized", str(quantization))
+            yield from (
+                Row(name, phrases.stored_phrase(self.model, origin))
+                for name, origin in origins.items()
+                if origin
+            )
+
+
+def _consumers_phrase(value: Value) -> str:
+    if not value.uses:
+        return "graph output" if value.returns else "unused"
+    return plural(len(value.consumers), "consumer")
+
+
+def _far_row(edge: Edge) -> Row:
+    if len(edge.values) == 1:
+        return Row("from", phrases.local_name(next(iter(edge.values)).name))
+    source = (
+        group_title(edge.source) if isinstance(edge.source, Group) else phrases.local_name(edge.source.name)
+    )
+    return Row("from" if edge.values else "shape of", source)

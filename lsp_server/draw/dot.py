@@ -1,0 +1,177 @@
+"""Turns a view into a pydot graph.
+
+Names such as `input:0` or `node` would change the meaning of DOT, so every id is made up, and text from the
+model appears only inside escaped labels.
+"""
+
+import pydot
+
+from lsp_server.base.wording import shorten
+from lsp_server.base.work import checkpoint
+from lsp_server.draw import markup
+from lsp_server.draw.cards import Card, CardWriter, Row, group_size, group_title
+from lsp_server.draw.groups import Group, Item
+from lsp_server.draw.palette import PALETTES
+from lsp_server.draw.view import Edge
+
+# Every system has Arial or a font with its widths, and Graphviz knows them without the font.
+_FONT = "Arial"
+_TITLE_SIZE = 11
+_ROW_SIZE = 9
+_HEADER_HEIGHT = 22
+_ROW_HEIGHT = 13
+_BODY_PADDING = 3
+_SIDE_PADDING = 8
+_LONGEST_TITLE = 40
+_LONGEST_LABEL = 36
+_LONGEST_TEXT = 56
+
+
+class DotWriter:
+    """`ids` gives the id that each box, open group and edge has, in DOT and in the SVG made from it."""
+
+    def __init__(self, cards: CardWriter) -> None:
+        self.ids: dict[Item | Edge, str] = {}
+        self._cards = cards
+        self._view = cards.view
+        self._palette = PALETTES[cards.options.theme]
+
+    def write(self) -> pydot.Dot:
+        palette = self._palette
+        dot = pydot.Dot("model", graph_type="digraph")
+        dot.set_graph_defaults(
+            rankdir="TB" if self._cards.options.direction == "down" else "LR",
+            bgcolor=palette.background,
+            fontname=_FONT,
+            nodesep=0.22,
+            ranksep=0.26,
+            pad=0.2,
+            # Ranking the whole graph at once avoids the failures that nested clusters otherwise cause.
+            newrank=True,
+            nslimit=8,
+            tooltip=" ",
+        )
+        dot.set_node_defaults(
+            shape="box",
+            style="rounded,filled",
+            gradientangle=270,
+            fontname=_FONT,
+            margin=0,
+            width=0,
+            height=0,
+        )
+        dot.set_edge_defaults(
+            color=palette.edge,
+            penwidth=palette.line_width,
+            arrowsize=0.55,
+            fontname=_FONT,
+            fontsize=_ROW_SIZE,
+        )
+        self._add_items(dot, self._view.top, 0)
+        for edge in self._view.edges:
+            dot.add_edge(self._edge(edge))
+        return dot
+
+    def _identify(self, part: Item | Edge, prefix: str) -> str:
+        return self.ids.setdefault(part, f"{prefix}{len(self.ids)}")
+
+    def _add_items(self, parent: pydot.Graph, items: list[Item], depth: int) -> None:
+        for item in items:
+            checkpoint()
+            if isinstance(item, Group) and item in self._view.opened:
+                cluster = self._cluster(item, depth)
+                self._add_items(cluster, item.children, depth + 1)
+                parent.add_subgraph(cluster)
+            else:
+                parent.add_node(self._node(self._identify(item, "box"), self._cards.card(item)))
+
+    def _cluster(self, group: Group, depth: int) -> pydot.Cluster:
+        palette, name = self._palette, self._identify(group, "frame")
+        title = shorten(group_title(group), _LONGEST_TITLE)
+        return pydot.Cluster(
+            name,
+            id=name,
+            label=f"<{markup.span(title, 10, palette.muted, is_bold=True)}>",
+            tooltip=markup.tooltip(f"{group.name}\n{group_size(group)}"),
+            labeljust="l",
+            style="rounded,filled",
+            color=palette.frame,
+            fillcolor=palette.frame_fills[depth % 2],
+            margin=9,
+        )
+
+    def _node(self, name: str, card: Card) -> pydot.Node:
+        palette = self._palette
+        fill = palette.header.of(card.tint)
+        rows = [self._header(card)]
+        if card.rows:
+            spacer = f'<tr><td colspan="2" height="{_BODY_PADDING}"></td></tr>'
+            rows += [spacer, *map(self._row, card.rows), spacer]
+            # A table's cell cannot follow the card's rounded corners. A fill of two colours can.
+            height = _HEADER_HEIGHT + 2 * _BODY_PADDING + _ROW_HEIGHT * len(card.rows)
+            fill = f"{fill};{_HEADER_HEIGHT / height:.3f}:{palette.card}"
+        return pydot.Node(
+            name,
+            id=name,
+            label=f'<<table border="0" cellspacing="0" cellpadding="0">{_padded(rows)}</table>>',
+            tooltip=markup.tooltip(card.tooltip),
+            fillcolor=fill,
+            color=palette.fault(card.severity) if card.severity else palette.border.of(card.tint),
+            penwidth=2.4 if card.severity else palette.line_width,
+            **({"class": "faulty"} if card.severity else {}),
+        )
+
+    def _header(self, card: Card) -> str:
+        title, aside = shorten(card.title, _LONGEST_TITLE), shorten(card.aside, _LONGEST_LABEL)
+        cells = _cell(title, _TITLE_SIZE, self._palette.text, f'align="left" height="{_HEADER_HEIGHT}"', True)
+        if aside:
+            cells += _gap(_SIDE_PADDING) + _cell(aside, _ROW_SIZE, self._palette.text, 'align="right"')
+        table = f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
+        return f'<tr><td colspan="2">{table}</td></tr>'
+
+    def _row(self, row: Row) -> str:
+        palette = self._palette
+        colour = palette.weight if row.is_weight else palette.text
+        colour = palette.fault(row.severity) if row.severity else colour
+        label, text = shorten(row.label, _LONGEST_LABEL), shorten(row.text, _LONGEST_TEXT)
+        placing = f'align="left" height="{_ROW_HEIGHT}"'
+        if label and text:
+            cells = _cell(f"{label}  ", _ROW_SIZE, palette.muted, placing) + _cell(
+                text, _ROW_SIZE, colour, placing
+            )
+        else:
+            colour = colour if text else palette.muted
+            cells = _cell(text or label, _ROW_SIZE, colour, f'{placing} colspan="2"', bool(row.severity))
+        return f"<tr>{cells}</tr>"
+
+    def _edge(self, edge: Edge) -> pydot.Edge:
+        names = "\n".join(value.name for value in list(edge.values)[:8]) or "Only the shape is used"
+        drawn = pydot.Edge(
+            self.ids[edge.source],
+            self.ids[edge.target],
+            id=self._identify(edge, "edge"),
+            tooltip=markup.tooltip(names),
+        )
+        if label := self._cards.edge_label(edge):
+            text = markup.span(f" {shorten(label, _LONGEST_TEXT)} ", _ROW_SIZE, self._palette.muted)
+            drawn.set("label", f"<{text}>")
+            drawn.set("labeltooltip", markup.tooltip(names))
+        if not edge.values:
+            drawn.set("style", "dashed")
+        return drawn
+
+
+def _cell(text: str, size: int, colour: str, placing: str, is_bold: bool = False) -> str:
+    width = "" if text.isascii() else f' width="{markup.width_of(text, size)}"'
+    return f"<td {placing}{width}>{markup.span(text, size, colour, is_bold)}</td>"
+
+
+def _gap(width: int, rows: int = 1) -> str:
+    return f'<td width="{width}" rowspan="{rows}"></td>'
+
+
+def _padded(rows: list[str]) -> str:
+    """Joins a table's rows, with an empty column at either side."""
+    side = _gap(_SIDE_PADDING, len(rows))
+    first = rows[0].removeprefix("<tr>").removesuffix("</tr>")
+    return "".join([f"<tr>{side}{first}{side}</tr>", *rows[1:]])

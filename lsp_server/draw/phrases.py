@@ -1,0 +1,124 @@
+"""Types, values, attributes and names, in the few characters that a card has room for."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from onnx import AttributeProto, TensorProto, defs
+
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.wording import shorten
+from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.index import Model
+from lsp_server.model.protos import attribute_value, text_of
+from lsp_server.model.schemas import schema_of
+from lsp_server.model.tensor_data import TensorData
+from lsp_server.shapes import TensorType, Type
+
+_MOST_ELEMENTS = 8
+_LONGEST_DIM = 20
+_DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
+# These defaults depend on the rank, so the schemas do not state them.
+_DEFAULT_ELEMENTS = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
+
+
+def type_phrase(kind: Type, is_brief: bool = False) -> str:
+    """A brief phrase leaves out float32, the dtype of most tensors, and is empty when nothing is known."""
+    if not isinstance(kind, TensorType):
+        return str(kind)
+    dtype = "" if is_brief and kind.dtype == TensorProto.FLOAT else dtype_name(kind.dtype) or ""
+    if kind.shape is None:
+        return f"{dtype}[...]" if kind.dtype else ""
+    return dtype + _list_phrase(kind.shape) if kind.shape else f"{dtype} scalar".strip()
+
+
+def stored_type(origin: Value) -> TensorType:
+    stored = origin.stored
+    assert stored is not None
+    dtype = stored.data_type if isinstance(stored, TensorProto) else stored.values.data_type
+    return TensorType(dtype, tuple(stored.dims))
+
+
+def stored_phrase(model: Model, origin: Value) -> str:
+    """The values of a small stored tensor, or its type where they cannot be read."""
+    stored = origin.stored
+    if isinstance(stored, TensorProto) and (data := TensorData(model, stored)).size <= 2 * _MOST_ELEMENTS:
+        try:
+            elements = data.read(0, data.size).tolist()
+        except OnnxLspError:
+            return type_phrase(stored_type(origin))
+        return _list_phrase(elements) if stored.dims else _element_phrase(elements[0])
+    return type_phrase(stored_type(origin))
+
+
+def computed_phrase(kind: Type) -> str:
+    """What hidden shape arithmetic comes to."""
+    if isinstance(kind, TensorType) and kind.values is not None:
+        return _element_phrase(kind.values[0]) if kind.shape == () else _list_phrase(kind.values)
+    return "from shapes"
+
+
+def attribute_phrases(node: Node, with_defaults: bool) -> Iterator[tuple[str, str]]:
+    schema = schema_of(node)
+    for attribute in node.proto.attribute:
+        name, value = text_of(attribute.name), attribute_value(attribute)
+        if attribute.ref_attr_name:
+            yield name, f"@{text_of(attribute.ref_attr_name)}"
+        elif attribute.type in (AttributeProto.GRAPH, AttributeProto.GRAPHS):
+            continue
+        elif with_defaults or not _is_default(schema, name, value):
+            is_dtype = name in _DTYPE_ATTRIBUTES and isinstance(value, int)
+            yield name, (is_dtype and dtype_name(value)) or _attribute_phrase(value)
+
+
+def argument_name(node: Node, slot: int) -> str:
+    schema = schema_of(node)
+    formal = schema.inputs if schema else []
+    if not formal:
+        return f"input {slot}"
+    if slot >= len(formal) - 1 and formal[-1].option == defs.OpSchema.FormalParameterOption.Variadic:
+        return f"{formal[-1].name} {slot - len(formal) + 1}"
+    return str(formal[slot].name) if slot < len(formal) else f"input {slot}"
+
+
+def local_name(name: str) -> str:
+    """A name without the modules that it lies in."""
+    return name.rstrip("/").rpartition("/")[2] or name
+
+
+def is_made_up(name: str, op_type: str) -> bool:
+    """Whether an exporter made the name from the operator, a counter and perhaps a tensor's name."""
+    return re.sub(r"^node_|[_\d]", "", name).lower().endswith(op_type.lower()) or not name.strip(
+        "_0123456789"
+    )
+
+
+def _is_default(schema: defs.OpSchema | None, name: str, value: object) -> bool:
+    if isinstance(value, list) and name in _DEFAULT_ELEMENTS:
+        return all(element == _DEFAULT_ELEMENTS[name] for element in value)
+    formal = schema.attributes.get(name) if schema else None
+    return formal is not None and attribute_value(formal.default_value) == value
+
+
+def _attribute_phrase(value: object) -> str:
+    if isinstance(value, TensorProto):
+        return type_phrase(TensorType(value.data_type, tuple(value.dims)))
+    if isinstance(value, list):
+        return _list_phrase(value)
+    return _element_phrase(value)
+
+
+def _list_phrase(elements: Sequence[object]) -> str:
+    shown = list(map(_element_phrase, elements[:_MOST_ELEMENTS]))
+    return f"[{', '.join([*shown, '…'] if len(elements) > _MOST_ELEMENTS else shown)}]"
+
+
+def _element_phrase(element: object) -> str:
+    if element is None:
+        return "?"
+    if isinstance(element, float):
+        return f"{element:.4g}"
+    # Exporters write the largest int64 for "up to the end".
+    if isinstance(element, int) and abs(element) >= 2**63 - 2:
+        return "max" if element > 0 else "min"
+    return "…" if hasattr(element, "DESCRIPTOR") else shorten(str(element), _LONGEST_DIM)

@@ -1,0 +1,80 @@
+"""How opening, closing and going to something change the drawing options."""
+
+from dataclasses import replace
+
+from lsp_server.draw import Atlas, DrawOptions
+from lsp_server.draw.atlas import Structure
+from lsp_server.draw.flow import Role, Unit
+from lsp_server.draw.folding import wraps_stored
+from lsp_server.draw.groups import Group, Item
+from lsp_server.ide.preview.targets import Target, graph_of, subject_of
+from lsp_server.model.graph import Node, Value
+
+_MOST_REMEMBERED = 400
+
+
+def unfocused(options: DrawOptions) -> DrawOptions:
+    return replace(options, around=(), sources=(), targets=())
+
+
+def in_graph(options: DrawOptions, name: str) -> DrawOptions:
+    return options if name == options.graph else replace(unfocused(options), graph=name)
+
+
+def with_open(options: DrawOptions, groups: list[Group]) -> DrawOptions:
+    names = [group.name for group in groups]
+    opened = (*(name for name in options.open if name not in names), *names)[-_MOST_REMEMBERED:]
+    return replace(options, open=opened, close=tuple(name for name in options.close if name not in names))
+
+
+def with_closed(options: DrawOptions, groups: list[Group]) -> DrawOptions:
+    names = [group.name for group in groups]
+    closed = (*(name for name in options.close if name not in names), *names)[-_MOST_REMEMBERED:]
+    return replace(options, close=closed, open=tuple(name for name in options.open if name not in names))
+
+
+def revealing(atlas: Atlas, options: DrawOptions, target: Target, unhide: bool) -> DrawOptions:
+    """Options under which the target is in view. With `unhide`, even shape arithmetic gets its own card."""
+    if graph_of(atlas, target) is None:
+        return options
+    options = in_graph(options, target.graph)
+    if target.kind == "graph":
+        return options
+    if options.is_focused and item_of(atlas, atlas.structure(options), target) is None:
+        options = unfocused(options)
+    subject = subject_of(atlas, target)
+    node = subject.producer if isinstance(subject, Value) else subject
+    if unhide and node and node in atlas.structure(options).flow.hidden and not wraps_stored(node):
+        options = replace(options, shape_arithmetic=True)
+    structure = atlas.structure(options)
+    item = item_of(atlas, structure, target)
+    return with_open(options, structure.tree.ancestors(item)) if item else options
+
+
+def item_of(atlas: Atlas, structure: Structure, target: Target) -> Item | None:
+    """The card or group that draws a target, or that stands for it."""
+    flow = structure.flow
+    if target.kind == "group":
+        return structure.tree.groups.get(target.name) if graph_of(atlas, target) is flow.graph else None
+    if target.kind == "output" and graph_of(atlas, target) is flow.graph:
+        return next((unit for unit in flow.outputs if unit.name == target.name), None)
+    subject = subject_of(atlas, target)
+    if isinstance(subject, Value):
+        return _unit_of_value(structure, subject)
+    return subject and flow.unit_of.get(subject)
+
+
+def _unit_of_value(structure: Structure, value: Value) -> Unit | None:
+    unit_of = structure.flow.unit_of
+    own = unit_of.get(value)
+    if own and own.role != Role.OUTPUT:
+        return own
+    nodes = (_seen_from(structure, node) for node in (value.producer, *value.consumers))
+    return next((unit_of[node] for node in nodes if node and node in unit_of), own)
+
+
+def _seen_from(structure: Structure, node: Node | None) -> Node | None:
+    """The node of the drawn graph in whose bodies `node` lies."""
+    while node and node.graph is not structure.flow.graph:
+        node = node.graph.owner
+    return node

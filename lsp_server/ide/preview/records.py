@@ -1,0 +1,100 @@
+"""What the panel is told. Every text in these is plain, except where a field says Markdown."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from lsp_server.base.diagnostics import Severity
+from lsp_server.draw import DrawOptions
+from lsp_server.ide.records import Command
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    target: str
+    detail: str = ""
+    kind: str = ""
+    """A `Target`'s kind, from which the panel picks an icon."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A button that leads to another view."""
+
+    title: str
+    options: DrawOptions
+
+
+@dataclass(frozen=True)
+class Focus:
+    title: str
+    choices: list[Choice]
+    can_save: bool
+
+
+@dataclass(frozen=True)
+class Part:
+    """One element of the picture, which has `id` in the SVG."""
+
+    id: str
+    kind: Literal["card", "closed", "open", "edge"]
+    target: str
+    label: str
+    parent: str | None = None
+    """The id of the open group around it."""
+    ends: tuple[str, ...] = ()
+    """The ids of an edge's source and target."""
+    entrances: list[Link] = field(default_factory=list)
+    """The graphs that can be entered from a card, each labelled as its row is."""
+
+
+@dataclass(frozen=True)
+class GraphView:
+    dot: str
+    options: DrawOptions
+    """Those of the request, after whatever it opened, closed or revealed."""
+    parts: list[Part]
+    start: list[str]
+    """The ids of the boxes that hold the inputs."""
+    marked: list[str]
+    """The ids of the parts that draw the selection, or stand for it."""
+    breadcrumbs: list[Link]
+    focus: Focus | None
+    summary: str
+    notice: str
+    shows_shape_arithmetic: bool
+    is_partial: bool
+    """Whether the model's text has syntax errors, so that parts of it may be missing."""
+
+
+@dataclass(frozen=True)
+class Hits:
+    links: list[Link]
+    total: int
+
+
+@dataclass(frozen=True)
+class Fault:
+    severity: Severity
+    rule: str
+    message: str
+    target: str | None
+    fixes: list[Command]
+
+
+@dataclass(frozen=True)
+class LinkList:
+    title: str
+    links: list[Link]
+    total: int
+
+
+@dataclass(frozen=True)
+class Details:
+    markdown: str
+    faults: list[Fault]
+    fault_count: int
+    choices: list[Choice]
+    lists: list[LinkList]
+    has_text: bool = False
+    """Whether the selection has a place in the model's text."""

@@ -1,0 +1,124 @@
+"""One view for the panel: the DOT, and what each element of the picture stands for."""
+
+from dataclasses import dataclass, replace
+
+from lsp_server.base.wording import plural, printable
+from lsp_server.draw import Atlas, Drawing, DrawOptions
+from lsp_server.draw.cards import group_title
+from lsp_server.draw.flow import Unit
+from lsp_server.draw.graph_names import NotInModelError, graphs_inside
+from lsp_server.draw.groups import Group, Item, units_of
+from lsp_server.draw.opening import MOST_BOXES
+from lsp_server.draw.view import Edge
+from lsp_server.ide.preview import navigation
+from lsp_server.ide.preview.focus import describe_focus
+from lsp_server.ide.preview.links import link_to
+from lsp_server.ide.preview.records import GraphView, Link, Part
+from lsp_server.ide.preview.session import Preview
+from lsp_server.ide.preview.targets import Target, subject_of, target_of, target_of_item
+from lsp_server.model.graph import Graph
+
+
+@dataclass(frozen=True)
+class ViewRequest:
+    options: DrawOptions
+    selected: Target | None = None
+    open: Target | None = None
+    close: Target | None = None
+    reveal: Target | None = None
+    """Opens the way to it."""
+    unhide: bool = False
+    """Whether to switch shape arithmetic on, if what is revealed is a part of it."""
+
+
+def graph_view(preview: Preview, request: ViewRequest) -> GraphView:
+    atlas = preview.atlas
+    options, notice = still_valid(atlas, request.options)
+    options = _navigated(atlas, options, request)
+    drawing = atlas.draw(options)
+    flow, view = drawing.structure.flow, drawing.view
+    if drawing.crowded_out:
+        notice = f"A view holds {MOST_BOXES} boxes, so {plural(drawing.crowded_out, 'earlier module')} closed"
+        kept = {group.name for group in view.opened}
+        options = replace(options, open=tuple(name for name in options.open if name in kept))
+    elif not view.boxes:
+        notice = "No node lies on such a path" if options.is_focused else "This graph is empty"
+    node_count = sum(1 + len(unit.folded) for unit in flow.nodes)
+    return GraphView(
+        dot=drawing.dot.to_string(),
+        options=options,
+        parts=[_part(atlas, drawing, element) for element in drawing.ids],
+        start=list(dict.fromkeys(drawing.ids[view.box_of[unit]] for unit in flow.inputs if unit.outgoing)),
+        marked=_marked(atlas, drawing, request.selected) if request.selected else [],
+        breadcrumbs=_breadcrumbs(preview, flow.graph),
+        focus=describe_focus(options),
+        summary=f"{plural(node_count, 'node')} in {plural(len(view.boxes), 'box', 'boxes')}",
+        notice=notice or next((fault.message for fault in preview.document.unreadable), ""),
+        shows_shape_arithmetic=drawing.structure.shows_shape_arithmetic,
+        is_partial=bool(preview.document.unreadable),
+    )
+
+
+def still_valid(atlas: Atlas, options: DrawOptions) -> tuple[DrawOptions, str]:
+    """Drops a focus or a graph that an edit has removed from the model, and says so."""
+    try:
+        atlas.structure(options)
+    except NotInModelError as error:
+        graph = options.graph if options.graph in atlas.graph_names.values() else ""
+        return replace(navigation.unfocused(options), graph=graph), str(error)
+    return options, ""
+
+
+def _navigated(atlas: Atlas, options: DrawOptions, request: ViewRequest) -> DrawOptions:
+    if request.reveal:
+        options = navigation.revealing(atlas, options, request.reveal, request.unhide)
+    groups = atlas.structure(options).tree.groups
+    if request.open and request.open.name in groups:
+        options = navigation.with_open(options, [groups[request.open.name]])
+    if request.close and request.close.name in groups:
+        options = navigation.with_closed(options, [groups[request.close.name]])
+    return options
+
+
+def _part(atlas: Atlas, drawing: Drawing, element: Item | Edge) -> Part:
+    graph, own_id = drawing.structure.flow.graph, drawing.ids[element]
+    if isinstance(element, Edge):
+        value = next(iter(element.values), None)
+        target = target_of(atlas, value) if value else target_of_item(atlas, graph, element.source)
+        ends = drawing.ids[element.source], drawing.ids[element.target]
+        return Part(own_id, "edge", str(target), printable(target.name), ends=ends)
+    around = drawing.structure.tree.parent_of.get(element)
+    parent = drawing.ids[around] if around else None
+    target = target_of_item(atlas, graph, element)
+    if isinstance(element, Group):
+        is_open = element in drawing.view.opened
+        return Part(
+            own_id, "open" if is_open else "closed", str(target), printable(group_title(element)), parent
+        )
+    label = element.node.label if element.node else printable(element.name)
+    return Part(own_id, "card", str(target), label, parent, entrances=_entrances(atlas, element))
+
+
+def _entrances(atlas: Atlas, unit: Unit) -> list[Link]:
+    graphs = graphs_inside(atlas.model, unit.node) if unit.node else ()
+    return [replace(link_to(atlas, graph), label=graph.attribute_name or "function") for graph in graphs]
+
+
+def _marked(atlas: Atlas, drawing: Drawing, target: Target) -> list[str]:
+    item = navigation.item_of(atlas, drawing.structure, target)
+    if item is None:
+        return []
+    box = drawing.ids.get(item) or drawing.ids[drawing.view.box_of[units_of(item)[0]]]
+    value = subject_of(atlas, target) if target.kind == "tensor" else None
+    edges = [drawing.ids[edge] for edge in drawing.view.edges if value in edge.values]
+    return edges if edges and isinstance(item, Unit) and item.node else [box, *edges]
+
+
+def _breadcrumbs(preview: Preview, graph: Graph) -> list[Link]:
+    atlas = preview.atlas
+    path: list[Link] = []
+    inner: Graph | None = graph
+    while inner and inner is not atlas.model.main:
+        path.insert(0, link_to(atlas, inner))
+        inner = inner.parent
+    return [replace(link_to(atlas, atlas.model.main), label=printable(preview.document.path.name)), *path]
