@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from google.protobuf import json_format, text_format
-from onnx import SparseTensorProto
+from onnx import ModelProto
 
 from lsp_server import syntax
+from lsp_server.api.text_losses import text_losses
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import byte_size, quote
@@ -38,21 +39,17 @@ def save(
         return saving.save_model(model, path, external=external, backup=backup, progress=progress)
     if external:
         raise UsageError(f"Cannot write {quote(path.name)}: only a binary model gets external data")
-    return saving.save_bytes(model, path, _as_text(model, path).encode(), backup)
-
-
-def _as_text(model: Model, path: Path) -> str:
     if (size := saving.bytes_on_disk(model)) > limits.TEXT_BYTES.most:
-        raise OnnxLspError(
-            f"Cannot write {quote(path.name)}: {byte_size(size)} of weights is too much for text"
-        )
-    proto = saving.inlined(model)
-    if path.suffix.lower() in JSON_SUFFIXES:
-        return json_format.MessageToJson(proto, preserving_proto_field_name=True) + "\n"
-    if path.suffix.lower() in TEXTPROTO_SUFFIXES:
-        return text_format.MessageToString(proto)
-    if any(isinstance(value.stored, SparseTensorProto) for value in model.values()):
-        raise OnnxLspError(
-            f"Cannot write {quote(path.name)}: the text syntax has no sparse tensors. Use .onnx"
-        )
-    return syntax.print_exactly(proto, lambda tensor: tensor)
+        cause = f"{byte_size(size)} of weights is too much for text"
+        raise OnnxLspError(f"Cannot write {quote(path.name)}: {cause}. Use .onnx")
+    text, losses = _as_text(saving.inlined(model), path.suffix.lower())
+    return saving.save_bytes(model, path, text.encode(), backup)._replace(losses=losses)
+
+
+def _as_text(proto: ModelProto, suffix: str) -> tuple[str, tuple[str, ...]]:
+    if suffix in JSON_SUFFIXES:
+        return json_format.MessageToJson(proto, preserving_proto_field_name=True) + "\n", ()
+    if suffix in TEXTPROTO_SUFFIXES:
+        return text_format.MessageToString(proto), ()
+    text = syntax.print_exactly(proto, lambda tensor: tensor)
+    return text, tuple(text_losses(proto, text))

@@ -15,8 +15,8 @@ from lsp_server.base.files import FileChangedError
 from lsp_server.model.reading import read_model
 from lsp_server.model.saving import inlined, layout, save_model, write_atomically
 from lsp_server.rewrite.editor import Editor, remove_unused
-from tests.rewrite.oracle import outputs_of
 from tests.support.models import proto_of
+from tests.support.random_runs import outputs_of
 
 UNKNOWN_FIELD = b"\xf8\x7f\x2a"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or fork")

@@ -30,7 +30,7 @@ def check_target(path: Path) -> None:
 
 
 def is_same_entry(first: Path, second: Path) -> bool:
-    """Whether replacing one replaces the other. A link and the file that it leads to are different entries."""
+    """Whether replacing one replaces the other. A link and its target are different entries."""
     with suppress(OSError, ValueError):
         is_same_name = first.name.casefold() == second.name.casefold()
         return (

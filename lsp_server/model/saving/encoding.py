@@ -66,7 +66,7 @@ def _tensor_pieces(tensor: TensorProto, payload: Payload) -> list[Piece]:
     leading.DiscardUnknownFields()
     for field, _ in leading.ListFields():
         if field.number > payload.field:
-            leading.ClearField(field.name)  # type: ignore[arg-type]
+            leading.ClearField(field.name)
     data, position = tensor.SerializeToString(), 0
     while position < leading.ByteSize():
         position = _field_at(data, position)[2]

@@ -69,7 +69,7 @@ class Layout:
             entry for entry in tensor.external_data if _is_external(tensor) and entry.key not in _PLACE_KEYS
         ]
         for field in (*_DATA_FIELDS, "external_data"):
-            tensor.ClearField(field)  # type: ignore[arg-type]
+            tensor.ClearField(field)
         tensor.data_location = TensorProto.EXTERNAL
         for key, value in (("location", ""), ("offset", offset), ("length", payload.length)):
             tensor.external_data.add(key=key, value=str(value))

@@ -1,7 +1,7 @@
 """Saves a binary model and its side file.
 
-Two files cannot be replaced in one step. So the new side file first gets a name that nothing uses, and the one
-rename of the model switches from the old pair to the new. Only then is the old side file removed.
+Two files cannot be replaced in one step. So the new side file first gets a name that nothing uses, and
+one rename of the model switches from the old pair to the new. Only then is the old side file removed.
 """
 
 import os
@@ -29,6 +29,8 @@ class Saved(NamedTuple):
     side_file: Path | None = None
     """The side file, if one was written."""
     backup: Path | None = None
+    losses: tuple[str, ...] = ()
+    """What a text format could not hold, such as "doc strings". None of it affects the results."""
 
 
 def save_model(

@@ -25,7 +25,7 @@ def replace_text(path: Path, old: str, new: str) -> None:
 
 
 def _in_legacy_encoding(path: Path, data: bytes, old: str, new: str) -> bytes:
-    """Without knowing the encoding, such as Latin-1, we can still change the ASCII between its other bytes."""
+    """In an encoding such as Latin-1, we can still change the ASCII between the bytes that we cannot read."""
     if _non_ascii(old) != _non_ascii(new) or len(data) != len(old) or _UNDECODED not in old:
         raise WriteError(path, "it is not in UTF-8, and the change would garble it")
     others = (byte for byte in data if byte >= 0x80)

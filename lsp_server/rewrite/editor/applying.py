@@ -137,19 +137,19 @@ class _GraphEdit:
                 self._proto.node.append(helper.make_node("Identity", [source], [name]))
 
     def _edit_initializers(self, proto: GraphProto) -> None:
-        changes, dense, sparse = self._changes, [], []
+        changes, kept = self._changes, []
         tensors: list[Any] = [*proto.initializer, *proto.sparse_initializer]
         for value, tensor in zip(self._graph.initializers, tensors, strict=True):
             if value in changes.removed_initializers:
                 continue
             if value in changes.stored:
                 tensor = _with_values(proto, tensor, changes.stored[value])
-            is_dense = isinstance(tensor, TensorProto)
             if value in changes.tensor_names:
-                (tensor if is_dense else tensor.values).name = changes.tensor_names[value]
-            (dense if is_dense else sparse).append(tensor)
-        arrange(proto.initializer, dense)
-        arrange(proto.sparse_initializer, sparse)
+                named = tensor if isinstance(tensor, TensorProto) else tensor.values
+                named.name = changes.tensor_names[value]
+            kept.append(tensor)
+        arrange(proto.initializer, [tensor for tensor in kept if isinstance(tensor, TensorProto)])
+        arrange(proto.sparse_initializer, [tensor for tensor in kept if not isinstance(tensor, TensorProto)])
         proto.initializer.extend(self._added.initializers)
 
     def _edit_signature(self, part: Part, values: Sequence[Value | None], dropped: set[int]) -> None:
@@ -213,6 +213,6 @@ def _with_values(graph: GraphProto, old: object, new: TensorProto) -> TensorProt
     tensor = old if isinstance(old, TensorProto) else graph.initializer.add()
     for field, _ in tensor.ListFields():
         if field.name not in _DESCRIPTIVE_FIELDS:
-            tensor.ClearField(field.name)  # type: ignore[arg-type]
+            tensor.ClearField(field.name)
     tensor.MergeFrom(new)
     return tensor

@@ -222,16 +222,7 @@ class Editor:
                 self._tensor_names.reserve(entry.name for entry in entries)
 
     def _tensor(self, name: str, values: Stored) -> TensorProto:
-        """A tensor of that name. Large data goes to the scratch file, so that memory holds one at a time."""
-        source = values if isinstance(values, TensorProto) else numpy_helper.from_array(values)
-        tensor = TensorProto()
-        if len(data := source.raw_data) <= DEFER_INTEGERS_OVER_BYTES:
-            tensor.CopyFrom(source)
-        else:
-            offset = self.model.scratch.append(data)
-            tensor.MergeFromString(Deferred(TensorProto.RAW_DATA_FIELD_NUMBER, offset, len(data), 1).note())
-            tensor.data_type = source.data_type
-            tensor.dims.extend(source.dims)
+        tensor = spilled(self.model, values)
         tensor.name = name
         return tensor
 
@@ -262,3 +253,19 @@ class Editor:
                 if (hiding := graph.values.get(name)) and hiding not in changes.tensor_names:
                     self.rename_tensor(hiding, self.fresh_name(name))
                 graph = graph.parent
+
+
+def spilled(model: Model, values: Stored) -> TensorProto:
+    """A new tensor for `model`. Large data goes to its scratch file, so memory holds one at a time."""
+    source = values if isinstance(values, TensorProto) else numpy_helper.from_array(values)
+    tensor = TensorProto()
+    if len(data := source.raw_data) <= DEFER_INTEGERS_OVER_BYTES:
+        tensor.CopyFrom(source)
+        return tensor
+    offset = model.scratch.append(data)
+    tensor.MergeFromString(
+        Deferred(TensorProto.RAW_DATA_FIELD_NUMBER, offset, len(data), in_scratch=1).note()
+    )
+    tensor.data_type = source.data_type
+    tensor.dims.extend(source.dims)
+    return tensor

@@ -1,0 +1,138 @@
+"""The model of the public Python API."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from lsp_server.api import extraction, fixing, rewriting, saving
+from lsp_server.api.configuration import configuration_for
+from lsp_server.api.document import ModelDocument, open_document
+from lsp_server.api.model_edit import Edit, node_named, value_named
+from lsp_server.base.diagnostics import Diagnostic
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import absolute
+from lsp_server.base.settings import PrintOptions
+from lsp_server.base.wording import plural, quote
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.saving import Saved
+from lsp_server.model.tensor_data import TensorData
+from lsp_server.model.values.stored import print_tensor
+from lsp_server.rewrite.patterns import PatternPass
+
+if TYPE_CHECKING:
+    import pydot
+
+
+def open_model(path: str | os.PathLike[str]) -> "Model":
+    """Opens a model without its weights, under its project's settings. It may have faults, but must parse."""
+    file = absolute(path)
+    return Model(open_document(file, configuration_for(file.parent).settings))
+
+
+class Model:
+    """One version of a model. Every change gives a new one, and none touches a file until `save`."""
+
+    def __init__(self, document: ModelDocument) -> None:
+        self._document = document
+        self._model = document.require_model()
+
+    def __repr__(self) -> str:
+        return f"<Model {self._document.path.name!r}, {plural(self._model.node_count, 'node')}>"
+
+    @property
+    def inputs(self) -> list[Value]:
+        """The inputs that a caller must feed."""
+        return self._model.main.required_inputs
+
+    @property
+    def outputs(self) -> list[Value]:
+        return list(filter(None, self._model.main.outputs))
+
+    @property
+    def initializers(self) -> list[Value]:
+        """Those of the main graph, then those of its subgraphs."""
+        return [value for graph in self._model.graphs.values() for value in graph.initializers]
+
+    def nodes(self, op_type: str | None = None) -> list[Node]:
+        """All nodes, or those of one operator, also from subgraphs and local functions."""
+        return [node for node in self._model.nodes() if op_type in (None, node.op_type)]
+
+    def node(self, name: str) -> Node:
+        return node_named(self._model, name)
+
+    def tensor(self, name: str) -> Value:
+        """The tensor of that name in the main graph, or else in the first graph that has one."""
+        return value_named(self._model, name)
+
+    def type_of(self, tensor: Value | str) -> str:
+        """The inferred dtype and shape, such as "float32[batch, 3]"."""
+        return str(self._document.inference.type_of(value_named(self._model, tensor)))
+
+    def array(self, tensor: Value | str) -> NDArray[Any]:
+        """A copy of the values of an initializer or a Constant node."""
+        value = value_named(self._model, tensor)
+        if not isinstance(stored := value.stored, TensorProto):
+            raise OnnxLspError(f"{quote(value.name)} is not stored in the model as a dense tensor")
+        return TensorData(self._model, stored).array().copy()
+
+    def format_tensor(
+        self,
+        tensor: Value | str,
+        *,
+        profile: Literal["default", "short", "full"] = "default",
+        precision: int | None = None,
+        threshold: int | None = None,
+        edgeitems: int | None = None,
+        linewidth: int | None = None,
+        sci_mode: bool | None = None,
+    ) -> str:
+        """A stored tensor's values as PyTorch prints them, with the options of `torch.set_printoptions`."""
+        options = PrintOptions(profile, precision, threshold, edgeitems, linewidth, sci_mode)
+        return print_tensor(self._model, value_named(self._model, tensor), options)
+
+    def check(self) -> list[Diagnostic]:
+        """What `onnx-lsp check` would report."""
+        return list(self._document.with_weights_scanned().diagnostics)
+
+    def draw(self, **options: object) -> "pydot.Dot":
+        """The drawing that `onnx-lsp graph` gives."""
+        from lsp_server.api.drawing import draw
+
+        return draw(self._document, **options)
+
+    def edit(self) -> Edit["Model"]:
+        """Starts a batch of edits, whose `finish` gives the new model."""
+        return Edit(self._document, Model)
+
+    def fix(self, unsafe: bool = False) -> "Model":
+        """The model with the quick fixes applied that `onnx-lsp check --fix` would apply."""
+        return Model(fixing.fix_all(self._document, unsafe).document)
+
+    def extract(self, sources: Sequence[str] = (), targets: Sequence[str] = ()) -> "Model":
+        """The part between tensors. An unused source or an unreached target gives a warning."""
+        part, document = extraction.extract(self._document, _names(sources), _names(targets))
+        for note in part.notes:
+            warnings.warn(note, stacklevel=2)
+        return Model(document)
+
+    def rewrite(self, *passes: str | PatternPass, opset: int | None = None) -> "Model":
+        """Upgrades to `opset` if one is given, then applies built-in passes, named, or pattern passes."""
+        return Model(rewriting.rewrite(self._document, passes, opset=opset).after)
+
+    def save(
+        self, path: str | os.PathLike[str], *, external: bool | None = None, backup: bool = False
+    ) -> Saved:
+        """`external` moves the weights to a side file, or into the model. After saving over the file that
+        this model came from, open it again.
+        """
+        return saving.save(self._model, Path(path), external=external, backup=backup)
+
+
+def _names(names: Sequence[str]) -> Sequence[str]:
+    """A string is a sequence too, but nobody means its letters."""
+    return [names] if isinstance(names, str) else names

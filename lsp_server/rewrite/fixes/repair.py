@@ -1,0 +1,69 @@
+"""What a quick fix is."""
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from lsp_server.base.caching import lazy
+from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.model.index import Model
+from lsp_server.model.sites import Site
+from lsp_server.rewrite.editor import Editor
+from lsp_server.rewrite.editor.names import pinned_names
+from lsp_server.rewrite.editor.unused import undefined_names
+from lsp_server.shapes import Inference
+
+
+class Context:
+    """The model to be fixed, and the facts about it that several fixes share."""
+
+    def __init__(self, model: Model, infer: Callable[[], Inference]) -> None:
+        self.model = model
+        self._infer = infer
+
+    @lazy
+    def inference(self) -> Inference:
+        return self._infer()
+
+    @lazy
+    def pinned_names(self) -> set[str]:
+        return pinned_names(self.model)
+
+    @lazy
+    def nodes_by_name(self) -> dict[tuple[Graph, str], list[Node]]:
+        nodes: dict[tuple[Graph, str], list[Node]] = {}
+        for node in self.model.nodes():
+            nodes.setdefault((node.graph, node.name), []).append(node)
+        return nodes
+
+    @lazy
+    def definitions(self) -> dict[tuple[Graph, str], list[Value]]:
+        """All the definitions of each name that a graph defines more than once, in their order."""
+        values: dict[tuple[Graph, str], list[Value]] = {}
+        for graph in self.model.graphs.values():
+            for again in graph.redefined:
+                values.setdefault((graph, again.name), [graph.values[again.name]]).append(again)
+        return values
+
+    @lazy
+    def is_connected(self) -> bool:
+        """False when a name is undefined. What looks unused may then be what that name was meant to be."""
+        return not undefined_names(self.model, self.model.nodes())
+
+
+class Repair(NamedTuple):
+    title: str
+    safe: bool
+    """Whether it needs no guess, and code that works with the model goes on getting the same results."""
+    record: Callable[[Editor], None]
+    shared_by: Hashable = None
+    """Set where several findings have the same repair, which a batch then makes once."""
+
+
+class Fixer(NamedTuple):
+    plan: Callable[[Context, Site], Repair | None]
+    """Looks at the site of one finding. It runs whenever actions are listed, so it edits nothing."""
+    title_for_all: str
+    prunes: bool = False
+    """Whether what its repairs leave unused goes too."""
+    hides_others: bool = False
+    """Whether the rule reports only the first of several places, so that each repair reveals the next."""

@@ -1,0 +1,32 @@
+"""Edits a list whose entries are separated by commas."""
+
+from collections.abc import Sequence
+
+from lsp_server.base.text import Span
+from lsp_server.base.work import checkpoint
+from lsp_server.rewrite.fixes.text.draft import Draft
+
+
+def edit_list(draft: Draft, brackets: Span, entries: dict[Span, bool], added: Sequence[str]) -> None:
+    """`entries` says of each extent in the list whether it stays. New entries go at the end."""
+    extents = sorted(entries)
+    last_kept = max((extent for extent in extents if entries[extent]), default=None)
+    for extent, following in zip(extents, [*extents[1:], None], strict=False):
+        checkpoint()
+        if not entries[extent]:
+            draft.erase(extent)
+        if following and (not entries[extent] or extent == last_kept):
+            draft.erase(Span(extent.end, following.start))
+    if not added:
+        return
+    if last_kept is None:
+        draft.insert(brackets.start + 1, ", ".join(added))
+    elif draft.starts_line(last_kept.start) and draft.ends_line(last_kept.end):
+        # The comment at the end of the line stays with its entry.
+        line_break = draft.text.newline + draft.indent_at(last_kept.start)
+        draft.insert(last_kept.end, ",")
+        draft.insert(
+            last_kept.end + len(draft.line_after(last_kept.end)), line_break + f",{line_break}".join(added)
+        )
+    else:
+        draft.insert(last_kept.end, "".join(f", {entry}" for entry in added))
