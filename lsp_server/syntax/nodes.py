@@ -35,7 +35,7 @@ class BodyReader:
         """Adds the nodes to a repeated field. The opening brace may be missing."""
         cursor = self._cursor
         start = cursor.start
-        cursor.take("{")
+        is_opened = cursor.take("{")
         while cursor.token != "}" and cursor.kind != END:
             checkpoint()
             node_start = cursor.start
@@ -46,8 +46,8 @@ class BodyReader:
                     cursor.advance()
                 cursor.skip_to("}")
         is_closed = cursor.take("}")
-        if not is_closed and not cursor.faults:
-            cursor.fault("This '{' is never closed", Span(start, start + 1))
+        if is_opened and not is_closed:
+            cursor.expected("'}'")
         self._spans.brackets[Part.NODE] = Span(start, cursor.previous_end if is_closed else cursor.end)
 
     def _read_node(self, nodes: Any) -> None:

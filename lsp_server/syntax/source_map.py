@@ -55,6 +55,10 @@ class SpanTable:
         last = bisect_right(self._starts, span.end, key=lambda at: self._cells[at + 4])
         return map(self.__getitem__, range(first, last))
 
+    def last_before(self, offset: int) -> Row | None:
+        count = bisect_left(self._starts, offset, key=lambda at: self._cells[at + 4])
+        return self[count - 1] if count else None
+
     @property
     def _starts(self) -> range:
         return range(0, len(self._cells), _ROW)
@@ -147,6 +151,11 @@ class SourceMap:
         """The sites of one part of a graph whose extents overlap `within`, in order."""
         spans = self._graphs.get(graph)
         return spans.tables[part].overlapping(within) if spans and part in spans.tables else iter(())
+
+    def last_row(self, graph: GraphPath, part: Part, offset: int) -> Row | None:
+        """The last site of one part of a graph whose extent starts before `offset`."""
+        spans = self._graphs.get(graph)
+        return spans.tables[part].last_before(offset) if spans and part in spans.tables else None
 
     def _find(self, site: Site) -> Row:
         spans = self._graphs.get(site.graph)

@@ -1,0 +1,113 @@
+"""Hover in a model's text."""
+
+from pathlib import PurePosixPath
+
+from onnx import AttributeProto
+
+from lsp_server.api.document import ModelDocument
+from lsp_server.base import markdown
+from lsp_server.base.wording import plural, shorten
+from lsp_server.ide.cards import model_card, node_card, parts, tensor_card
+from lsp_server.ide.records import Hover
+from lsp_server.ide.snapshot import Snapshot
+from lsp_server.ide.text.manual import LANGUAGE, entry_text, manual_page
+from lsp_server.ide.text.operators import describe_function, operator_of
+from lsp_server.ide.text.targets import Target, target_at
+from lsp_server.ide.text.traces import frames_of
+from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.graph import Node
+from lsp_server.model.modules import module_path
+from lsp_server.model.sites import MAIN, Part
+
+DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype", "output_datatype", "stash_type"})
+"""The attributes of ONNX's operators whose integer is an element type."""
+_RULE = "\n\n---\n\n"
+
+
+def hover(snapshot: Snapshot, document: ModelDocument, offset: int) -> Hover | None:
+    if (target := target_at(document, offset)) is None:
+        return None
+    match target.kind:
+        case "tensor":
+            sections = _tensor(snapshot, document, target)
+        case "operator":
+            operator = operator_of(target.model, target.node)
+            sections = [_node(document, target.node), manual_page(operator) if operator else ""]
+        case "label":
+            sections = [_node(document, target.node)]
+        case "attribute":
+            sections = [_attribute(target)]
+        case "parameter":
+            sections = [_parameter(target)]
+        case "dim":
+            sections = [_dim(document, target.name)]
+        case "graph" | "header":
+            sections = [_graph(document, target)]
+    return Hover(text, target.span) if (text := _RULE.join(filter(None, sections))) else None
+
+
+def _tensor(snapshot: Snapshot, document: ModelDocument, target: Target) -> list[str]:
+    value = target.model.value_at(target.site)
+    sections = [tensor_card(snapshot, document, value) if value else ""]
+    if target.site.part is Part.NODE_INPUT and (operator := operator_of(target.model, target.node)):
+        index = operator.input_index(target.site.slot)
+        if index is not None:
+            sections.append(f"{parts.prose(operator.name)} input {entry_text(operator.inputs[index])}")
+    return sections
+
+
+def _node(document: ModelDocument, node: Node) -> str:
+    frame = next((frame for frame in frames_of(node) if not frame.is_torch), None)
+    place = f"{PurePosixPath(frame.path).name}:{frame.line}" if frame else ""
+    facts = [("Module", "/".join(module_path(node))), ("Made at", place)]
+    return parts.card(
+        node_card(document, node),
+        parts.facts((label, parts.name(text)) for label, text in facts if text),
+        markdown.code_block(shorten(frame.code, 200), "python") if frame and frame.code else "",
+    )
+
+
+def _attribute(target: Target) -> str:
+    operator = operator_of(target.model, target.node)
+    if operator is None or (described := operator.attributes.get(target.name)) is None:
+        return ""
+    given = target.node.proto.attribute[target.site.slot]
+    names_dtype = target.name in DTYPE_ATTRIBUTES and given.type == AttributeProto.INT
+    dtype = dtype_name(given.i) if names_dtype else None
+    need = "Required" if described.is_required else "Optional"
+    return parts.card(
+        markdown.code_block(shorten(str(described), 200), LANGUAGE),
+        f"{need} attribute of {parts.prose(operator.name)}." + (f" {given.i} is `{dtype}`." if dtype else ""),
+        described.documentation,
+    )
+
+
+def _parameter(target: Target) -> str:
+    described = (
+        describe_function(target.graph).attributes.get(target.name) if target.graph.is_function else None
+    )
+    return f"Attribute {entry_text(described)} of {parts.name(target.graph.name)}" if described else ""
+
+
+def _dim(document: ModelDocument, name: str) -> str:
+    pinned = document.settings.dims.get(name)
+    conditions = document.inference.conditions.get(name, [])
+    facts = [
+        ("Pinned to", "" if pinned is None else f"{pinned} by the settings"),
+        ("Needs", parts.some(conditions, parts.prose, separator="; ")),
+    ]
+    return parts.card(f"**Named dim** {parts.name(name)}", parts.facts(facts))
+
+
+def _graph(document: ModelDocument, target: Target) -> str:
+    graph = target.graph
+    if graph.path == (MAIN,):
+        return model_card(document)
+    if graph.owner is None:
+        return manual_page(describe_function(graph))
+    captured = [value.name for value in graph.owner.captures]
+    return parts.card(
+        f"**Subgraph** {parts.name(graph.attribute_name or '')} of {markdown.escape(graph.owner.label)}"
+        f"{parts.DOT}{plural(len(graph.nodes), 'node')}",
+        parts.facts([("The node reads from outside", parts.some(captured, parts.name))]),
+    )

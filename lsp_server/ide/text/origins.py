@@ -1,0 +1,95 @@
+"""Go to Source: from a node to the line of Python that made it, wherever the project lies today."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from lsp_server.api.document import ModelDocument
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import read_bytes
+from lsp_server.base.text import Location, Span, Text, decode
+from lsp_server.base.work import checkpoint
+from lsp_server.ide.discovery import SKIPPED_FOLDERS
+from lsp_server.ide.snapshot import Snapshot
+from lsp_server.ide.text.traces import Frame, frames_of
+from lsp_server.model.graph import Node
+
+_MOST_FOLDERS = 5000
+
+
+def source_of_node(snapshot: Snapshot, document: ModelDocument, offset: int) -> tuple[Path, int] | None:
+    """The file and the 0-based line for the node on the line of `offset`."""
+    model, (text, source_map) = document.model, document.listing
+    line = text.line_span(text.line_of(offset))
+    indent = len(text[line]) - len(text[line].lstrip())
+    site = source_map.node_at(max(offset, line.start + indent)) or source_map.node_at(line.start + indent)
+    node = model.node_at(site) if model and site and site.graph in model.graphs else None
+    origin = origin_of(snapshot, document, node) if node else None
+    return (origin.path, origin.text.line_of(origin.span.start)) if origin and origin.span else None
+
+
+def origin_of(snapshot: Snapshot, document: ModelDocument, node: Node) -> Location | None:
+    """The innermost frame in the user's own code, or else in a library. PyTorch itself comes last."""
+    frames = sorted(dict.fromkeys(frames_of(node)), key=lambda frame: (frame.is_installed, frame.is_torch))
+    if not frames:
+        return None
+    in_workspace = list(_search(snapshot, {frame.parts[-1] for frame in frames}))
+    for frame in frames:
+        paths = rank_files(frame, [*files_near(snapshot, document, frame), *in_workspace], document.path)
+        texts = [text for path in paths if (text := _read(snapshot, path))]
+        for text in texts:
+            if (line := frame.line_in(text)) is not None:
+                return _start_of_line(text, line)
+        # The line has been rewritten since. Its old place is still the best guess.
+        if texts and frame.line <= len(texts[0].line_starts):
+            return _start_of_line(texts[0], max(frame.line - 1, 0))
+    return None
+
+
+def files_near(snapshot: Snapshot, document: ModelDocument, frame: Frame) -> Iterator[Path]:
+    """The files that a frame may mean, found without a search: by its path, and by each tail of its path."""
+    # A path from a model must not make us reach for another machine's shared folder.
+    recorded = [] if frame.path.startswith("//") else [Path(frame.path)]
+    inside = [folder for folder in document.path.parents if any(map(folder.is_relative_to, snapshot.roots))]
+    parts = [part for part in frame.parts[-8:] if ":" not in part]
+    moved = [
+        folder.joinpath(*parts[start:])
+        for folder in dict.fromkeys([document.path.parent, *inside, *snapshot.roots])
+        for start in range(len(parts))
+    ]
+    for path in (*moved, *recorded):
+        if path.is_absolute() and path.suffix == ".py" and os.path.isfile(path):
+            yield path
+
+
+def rank_files(frame: Frame, paths: Iterable[Path], model_path: Path) -> list[Path]:
+    """Those that may be the frame's file: the most alike first, and among equals the nearest to the model."""
+
+    def rank(path: Path) -> tuple[int, int]:
+        return -frame.likeness(path), -len(set(path.parents) & set(model_path.parents))
+
+    return sorted(filter(frame.likeness, dict.fromkeys(paths)), key=rank)
+
+
+def _search(snapshot: Snapshot, names: set[str]) -> Iterator[Path]:
+    """The workspace's files of those names. An exporter may have recorded no more than a file's name."""
+    for root in snapshot.roots:
+        for folder, inner, files in islice(os.walk(root), _MOST_FOLDERS):
+            checkpoint()
+            inner[:] = sorted(set(inner) - SKIPPED_FOLDERS)
+            yield from (Path(folder, name) for name in names.intersection(files))
+
+
+def _read(snapshot: Snapshot, path: Path) -> Text | None:
+    if path in snapshot.sources:
+        return snapshot.sources[path].text
+    try:
+        return Text(path, decode(read_bytes(path)))
+    except (OnnxLspError, OSError):
+        return None
+
+
+def _start_of_line(text: Text, line: int) -> Location:
+    span = text.line_span(line)
+    return Location(text, Span(span.end - len(text[span].lstrip()), span.end))
