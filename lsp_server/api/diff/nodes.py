@@ -15,6 +15,8 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.schemas import schema_of
 
+_COMMUTATIVE = ("Add", "Mul", "And", "Or", "Xor", "Equal")
+
 
 class NodeComparison:
     def __init__(self, old: Weights, new: Weights) -> None:
@@ -95,7 +97,7 @@ class NodeComparison:
                 Attributes(self._new.model, new.proto.attribute, schema_of(new)),
             )
         )
-        for slot, (before, after) in enumerate(zip_longest(old.inputs, new.inputs)):
+        for slot, (before, after) in enumerate(zip_longest(self._aligned_inputs(old, new), new.inputs)):
             if self._is_rewired(before, after):
                 details.append(f"input {slot}: {_source(before)} → {_source(after)}")
         counts = [sum(map(bool, node.outputs)) for node in (old, new)]
@@ -103,10 +105,23 @@ class NodeComparison:
             details.append(f"{plural(counts[0], 'output')} → {counts[1]}")
         if details:
             yield _change("changed", new, "; ".join(details))
-        old_subgraphs = {(graph.attribute_name, graph.path[-1]): graph for graph in old.subgraphs}
-        for graph in new.subgraphs:
-            if counterpart := old_subgraphs.get((graph.attribute_name, graph.path[-1])):
-                yield from self._graphs(counterpart, graph)
+        old_subgraphs = _subgraphs(old)
+        for name, graphs in _subgraphs(new).items():
+            for pair in zip(old_subgraphs.get(name, ()), graphs, strict=False):
+                yield from self._graphs(*pair)
+
+    def _aligned_inputs(self, old: Node, new: Node) -> tuple[Value | None, ...]:
+        """The old node's inputs, swapped where their order does not matter and that fits better."""
+        if not old.is_op(*_COMMUTATIVE) or len(old.inputs) != 2:
+            return old.inputs
+        return max(
+            old.inputs, old.inputs[::-1], key=lambda inputs: sum(map(self._correspond, inputs, new.inputs))
+        )
+
+    def _correspond(self, old: Value | None, new: Value | None) -> bool:
+        if old in self._old.tensors:
+            return new in self._new.tensors
+        return old is not None and self._counterparts.values.get(old) is new
 
     def _is_rewired(self, old: Value | None, new: Value | None) -> bool:
         """Whether one place reads something else now. Two weights in one place are noted for later."""
@@ -114,6 +129,9 @@ class NodeComparison:
             return old is not new
         if old in self._old.tensors and new in self._new.tensors:
             self.used_alike.append((old, new))
+            return False
+        # An input that gains or loses its default value is a change of the signature.
+        if old.is_input and new.is_input and old.name == new.name and new.graph is self._new.model.main:
             return False
         # A node that was added or removed is reported itself, and explains the change.
         return self._counterparts.values.get(old) is not new and not (
@@ -123,6 +141,13 @@ class NodeComparison:
     def _comes_and_goes(self, value: Value, weights: Weights) -> bool:
         is_computed = value.producer is not None and value not in weights.tensors
         return is_computed and value.producer not in self._counterparts.nodes
+
+
+def _subgraphs(node: Node) -> dict[str | None, list[Graph]]:
+    by_attribute: dict[str | None, list[Graph]] = {}
+    for graph in node.subgraphs:
+        by_attribute.setdefault(graph.attribute_name, []).append(graph)
+    return by_attribute
 
 
 def _paired(old: list[str], new: list[str], by_name: bool) -> list[tuple[int, int]]:
@@ -137,7 +162,8 @@ def _paired(old: list[str], new: list[str], by_name: bool) -> list[tuple[int, in
 
 
 def _change(kind: Kind, node: Node, detail: str) -> Change:
-    return Change("nodes", kind, node.op_type, node.subject, detail, scope=scope_of(node.graph))
+    operator = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
+    return Change("nodes", kind, operator, node.subject, detail, scope=scope_of(node.graph))
 
 
 def _context(node: Node) -> str:

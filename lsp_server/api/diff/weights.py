@@ -104,6 +104,14 @@ def _real_values(weights: Weights, value: Value) -> TensorData | Dequantized:
 
 def tensor_difference(old: StoredTensor, new: StoredTensor) -> Difference | None:
     """None when they hold the same values of the same type, however these are encoded."""
+    # Equal records hold equal values, unless they only point to them. This also covers broken tensors.
+    if (
+        not old.indices
+        and not old.data.tensor.external_data
+        and old.data.tensor == new.data.tensor
+        and not new.indices
+    ):
+        return None
     types = f"{_type(old)} → {_type(new)}"
     try:
         if old.shape != new.shape or bool(old.indices) != bool(new.indices):

@@ -10,8 +10,9 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import closest, printable, quote
 from lsp_server.cli.arguments import add_dims, add_format, open_model_argument
-from lsp_server.ide.cards.facts import TensorFacts, Voice
+from lsp_server.ide.cards.facts import TensorFacts
 from lsp_server.ide.cards.figures import figures, histogram_line
+from lsp_server.ide.cards.parts import Voice
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Node, Value

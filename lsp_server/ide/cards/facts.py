@@ -1,15 +1,13 @@
 """What we know about a tensor without reading its values. Hover and the terminal show the same facts."""
 
 import math
-import re
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from lsp_server.api.document import ModelDocument
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import byte_size, plural
-from lsp_server.ide.cards.parts import some
+from lsp_server.ide.cards.dims import dim_names, dim_rows
+from lsp_server.ide.cards.parts import Voice, some
 from lsp_server.model import dtypes
 from lsp_server.model.external import PayloadError, external_of
 from lsp_server.model.graph import Node, Value
@@ -17,15 +15,8 @@ from lsp_server.model.values.quantization import Quantization, quantization_of
 from lsp_server.model.values.stored import StoredTensor, stored_tensor
 from lsp_server.shapes import TensorType, Type
 
-_PARAMETER_OPTIONS = PrintOptions(threshold=4, edgeitems=2)
+_PARAMETER_OPTIONS = PrintOptions(precision=3, threshold=4, edgeitems=2, sci_mode=True)
 _MOST_KNOWN_VALUES = 32
-
-
-class Voice(NamedTuple):
-    """How one medium keeps text from the user's file from acting as markup."""
-
-    name: Callable[[str], str]
-    prose: Callable[[str], str]
 
 
 class TensorFacts:
@@ -98,7 +89,7 @@ class TensorFacts:
 
         rows = [
             ("Value", voice.name(known) if known else ""),
-            *self._dim_rows(voice, known or ""),
+            *dim_rows(self.inference, dim_names([self.type]), voice),
             ("Scope", self._scope(voice)),
             ("Stored", _storage(self.stored, voice) if self.stored else ""),
             ("Producer", node(value.producer) if value.producer else ""),
@@ -107,26 +98,13 @@ class TensorFacts:
         ]
         return [(label, text) for label, text in rows if text]
 
-    def _dim_rows(self, voice: Voice, known: str) -> list[tuple[str, str]]:
-        names = list(dict.fromkeys(re.findall(r"[^\W\d]\w*", f"{str(self.type).partition('[')[2]} {known}")))
-        meanings, conditions = self.inference.dims, self.inference.conditions
-
-        def meaning(name: str) -> str:
-            return f"{voice.name(name)} is {voice.prose(meanings[name])}"
-
-        needs = list(dict.fromkeys(text for name in names for text in conditions.get(name, ())))
-        return [
-            ("Where", some([name for name in names if name in meanings], meaning, separator="; ")),
-            ("Needs", some(needs, voice.prose, separator="; ")),
-        ]
-
     def _scope(self, voice: Voice) -> str:
         graph = self.value.graph
         if graph.owner:
             return f"{voice.name(graph.attribute_name or '')} of {voice.prose(graph.owner.label)}"
         return f"function {voice.name(graph.name)}" if graph.is_function else ""
 
-    def _quantization_rows(self, quantization: Quantization, voice: Voice) -> Sequence[tuple[str, str]]:
+    def _quantization_rows(self, quantization: Quantization, voice: Voice) -> list[tuple[str, str]]:
         bits = quantization.packed_bits
         implied = 1 << (bits - 1) if bits and 0 < bits <= 8 else 0
         return [
@@ -167,5 +145,6 @@ def _storage(stored: StoredTensor, voice: Voice) -> str:
         return "externally"
     if external:
         return f"externally, in {voice.name(external.location)} at byte {external.offset:,}"
-    place = f" at byte {stored.data.deferred.offset:,}" if stored.data.deferred else ""
-    return f"in the model file{place}, as {voice.name(stored.data.field)}"
+    if deferred := stored.data.deferred:
+        return f"in the model file at byte {deferred.offset:,}, as {voice.name(stored.data.field)}"
+    return "in the model file"

@@ -2,19 +2,24 @@
 
 from collections import Counter
 
+from onnx import StringStringEntryProto
+
 from lsp_server.api.document import ModelDocument
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.filtering import filter_diagnostics
 from lsp_server.base.text import Location
-from lsp_server.base.wording import byte_size, plural, round_count
+from lsp_server.base.wording import byte_size, plural, shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.ide.cards import parts
-from lsp_server.ide.cards.node import macs_text
-from lsp_server.model.graph import Value
+from lsp_server.ide.cards.dims import dim_names, dim_rows
+from lsp_server.ide.cards.node import macs_text, parameters_text
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 from lsp_server.model.values.stored import stored_tensor
+from lsp_server.shapes import Type
 from lsp_server.shapes.costs import model_macs, model_parameters
+
+_PROPERTY_CHARACTERS = 40
 
 
 def model_card(document: ModelDocument) -> str:
@@ -22,40 +27,43 @@ def model_card(document: ModelDocument) -> str:
     title = f"**ONNX model** {parts.name(document.path.name)}"
     if (model := document.model) is None:
         return parts.card(title, *(parts.prose(fault.message) for fault in document.unreadable[:1]))
-    conditions = [text for texts in document.inference.conditions.values() for text in texts]
+    key = (model_card, document.inference)
+    if key not in model.memo:
+        model.memo[key] = _description(document, model)
+    # Faults are not remembered, since the scan of the weights adds to them.
+    faults = parts.facts([("Faults", _faults(document))])
+    return "  \n".join(filter(None, [title, model.memo[key], faults]))
 
-    def typed(value: Value | None, name: str) -> tuple[str, str]:
-        return parts.name(name), parts.name(str(document.inference.type_of(value)))
 
-    outputs = list(zip(model.main.outputs, model.main.output_names, strict=True))
+def _description(document: ModelDocument, model: Model) -> str:
+    inference, main = document.inference, model.main
+    inputs = [(value.name, inference.type_of(value)) for value in main.required_inputs]
+    outputs = list(zip(main.output_names, map(inference.type_of, main.outputs), strict=True))
+    names = dict.fromkeys([*dim_names(kind for _, kind in inputs + outputs), *inference.conditions])
+    totals = [
+        plural(model.node_count, "node"),
+        parameters_text(model_parameters(model)),
+        _size(document, model),
+    ]
+
+    def cells(port: tuple[str, Type]) -> tuple[str, str]:
+        return parts.name(port[0]), parts.name(str(port[1]))
+
     return parts.card(
-        f"{title}  \n{_totals(document, model)}",
+        parts.DOT.join(filter(None, totals)),
         parts.prose(text_of(model.proto.doc_string)),
-        parts.table(("Input", "Type"), model.main.required_inputs, lambda value: typed(value, value.name)),
-        parts.table(("Output", "Type"), outputs, lambda output: typed(*output)),
+        parts.table(("Input", "Type"), inputs, cells),
+        parts.table(("Output", "Type"), outputs, cells),
         parts.facts(
             [
-                ("Needs", parts.some(list(dict.fromkeys(conditions)), parts.prose, separator="; ")),
+                *dim_rows(inference, list(names), parts.MARKDOWN),
+                ("MACs", macs_text(model_macs(model, inference))),
                 ("Opset", _versions(model)),
                 ("Producer", parts.prose(_producer(model))),
-                ("Faults", _faults(document)),
+                ("Metadata", parts.some(model.proto.metadata_props, _property)),
             ]
         ),
     )
-
-
-def _totals(document: ModelDocument, model: Model) -> str:
-    key = (_totals, document.inference)
-    if key not in model.memo:
-        count, macs = model_parameters(model), model_macs(model, document.inference)
-        totals = [
-            plural(model.node_count, "node"),
-            f"{round_count(count)} {'parameter' if count == 1 else 'parameters'}",
-            f"{macs_text(macs)} MACs" if macs else "",
-            _size(document, model),
-        ]
-        model.memo[key] = parts.DOT.join(filter(None, totals))
-    return str(model.memo[key])
 
 
 def _size(document: ModelDocument, model: Model) -> str:
@@ -64,13 +72,9 @@ def _size(document: ModelDocument, model: Model) -> str:
         checkpoint()
         if (stored := stored_tensor(model, value)) and stored.side_file:
             external += stored.byte_count
-    own = (
-        document.stamp.size
-        if document.stamp
-        else len(document.written.text.content)
-        if document.written
-        else 0
-    )
+    own = document.stamp.size if document.stamp else 0
+    if document.written and not document.stamp:
+        own = len(document.written.text.content)
     if external:
         return f"{byte_size(own + external)} ({byte_size(external)} external)"
     return byte_size(own) if own else ""
@@ -86,6 +90,10 @@ def _versions(model: Model) -> str:
 
 def _producer(model: Model) -> str:
     return f"{text_of(model.proto.producer_name)} {text_of(model.proto.producer_version)}".strip()
+
+
+def _property(entry: StringStringEntryProto) -> str:
+    return parts.name(f"{text_of(entry.key)}: {shorten(text_of(entry.value), _PROPERTY_CHARACTERS)}")
 
 
 def _faults(document: ModelDocument) -> str:

@@ -12,10 +12,11 @@ from lsp_server.model.index import Model
 from lsp_server.model.protos import attribute_value, text_of
 from lsp_server.model.schemas import schema_of
 from lsp_server.model.values.stored import StoredTensor
-from lsp_server.shapes import Dim, TensorType
+from lsp_server.shapes import Dim, Expr, TensorType
 from lsp_server.shapes.costs import node_macs, node_parameters
 
 _MOST_LISTED = 16
+_FORMULA_CHARACTERS = 100
 
 
 def node_card(document: ModelDocument, node: Node) -> str:
@@ -37,25 +38,35 @@ def node_card(document: ModelDocument, node: Node) -> str:
     input_names = [formal.name for formal in schema.inputs] if schema else []
     output_names = [formal.name for formal in schema.outputs] if schema else []
     return parts.card(
-        "  \n".join(filter(None, [title, _summary(document, model, node)])),
+        "  \n".join(filter(None, [title, _summary(model, node)])),
         parts.table(("Input", "Tensor", "Type"), inputs, lambda entry: operand(input_names, *entry)),
         parts.table(("Output", "Tensor", "Type"), outputs, lambda entry: operand(output_names, *entry)),
         parts.table(("Attribute", "Value"), node.proto.attribute, attribute),
+        parts.facts([("MACs", macs_text(node_macs(node, document.inference)))]),
     )
 
 
-def macs_text(macs: Dim) -> str:
-    return round_count(macs) if isinstance(macs, int) else parts.name(str(macs))
+def parameters_text(count: int) -> str:
+    return f"{round_count(count)} {'parameter' if count == 1 else 'parameters'}"
 
 
-def _summary(document: ModelDocument, model: Model, node: Node) -> str:
-    count, macs = node_parameters(node), node_macs(node, document.inference)
+def macs_text(macs: Dim | None) -> str:
+    """Empty for none, and for a count that is not known."""
+    if not isinstance(macs, Expr):
+        return round_count(macs) if macs else ""
+    # A formula with its middle cut out would mislead.
+    if len(str(macs)) > _FORMULA_CHARACTERS:
+        return f"depend on {parts.some(sorted(macs.names), parts.name)}"
+    return parts.name(str(macs))
+
+
+def _summary(model: Model, node: Node) -> str:
+    count = node_parameters(node)
     pieces = [
         parts.name(node.domain) if node.domain else "",
         "local function" if node.function_key in model.functions else "",
         "" if node.opset is None else f"opset {node.opset}",
-        f"{round_count(count)} {'parameter' if count == 1 else 'parameters'}" if count else "",
-        f"{macs_text(macs)} MACs" if macs else "",
+        parameters_text(count) if count else "",
     ]
     return parts.DOT.join(filter(None, pieces))
 

@@ -1,7 +1,7 @@
 """The pieces that all cards are made of. Each is bounded in size, whatever the model holds."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from lsp_server.base import markdown
 from lsp_server.base.wording import shorten
@@ -14,6 +14,13 @@ _NAME_CHARACTERS = 120
 _PROSE_CHARACTERS = 400
 
 
+class Voice(NamedTuple):
+    """How one medium keeps text from the user's file from acting as markup."""
+
+    name: Callable[[str], str]
+    prose: Callable[[str], str]
+
+
 def name(text: str) -> str:
     """A name, type or value from the user's file."""
     return markdown.code(shorten(text, _NAME_CHARACTERS))
@@ -23,6 +30,9 @@ def prose(text: str) -> str:
     """The beginning of a text from the user's file, such as a doc string."""
     words = " ".join(text[:_PROSE_CHARACTERS].split())
     return markdown.escape(words + ("…" if len(text) > _PROSE_CHARACTERS else ""))
+
+
+MARKDOWN = Voice(name, prose)
 
 
 def facts(rows: Iterable[tuple[str, str]]) -> str:

@@ -11,7 +11,7 @@ from lsp_server.base.files import stamp_of
 from lsp_server.base.settings import PrintOptions
 from lsp_server.ide.cards import parts
 from lsp_server.ide.cards.background import when_ready
-from lsp_server.ide.cards.facts import TensorFacts, Voice
+from lsp_server.ide.cards.facts import TensorFacts
 from lsp_server.ide.cards.figures import figures, histogram_line
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Value
@@ -35,7 +35,7 @@ def tensor_card(snapshot: Snapshot, document: ModelDocument, value: Value) -> st
     summary = parts.DOT.join([parts.name(str(facts.type)), *facts.sizes])
     return parts.card(
         f"{title}  \n{summary}",
-        parts.facts(facts.rows(Voice(parts.name, parts.prose))),
+        parts.facts(facts.rows(parts.MARKDOWN)),
         _contents(snapshot, facts, facts.stored, document.settings.printing) if facts.stored else "",
     )
 

@@ -16,7 +16,7 @@ from lsp_server.model.external import PayloadError
 from lsp_server.model.values.notation import Notation, choose_notation, widen
 
 MOST_PRINTED = 1 << 24
-_MOST_PRECISION = 1000
+_MOST_PRECISION = 100
 
 
 class Elements(Protocol):

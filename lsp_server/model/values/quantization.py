@@ -13,6 +13,8 @@ from lsp_server.model.protos import text_of
 Granularity = Literal["tensor", "channel", "block"]
 
 _DOMAINS = ("", "com.microsoft")
+# The first readers tell as much as all would, and a hover must not wait for a hundred thousand.
+_MOST_READERS = 32
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,15 @@ def quantization_of(model: Model, value: Value) -> Quantization | None:
 def _candidates(model: Model, value: Value) -> Iterator[Quantization | None]:
     if value.producer and value.producer.outputs[0] is value:
         yield _as_output(value.producer)
-    for node, slot in value.uses:
+    uses = value.uses[:_MOST_READERS]
+    for node, slot in uses:
         yield _as_operand(node, slot)
-    for node, slot in value.uses:
+    for node, slot in uses:
         # A quantized embedding table is looked up first, and only the rows found are dequantized.
         if slot == 0 and node.is_op("Gather", "Transpose", "Reshape"):
-            found = (_as_operand(*use) for output in node.outputs if output for use in output.uses)
+            found = (
+                _as_operand(*use) for output in node.outputs if output for use in output.uses[:_MOST_READERS]
+            )
             yield next((each for each in found if each and each.granularity == "tensor"), None)
     yield _as_annotated(model, value)
 
@@ -215,7 +220,7 @@ def _shape(value: Value | None) -> tuple[int, ...]:
 
 
 def _readers(node: Node) -> list[Node]:
-    return [reader for output in node.outputs if output for reader in output.consumers]
+    return [use.node for output in node.outputs if output for use in output.uses[:_MOST_READERS]]
 
 
 def _input(node: Node, slot: int) -> Value | None:

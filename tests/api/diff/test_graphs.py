@@ -38,6 +38,7 @@ def net(body, weights=""):
         ("[n1] a = Relu (x) [n2] y = Neg (a)", "[n2] b = Relu (x) [n1] y = Neg (b)", []),
         ("a = Relu (x) b = Abs (x) y = Sub (a, b)", "a = Abs (x) b = Relu (x) y = Sub (b, a)", []),
         ("y = Elu (x)", "y = Elu <alpha = 1.0> (x)", []),
+        ("a = Abs (z) y = Add (x, a)", "a = Abs (z) y = Add (a, x)", []),
         ("y = Elu (x)", "y = Elu <alpha = 0.1> (x)", ["changed Elu: alpha: 1.0 → 0.1"]),
         ("y = Flatten <axis = -1> (x)", "y = Flatten <axis = -2> (x)", ["changed Flatten: axis: -1 → -2"]),
         ("a = Relu (x) y = Neg (a)", "a = Relu (x) b = Abs (a) y = Neg (b)", ["added Abs: reads 'a'"]),
@@ -70,6 +71,11 @@ def test_nodes(changes, old, new, expected):
 def test_a_constant_may_become_an_initializer(changes):
     old = net("k = Constant <value_float = 2.0> () y = Mul (x, k)")
     assert changes(old, net("y = Mul (x, w)", "<float w = {2}>")) == []
+
+
+def test_a_default_for_an_input_does_not_rewire_its_readers(changes):
+    found = changes(net("y = Mul (x, z)"), net("y = Mul (x, z)", "<float[2] z = {1, 2}>"))
+    assert found == ["changed input: gained a default value", "added initializer: float32[2]"]
 
 
 def test_changes_in_subgraphs_and_functions_name_their_scope(tmp_path):

@@ -34,7 +34,7 @@ def test_a_weight():
         "**Initializer** `w`  ",
         "`float32[2, 2]` · 4 elements · 16 bytes",
         "",
-        "**Stored** in the model file, as `float_data`  ",
+        "**Stored** in the model file  ",
         "**Consumers** Gemm `head`",
         "",
         "| min | max | mean | std | zeros | NaN | Inf |",
@@ -73,6 +73,7 @@ def test_made_up_dims_are_explained():
     )
     name = str(document.inference.type_of(document.model.find_value("found")).shape[1])
     assert f"**Where** `{name}` is " in card_of(document, "found")
+    assert f"**Where** `{name}` is " in model_card(document)
 
 
 def test_conditions_show_on_the_model_and_on_tensors_with_that_dim():
@@ -168,7 +169,8 @@ def test_what_is_remembered_dies_with_the_model():
 def test_a_node():
     document = document_of(LINEAR)
     card = node_card(document, document.model.find_node("head"))
-    assert card.startswith("**Gemm** `head`  \nopset 18 · 4 parameters · `4 * batch` MACs")
+    assert card.startswith("**Gemm** `head`  \nopset 18 · 4 parameters")
+    assert card.endswith("**MACs** `4 * batch`")
     for row in (
         "| A | `x` | `float32[batch, 2]` |",
         "| Y | `y` | `float32[batch, 2]` |",
@@ -180,10 +182,13 @@ def test_a_node():
 def test_a_model(tmp_path):
     proto = proto_of(LINEAR)
     proto.producer_name, proto.producer_version = "pytorch", "2.9"
+    helper.set_model_props(proto, {"stride": "32"})
     card = model_card(opened(tmp_path, proto, dims={"batch": 3}))
-    assert f"1 node · 4 parameters · 12 MACs · {proto.ByteSize()} bytes" in card
+    assert f"1 node · 4 parameters · {proto.ByteSize()} bytes" in card
     assert "| `x` | `float32[3, 2]` |" in card
-    assert card.endswith("**Opset** 18 · IR version 10  \n**Producer** pytorch 2.9")
+    assert card.endswith(
+        "**MACs** 12  \n**Opset** 18 · IR version 10  \n**Producer** pytorch 2.9  \n**Metadata** `stride: 32`"
+    )
 
 
 def test_faults_are_counted_under_the_settings_without_printing_the_model(tmp_path):
