@@ -105,12 +105,8 @@ def _real_values(weights: Weights, value: Value) -> TensorData | Dequantized:
 def tensor_difference(old: StoredTensor, new: StoredTensor) -> Difference | None:
     """None when they hold the same values of the same type, however these are encoded."""
     # Equal records hold equal values, unless they only point to them. This also covers broken tensors.
-    if (
-        not old.indices
-        and not old.data.tensor.external_data
-        and old.data.tensor == new.data.tensor
-        and not new.indices
-    ):
+    is_self_contained = not (old.indices or new.indices or old.data.tensor.external_data)
+    if is_self_contained and old.data.tensor == new.data.tensor:
         return None
     types = f"{_type(old)} → {_type(new)}"
     try:
@@ -131,12 +127,9 @@ def tensor_difference(old: StoredTensor, new: StoredTensor) -> Difference | None
 
 def _same_places(old: StoredTensor, new: StoredTensor) -> bool:
     assert old.indices and new.indices
-    is_alike = (old.indices.shape, old.indices.dtype, old.data.size) == (
-        new.indices.shape,
-        new.indices.dtype,
-        new.data.size,
-    )
-    return is_alike and not _distance(old.indices, new.indices).changed
+    if (old.indices.shape, old.indices.dtype) != (new.indices.shape, new.indices.dtype):
+        return False
+    return old.data.size == new.data.size and not _distance(old.indices, new.indices).changed
 
 
 def _distance(old: TensorData | Dequantized, new: TensorData | Dequantized) -> Distance:

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 # VS Code cuts a hover's Markdown off at 100,000 characters.
 _MOST_VALUES = 2500
 _MOST_CHARACTERS = 40_000
+# Work of these sizes cannot end within a hover's patience, so it is not even tried on the spot.
 _SLOW_ELEMENTS = 1 << 21
+_SLOW_SCAN_BYTES = 1 << 26
 
 
 def tensor_card(snapshot: Snapshot, document: ModelDocument, value: Value) -> str:
@@ -44,9 +46,10 @@ def _contents(snapshot: Snapshot, facts: TensorFacts, stored: StoredTensor, opti
     # A side file can be replaced while the model's own file stays as it is.
     version = (facts.value, stamp_of(side_file) if (side_file := stored.side_file) else None)
     memo, later = facts.model.memo, snapshot.in_background
+    is_slow = stored.data.size > _SLOW_ELEMENTS
+    is_far = not stored.data.is_seekable and stored.data.stored_bytes() > _SLOW_SCAN_BYTES
     try:
-        values = when_ready(memo, (_values, version, options), lambda: _values(facts, options), later)
-        is_slow = stored.data.size > _SLOW_ELEMENTS
+        values = when_ready(memo, (_values, version, options), lambda: _values(facts, options), later, is_far)
         statistics = when_ready(memo, (_statistics, version), lambda: _statistics(facts), later, is_slow)
     except OnnxLspError as error:
         return f"**Values** cannot be read: {parts.prose(str(error))}"
