@@ -97,6 +97,8 @@ class Call:
         """The integers in an input, or in the attribute that older opsets have in its place."""
         if attribute in self.attributes:
             return list(self.integers(attribute or ""))
+        if len(self.known_shape(slot) or ()) > 1:
+            raise Fault(f"take {{{slot}}}", "it must be a list of numbers, with one axis")
         return [element if isinstance(element, int | Expr) else None for element in self.elements(slot)]
 
     def constants(self, slot: int, attribute: str | None = None) -> list[int]:

@@ -1,6 +1,6 @@
 """What the graph needs of the dims of its inputs, in words."""
 
-from itertools import pairwise
+from itertools import groupby
 
 from lsp_server.base.wording import listed
 from lsp_server.base.work import checkpoint
@@ -55,6 +55,9 @@ def _pattern(name: str, equations: list[tuple[Dim, Dim]], start: int) -> str | N
     remainders = sorted(size % period for size, fits in zip(sizes[:period], works, strict=False) if fits)
     if remainders == [0]:
         return f"{name} is a multiple of {period}"
-    if len(remainders) > 3 and all(b == a + 1 for a, b in pairwise(remainders)):
-        return f"{name} % {period} is from {remainders[0]} to {remainders[-1]}"
-    return f"{name} % {period} is {listed(list(map(str, remainders)), conjunction='or')}"
+    runs = [
+        [remainder for _, remainder in run]
+        for _, run in groupby(enumerate(remainders), lambda p: p[1] - p[0])
+    ]
+    choices = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return f"{name} % {period} is {listed(choices, conjunction='or')}"

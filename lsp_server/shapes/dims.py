@@ -167,6 +167,18 @@ def ceiling_quotient(dividend: Dim, divisor: Dim) -> Dim:
     return (dividend + divisor - 1) // divisor
 
 
+def with_halves_merged(dim: Dim) -> Dim:
+    """Spells each `a - a // 2` as `(a + 1) // 2`. Padding to an even size gives the first form."""
+    for atom in dim.atoms if isinstance(dim, Expr) and len(dim.terms) > 1 else ():
+        for whole in (of_atom(atom), of_atom(atom) + 1):
+            times, half = terms_of(dim).get((atom,), 0), whole // 2
+            if times > 0 and all(
+                terms_of(dim).get(monomial) == -times for monomial in terms_of(half) if monomial
+            ):
+                dim += ((whole + 1) // 2 - (whole - half)) * times
+    return dim
+
+
 def combine(kind: str, operands: list[Dim]) -> Dim:
     """Applies "//", "min" or "max". `Facts.minimum` and `Facts.maximum` simplify further."""
     if kind == "//":

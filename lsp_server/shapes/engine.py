@@ -38,9 +38,8 @@ def infer(
         walk.frame.types[value] = _starting_type(walk, value, (inputs or {}).get(value.name))
     walk.run_nodes(model.main)
     _check_declared_shapes(walk)
-    conditions = {
-        name: phrases for name in names.axes if (phrases := walk.conditions.describe(name, walk.facts))
-    }
+    described = {name: walk.conditions.describe(name, walk.facts) for name in names.axes}
+    conditions = {name: phrases for name, phrases in described.items() if phrases}
     _run_uncalled_functions(walk)
     types = {
         value: kind for value, kind in walk.frame.types.items() if kind is not None
@@ -49,8 +48,8 @@ def infer(
         # What an unfinished pass found holds for one call or iteration only.
         types = {value: kind for value, kind in types.items() if value.graph is model.main}
         message = (
-            f"The shapes inside {quote(graph.name)} were not inferred: the model's calls and loops nest deeper "
-            f"than {MOST_NESTING} levels or expand to too many nodes, which is onnx-lsp's limit"
+            f"Shape inference stopped at {quote(graph.name)}: the model's calls and loops nest deeper than "
+            f"{MOST_NESTING} levels or expand to too many nodes, which is onnx-lsp's limit"
         )
         walk.report(Finding("limit-exceeded", Severity.INFO, message, graph.site, graph.name))
     return Inference(types, list(walk.findings.values()), names.meanings, conditions, names.input_dims)

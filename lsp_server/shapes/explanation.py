@@ -1,10 +1,10 @@
 """Turns a fault into a finding, with notes that lead to where each side got its size."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from lsp_server.base.wording import printable, quote
-from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.dtypes import INTEGERS, dtype_name
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.sites import Finding, Note
 from lsp_server.shapes.call import Call
@@ -20,27 +20,30 @@ _SIZED_BY_SECOND_INPUT = ("MatMul", "Gemm", "Conv", "ConvTranspose", "Reshape", 
 Types = Mapping[Value, Type | None]
 
 
-def explain(call: Call, fault: Fault, types: Types) -> Finding:
+def explain(call: Call, fault: Fault, types: Types, is_traced: bool) -> Finding:
     node = call.node
     doing = _SLOT.sub(lambda match: _describe(call, int(match[1])), fault.doing)
-    message = f"{node.label} can {doing} only when" if fault.baked else f"{node.label} cannot {doing}:"
-    notes = []
-    for place, slot in enumerate(map(int, _SLOT.findall(fault.doing))):
-        if slot < len(node.inputs) and (value := node.inputs[slot]):
-            size = fault.sizes[place] if place < len(fault.sizes) else None
-            notes.append(
-                _dtype_note(value, types) if fault.rule == DTYPE_MISMATCH else _size_note(value, size, types)
-            )
+    claim = f"can {doing} only when" if fault.baked else f"cannot {doing}:"
+    notes = tuple(dict.fromkeys(_notes(call, fault, types))) if is_traced else ()
+    message = f"{node.label} {claim} {printable(fault.reason)}"
+    return Finding(fault.rule, fault.severity, message, node.site, node.subject, notes)
+
+
+def _notes(call: Call, fault: Fault, types: Types) -> Iterator[Note]:
+    inputs = call.node.inputs
+    for slot in map(int, _SLOT.findall(fault.doing)):
+        if slot >= len(inputs) or not (value := inputs[slot]):
+            continue
+        if fault.rule == DTYPE_MISMATCH:
+            yield _dtype_note(value, types)
+        else:
+            # A side that has both sizes brings the one in its own place.
+            own = [size for size in fault.sizes if _has_size(value, size, types)]
+            is_first = fault.doing.find(f"{{{slot}}}") == fault.doing.find("{")
+            yield _size_note(value, own[0 if is_first else -1] if own else None, types)
     for name in fault.baked:
         value, axis = call.scope.names.axes[name][0]
-        if all(note.site != value.site for note in notes):
-            notes.append(
-                Note(value.site, f"Axis {axis} of input {quote(value.name)} is declared dynamic here")
-            )
-    unique = tuple(dict.fromkeys(notes))
-    return Finding(
-        fault.rule, fault.severity, f"{message} {printable(fault.reason)}", node.site, node.subject, unique
-    )
+        yield Note(value.site, f"Axis {axis} of input {quote(value.name)} is declared dynamic here")
 
 
 def _describe(call: Call, slot: int) -> str:
@@ -54,16 +57,15 @@ def _tensor(value: Value, types: Types) -> TensorType:
 
 def _has_size(value: Value, size: Dim, types: Types) -> bool:
     tensor = _tensor(value, types)
-    return size in (tensor.shape or ()) or (tensor.dtype != 1 and size in (tensor.values or ()))
+    return size in (tensor.shape or ()) or (tensor.dtype in INTEGERS and size in (tensor.values or ()))
 
 
 def _size_note(value: Value, size: Dim | None, types: Types) -> Note:
-    has_size = size is not None and _has_size(value, size, types)
     origin = value
     for _ in range(_LONGEST_TRAIL):
         if (node := origin.producer) is None:
             break
-        if size is not None and has_size:
+        if size is not None:
             source = next((v for v in _likeliest_first(node) if _has_size(v, size, types)), None)
         else:
             shape = _tensor(origin, types).shape
@@ -71,7 +73,7 @@ def _size_note(value: Value, size: Dim | None, types: Types) -> Note:
         if source is None:
             break
         origin = source
-    return _note(value, f"the size {size}" if has_size else "its shape", origin, types)
+    return _note(value, "its shape" if size is None else f"the size {size}", origin, types)
 
 
 def _likeliest_first(node: Node) -> list[Value]:

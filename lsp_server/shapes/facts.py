@@ -3,10 +3,21 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from lsp_server.shapes import polynomials
-from lsp_server.shapes.dims import Dim, Expr, combine, evaluate, of_atom, of_terms, spread
+from lsp_server.shapes.dims import (
+    Dim,
+    Expr,
+    combine,
+    evaluate,
+    names_in,
+    of_atom,
+    of_terms,
+    spread,
+    substitute,
+    with_halves_merged,
+)
 from lsp_server.shapes.polynomials import Atom, Monomial
 
 LARGEST_SIZE = 1 << 48
@@ -22,6 +33,7 @@ class Facts:
         """A ceiling is the floor of the negated expression."""
         self._trail: list[tuple[Expr, int | None]] = []
         self._lowest: dict[Expr, int] = {}
+        self._simplified: dict[Expr, Dim] = {}
 
     def lowest(self, dim: Dim) -> int:
         return self._bound(dim, _MOST_ELIMINATIONS)
@@ -55,9 +67,12 @@ class Facts:
 
     def simplified(self, dim: Dim) -> Dim:
         """Drops the operands of min and max that have been ruled out since the expression was made."""
-        if isinstance(dim, int) or not any("min(" in atom or "max(" in atom for atom in dim.atoms):
+        if isinstance(dim, int) or "(" not in str(dim):
             return dim
-        return dim.rebuilt(self._simplified_atom)
+        if (simple := self._simplified.get(dim)) is None:
+            simple = self._without_empty_case(with_halves_merged(dim.rebuilt(self._simplified_atom)))
+            self._simplified[dim] = simple
+        return simple
 
     def assume_at_least(self, left: Dim, right: Dim) -> bool:
         """Takes `left >= right` as given from now on. False when it cannot hold, and then nothing changes."""
@@ -90,8 +105,19 @@ class Facts:
     def _simplified_atom(self, atom: Atom) -> Dim:
         operands = [self.simplified(operand) for operand in atom.operands]
         if atom.kind in ("min", "max"):
-            return self._extreme(atom.kind, operands)
+            return self._extreme(atom.kind, spread(atom.kind, operands))
         return operands[0] // operands[1] if operands and operands[1] != 0 else of_atom(atom)
+
+    def _without_empty_case(self, dim: Dim) -> Dim:
+        """A `min(n, 1)` only sets an empty axis apart, and often the plain form holds for that as well."""
+        for name in names_in(dim):
+            if f"min({name}, 1)" in str(dim) and self.lowest(Expr(name)) == 0:
+                with self.supposing():
+                    plain = self.simplified(dim) if self.assume_at_least(Expr(name), 1) else dim
+                with suppress(ZeroDivisionError):
+                    if substitute(plain, {name: 0}) == substitute(dim, {name: 0}):
+                        return plain
+        return dim
 
     def _assume(self, dim: Dim) -> bool:
         """Assumes that `dim` is not negative."""
@@ -135,7 +161,7 @@ class Facts:
     def _raise_floor(self, variable: Expr, floor: int) -> None:
         self._trail.append((variable, self._floors.get(variable)))
         self._floors[variable] = floor
-        self._lowest.clear()
+        self._forget_conclusions()
 
     def _undo(self, mark: int) -> bool:
         while len(self._trail) > mark:
@@ -144,8 +170,12 @@ class Facts:
                 del self._floors[variable]
             else:
                 self._floors[variable] = floor
-            self._lowest.clear()
+            self._forget_conclusions()
         return False
+
+    def _forget_conclusions(self) -> None:
+        self._lowest.clear()
+        self._simplified.clear()
 
     def _bound(self, dim: Dim, eliminations: int) -> int:
         if isinstance(dim, int):

@@ -1,6 +1,6 @@
 """Arithmetic on the elements of small tensors, which is how graphs compute shapes.
 
-An element is a `Dim` in an integer tensor, a `bool` in a boolean one, and a `float` or a `Ratio` in a float one.
+An element of an integer tensor is a `Dim`, and one of a float tensor is a `float` or a `Ratio`.
 """
 
 import math
@@ -149,8 +149,7 @@ def scaled(size: Dim, scale: Element) -> Dim | None:
 
 def _compute_integers(facts: Facts, op_type: str, left: Dim, right: Dim) -> Dim | None:
     if op_type in _PLAIN:
-        result: Dim = _PLAIN[op_type](left, right)
-        return result
+        return facts.simplified(_PLAIN[op_type](left, right))
     if op_type in ("Min", "Max"):
         return facts.minimum(left, right) if op_type == "Min" else facts.maximum(left, right)
     if op_type == "Pow":

@@ -1,16 +1,15 @@
 """Infers the outputs of one node that is not a call of a local function."""
 
-from dataclasses import replace
+from contextlib import suppress
 
 from lsp_server.base.wording import quote
 from lsp_server.model import limits
 from lsp_server.model.graph import Node, Value
-from lsp_server.shapes.call import Call, Output, Reach, Rule
-from lsp_server.shapes.dims import Dim
+from lsp_server.shapes.call import Call, Output, Reach, Rule, Scope
+from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.facts import LARGEST_SIZE
 from lsp_server.shapes.fallback import infer_with_onnx
 from lsp_server.shapes.faults import Fault, Undecided
-from lsp_server.shapes.naming import Names
 from lsp_server.shapes.operators import RULES
 from lsp_server.shapes.signatures import Signature, find_signature
 from lsp_server.shapes.type_protos import type_from_proto
@@ -22,7 +21,7 @@ _FIRST_OPSET = 7
 
 
 def infer_node(call: Call) -> list[Type]:
-    """Leaves what it finds wrong in `call.remarks`. A faulty node's outputs are unknown, so readers stay quiet."""
+    """Leaves what is wrong in `call.remarks`. A faulty node's shapes are unknown, so readers stay quiet."""
     node = call.node
     rule = RULES.get((node.domain, node.op_type))
     signature = find_signature(node.domain, node.op_type, call.opset)
@@ -48,26 +47,32 @@ def infer_node(call: Call) -> list[Type]:
     return types
 
 
-def settled(kind: Type, node: Node | None, value: Value, names: Names) -> Type:
-    """The type with a name for each size that is unknown or too long to read."""
+def settled(kind: Type, node: Node | None, value: Value, scope: Scope) -> Type:
+    """The type with its sizes simplified, and a name for each that is unknown or too long to read."""
     if not isinstance(kind, TensorType) or kind.shape is None or node is None:
         return kind
     if len(kind.shape) > limits.RANK.most:
         return TensorType(kind.dtype)
-    if all(map(_is_readable, kind.shape)):
+    if all(map(_is_plain, kind.shape)):
         return kind
     shape: list[Dim] = []
     for axis, size in enumerate(kind.shape):
-        if size is None or (isinstance(size, int) and not _is_readable(size)):
-            size = names.arising_at(node, f"axis {axis} of {quote(value.name)}")
-        shape.append(size if isinstance(size, int) or _is_readable(size) else names.abbreviation(size, node))
-    return replace(kind, shape=tuple(shape), values=None)
+        if isinstance(size, Expr):
+            with suppress(ArithmeticError):
+                size = scope.facts.simplified(size)
+        if isinstance(size, Expr):
+            shape.append(size if len(str(size)) <= LONGEST_DIM else scope.names.abbreviation(size, node))
+        elif size is not None and _is_plain(size):
+            shape.append(size)
+        else:
+            shape.append(scope.names.arising_at(node, f"axis {axis} of {quote(value.name)}"))
+    return TensorType(kind.dtype, tuple(shape), None, kind.extremes)
 
 
-def _is_readable(size: Dim | None) -> bool:
+def _is_plain(size: Dim | None) -> bool:
     if isinstance(size, int):
         return 0 <= size <= LARGEST_SIZE
-    return size is not None and len(str(size)) <= LONGEST_DIM
+    return size is not None and str(size).isidentifier()
 
 
 def _apply(call: Call, rule: Rule | None, signature: Signature | None) -> list[Output]:
@@ -90,11 +95,8 @@ def _trust_declarations(call: Call) -> list[Type]:
         inputs = [
             type_from_proto(v.declared, lambda _: None) if v.declared else UNKNOWN for v in graph.inputs
         ]
-        try:
-            with call.facts.supposing():
-                scope.run_subgraph(graph, inputs, Reach.SKIPPED)
-        except Undecided:
-            break
+        with suppress(Undecided), call.facts.supposing():
+            scope.run_subgraph(graph, inputs, Reach.SKIPPED)
     return [
         type_from_proto(value.declared, scope.names.declared) if value and value.declared else UNKNOWN
         for value in call.node.outputs

@@ -25,9 +25,10 @@ from lsp_server.shapes.types import UNKNOWN, Type, join
 
 MOST_NESTING = 48
 """Levels of subgraphs and function calls together."""
-SPARE_VISITS = 200_000
+SPARE_VISITS = 100_000
 VISITS_PER_NODE = 4
 """With `SPARE_VISITS`, this bounds the work that repeated calls and nested loops multiply."""
+_MOST_TRACED_FAULTS = 200
 
 
 @dataclass
@@ -55,6 +56,7 @@ class Walk:
         """The first graph that the limits kept us out of."""
         self._visits_left = SPARE_VISITS + VISITS_PER_NODE * model.node_count
         self._nesting = 0
+        self._faults = 0
         self._disputed: set[Value] = set()
         """Values whose declared dtype is wrong. Their readers were written for it, so they stay quiet."""
 
@@ -110,7 +112,7 @@ class Walk:
             self.cut_short = self.cut_short or graph
             raise Undecided
         for value, kind in zip(graph.inputs, inputs, strict=False):
-            self.frame.types[value] = kind and settled(kind, graph.owner, value, self.names)
+            self.frame.types[value] = kind and settled(kind, graph.owner, value, self)
         self._nesting += 1
         try:
             return self.run_nodes(graph)
@@ -134,7 +136,7 @@ class Walk:
             self._report_fault(call, fault)
         for slot, value in enumerate(node.outputs):
             if value is not None:
-                kind = settled(outputs[slot], node, value, self.names) if slot < len(outputs) else UNKNOWN
+                kind = settled(outputs[slot], node, value, self) if slot < len(outputs) else UNKNOWN
                 types[value] = self._checked(value, kind) if value.declarations else kind
 
     def _outputs(self, call: Call) -> list[Type]:
@@ -177,4 +179,5 @@ class Walk:
             fault = replace(
                 fault, severity=Severity.WARNING, reason=f"{fault.reason}. It fails whenever it is reached"
             )
-        self.report(explain(call, fault, self.frame.types))
+        self._faults += 1
+        self.report(explain(call, fault, self.frame.types, is_traced=self._faults <= _MOST_TRACED_FAULTS))

@@ -1,8 +1,8 @@
 """An output is declared with a type that the graph does not give it.
 
 Callers size their buffers by the declared shape, and onnxruntime logs a warning on each run that contradicts
-it. The usual cause is an export that made the input's batch axis dynamic and forgot the output's. A wrong dtype
-stops the model from loading, so that is an error.
+it. The usual cause is an export that made the input's batch axis dynamic and forgot the output's. A wrong
+dtype stops the model from loading, so that is an error.
 
 ```onnx
 net (float[batch, 4] x) => (float[1, 4] y)    # warning: declared-output-mismatch "gives float32[batch, 4]"

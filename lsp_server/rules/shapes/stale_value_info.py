@@ -1,8 +1,8 @@
 """The type recorded for an inner tensor is not the one that the graph gives it.
 
 This happens when a model is edited, say to take larger images, and its `value_info` is left as it was.
-onnxruntime runs a model with a stale shape, but onnx's checker refuses it and optimizers may act on it. A stale
-dtype stops the model from loading, so that is an error.
+onnxruntime runs a model with a stale shape, but onnx's checker refuses it and optimizers may act on it. A
+stale dtype stops the model from loading, so that is an error.
 
 ```onnx
 net (float[1, 8] x) => (float[1, 8] y)

@@ -3,7 +3,7 @@
 from lsp_server.shapes.broadcasting import require_broadcast_to
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim
-from lsp_server.shapes.faults import Fault
+from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.requirements import (
     positive_attribute,
     require_at_least,
@@ -41,13 +41,16 @@ def _by_heads(call: Call, slot: int, attribute: str) -> Shape:
 def _attention(call: Call) -> list[Output]:
     batch, heads, length, size = _by_heads(call, 0, "q_num_heads")
     keys, values = _by_heads(call, 1, "kv_num_heads"), _by_heads(call, 2, "kv_num_heads")
+    if len({len(call.shape(slot)) for slot in range(3)}) > 1:
+        raise Undecided
     for left, right in ((batch, keys[0]), (size, keys[3])):
         require_equal(call, left, right, "match the queries {0} with the keys {1}")
-    for left, right in zip(keys[:3], values, strict=False):
+    for left, right in zip(keys[1:3], values[1:3], strict=True):
         require_equal(call, left, right, "match the keys {1} with the values {2}")
     require_multiple(call, heads, keys[1], "share the heads of {0} among those of {1}")
     past = cached_length(call, 4, batch, keys[1], size, against=1)
-    cached_length(call, 5, batch, keys[1], values[3], against=2)
+    require_shape(call, 5, (batch, keys[1], past, values[3]), against=4)
+    require_shape(call, 6, (batch,))
     total = None if past is None else past + keys[2]
     if total is not None and (mask := call.known_shape(3)):
         # From opset 24 a mask may be shorter than the keys.

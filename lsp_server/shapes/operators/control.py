@@ -78,8 +78,8 @@ def _reach_of(call: Call, count: Dim | None) -> Reach:
 def _settle(call: Call, step: Step, initial: Sequence[Type], reach: Reach, count: Dim | None) -> list[Type]:
     """What a body's outputs are after `count` iterations.
 
-    The first iteration runs on the initial types, and only its faults are reported. Then the carried types are
-    widened until they hold at every iteration.
+    The first iteration runs on the initial types, and only its faults are reported. Then the carried types
+    are widened until they hold at every iteration.
     """
     since = call.scope.names.serial
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import plural
 from lsp_server.shapes.call import Call, Output, Rule
-from lsp_server.shapes.dims import Dim, ceiling_quotient
+from lsp_server.shapes.dims import Dim, ceiling_quotient, product
 from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.requirements import (
     positive_attribute,
@@ -159,7 +159,9 @@ def pooled_sizes(call: Call, sizes: Shape) -> PartialShape:
 
 def _pooled(call: Call, size: Dim, window: _Window) -> Dim | None:
     if _pads_to_same(call):
-        return ceiling_quotient(size, window.stride)
+        # onnxruntime leaves the dilation out of the padding, and the specification does not.
+        is_dilated = max(call.integers("dilations", ()), default=1) > 1
+        return None if is_dilated else ceiling_quotient(size, window.stride)
     slack = size + window.before + window.after - window.extent
     if isinstance(slack, int) and slack < 0 and not (call.integer("ceil_mode", 0) and slack > -window.stride):
         reason = (
@@ -181,6 +183,14 @@ def _pool(call: Call) -> list[Output]:
         return [call.unknown_shape(len(call.integers("kernel_shape")) + 2)] * 2
     shape = require_rank_from(call, 0, 3)
     return [(*shape[:2], *pooled_sizes(call, shape[2:]))] * 2
+
+
+def _deform_conv(call: Call) -> Output:
+    shape = conv_shape(call, bias=3)
+    taps = product(call.shape(1)[2:]) * positive_attribute(call, "offset_group", 1)
+    require_shape(call, 2, (shape[0], taps * (len(shape) - 2), *shape[2:]))
+    require_shape(call, 4, (shape[0], taps, *shape[2:]))
+    return shape
 
 
 def _global_pool(call: Call) -> Output:
@@ -206,7 +216,7 @@ RULES: dict[str, Rule] = {
     "AveragePool LpPool MaxPool": _pool,
     "Conv": conv_shape,
     "ConvTranspose": _conv_transpose,
-    "DeformConv": lambda call: conv_shape(call, bias=3),
+    "DeformConv": _deform_conv,
     "GlobalAveragePool GlobalLpPool GlobalMaxPool": _global_pool,
     "MaxUnpool": _max_unpool,
 }

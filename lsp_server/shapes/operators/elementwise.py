@@ -12,6 +12,7 @@ from lsp_server.shapes.broadcasting import broadcast_inputs
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.facts import Facts
+from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.requirements import require_axis, require_count, require_rank_from
 from lsp_server.shapes.types import Element, Shape, TensorType
 
@@ -55,6 +56,14 @@ def _arithmetic(call: Call) -> Output:
     def compute(*elements: Element) -> Element:
         return reduce(lambda left, right: folding.compute(call.facts, op_type, dtype, left, right), elements)
 
+    divisors = call.tensor(1).values or ()
+    if (
+        op_type in ("Div", "Mod", "Fmod")
+        and dtype in dtypes.INTEGERS
+        and 0 in divisors
+        and 0 not in (call.known_shape(0) or ())
+    ):
+        raise Fault("divide {0} by {1}", "an integer cannot be divided by 0")
     if op_type == "Pow" and (dtype in dtypes.INTEGERS) != (call.tensor(1).dtype in dtypes.INTEGERS):
         return TensorType(dtype, broadcast_all(call))
     result = _elementwise(call, dtype, compute)
@@ -188,7 +197,9 @@ def _trilu(call: Call) -> Output:
 RULES: dict[str, Rule] = {
     "Acos Acosh Asin Asinh Atan Atanh BitwiseNot Celu Cos Cosh Elu Erf Exp Expm1 Gelu HardSigmoid HardSwish "
     "LeakyRelu Log Log1p Mish Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Swish Tan Tanh "
-    "ThresholdedRelu Affine ImageScaler MemcpyFromHost MemcpyToHost ParametricSoftplus Scale ScaledTanh": same_type,
+    "ThresholdedRelu": same_type,
+    # onnxruntime still runs these, which onnx has dropped or never had.
+    "Affine ImageScaler MemcpyFromHost MemcpyToHost ParametricSoftplus Scale ScaledTanh": same_type,
     "IsInf IsNaN RegexFullMatch": lambda call: call.known_shape(0),
     "Abs Ceil Floor Neg Not Reciprocal Relu Sqrt": _folded_unary,
     "Add Sub Mul Div Mod Pow Min Max Sum": _arithmetic,

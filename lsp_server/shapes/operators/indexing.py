@@ -4,7 +4,7 @@ import numpy as np
 
 from lsp_server.shapes import folding
 from lsp_server.shapes.call import Call, Output, Rule
-from lsp_server.shapes.dims import Dim, Expr
+from lsp_server.shapes.dims import Dim
 from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.operators.elementwise import same_type
 from lsp_server.shapes.operators.joining import with_size
@@ -39,21 +39,20 @@ def gathered_shape(call: Call, axis: int) -> Shape:
     return (*shape[:axis], *call.shape(1), *shape[axis + 1 :])
 
 
+def _constant_indices(call: Call) -> list[int] | None:
+    values = call.tensor(1).values
+    indices = [index for index in values or () if isinstance(index, int)]
+    return indices if values is not None and len(indices) == len(values) else None
+
+
 def _gather(call: Call) -> Output:
     tensor, axis = call.tensor(0), call.integer("axis", 0)
-    shape, indices = gathered_shape(call, axis), call.tensor(1).values
+    shape, indices = gathered_shape(call, axis), _constant_indices(call)
     if tensor.values is None or indices is None or not folding.fits(tensor.dtype, shape):
         return shape
     if len(call.shape(0)) == 1:
-        return folding.of_elements(
-            tensor.dtype, shape, [tensor.values[i] if isinstance(i, int) else None for i in indices]
-        )
-    positions = np.array(call.constants(1), np.int64) if all(isinstance(i, int) for i in indices) else None
-    return (
-        shape
-        if positions is None
-        else folding.rearranged(tensor, shape, lambda array: array.take(positions, axis))
-    )
+        return folding.of_elements(tensor.dtype, shape, [tensor.values[index] for index in indices])
+    return folding.rearranged(tensor, shape, lambda array: array.take(np.array(indices, np.int64), axis))
 
 
 def _require_elementwise_indices(call: Call) -> None:
@@ -109,17 +108,12 @@ def _scatter_nd(call: Call) -> Output:
         require_shape(call, 2, _slices_at_indices(call, 0), against=1)
     except Undecided:
         return same_type(call)
-    tensor, indices, updates = call.tensor(0), call.tensor(1).values, call.tensor(2).values
-    is_plain = len(call.shape(0)) == 1 and call.shape(1)[-1] == 1 and call.text("reduction", "none") == "none"
-    if (
-        not is_plain
-        or tensor.values is None
-        or updates is None
-        or not all(isinstance(i, int) for i in indices or [None])
-    ):
+    tensor, indices, updates = call.tensor(0), _constant_indices(call), call.tensor(2).values
+    is_plain = len(call.shape(0)) == call.shape(1)[-1] == 1 and call.text("reduction", "none") == "none"
+    if not is_plain or tensor.values is None or indices is None or updates is None:
         return same_type(call)
     elements = list(tensor.values)
-    for index, update in zip(call.constants(1), updates, strict=True):
+    for index, update in zip(indices, updates, strict=True):
         elements[index] = update
     return folding.of_elements(tensor.dtype, call.shape(0), elements)
 
@@ -152,12 +146,22 @@ def _top_k(call: Call) -> list[Output]:
     count = call.scalar(1) if call.has(1) else call.integer("k")
     if count is None:
         count = call.scope.names.arising_at(call.node, "k")
-    elif isinstance(count, int | Expr):
+    elif call.facts.highest(count) < 0:
+        raise Fault(f"take the top {count} of {{0}}", "k is negative")
+    else:
         fault = Fault(
             f"take the top {count} along axis {axis} of {{0}}", f"it has {shape[axis]}", (shape[axis],)
         )
         require_at_least(call, shape[axis], count, fault)
     return [with_size(shape, axis, count)] * 2
+
+
+def _tensor_scatter(call: Call) -> Output:
+    shape = call.shape(0)
+    axis = require_axis(call.integer("axis", -2), len(shape))
+    require_shape(call, 1, with_size(shape, axis, None))
+    require_shape(call, 2, shape[:1])
+    return shape
 
 
 def _reverse_sequence(call: Call) -> Output:
@@ -184,6 +188,7 @@ RULES: dict[str, Rule] = {
     "ReverseSequence": _reverse_sequence,
     "Scatter ScatterElements": _scatter_elements,
     "ScatterND": _scatter_nd,
+    "TensorScatter": _tensor_scatter,
     "TopK": _top_k,
     "Unique": _unique,
 }

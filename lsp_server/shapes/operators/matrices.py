@@ -25,24 +25,30 @@ def matmul_shape(call: Call, weight: int = 1) -> Shape:
     return product_shape(call, call.shape(0), call.shape(weight), f"multiply {{0}} by {{{weight}}}")
 
 
-def gemm_shape(call: Call, weight: int = 1, bias: int = 2) -> PartialShape:
-    left, right = _matrix(call, 0, "transA"), _matrix(call, weight, "transB")
+def gemm_shape(call: Call, weight: int = 1, bias: int = 2) -> PartialShape | None:
+    left, right = call.known_shape(0), call.known_shape(weight)
+    takes_any_rank = call.opset >= 29 and not call.node.domain
+    if left is not None and len(left) == 1 and not takes_any_rank:
+        # onnxruntime takes a vector as one row, unless it can tell the rank on loading.
+        call.tolerate("take {0}", "it has 1 axis and needs 2")
+        left = (1, *left)
+    elif left is not None:
+        left = transposed_if(
+            call, "transA", require_rank_from(call, 0, 1) if takes_any_rank else require_rank(call, 0, 2)
+        )
+    if right is not None:
+        right = transposed_if(call, "transB", require_rank(call, weight, 2))
     if left and right:
-        require_equal(call, left[1], right[0], f"multiply {{0}} by {{{weight}}}")
+        require_equal(call, left[-1], right[0], f"multiply {{0}} by {{{weight}}}")
     if right:
-        rows = left[:1] if left else (call.known_shape(bias) or ())[-2:-1] or (1,)
+        rows = left[:-1] if left else (call.known_shape(bias) or ())[:-1]
         require_broadcast_to(call, bias, (*rows, right[1]), against=weight)
-    return left[0] if left else None, right[1] if right else None
+    columns = right[1] if right else None
+    return (*left[:-1], columns) if left else None if takes_any_rank else (None, columns)
 
 
-def _matrix(call: Call, slot: int, flag: str) -> Shape | None:
-    shape = call.known_shape(slot)
-    # onnxruntime takes a vector as one row, unless it knows the rank on loading.
-    if shape is None or (slot == 0 and len(shape) == 1):
-        if shape:
-            call.tolerate("take {0}", "it has 1 axis and needs 2")
-        return None
-    return require_rank(call, slot, 2)[:: -1 if call.integer(flag, 0) else 1]
+def transposed_if(call: Call, flag: str, shape: Shape) -> Shape:
+    return (*shape[:-2], *shape[-2:][::-1]) if call.integer(flag, 0) else shape
 
 
 def _einsum(call: Call) -> Output:

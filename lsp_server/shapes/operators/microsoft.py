@@ -1,4 +1,4 @@
-"""onnxruntime's fused and quantized operators. onnx has no signatures for them, so each rule gives its dtypes."""
+"""onnxruntime's fused and quantized operators. onnx has no signatures for them, so the rules give dtypes."""
 
 from onnx import TensorProto
 
@@ -11,7 +11,7 @@ from lsp_server.shapes.operators.creation import range_of
 from lsp_server.shapes.operators.elementwise import same_type
 from lsp_server.shapes.operators.indexing import gather_nd, gathered_shape
 from lsp_server.shapes.operators.joining import joined_shape, with_size
-from lsp_server.shapes.operators.matrices import gemm_shape, matmul_shape, product_shape
+from lsp_server.shapes.operators.matrices import gemm_shape, matmul_shape, product_shape, transposed_if
 from lsp_server.shapes.operators.quantization import dequantize, quantize, require_per_channel
 from lsp_server.shapes.operators.recurrent import recurrent_shapes
 from lsp_server.shapes.operators.reshaping import unsqueeze
@@ -88,7 +88,7 @@ def _transposed(call: Call, slot: int, side: str) -> Shape:
     shape = call.shape(slot)
     if call.integer(f"transBatch{side}", 0) and len(shape) > 2:
         shape = (*shape[1:-1], shape[0], shape[-1])
-    return (*shape[:-2], *shape[-2:][::-1]) if call.integer(f"trans{side}", 0) else shape
+    return transposed_if(call, f"trans{side}", shape)
 
 
 def _fused_matmul(call: Call) -> Output:
@@ -153,7 +153,7 @@ def _gather_block_quantized(call: Call) -> Output:
 
 def _quantized_gemm(call: Call) -> Output:
     shape = gemm_shape(call, weight=3, bias=6)
-    if shape[1] is not None:
+    if shape and shape[1] is not None:
         require_per_channel(call, shape[1], 3, 4, 5)
     return TensorType(call.tensor(8).dtype if call.has(8) else TensorProto.FLOAT, shape)
 
@@ -175,7 +175,8 @@ def _distances(call: Call) -> Output:
 
 
 RULES: dict[str, Rule] = {
-    "BiasAdd BiasSoftmax Gelu Inverse MoE QMoE QLinearLeakyRelu QLinearSigmoid QLinearSoftmax QuickGelu Trilu": same_type,
+    "BiasAdd BiasSoftmax Gelu Inverse MoE QMoE QuickGelu Trilu": same_type,
+    "QLinearLeakyRelu QLinearSigmoid QLinearSoftmax": same_type,
     "BiasGelu FastGelu": _biased_activation,
     "BiasSplitGelu": _bias_split_gelu,
     "CDist": _distances,

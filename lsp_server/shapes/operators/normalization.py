@@ -10,6 +10,7 @@ from lsp_server.shapes.operators.elementwise import same_type
 from lsp_server.shapes.requirements import (
     positive_attribute,
     require_axis,
+    require_count,
     require_multiple,
     require_rank_from,
     require_shape,
@@ -36,7 +37,7 @@ def _group(call: Call) -> Output:
     shape, groups = require_rank_from(call, 0, 2), positive_attribute(call, "num_groups")
     require_multiple(call, shape[1], groups, f"divide the channels of {{0}} into {groups} groups")
     for slot in (1, 2):
-        require_shape(call, slot, shape[1:2] if call.opset >= 21 else (groups,))
+        require_count(call, slot, shape[1] if call.opset >= 21 else groups, 1)
     return shape
 
 

@@ -71,12 +71,14 @@ def _linear_conv(call: Call) -> Output:
 
 def _matmul_integer(call: Call) -> Output:
     shape = matmul_shape(call)
+    require_per_channel(call, product(call.shape(0)[-2:-1]), 0, 2)
     require_per_channel(call, call.shape(1)[-1], 1, 3)
     return shape
 
 
 def _linear_matmul(call: Call) -> Output:
     shape = matmul_shape(call, weight=3)
+    require_per_channel(call, product(call.shape(0)[-2:-1]), 0, 1, 2, 6, 7)
     require_per_channel(call, call.shape(3)[-1], 3, 4, 5)
     return shape
 

@@ -51,9 +51,10 @@ def _arg_extreme(call: Call) -> Output:
 
 
 def _loss(call: Call) -> list[Output]:
-    batch, classes, *rest = shape = require_rank_from(call, 0, 2)
+    batch, _, *rest = shape = require_rank_from(call, 0, 2)
     require_shape(call, 1, (batch, *rest))
-    require_shape(call, 2, (classes,))
+    # onnxruntime looks up only the weights of the classes that occur.
+    require_shape(call, 2, (None,))
     return [(batch, *rest) if call.text("reduction", "mean") == "none" else (), shape]
 
 

@@ -73,7 +73,7 @@ def _affine_grid(call: Call) -> Output:
     size = call.sizes(1)
     if len(size) not in (4, 5):
         raise Fault("take the size {1}", "it must hold 4 or 5 values")
-    require_shape(call, 0, (None, len(size) - 2, len(size) - 1), against=1)
+    require_shape(call, 0, (size[0], len(size) - 2, len(size) - 1), against=1)
     return (size[0], *size[2:], len(size) - 2)
 
 
@@ -93,6 +93,7 @@ def _roi_align(call: Call) -> Output:
 def _col_to_im(call: Call) -> Output:
     batch, depth, _ = require_rank(call, 0, 3)
     block = [size for size in call.sizes(2) if size is not None]
+    require_shape(call, 1, call.shape(2), against=2)
     is_known = len(block) == len(call.sizes(2))
     channels = require_multiple(call, depth, product(block), "fold {0} by {2}") if is_known else None
     return (batch, channels, *requested_shape(call, 1))

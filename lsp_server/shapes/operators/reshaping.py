@@ -45,8 +45,19 @@ def _reshape(call: Call) -> Output:
     if len(known) == len(target):
         _require_same_count(call, source, tuple(known), doing)
         return _reshaped(call, tuple(target))
+    if -1 in target:
+        _assume_not_empty(call, source, target)
     rest = _remaining_size(call, source, known, doing) if -1 in target or _is_positive(call, known) else None
     return _reshaped(call, tuple(rest if size is None or size == -1 else size for size in target))
+
+
+def _assume_not_empty(call: Call, source: Shape, target: list[Dim | None]) -> None:
+    """The size in the place of -1 is undefined when another is 0, and runtimes refuse that."""
+    for axis, size in enumerate(target):
+        if isinstance(size, Expr) and (
+            call.integer("allowzero", 0) or source[axis : axis + 1] in ((), (size,))
+        ):
+            call.facts.assume_at_least(size, 1)
 
 
 def _is_positive(call: Call, sizes: list[Dim]) -> bool:
@@ -93,10 +104,6 @@ def _traced_sizes(call: Call, source: Shape, target: Shape) -> dict[str, int]:
 def _remaining_size(call: Call, source: Shape, known: list[Dim], doing: str) -> Dim | None:
     if 0 in known or 0 in source:
         return None if 0 in known else 0
-    # The size in the place of -1 is undefined when another is 0, and runtimes refuse that.
-    for size in known:
-        if isinstance(size, Expr):
-            call.facts.assume_at_least(size, 1)
     have, want = _counts(call, source, tuple(known))
     return require_multiple(
         call, have, want, doing, f"{product(source)} elements do not divide by {product(known)}"

@@ -38,6 +38,8 @@ def _short_time(call: Call) -> Output:
 
 def _fourier(call: Call) -> Output:
     shape = require_rank_from(call, 0, 2)
+    if isinstance(shape[-1], int) and shape[-1] not in (1, 2):
+        raise Fault("transform {0}", "its last axis must have size 1 for real values or 2 for complex ones")
     is_inverse, is_one_sided = call.integer("inverse", 0), call.integer("onesided", 0)
     parts = 1 if is_inverse and is_one_sided else 2
     try:
