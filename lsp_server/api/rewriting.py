@@ -80,13 +80,15 @@ def rewrite(
 ) -> Rewrite:
     """Upgrades to `opset`, then applies the passes. Refuses a result that has a new error."""
     chosen = list(passes)
-    steps = [(f"opset {opset}", partial(upgrade_opset, target=opset))] if opset is not None else []
+    steps = list(map(_step, chosen))
+    if opset is not None:
+        steps.insert(0, (f"opset {opset}", partial(upgrade_opset, target=opset)))
     facts = _facts_of(document)
     selection = select(facts.model, keep, only, first_node, last_node, _operators_in(chosen))
     runs = []
-    for done, (name, apply) in enumerate(work := [*steps, *map(_step, chosen)]):
+    for done, (name, apply) in enumerate(steps):
         if progress:
-            progress(done, len(work), name)
+            progress(done, len(steps), name)
         apply(run := Run(facts, selection))
         facts = run.facts
         runs.append((PassReport(name, run.applied, run.skipped), run.renamed))

@@ -8,16 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto
+from onnx import NodeProto, TensorProto, helper
 
 from lsp_server.api.document import ModelDocument
 from lsp_server.api.verifying_feeds import describe_sizes, feeds_to_try
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import printable, quote, shorten
 from lsp_server.base.work import checkpoint
+from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.model.reading import BINARY_SUFFIXES
 from lsp_server.model.saving import save_model
+from lsp_server.model.schemas import schema_of
+from lsp_server.rewrite.editor import Editor
 from lsp_server.shapes import TensorType
 
 SIZES_COMPARED = 2
@@ -28,7 +31,6 @@ TOLERANCES: Mapping[int, float] = {
     TensorProto.FLOAT16: 2e-2,
     TensorProto.BFLOAT16: 1e-1,
 }
-_RANDOM_OPERATORS = ("Random", "Bernoulli", "Multinomial")
 
 Feed = Mapping[str, Any]
 
@@ -51,16 +53,31 @@ def require_onnxruntime() -> Any:
 
 def verify(before: ModelDocument, after: Model, folder: Path | None = None) -> list[Comparison]:
     """Raises `OnnxLspError` unless the outputs agree. Its temporary files go under `folder`."""
-    source, tolerance = before.require_model(), _tolerance(before)
-    with tempfile.TemporaryDirectory(
-        prefix=".onnx-lsp-verify-", dir=folder, ignore_cleanup_errors=True
-    ) as name:
-        is_loadable = before.stamp is not None and before.path.suffix.lower() in BINARY_SUFFIXES
-        old_path = before.path if is_loadable else save_model(source, Path(name, "old.onnx")).path
+    source, tolerance = _seeded(before.require_model()), _tolerance(before)
+    is_on_disk = source is before.model and before.stamp and before.path.suffix.lower() in BINARY_SUFFIXES
+    with tempfile.TemporaryDirectory(prefix=".onnx-lsp-", dir=folder, ignore_cleanup_errors=True) as scratch:
+        old_path = before.path if is_on_disk else save_model(source, Path(scratch, "old.onnx")).path
         # One session at a time, since each holds all the weights.
         runs = list(_reference_runs(before, _Session(old_path, "Cannot verify: the original model")))
-        session = _Session(save_model(after, Path(name, "new.onnx")).path, "Refused: the result")
-        return [_compare(source, session, *run, tolerance) for run in runs]
+        session = _Session(save_model(_seeded(after), Path(scratch, "new.onnx")).path, "Refused: the result")
+        return [_compare(session, *run, tolerance) for run in runs]
+
+
+def _seeded(model: Model) -> Model:
+    """A copy whose random operators draw the same numbers, wherever they stand in the graph."""
+
+    def lacks_seed(node: Node) -> bool:
+        schema = schema_of(node)
+        draws = schema is not None and "seed" in schema.attributes and not node.is_op("Dropout")
+        return draws and all(attribute.name != "seed" for attribute in node.proto.attribute)
+
+    editor = Editor(model)
+    for node in filter(lacks_seed, model.nodes()):
+        seeded = NodeProto()
+        seeded.CopyFrom(node.proto)
+        seeded.attribute.append(helper.make_attribute("seed", 1.0))
+        editor.replace_node(node, [seeded])
+    return editor.finish()
 
 
 class _Session:
@@ -70,7 +87,6 @@ class _Session:
         # Its own fusions could undo a rewrite and so hide a fault, or change numbers on one side only.
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level, options.intra_op_num_threads = 4, 1
-        runtime.set_seed(0)
         try:
             self._session = runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         except Exception as error:
@@ -117,18 +133,14 @@ def _tolerance(document: ModelDocument) -> float:
 
 
 def _compare(
-    source: Model, session: _Session, sizes: str, feed: Feed, expected: dict[str, Any], tolerance: float
+    session: _Session, sizes: str, feed: Feed, expected: dict[str, Any], tolerance: float
 ) -> Comparison:
     actual, largest = session.run(feed), 0.0
     for name, old in expected.items():
         try:
             largest = max(largest, _difference(old, actual.get(name), tolerance))
         except _Mismatch as mismatch:
-            random = next(
-                (node for node in source.nodes() if node.op_type.startswith(_RANDOM_OPERATORS)), None
-            )
-            advice = f". {random.label} draws random numbers, which may be the cause" if random else ""
-            raise OnnxLspError(f"Refused: at {sizes}, the output {quote(name)} {mismatch}{advice}") from None
+            raise OnnxLspError(f"Refused: at {sizes}, the output {quote(name)} {mismatch}") from None
     return Comparison(sizes, largest)
 
 

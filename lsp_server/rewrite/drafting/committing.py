@@ -12,6 +12,7 @@ from lsp_server.rewrite.drafting.draft import Draft
 from lsp_server.rewrite.drafting.facts import Facts
 from lsp_server.rewrite.editor import Editor
 from lsp_server.shapes import Dim, TensorType, Type
+from lsp_server.shapes.types import UNKNOWN
 
 # A wrong type flows on to later drafts, which get this many chances to show that they are not at fault.
 _CAREFUL_ATTEMPTS = 3
@@ -86,7 +87,7 @@ def _changed_result(old: Facts, new: Facts, draft: Draft) -> str | None:
             after = old.inference.type_of(draft.graph.lookup(draft.aliases[value]))
         else:
             after = new.inference.type_of(graph.lookup(value.name) if graph else None)
-        if _differ(before, after, old, new):
+        if _differ(before, after, old):
             return f"its replacement would turn {quote(value.name)} from {before} into {after}"
     return None
 
@@ -95,7 +96,7 @@ def _reads_changed_type(old: Facts, new: Facts, draft: Draft) -> bool:
     graph = _edited_graph(new, draft)
     reads = {value for node in draft.replaced for value in node.reads if value.producer not in draft.replaced}
     return graph is not None and any(
-        _differ(old.inference.type_of(value), new.inference.type_of(graph.lookup(value.name)), old, new)
+        _differ(old.inference.type_of(value), new.inference.type_of(graph.lookup(value.name)), old)
         for value in reads - draft.stored.keys()
     )
 
@@ -105,23 +106,23 @@ def _edited_graph(new: Facts, draft: Draft) -> Graph | None:
     return node.graph if node else None
 
 
-def _differ(before: Type, after: Type, old: Facts, new: Facts) -> bool:
+def _differ(before: Type, after: Type, facts: Facts) -> bool:
     """Whether the types are known to differ. What is unknown on either side proves nothing."""
     if not isinstance(before, TensorType) or not isinstance(after, TensorType):
-        return type(before) is not type(after) and TensorType() not in (before, after)
+        return type(before) is not type(after) and UNKNOWN not in (before, after)
     if before.dtype and after.dtype and before.dtype != after.dtype:
         return True
-    if before.shape is None or after.shape is None:
+    old, new = before.shape, after.shape
+    if old is None or new is None or old == new:
         return False
 
-    def is_declared(dim: Dim | None, facts: Facts) -> bool:
-        return dim is not None and str(dim).isidentifier() and str(dim) not in facts.inference.dims
-
-    def dims_differ(one: Dim | None, other: Dim | None) -> bool:
+    def sizes_differ(one: Dim | None, other: Dim | None) -> bool:
+        if one is None or other is None or one == other:
+            return False
         if isinstance(one, int) and isinstance(other, int):
-            return one != other
-        # An operator may prove that a named dim has one size, but never by broadcasting it against 1.
-        is_telling = [dim == 1 or is_declared(dim, facts) for dim, facts in ((one, old), (other, new))]
-        return all(is_telling) and str(one) != str(other)
+            return True
+        # Broadcasting may prove a dim's size, but never that it is 1 or another dim, and moves no axis.
+        are_plain = all(size == 1 or str(size) in facts.inference.input_dims for size in (one, other))
+        return are_plain or (old.count(one) == new.count(one) and old.count(other) == new.count(other))
 
-    return len(before.shape) != len(after.shape) or any(map(dims_differ, before.shape, after.shape))
+    return len(old) != len(new) or any(map(sizes_differ, old, new))

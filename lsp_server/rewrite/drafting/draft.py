@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, defs, helper, numpy_helper
+from onnx import NodeProto, TensorProto, defs, helper
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.wording import quote
@@ -13,6 +13,7 @@ from lsp_server.model import dtypes
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.rewrite.drafting import signatures
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
+from lsp_server.rewrite.editor import spilled
 from lsp_server.rewrite.editor.names import FreshNames, free_reads, tensor_names
 
 _MOST_SHARED_ELEMENTS = 8
@@ -49,6 +50,8 @@ class Draft:
     """
 
     def __init__(self, names: Names, title: str, replaced: Sequence[Node]) -> None:
+        for value in (value for node in replaced for value in node.inputs if value in names.facts.omitted):
+            raise Refusal(f"some calls of its function leave out {quote(value.name)}")
         self.names = names
         self.facts = names.facts
         self.title = title
@@ -126,11 +129,11 @@ class Draft:
             name = shared[key] = shared.get(key) or self.names.tensors.make(
                 f"const_{dtypes.dtype_name(dtype)}"
             )
-        self.constants[name] = numpy_helper.from_array(array)
+        self.constants[name] = spilled(self.facts.model, array)
         return Tensor(name, dtype)
 
     def store(self, value: Value, array: NDArray[Any]) -> None:
-        self.stored[value] = numpy_helper.from_array(array)
+        self.stored[value] = spilled(self.facts.model, array)
 
     def finish(self, results: Mapping[Value, Value | Tensor]) -> None:
         """Says what takes the place of each value, and drops whatever none of them needs."""

@@ -1,5 +1,7 @@
 """What a pass may rely on in one version of a model."""
 
+from collections import defaultdict
+from itertools import chain, repeat
 from typing import Any
 
 from numpy.typing import NDArray
@@ -7,6 +9,7 @@ from onnx import TensorProto
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.wording import quote
+from lsp_server.base.work import checkpoint
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
@@ -37,6 +40,21 @@ class Facts:
     @lazy
     def pinned(self) -> set[str]:
         return pinned_names(self.model)
+
+    @lazy
+    def omitted(self) -> set[Value]:
+        """The inputs of local functions that some call leaves out."""
+        functions = self.model.functions
+        passed_on: defaultdict[Value | None, list[Value]] = defaultdict(list)
+        for node in self.model.nodes() if functions else ():
+            checkpoint()
+            if body := functions.get(node.function_key):
+                for parameter, argument in zip(body.inputs, chain(node.inputs, repeat(None)), strict=False):
+                    passed_on[argument].append(parameter)
+        found = passed_on.pop(None, [])
+        for value in found:
+            found += passed_on.pop(value, [])
+        return set(found)
 
     def type_of(self, value: Value | None) -> TensorType:
         found = self.inference.type_of(value)

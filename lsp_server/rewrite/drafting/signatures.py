@@ -72,9 +72,14 @@ def is_optional(formal: Formal) -> bool:
     return formal.option == _Option.Optional
 
 
-def allowed_dtypes(formal: Formal) -> list[int]:
-    names = (kind[len("tensor(") : -1].upper() for kind in formal.types if kind.startswith("tensor("))
-    return [TensorProto.DataType.Value(name) for name in names]
+def allowed_dtypes(formal: Formal) -> Sequence[int]:
+    return _dtypes_among(frozenset(formal.types))
+
+
+@cache
+def _dtypes_among(kinds: frozenset[str]) -> Sequence[int]:
+    names = (kind[len("tensor(") : -1].upper() for kind in kinds if kind.startswith("tensor("))
+    return sorted(map(TensorProto.DataType.Value, names))
 
 
 def default_of(schema: defs.OpSchema | None, name: str) -> AttributeProto | None:
@@ -86,7 +91,7 @@ def make_attribute(schema: defs.OpSchema | None, name: str, value: Any) -> Attri
     declared = schema.attributes.get(name) if schema else None
     if schema and declared is None:
         raise Refusal(f"{schema.name} has no attribute {quote(name)} at the model's opset")
-    kind: Any = int(declared.type) if declared else None
+    kind: Any = declared.type.value if declared else None
     try:
         attribute = helper.make_attribute(name, _attribute_content(kind, value), attr_type=kind)
     except (TypeError, ValueError, OverflowError) as error:

@@ -11,5 +11,5 @@ def remove_unused_parts(run: Run) -> None:
     model, unused = remove_unused(run.model)
     if model is not run.model:
         run.go_on_with(Facts(model))
-    counts = {"node": unused.nodes, "initializer": unused.initializers, "function": unused.functions}
-    run.applied += Counter({noun: len(items) for noun, items in counts.items()})
+    nodes, initializers, functions = map(len, unused)
+    run.applied += Counter(node=nodes, initializer=initializers, function=functions)

@@ -58,7 +58,7 @@ def upgrade_opset(run: Run, target: int) -> None:
         )
     if current >= target:
         return
-    drafts = []
+    drafts: list[Draft] = []
     for node in model.nodes():
         checkpoint()
         try:

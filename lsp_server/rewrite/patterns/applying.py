@@ -11,7 +11,7 @@ from lsp_server.rewrite.patterns.matching import Matcher, NearMatch, Stage
 from lsp_server.rewrite.patterns.terms import PatternPass
 
 _MOST_GENERATIONS = 32
-_MOST_REGROWN_NODES = 20_000
+_MOST_REGROWN_NODES = 1_000
 
 
 def apply_pattern_passes(run: Run, passes: Sequence[PatternPass]) -> None:
@@ -19,7 +19,9 @@ def apply_pattern_passes(run: Run, passes: Sequence[PatternPass]) -> None:
     misses = [(each.name, miss) for each in passes for miss in _apply_until_done(run, each)]
     remaining = set(map(_identity, run.model.nodes()))
     explained: set[tuple[str, ...]] = set()
-    for title, miss in reversed(sorted(misses, key=lambda entry: entry[1].closeness)):
+    for title, miss in sorted(
+        misses, key=lambda entry: (entry[1].closeness, -entry[1].root.index), reverse=True
+    ):
         nodes = set(map(_identity, miss.nodes))
         if nodes <= remaining and nodes.isdisjoint(explained):
             explained |= nodes

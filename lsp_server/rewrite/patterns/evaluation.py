@@ -47,7 +47,13 @@ class Evaluator:
         test = condition.test
         if condition.about and self._variables.get(condition.about) is None:
             return
-        if self(Call("not", (test,))):
+        try:
+            fails = self(Call("not", (test,)))
+        except Refusal as refusal:
+            raise Refusal(
+                f"{printable(condition.reason)} ({refusal})" if condition.reason else refusal
+            ) from None
+        if fails:
             raise Refusal(
                 printable(condition.reason) or f"`{spelled(test)}` does not hold{self._sides(test)}"
             )

@@ -67,7 +67,7 @@ class Symbol:
         return call(self.origins, "index", self, index)
 
     def is_in(self, *choices: Any) -> Symbol:
-        return reduce(Symbol.__or__, [call(self.origins, "equal", self, choice) for choice in choices])
+        return reduce(_binary("or"), [call(self.origins, "equal", self, choice) for choice in choices])
 
     def sorted(self) -> Symbol:
         return call(self.origins, "sorted", self)

@@ -29,6 +29,7 @@ from lsp_server.rewrite.patterns.terms import (
 MOST_STEPS = 200
 DEEPEST_TERM = 40
 _MOST_TERMS = 20_000
+_PATTERN_RESULTS = "A pattern must return outputs of operators, each once"
 
 
 class _Kind(Enum):
@@ -47,6 +48,8 @@ def validate_rule(rule: Rule) -> None:
     pattern, replacement = rule.pattern, rule.replacement
     kinds = _variable_kinds(pattern)
     checker = _TermChecker(kinds, pattern, is_pattern=True)
+    if not all(isinstance(result, Output) for result in pattern.results):
+        raise Mistake(_PATTERN_RESULTS, pattern)
     checker.check_body()
     for condition in rule.conditions:
         if checker.kind_of(condition.test, len(pattern.steps), condition) is not _Kind.DATA:
@@ -82,7 +85,7 @@ def _check_pattern_results(pattern: Body) -> None:
     reached: set[int | str] = set()
     for result in pattern.results:
         if not operations_making(pattern, result) or pattern.results.count(result) > 1:
-            raise Mistake("A pattern must return outputs of operators, each once", pattern)
+            raise Mistake(_PATTERN_RESULTS, pattern)
         behind = _behind(pattern, result)
         if reached and reached.isdisjoint(behind):
             raise Mistake("Each result of a pattern must share a tensor with the results before it", pattern)
@@ -194,10 +197,12 @@ class _TermChecker:
                 if self._is_pattern and place != len(step.inputs) - 1:
                     raise Mistake(f"In a pattern, `*{term.name}` must be the last input", step)
                 continue
-            self.kind_of(term, index, step)
             if self._is_pattern and isinstance(term, Call):
-                advice = "Make it a parameter, and compare its `.value` in `op.require`"
+                advice = (
+                    "Use an operator such as `op.Add(x, y)`, or test a parameter's `.value` in `op.require`"
+                )
                 raise Mistake(f"An input of a pattern cannot be computed. {advice}", step)
+            self.kind_of(term, index, step)
         for keyword, term in step.keywords.items():
             if keyword == OTHER_ATTRIBUTES:
                 self._kind_of_variable(

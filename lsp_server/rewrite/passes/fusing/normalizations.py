@@ -34,6 +34,13 @@ def _require_affine(op: Builder, x: Operand, axes: Operand, parameter: Operand, 
     )
 
 
+def _require_scale(op: Builder, x: Operand, axes: Operand, scale: Operand) -> None:
+    _require_affine(op, x, axes, scale, "scale")
+    op.require(
+        scale.is_given | (x.shape[-axes.length :] >= 0), "it has no scale, and none can be made for it"
+    )
+
+
 def _arguments(
     op: Builder, x: Operand, axes: Operand, epsilon: Operand, scale: Operand
 ) -> tuple[Operand, dict[str, Operand]]:
@@ -63,7 +70,7 @@ def layer_normalization() -> Any:
         result = op.either(op.Add(scaled, bias), scaled)
         _require_normalization(op, x, result, axes, wide, epsilon)
         op.require(~narrow.is_given | (narrow == x.dtype), "its casts change the dtype")
-        _require_affine(op, x, axes, scale, "scale")
+        _require_scale(op, x, axes, scale)
         _require_affine(op, x, axes, bias, "bias")
         return result
 
@@ -92,7 +99,7 @@ def rms_normalization() -> Any:
         result = op.either(op.Mul(normal, scale), normal)
         _require_normalization(op, x, result, axes, wide, epsilon)
         op.require(~narrow.is_given | (narrow == x.dtype), "its casts change the dtype")
-        _require_affine(op, x, axes, scale, "scale")
+        _require_scale(op, x, axes, scale)
         return result
 
     def replacement(op: Builder, x: Operand, axes: Operand, epsilon: Operand, scale: Operand) -> Operand:

@@ -137,7 +137,7 @@ def _require_well_formed(node: Node, schema: defs.OpSchema) -> None:
     given = {attribute.name: attribute.type for attribute in node.proto.attribute}
     declared = schema.attributes
     faulty = [
-        name for name, kind in given.items() if name not in declared or int(declared[name].type) != kind
+        name for name, kind in given.items() if name not in declared or declared[name].type.value != kind
     ]
     faulty += [name for name, each in declared.items() if each.required and name not in given]
     if faulty:

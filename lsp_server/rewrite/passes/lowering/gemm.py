@@ -8,6 +8,8 @@ from lsp_server.model.graph import Node, Value
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
 from lsp_server.rewrite.passes.arguments import HALF_FLOATS, attribute, optional, required
 
+_FIRST_OPSET_WITH_ANY_RANK = 29
+
 
 def gemm(draft: Draft, node: Node) -> Tensor:
     alpha, beta = attribute(node, "alpha"), attribute(node, "beta")
@@ -15,7 +17,7 @@ def gemm(draft: Draft, node: Node) -> Tensor:
     bias = optional(node, 2) if beta != 0 else None
     dtype = max(draft.facts.type_of(value).dtype for value in node.inputs)
     work = _working_dtype(dtype, [alpha, beta] if bias else [alpha])
-    left = _oriented(draft, required(node, 0), attribute(node, "transA"))._replace(dtype=dtype)
+    left = _left_operand(draft, required(node, 0), attribute(node, "transA"))._replace(dtype=dtype)
     right = _oriented(draft, required(node, 1), attribute(node, "transB"))
     if dtype in HALF_FLOATS:
         left, right = draft.cast(left, work), draft.cast(right._replace(dtype=dtype), work)
@@ -38,6 +40,13 @@ def _working_dtype(dtype: int, factors: list[float]) -> int:
 
 def _scaled(draft: Draft, tensor: Tensor, factor: float) -> Tensor:
     return tensor if factor == 1 else draft.op("Mul", tensor, factor)
+
+
+def _left_operand(draft: Draft, operand: Value, is_transposed: int) -> Tensor:
+    rank = draft.facts.rank(operand) if is_transposed and draft.opset >= _FIRST_OPSET_WITH_ANY_RANK else 2
+    if rank > 2:
+        return draft.op("Transpose", operand, perm=[*range(rank - 2), rank - 1, rank - 2])
+    return _oriented(draft, operand, is_transposed and rank == 2)
 
 
 def _oriented(draft: Draft, matrix: Value, is_transposed: int) -> Tensor:
