@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from onnx import (
+    AttributeProto,
     FunctionProto,
     GraphProto,
     ModelProto,
@@ -119,9 +120,8 @@ class _Printer:
         if function.attribute or function.attribute_proto:
             page.write(" ")
             nodes = NodePrinter(page, spans, self.write_subgraph)
-            spans.brackets[Part.ATTRIBUTE] = page.row(
-                "<>", [*function.attribute, *function.attribute_proto], nodes.write_function_attribute
-            )
+            declared: list[str | AttributeProto] = [*function.attribute, *function.attribute_proto]
+            spans.brackets[Part.ATTRIBUTE] = page.row("<>", declared, nodes.write_function_attribute)
         for lead, part, names in ((" ", Part.INPUT, function.input), (" => ", Part.OUTPUT, function.output)):
             page.write(lead)
             spans.brackets[part] = page.row("()", names, partial(self._write_untyped, spans, part))

@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from lsp_server.cli.arguments import open_model_argument
+from lsp_server.syntax import print_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -11,5 +12,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    sys.stdout.write(open_model_argument(options.model).listing.text.content)
+    text, _ = print_model(open_model_argument(options.model).require_model().proto)
+    sys.stdout.write(text)
     return 0

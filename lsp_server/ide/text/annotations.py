@@ -44,7 +44,7 @@ def lenses(snapshot: Snapshot, document: ModelDocument) -> list[Lens]:
 
 
 def semantic_tokens(document: ModelDocument, span: Span | None = None) -> list[Token]:
-    """What the grammar cannot know: which names are inputs, which are stored, and which operators are local."""
+    """What the grammar cannot know: which tensors are inputs or stored, and which operators are local."""
     if (model := document.model) is None:
         return []
     listing = document.listing

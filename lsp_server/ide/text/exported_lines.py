@@ -46,11 +46,8 @@ def exported_line_hover(snapshot: Snapshot, text: Text, offset: int) -> Hover | 
 
 def _is_in(snapshot: Snapshot, document: ModelDocument, frame: Frame, text: Text) -> bool:
     """Whether the frame means this file, and not another of the same name."""
-    paths = [*files_near(snapshot, document, frame), text.path]
-    best = rank_files(frame, paths, document.path)[:1]
-    is_elsewhere = bool(best) and not any(map(best[0].is_relative_to, snapshot.roots))
-    # The original may still exist outside the workspace, when the project was copied rather than moved.
-    return best == [text.path] or (is_elsewhere and frame.likeness(text.path) > 0)
+    paths = [text.path, *files_near(snapshot, document, frame)]
+    return rank_files(snapshot, document, frame, paths)[:1] == [text.path]
 
 
 def _indexes(snapshot: Snapshot) -> Iterator[tuple[ModelDocument, _Index]]:

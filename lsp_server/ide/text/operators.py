@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from onnx import AttributeProto, FunctionProto, NodeProto, defs
 
@@ -136,12 +136,10 @@ def _built_in(domain: str, name: str, opset: int) -> Operator | None:
 
 def _of_schema(schema: defs.OpSchema) -> Operator:
     def operand(formal: defs.OpSchema.FormalParameter) -> Operand:
-        return Operand(
-            formal.name, formal.type_str, formal.option.name.lower(), _one_line(formal.description)
-        )
+        return Operand(formal.name, formal.type_str, _enum_word(formal.option), _one_line(formal.description))
 
     def attribute(entry: defs.OpSchema.Attribute) -> Attribute:
-        type_name, default = ATTRIBUTE_TYPE_WORDS.get(int(entry.type), ""), _value_text(entry.default_value)
+        type_name, default = _enum_word(entry.type), _value_text(entry.default_value)
         return Attribute(entry.name, type_name, entry.required, default, _one_line(entry.description))
 
     return Operator(
@@ -155,6 +153,11 @@ def _of_schema(schema: defs.OpSchema) -> Operator:
         tuple((entry.type_param_str, tuple(entry.allowed_type_strs)) for entry in schema.type_constraints),
         schema.deprecated,
     )
+
+
+def _enum_word(member: Any) -> str:
+    """onnx's type stubs leave out the names of its enums' members."""
+    return str(member.name).lower()
 
 
 def _one_line(description: str) -> str:

@@ -36,7 +36,7 @@ def origin_of(snapshot: Snapshot, document: ModelDocument, node: Node) -> Locati
         return None
     in_workspace = list(_search(snapshot, {frame.parts[-1] for frame in frames}))
     for frame in frames:
-        paths = rank_files(frame, [*files_near(snapshot, document, frame), *in_workspace], document.path)
+        paths = rank_files(snapshot, document, frame, [*files_near(snapshot, document, frame), *in_workspace])
         texts = [text for path in paths if (text := _read(snapshot, path))]
         for text in texts:
             if (line := frame.line_in(text)) is not None:
@@ -63,13 +63,19 @@ def files_near(snapshot: Snapshot, document: ModelDocument, frame: Frame) -> Ite
             yield path
 
 
-def rank_files(frame: Frame, paths: Iterable[Path], model_path: Path) -> list[Path]:
-    """Those that may be the frame's file: the most alike first, and among equals the nearest to the model."""
+def rank_files(
+    snapshot: Snapshot, document: ModelDocument, frame: Frame, paths: Iterable[Path]
+) -> list[Path]:
+    """Those that may be the frame's file: the most alike first, and among equals the nearest to the model.
 
-    def rank(path: Path) -> tuple[int, int]:
-        return -frame.likeness(path), -len(set(path.parents) & set(model_path.parents))
+    The workspace goes before all that, since the original of a copied project may still exist.
+    """
 
-    return sorted(filter(frame.likeness, dict.fromkeys(paths)), key=rank)
+    def rank(path: Path) -> tuple[bool, int, int]:
+        shared_folders = set(path.parents) & set(document.path.parents)
+        return any(map(path.is_relative_to, snapshot.roots)), frame.likeness(path), len(shared_folders)
+
+    return sorted(filter(frame.likeness, dict.fromkeys(paths)), key=rank, reverse=True)
 
 
 def _search(snapshot: Snapshot, names: set[str]) -> Iterator[Path]:
