@@ -1,25 +1,17 @@
 """Analyses one Python file or notebook."""
 
-from dataclasses import dataclass
-
-from lsp_server.base.diagnostics import Diagnostic, RulePage
 from lsp_server.base.text import Text
+from lsp_server.base.work import collector_paused
+from lsp_server.source.facts import SourceAnalysis
 from lsp_server.source.host import Host
-
-
-@dataclass(frozen=True)
-class SourceAnalysis:
-    diagnostics: tuple[Diagnostic, ...] = ()
-
-
-def could_use_models(content: str) -> bool:
-    """A quick test that spares most files of a workspace the analysis."""
-    return "onnx" in content.lower()
+from lsp_server.source.modules import leads_to_models
 
 
 def analyse_source(text: Text, host: Host) -> SourceAnalysis:
-    return SourceAnalysis()
+    if not leads_to_models(text, host):
+        return SourceAnalysis()
+    # The parser and the interpreter are slow to import, and checking a model needs neither.
+    from lsp_server.source.checking import check_text
 
-
-def rule_pages() -> list[RulePage]:
-    return []
+    with collector_paused():
+        return check_text(text, host)

@@ -1,0 +1,66 @@
+"""Code actions: quick fixes, silencing a line, and picking the model of a session."""
+
+from collections.abc import Iterator
+
+from lsp_server.base.diagnostics import Diagnostic, TextEdit
+from lsp_server.base.text import Span
+from lsp_server.base.wording import quote
+from lsp_server.ide.python.targets import path_from, span_at
+from lsp_server.ide.records import Action
+from lsp_server.ide.snapshot import Snapshot, SourceDocument
+from lsp_server.model.reading import is_text_model_path
+from lsp_server.source import pragmas
+from lsp_server.source.linking import nearest_first
+
+_MOST_CANDIDATES = 12
+
+
+def actions(snapshot: Snapshot, document: SourceDocument, span: Span) -> list[Action]:
+    touched = [d for d in document.diagnostics if d.location.span and d.location.span.overlaps(span)]
+    fixes = [
+        Action(fix.title, fix.edits, fixes=diagnostic, is_preferred=at == 0)
+        for diagnostic in touched
+        for at, fix in enumerate(diagnostic.fixes)
+    ]
+    silences = {d.rule: action for d in touched if (action := _silence(document, d))}
+    return [*fixes, *_choices(snapshot, document, span), *silences.values()]
+
+
+def _silence(document: SourceDocument, diagnostic: Diagnostic) -> Action | None:
+    span = diagnostic.location.span
+    statement = span_at(document.analysis.statements, span.start) if span and span.end else None
+    if statement is None:
+        return None
+    line = _last_line(document, statement)
+    existing = pragmas.IGNORE.search(document.text.content, statement.end, line.end)
+    if existing and existing[1]:
+        edit = TextEdit(Span(existing.end(1), existing.end(1)), f", {diagnostic.rule}")
+    else:
+        edit = TextEdit(Span(line.end, line.end), f"  # onnx-lsp: ignore[{diagnostic.rule}]")
+    return Action(f"Ignore {diagnostic.rule} on this line", (edit,), fixes=diagnostic)
+
+
+def _choices(snapshot: Snapshot, document: SourceDocument, span: Span) -> Iterator[Action]:
+    analysis = document.analysis
+    statements = (span_at(analysis.statements, call.start) for call in analysis.unlinked)
+    statement = next((found for found in statements if found and found.overlaps(span)), None)
+    if statement is None:
+        return
+    line = _last_line(document, statement)
+    existing = pragmas.MODEL.search(document.text.content, statement.end, line.end)
+    guesses = [mark.model for mark in analysis.marks if mark.span.overlaps(statement)]
+    binaries = [path for path in snapshot.model_paths if not is_text_model_path(path)]
+    for model in list(dict.fromkeys([*guesses, *nearest_first(binaries, document.text.path)]))[
+        :_MOST_CANDIDATES
+    ]:
+        path = path_from(document, model)
+        # A line break in a file's name would end the comment, and the rest would be code.
+        if path.isprintable():
+            replaced = Span(*existing.span()) if existing else Span(line.end, line.end)
+            comment = f"{'' if existing else '  '}# onnx-lsp: model={path}"
+            yield Action(f"Check against {quote(path)}", (TextEdit(replaced, comment),))
+
+
+def _last_line(document: SourceDocument, statement: Span) -> Span:
+    """A comment is safe only there: an earlier line may end in a backslash, or inside a string."""
+    return document.text.line_span(document.text.line_of(statement.end))

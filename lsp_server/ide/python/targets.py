@@ -1,0 +1,67 @@
+"""What a place in Python code refers to in a model."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server.api.document import ModelDocument
+from lsp_server.base.text import Span
+from lsp_server.ide.snapshot import Snapshot, SourceDocument
+from lsp_server.model.graph import Value
+from lsp_server.source.facts import Mark
+
+_MOST_TARGETS = 3
+
+
+class Target(NamedTuple):
+    mark: Mark
+    document: ModelDocument
+
+    @property
+    def value(self) -> Value | None:
+        model = self.document.model
+        return (
+            model.find_value(self.mark.tensors[0]) if model and self.mark.kind in ("name", "result") else None
+        )
+
+
+def targets_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Target]:
+    """There are several when a line runs with several models."""
+    marks = [mark for mark in document.analysis.marks if mark.span.touches(offset)]
+    marks = [mark for mark in marks if mark.model in snapshot.models]
+    if not marks:
+        return _tensor_named_at(snapshot, document, offset)
+    innermost = min((mark.span for mark in marks), key=lambda span: span.end - span.start)
+    by_model = {mark.model: mark for mark in reversed(marks) if mark.span == innermost}
+    return [Target(mark, snapshot.models[path]) for path, mark in reversed(by_model.items())][:_MOST_TARGETS]
+
+
+def _tensor_named_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Target]:
+    span = span_at(document.analysis.strings, offset)
+    if span is None:
+        return []
+    name = document.text[span].strip("'\"")
+    models = (snapshot.models[path] for path in models_near(document, offset) if path in snapshot.models)
+    targets = (Target(Mark(span, "name", model.path, (name,)), model) for model in models)
+    return [target for target in targets if target.value][:1]
+
+
+def models_near(document: SourceDocument, offset: int) -> list[Path]:
+    """The models that the file has to do with, the nearest first."""
+    marks = sorted(document.analysis.marks, key=lambda mark: abs(mark.span.start - offset))
+    return list(dict.fromkeys(mark.model for mark in marks))
+
+
+def span_at(spans: Sequence[Span], offset: int) -> Span | None:
+    """The span at an offset, among spans that are in order."""
+    index = bisect_right(spans, offset, key=lambda span: span.start)
+    return spans[index - 1] if index and spans[index - 1].touches(offset) else None
+
+
+def path_from(document: SourceDocument, model: Path) -> str:
+    """How the file would best name a model: from its own folder, or else from the root."""
+    for folder in (document.text.path.parent, document.root):
+        if model.is_relative_to(folder):
+            return model.relative_to(folder).as_posix()
+    return model.as_posix()

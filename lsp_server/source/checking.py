@@ -1,0 +1,51 @@
+"""Parses a file, interprets it, and gathers the diagnostics and what the editor needs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from lsp_server.base.diagnostics import Diagnostic, Severity
+from lsp_server.base.text import Location, Span, Text
+from lsp_server.source.events import Trace
+from lsp_server.source.facts import Mark, SourceAnalysis
+from lsp_server.source.host import Host
+from lsp_server.source.interpreter.program import interpret
+from lsp_server.source.linking import is_foreign
+from lsp_server.source.mentions import add_mentions
+from lsp_server.source.parsing.tree import parse
+from lsp_server.source.reporting import diagnose
+
+
+def check_text(text: Text, host: Host) -> SourceAnalysis:
+    source = parse(text)
+
+    def rerun(stand_ins: dict[Path, Path]) -> Trace:
+        return interpret(source, host, stand_ins).trace
+
+    machine = interpret(source, host, {})
+    trace, marks = machine.trace, machine.marks
+    add_mentions(trace, machine.linker)
+    return SourceAnalysis(
+        diagnostics=(*diagnose(trace, rerun), *_limits(trace)),
+        marks=(*dict.fromkeys(_path_marks(trace)), *marks.marks.values()),
+        feeds=tuple(marks.feeds),
+        unlinked=tuple(marks.unlinked),
+        statements=tuple(line.span for line in source.layout.lines),
+        strings=tuple(source.layout.strings),
+    )
+
+
+def _path_marks(trace: Trace) -> Iterator[Mark]:
+    for load in trace.loads:
+        path, span = load.resolution.path, load.location.span
+        # Asking for the model is what gets it loaded, even when the workspace's search skips it.
+        if path and span and not is_foreign(path):
+            trace.host.model(path)
+            yield Mark(span, "path", path, is_firm=load.resolution.is_firm)
+
+
+def _limits(trace: Trace) -> list[Diagnostic]:
+    if trace.is_whole or not any(load.kind == "session" for load in trace.loads):
+        return []
+    text = trace.source.text
+    message = "This file takes too many steps to follow, so only its first part is checked"
+    return [Diagnostic("limit-exceeded", Severity.HINT, message, Location(text, Span(0, 0)), text.path.name)]

@@ -1,0 +1,118 @@
+"""Loops. A short one over known items is unrolled; any other is run until what we know stops changing."""
+
+from functools import partial
+
+from tree_sitter import Node
+
+from lsp_server.source.interpreter.assignment import assign
+from lsp_server.source.library import containers
+from lsp_server.source.library.operators import truth
+from lsp_server.source.machine import Branch, Exits, Machine
+from lsp_server.source.parsing.tree import field, parts, span_of
+from lsp_server.source.values import ABOUT_MODEL, Row
+
+_MOST_PASSES = 4
+_MOST_UNROLLED_STEPS = 1500
+_CHEAP_TURN = 60
+"""A turn of at most so many steps is always worth unrolling: such loops fill the feeds of decoders."""
+
+
+def execute_for(machine: Machine, node: Node) -> bool:
+    body = partial(machine.execute, parts(field(node, "body")))
+    row = containers.iterated(machine.evaluate(field(node, "right")))
+    if row.items == ():
+        machine.skip(span_of(field(node, "body")))
+    return _as_loop(machine, node, partial(iterate, machine, field(node, "left"), row, body))
+
+
+def execute_while(machine: Machine, node: Node) -> bool:
+    condition, statements = field(node, "condition"), parts(field(node, "body"))
+
+    def turn() -> bool:
+        value = machine.evaluate(condition)
+        if truth(value) is False:
+            return True
+        with machine.muted(value is ABOUT_MODEL):
+            return machine.execute(statements)
+
+    def run() -> bool:
+        _repeat(machine, turn)
+        return condition.type != "true"
+
+    return _as_loop(machine, node, run)
+
+
+def _as_loop(machine: Machine, node: Node, run: Branch) -> bool:
+    frame, context = machine.frame, machine.context
+    outer, frame.breaks = frame.breaks, Exits(machine.store.now())
+    breaks, is_exhausted = frame.breaks, run()
+    frame.breaks = outer
+    otherwise = node.child_by_field_name("alternative")
+    if is_exhausted and (otherwise is None or machine.execute(parts(field(otherwise, "body")))):
+        machine.leave(breaks)
+    machine.store.merge(breaks.since, breaks.worlds)
+    machine.context = context
+    return bool(breaks.worlds)
+
+
+def iterate(machine: Machine, target: Node, row: Row, body: Branch) -> bool:
+    """Runs `body` for each item, and tells whether the items can run out."""
+    items, started = row.items or (), machine.steps
+    for at, item in enumerate(items):
+        spent = machine.steps - started
+        if (spent > _MOST_UNROLLED_STEPS and spent > at * _CHEAP_TURN) or (
+            at > 1 and _is_idle(machine, target)
+        ):
+            row = Row(None, machine.store.join_all(items[at:]))
+            break
+        machine.spend()
+        assign(machine, target, item)
+        if not _turn(machine, body):
+            return False
+    if row.items is None:
+
+        def turn() -> bool:
+            assign(machine, target, row.element)
+            return body()
+
+        with machine.muted(row.element is ABOUT_MODEL):
+            _repeat(machine, turn)
+    return True
+
+
+def _is_idle(machine: Machine, target: Node) -> bool:
+    """Whether it is a loop like `for _ in range(100)`, whose turns only repeat."""
+    parent = target.parent
+    return machine.code(target) == "_" and parent is not None and parent.type == "for_statement"
+
+
+def _turn(machine: Machine, body: Branch) -> bool:
+    frame, context, was_muted = machine.frame, machine.context, machine.is_muted
+    outer, frame.continues = frame.continues, Exits(machine.store.now())
+    continues, reaches_end = frame.continues, body()
+    frame.continues = outer
+    if continues.worlds:
+        if reaches_end:
+            machine.leave(continues)
+        machine.store.merge(continues.since, continues.worlds)
+        machine.context, machine.is_muted = context, was_muted
+    return reaches_end or bool(continues.worlds)
+
+
+def _repeat(machine: Machine, body: Branch) -> None:
+    """Runs a body any number of times.
+
+    Only the last pass speaks for every turn. The first speaks for the first turn, but a condition that we
+    cannot decide, such as "every sixteenth frame", may keep that turn out.
+    """
+    store, events, context = machine.store, machine.trace.events, machine.context
+    start = store.now()
+    for number in range(_MOST_PASSES):
+        since, count = store.now(), len(events)
+        skipped = store.capture(since)
+        worlds = [skipped, store.capture(since)] if _turn(machine, body) else [skipped]
+        machine.context = context
+        if not store.merge(since, worlds).has_widened:
+            return
+        events[count:] = [e for e in events[count:] if number == 0 and e.context.guards == context.guards]
+    store.forget_changes(start)

@@ -1,0 +1,175 @@
+"""Runs the functions that nothing in the file called.
+
+Code that we cannot see calls them, in any order. So each is run as something that may or may not happen, and
+those that use a model are run again when a later one has changed the state that they may have read.
+"""
+
+import re
+from collections import Counter
+
+from lsp_server.source.events import Context, Event
+from lsp_server.source.interpreter import functions, objects
+from lsp_server.source.interpreter.calls import EXPECTS_FAILURE
+from lsp_server.source.library.call import Call
+from lsp_server.source.machine import Machine
+from lsp_server.source.parsing.tree import field
+from lsp_server.source.values import Class, Function, Imported, Value
+
+_WORD = re.compile(r"[^\W\d]\w*")
+_USES_A_MODEL = frozenset(
+    {
+        "run",
+        "run_with_ort_values",
+        "run_async",
+        "io_binding",
+        "run_with_iobinding",
+        "get_inputs",
+        "get_outputs",
+    }
+    | {
+        "bind_input",
+        "bind_cpu_input",
+        "bind_ortvalue_input",
+        "bind_output",
+        "InferenceSession",
+        "onnx",
+        "dnn",
+    }
+)
+_CHANGES_STATE = re.compile(
+    r"\b(?:global|nonlocal|setattr)\b|\] *=(?!=)|\.(?:append|extend|update|pop)\("
+    r"|\b(?:self|cls)\.[\w.]+ *[-+*/|,:]?=(?!=)"
+)
+_MOST_INSTANCES = 3
+_MOST_ROUNDS = 3
+
+
+class Uncalled:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._events: dict[tuple[Function, int], list[Event]] = {}
+        self._words: dict[Function, frozenset[str]] = {}
+        self._leads: set[str] = set(_USES_A_MODEL)
+        """The names through which a function may come to use a model."""
+        self._behind_dead_code: set[str] = set()
+
+    def events(self) -> list[Event]:
+        return [event for events in self._events.values() for event in events]
+
+    def run(self) -> None:
+        machine = self._machine
+        scope = machine.frame.scope
+        self._leads.update(name for name, value in scope.slots.items() if isinstance(value, Imported))
+        done: dict[Function, int] = {}
+        changes = 0
+        while waiting := self._waiting(done):
+            for function in waiting:
+                is_wanted = function.place.node not in machine.entered
+                changes += is_wanted and self._run_function(function)
+                done[function] = changes if is_wanted else -1
+        for _ in range(_MOST_ROUNDS - 1):
+            for function, seen in done.items():
+                if 0 <= seen < changes and self._uses_a_model(function):
+                    changes += self._run_function(function)
+                    done[function] = changes
+
+    def _waiting(self, done: dict[Function, int]) -> list[Function]:
+        """Callers come first, since the functions that they reach then need no guessing."""
+        machine = self._machine
+        seen = {function.place.node for function in done}
+        defined = [function for node, function in machine.functions.items() if node not in seen]
+        self._words |= {f: frozenset(_WORD.findall(f.place.code)) for f in defined if f not in self._words}
+        self._spread_leads()
+        waiting = [f for f in defined if f.place.node not in machine.entered and self._matters(f)]
+        mentions = Counter(word for function in waiting for word in self._words[function] - {_name(function)})
+        return sorted(
+            waiting, key=lambda f: (mentions[_name(f)] > 0, f.owner is not None, _name(f) != "__init__")
+        )
+
+    def _spread_leads(self) -> None:
+        waiting = dict(self._words)
+        while found := [function for function, words in waiting.items() if words & self._leads]:
+            self._machine.spend(len(waiting) // 10)
+            for function in found:
+                del waiting[function]
+                self._leads.add(_name(function))
+                if function.owner:
+                    self._leads.add(function.place.source[field(function.owner.place.node, "name")])
+            self._leads.discard("__init__")
+
+    def _uses_a_model(self, function: Function) -> bool:
+        return bool(self._words[function] & self._leads)
+
+    def _matters(self, function: Function) -> bool:
+        """Whether it may use a model, or change what a function that does will read."""
+        if self._uses_a_model(function):
+            return True
+        if function.owner:
+            classes = (function.owner, *function.owner.bases)
+            is_near = any(kin.place.source[field(kin.place.node, "name")] in self._leads for kin in classes)
+        else:
+            is_near = "global" in self._words[function] or "nonlocal" in self._words[function]
+        return is_near and _CHANGES_STATE.search(function.place.code) is not None
+
+    def _run_function(self, function: Function) -> bool:
+        """Tells whether it changed the state."""
+        machine, has_changed = self._machine, False
+        store, events = machine.store, machine.trace.events
+        machine.call_counts.clear()
+        with machine.inside(machine.frame, Context(is_supposed=True)):
+            machine.is_muted = False
+            count = len(events)
+            for at, receiver in enumerate(self._receivers(function)):
+                since, call = store.now(), Call(machine, function.place, is_open=True)
+                untouched = store.capture(since)
+                with machine.muted(self._is_meant_not_to_run(function)):
+                    if _name(function) != "__init__":
+                        functions.run_body(function, call.with_receiver(receiver) if receiver else call)
+                has_changed |= any(store.merge(since, [untouched, store.capture(since)]))
+                self._events[function, at] = events[count:]
+                del events[count:]
+        return has_changed
+
+    def _receivers(self, function: Function) -> list[Value | None]:
+        owner = function.owner
+        if owner is None or "staticmethod" in function.decorators:
+            return [None]
+        if "classmethod" in function.decorators:
+            return [owner]
+        classes = self._classes_with(owner, function) or [owner]
+        if not any(kin.instances for kin in classes):
+            self._instantiate(classes, function)
+        instances: list[Value | None] = [instance for kin in classes for instance in kin.instances]
+        return instances[-_MOST_INSTANCES:]
+
+    def _instantiate(self, classes: list[Class], function: Function) -> None:
+        """Makes an object of each class that no other derives from."""
+        events = self._machine.trace.events
+        count = len(events)
+        for of_class in [kin for kin in classes if not any(kin in other.bases for other in classes)][
+            :_MOST_INSTANCES
+        ]:
+            objects.instantiate(of_class, Call(self._machine, function.place, is_open=True))
+        self._events[function, -1] = events[count:]
+        del events[count:]
+
+    def _classes_with(self, owner: Class, function: Function) -> list[Class]:
+        """The classes of this file that have the method, as their own or by inheritance."""
+        classes = [
+            owner,
+            *(value for value in self._machine.frame.scope.slots.values() if isinstance(value, Class)),
+        ]
+        return [kin for kin in dict.fromkeys(classes) if objects.member(kin, _name(function)) is function]
+
+    def _is_meant_not_to_run(self, function: Function) -> bool:
+        """Whether it is a test that should fail, or is called only where the model at hand never leads."""
+        machine = self._machine
+        if any(map(EXPECTS_FAILURE.search, function.decorators)):
+            return True
+        while machine.skipped:
+            self._behind_dead_code.update(_WORD.findall(machine.trace.source.text[machine.skipped.pop()]))
+        return _name(function) in self._behind_dead_code
+
+
+def _name(function: Function) -> str:
+    return function.place.source[field(function.place.node, "name")]

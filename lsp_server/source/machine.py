@@ -1,0 +1,165 @@
+"""The interpreter's state, and the few operations that every part of it needs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tree_sitter import Node
+
+from lsp_server.base.text import Span
+from lsp_server.base.work import checkpoint
+from lsp_server.source.events import Context, Event, Guard, Trace
+from lsp_server.source.linking import Linker
+from lsp_server.source.marking import Marks
+from lsp_server.source.parsing.tree import Place, Source
+from lsp_server.source.store import Moment, Store, World
+from lsp_server.source.values import UNKNOWN, Function, Scope, Value
+
+MOST_STEPS = 150_000
+MOST_DEPTH = 110
+"""Of expressions, blocks and calls together. Each level takes a few frames of Python's own stack."""
+
+Evaluator = Callable[["Machine", Node], Value]
+Executor = Callable[["Machine", Node], bool]
+Branch = Callable[[], bool]
+"""Follows one path, and tells whether it reaches its end."""
+
+
+class BudgetError(Exception):
+    """The code takes more steps, or nests more deeply, than an editor can wait for."""
+
+
+@dataclass
+class Exits:
+    """The paths that leave a function or a loop early."""
+
+    since: Moment
+    worlds: list[World] = field(default_factory=list)
+    values: list[Value] = field(default_factory=list)
+
+
+@dataclass
+class Frame:
+    source: Source
+    scope: Scope
+    function: Function | None = None
+    receiver: Value = UNKNOWN
+    returns: Exits | None = None
+    breaks: Exits | None = None
+    continues: Exits | None = None
+
+
+class Machine:
+    def __init__(
+        self, trace: Trace, linker: Linker, evaluators: Mapping[str, Evaluator], executor: Executor
+    ) -> None:
+        self.trace = trace
+        self.linker = linker
+        self.store = Store()
+        self.marks = Marks(trace.source)
+        self.frame = Frame(trace.source, Scope(0))
+        self.context = Context()
+        self.is_muted = False
+        """Whether faults go unreported, because the code expects them or may never get here."""
+        self.modules: dict[Path, Scope | None] = {}
+        self.functions: dict[Node, Function] = {}
+        """The latest function that each `def` of the analysed file made."""
+        self.active: list[Node] = []
+        self.entered: set[Node] = set()
+        self.call_counts: Counter[Node] = Counter()
+        self.skipped: set[Span] = set()
+        """The code of the analysed file that a decided condition kept us out of."""
+        self.steps = 0
+        self._depth = 0
+        self._evaluators = evaluators
+        self._executor = executor
+
+    def evaluate(self, node: Node) -> Value:
+        evaluator = self._evaluators.get(node.type)
+        if evaluator is None:
+            return UNKNOWN
+        self.steps += 1
+        self._depth += 1
+        try:
+            return evaluator(self, node) if self._depth < MOST_DEPTH else UNKNOWN
+        finally:
+            self._depth -= 1
+
+    def execute(self, statements: Sequence[Node]) -> bool:
+        """Runs statements in turn, and tells whether the last one can be passed."""
+        self._depth += 1
+        try:
+            for statement in statements:
+                self.spend()
+                if not self._executor(self, statement):
+                    self.skip(Span(statement.end_byte, statements[-1].end_byte))
+                    return False
+            return True
+        finally:
+            self._depth -= 1
+
+    def spend(self, steps: int = 1) -> None:
+        checkpoint()
+        self.steps += steps
+        if self.steps > MOST_STEPS or self._depth > MOST_DEPTH:
+            raise BudgetError
+
+    @property
+    def has_room_for_call(self) -> bool:
+        return self._depth < MOST_DEPTH * 2 // 3
+
+    def place(self, node: Node) -> Place:
+        return Place(self.frame.source, node)
+
+    def code(self, node: Node) -> str:
+        return self.frame.source.text.content[node.start_byte : node.end_byte]
+
+    def skip(self, span: Span) -> None:
+        if self.frame.source is self.trace.source:
+            self.skipped.add(span)
+
+    def record(self, event: Event) -> None:
+        if not self.is_muted and event.link.is_firm:
+            self.trace.events.append(event)
+
+    def leave(self, exits: Exits | None, value: Value = UNKNOWN) -> bool:
+        if exits:
+            exits.worlds.append(self.store.capture(exits.since))
+            exits.values.append(value)
+        return False
+
+    def fork(self, branches: Sequence[Branch], is_muted: bool = False) -> bool:
+        """Follows each branch from the present state, and goes on with what their ends have in common."""
+        since, context, was_muted = self.store.now(), self.context, self.is_muted
+        worlds, survivors = [], []
+        for index, branch in enumerate(branches):
+            guards = (*context.guards, Guard(since.clock, index))
+            self.context = Context(context.calls, guards, context.is_supposed)
+            self.is_muted = was_muted or is_muted
+            if branch():
+                worlds.append(self.store.capture(since))
+                survivors.append((self.context, self.is_muted))
+            self.store.rewind(since)
+        self.store.merge(since, worlds)
+        # After `if done: return`, the rest of the function is as conditional as an `else` would be.
+        self.context, self.is_muted = survivors[0] if len(survivors) == 1 else (context, was_muted)
+        return bool(worlds)
+
+    @contextmanager
+    def muted(self, is_muted: bool = True) -> Iterator[None]:
+        was_muted = self.is_muted
+        self.is_muted |= is_muted
+        yield
+        if is_muted:
+            self.is_muted = was_muted
+
+    @contextmanager
+    def inside(self, frame: Frame, context: Context | None = None) -> Iterator[None]:
+        outer = self.frame, self.context, self.is_muted
+        self.frame, self.context = frame, context or self.context
+        yield
+        self.frame, self.context, self.is_muted = outer

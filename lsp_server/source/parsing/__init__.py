@@ -1,0 +1,1 @@
+"""Turns Python text, whole or half-typed, into a syntax tree."""
