@@ -79,6 +79,12 @@ def extra_operators(schemas):
     return operators
 
 
+def absent_operators(schemas):
+    """ONNX's operators that onnxruntime does not know at any opset."""
+    standard = {f"{schema.domain}:{schema.name}" for schema in onnx.defs.get_all_schemas()}
+    return sorted(standard - {f"{schema.domain}:{schema.name}" for schema in schemas})
+
+
 def cpu_kernels():
     """Each kernel as its first and last version and, for each type parameter, an index into the type sets."""
     type_sets, kernels = {}, defaultdict(list)
@@ -108,6 +114,7 @@ def table_text():
     type_sets, kernels = cpu_kernels()
     sections = {
         "versions": {"onnxruntime": onnxruntime.__version__, "ir": ir_version, "opsets": opsets},
+        "absent": {"operators": absent_operators(schemas)},
         "type_sets": type_sets,
         "kernels": kernels,
         "operators": extra_operators(schemas),

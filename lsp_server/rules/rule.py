@@ -21,6 +21,8 @@ from lsp_server.rules.undefined import Undefined, find_undefined
 from lsp_server.shapes import Inference
 
 MOST_NOTES = 20
+MOST_SUGGESTIONS = 100
+"""How many findings of a rule may search for the name that was meant, and among how many names."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
+
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.errors import INTERNAL_ERROR, report_bug
 from lsp_server.base.work import checkpoint
@@ -49,9 +51,10 @@ def check_model(context: Context) -> list[Finding]:
 def scan_weights(context: Context) -> list[Finding]:
     """The findings of the rules that stream the weights."""
     rules = [rule for family in FAMILIES for rule in rules_of(family)]
-    return [
-        _graded(finding, context) for rule in rules for finding in _run(rule.page, rule.scan, context, [])
-    ]
+    # NumPy would print a warning for each signalling NaN that the rules come across.
+    with np.errstate(all="ignore"):
+        findings = [finding for rule in rules for finding in _run(rule.page, rule.scan, context, [])]
+    return [_graded(finding, context) for finding in findings]
 
 
 def _engine_findings(context: Context, spoilt: list[Node]) -> list[Finding]:

@@ -38,6 +38,11 @@ def runtime_operators() -> frozenset[tuple[str, str]]:
     return frozenset(tuple(key.split(":")) for key in _table()["operators"])
 
 
+def is_absent(domain: str, op_type: str) -> bool:
+    """Whether this is an operator of ONNX that onnxruntime does not know at all."""
+    return f"{domain}:{op_type}" in _table()["absent"]["operators"]
+
+
 @lru_cache(maxsize=1024)
 def runtime_signature(domain: str, op_type: str, opset: int) -> Signature | None:
     """The signature of an operator that onnxruntime adds to ONNX's."""

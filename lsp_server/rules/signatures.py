@@ -96,7 +96,9 @@ def standard_signature(domain: str, op_type: str, opset: int) -> Signature | Non
 
 def standard_versions(domain: str, op_type: str) -> dict[int, Signature]:
     """An operator's signature at each opset at which it may be used."""
-    opsets = range(1, newest_standard_opsets().get(domain, 0) + 1)
+    if (domain, op_type) not in standard_operators():
+        return {}
+    opsets = range(1, newest_standard_opsets()[domain] + 1)
     signatures = {opset: standard_signature(domain, op_type, opset) for opset in opsets}
     return {opset: found for opset, found in signatures.items() if found and not found.deprecated}
 

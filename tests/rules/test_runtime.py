@@ -56,6 +56,13 @@ def test_newest_versions(newest, step):
     assert len(verdicts(proto)) == step == (load(proto) is None)
 
 
+@same_release
+@pytest.mark.parametrize("opset", [24, 25])
+def test_a_function_serves_only_while_its_operators_are_unchanged(opset):
+    proto = proto_of("net (float[1] x) => (float[1] y) { y = Swish (x) }", opset)
+    assert verdicts(proto) == ([] if load(proto) else [("warning", "missing-kernel")])
+
+
 def test_operators_for_a_gpu_and_for_an_old_opset():
     check_case("""<ir_version: 10, opset_import: ["" : 5, "com.microsoft" : 1]>
     net (float[2, 2] x) => (float[2, 2] y) {

@@ -101,6 +101,7 @@ CASES = {
         'y = Unsqueeze <axes = [0]> (x) # error: unknown-attribute "12 or older"'
     ),
     "a misspelt attribute": graph("y = Concat <axes = 0> (x) # error: unknown-attribute \"'axis'?\""),
+    "a split without sizes": graph("y, z = Split (x) # error: missing-attribute"),
     "a private attribute": graph("y = Relu <__mine = 1> (x)"),
     "an attribute twice": graph('y = Elu <alpha = 1.0, alpha = 2.0> (x) # error: attribute-type "twice"'),
     "a constant without a value": graph(

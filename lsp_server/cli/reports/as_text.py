@@ -44,7 +44,7 @@ def _block(diagnostic: Diagnostic, palette: Palette) -> str:
     severity, place = diagnostic.severity, place_of(diagnostic.location)
     kind = palette.paint_as(severity, f"{severity}[{diagnostic.rule}]")
     lines = [f"{palette.paint(_BOLD, str(place))}: {kind} {printable(diagnostic.message)}"]
-    margin = " " * max(4, len(str(place.line)))
+    margin = " " * max(4, len(str(place.line or "")) + 1)
     if excerpt := _excerpt(diagnostic.location):
         before, marked, after = excerpt
         carets = " " * _width(before) + palette.paint_as(severity, "^" * max(1, _width(marked)))

@@ -22,11 +22,9 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Node
-from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
+from lsp_server.rules.rule import MOST_SUGGESTIONS, Context, Offence, Rule, and_others, same_in
 from lsp_server.rules.runtime_table import runtime_operators, runtime_versions
 from lsp_server.rules.signatures import newest_standard_opsets
-
-_MOST_SUGGESTIONS = 100
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -40,7 +38,7 @@ def check(context: Context) -> Iterator[Offence]:
         operator = f"{domain}.{op_type}"
         message = f"{and_others(nodes)}: {quote(operator)} is neither a local function nor an operator of "
         message += runtime_versions().name
-        known = (name for home, name in runtime_operators() if home == domain and place < _MOST_SUGGESTIONS)
+        known = (name for home, name in runtime_operators() if home == domain and place < MOST_SUGGESTIONS)
         meant = closest(op_type, known)
         message += f". Did you mean {quote(meant)}?" if meant else ", so it needs a custom operator library"
         yield Offence(message, nodes[0].site, operator, same_in(nodes[1:]))

@@ -1,16 +1,13 @@
 """Picks a CPU kernel for a node, as onnxruntime does when it loads a model."""
 
-from typing import Any
-
-from onnx import FunctionProto, GraphProto, ModelProto, TensorProto, TypeProto, ValueInfoProto, defs, helper
+from onnx import TensorProto
 
 from lsp_server.base.wording import listed
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node
-from lsp_server.model.index import Model
-from lsp_server.model.schemas import schema_of
 from lsp_server.rules.calls import usable_signature
-from lsp_server.rules.runtime_table import Kernel, cpu_kernels
+from lsp_server.rules.runtime.expansion import expand, has_expansion
+from lsp_server.rules.runtime_table import Kernel, cpu_kernels, is_absent
 from lsp_server.rules.signatures import Signature, parameter_at
 from lsp_server.shapes import Inference, TensorType, infer
 
@@ -34,15 +31,16 @@ def lacking_kernel(node: Node, signature: Signature, inference: Inference) -> st
     kernels = cpu_kernels(node.domain, node.op_type, signature.since)
     if any(not _refused(kernel, bound) or not _refused(kernel, widened) for kernel in kernels):
         return None
-    schema: Any = schema_of(node) if signature.is_standard else None
     if node.op_type in _HIDDEN_FUNCTIONS or node.is_op("Constant"):
         return None
-    if schema and (schema.has_function or schema.has_context_dependent_function):
-        lack = _lack_in_body(node, schema, dtypes)
+    if signature.is_standard and not is_absent(node.domain, node.op_type) and has_expansion(node):
+        lack = _lack_in_expansion(node, dtypes)
         return lack and f"{lack}, and {node.op_type} is made of it"
     if not kernels:
-        is_old = not node.domain and (node.opset or 0) < 7
-        return f"of {node.op_type}" + (f" at opset {node.opset}. It supports opsets from 7" if is_old else "")
+        if node.domain:
+            return f"of {node.op_type}"
+        advice = ". It supports opsets from 7" if (node.opset or 0) < 7 else ""
+        return f"of {node.op_type} at opset {node.opset}{advice}"
     return f"of {node.op_type} {_describe_refusal(kernels, bound)}"
 
 
@@ -84,48 +82,13 @@ def _describe_refusal(kernels: tuple[Kernel, ...], bound: dict[str, int]) -> str
     return "for " + listed([f"{name} = {dtype_name(bound[name])}" for name in restricted])
 
 
-def _lack_in_body(node: Node, schema: defs.OpSchema, dtypes: tuple[int, ...]) -> str | None:
-    """What is lacking in the function that onnxruntime puts in the place of a node without a kernel."""
-    types = [helper.make_tensor_type_proto(dtype, None) for dtype in dtypes[: len(node.inputs)]]
-    is_typed = all(dtype or not name for dtype, name in zip(dtypes, node.input_names, strict=False))
-    body = _function_body(node, schema, types) if is_typed and not node.subgraphs else None
+def _lack_in_expansion(node: Node, dtypes: tuple[int, ...]) -> str | None:
+    body = expand(node, dtypes)
     if body is None:
         return None
-    model = _as_model(body, node, schema, types)
-    inference = infer(model)
-    for inner in model.main.nodes:
+    inference = infer(body)
+    for inner in body.main.nodes:
         signature = usable_signature(inner.domain, inner.op_type, inner.opset or 0)
         if signature and (lack := lacking_kernel(inner, signature, inference)):
             return lack
     return None
-
-
-def _function_body(node: Node, schema: Any, types: list[TypeProto]) -> FunctionProto | None:
-    opset = node.opset or 0
-    try:
-        if usable := [
-            version for version in schema.context_dependent_function_opset_versions if version <= opset
-        ]:
-            serialized = [entry.SerializeToString() for entry in types]
-            body = schema.get_context_dependent_function_with_opset_version(
-                max(usable), node.proto.SerializeToString(), serialized
-            )
-        else:
-            body = schema.get_function_with_opset_version(opset)
-    except (RuntimeError, ValueError):
-        return None
-    return FunctionProto.FromString(body) if body else None
-
-
-def _as_model(body: FunctionProto, node: Node, schema: defs.OpSchema, types: list[TypeProto]) -> Model:
-    """The function's body as a graph that has the node's input types and attributes."""
-    given = {name: attribute.default_value for name, attribute in schema.attributes.items()}
-    given |= {attribute.name: attribute for attribute in node.proto.attribute}
-    for attribute in (attribute for inner in body.node for attribute in inner.attribute):
-        if attribute.ref_attr_name in given:
-            name = attribute.name
-            attribute.CopyFrom(given[attribute.ref_attr_name])
-            attribute.name = name
-    inputs = [ValueInfoProto(name=name, type=entry) for name, entry in zip(body.input, types, strict=False)]
-    imports = [helper.make_opsetid(node.domain, node.opset or 0)]
-    return Model(ModelProto(graph=GraphProto(node=body.node, input=inputs), opset_import=imports))

@@ -25,14 +25,17 @@ from lsp_server.rules.rule import Context, Offence, Rule
 
 def check(context: Context) -> Iterator[Offence]:
     for graph in context.model.graphs.values():
+        # Nobody can tell which definition the readers of such a name mean.
+        readers = {name: graph.values[name].consumers for name in {again.name for again in graph.redefined}}
         for again in graph.redefined:
             first = graph.values[again.name]
             message = f"{quote(again.name)} is defined twice: {_how(first)} and {_how(again)}"
             note = Note(first.site, f"{quote(again.name)} is first defined here")
             is_tolerated = again.stored is not None and (first.stored is not None or first.is_input)
             severity = Severity.WARNING if is_tolerated else None
-            # Nobody can tell which of the two the readers mean.
-            yield Offence(message, again.site, again.name, (note,), severity, spoils=first.consumers)
+            yield Offence(
+                message, again.site, again.name, (note,), severity, spoils=readers.pop(again.name, ())
+            )
 
 
 def _how(value: Value) -> str:

@@ -24,6 +24,7 @@ from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node
 from lsp_server.rules.rule import Context, Offence, Rule
 
+_NEWEST_OPSET = 28
 _DIRECTIONS = "forward reverse bidirectional"
 _SCATTER_REDUCTIONS = "none add mul max min"
 _LOSS_REDUCTIONS = "none sum mean"
@@ -36,6 +37,7 @@ _CHOICES = {
     ("GridSample", "mode"): "linear nearest cubic",
     ("GridSample", "padding_mode"): "zeros border reflection",
     ("GRU", "direction"): _DIRECTIONS,
+    ("LinearAttention", "update_rule"): "linear gated delta gated_delta",
     ("LSTM", "direction"): _DIRECTIONS,
     ("NegativeLogLikelihoodLoss", "reduction"): _LOSS_REDUCTIONS,
     ("Pad", "mode"): "constant reflect edge wrap",
@@ -55,7 +57,8 @@ _EMPTY_MEANS_DEFAULT = ("auto_pad", "nearest_mode")
 
 def check(context: Context) -> Iterator[Offence]:
     for call in context.calls:
-        if call.signature is None or call.node.domain:
+        # A version of an operator that is newer than our table may have gained choices.
+        if call.signature is None or call.node.domain or call.signature.since > _NEWEST_OPSET:
             continue
         for name, kind in call.attributes:
             if call.signature.attributes.get(name) != kind:

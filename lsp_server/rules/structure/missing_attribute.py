@@ -27,6 +27,12 @@ def _fault(call: Call) -> str | None:
     if call.node.is_op("Constant"):
         return None if call.attributes else "has no attribute that gives its value"
     signature = call.signature
+    if signature and "num_outputs" in signature.attributes and call.node.is_op("Split"):
+        is_told = any(call.node.input_names[1:]) or "num_outputs" in dict(call.attributes)
+        if not (is_told or call.unknown_attributes(signature)):
+            return (
+                "has neither the input 'split' nor the attribute 'num_outputs'. Since opset 18 it needs one"
+            )
     if signature is None or not (names := call.missing_attributes(signature)):
         return None
     # An attribute that is misspelt, or given as an input, has been reported as such.

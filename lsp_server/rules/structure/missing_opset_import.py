@@ -25,19 +25,21 @@ from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
 
 def check(context: Context) -> Iterator[Offence]:
     model = context.model
+    importers = {MAIN: model.proto.opset_import} | {
+        index: function.opset_import for index, function in enumerate(model.proto.functions)
+    }
+    imported = {(home, domain_of(entry.domain)) for home, imports in importers.items() for entry in imports}
     lacking: dict[tuple[int, str], list[Call]] = {}
     for call in context.calls:
-        root, domain = call.home, call.node.domain
-        imports = (model.proto if root == MAIN else model.proto.functions[root]).opset_import
-        if all(domain_of(entry.domain) != domain for entry in imports):
-            lacking.setdefault((root, domain), []).append(call)
-    for (root, domain), calls in lacking.items():
+        if (call.home, call.node.domain) not in imported:
+            lacking.setdefault((call.home, call.node.domain), []).append(call)
+    for (home, domain), calls in lacking.items():
         nodes = [node for call in calls for node in call.nodes]
-        importer = "The model" if root == MAIN else f"Function {quote(model.graphs[root,].name)}"
+        importer = "The model" if home == MAIN else f"Function {quote(model.graphs[home,].name)}"
         message = (
             f"{importer} does not import {quote(domain or 'ai.onnx')}, the domain of {and_others(nodes)}"
         )
-        is_fatal = root != MAIN or not model.opsets or any(call.function for call in calls)
+        is_fatal = home != MAIN or not model.opsets or any(call.function for call in calls)
         severity = Severity.ERROR if is_fatal else None
         yield Offence(message, nodes[0].site, nodes[0].subject, same_in(nodes[1:]), severity, spoils=nodes)
 

@@ -21,10 +21,8 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Node
-from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
+from lsp_server.rules.rule import MOST_SUGGESTIONS, Context, Offence, Rule, and_others, same_in
 from lsp_server.rules.signatures import newest_standard_opsets
-
-_MOST_CANDIDATES = 200
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -36,11 +34,11 @@ def check(context: Context) -> Iterator[Offence]:
     for call in context.calls:
         if call.node.domain in names_in and call.function is None and call.signature is None:
             callers.setdefault(call.node.function_key, []).extend(call.nodes)
-    for (domain, name, overload), nodes in callers.items():
+    for place, ((domain, name, overload), nodes) in enumerate(callers.items()):
         message = (
             f"{and_others(nodes)}: the model has no function {quote(name)} in the domain {quote(domain)}"
         )
-        meant = closest(name, names_in[domain][:_MOST_CANDIDATES])
+        meant = closest(name, names_in[domain][:MOST_SUGGESTIONS]) if place < MOST_SUGGESTIONS else None
         if meant == name:
             message += f" with the overload {quote(overload)}"
         elif meant:

@@ -16,9 +16,7 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Graph
 from lsp_server.model.sites import Part, Site
-from lsp_server.rules.rule import Context, Offence, Rule
-
-_MOST_CANDIDATES = 100
+from lsp_server.rules.rule import MOST_SUGGESTIONS, Context, Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -29,12 +27,14 @@ def check(context: Context) -> Iterator[Offence]:
         if None not in graph.outputs:
             continue
         unread = _unread_results(graph)
-        for index, name in enumerate(graph.output_names):
-            if graph.outputs[index] is None:
-                meant = unread[0] if len(unread) == 1 else closest(name, unread[:_MOST_CANDIDATES])
-                message = f"Output {quote(name)} is declared, but no node of {quote(graph.name)} produces it"
-                advice = f". Did you mean {quote(meant)}?" if meant else ""
-                yield Offence(message + advice, Site(graph.path, Part.OUTPUT, index), name)
+        lacking = [index for index, value in enumerate(graph.outputs) if value is None]
+        for place, index in enumerate(lacking):
+            name = graph.output_names[index]
+            candidates = unread[:MOST_SUGGESTIONS] if place < MOST_SUGGESTIONS else []
+            meant = unread[0] if len(unread) == len(lacking) == 1 else closest(name, candidates)
+            message = f"Output {quote(name)} is declared, but no node of {quote(graph.name)} produces it"
+            advice = f". Did you mean {quote(meant)}?" if meant else ""
+            yield Offence(message + advice, Site(graph.path, Part.OUTPUT, index), name)
 
 
 def _unread_results(graph: Graph) -> list[str]:

@@ -24,11 +24,9 @@ from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import MAIN
 from lsp_server.rules.calls import Call
-from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
+from lsp_server.rules.rule import MOST_SUGGESTIONS, Context, Offence, Rule, and_others, same_in
 from lsp_server.rules.runtime_table import runtime_operators
 from lsp_server.rules.signatures import newest_standard_opsets, standard_operators, standard_versions
-
-_MOST_SUGGESTIONS = 100
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -45,7 +43,7 @@ def check(context: Context) -> Iterator[Offence]:
             message += _at_other_opsets(node, versions)
         else:
             message += f"ONNX has no operator {quote(node.op_type)}"
-            message += _advice(call) if place < _MOST_SUGGESTIONS else ""
+            message += _advice(call) if place < MOST_SUGGESTIONS else ""
         may_run = call.signature is not None or not (versions or context.targets_onnxruntime)
         severity = Severity.WARNING if may_run else None
         yield Offence(message, node.site, node.subject, same_in(nodes[1:]), severity, spoils=nodes)

@@ -1,8 +1,8 @@
 """A node computes something that reaches no output.
 
 onnxruntime still runs it. It may be left over from an edit, or a later node may read the wrong tensor. A dead
-branch is reported once, at its last node. Exporters often leave small constants and `Shape` nodes behind;
-those cost next to nothing and get a hint instead of a warning.
+branch is reported once, at its last node. Exporters and converters often leave small constants, `Shape` nodes
+and casts behind; those cost little and get a hint instead of a warning.
 
 ```onnx
 net (float[batch, 4] x) => (float[batch, 4] y)
@@ -42,8 +42,8 @@ def check(context: Context) -> Iterator[Offence]:
             notes = tuple(
                 Note(node.site, f"{node.label} feeds only dead nodes") for node in feeders[:MOST_NOTES]
             )
-            is_free = all(_costs_nothing(node, context.inference) for node in (last, *feeders))
-            yield Offence(message, last.site, last.subject, notes, Severity.HINT if is_free else None)
+            is_cheap = all(_is_cheap(node, context.inference) for node in (last, *feeders))
+            yield Offence(message, last.site, last.subject, notes, Severity.HINT if is_cheap else None)
 
 
 def _dead_branches(graph: Graph, excused: set[Value | None]) -> Iterator[list[Node]]:
@@ -68,9 +68,9 @@ def _dead_branches(graph: Graph, excused: set[Value | None]) -> Iterator[list[No
         yield branch
 
 
-def _costs_nothing(node: Node, inference: Inference) -> bool:
-    """Whether it only makes a small constant, or computes with sizes."""
-    if node.is_op("Shape", "Size"):
+def _is_cheap(node: Node, inference: Inference) -> bool:
+    """Whether it only casts, makes a small constant, or computes with sizes."""
+    if node.is_op("Cast", "Shape", "Size"):
         return True
     result = inference.type_of(node.outputs[0] if node.outputs else None)
     return isinstance(result, TensorType) and (
