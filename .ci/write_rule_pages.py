@@ -5,6 +5,7 @@ from pathlib import Path
 from lsp_server import source
 from lsp_server.api.configuration import all_rule_pages
 from lsp_server.base.filtering import FOLD_OVER
+from lsp_server.rewrite.fixes import FIXERS
 from lsp_server.rules.runner import rules_of
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -44,7 +45,8 @@ of a lesser one, the rule's page says so.
 - Rules that read the values of weights run after the others and stream the file in bounded memory.
   `--no-weights`, or the setting `weights = false`, skips them.
 - The rules about the target runtime compare the model with a table of onnxruntime's versions, operators and
-  CPU kernels. onnxruntime need not be installed, and its messages name the release that the table is from.
+  CPU kernels. onnxruntime need not be installed. Messages name the release that the table is from, and
+  `python .ci/write_runtime_table.py` writes the table anew from the installed one.
   `--target none`, or the setting `target = "none"`, turns them off.
 """
 
@@ -63,6 +65,8 @@ def index():
 
 def page_text(page):
     parts = [NOTICE, f"# {page.name}", f"Default severity: {page.severity}", page.text.strip()]
+    if page.name in FIXERS:
+        parts.append("This rule has a [quick fix](../repair.md#quick-fixes).")
     return "\n\n".join([*parts, "[All rules](../rules.md)\n"])
 
 

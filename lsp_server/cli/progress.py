@@ -75,5 +75,5 @@ class _Bar:
         if self._progress:
             done, total, label = self._state
             self._progress.update(
-                self._progress.task_ids[0], completed=done, total=total or None, label=label
+                self._progress.task_ids[0], completed=done, total=total if total > 1 else None, label=label
             )

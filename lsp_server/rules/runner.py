@@ -43,7 +43,7 @@ def check_model(context: Context) -> list[Finding]:
         found = _engine_findings(context, spoilt_now) if family == "shapes" else []
         for rule in rules_of(family):
             found += _run(rule.page, rule.check, context, spoilt_now)
-        findings += [finding for finding in found if context.model.node_at(finding.site) not in spoilt]
+        findings += [finding for finding in found if _node_of(finding, context) not in spoilt]
         spoilt.update(spoilt_now)
     return [_graded(finding, context) for finding in findings]
 
@@ -55,6 +55,14 @@ def scan_weights(context: Context) -> list[Finding]:
     with np.errstate(all="ignore"):
         findings = [finding for rule in rules for finding in _run(rule.page, rule.scan, context, [])]
     return [_graded(finding, context) for finding in findings]
+
+
+def _node_of(finding: Finding, context: Context) -> Node | None:
+    """The node that a finding lies in, or the one that makes the tensor whose declaration it lies in."""
+    if finding.site.part in (Part.OUTPUT, Part.VALUE_INFO):
+        value = context.model.value_at(finding.site)
+        return value.producer if value else None
+    return context.model.node_at(finding.site)
 
 
 def _engine_findings(context: Context, spoilt: list[Node]) -> list[Finding]:

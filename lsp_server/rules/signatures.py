@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, SupportsInt, cast
 
 from onnx import AttributeProto, defs
 
@@ -87,7 +87,7 @@ def standard_signature(domain: str, op_type: str, opset: int) -> Signature | Non
         _parameters(schema.outputs),
         range(schema.min_input, schema.max_input + 1),
         output_counts,
-        {name: attribute.type.value for name, attribute in schema.attributes.items()},
+        {name: int(cast(SupportsInt, attribute.type)) for name, attribute in schema.attributes.items()},
         tuple(sorted(name for name, attribute in schema.attributes.items() if attribute.required)),
         takes_any_attribute=(domain, op_type) == ("", "LayerNormalization"),
         is_standard=True,

@@ -39,6 +39,18 @@ def test_a_spoilt_node_hears_nothing_of_its_shapes():
     }""")
 
 
+@pytest.mark.parametrize(
+    ("second", "verdict"), [("Transpose (x)", ""), ("Tanh (x)", "# error: shape-mismatch")]
+)
+def test_shapes_after_a_duplicate_count_only_if_both_definitions_agree(second, verdict):
+    check_case(f"""net (float[3, 4] x, float[3, 5] w) => (float[4, 5] y) {{
+      h = Relu (x)
+      h = {second}  # error: duplicate-tensor-name
+      r = Neg (h)
+      y = MatMul (r, w)  {verdict}
+    }}""")
+
+
 def test_a_type_that_the_operator_forbids_is_no_missing_kernel():
     check_against_runtime("""net (int64[2] x) => (int64[2] y) {
       y = Sigmoid (x)  # error: dtype-mismatch

@@ -73,7 +73,7 @@ def _check(options: argparse.Namespace) -> tuple[list[Diagnostic], Counter[str]]
 
 
 def _fixed(document: Checked, options: argparse.Namespace) -> Checked:
-    if not (options.fix or options.unsafe_fixes):
+    if isinstance(document, Configuration) or not (options.fix or options.unsafe_fixes):
         return document
     from lsp_server.cli.fixing import fix_document
 

@@ -18,24 +18,41 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.model.graph import Value
+from lsp_server.base.work import checkpoint
+from lsp_server.model.graph import Node, Value
 from lsp_server.model.sites import Note
 from lsp_server.rules.rule import Context, Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:
+    doubtful: set[Node] = set()
     for graph in context.model.graphs.values():
-        # Nobody can tell which definition the readers of such a name mean.
-        readers = {name: graph.values[name].consumers for name in {again.name for again in graph.redefined}}
+        followed: set[Value] = set()
         for again in graph.redefined:
             first = graph.values[again.name]
             message = f"{quote(again.name)} is defined twice: {_how(first)} and {_how(again)}"
             note = Note(first.site, f"{quote(again.name)} is first defined here")
             is_tolerated = again.stored is not None and (first.stored is not None or first.is_input)
+            # If the two differ in type, the shapes that follow from the first prove nothing.
+            spoils = []
+            if first not in followed and context.inference.type_of(first) != context.inference.type_of(again):
+                followed.add(first)
+                spoils = _downstream(first, doubtful)
             severity = Severity.WARNING if is_tolerated else None
-            yield Offence(
-                message, again.site, again.name, (note,), severity, spoils=readers.pop(again.name, ())
-            )
+            yield Offence(message, again.site, again.name, (note,), severity, spoils)
+
+
+def _downstream(value: Value, seen: set[Node]) -> list[Node]:
+    """The nodes that depend on `value` and are not yet in `seen`, to which they are added."""
+    nodes, values = [], [value]
+    for current in values:
+        checkpoint()
+        for node in current.consumers:
+            if node not in seen:
+                seen.add(node)
+                nodes.append(node)
+                values += filter(None, node.outputs)
+    return nodes
 
 
 def _how(value: Value) -> str:
