@@ -1,4 +1,5 @@
 import type { Part, Target, View } from "../src/preview/messages";
+import type { Place } from "./camera";
 import { svgElement } from "./dom";
 
 const TOGGLE_SIZE = 24;
@@ -7,6 +8,7 @@ const TOGGLE_SIZE = 24;
 export class Picture {
   readonly root: SVGGElement;
   private readonly elements = new Map<string, SVGGElement>();
+  private titles: { text: SVGTextElement; left: number; room: number }[] = [];
 
   constructor(
     public view: View,
@@ -36,6 +38,12 @@ export class Picture {
     const groups = this.view.parts.filter(({ kind }) => kind === "open" || kind === "closed");
     // Measuring between changes would make the browser lay out the page each time.
     const corners = groups.map((part) => [part, this.outline(part.id)?.getBBox()] as const);
+    this.titles = corners.flatMap(([{ id, kind }, box]) => {
+      const text = kind === "open" && this.elements.get(id)?.querySelector("text");
+      return text && box
+        ? [{ text, left: box.x, room: box.width - text.getBBox().width - 2 * TOGGLE_SIZE }]
+        : [];
+    });
     corners.forEach(([part, box]) => box && this.elements.get(part.id)?.append(toggleAt(box, part)));
     for (const part of this.view.parts) {
       const drawn = this.elements.get(part.id);
@@ -52,6 +60,14 @@ export class Picture {
         );
         row?.setAttribute("data-entrance", target);
       }
+    }
+  }
+
+  /** Slides each open module's title along its top, so that the window's left edge does not hide it. */
+  keepTitlesInSight({ x, k }: Place): void {
+    const edge = -x / k - (this.root.transform.baseVal.consolidate()?.matrix.e ?? 0);
+    for (const { text, left, room } of this.titles) {
+      text.setAttribute("transform", `translate(${Math.max(0, Math.min(edge - left, room))})`);
     }
   }
 

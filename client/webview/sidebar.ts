@@ -5,6 +5,7 @@ import type { Host } from "./host";
 import type { Stage } from "./stage";
 
 const NARROWEST_WINDOW_WITH_SIDEBAR = 760;
+const PENDING_DELAYS_MS = [250, 500, 1000, 2000, 4000, 8000, 16_000, 32_000];
 
 /** Shows the selection, or the whole model while nothing is selected. */
 export class Sidebar {
@@ -45,11 +46,30 @@ export class Sidebar {
     }
     const card = element("div", "card");
     card.innerHTML = this.markdown.render(details.markdown);
-    fill(this.element, this.faults(details), card, this.choices(details), ...this.lists(details));
+    fill(this.element, this.faults(details), this.choices(details), card, ...this.lists(details));
     if (selected !== this.shown) {
       this.element.scrollTop = 0;
     }
     this.shown = selected;
+    if (details.is_pending) {
+      await this.complete(card, details.markdown, turn);
+    }
+  }
+
+  /** Fills in a card as the server finishes reading a large weight. */
+  private async complete(card: HTMLElement, markdown: string, turn: number): Promise<void> {
+    const { options, selected } = this.stage;
+    for (const delay of PENDING_DELAYS_MS) {
+      await new Promise((resolve) => setTimeout(resolve, delay));
+      if (turn !== this.latest) {
+        return;
+      }
+      const newer = (await this.host.ask("details", { options, selected })).markdown;
+      if (newer !== markdown) {
+        markdown = newer;
+        card.innerHTML = this.markdown.render(markdown);
+      }
+    }
   }
 
   private choices({ choices, has_text }: Details): HTMLElement {

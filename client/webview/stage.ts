@@ -35,7 +35,10 @@ export class Stage {
 
   constructor(private readonly host: Host) {
     this.element.append(this.world);
-    this.camera = new Camera(this.element, this.world, (place) => host.save({ place }));
+    this.camera = new Camera(this.element, this.world, (place) => {
+      host.save({ place });
+      this.picture?.keepTitlesInSight(place);
+    });
     this.options = host.saved.options ?? {};
     this.selected = host.saved.selected;
   }
@@ -136,25 +139,26 @@ export class Stage {
 
   private present(picture: Picture, change: Change): void {
     const { view } = picture;
+    const isOtherScene = this.picture && sceneOf(this.picture.view) !== sceneOf(view);
+    // The toolbar comes first, since its height decides how much room the picture has.
+    this.onView(view);
     if (picture !== this.picture) {
-      this.replacePicture(picture);
+      this.replacePicture(picture, !isOtherScene);
     }
     this.options = view.options;
     this.host.save({ options: view.options });
     this.element.classList.remove("stale");
     this.status.tell("info", view.notice);
-    this.onView(view);
     this.mark(view.marked);
     const [first] = view.marked;
-    if (first && change.reveal) {
+    if (first && (change.reveal || isOtherScene)) {
       this.camera.bringIntoSight(() => picture.rectangleOf(first));
     }
   }
 
-  private replacePicture(picture: Picture): void {
+  private replacePicture(picture: Picture, keepsPlace: boolean): void {
     const [before, { camera }, { place }] = [this.picture, this, this.host.saved];
-    const isSameScene = before && sceneOf(before.view) === sceneOf(picture.view);
-    const landmarks = isSameScene ? landmarksOf(before, camera, this.selected) : [];
+    const landmarks = before && keepsPlace ? landmarksOf(before, camera, this.selected) : [];
     this.picture = picture;
     this.world.replaceChildren(picture.root);
     picture.addHandles();

@@ -46,6 +46,9 @@ class Card(NamedTuple):
     rows: tuple[Row, ...] = ()
     severity: Severity | None = None
     tooltip: str = ""
+    is_closed: bool = False
+    is_tensor: bool = False
+    """Tensors are coloured all over, so that no operator is mistaken for one."""
 
 
 def group_title(group: Group) -> str:
@@ -64,9 +67,13 @@ def group_size(group: Group) -> str:
 
 def _main_operators(group: Group) -> list[tuple[str, int]]:
     """The operators that say most about a group, in the order in which they first run."""
-    telling = Counter({name: n for name, n in group.operators.items() if not families.is_plumbing(name)})
-    chosen = dict((telling or group.operators).most_common(_MOST_OPERATORS_NAMED))
+    by_weight = sorted(group.operators, key=lambda name: _telling(name, group.operators[name]), reverse=True)
+    chosen = by_weight[:_MOST_OPERATORS_NAMED]
     return [(name, count) for name, count in group.operators.items() if name in chosen]
+
+
+def _telling(op_type: str, count: int) -> tuple[bool, bool, int]:
+    return families.is_layer(op_type), not families.is_plumbing(op_type), count
 
 
 @dataclass(frozen=True)
@@ -125,12 +132,16 @@ class CardWriter:
         if group.kind == GroupKind.BUNDLE:
             types = {self._type(unit.value) for unit in group.units}
             rows += [Row("", text) for text in types if text and len(types) == 1]
-            return Card(group_title(group), _TINTS[group.units[0].role], "+", tuple(rows), tooltip=group.name)
+            tint = _TINTS[group.units[0].role]
+            return Card(
+                group_title(group), tint, rows=tuple(rows), tooltip=group.name, is_closed=True, is_tensor=True
+            )
         if group.title:
             named = (name if count == 1 else f"{count:,} {name}" for name, count in _main_operators(group))
             rows.insert(0, Row("", ", ".join(named)))
-        tint = families.MODULE if group.kind == GroupKind.MODULE else families.SECTION
-        return Card(group_title(group), tint, "+", tuple(rows), tooltip=group.name)
+        main, _ = max(group.operators.items(), key=lambda counted: _telling(*counted))
+        tint = families.MODULE if group.title else families.operator_tint(main)
+        return Card(group_title(group), tint, rows=tuple(rows), tooltip=group.name, is_closed=True)
 
     def _tensor_card(self, unit: Unit) -> Card:
         value, rows = unit.value, []
@@ -142,12 +153,14 @@ class CardWriter:
             if unit.role != Role.OUTPUT and (self._is_detailed or not value.uses):
                 rows.append(Row(_consumers_phrase(value)))
         aside = "" if unit.role == Role.OUTER else str(unit.role)
-        return Card(unit.name, _TINTS[unit.role], aside, tuple(rows), tooltip=unit.name)
+        return Card(unit.name, _TINTS[unit.role], aside, tuple(rows), tooltip=unit.name, is_tensor=True)
 
     def _node_card(self, node: Node) -> Card:
         name = phrases.local_name(node.name)
         inputs = [row for slot in range(len(node.inputs)) for row in self._input_rows(node, slot)]
-        attributes = [Row(*phrase) for phrase in phrases.attribute_phrases(node, self._is_detailed)]
+        attributes = [
+            Row(*phrase) for phrase in phrases.attribute_phrases(self.model, node, self._is_detailed)
+        ]
         graphs = [
             Row(graph.attribute_name or "function", plural(len(graph.nodes), "node"))
             for graph in graphs_inside(self.model, node)
@@ -167,7 +180,10 @@ class CardWriter:
             if self._is_detailed and argument:
                 yield Row(argument, phrases.local_name(name))
         elif (origin := stored_origin(value)) is None:
-            yield Row(argument, phrases.computed_phrase(self.inference.type_of(value)))
+            computed = phrases.computed_phrase(self.inference.type_of(value))
+            # The shape that a Reshape is given would only repeat the label of the edge below it.
+            if self._is_detailed or not any(self._type(made).endswith(computed) for made in node.outputs):
+                yield Row(argument, computed)
         elif not is_weight(origin):
             if self.options.constants:
                 is_quantized = origin is not value and quantization_of(self.model, origin)

@@ -19,6 +19,7 @@ _FONT = "Arial"
 _TITLE_SIZE = 11
 _ROW_SIZE = 9
 _HEADER_HEIGHT = 22
+_HEADER_DESCENT = 4
 _ROW_HEIGHT = 13
 _BODY_PADDING = 3
 _SIDE_PADDING = 8
@@ -85,11 +86,11 @@ class DotWriter:
             else:
                 parent.add_node(self._node(self._identify(item, "box"), self._cards.card(item)))
 
-    def _cluster(self, group: Group, depth: int) -> pydot.Cluster:
+    def _cluster(self, group: Group, depth: int) -> pydot.Subgraph:
         palette, name = self._palette, self._identify(group, "frame")
         title = shorten(group_title(group), _LONGEST_TITLE)
-        return pydot.Cluster(
-            name,
+        return pydot.Subgraph(
+            f"cluster_{name}",
             id=name,
             label=f"<{markup.span(title, 10, palette.muted, is_bold=True)}>",
             tooltip=markup.tooltip(f"{group.name}\n{group_size(group)}"),
@@ -103,14 +104,13 @@ class DotWriter:
     def _node(self, name: str, card: Card) -> pydot.Node:
         palette = self._palette
         fill = palette.header.of(card.tint)
-        rows = [self._header(card)]
+        rows = [self._header(card), _spacer(_HEADER_DESCENT + (_BODY_PADDING if card.rows else 0))]
         if card.rows:
-            spacer = f'<tr><td colspan="2" height="{_BODY_PADDING}"></td></tr>'
-            rows += [spacer, *map(self._row, card.rows), spacer]
+            rows += [*map(self._row, card.rows), _spacer(_BODY_PADDING)]
             # A table's cell cannot follow the card's rounded corners. A fill of two colours can.
             height = _HEADER_HEIGHT + 2 * _BODY_PADDING + _ROW_HEIGHT * len(card.rows)
-            fill = f"{fill};{_HEADER_HEIGHT / height:.3f}:{palette.card}"
-        return pydot.Node(
+            fill += "" if card.is_tensor else f";{_HEADER_HEIGHT / height:.3f}:{palette.card}"
+        node = pydot.Node(
             name,
             id=name,
             label=f'<<table border="0" cellspacing="0" cellpadding="0">{_padded(rows)}</table>>',
@@ -118,14 +118,20 @@ class DotWriter:
             fillcolor=fill,
             color=palette.fault(card.severity) if card.severity else palette.border.of(card.tint),
             penwidth=2.4 if card.severity else palette.line_width,
-            **({"class": "faulty"} if card.severity else {}),
         )
+        if card.severity:
+            node.set("class", "faulty")
+        return node
 
     def _header(self, card: Card) -> str:
         title, aside = shorten(card.title, _LONGEST_TITLE), shorten(card.aside, _LONGEST_LABEL)
-        cells = _cell(title, _TITLE_SIZE, self._palette.text, f'align="left" height="{_HEADER_HEIGHT}"', True)
-        if aside:
-            cells += _gap(_SIDE_PADDING) + _cell(aside, _ROW_SIZE, self._palette.text, 'align="right"')
+        colour, placing = self._palette.text, f'valign="bottom" height="{_HEADER_HEIGHT - _HEADER_DESCENT}"'
+        cells = _cell(title, _TITLE_SIZE, colour, f'align="left" {placing}', is_bold=True)
+        if card.is_closed or aside:
+            text, size = ("+", _TITLE_SIZE) if card.is_closed else (aside, _ROW_SIZE)
+            cells += _gap(_SIDE_PADDING) + _cell(
+                text, size, colour, f'align="right" {placing}', card.is_closed
+            )
         table = f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
         return f'<tr><td colspan="2">{table}</td></tr>'
 
@@ -136,9 +142,8 @@ class DotWriter:
         label, text = shorten(row.label, _LONGEST_LABEL), shorten(row.text, _LONGEST_TEXT)
         placing = f'align="left" height="{_ROW_HEIGHT}"'
         if label and text:
-            cells = _cell(f"{label}  ", _ROW_SIZE, palette.muted, placing) + _cell(
-                text, _ROW_SIZE, colour, placing
-            )
+            cells = _cell(f"{label}   ", _ROW_SIZE, palette.muted, placing)
+            cells += _cell(text, _ROW_SIZE, colour, 'align="right"')
         else:
             colour = colour if text else palette.muted
             cells = _cell(text or label, _ROW_SIZE, colour, f'{placing} colspan="2"', bool(row.severity))
@@ -168,6 +173,10 @@ def _cell(text: str, size: int, colour: str, placing: str, is_bold: bool = False
 
 def _gap(width: int, rows: int = 1) -> str:
     return f'<td width="{width}" rowspan="{rows}"></td>'
+
+
+def _spacer(height: int) -> str:
+    return f'<tr><td colspan="2" height="{height}"></td></tr>'
 
 
 def _padded(rows: list[str]) -> str:

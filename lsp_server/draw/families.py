@@ -17,14 +17,20 @@ INPUT = Tint(145)
 OUTPUT = Tint(330)
 WEIGHT = Tint(48)
 OUTER = Tint(220, 0.15)
-MODULE = Tint(225, 0.42)
-SECTION = Tint(225, 0.16)
+MODULE = Tint(240, 0.5)
+
+_LINEAR = Tint(213)
+_ATTENTION = Tint(262)
+_LAYOUT = Tint(36, 0.5)
+_ARITHMETIC = Tint(220, 0.1)
+_QUANTIZATION = Tint(290, 0.5)
 
 _FAMILIES = {
-    Tint(213): """Conv ConvTranspose ConvInteger DeformConv QLinearConv FusedConv MatMul MatMulInteger
+    _LINEAR: """Conv ConvTranspose ConvInteger DeformConv QLinearConv FusedConv MatMul MatMulInteger
         QLinearMatMul MatMulNBits FusedMatMul Gemm QGemm FusedGemm Einsum LSTM GRU RNN LinearClassifier
-        LinearRegressor SVMClassifier SVMRegressor TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor""",
-    Tint(262): "Attention MultiHeadAttention GroupQueryAttention QAttention RotaryEmbedding",
+        LinearRegressor SVMClassifier SVMRegressor TreeEnsemble TreeEnsembleClassifier
+        TreeEnsembleRegressor""",
+    _ATTENTION: "Attention MultiHeadAttention GroupQueryAttention QAttention RotaryEmbedding",
     Tint(22): """Relu LeakyRelu PRelu ThresholdedRelu Elu Selu Celu Gelu FastGelu BiasGelu QuickGelu Erf
         Sigmoid HardSigmoid Swish HardSwish Mish Tanh Softplus Softsign Softmax LogSoftmax Hardmax Clip""",
     Tint(172): """BatchNormalization InstanceNormalization LayerNormalization GroupNormalization GroupNorm
@@ -33,14 +39,14 @@ _FAMILIES = {
     Tint(100, 0.8): """MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool MaxUnpool
         RoiAlign ReduceMean ReduceSum ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceLogSum
         ReduceLogSumExp ReduceSumSquare ArgMax ArgMin TopK CumSum""",
-    Tint(36, 0.55): """Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile Pad Resize Upsample Shape Size
+    _LAYOUT: """Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile Pad Resize Upsample Shape Size
         DepthToSpace SpaceToDepth Identity Cast CastLike Dropout""",
     Tint(192, 0.75): """Concat Split Slice Gather GatherElements GatherND ScatterElements ScatterND Compress
         NonZero OneHot Trilu Where""",
-    Tint(220, 0.1): """Add Sub Mul Div Pow Sqrt Neg Abs Exp Log Sin Cos Reciprocal Floor Ceil Round Sign Mod
+    _ARITHMETIC: """Add Sub Mul Div Pow Sqrt Neg Abs Exp Log Sin Cos Reciprocal Floor Ceil Round Sign Mod
         Min Max Sum Mean Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf""",
-    Tint(290, 0.6): "QuantizeLinear DequantizeLinear DynamicQuantizeLinear",
-    Tint(308): "If Loop Scan SequenceMap",
+    _QUANTIZATION: "QuantizeLinear DequantizeLinear DynamicQuantizeLinear",
+    Tint(62, 0.8): "If Loop Scan SequenceMap",
     WEIGHT: "Constant ConstantOfShape Range",
 }
 _TINTS = {operator: tint for tint, operators in _FAMILIES.items() for operator in operators.split()}
@@ -53,4 +59,9 @@ def operator_tint(op_type: str) -> Tint:
 
 def is_plumbing(op_type: str) -> bool:
     """Whether the operator says little about what a part of a model is for."""
-    return op_type in _TINTS and (_TINTS[op_type].strength < 0.8 or _TINTS[op_type] == WEIGHT)
+    return _TINTS.get(op_type) in (_LAYOUT, _ARITHMETIC, _QUANTIZATION, WEIGHT)
+
+
+def is_layer(op_type: str) -> bool:
+    """Whether the operator is of the kind that does a network's real work."""
+    return _TINTS.get(op_type) in (_LINEAR, _ATTENTION, None)

@@ -151,11 +151,11 @@ class Flow:
             checkpoint()
             pending = [unit.node] if unit.node else []
             while pending and self.hidden:
-                for value in pending.pop().reads:
-                    if value.producer in self.hidden and value.producer not in self.unit_of:
-                        self.unit_of[value.producer] = unit
-                        unit.folded.append(value.producer)
-                        pending.append(value.producer)
+                for node in filter(None, [value.producer for value in pending.pop().reads]):
+                    if node in self.hidden and node not in self.unit_of:
+                        self.unit_of[node] = unit
+                        unit.folded.append(node)
+                        pending.append(node)
 
 
 def _link(source: Unit, target: Unit, value: Value | None) -> None:
@@ -175,7 +175,8 @@ def _in_drawing_order(units: list[Unit]) -> list[Unit]:
         depth[unit] = 1 + max((depth.get(link.source, 0) for link in unit.incoming), default=0)
     ordered: list[Unit] = []
     seen: set[Unit] = set()
-    pending = [(unit, False) for unit in sorted(reversed(units), key=depth.__getitem__)]
+    deepest_first = sorted(units, key=depth.__getitem__, reverse=True)
+    pending = [(unit, False) for unit in reversed(deepest_first)]
     while pending:
         checkpoint()
         unit, is_ready = pending.pop()

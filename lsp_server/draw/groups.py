@@ -6,7 +6,6 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
-from os.path import commonprefix
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.work import checkpoint
@@ -16,8 +15,8 @@ from lsp_server.draw.runs import cut_at_narrows, runs_by_label
 from lsp_server.model.graph import Value
 from lsp_server.model.modules import module_path
 
-_MOST_CHILDREN = 120
-_SECTIONS_OF_A_GRAPH = 72
+_MOST_CHILDREN = 160
+_SECTIONS_OF_A_GRAPH = 64
 _SECTIONS_OF_A_MODULE = 32
 _SHORTEST_SECTION_OF_A_MODULE = 16
 _MOST_LOOSE_ENDS = 12
@@ -133,7 +132,7 @@ class Tree:
             return items
         members = list(map(units_of, items))
         if members[0][0].node and 2 * sum(map(len, members)) > self._unit_count:
-            size = max(3, len(items) // _SECTIONS_OF_A_GRAPH)
+            size = max(4, len(items) // _SECTIONS_OF_A_GRAPH)
         else:
             size = max(
                 min(most, _SHORTEST_SECTION_OF_A_MODULE), len(items) // min(most, _SECTIONS_OF_A_MODULE)
@@ -191,4 +190,6 @@ def _scopes_of(units: list[Unit]) -> dict[Unit, _Scope]:
 
 
 def _common(scopes: list[_Scope]) -> _Scope:
-    return tuple(commonprefix(scopes))
+    first, last = min(scopes, default=()), max(scopes, default=())
+    length = next((at for at, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), len(first))
+    return first[:length]

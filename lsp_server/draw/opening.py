@@ -11,8 +11,10 @@ MOST_BOXES = 300
 DRAWN_WHOLE = 100
 """A graph with no more nodes than this starts with everything open."""
 _ENOUGH_BOXES = 50
+_ROOMY_BOXES = 100
 _COMFORTABLE_BOXES = 150
 _TOLERABLE_BOXES = 200
+_LARGE_SHARE = 0.1
 
 
 class Opening(NamedTuple):
@@ -61,7 +63,7 @@ def _opening_view(tree: Tree) -> list[Group]:
         return modules
     opened: list[Group] = []
     visible = list(tree.top)
-    while len(visible) < _ENOUGH_BOXES and (alike := _next_to_open(visible)):
+    while alike := _next_to_open(visible):
         opened += alike
         visible = [child for item in visible for child in (item.children if item in alike else [item])]
     return opened
@@ -73,11 +75,17 @@ def _next_to_open(visible: list[Item]) -> list[Group]:
         if isinstance(item, Group) and item.kind != GroupKind.BUNDLE:
             by_pattern[item.pattern].append(item)
     largest_first = sorted(by_pattern.values(), key=lambda alike: -sum(map(_node_cards, alike)) / len(alike))
-    for most in (_COMFORTABLE_BOXES, _TOLERABLE_BOXES):
-        for alike in largest_first:
-            if len(visible) + _growth(alike) <= most:
-                return alike
-    return []
+    if len(visible) < _ENOUGH_BOXES:
+        tries = [
+            (alike, most)
+            for most in (_ROOMY_BOXES, _COMFORTABLE_BOXES, _TOLERABLE_BOXES)
+            for alike in largest_first
+        ]
+    else:
+        # Loose nodes alone may fill the view, while a few boxes still hide most of the model.
+        large = _LARGE_SHARE * sum(map(_node_cards, visible))
+        tries = [(alike, _ROOMY_BOXES) for alike in largest_first if _node_cards(alike[0]) > large]
+    return next((alike for alike, most in tries if len(visible) + _growth(alike) <= most), [])
 
 
 def _node_cards(item: Item) -> int:

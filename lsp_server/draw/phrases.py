@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from onnx import AttributeProto, TensorProto, defs
 
@@ -16,7 +17,7 @@ from lsp_server.model.tensor_data import TensorData
 from lsp_server.shapes import TensorType, Type
 
 _MOST_ELEMENTS = 8
-_LONGEST_DIM = 20
+_LONGEST_DIM = 28
 _DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
 # These defaults depend on the rank, so the schemas do not state them.
 _DEFAULT_ELEMENTS = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
@@ -40,15 +41,20 @@ def stored_type(origin: Value) -> TensorType:
 
 
 def stored_phrase(model: Model, origin: Value) -> str:
-    """The values of a small stored tensor, or its type where they cannot be read."""
     stored = origin.stored
-    if isinstance(stored, TensorProto) and (data := TensorData(model, stored)).size <= 2 * _MOST_ELEMENTS:
-        try:
+    return (
+        _tensor_phrase(model, stored) if isinstance(stored, TensorProto) else type_phrase(stored_type(origin))
+    )
+
+
+def _tensor_phrase(model: Model, tensor: TensorProto) -> str:
+    """The values of a small tensor, or its type where they are many or cannot be read."""
+    data = TensorData(model, tensor)
+    with suppress(OnnxLspError):
+        if data.size <= 2 * _MOST_ELEMENTS:
             elements = data.read(0, data.size).tolist()
-        except OnnxLspError:
-            return type_phrase(stored_type(origin))
-        return _list_phrase(elements) if stored.dims else _element_phrase(elements[0])
-    return type_phrase(stored_type(origin))
+            return _list_phrase(elements) if tensor.dims else _element_phrase(elements[0])
+    return type_phrase(TensorType(data.dtype, data.shape))
 
 
 def computed_phrase(kind: Type) -> str:
@@ -58,7 +64,7 @@ def computed_phrase(kind: Type) -> str:
     return "from shapes"
 
 
-def attribute_phrases(node: Node, with_defaults: bool) -> Iterator[tuple[str, str]]:
+def attribute_phrases(model: Model, node: Node, with_defaults: bool) -> Iterator[tuple[str, str]]:
     schema = schema_of(node)
     for attribute in node.proto.attribute:
         name, value = text_of(attribute.name), attribute_value(attribute)
@@ -68,7 +74,7 @@ def attribute_phrases(node: Node, with_defaults: bool) -> Iterator[tuple[str, st
             continue
         elif with_defaults or not _is_default(schema, name, value):
             is_dtype = name in _DTYPE_ATTRIBUTES and isinstance(value, int)
-            yield name, (is_dtype and dtype_name(value)) or _attribute_phrase(value)
+            yield name, (is_dtype and dtype_name(value)) or _attribute_phrase(model, value)
 
 
 def argument_name(node: Node, slot: int) -> str:
@@ -77,7 +83,7 @@ def argument_name(node: Node, slot: int) -> str:
     if not formal:
         return f"input {slot}"
     if slot >= len(formal) - 1 and formal[-1].option == defs.OpSchema.FormalParameterOption.Variadic:
-        return f"{formal[-1].name} {slot - len(formal) + 1}"
+        return f"{formal[-1].name}[{slot - len(formal) + 1}]"
     return str(formal[slot].name) if slot < len(formal) else f"input {slot}"
 
 
@@ -100,9 +106,9 @@ def _is_default(schema: defs.OpSchema | None, name: str, value: object) -> bool:
     return formal is not None and attribute_value(formal.default_value) == value
 
 
-def _attribute_phrase(value: object) -> str:
+def _attribute_phrase(model: Model, value: object) -> str:
     if isinstance(value, TensorProto):
-        return type_phrase(TensorType(value.data_type, tuple(value.dims)))
+        return _tensor_phrase(model, value)
     if isinstance(value, list):
         return _list_phrase(value)
     return _element_phrase(value)

@@ -11,6 +11,7 @@ from lsp_server.model.graph import Value
 
 # Graphviz routes an edge through every rank that it passes, and that is what makes a layout slow.
 _LONGEST_EDGE = 12
+_LONGEST_ONLY_EDGE = 40
 _MOST_RANKS_PASSED = 900
 
 
@@ -54,7 +55,7 @@ class View:
         return list(edges.values())
 
     def _keep_short(self, edges: list[Edge]) -> None:
-        """Keeps the shortest edges while there is room, and always the shortest at each end of a box."""
+        """Keeps the shortest edges while there is room. One that alone connects a box may be longer."""
         rank = _ranks(self.boxes, edges)
         length = {edge: abs(rank[edge.target] - rank[edge.source]) for edge in edges}
         room = _MOST_RANKS_PASSED
@@ -63,7 +64,8 @@ class View:
         kept = set()
         for edge in sorted(edges, key=length.__getitem__):
             is_only = edge.source not in sources or edge.target not in targets
-            if (length[edge] <= _LONGEST_EDGE and length[edge] <= room) or (is_only and length[edge] <= 1):
+            longest = _LONGEST_ONLY_EDGE if is_only else _LONGEST_EDGE
+            if length[edge] <= min(longest, room) or (is_only and length[edge] <= 1):
                 kept.add(edge)
                 sources.add(edge.source)
                 targets.add(edge.target)
@@ -73,7 +75,7 @@ class View:
 
 
 def _ranks(boxes: list[Item], edges: list[Edge]) -> dict[Item, int]:
-    """Estimates Graphviz's ranks: each box sits right above its first consumer, or below its producers."""
+    """Estimates Graphviz's ranks: a box sits right above its first consumer, or else below its producers."""
     children: defaultdict[Item, list[Item]] = defaultdict(list)
     parents: defaultdict[Item, list[Item]] = defaultdict(list)
     for edge in edges:
@@ -83,6 +85,6 @@ def _ranks(boxes: list[Item], edges: list[Edge]) -> dict[Item, int]:
     for box in reversed(boxes):
         rank[box] = min((rank.get(child, 1) for child in children[box]), default=1) - 1
     for box in boxes:
-        if parents[box] and len(children[box]) <= len(parents[box]):
+        if parents[box] and not children[box]:
             rank[box] = 1 + max(rank[parent] for parent in parents[box])
     return rank

@@ -39,7 +39,7 @@ def register(server: Server) -> None:
     _register_cursor(server, ask)
 
     @server.editor_command("onnx-lsp.graph.extract")
-    async def extract(uri: object, given: object, target_uri: object) -> dict[str, object]:
+    async def extract(uri: str, given: object, target_uri: object) -> dict[str, object]:
         options, target = _options(given), server.path_argument(target_uri)
 
         def write(shown: Preview) -> list[str]:
@@ -55,14 +55,12 @@ def register(server: Server) -> None:
 
 def _register_views(server: Server, ask: _Asker) -> None:
     @server.editor_command("onnx-lsp.graph")
-    async def graph(*arguments: object) -> dict[str, str]:
-        if len(arguments) not in (1, 2):
-            raise UsageError("onnx-lsp.graph takes a model's URI, and may take options after it")
-        options = _options(arguments[1] if arguments[1:] else None)
-        return {"dot": await ask(arguments[0], lambda shown: shown.atlas.draw(options).dot.to_string())}
+    async def graph(uri: str, given: object = None) -> dict[str, str]:
+        options = _options(given)
+        return {"dot": await ask(uri, lambda shown: shown.atlas.draw(options).dot.to_string())}
 
     @server.editor_command("onnx-lsp.graph.view")
-    async def view(uri: object, given: object) -> object:
+    async def view(uri: str, given: object) -> object:
         table = _table(given)
         request = preview.ViewRequest(
             _options(table.get("options")),
@@ -72,13 +70,13 @@ def _register_views(server: Server, ask: _Asker) -> None:
         return await ask(uri, lambda shown: _plain(preview.graph_view(shown, request)))
 
     @server.editor_command("onnx-lsp.graph.search")
-    async def search(uri: object, given: object) -> object:
+    async def search(uri: str, given: object) -> object:
         table = _table(given)
         options, query = _options(table.get("options")), str(table.get("query", ""))
         return await ask(uri, lambda shown: _plain(preview.search(shown.atlas, options, query)))
 
     @server.editor_command("onnx-lsp.graph.details")
-    async def details(uri: object, given: object) -> object:
+    async def details(uri: str, given: object) -> object:
         table = _table(given)
         options, target = _options(table.get("options")), _target(table.get("selected"))
         return await ask(
@@ -88,7 +86,7 @@ def _register_views(server: Server, ask: _Asker) -> None:
 
 def _register_cursor(server: Server, ask: _Asker) -> None:
     @server.editor_command("onnx-lsp.graph.at")
-    async def at(uri: object, position: object) -> str | None:
+    async def at(uri: str, position: object) -> str | None:
         line, character = (_table(position).get(name) for name in ("line", "character"))
         if not isinstance(line, int) or not isinstance(character, int) or min(line, character) < 0:
             raise UsageError("A position needs a line and a character")
@@ -101,7 +99,7 @@ def _register_cursor(server: Server, ask: _Asker) -> None:
         return await ask(uri, find)
 
     @server.editor_command("onnx-lsp.graph.locate")
-    async def locate(uri: object, given: object) -> types.Range | None:
+    async def locate(uri: str, given: object) -> types.Range | None:
         target = Target.parse(str(given))
 
         def find(shown: Preview) -> types.Range | None:

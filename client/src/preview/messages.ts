@@ -74,6 +74,7 @@ export interface Details {
   choices: Choice[];
   lists: { title: string; links: Link[]; total: number }[];
   has_text: boolean;
+  is_pending: boolean;
 }
 
 /** What the webview can ask of the extension. */

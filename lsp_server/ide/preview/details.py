@@ -1,6 +1,7 @@
 """The sidebar: the hover's card for the selection, its faults with their fixes, and where it leads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from lsp_server.base import markdown
 from lsp_server.base.wording import shorten
@@ -64,9 +65,12 @@ def _tensor_details(snapshot: Snapshot, preview: Preview, options: DrawOptions, 
     atlas = preview.atlas
     lists = _lists(atlas, Producer=[value.producer] if value.producer else [], Consumers=value.consumers)
     findings = atlas.faults.of(value)
-    text = cards.tensor_card(snapshot, preview.document, value)
-    choices = focus_choices(options, value)
-    return Details(text, _faults(preview, findings), len(findings), choices, lists, has_text=True)
+    slow_work: list[Callable[[], None]] = []
+    text = cards.tensor_card(replace(snapshot, in_background=slow_work.append), preview.document, value)
+    for work in slow_work:
+        snapshot.in_background(work)
+    faults, choices = _faults(preview, findings), focus_choices(options, value)
+    return Details(text, faults, len(findings), choices, lists, has_text=True, is_pending=bool(slow_work))
 
 
 def _group_details(preview: Preview, options: DrawOptions, group: Group) -> Details:
@@ -133,7 +137,7 @@ def _lists(atlas: Atlas, **subjects: Sequence[Graph | Node | Value]) -> list[Lin
 
 
 def _faults(preview: Preview, findings: list[Finding], has_selection: bool = True) -> list[Fault]:
-    faults = []
+    faults: list[Fault] = []
     for finding in findings[:_MOST_FAULTS]:
         target = target_of_site(preview.atlas, finding.site)
         # Working out fixes takes time, so they wait for a selection, unless there is nothing to select.

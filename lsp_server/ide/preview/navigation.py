@@ -61,7 +61,7 @@ def item_of(atlas: Atlas, structure: Structure, target: Target) -> Item | None:
     subject = subject_of(atlas, target)
     if isinstance(subject, Value):
         return _unit_of_value(structure, subject)
-    return subject and flow.unit_of.get(subject)
+    return flow.unit_of.get(subject) if subject else None
 
 
 def _unit_of_value(structure: Structure, value: Value) -> Unit | None:

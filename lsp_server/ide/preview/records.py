@@ -98,3 +98,5 @@ class Details:
     lists: list[LinkList]
     has_text: bool = False
     """Whether the selection has a place in the model's text."""
+    is_pending: bool = False
+    """Whether a part of the card is still being computed, so that asking again will give more."""

@@ -57,7 +57,7 @@ def target_of_site(atlas: Atlas, site: Site) -> Target | None:
     if site.part is Part.OUTPUT:
         return Target(atlas.graph_names[graph], "output", graph.output_names[site.index])
     subject = subject_at(atlas.model, site)
-    return subject and target_of(atlas, subject)
+    return target_of(atlas, subject) if subject else None
 
 
 def subject_of(atlas: Atlas, target: Target) -> Node | Value | None:
@@ -81,7 +81,7 @@ def target_at(preview: Preview, offset: int) -> Target | None:
     """What a cursor in the model's text is on: anywhere in a node's text means that node."""
     source_map = preview.document.listing.source_map
     site = source_map.site_at(offset) or source_map.node_at(offset)
-    return site and target_of_site(preview.atlas, site)
+    return target_of_site(preview.atlas, site) if site else None
 
 
 def span_of(preview: Preview, target: Target) -> Span | None:
@@ -90,4 +90,4 @@ def span_of(preview: Preview, target: Target) -> Span | None:
         return preview.document.locate(
             Site(graph.path, Part.OUTPUT, graph.output_names.index(target.name))
         ).span
-    return subject and preview.document.locate(subject.site).span
+    return preview.document.locate(subject.site).span if subject else None

@@ -115,10 +115,10 @@ def _marked(atlas: Atlas, drawing: Drawing, target: Target) -> list[str]:
 
 
 def _breadcrumbs(preview: Preview, graph: Graph) -> list[Link]:
-    atlas = preview.atlas
-    path: list[Link] = []
-    inner: Graph | None = graph
-    while inner and inner is not atlas.model.main:
-        path.insert(0, link_to(atlas, inner))
-        inner = inner.parent
-    return [replace(link_to(atlas, atlas.model.main), label=printable(preview.document.path.name)), *path]
+    """Each outer graph leads back to the node through which it was left."""
+    atlas, main = preview.atlas, preview.atlas.model.main
+    path = [link_to(atlas, graph)]
+    while graph is not main:
+        way_back, graph = graph.owner or main, graph.parent or main
+        path.insert(0, replace(link_to(atlas, graph), target=str(target_of(atlas, way_back))))
+    return [replace(path[0], label=printable(preview.document.path.name)), *path[1:]]

@@ -1,0 +1,166 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { copyFileSync, readFileSync } from "node:fs";
+import path from "node:path";
+import { after, before, test } from "node:test";
+import { launch, PYTHON } from "./vscode.mjs";
+import { withScreenshot } from "./workbench.mjs";
+
+// Sixty layers are too many to draw whole. One has a fault, and one node's name looks like markup.
+const MAKE_MODELS = `
+import sys, onnx
+lines = [
+    f'["/layers.{n}/MatMul"] a{n} = MatMul (x{n}, {"odd" if n == 41 else "w"}) '
+    f'["/layers.{n}/Relu"] b{n} = Relu (a{n}) ["/layers.{n}/Add"] x{n + 1} = Add (b{n}, x{n})'
+    for n in range(60)
+]
+header = '<ir_version: 10, opset_import: ["" : 18]>'
+onnx.save(onnx.parser.parse_model(f'''{header} deep (float[batch, 2] x0) => (float[batch, 2] y)
+<float[2, 2] w = {{1, 2, 3, 4}}, float[3, 1] odd = {{1, 2, 3}}>
+{{ {" ".join(lines)} ["<img src=x>"] y = Tanh (x60) }}'''), sys.argv[1] + "/deep.onnx")
+onnx.save(onnx.parser.parse_model(header + '''branchy (bool flag, float[2] x) => (float[2] y) {
+y = If (flag) <then_branch = yes () => (float[2] a) { a = Cosh (x) },
+               else_branch = no () => (float[2] b) { b = Sinh (x) }> }'''), sys.argv[1] + "/branchy.onnx")
+`;
+
+let vscode;
+before(async () => {
+  vscode = await launch({ prepare: (folder) => execFileSync(PYTHON, ["-c", MAKE_MODELS, folder]) });
+});
+after(() => vscode?.close());
+const scenario = (name, body) =>
+  test(
+    name,
+    withScreenshot(() => vscode, body),
+  );
+const inPanel = (selector, hasText) => vscode.webview.locator(selector, { hasText });
+const part = (kind, label) => inPanel(`.part.${kind}[aria-label="${label}"]`);
+const press = (name) => vscode.webview.getByRole("button", { name }).click();
+const saveUnderSuggestedName = () =>
+  vscode.page.locator(".quick-input-widget .monaco-button", { hasText: "OK" }).click();
+
+async function search(query) {
+  await inPanel(".search input").fill(query);
+  await inPanel(".search input").press("Enter");
+}
+
+async function topOf(locator) {
+  return locator.locator(".outline").evaluate((outline) => {
+    const { x, y, width } = outline.getBoundingClientRect();
+    return [Math.round(x + width / 2), Math.round(y)];
+  });
+}
+
+function assertNear(found, expected) {
+  assert.ok(Math.hypot(found[0] - expected[0], found[1] - expected[1]) < 4, `${found} is not ${expected}`);
+}
+
+scenario("a model opens as a graph, on its input", async () => {
+  await vscode.serverIsRunning();
+  await vscode.openFile("deep.onnx");
+  await part("closed", "layers.0").waitFor();
+  assert.ok((await topOf(part("card", "x0")))[1] < 120);
+  assert.equal(await inPanel(".part.closed").count(), 60);
+  assert.deepEqual(await inPanel(".part.faulty").evaluateAll((all) => all.map((each) => each.ariaLabel)), [
+    "layers.41",
+  ]);
+  await inPanel(".sidebar .card", "181 nodes").waitFor();
+});
+
+scenario("a module opens and closes in its place", async () => {
+  const place = await topOf(part("closed", "layers.2"));
+  await part("closed", "layers.2").dblclick();
+  await part("card", "Relu '/layers.2/Relu'").waitFor();
+  assertNear(await topOf(part("open", "layers.2")), place);
+  await part("open", "layers.2").locator(".toggle").click();
+  await part("closed", "layers.2").waitFor();
+  assertNear(await topOf(part("closed", "layers.2")), place);
+});
+
+scenario("search opens the way to a node and the sidebar shows its fault", async () => {
+  await search("layers.41 matmul");
+  await part("selected", "MatMul '/layers.41/MatMul'").waitFor();
+  await inPanel(".sidebar .fault", "2 is not 3").waitFor();
+});
+
+scenario("a click and the arrow keys select", async () => {
+  await part("card", "Relu '/layers.41/Relu'").click();
+  await inPanel(".sidebar .link", "b41").waitFor();
+  await inPanel(".stage").press("ArrowDown");
+  await part("selected", "Add '/layers.41/Add'").waitFor();
+});
+
+scenario("the view survives a tab switch and a reload", async () => {
+  const selected = () => part("selected", "Add '/layers.41/Add'");
+  const place = await topOf(selected());
+  await vscode.page.locator(".tab.active").dblclick();
+  await vscode.openFile("classify.py");
+  await vscode.page.locator(".tab", { hasText: "deep.onnx" }).click();
+  assertNear(await topOf(selected()), place);
+  await vscode.page.reload();
+  assertNear(await topOf(selected()), place);
+});
+
+scenario("a focus view is saved as a model", async () => {
+  await search("/layers.7/Relu");
+  await part("selected", "Relu '/layers.7/Relu'").waitFor();
+  await inPanel(".sidebar .link", "b7").waitFor();
+  await press("Upstream");
+  await inPanel(".focus", "Upstream of b7").waitFor();
+  await press("Save as model");
+  await saveUnderSuggestedName();
+  await inPanel(".breadcrumbs", "deep.part.onnx").getByText("23 nodes").waitFor();
+});
+
+scenario("a name that looks like markup stays text", async () => {
+  await vscode.openFile("deep.onnx");
+  await search("<img");
+  await inPanel(".part.selected", "<img src=x>").waitFor();
+  await inPanel(".sidebar .card", "<img src=x>").waitFor();
+  assert.equal(await inPanel("img").count(), 0);
+});
+
+scenario("a branch is entered, exported and left", async () => {
+  await vscode.openFile("branchy.onnx");
+  await inPanel("text[data-entrance]", "else_branch").click();
+  await part("card", "Sinh 'b'").waitFor();
+  for (const [format, content] of Object.entries({ SVG: /Sinh/, PNG: /^.PNG/, DOT: /^digraph/ })) {
+    const name = `branchy.${format.toLowerCase()}`;
+    await press(/^Export$/);
+    await press(`Export as ${format}`);
+    await saveUnderSuggestedName();
+    await vscode.page.locator(".statusbar-item", { hasText: `Saved ${name}` }).waitFor();
+    assert.match(readFileSync(path.join(vscode.folder, name), "latin1"), content);
+  }
+  await inPanel(".crumb", "branchy.onnx").click();
+  await part("card", "If 'y'").waitFor();
+});
+
+scenario("the graph follows a re-export and offers fixes", async () => {
+  copyFileSync(path.join(vscode.folder, "models/classifier.onnx"), path.join(vscode.folder, "branchy.onnx"));
+  await part("card", "pixel_values").waitFor();
+  await inPanel(".sidebar .fault button.message", "num_batches_tracked").click();
+  await inPanel(".sidebar .fix", "Remove").first().click();
+  await vscode.page.locator(".monaco-diff-editor .line-delete").first().waitFor();
+  await vscode.page.keyboard.press("Escape");
+});
+
+scenario("a text model and its graph follow each other", async () => {
+  await vscode.command("View: Close All Editors");
+  await vscode.openFile("urgency.onnxtxt");
+  await vscode.command("ONNX: Preview Graph");
+  await part("faulty", "MatMul 'expected'").waitFor();
+  await vscode.page.locator(".tab", { hasText: "urgency.onnxtxt" }).first().click();
+  await vscode.click("Sigmoid");
+  await part("selected", "Sigmoid 'score'").waitFor();
+  await part("card", "Mul 'weighted'").click();
+  await vscode.page.locator(".tab", { hasText: "urgency.onnxtxt" }).first().click();
+  await vscode.page.locator(".statusbar-item", { hasText: "(3 selected)" }).waitFor();
+  await vscode.page.keyboard.insertText("Div");
+  await part("selected", "Div 'weighted'").waitFor();
+});
+
+scenario("the picture follows the theme", async () => {
+  await vscode.command("Preferences: Toggle between Light/Dark Themes");
+  await inPanel('.part.card stop[stop-color="#ffffff"]').first().waitFor({ state: "attached" });
+});

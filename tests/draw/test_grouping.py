@@ -1,0 +1,121 @@
+import random
+
+import pytest
+from onnx import helper
+
+from lsp_server.api.drawing import atlas_of
+from lsp_server.draw import DrawOptions
+from lsp_server.draw.groups import units_of
+from tests.support.drawings import (
+    assert_acyclic,
+    box_names,
+    card_texts,
+    chain,
+    closed_groups,
+    document_of_nodes,
+    drawn,
+    open_names,
+)
+
+
+def layers(count, parts=("attention", "mlp"), size=8):
+    names = [f"/layers.{n}/{part}/Relu_{at}" for n in range(count) for part in parts for at in range(size)]
+    return document_of_nodes(chain(["/Relu", *names]))
+
+
+def tangle(seed, count, scopes):
+    """Nodes that read near and far, in modules that have nothing to do with the flow."""
+    chance, nodes, tensors = random.Random(seed), [], ["x"]
+    for index in range(count):
+        scope = "/".join(chance.choice("abc") for _ in range(chance.randint(0, scopes)))
+        inputs = [chance.choice(tensors[-3:]), chance.choice(tensors)]
+        nodes.append(helper.make_node("Add", inputs, [f"t{index}"], f"{scope}/n{index}" if scope else ""))
+        tensors.append(f"t{index}")
+    return document_of_nodes(nodes)
+
+
+def test_a_small_model_is_drawn_whole():
+    assert not closed_groups(drawn(layers(3)))
+
+
+def test_repeated_layers_open_alike():
+    drawing = drawn(layers(30))
+    assert open_names(drawing) == {f"layers.{n}" for n in range(30)}
+    assert card_texts(drawing)["layers.7/mlp"] == "mlp + 8 Relu 8 nodes"
+
+
+def test_opening_a_module_opens_those_around_it_and_closing_wins():
+    model = layers(60)
+    assert open_names(drawn(model, open="layers.3/mlp")) == {"layers.3", "layers.3/mlp"}
+    assert open_names(drawn(model, open="layers.?", close="layers.[")) == {f"layers.{n}" for n in range(10)}
+    assert not open_names(drawn(model, open="layers.3/mlp", close="layers.3"))
+
+
+def test_a_view_stays_bounded_and_favours_the_latest_request():
+    drawing = drawn(layers(60), open=["*", "layers.59/mlp"])
+    assert 250 < len(drawing.view.boxes) <= 300
+    assert drawing.crowded_out and "layers.59/mlp" in open_names(drawing)
+
+
+def test_a_module_that_is_called_twice_gets_two_boxes():
+    model = document_of_nodes(chain(["/a/1", "/a/2", "/b/1", "/b/2", "/a/3", "/a/4"]))
+    assert box_names(drawn(model, close="*")) == ["x", "a", "b", "a#2", "t5"]
+
+
+def test_modules_that_are_only_stored_interleaved_stay_whole():
+    nodes = [
+        helper.make_node("Relu", [source], [name], f"/{name[0]}/{name}")
+        for source, name in [("x", "a1"), ("x", "b1"), ("a1", "a2"), ("b1", "b2")]
+    ]
+    model = document_of_nodes([*nodes, helper.make_node("Add", ["a2", "b2"], ["y"], "/Add")])
+    assert sorted(group.name for group in closed_groups(drawn(model, close="*"))) == ["a", "b"]
+
+
+def test_a_node_inserted_into_a_module_joins_it():
+    model = document_of_nodes(chain(["/Relu", "/a/1", "inserted", "/a/2"]))
+    assert box_names(drawn(model, close="a")) == ["x", "/Relu", "a", "t3"]
+
+
+def test_sections_end_where_one_tensor_crosses():
+    nodes, x = [], "x"
+    for block in range(64):
+        for step in range(5):
+            nodes.append(
+                helper.make_node("Relu", [f"h{block}_{step - 1}" if step else x], [f"h{block}_{step}"])
+            )
+        nodes.append(helper.make_node("Add", [x, f"h{block}_4"], [x := f"out{block}"]))
+    sections = closed_groups(drawn(document_of_nodes(nodes)))
+    assert [section.units[-1].name for section in sections] == [f"out{block}" for block in range(64)]
+
+
+@pytest.mark.parametrize("scopes", [0, 1, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_choice_of_open_groups_makes_a_cycle_or_loses_a_node(seed, scopes):
+    atlas = atlas_of(tangle(seed, 400, scopes))
+    names = list(atlas.structure(DrawOptions()).tree.groups)
+    for count in (0, 3, 30):
+        drawing = atlas.draw(DrawOptions(open=tuple(random.Random(seed).choices(names, k=count))))
+        assert_acyclic(drawing)
+        assert len(drawing.view.boxes) <= 300
+        assert sum(bool(unit.node) for box in drawing.view.boxes for unit in units_of(box)) == 400
+
+
+@pytest.mark.parametrize("name", ["", "/layers.{layer}/Relu_{index}", "/all/n{index}"])
+def test_a_long_chain_opens_at_a_readable_size(name):
+    drawing = drawn(document_of_nodes(chain([name.format(layer=n // 10, index=n) for n in range(12_000)])))
+    assert 50 <= len(drawing.view.boxes) <= 150
+
+
+def test_many_inputs_and_outputs_are_bundled():
+    inputs = [f"past.{n}.{kind}" for n in range(400) for kind in ("key", "value")]
+    nodes = [helper.make_node("Relu", [name], [f"new_{name}"]) for name in inputs]
+    drawing = drawn(document_of_nodes(nodes, inputs, [node.output[0] for node in nodes]))
+    assert card_texts(drawing)["inputs/past.*.key"] == "past.*.key + 400 tensors float32[2]"
+    assert len(drawing.view.boxes) <= 150
+
+
+def test_a_long_edge_becomes_a_row_that_names_its_tensor():
+    model = document_of_nodes([*chain([""] * 20), helper.make_node("Add", ["t19", "t0"], ["y"], "join")])
+    drawing = drawn(model)
+    assert card_texts(drawing)["join"] == "Add join from t0"
+    assert ("t0", "join") not in [(edge.source.name, edge.target.name) for edge in drawing.view.edges]
