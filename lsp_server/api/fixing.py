@@ -90,18 +90,16 @@ def apply_repair(document: ModelDocument, rule: str, repair: Repair) -> Edited:
 
 def fix_rule(document: ModelDocument, rule: str, unsafe: bool) -> Edited:
     """Fixes all findings of one rule, and those that this reveals. Refuses a result with a new error."""
-    current, count = document, 0
+    if not (repairs := _planned(document, rule, unsafe)):
+        return Edited(document)
+    model, count = _repaired(document, rule, repairs), len(repairs)
     # A round that goes well mends at least one node for good. The bound stops a fix that does not settle.
-    for _ in range(document.require_model().node_count if FIXERS[rule].hides_others else 1):
+    for _ in range(model.node_count if FIXERS[rule].hides_others else 0):
+        current = document_of_model(model, document.settings)
         if not (repairs := _planned(current, rule, unsafe)):
             break
-        current = document_of_model(_repaired(current, rule, repairs), document.settings)
-        count += len(repairs)
-    if count and document.written:
-        return adopt(document, current.require_model())._replace(fixed=count)
-    if count:
-        _refuse_new_errors(document, current)
-    return Edited(current, fixed=count)
+        model, count = _repaired(current, rule, repairs), count + len(repairs)
+    return adopt(document, model)._replace(fixed=count)
 
 
 def adopt(document: ModelDocument, edited: Model) -> Edited:

@@ -91,6 +91,11 @@ CASES = {
   «h|h_1» = Neg (h)
   y = Add («h|h_1», x)
 }""", runs_before=False),
+    "two branches of one name": Case("duplicate-tensor-name", False, """net (float[n] x) => (float[n] y) {
+  h = Abs (x)
+  «h|h_1» = Neg (x)
+  y = Sub (h, «h|h_1»)
+}""", runs_before=False),
     "an output assigned twice": Case("duplicate-tensor-name", False, """net (float[n] x) => (float[n] y) {
   «y|y_1» = Abs (x)
   y = Neg («y|y_1»)
@@ -116,8 +121,9 @@ net (float[n] x, bool c) => (float[n] y) {
 Idle (p) => (q) { q = Neg (p) }
 |»"""),
     "stale shapes": Case("stale-value-info", True, """net (float[n, 4] x) => (float[n, 4] y)
-        <float[n, «2|4»] a, «int64|float»[n«|, 4»] b> { a = Abs (x)  b = Neg (a)  y = Relu (b) }
-        """, runs_before=False),
+        <float[n, «2|4»] a, float[n«|, 4»] b> { a = Abs (x)  b = Neg (a)  y = Relu (b) }"""),
+    "a stale dtype": Case("stale-value-info", False, """net (float[n] x) => (float[n] y)
+        <«int64|float»[n] a> { a = Abs (x)  y = Neg (a) }""", runs_before=False),
     "an output of a fixed batch": Case("declared-output-mismatch", True, """
         net (float[n, 4] x) => (float[«1|n», 4] y) { y = Abs (x) }"""),
     "an output of another dtype": Case("declared-output-mismatch", False, """

@@ -15,7 +15,9 @@ def refresh_value_info(context: Context, site: Site) -> Repair | None:
     old = context.model.graphs[site.graph].proto.value_info[site.index].type
     if (new := _refreshed(context, value, old)) is None:
         return None
-    return Repair(_title(context, value), True, lambda editor: editor.set_type(site, new))
+    # With another dtype the model does not load, and the node may as well be at fault as the declaration.
+    is_safe = old.tensor_type.elem_type in (0, new.tensor_type.elem_type)
+    return Repair(_title(context, value), is_safe, lambda editor: editor.set_type(site, new))
 
 
 def refresh_output(context: Context, site: Site) -> Repair | None:

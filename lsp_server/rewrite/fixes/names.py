@@ -1,10 +1,12 @@
 """Fixes that make names unique."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import groupby
 
 from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
-from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.sites import Site
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.fixes.repair import Context, Repair
@@ -25,13 +27,11 @@ def rename_inner_tensor(context: Context, site: Site) -> Repair | None:
     if (value := context.model.value_at(site)) is None or value.graph.parent is None:
         return None
     title = f"Rename the inner {quote(value.name)}"
-    # Runtimes disagree on whether an inner initializer or the outer tensor of its name wins.
-    is_safe = value.initializer is None
-    return Repair(title, is_safe, lambda editor: editor.rename_tensor(value, editor.fresh_name(value.name)))
+    return Repair(title, True, lambda editor: editor.rename_tensor(value, editor.fresh_name(value.name)))
 
 
 def separate_definitions(context: Context, site: Site) -> Repair | None:
-    """It is unsafe, since it guesses that each reader means the last definition that is stored before it."""
+    """It is unsafe, since it guesses which definition each reader means."""
     if (again := context.model.value_at(site)) is None:
         return None
     definitions = context.definitions[again.graph, again.name]
@@ -64,13 +64,22 @@ def _rename_computed(editor: Editor, definitions: list[Value]) -> None:
     for value in computed:
         if value is not keeper:
             editor.set_output(value, names[value])
-    places = [value.site.index for value in computed]
-    for use in first.uses:
-        checkpoint()
-        earlier = bisect_left(places, _ancestor_in(first.graph, use.node).index)
-        meant = computed[earlier - 1] if earlier else first
-        if meant in names and meant is not keeper:
+    for use, meant in _meanings(first, computed):
+        if meant is not keeper and meant in names:
             editor.set_input(use.node, use.slot, names[meant])
+
+
+def _meanings(first: Value, computed: list[Value]) -> Iterator[tuple[Use, Value]]:
+    """A reader means the last definition before it. One such as `Add (h, h)` may join several unread ones."""
+    places, read = [value.site.index for value in computed], 0
+    for node, grouped in groupby(first.uses, key=lambda use: use.node):
+        checkpoint()
+        uses, earlier = list(grouped), bisect_left(places, _ancestor_in(first.graph, node).index)
+        if earlier - read == len(uses):
+            yield from zip(uses, computed[read:earlier], strict=True)
+        else:
+            yield from ((use, computed[earlier - 1] if earlier else first) for use in uses)
+        read = earlier
 
 
 def _ancestor_in(graph: Graph, node: Node) -> Node:

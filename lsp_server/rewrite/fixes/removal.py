@@ -3,7 +3,6 @@
 from lsp_server.base.wording import listed, quote
 from lsp_server.model.sites import Site
 from lsp_server.rewrite.editor import Editor
-from lsp_server.rewrite.editor.editor import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.rewrite.fixes.repair import Context, Repair
 
 
@@ -46,8 +45,6 @@ def unlist_initializers(context: Context, site: Site) -> Repair:
     def record(editor: Editor) -> None:
         for value in values:
             editor.remove_input(value)
-        if context.model.proto.ir_version < FIRST_IR_WITH_PLAIN_INITIALIZERS:
-            editor.set_ir_version(FIRST_IR_WITH_PLAIN_INITIALIZERS)
 
     names = listed([quote(value.name) for value in values], 3)
     return Repair(f"Drop {names} from the inputs", False, record)

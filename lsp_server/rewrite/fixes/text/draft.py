@@ -1,8 +1,13 @@
 """Collects edits to a text in ONNX's syntax, and tidies the blanks that they leave."""
 
+import re
+
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.text import Span, Text
+from lsp_server.base.work import checkpoint
 from lsp_server.syntax.lexer import lexemes
+
+_REST_OF_LINE = re.compile(r"[ \t]*+(?:#[^\r\n]*+)?(?![^\r\n])")
 
 
 class Draft:
@@ -46,33 +51,33 @@ class Draft:
         else:
             self.replace(middle, changed)
 
-    def line_before(self, offset: int) -> str:
-        return self.text.content[self.text.line_starts[self.text.line_of(offset)] : offset]
-
-    def line_after(self, offset: int) -> str:
-        return self.text.content[offset : self.text.line_span(self.text.line_of(offset)).end]
-
     def indent_at(self, offset: int) -> str:
-        before = self.line_before(offset)
-        return before[: len(before) - len(before.lstrip())]
+        start = self.text.line_starts[self.text.line_of(offset)]
+        return self.text.content[start : self._blanks_end(start)]
 
-    def starts_line(self, offset: int) -> bool:
-        return not self.line_before(offset).strip()
+    def line_start(self, offset: int) -> int | None:
+        """Where the line starts, if only blanks come before `offset` in it."""
+        start = self._blanks_start(offset)
+        return start if start == 0 or self.text.content[start - 1] in "\r\n" else None
 
-    def ends_line(self, offset: int) -> bool:
-        """Whether at most a comment follows."""
-        return self.line_after(offset).lstrip()[:1] in ("", "#")
+    def line_end(self, offset: int) -> int | None:
+        """Where the line's text ends, if at most a comment comes after `offset` in it."""
+        match = _REST_OF_LINE.match(self.text.content, offset)
+        return offset + len(match[0].rstrip()) if match else None
 
     def edits(self) -> tuple[TextEdit, ...]:
         """In the order of the text. None overlaps or touches another, so any editor applies them alike."""
         erasures = [TextEdit(self._with_blanks(span), "") for span in self._runs()]
-        merged: list[TextEdit] = []
+        merged: list[tuple[Span, list[str]]] = []
         for span, new_text in sorted([*self._edits, *erasures], key=lambda edit: edit.span.start):
-            if merged and span.start <= merged[-1].span.end:
-                last = merged.pop()
-                span, new_text = Span(last.span.start, max(last.span.end, span.end)), last.new_text + new_text
-            merged.append(TextEdit(span, new_text))
-        return tuple(merged)
+            checkpoint()
+            pieces: list[str] = []
+            if merged and span.start <= merged[-1][0].end:
+                last, pieces = merged.pop()
+                span = Span(last.start, max(last.end, span.end))
+            pieces.append(new_text)
+            merged.append((span, pieces))
+        return tuple(TextEdit(span, "".join(pieces)) for span, pieces in merged)
 
     def _runs(self) -> list[Span]:
         """The erased spans, joined where only blanks of one line lie between them."""
@@ -84,11 +89,22 @@ class Draft:
         return runs
 
     def _with_blanks(self, span: Span) -> Span:
-        before, after = self.line_before(span.start), self.line_after(span.end)
-        blanks_before, blanks_after = len(before) - len(before.rstrip()), len(after) - len(after.lstrip())
-        if not before.strip() and not after.strip():
-            return Span(span.start - len(before), self.text.offset(self.text.line_of(span.end) + 1, 0))
-        if not after.strip() or (before.strip() and after.lstrip()[0] in ")>]"):
-            return Span(span.start - blanks_before, span.end)
-        opens = not before or before[-1] in " \t(<["
-        return Span(span.start, span.end + blanks_after) if opens else span
+        content, start, end = self.text.content, self._blanks_start(span.start), self._blanks_end(span.end)
+        is_first, following = self.line_start(span.start) is not None, content[end : end + 1]
+        is_last = following in ("", "\r", "\n")
+        if is_first and is_last:
+            return Span(start, self.text.offset(self.text.line_of(end) + 1, 0))
+        if is_last or (following in ")>]" and not is_first):
+            return Span(start, span.end)
+        return Span(span.start, end) if is_first or content[span.start - 1] in " \t(<[" else span
+
+    # A whole model may be on one line, so nothing here looks at more of a line than it must.
+    def _blanks_start(self, offset: int) -> int:
+        while offset > 0 and self.text.content[offset - 1] in " \t":
+            offset -= 1
+        return offset
+
+    def _blanks_end(self, offset: int) -> int:
+        while self.text.content.startswith((" ", "\t"), offset):
+            offset += 1
+        return offset

@@ -21,12 +21,10 @@ def edit_list(draft: Draft, brackets: Span, entries: dict[Span, bool], added: Se
         return
     if last_kept is None:
         draft.insert(brackets.start + 1, ", ".join(added))
-    elif draft.starts_line(last_kept.start) and draft.ends_line(last_kept.end):
+    elif draft.line_start(last_kept.start) is not None and (line_end := draft.line_end(last_kept.end)):
         # The comment at the end of the line stays with its entry.
         line_break = draft.text.newline + draft.indent_at(last_kept.start)
         draft.insert(last_kept.end, ",")
-        draft.insert(
-            last_kept.end + len(draft.line_after(last_kept.end)), line_break + f",{line_break}".join(added)
-        )
+        draft.insert(line_end, line_break + f",{line_break}".join(added))
     else:
         draft.insert(last_kept.end, "".join(f", {entry}" for entry in added))

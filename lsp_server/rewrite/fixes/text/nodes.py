@@ -82,18 +82,15 @@ class BodyEdit:
     def _with_comments(self, node: Node) -> Span:
         """A node, with the comment after it and the lines of comments just above it."""
         draft, (start, end) = self._draft, self._source_map.extent_of(node.site)
-        if draft.ends_line(end):
-            end += len(draft.line_after(end).rstrip())
-        line = draft.text.line_of(start) if draft.starts_line(start) else 0
+        line = 0 if draft.line_start(start) is None else draft.text.line_of(start)
         while line > 0 and draft.text[above := draft.text.line_span(line - 1)].lstrip().startswith("#"):
             start, line = above.end - len(draft.text[above].lstrip()), line - 1
-        return Span(start, end)
+        return Span(start, draft.line_end(end) or end)
 
     def _put_before(self, offset: int, nodes: list[str], indent: str) -> None:
         draft = self._draft
-        if nodes and draft.starts_line(offset):
-            lines = "".join(indent + node + draft.text.newline for node in nodes)
-            draft.insert(offset - len(draft.line_before(offset)), lines)
+        if nodes and (start := draft.line_start(offset)) is not None:
+            draft.insert(start, "".join(indent + node + draft.text.newline for node in nodes))
         elif nodes:
             lead = "" if draft.text.content[offset - 1].isspace() else " "
             pieces = (node + (draft.text.newline + indent if "#" in node else " ") for node in nodes)
@@ -101,7 +98,7 @@ class BodyEdit:
 
     def _indent(self, graph: Graph, body: Span) -> str:
         first = self._source_map.extent_of(graph.nodes[0].site).start if graph.nodes else None
-        if first is not None and self._draft.starts_line(first):
+        if first is not None and self._draft.line_start(first) is not None:
             return self._draft.indent_at(first)
         return self._draft.indent_at(body.start) + "  "
 
