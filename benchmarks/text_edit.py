@@ -29,12 +29,12 @@ _BLOCK = """
 
 
 def text_model(blocks: int) -> str:
-    weights = "".join(f',\n  float[64, 64] w{i} = ["location": "(not shown)"]' for i in range(blocks))
+    weights = "".join(f",\n  float[64, 64] w{i}" for i in range(blocks))
     nodes = "".join(_BLOCK.format(i=i, next=i + 1) for i in range(blocks))
     return (
         '<ir_version: 10, opset_import: ["" : 18]>\n'
-        f"net (float[batch, seq, 64] h0) => (float[batch, seq, 64] h{blocks})\n"
-        f"<float[64] scale = {{{', '.join(['1.0'] * 64)}}}{weights}>\n{{{nodes}\n}}\n"
+        f"net (float[batch, seq, 64] h0{weights}) => (float[batch, seq, 64] h{blocks})\n"
+        f"<float[64] scale = {{{', '.join(['1.0'] * 64)}}}>\n{{{nodes}\n}}\n"
     )
 
 

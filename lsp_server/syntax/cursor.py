@@ -20,7 +20,7 @@ MOST_FAULTS = 100
 CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _ANY_NAME = rf"(?:{lexer.NAME_PATTERN}|{lexer.ONE_LINE_STRING_PATTERN})"
 _NODE_HEAD = re.compile(
-    rf"(?:\[[ \t]*+{_ANY_NAME}?\][ \t]*+)?(?:{_ANY_NAME}|[ \t,])++=[ \t]*+((?:{_ANY_NAME}|[.:])++)[ \t]*+[(<]"
+    rf"(?:\[[ \t]*+{_ANY_NAME}?\][ \t]*+)?(?:{_ANY_NAME}|[ \t,])+=[ \t]*+((?:{_ANY_NAME}|[.:])+)[ \t]*+[(<]"
 )
 _MOST_LOOKAHEAD = 2000
 
@@ -109,7 +109,10 @@ class Cursor(Lexer):
         return head[1] not in TYPE_WORDS and not _is_graph_signature(Lexer(self.text, head.end() - 1))
 
     def skip_to(self, *stops: str) -> None:
-        """Skips to one of `stops` outside any new brackets, to the next node, or to the end."""
+        """Skips to one of `stops` outside any new brackets, to the next node, or to the end.
+
+        A closing bracket that matches no new one is outside them all. Nodes in new braces are a subgraph's.
+        """
         waiting: list[str] = []
         open_counts = dict.fromkeys(CLOSERS.values(), 0)
         while self.kind != END:
@@ -118,15 +121,11 @@ class Cursor(Lexer):
                 while waiting[-1] != self.token:
                     open_counts[waiting.pop()] -= 1
                 open_counts[waiting.pop()] -= 1
-            elif self.token in stops and (not waiting or self.token in open_counts):
+            elif (self.token in stops and (not waiting or self.token in open_counts)) or (not open_counts["}"] and self.at_next_node()):
                 return
             elif self.token in CLOSERS:
-                if not open_counts["}"] and self.at_next_node():
-                    return
                 waiting.append(CLOSERS[self.token])
                 open_counts[waiting[-1]] += 1
-            elif not open_counts["}"] and self.at_next_node():
-                return
             self.advance()
 
     def _entry(self, read_entry: Callable[[], object], closer: str) -> bool:

@@ -9,23 +9,25 @@ from lsp_server.base.text import Span
 NAME, STRING, OPEN_STRING, NUMBER, SYMBOL, END = range(1, 7)
 """The kinds of token, which are the groups of the pattern. An open string lacks its closing quote."""
 
+# Possessive repeats keep matching linear. None follows a group, which early Python 3.11 gets wrong.
 NAME_PATTERN = r"[A-Za-z_][A-Za-z0-9_]*+"
-ONE_LINE_STRING_PATTERN = r'"(?:[^"\\\r\n]++|\\[^\r\n])*+"'
-_BLANKS = r"(?:[ \t\n\v\f\r]++|\#[^\r\n]*+|\A\ufeff)*+"
+ONE_LINE_STRING_PATTERN = r'"[^"\\\r\n]*+(?:\\[^\r\n][^"\\\r\n]*+)*"'
+_BLANKS = r"[ \t\n\v\f\r]*+(?:\#[^\r\n]*+[ \t\n\v\f\r]*+)*"
 # A string may hold line breaks, but more often one that reaches the next line is still being typed. The two
 # can be told apart, since the grammar has punctuation after every string.
-_LONG_STRING = rf'"(?:[^"\\]++|\\.)*+"(?={_BLANKS}[,:=.()<>\[\]{{}}])'
+_LONG_STRING = rf'"(?:[^"\\]++|\\.)*"(?={_BLANKS}[,:=.()<>\[\]{{}}])'
 _TOKEN = re.compile(
     rf"""{_BLANKS}(?:
         ({NAME_PATTERN})
       | ({ONE_LINE_STRING_PATTERN}|{_LONG_STRING})
       | ("[^\r\n]*+)
-      | (-?[0-9]++(?:\.[0-9]*+)?+(?:[eE][+-]?[0-9]*+)?+|-[A-Za-z]++)
+      | (-?[0-9]++(?:\.[0-9]*+)?(?:[eE][+-]?[0-9]*+)?|-[A-Za-z]++)
       | (=>|\\.|.)
       | ()
     )""",
     re.VERBOSE | re.DOTALL,
 )
+_BYTE_ORDER_MARK = "\ufeff"
 _ESCAPE = re.compile(r"\\(.)|\r(\n)", re.DOTALL)
 
 
@@ -48,7 +50,7 @@ class Lexer:
         self.kind = END
         self.token = ""
         self.start = self.end = self.previous_end = offset
-        self.advance()
+        self.jump_to(offset or int(text.startswith(_BYTE_ORDER_MARK)))
 
     def advance(self) -> None:
         match = _TOKEN.match(self.text, self.end)

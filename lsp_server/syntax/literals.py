@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -18,9 +19,7 @@ from lsp_server.syntax.vocabulary import CONTAINER_WORDS, DTYPE_WORDS, DTYPES, F
 
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 # Weights are long lists of plain numbers, which are read many at a time.
-_RUN_OF_NUMBERS = re.compile(
-    r"(?:\s*+-?[0-9]++(?:\.[0-9]*+)?+(?:[eE][+-]?[0-9]++)?+\s*+,){8,4096}+", re.ASCII
-)
+_RUN_OF_NUMBERS = re.compile(r"(?:\s*+-?[0-9]++(?:\.[0-9]*+)?(?:[eE][+-]?[0-9]++)?\s*+,){8,4096}", re.ASCII)
 _DTYPE_SLIPS = {"float32": "float", "float64": "double", "half": "float16", "int": "int64", "long": "int64"}
 
 
@@ -192,26 +191,28 @@ def _read_values(cursor: Cursor, into: TensorProto) -> None:
         number, values = _FIELD_NUMBERS[field], getattr(into, field)
         if field == "int32_data" and into.data_type in FLOATS:
             number = number._replace(description=f"the bits of a {DTYPE_WORDS[into.data_type]} as an integer")
-        cursor.entries("{", lambda: read_numbers(cursor, number, values))
+        cursor.entries("{", lambda: _read_numbers(cursor, number, values))
 
 
 def _refuse_value(cursor: Cursor) -> None:
     raise cursor.fault("A tensor without an element type cannot have values")
 
 
-def read_numbers(cursor: Cursor, number: Number, into: Any) -> None:
+def _read_numbers(cursor: Cursor, number: Number, into: Any) -> None:
     """Adds one number to a repeated field, or a long run of them with the commas between."""
     while cursor.kind == NUMBER and (run := _RUN_OF_NUMBERS.match(cursor.text, cursor.start)):
         checkpoint()
-        values: list[Any] = []
-        words = run[0].split(",")[:-1]
         try:
-            values.extend(map(number.convert, words))
+            into.extend(list(map(number.convert, run[0].split(",")[:-1])))
         except ValueError:
-            # The words before the bad one have been added to `values`; it is read on its own below.
-            cursor.jump_to(run.start() + sum(len(word) + 1 for word in words[: len(values)]))
-            break
-        finally:
-            into.extend(values)
-        cursor.jump_to(run.end())
+            _find_bad_number(cursor, number)
+        # Past the most faults that are reported, the cursor has gone to the end and must stay there.
+        cursor.jump_to(max(run.end(), cursor.start))
     into.append(read_number(cursor, number))
+
+
+def _find_bad_number(cursor: Cursor, number: Number) -> None:
+    with suppress(Mismatch):
+        while True:
+            read_number(cursor, number)
+            cursor.expect(",")

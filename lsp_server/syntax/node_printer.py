@@ -139,6 +139,9 @@ class NodePrinter:
 
 def _type_of(attribute: AttributeProto) -> int:
     """Old or broken files leave the type out. The field that is set then tells it."""
+    if attribute.type in _GRAPH_TYPES and (attribute.HasField("g") or attribute.graphs):
+        # The model's index goes by the field too, and the source map must describe the same graphs.
+        return AttributeProto.GRAPH if attribute.HasField("g") else AttributeProto.GRAPHS
     if attribute.type:
         return attribute.type
     return next((_TYPES_BY_FIELD[f.name] for f, _ in attribute.ListFields() if f.name in _TYPES_BY_FIELD), 0)

@@ -158,7 +158,8 @@ class _Parser:
     def _read_function_entry(self, function: FunctionProto, spans: GraphSpans, part: Part) -> None:
         cursor = self._cursor
         # A function's inputs and outputs need no types, so one may be called `seq`.
-        is_typed = cursor.token in TYPE_WORDS and Lexer(cursor.text, cursor.end).token not in (",", ")")
+        is_name = part is not Part.VALUE_INFO and Lexer(cursor.text, cursor.end).token in (",", ")")
+        is_typed = cursor.token in TYPE_WORDS and not is_name
         info, type_span, name_span = self._read_declared(is_typed)
         extent = Span(type_span.start, name_span.end)
         if part is not Part.VALUE_INFO:

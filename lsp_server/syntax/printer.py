@@ -25,6 +25,8 @@ from lsp_server.syntax.spelling import print_name, print_string, print_type, sub
 from lsp_server.syntax.tensor_text import LEFT_OUT, print_pair, print_tensor_type, print_values
 from lsp_server.syntax.vocabulary import FUNCTION_KEYS, MODEL_KEYS
 
+_MOST_NAMES_IN_A_ROW = 3
+
 
 def print_model(proto: ModelProto) -> tuple[str, SourceMap]:
     """The text view: one node per line, with large weights left out."""
@@ -103,8 +105,8 @@ class _Printer:
     def _write_graph(self, graph: GraphProto, spans: GraphSpans, name: str) -> None:
         page = self._page
         spans.name = page.write(name)
-        # The signature of a subgraph is short, and a line for each name would bury its nodes.
-        layout = page.block if spans.path == (MAIN,) else page.row
+        is_short = spans.path != (MAIN,) and len(graph.input) + len(graph.output) <= _MOST_NAMES_IN_A_ROW
+        layout = page.row if is_short else page.block
         for lead, part, infos in ((" ", Part.INPUT, graph.input), (" => ", Part.OUTPUT, graph.output)):
             page.write(lead)
             spans.brackets[part] = layout("()", infos, partial(self._declare, spans, part))

@@ -60,8 +60,10 @@ def test_mutated_text_never_crashes_and_what_onnx_accepts_we_read_alike():
         for node in Model(parsed.proto).nodes():
             span, extent = parsed.source_map.span_of(node.site), parsed.source_map.extent_of(node.site)
             assert extent.start <= span.start <= span.end <= extent.end
-        if not parsed.faults and (expected := parsed_by_onnx(text)):
-            assert parsed.proto.SerializeToString() == expected, text
+        expected = parsed_by_onnx(text)
+        # onnx reads a missing operator as one without a name. To us that is a line still being typed.
+        if expected and not any("Expected an operator" in fault.message for fault in parsed.faults):
+            assert (parsed.faults, parsed.proto.SerializeToString()) == ((), expected), text
 
 
 @pytest.mark.parametrize(
@@ -160,3 +162,8 @@ def test_gives_up_on_text_that_is_all_faults():
     faults = parse("g () => () {\n" + "a = Relu (x y)\n" * 1000).faults
     assert len(faults) == MOST_FAULTS + 1
     assert "the rest is not read" in faults[-1].message
+
+
+def test_a_long_run_of_bad_values_is_one_fault_and_the_rest_is_read():
+    parsed = parse("g () => () <int64[1] w = {" + "0.5, " * 50_000 + "1}> {y = Neg (w)}")
+    assert (len(parsed.faults), len(parsed.proto.graph.node)) == (1, 1)

@@ -1,5 +1,6 @@
 """Completion in editable text: operators, attributes, tensors in scope, types, dims and header keys."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -24,10 +25,22 @@ from lsp_server.syntax.vocabulary import ATTRIBUTE_TYPES, CONTAINER_WORDS, DTYPE
 
 MOST_TENSORS = 1000
 _ELEMENT_WORDS = [word for word, number in DTYPES.items() if number]
+_FIRST_WORD = re.compile(r"\s*+(\w*+)\s*+")
+_NEW_MODEL = """<ir_version: 10, opset_import: ["" : ${1:21}]>
+${2:main} (${3:float[batch, 4] x}) => (${4:float[batch, 4] y})
+{
+  ${0:y = Relu (x)}
+}"""
 
 
 def complete(snapshot: Snapshot, document: ModelDocument, offset: int) -> list[Completion]:
-    if document.written is None or (typing := typing_at(document, offset)) is None:
+    if document.written is None:
+        return []
+    if start := _FIRST_WORD.fullmatch(document.written.text.content):
+        edit = TextEdit(Span(*start.span(1)), _NEW_MODEL)
+        item = Completion("model", "snippet", edit, "A new model", is_snippet=True)
+        return [item] if edit.span.touches(offset) else []
+    if (typing := typing_at(document, offset)) is None:
         return []
     if typing.region == "header":
         is_key = typing.brackets == ["<"] and typing.previous in ("<", ",")

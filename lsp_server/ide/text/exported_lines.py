@@ -15,8 +15,9 @@ from lsp_server.ide.text.traces import Frame, parse_trace, trace_of
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 
-# A hover indexes this many nodes itself. Larger models are indexed in the background, for the next hover.
+# A hover indexes this much itself. Larger models are indexed in the background, for the next hover.
 _MOST_NODES_AT_ONCE = 10_000
+_MOST_TRACES_AT_ONCE = 300
 _MOST_MODELS = 3
 _Index = dict[str, dict[Frame, list[Node]]]
 """The nodes under each frame, by the name of the frame's file."""
@@ -57,20 +58,22 @@ def _indexes(snapshot: Snapshot) -> Iterator[tuple[ModelDocument, _Index]]:
             continue
         if _build_index not in model.memo and model.node_count <= budget:
             budget -= model.node_count
-            _build_index(model)
+            _build_index(model, _MOST_TRACES_AT_ONCE)
         if _build_index in model.memo:
             yield document, model.memo[_build_index]
         else:
             snapshot.in_background(partial(_build_index, model))
 
 
-def _build_index(model: Model) -> None:
+def _build_index(model: Model, most_traces: int | None = None) -> None:
     if _build_index in model.memo:
         return
     by_trace: dict[str, list[Node]] = {}
     for node in model.nodes():
         checkpoint()
         by_trace.setdefault(trace_of(node), []).append(node)
+    if most_traces is not None and len(by_trace) > most_traces:
+        return
     index: _Index = {}
     for trace, nodes in by_trace.items():
         checkpoint()

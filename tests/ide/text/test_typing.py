@@ -1,11 +1,18 @@
 """Completion and signature help, on half-typed lines."""
 
+import re
+from pathlib import Path
+
 import pytest
 
+from lsp_server.api.document import document_of_text
 from lsp_server.base.diagnostics import apply_edits
+from lsp_server.base.settings import Settings
+from lsp_server.base.text import Text
 from lsp_server.ide.snapshot import Snapshot
 from lsp_server.ide.text import complete, signature_help
 from tests.support.cursors import at_cursor
+from tests.support.models import document_of
 
 
 def body(line):
@@ -117,3 +124,9 @@ def test_signature_help_marks_the_parameter(line, active):
 @pytest.mark.parametrize("line", ["k = Conv| (x)", "k = Conv (x)|", "k = Unknown (|"])
 def test_no_signature_outside_a_known_call(line):
     assert signature_help(*at_cursor(body(line))) is None
+
+
+def test_an_empty_file_offers_a_whole_model_without_faults():
+    [item] = complete(Snapshot(), document_of_text(Text(Path("new.onnxtxt"), "mo\n"), Settings()), 2)
+    assert item.edit.span == (0, 2)
+    assert document_of(re.sub(r"\$\{\d:([^}]*)\}", r"\1", item.edit.new_text)).diagnostics == ()
