@@ -37,6 +37,11 @@ class Context:
     def targets_onnxruntime(self) -> bool:
         return self.settings.target == "onnxruntime"
 
+    def nodes_of(self, *op_types: str) -> list[Node]:
+        """The nodes of these operators, of ONNX or of onnxruntime."""
+        calls = (call for call in self.calls if call.signature and call.node.op_type in op_types)
+        return [node for call in calls for node in call.nodes]
+
     @lazy
     def calls(self) -> list[Call]:
         return group_calls(self.model)

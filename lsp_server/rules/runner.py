@@ -39,6 +39,8 @@ def check_model(context: Context) -> list[Finding]:
     findings: list[Finding] = []
     spoilt: set[Node] = set()
     for family in FAMILIES:
+        if family == "runtime" and not context.targets_onnxruntime:
+            continue
         spoilt_now: list[Node] = []
         found = _engine_findings(context, spoilt_now) if family == "shapes" else []
         for rule in rules_of(family):

@@ -40,22 +40,19 @@ _MOST_STEPS_BACK = 16
 def scan(context: Context) -> Iterator[Offence]:
     stored_in = {stored.value: stored for stored in context.stored if stored.value}
     casts_of: dict[Value, list[Node]] = {}
-    for call in context.calls:
-        for node in call.nodes if call.node.is_op("Cast", "CastLike") else ():
-            checkpoint()
-            if _gives_float16(node, context.inference) and (
-                source := _source(node, stored_in, context.inference)
-            ):
-                casts_of.setdefault(source, []).append(node)
+    for cast in context.nodes_of("Cast", "CastLike"):
+        checkpoint()
+        if _gives_float16(cast, context.inference) and (
+            source := _source(cast, stored_in, context.inference)
+        ):
+            casts_of.setdefault(source, []).append(cast)
     for source, casts in casts_of.items():
         largest = _largest_finite(context.model, stored_in[source].tensor)
         if abs(largest) >= _ROUNDS_TO_INFINITY and (harmful := list(filter(_is_computed_with, casts))):
-            message = (
-                f"{quote(source.name)} holds {largest:g}, which becomes {'-inf' if largest < 0 else 'inf'}"
-            )
-            message += f" in {and_others(harmful)}: float16 ends at 65504"
-            note = Note(source.site, f"{quote(source.name)} is defined here")
-            yield Offence(message, harmful[0].site, source.name, (note,))
+            name, infinity = quote(source.name), "-inf" if largest < 0 else "inf"
+            message = f"{name} holds {largest:g}, which becomes {infinity} in {and_others(harmful)}"
+            note = Note(source.site, f"{name} is defined here")
+            yield Offence(f"{message}: float16 ends at 65504", harmful[0].site, source.name, (note,))
 
 
 def _gives_float16(cast: Node, inference: Inference) -> bool:
@@ -81,9 +78,9 @@ def _source(cast: Node, stored_in: dict[Value, Stored], inference: Inference) ->
 def _largest_finite(model: Model, tensor: TensorProto) -> float:
     """The finite value that lies farthest from zero."""
     largest = 0.0
-    for chunk in (
-        readable_chunks(model, tensor) if tensor.data_type in dtypes.FLOATS | dtypes.INTEGERS else ()
-    ):
+    if tensor.data_type not in dtypes.FLOATS | dtypes.INTEGERS:
+        return largest
+    for chunk in readable_chunks(model, tensor):
         numbers = chunk if chunk.dtype == np.float32 else chunk.astype(np.float64)
         finite = np.isfinite(numbers)
         ends = numbers.min(where=finite, initial=0), numbers.max(where=finite, initial=0)

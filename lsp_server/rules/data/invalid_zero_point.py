@@ -19,6 +19,7 @@ from onnx import TensorProto
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
+from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes
 from lsp_server.rules.data.scales import stored_input
 from lsp_server.rules.rule import Context, Offence, Rule
@@ -28,27 +29,22 @@ _ZERO_POINT = 2
 
 
 def scan(context: Context) -> Iterator[Offence]:
-    reported = set()
-    for call in context.calls:
-        for node in call.nodes if call.node.is_op("DequantizeLinear") else ():
-            if not (zero_point := stored_input(node, _ZERO_POINT)) or zero_point[0] in reported:
-                continue
-            value, tensor = zero_point
-            is_float = tensor.data_type in dtypes.FLOATS
-            if not is_float and tensor.data_type != TensorProto.INT32:
-                continue
-            if any(chunk.astype(float).any() for chunk in readable_chunks(context.model, tensor)):
-                reported.add(value)
-                message = f"The zero point {quote(value.name)} of {node.label} is not 0"
-                message += f", which it must be for {dtypes.dtype_name(tensor.data_type)}"
-                is_fatal = is_float and node.graph.owner is None
-                yield Offence(
-                    message,
-                    node.input_site(_ZERO_POINT),
-                    value.name,
-                    (),
-                    Severity.ERROR if is_fatal else None,
-                )
+    seen = set()
+    for node in context.nodes_of("DequantizeLinear"):
+        checkpoint()
+        if not (zero_point := stored_input(node, _ZERO_POINT)) or zero_point[0] in seen:
+            continue
+        value, tensor = zero_point
+        seen.add(value)
+        is_float = tensor.data_type in dtypes.FLOATS
+        if not is_float and tensor.data_type != TensorProto.INT32:
+            continue
+        if any(chunk.astype(float).any() for chunk in readable_chunks(context.model, tensor)):
+            message = f"The zero point {quote(value.name)} of {node.label} is not 0"
+            message += f", which it must be for {dtypes.dtype_name(tensor.data_type)}"
+            # The failure comes when the node runs, which one in a subgraph may never do.
+            severity = Severity.ERROR if is_float and node.graph.owner is None else None
+            yield Offence(message, node.input_site(_ZERO_POINT), value.name, (), severity)
 
 
 RULE = Rule(RulePage("invalid-zero-point", Severity.WARNING, __doc__), scan=scan)

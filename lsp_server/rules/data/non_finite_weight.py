@@ -74,10 +74,11 @@ def _find(model: Model, tensor: TensorProto) -> dict[str, _Occurrence]:
     found: dict[str, _Occurrence] = {}
     done = 0
     for chunk in readable_chunks(model, tensor):
-        for kind, test in () if _is_finite(chunk, tensor.data_type) else _TESTS.items():
-            if len(places := np.flatnonzero(test(chunk))):
-                times, first = found.get(kind, (0, done + int(places[0])))
-                found[kind] = _Occurrence(times + len(places), first)
+        if not _is_finite(chunk, tensor.data_type):
+            for kind, test in _TESTS.items():
+                if len(places := np.flatnonzero(test(chunk))):
+                    times, first = found.get(kind, (0, done + int(places[0])))
+                    found[kind] = _Occurrence(times + len(places), first)
         done += len(chunk)
     return found
 

@@ -33,12 +33,11 @@ _SCALE_TOLERANCE = 0.01
 
 
 def scan(context: Context) -> Iterator[Offence]:
-    for call in context.calls:
-        for node in call.nodes if call.signature and call.node.op_type == "DequantizeLinear" else ():
-            checkpoint()
-            quantized = node.inputs[0] if node.inputs else None
-            if quantized and quantized.producer and quantized.producer.op_type == "QuantizeLinear":
-                yield from _compare(context.model, quantized.producer, node)
+    for node in context.nodes_of("DequantizeLinear"):
+        checkpoint()
+        quantized = node.inputs[0] if node.inputs else None
+        if quantized and quantized.producer and quantized.producer.op_type == "QuantizeLinear":
+            yield from _compare(context.model, quantized.producer, node)
 
 
 def _compare(model: Model, quantizer: Node, node: Node) -> Iterator[Offence]:

@@ -1,1 +1,1 @@
-"""What the target runtime cannot run."""
+"""What onnxruntime cannot run. The runner skips these rules when it is not the target."""

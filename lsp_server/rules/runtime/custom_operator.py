@@ -29,7 +29,7 @@ from lsp_server.rules.signatures import newest_standard_opsets
 
 def check(context: Context) -> Iterator[Offence]:
     users: dict[tuple[str, str], list[Node]] = {}
-    for call in context.calls if context.targets_onnxruntime else ():
+    for call in context.calls:
         node = call.node
         is_defined = call.signature or call.function or node.domain in newest_standard_opsets()
         if not is_defined and call.home in context.called:

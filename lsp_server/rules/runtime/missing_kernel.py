@@ -27,7 +27,7 @@ from lsp_server.shapes import Inference
 
 def check(context: Context) -> Iterator[Offence]:
     lacking: dict[str, list[Node]] = {}
-    for call in context.calls if context.targets_onnxruntime else ():
+    for call in context.calls:
         if call.signature is None or not _needs_kernel(call, context):
             continue
         for nodes in _by_dtypes(call, context.inference):

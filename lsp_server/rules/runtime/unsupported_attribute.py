@@ -26,7 +26,7 @@ _NEEDED = {"GRU": "hidden_size", "LSTM": "hidden_size", "RegexFullMatch": "patte
 
 
 def check(context: Context) -> Iterator[Offence]:
-    for call in context.calls if context.targets_onnxruntime else ():
+    for call in context.calls:
         if not call.node.is_op(*_NEEDED) or call.home not in context.called:
             continue
         runtime, needed = runtime_versions().name, _NEEDED[call.node.op_type]

@@ -23,7 +23,7 @@ from lsp_server.rules.runtime_table import runtime_versions
 
 def check(context: Context) -> Iterator[Offence]:
     runtime, version = runtime_versions(), context.model.proto.ir_version
-    if context.targets_onnxruntime and version > runtime.ir:
+    if version > runtime.ir:
         message = f"The model has IR version {version}, but {runtime.name} reads only up to {runtime.ir}"
         yield Offence(message, MODEL_SITE, "ir_version")
 

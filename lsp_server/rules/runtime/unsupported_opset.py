@@ -25,7 +25,7 @@ from lsp_server.rules.runtime_table import runtime_versions
 
 def check(context: Context) -> Iterator[Offence]:
     runtime = runtime_versions()
-    for index, entry in enumerate(context.model.proto.opset_import if context.targets_onnxruntime else ()):
+    for index, entry in enumerate(context.model.proto.opset_import):
         domain = domain_of(entry.domain)
         if entry.version > (newest := runtime.opsets.get(domain, entry.version)):
             imported = f"opset {entry.version}" + (f" of {quote(domain)}" if domain else "")

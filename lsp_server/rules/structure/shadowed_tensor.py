@@ -34,7 +34,9 @@ _MOST_NODES_SEARCHED = 500
 
 def check(context: Context) -> Iterator[Offence]:
     for graph in context.model.graphs.values():
-        for value in graph.values.values() if graph.owner else ():
+        if graph.owner is None:
+            continue
+        for value in graph.values.values():
             checkpoint()
             if value.producer and (clash := _defined_earlier(value.name, graph)):
                 outer, owner = clash
