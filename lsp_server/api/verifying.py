@@ -25,8 +25,9 @@ from lsp_server.shapes import TensorType
 
 SIZES_COMPARED = 2
 # An element may be off by this share of its own size, plus a tenth of this share of the tensor's largest.
+# Attributes are float32, and kernels mix them into float64 arithmetic, which bounds the precision there.
 TOLERANCES: Mapping[int, float] = {
-    TensorProto.DOUBLE: 1e-7,
+    TensorProto.DOUBLE: 1e-6,
     TensorProto.FLOAT: 1e-4,
     TensorProto.FLOAT16: 2e-2,
     TensorProto.BFLOAT16: 1e-1,

@@ -16,6 +16,8 @@ from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.editor import spilled
 from lsp_server.rewrite.editor.names import FreshNames, free_reads, tensor_names
 
+FIRST_OPSET = 7
+"""Before it, broadcasting was an attribute, so the same nodes meant something else."""
 _MOST_SHARED_ELEMENTS = 8
 
 
@@ -50,8 +52,8 @@ class Draft:
     """
 
     def __init__(self, names: Names, title: str, replaced: Sequence[Node]) -> None:
-        for value in (value for node in replaced for value in node.inputs if value in names.facts.omitted):
-            raise Refusal(f"some calls of its function leave out {quote(value.name)}")
+        for node in replaced:
+            _require_replaceable(names.facts, node)
         self.names = names
         self.facts = names.facts
         self.title = title
@@ -73,6 +75,12 @@ class Draft:
     @property
     def opset(self) -> int:
         return self.opsets.get("", 0)
+
+    def require_supported_opset(self) -> None:
+        if 0 < self.opset < FIRST_OPSET:
+            raise Refusal(f"passes need opset {FIRST_OPSET} or later. `--opset` upgrades the model")
+        if self.opset != (of_model := self.facts.model.opsets.get("", self.opset)):
+            raise Refusal(f"its function has opset {self.opset}, and the model has opset {of_model}")
 
     def op(self, op_type: str, *inputs: Any, **keywords: Any) -> Tensor:
         return self.add(op_type, inputs, keywords)[0]
@@ -184,6 +192,14 @@ class Draft:
                 _bind(schema, formal, dtype, bound)
             tensors.append(self.constant(operand, dtype, formal.name if formal else "constant"))
         return tensors, bound
+
+
+def _require_replaceable(facts: Facts, node: Node) -> None:
+    if omitted := next((value for value in node.inputs if value in facts.omitted), None):
+        raise Refusal(f"some calls of its function leave out {quote(omitted.name)}")
+    # protobuf gives such a name as bytes, and lets no new node have it.
+    if not all(isinstance(name, str) for name in (*node.proto.input, *node.proto.output)):
+        raise Refusal("one of its tensors has a name that is not UTF-8")
 
 
 def _split_keywords(

@@ -94,7 +94,8 @@ def make_attribute(schema: defs.OpSchema | None, name: str, value: Any) -> Attri
     kind: Any = declared.type.value if declared else None
     try:
         attribute = helper.make_attribute(name, _attribute_content(kind, value), attr_type=kind)
-    except (TypeError, ValueError, OverflowError) as error:
+    # onnx asserts that a list is given where one is needed.
+    except (TypeError, ValueError, OverflowError, AssertionError, NotImplementedError) as error:
         raise Refusal(f"the attribute {quote(name)} cannot be {printable(str(value))[:60]}") from error
     if kind == AttributeProto.FLOAT and np.isinf(attribute_value(attribute)) and np.isfinite(value).all():
         raise Refusal(f"{value} is too large for the attribute {quote(name)}")
@@ -104,6 +105,8 @@ def make_attribute(schema: defs.OpSchema | None, name: str, value: Any) -> Attri
 def _attribute_content(kind: int | None, value: Any) -> Any:
     if kind == AttributeProto.INT and isinstance(value, str):
         return dtypes.dtype_named(value) or value
+    if isinstance(value, TensorProto):
+        return value
     array = np.asarray(value)
     match kind:
         case AttributeProto.TENSOR:
@@ -124,7 +127,9 @@ def converted(value: Any, dtype: int) -> NDArray[Any]:
     """`value` as an array of `dtype`. Rounding a float is the only loss that is allowed."""
     try:
         source = np.asarray(value)
-        if source.dtype.kind in "OUS" and dtype != TensorProto.STRING:
+        if dtype == TensorProto.STRING and not all(isinstance(item, str) for item in source.flat):
+            raise Refusal("a constant of the replacement is not made of strings")
+        if dtype != TensorProto.STRING and source.dtype.kind in "OUS":
             raise Refusal("a constant of the replacement is not made of known numbers")
         with np.errstate(all="ignore"):
             result = source.astype(helper.tensor_dtype_to_np_dtype(dtype), copy=False)

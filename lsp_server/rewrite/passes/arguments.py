@@ -2,16 +2,34 @@
 
 from typing import Any
 
-from onnx import TensorProto
+from onnx import TensorProto, defs
 
 from lsp_server.base.wording import quote
 from lsp_server.model.graph import Node, Value
-from lsp_server.model.protos import attribute_value
+from lsp_server.model.protos import attribute_value, text_of
 from lsp_server.model.schemas import schema_of
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.drafting.signatures import default_of
 
 HALF_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
+
+
+def require_well_formed(node: Node, schema: defs.OpSchema) -> None:
+    if any(each.ref_attr_name for each in node.proto.attribute):
+        raise Refusal("the caller of its function sets its attributes. `lower` inlines the function")
+    if not schema.min_input <= len(node.inputs) <= schema.max_input or not all(
+        node.inputs[: schema.min_input]
+    ):
+        raise Refusal("it lacks an input, or has too many")
+    if not schema.min_output <= len(node.outputs) <= schema.max_output:
+        raise Refusal("it lacks an output, or has too many")
+    given, declared = {each.name: each.type for each in node.proto.attribute}, schema.attributes
+    faulty = [
+        name for name, kind in given.items() if name not in declared or declared[name].type.value != kind
+    ]
+    faulty += [name for name, each in declared.items() if each.required and name not in given]
+    if faulty:
+        raise Refusal(f"its attribute {quote(text_of(faulty[0]))} is missing, unknown or of the wrong type")
 
 
 def attribute(node: Node, name: str) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from lsp_server.base.wording import closest, quote
+from lsp_server.base.wording import closest, printable, quote
 from lsp_server.model.protos import domain_of
 from lsp_server.rewrite.patterns.mistakes import Mistake, Origins
 from lsp_server.rewrite.patterns.symbols import Symbol, call, symbol_of
@@ -68,7 +68,9 @@ class Builder:
         if not isinstance(test, Symbol) or not isinstance(reason, str):
             raise Mistake("`op.require` takes a test of the pattern's parameters, and then a reason as text")
         recording = self._recording
-        recording.conditions.append(recording.origins.note(Condition(recording.term(test), reason)))
+        recording.conditions.append(
+            recording.origins.note(Condition(recording.term(test), printable(reason)))
+        )
 
     @property
     def opset(self) -> Symbol:

@@ -50,13 +50,9 @@ class Evaluator:
         try:
             fails = self(Call("not", (test,)))
         except Refusal as refusal:
-            raise Refusal(
-                f"{printable(condition.reason)} ({refusal})" if condition.reason else refusal
-            ) from None
+            raise Refusal(f"{condition.reason} ({refusal})" if condition.reason else refusal) from None
         if fails:
-            raise Refusal(
-                printable(condition.reason) or f"`{spelled(test)}` does not hold{self._sides(test)}"
-            )
+            raise Refusal(condition.reason or f"`{spelled(test)}` does not hold{self._sides(test)}")
 
     def _call(self, call: Call) -> Any:
         arguments = call.arguments

@@ -16,9 +16,6 @@ from lsp_server.rewrite.patterns.replacing import draft_replacement
 from lsp_server.rewrite.patterns.structure import Binding, Search
 from lsp_server.rewrite.patterns.terms import Operation, PatternPass, Rule, operations_making
 
-FIRST_OPSET = 7
-"""Before it, broadcasting was an attribute, so the same nodes meant something else."""
-
 
 class Stage(IntEnum):
     """How far a match got."""
@@ -155,8 +152,7 @@ class Matcher:
         if rejection := self._run.rejection(self._pass.name, nodes):
             raise Refusal(rejection)
         draft = Draft(self._run.names, self._pass.name, nodes)
-        if 0 < draft.opset < FIRST_OPSET:
-            raise Refusal(f"passes need opset {FIRST_OPSET} or later. `--opset` upgrades the model")
+        draft.require_supported_opset()
         draft_replacement(draft, rule.replacement, variables, results)
         operators = [[node.op_type for node in each] for each in (nodes, draft.nodes)]
         if operators == [["Identity"], ["Identity"]]:

@@ -246,7 +246,9 @@ def _read_plain(place: _Place) -> Any:
     if isinstance(place.data, list):
         return place.each(_read_plain)
     if not isinstance(place.data, dict):
-        return place.text() if isinstance(place.data, str) else place.data
+        if isinstance(place.data, str) and place.data.encode(errors="replace").decode() != place.data:
+            place.refuse("must be valid Unicode")
+        return place.data
     (name,) = place.fields("float")
     if name.data not in ("inf", "-inf", "nan"):
         name.refuse('must be "inf", "-inf" or "nan"')

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from lsp_server.base.wording import listed, quote
+from lsp_server.base.wording import listed, printable, quote
 from lsp_server.rewrite.patterns.builder import Builder, Recording
 from lsp_server.rewrite.patterns.mistakes import Line, Mistake, Origins, PassError, located
 from lsp_server.rewrite.patterns.specs import TensorSpec
@@ -28,7 +28,7 @@ def pattern_pass(define: Callable[[], Any]) -> PatternPass:
         pairs = _pairs(define())
     except Exception as error:
         raise located(error, _line_of(define)) from error
-    description = (inspect.getdoc(define) or "").partition("\n")[0]
+    description = printable((inspect.getdoc(define) or "").partition("\n")[0])
     return PatternPass(name, description, tuple(_trace_rule(*pair) for pair in pairs))
 
 

@@ -46,6 +46,16 @@ def test_integers(alpha, casts):
     assert rewritten(model, "gemm-to-matmul", oracle=reference_outputs).counts["Cast"] == casts
 
 
+@pytest.mark.parametrize(("x", "y"), [("2, 3, n", "2, n, 4"), ("3", "4")])
+def test_any_rank_from_opset_29(x, y):
+    source = f"net (float[{x}] x) => (float[{y}] y) {{ y = Gemm <transA = 1> (x, w) }}"
+    before = model_of(source, 29, w=(3, 4))
+    feed = feed_for(before, 5)
+    after = rewritten(before, "gemm-to-matmul", oracle=None)
+    assert "Gemm" not in after.operators
+    assert_close(reference_outputs(after.proto, feed), reference_outputs(before, feed))
+
+
 def test_a_bias_is_not_read_with_beta_zero():
     model = model_of(gemm("<beta = 0.0>"), w=(3, 4), c=np.full(4, np.nan, np.float32))
     assert [value.name for value in rewritten(model, "gemm-to-matmul").model.main.initializers] == ["w"]

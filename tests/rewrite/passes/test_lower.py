@@ -77,6 +77,17 @@ def test_opset_7_lowers_what_it_can():
     assert "--opset 8" in rewritten(calling("Relu (x)", 7), "lower").reasons
 
 
+@pytest.mark.parametrize("name", ["L1", "L2", "LogSum", "LogSumExp", "SumSquare"])
+@pytest.mark.parametrize(
+    ("opset", "arguments"), [(11, "axes = [1]> (p)"), (13, "axes = [1]> (p)"), (18, "> (p, axes)")]
+)
+def test_reductions(name, opset, arguments):
+    call = f"Reduce{name} <keepdims = 0{', ' if opset < 18 else ''}{arguments}"
+    source = f"net (double[n, 4] x) => (double[n] y) {{ a = Abs (x)  p = Mul (a, big)  y = {call} }}"
+    outcome = rewritten(model_of(source, opset, axes=[1], big=1000.0), "lower")
+    assert RECIPES.keys().isdisjoint(outcome.operators)
+
+
 @pytest.mark.parametrize("call", ["Softplus (x)", "Elu (x)", "Mish (x)", "Softmax (x)", "LogSoftmax (x)"])
 def test_large_inputs_do_not_overflow(call):
     before = model_of(f"net (float[4] x) => (float[4] y) {{ y = {call} }}")
@@ -202,6 +213,12 @@ def test_a_malformed_node_is_skipped(call):
     assert len(outcome.operators) == 1 and outcome.reasons
 
 
+def test_a_name_that_is_not_utf8_is_not_respelled():
+    data = model_of("net (float[3] x) => (float[3] y) { odd = Neg (x)  y = Relu (odd) }").SerializeToString()
+    proto = onnx.ModelProto.FromString(data.replace(b"odd", b"od\xff"))
+    assert "not UTF-8" in Outcome(rewrite(document_for(proto), ["lower"])).reasons
+
+
 def test_new_nodes_keep_the_scope_and_source_of_the_old():
     proto = model_of('net (float[3] x) => (float[3] y) { ["/head/act/Softsign"] y = Softsign (x) }')
     proto.graph.node[0].metadata_props.add(key="namespace", value="head")
@@ -216,7 +233,7 @@ def test_a_sample_of_the_operator_tests_of_onnx():
     for case in operator_cases():
         node, (inputs, _) = case.model.graph.node[0], case.data_sets[0]
         is_plain = len(case.model.graph.node) == 1 and all(isinstance(each, np.ndarray) for each in inputs)
-        if not is_plain or node.op_type in (*lowered, "Bernoulli"):
+        if not is_plain or node.op_type in lowered:
             continue
         if (
             not onnx.defs.has(node.op_type)

@@ -4,23 +4,22 @@ from collections.abc import Callable, Iterator
 
 from onnx import FunctionProto, defs
 
-from lsp_server.base.wording import plural, quote
+from lsp_server.base.wording import plural
 from lsp_server.base.work import checkpoint
 from lsp_server.model import limits
 from lsp_server.model.graph import Graph, Node
-from lsp_server.model.protos import text_of
 from lsp_server.model.schemas import schema_of
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.drafting.run import Run, Skip
 from lsp_server.rewrite.editor.pruning import called_functions
+from lsp_server.rewrite.passes.arguments import require_well_formed
 from lsp_server.rewrite.passes.lowering import bodies
 from lsp_server.rewrite.passes.lowering.inlining import inline
 from lsp_server.rewrite.passes.lowering.recipes import RECIPES
-from lsp_server.rewrite.patterns.matching import FIRST_OPSET
 
-# Their bodies are a Loop, which is no simpler, and which hides the shape of the result.
-_LOWERED_ON_REQUEST = frozenset({"Range"})
+# Range's body is a Loop, which is no simpler and hides the size. Bernoulli's gives 1 with probability 1 - p.
+_LOWERED_ON_REQUEST = frozenset({"Range", "Bernoulli"})
 
 
 def lower(run: Run) -> None:
@@ -107,7 +106,8 @@ class _Sweep:
             return inline(draft, node, body.proto, is_standard=False)
         schema = schema_of(node)
         assert schema is not None
-        _require_well_formed(node, schema)
+        require_well_formed(node, schema)
+        draft.require_supported_opset()
         if _has_recipe(node):
             try:
                 outputs = RECIPES[node.op_type](draft, node)
@@ -125,20 +125,3 @@ class _Sweep:
             return inline(draft, node, bodies.schema_body(draft.facts, node, schema), is_standard=True)
         except Refusal:
             raise refusal from None
-
-
-def _require_well_formed(node: Node, schema: defs.OpSchema) -> None:
-    if not node.domain and (node.opset or 0) < FIRST_OPSET:
-        raise Refusal(f"passes need opset {FIRST_OPSET} or later. `--opset` upgrades the model")
-    if any(attribute.ref_attr_name for attribute in node.proto.attribute):
-        raise Refusal("the caller of its function sets its attributes")
-    if not schema.min_input <= len(node.inputs) <= schema.max_input:
-        raise Refusal(f"it has {plural(len(node.inputs), 'input')}, which its operator does not allow")
-    given = {attribute.name: attribute.type for attribute in node.proto.attribute}
-    declared = schema.attributes
-    faulty = [
-        name for name, kind in given.items() if name not in declared or declared[name].type.value != kind
-    ]
-    faulty += [name for name, each in declared.items() if each.required and name not in given]
-    if faulty:
-        raise Refusal(f"its attribute {quote(text_of(faulty[0]))} is missing, unknown or of the wrong type")

@@ -74,7 +74,8 @@ class _Inliner:
             if node.name:
                 node.name = self._draft.names.nodes.make(text_of(node.name))
         for entry in [*defined, *graph.output, *graph.value_info]:
-            entry.name = scope.get(entry.name, entry.name)
+            if entry.name in scope:
+                entry.name = scope[entry.name]
 
     def _renamed(self, name: str, scope: _Scope) -> str:
         if name and name not in scope:

@@ -9,27 +9,19 @@ from types import MappingProxyType
 
 from lsp_server.model.graph import Node
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
-from lsp_server.rewrite.passes.arguments import required
-from lsp_server.rewrite.passes.lowering import activations, normalizations
+from lsp_server.rewrite.passes.lowering import activations, normalizations, reductions
 from lsp_server.rewrite.passes.lowering.gemm import gemm
-
-
-def _sum(draft: Draft, node: Node) -> Tensor:
-    total = draft.tensor(required(node))
-    for slot in range(1, len(node.inputs)):
-        total = draft.op("Add", total, required(node, slot))
-    return total
-
-
-def _mean(draft: Draft, node: Node) -> Tensor:
-    return draft.op("Div", _sum(draft, node), len(node.inputs))
-
 
 RECIPES: Mapping[str, Callable[[Draft, Node], Tensor | list[Tensor]]] = MappingProxyType(
     {
         "Gemm": gemm,
-        "Mean": _mean,
-        "Sum": _sum,
+        "Mean": reductions.mean,
+        "Sum": reductions.total,
+        "ReduceL1": reductions.compound_reduction,
+        "ReduceL2": reductions.compound_reduction,
+        "ReduceLogSum": reductions.compound_reduction,
+        "ReduceLogSumExp": reductions.compound_reduction,
+        "ReduceSumSquare": reductions.compound_reduction,
         "BatchNormalization": normalizations.batch_normalization,
         "GroupNormalization": normalizations.group_normalization,
         "InstanceNormalization": normalizations.instance_normalization,
