@@ -1,6 +1,7 @@
 """The module of the original network that a node came from, as far as the exporter recorded it."""
 
 import re
+from itertools import pairwise
 
 from lsp_server.model.graph import Node
 from lsp_server.model.protos import text_of
@@ -26,9 +27,13 @@ def _from_metadata(node: Node) -> tuple[str, ...]:
     else:
         return ()
     modules = list(dict.fromkeys(filter(None, scopes[:-1])))
-    return tuple(
-        module.removeprefix(f"{outer}.") for outer, module in zip(["", *modules], modules, strict=False)
-    )
+    return tuple(_within(outer, module) for outer, module in pairwise(["", *modules]))
+
+
+def _within(outer: str, module: str) -> str:
+    """A bare index says little, so it keeps the name of its container, as in TorchScript's `mlp.0`."""
+    name = module.removeprefix(f"{outer}.")
+    return f"{outer.rpartition('.')[2]}.{name}" if outer and name.isdigit() else name
 
 
 def _from_name(node: Node) -> tuple[str, ...]:

@@ -117,11 +117,12 @@ class Cursor(Lexer):
         open_counts = dict.fromkeys(CLOSERS.values(), 0)
         while self.kind != END:
             checkpoint()
+            is_stop = self.token in stops and (not waiting or self.token in open_counts)
             if open_counts.get(self.token):
                 while waiting[-1] != self.token:
                     open_counts[waiting.pop()] -= 1
                 open_counts[waiting.pop()] -= 1
-            elif (self.token in stops and (not waiting or self.token in open_counts)) or (not open_counts["}"] and self.at_next_node()):
+            elif is_stop or (not open_counts["}"] and self.at_next_node()):
                 return
             elif self.token in CLOSERS:
                 waiting.append(CLOSERS[self.token])

@@ -19,6 +19,7 @@ NAMESPACE = (
         ("model/dense/MatMul;model/dense/BiasAdd", "y", {}, ("model", "dense")),
         ("node_3", "y", {"namespace": NAMESPACE}, ("down.2", "norm")),
         ("node_3", "y", {"pkg.torch.onnx.name_scopes": "['', 'm', 'm.fc.0', 'linear']"}, ("m", "fc.0")),
+        ("node_3", "y", {"pkg.torch.onnx.name_scopes": "['', 'mlp', 'mlp.0', 'linear']"}, ("mlp", "mlp.0")),
         ("node_3", "y", {"pkg.torch.onnx.name_scopes": "['', 'add']"}, ()),
     ],
 )
