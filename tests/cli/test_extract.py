@@ -100,6 +100,7 @@ def test_refusals_name_the_cause_and_write_nothing(extract, tmp_path, sources, t
     assert not (tmp_path / "part.onnx").exists()
 
 
+@pytest.mark.filterwarnings("ignore:The onnxtxt format")
 @pytest.mark.parametrize("name", ["part.onnxtxt", "part.json", "part.textproto"])
 def test_the_suffix_chooses_the_format(extract, tmp_path, name):
     assert extract("x", "a", out=name).status == 0

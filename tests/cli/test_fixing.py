@@ -38,6 +38,13 @@ def test_a_file_with_nothing_to_fix_is_not_touched(tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+def test_a_model_that_a_script_only_names_is_not_changed(tmp_path):
+    original = save_model(tmp_path / "net.onnx", FAULTY).read_bytes()
+    (tmp_path / "use.py").write_bytes(SCRIPT.encode())
+    assert "unused-initializer" in run("check", "--fix", tmp_path / "use.py").stdout
+    assert (tmp_path / "net.onnx").read_bytes() == original
+
+
 each_encoding = pytest.mark.parametrize(
     ("mark", "encoding"),
     [(b"", "utf-8"), (codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_BE, "utf-16-be"), (b"", "latin-1")],

@@ -99,7 +99,7 @@ def test_an_edit_is_refused_for_another_version(binary):
 
 
 def test_a_large_text_is_reviewed_and_keeps_its_comments(tmp_path, monkeypatch):
-    monkeypatch.setattr(code_actions, "MOST_NODES_FOR_EDITS", 1)
+    monkeypatch.setattr(code_actions, "MOST_CHARACTERS_FOR_EDITS", 1)
     (path := tmp_path / "net.onnxtxt").write_text(with_header(NET))
     document = open_document(path, Settings())
     repair.save_edit(document, edit_ids(document, "second")[0], path)

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from lsp_server.api.document import ModelDocument
 from lsp_server.base.configuration import Configuration
@@ -66,14 +67,17 @@ def _check(options: argparse.Namespace) -> tuple[list[Diagnostic], Counter[str]]
                 dim_names |= _dim_names(document)
             elif not isinstance(document, Configuration):
                 checked["Python file"] += 1
-            diagnostics += _fixed(document, options).diagnostics
+            diagnostics += _fixed(document, paths, options).diagnostics
     _warn_of_unknown_dims(options.dim, dim_names)
     diagnostics.sort(key=lambda diagnostic: (diagnostic.location.path, diagnostic.location.span or (0, 0)))
     return diagnostics, checked
 
 
-def _fixed(document: Checked, options: argparse.Namespace) -> Checked:
+def _fixed(document: Checked, paths: list[Path], options: argparse.Namespace) -> Checked:
     if isinstance(document, Configuration) or not (options.fix or options.unsafe_fixes):
+        return document
+    # A script may name a model from anywhere. It is checked, but nobody asked to change it.
+    if isinstance(document, ModelDocument) and not any(map(document.path.is_relative_to, paths)):
         return document
     from lsp_server.cli.fixing import fix_document
 

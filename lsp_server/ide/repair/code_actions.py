@@ -22,7 +22,7 @@ from lsp_server.syntax import SourceMap
 REVIEW_COMMAND = "onnx.reviewEdit"
 # Editors ask at every move of the cursor, and the edits of one action cost a check of the whole model. So
 # the actions of a larger text are worked out only when they are chosen, as those of a binary model are.
-MOST_NODES_FOR_EDITS = 2000
+MOST_CHARACTERS_FOR_EDITS = 100_000
 _MOST_PLACES = 5
 _MOST_NODES = 200
 
@@ -42,7 +42,7 @@ def actions(snapshot: Snapshot, document: ModelDocument, span: Span) -> list[Act
     )
     nodes = _nodes_in(document.model, source_map, span)
     offers = [*fix_offers(document, findings), *pass_offers(document, nodes)]
-    if document.written and document.model.node_count <= MOST_NODES_FOR_EDITS:
+    if document.written and len(document.written.text.content) <= MOST_CHARACTERS_FOR_EDITS:
         return list(_with_edits(document, offers))
     return [_with_review(document, offer) for offer in offers]
 
