@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from lsp_server.base.text import Location
-from lsp_server.source.values import Array, Entry, Output, Symbol, Table, Value
+from lsp_server.source.values import Array, Entry, Output, String, Symbol, Table, Value
 
 if TYPE_CHECKING:
     from lsp_server.source.host import Host
@@ -21,6 +21,8 @@ class Guard(NamedTuple):
 
     fork: int
     branch: int
+    is_remainder: bool = False
+    """Whether it is only what follows an early exit."""
 
 
 class Context(NamedTuple):
@@ -29,6 +31,9 @@ class Context(NamedTuple):
     guards: tuple[Guard, ...] = ()
     is_supposed: bool = False
     """Whether we called the outermost function ourselves, because nothing in the file does."""
+
+    def guarded(self, guard: Guard) -> Context:
+        return Context(self.calls, (*self.guards, guard), self.is_supposed)
 
 
 class Argument(NamedTuple):
@@ -115,8 +120,14 @@ class Trace:
     """The names of the model files that the code writes."""
     handled: set[str] = field(default_factory=set)
     """The strings that the code hands to functions that could make a file of them."""
+    built: dict[int, str] = field(default_factory=dict)
+    """The whole path that the code makes of a string, by the offset at which the string ends."""
     is_whole: bool = True
     """False when the interpreter ran out of its budget."""
+
+    def note_path(self, path: String) -> None:
+        if path.place and path.place.source is self.source and path.text.lower().endswith(".onnx"):
+            self.built[path.place.span.end] = path.text
 
     def of_kind(self, kind: type[_Event]) -> Iterator[_Event]:
         return (event for event in self.events if isinstance(event, kind))

@@ -62,6 +62,9 @@ class Linker:
 
     def _candidates(self, text: str, folders: Sequence[Path]) -> tuple[Path, ...]:
         text = text.replace("\\", "/")
+        # On Windows, a look at such a path goes out to the network.
+        if text.startswith("//"):
+            return ()
         if os.path.isabs(text):
             return (absolute(text),)
         return tuple(dict.fromkeys(absolute(folder / text) for folder in folders))

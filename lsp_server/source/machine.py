@@ -11,7 +11,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from lsp_server.base.text import Span
-from lsp_server.base.work import checkpoint
+from lsp_server.source.budget import MOST_DEPTH, Budget
 from lsp_server.source.events import Context, Event, Guard, Trace
 from lsp_server.source.linking import Linker
 from lsp_server.source.marking import Marks
@@ -19,18 +19,10 @@ from lsp_server.source.parsing.tree import Place, Source
 from lsp_server.source.store import Moment, Store, World
 from lsp_server.source.values import UNKNOWN, Function, Scope, Value
 
-MOST_STEPS = 150_000
-MOST_DEPTH = 110
-"""Of expressions, blocks and calls together. Each level takes a few frames of Python's own stack."""
-
 Evaluator = Callable[["Machine", Node], Value]
 Executor = Callable[["Machine", Node], bool]
 Branch = Callable[[], bool]
 """Follows one path, and tells whether it reaches its end."""
-
-
-class BudgetError(Exception):
-    """The code takes more steps, or nests more deeply, than an editor can wait for."""
 
 
 @dataclass
@@ -59,7 +51,8 @@ class Machine:
     ) -> None:
         self.trace = trace
         self.linker = linker
-        self.store = Store()
+        self.budget = Budget()
+        self.store = Store(self.budget)
         self.marks = Marks(trace.source)
         self.frame = Frame(trace.source, Scope(0))
         self.context = Context()
@@ -73,8 +66,7 @@ class Machine:
         self.call_counts: Counter[Node] = Counter()
         self.skipped: set[Span] = set()
         """The code of the analysed file that a decided condition kept us out of."""
-        self.steps = 0
-        self._depth = 0
+        self._exit_count = 0
         self._evaluators = evaluators
         self._executor = executor
 
@@ -82,35 +74,24 @@ class Machine:
         evaluator = self._evaluators.get(node.type)
         if evaluator is None:
             return UNKNOWN
-        self.steps += 1
-        self._depth += 1
-        try:
-            return evaluator(self, node) if self._depth < MOST_DEPTH else UNKNOWN
-        finally:
-            self._depth -= 1
+        budget = self.budget
+        budget.steps += 1
+        budget.depth += 1
+        value = evaluator(self, node) if budget.depth < MOST_DEPTH else UNKNOWN
+        budget.depth -= 1
+        return value
 
     def execute(self, statements: Sequence[Node]) -> bool:
         """Runs statements in turn, and tells whether the last one can be passed."""
-        self._depth += 1
-        try:
-            for statement in statements:
-                self.spend()
-                if not self._executor(self, statement):
-                    self.skip(Span(statement.end_byte, statements[-1].end_byte))
-                    return False
-            return True
-        finally:
-            self._depth -= 1
-
-    def spend(self, steps: int = 1) -> None:
-        checkpoint()
-        self.steps += steps
-        if self.steps > MOST_STEPS or self._depth > MOST_DEPTH:
-            raise BudgetError
-
-    @property
-    def has_room_for_call(self) -> bool:
-        return self._depth < MOST_DEPTH * 2 // 3
+        self.budget.depth += 1
+        is_passed = True
+        for statement in statements:
+            self.budget.spend()
+            if not (is_passed := self._executor(self, statement)):
+                self.skip(Span(statement.end_byte, statements[-1].end_byte))
+                break
+        self.budget.depth -= 1
+        return is_passed
 
     def place(self, node: Node) -> Place:
         return Place(self.frame.source, node)
@@ -128,25 +109,36 @@ class Machine:
 
     def leave(self, exits: Exits | None, value: Value = UNKNOWN) -> bool:
         if exits:
+            self._exit_count += 1
             exits.worlds.append(self.store.capture(exits.since))
             exits.values.append(value)
         return False
 
-    def fork(self, branches: Sequence[Branch], is_muted: bool = False) -> bool:
-        """Follows each branch from the present state, and goes on with what their ends have in common."""
-        since, context, was_muted = self.store.now(), self.context, self.is_muted
-        worlds, survivors = [], []
+    def fork(self, branches: Sequence[Branch], is_about_model: bool = False) -> bool:
+        """Follows each branch from the present state, and goes on with what their ends have in common.
+
+        When something about the model picks the branch, each may be right for another model.
+        """
+        since, context, was_muted, exit_count = (
+            self.store.now(),
+            self.context,
+            self.is_muted,
+            self._exit_count,
+        )
+        worlds, last = [], 0
         for index, branch in enumerate(branches):
-            guards = (*context.guards, Guard(since.clock, index))
-            self.context = Context(context.calls, guards, context.is_supposed)
-            self.is_muted = was_muted or is_muted
+            self.context = context.guarded(Guard(since.clock, index))
+            self.is_muted = was_muted or is_about_model
             if branch():
                 worlds.append(self.store.capture(since))
-                survivors.append((self.context, self.is_muted))
+                last = index
             self.store.rewind(since)
-        self.store.merge(since, worlds)
+        self.store.merge(since, worlds, is_about_model)
+        self.context, self.is_muted = context, was_muted
         # After `if done: return`, the rest of the function is as conditional as an `else` would be.
-        self.context, self.is_muted = survivors[0] if len(survivors) == 1 else (context, was_muted)
+        if len(worlds) == 1 and self._exit_count > exit_count:
+            self.context = context.guarded(Guard(since.clock, last, is_remainder=True))
+            self.is_muted |= is_about_model
         return bool(worlds)
 
     @contextmanager
@@ -159,7 +151,7 @@ class Machine:
 
     @contextmanager
     def inside(self, frame: Frame, context: Context | None = None) -> Iterator[None]:
-        outer = self.frame, self.context, self.is_muted
+        outer = self.frame, self.context, self.is_muted, self._exit_count
         self.frame, self.context = frame, context or self.context
         yield
-        self.frame, self.context, self.is_muted = outer
+        self.frame, self.context, self.is_muted, self._exit_count = outer

@@ -14,7 +14,7 @@ from lsp_server.source.rules import all_rules
 from lsp_server.source.rules.rule import Offence, Rule
 from lsp_server.source.values import Trust
 
-_MOST_STAND_INS = 4
+_MOST_STAND_INS = 6
 
 
 class _Found(NamedTuple):
@@ -64,6 +64,10 @@ def _is_sure(trace: Trace, event: Event, clean: list[Event]) -> bool:
     if event.link.path.name in trace.written:
         return False
     checkpoint()
+    # In code that is given its model, a flag often says whether that model is dynamic or has more outputs.
+    is_in_branch = not all(guard.is_remainder for guard in event.context.guards)
+    if is_in_branch and not isinstance(event, Run) and event.link.trust > Trust.FIXED:
+        return False
     return not event.context.guards or not any(_is_alternative(event, other) for other in clean)
 
 
@@ -74,8 +78,8 @@ def _is_alternative(event: Event, clean: Event) -> bool:
     if clean.place == event.place and clean.context.calls == event.context.calls:
         return True
     # Code that is given its model may have one branch for each kind of model.
-    taken = dict(event.context.guards)
-    is_other_branch = any(taken.get(fork, branch) != branch for fork, branch in clean.context.guards)
+    taken = {guard.fork: guard.branch for guard in event.context.guards}
+    is_other_branch = any(taken.get(fork, branch) != branch for fork, branch, _ in clean.context.guards)
     return is_other_branch and event.link.trust > Trust.FIXED
 
 

@@ -3,12 +3,14 @@
 Every write is logged, so that following a branch and taking it back costs only what the branch changed.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
+from lsp_server.source.budget import Budget
 from lsp_server.source.values import (
+    ABOUT_MODEL,
     CONTENTS,
     HOLE,
     MOST_ITEMS,
@@ -27,6 +29,7 @@ from lsp_server.source.values import (
     Shape,
     String,
     Table,
+    Trust,
     Value,
     present,
     unknown_from,
@@ -56,8 +59,9 @@ class Change(NamedTuple):
 
 
 class Store:
-    def __init__(self) -> None:
+    def __init__(self, budget: Budget) -> None:
         self.clock = 0
+        self._budget = budget
         self._log: list[tuple[_Slot, Value | None]] = []
 
     def write(self, cell: Cell, name: str, value: Value) -> None:
@@ -70,12 +74,21 @@ class Store:
         """Changes what a list or a dict holds, or an attribute of an object."""
         for alias in cell.aliases:
             alias.is_lost = True
+        self._charge_for(value)
         self.write(cell, name, value)
 
+    def _charge_for(self, contents: Value) -> None:
+        if isinstance(contents, Row | Table):
+            self._budget.steps += (
+                len(contents.entries if isinstance(contents, Table) else contents.items or ()) // 32
+            )
+
     def new_list(self, row: Row) -> List:
+        self._charge_for(row)
         return List(self.clock, {CONTENTS: row})
 
     def new_dict(self, table: Table) -> Dict:
+        self._charge_for(table)
         return Dict(self.clock, {CONTENTS: table})
 
     def row(self, items: Sequence[Value]) -> Row:
@@ -90,6 +103,7 @@ class Store:
 
     def capture(self, since: Moment) -> World:
         self.clock += 1
+        self._budget.steps += (len(self._log) - since.position) // 16
         return World(
             {slot: slot[0].slots.get(slot[1]) for slot, _ in self._log[since.position :]}, self.clock
         )
@@ -106,7 +120,7 @@ class Store:
             else:
                 cell.slots[name] = old
 
-    def merge(self, since: Moment, worlds: Sequence[World]) -> Change:
+    def merge(self, since: Moment, worlds: Sequence[World], is_about_model: bool = False) -> Change:
         """Makes the state one that holds whichever of the paths was taken."""
         before = dict(reversed(self._log[since.position :]))
         for world in worlds:
@@ -119,7 +133,7 @@ class Store:
             versions = (world.changes.get(slot, old) for world in worlds if cell.born < world.clock)
             if not (values := [value for value in versions if value is not None]):
                 continue
-            joined = self.join_all(values)
+            joined = self.join_all(values, is_about_model and name != CONTENTS)
             if joined is not cell.slots.get(name):
                 self.write(cell, name, joined)
             if cell.born < since.clock:
@@ -131,14 +145,19 @@ class Store:
         for (cell, name), _ in self._log[since.position :]:
             self.write(cell, name, UNKNOWN)
 
-    def join_all(self, values: Iterable[Value]) -> Value:
-        values = list(values)
-        return reduce(self.join, values) if values else UNKNOWN
+    def join_all(self, values: Sequence[Value], is_about_model: bool = False) -> Value:
+        """With `is_about_model`, a flag or a name that differs between the values tells about the model."""
+        joined = reduce(self.join, values) if values else UNKNOWN
+        is_flag = isinstance(joined, Number | String) or joined is UNKNOWN
+        return (
+            ABOUT_MODEL if is_about_model and is_flag and any(value != joined for value in values) else joined
+        )
 
     def join(self, first: Value, second: Value, depth: int = 0) -> Value:
         """What is true of both values. It is `first` itself when that already covers `second`."""
         if first is second:
             return first
+        self._budget.spend()
         if first is NONE or second is NONE:
             other = second if first is NONE else first
             return other if isinstance(other, Maybe) or other is UNKNOWN else Maybe(other)
@@ -147,6 +166,11 @@ class Store:
         are_alike = type(first) is type(second) and depth < _MOST_JOIN_DEPTH
         if are_alike and (joined := self._join_alike(first, second, depth + 1)) is not None:
             return joined
+        # In `path or "model.onnx"`, the second is a default in all but name.
+        if (
+            default := second if first is UNKNOWN else first if second is UNKNOWN else None
+        ) and _is_model_path(default):
+            return replace(default, trust=Trust.ASSUMED)
         _lose(first)
         _lose(second)
         return unknown_from(first, second)
@@ -223,6 +247,10 @@ class Store:
 
 def _is_same(first: Value, second: Value) -> bool:
     return first is second or (type(first) is type(second) and first == second)
+
+
+def _is_model_path(value: Value) -> TypeGuard[String]:
+    return isinstance(value, String) and value.text.lower().endswith(".onnx")
 
 
 def _lose(value: Value) -> None:

@@ -17,6 +17,7 @@ CONTENTS = ""
 """The slot in which a list or a dict keeps its contents."""
 MOST_ITEMS = 512
 """A longer sequence is known only by what its items have in common."""
+_MOST_WEIGHT = 4 * MOST_ITEMS
 
 Shape = tuple[int | None, ...]
 
@@ -140,6 +141,18 @@ class Row:
     items: tuple[Value, ...] | None = None
     element: Value = UNKNOWN
     """What the items have in common, when their number is not known."""
+    weight: int = field(default=1, init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        """Tuples of tuples can double at each step, and comparing two would then never end."""
+        weight = 1 + sum(
+            item.weight if isinstance(item, Row) else 1 for item in self.items or (self.element,)
+        )
+        if weight > _MOST_WEIGHT:
+            object.__setattr__(self, "items", None)
+            object.__setattr__(self, "element", UNKNOWN)
+        else:
+            object.__setattr__(self, "weight", weight)
 
 
 @dataclass(frozen=True, slots=True)

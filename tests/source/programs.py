@@ -31,7 +31,7 @@ def generate(seed, header, starts, steps, fillers, length=25):
         try:
             with warnings.catch_warnings(action="ignore"):
                 value = eval(code, scope)
-                size = np.size(value)
+                size = np.asarray(value).size
         except Exception:  # noqa: BLE001
             continue
         if size < 5000:

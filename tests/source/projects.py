@@ -27,7 +27,7 @@ MODELS = {
         masked = Mul (ids, mask)  hidden = Cast <to = 1> (masked) }""",
     "rows.onnx": "net (float[batch, 3] x) => (float[batch, 3] y) { y = Relu (x) }",
     "half.onnx": "net (float16[batch, 3] x) => (float16[batch, 3] y) { y = Identity (x) }",
-    "page.onnx": "net (float[?, 3, height, width] page) => (float[?, 3, height, width] y) { y = Relu (page) }",
+    "page.onnx": "net (float[?, 3, height, width] page) => (float[?, 3, ?, ?] y) { y = Relu (page) }",
     "loose.onnx": """net (float[n] a, float[n] b, float scale, float[1] bias) => (float[m] y)
         <float[1] bias = {1}> {
         joined = Concat <axis = 0> (a, b)  scaled = Mul (joined, scale)  y = Add (scaled, bias) }""",

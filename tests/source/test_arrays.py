@@ -26,14 +26,16 @@ FILLERS = {
     "joining": choices("stack; concatenate; vstack; hstack; array"),
     "pairing": choices("maximum; minimum; add; divide; multiply; subtract"),
 }
-NUMPY_STARTS = choices("""np.zeros({shape}); np.ones({shape}, {dtype}); np.zeros({shape}, dtype={dtype})
+NUMPY_STARTS = choices("""
+    np.zeros({shape}); np.ones({shape}, {dtype}); np.zeros({shape}, dtype={dtype})
     np.full({shape}, {number}); np.full({shape}, 1, {dtype}); np.array({data}); np.asarray({data}, {dtype})
     np.array({data}, ndmin=2); np.random.rand(2, 3); np.random.randn(3); np.random.random({shape})
     np.random.randint(0, 9, {shape}); np.random.randint(9, size={shape}, dtype={dtype}); np.eye(3)
     np.random.uniform(0, 1, {shape}); np.random.normal(size={shape}); np.arange(3); np.arange(1, 7, 2.0)
     np.random.default_rng(0).random({shape}, dtype={dtype}); np.random.default_rng(0).integers(0, 5, {shape})
     np.arange(6, dtype={dtype}); np.linspace(0, 1, 3)""")
-NUMPY_STEPS = choices("""{a}.astype({dtype}); {a}.astype({b}.dtype); np.{conversion}({a}); np.{function}({a})
+NUMPY_STEPS = choices("""
+    {a}.astype({dtype}); {a}.astype({b}.dtype); np.{conversion}({a}); np.{function}({a})
     {a} {sign} {b}; {a} {sign} {number}; {number} {sign} {a}; {a} {sign} {data}; -{a}; np.{pairing}({a}, {b})
     np.{pairing}({a}, {number}); {a}[{key}]; {a}[{key}, {key}]; {a}[{key}, {key}, {key}]; {a}.T; {a}.copy()
     {a}.reshape({shape}); {a}.reshape(1, -1); np.reshape({a}, (-1, 3)); {a}.reshape(1, *{a}.shape)
@@ -48,7 +50,8 @@ NUMPY_STEPS = choices("""{a}.astype({dtype}); {a}.astype({b}.dtype); np.{convers
     np.repeat({a}, 2, {axis}); {a}.repeat(2); np.ones({a}.shape[::-1], {a}.dtype); np.array({a}.tolist())
     np.full_like({a}, 2.5); np.ones_like({a}, dtype={dtype}); np.linalg.norm({a}, axis={axis})
     np.broadcast_to({a}, {shape}); np.zeros((len({a}), {a}.ndim, {a}.size))""")
-PARTLY_KNOWN = choices("""np.asarray(hide({a})); np.zeros((hide(2), 3), {dtype}); np.array([hide({a})], {dtype})
+PARTLY_KNOWN = choices("""
+    np.asarray(hide({a})); np.zeros((hide(2), 3), {dtype}); np.array([hide({a})], {dtype})
     {a}[hide(0)]; {a}[:hide(1)]; {a} {sign} hide({b}); hide({a}).astype({dtype}); {a}.reshape(hide({shape}))
     np.array([[hide({a})] * 2] * 3); np.expand_dims({a}, hide(0)); np.{joining}([{a}, hide({b})])
     np.{joining}([{a} for _ in hide('ab')]); {a} if hide(True) else {b}; {a} if hide(False) else {b}""")
@@ -66,7 +69,8 @@ OPENCV_STEPS = choices("""cv2.resize({a}, {size}); cv2.resize({a}, None, fx=2, f
     cv2.copyMakeBorder({a}, 1, 2, 3, 0, cv2.BORDER_CONSTANT); cv2.GaussianBlur({a}, (3, 3), 0)
     cv2.warpAffine({a}, np.eye(2, 3), {size}); cv2.dnn.blobFromImage({a}, 1 / 255, {size})[0].T
     cv2.dnn.blobFromImages([{a}, {a}], size={size})[1].T; cv2.dnn.blobFromImage({a})[0].T; {a}[..., ::-1]""")
-PILLOW_STEPS = choices("""Image.fromarray({a}); {a}.convert({mode}); {a}.resize({size}); {a}.crop((1, 1, 3, 4))
+PILLOW_STEPS = choices("""
+    Image.fromarray({a}); {a}.convert({mode}); {a}.resize({size}); {a}.crop((1, 1, 3, 4))
     Image.new({mode}, {size}); np.array({a}); np.asarray({a}, np.float32) / 255; np.zeros({a}.size)
     {a}.rotate(90, expand=True); ImageOps.fit({a}, {size})""")
 TORCH_FILLERS = {**FILLERS, "type": choices("torch.float; torch.long; torch.int32; torch.half; torch.bool")}

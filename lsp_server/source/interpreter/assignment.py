@@ -8,7 +8,7 @@ from lsp_server.source.library.results import use_results
 from lsp_server.source.machine import Machine
 from lsp_server.source.marking import MARKED_TYPES
 from lsp_server.source.parsing.tree import Place, field, parts, span_of
-from lsp_server.source.values import UNKNOWN, Array, Dict, Entry, Form, List, Row, Value, present
+from lsp_server.source.values import UNKNOWN, Array, Dict, Entry, Form, List, Row, String, Value, present
 
 _PATTERNS = frozenset({"pattern_list", "tuple_pattern", "list_pattern", "tuple", "list", "expression_list"})
 _STARRED = ("list_splat_pattern", "list_splat")
@@ -17,6 +17,8 @@ _STARRED = ("list_splat_pattern", "list_splat")
 def assign(machine: Machine, target: Node, value: Value, place: Place | None = None) -> None:
     """`place` is the expression that gave the value."""
     kind = target.type
+    if isinstance(value, String):
+        machine.trace.note_path(value)
     if kind in ("identifier", "attribute") and type(value) in MARKED_TYPES:
         named = target if kind == "identifier" else field(target, "attribute")
         machine.marks.add_value(machine.frame.source, span_of(named), value, is_target=place is not None)

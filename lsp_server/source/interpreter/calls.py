@@ -35,7 +35,7 @@ _PURE_MODULES = frozenset(
     {"builtins", "numpy", "cv2", "PIL", "math", "logging", "pprint", "json", "matplotlib"}
 )
 _PRINTERS = frozenset({"debug", "info", "warning", "error", "exception", "log", "write", "format", "display"})
-_IMPURE_BUILTINS = frozenset({"setattr", "vars", "map", "filter", "shuffle"})
+_IMPURE_BUILTINS = frozenset({"setattr", "map", "filter", "shuffle"})
 _WRITES_A_MODEL = re.compile(r"export|save|quantize|convert|optimi[sz]e|write|dump|to_onnx")
 EXPECTS_FAILURE = re.compile(r"(?i)raises|fail|suppress")
 

@@ -68,7 +68,7 @@ def _either(machine: Machine, condition: Value, *ways: Callable[[], Value]) -> V
         return True
 
     machine.fork([partial(follow, way) for way in ways], condition is ABOUT_MODEL)
-    return machine.store.join_all(values)
+    return machine.store.join_all(values, condition is ABOUT_MODEL)
 
 
 def evaluate_conditional(machine: Machine, node: Node) -> Value:

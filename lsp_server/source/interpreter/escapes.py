@@ -34,7 +34,7 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
     if depth > _MOST_DEPTH:
         return
     for inner in {id(inner): inner for inner in _reachable(value)}.values():
-        machine.spend()
+        machine.budget.spend()
         escape(machine, inner, depth + 1)
     match value:
         case List() | Dict() if value.slots[CONTENTS] is not UNKNOWN:
@@ -45,6 +45,7 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
             value.is_lost = True
         case String():
             machine.trace.handled.add(value.text)
+            machine.trace.note_path(value)
 
 
 def _reachable(value: Value) -> tuple[Value, ...]:
@@ -79,7 +80,7 @@ def forget_unreadable(machine: Machine, span: Span) -> None:
     if re.match(r"%(?:cd|pushd)\b", code):
         machine.linker.change_folder(None)
     for match in _DOTTED_NAME.finditer(code):
-        machine.spend()
+        machine.budget.spend()
         _forget_name(machine, match[0], span.start + match.start(), match[0] in assigned)
 
 

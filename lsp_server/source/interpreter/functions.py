@@ -19,7 +19,7 @@ TRANSPARENT_DECORATORS = frozenset(
     {"staticmethod", "classmethod", "property", "cached_property", "lru_cache", "cache", "override", "final"}
     | {"no_grad", "inference_mode", "cache_resource", "cache_data", "wraps", "dataclass"}
 )
-_MOST_CALLS = 60
+_MOST_CALLS = 150
 """Of one function. Calls that double at every level would otherwise never end."""
 _YIELD = re.compile(r"\byield\b")
 
@@ -55,7 +55,9 @@ def define(machine: Machine, node: Node, decorators: frozenset[str] = frozenset(
 def can_enter(machine: Machine, function: Function) -> bool:
     node = function.place.node
     return (
-        node not in machine.active and machine.has_room_for_call and machine.call_counts[node] < _MOST_CALLS
+        node not in machine.active
+        and machine.budget.has_room_for_call
+        and machine.call_counts[node] < _MOST_CALLS
     )
 
 
@@ -78,10 +80,11 @@ def run_perhaps(function: Function, call: Call, is_muted: bool = True) -> None:
     """Follows a call that may or may not happen."""
 
     def run() -> bool:
-        run_body(function, call)
+        with call.machine.muted(is_muted):
+            run_body(function, call)
         return True
 
-    call.machine.fork([run, lambda: True], is_muted)
+    call.machine.fork([run, lambda: True])
 
 
 def run_body(function: Function, call: Call) -> Value:
@@ -90,6 +93,7 @@ def run_body(function: Function, call: Call) -> Value:
     returns = Exits(machine.store.now())
     frame = Frame(source, Scope(machine.store.clock, function.closure), function, call[0], returns)
     calls, guards, is_supposed = machine.context
+    was_muted = machine.is_muted
     machine.active.append(node)
     with machine.inside(frame, Context((*calls, call.place), guards, is_supposed)):
         _bind_arguments(function, call)
@@ -98,12 +102,13 @@ def run_body(function: Function, call: Call) -> Value:
             machine.leave(returns, machine.evaluate(body))
         elif machine.execute(parts(body)):
             machine.leave(returns, NONE)
+        is_about_model = machine.is_muted and not was_muted
     machine.active.pop()
     machine.store.merge(returns.since, returns.worlds)
     # A method that does nothing is there to be overridden.
     if function.owner and returns.values == [NONE]:
         return UNKNOWN
-    return machine.store.join_all(returns.values)
+    return machine.store.join_all(returns.values, is_about_model)
 
 
 def _bind_arguments(function: Function, call: Call) -> None:

@@ -1,25 +1,16 @@
-"""`try` and `with`, and how to tell code that fails on purpose."""
+"""`try` and `with`."""
 
-import re
 from functools import partial
 
 from tree_sitter import Node
 
 from lsp_server.source.events import Run
+from lsp_server.source.interpreter import probes
 from lsp_server.source.interpreter.assignment import assign
 from lsp_server.source.interpreter.calls import EXPECTS_FAILURE
 from lsp_server.source.machine import Machine
 from lsp_server.source.parsing.tree import field, parts
 from lsp_server.source.values import UNKNOWN, Array, FileContent, Instance, Session
-
-_MOST_PROBE_STATEMENTS = 5
-_UNRELATED = frozenset(
-    {"KeyboardInterrupt", "ImportError", "ModuleNotFoundError", "FileNotFoundError", "OSError", "IOError"}
-    | {"StopIteration", "SystemExit", "EOFError", "KeyError", "Empty", "TimeoutError", "JSONDecodeError"}
-)
-_GIVES_UP = re.compile(r"\braise\b|\bexit\s*\(")
-_RETURNS_WORK = re.compile(r"\breturn +(?!True\b|False\b|None\b|[\d\"'])\S")
-_DEMANDS_FAILURE = re.compile(r"\bassert +(?:False|0)\b|\bfail\s*\(|\braise +AssertionError")
 
 
 def execute_try(machine: Machine, node: Node) -> bool:
@@ -28,8 +19,7 @@ def execute_try(machine: Machine, node: Node) -> bool:
     handlers = [clause for clause in clauses if clause.type.startswith("except")]
     since, first_event = store.now(), len(events)
     untouched = store.capture(since)
-    with machine.muted(_expects_failure(machine, node, handlers)):
-        is_passed = machine.execute(parts(field(node, "body")))
+    is_passed = _execute_body(machine, node, [h for h in handlers if probes.swallows(machine, h)])
     interrupted = store.capture(since)
     is_passed = is_passed and all(_execute_last_block(machine, c) for c in clauses if c.type == "else_clause")
     worlds = [store.capture(since)] if is_passed else []
@@ -48,6 +38,18 @@ def execute_try(machine: Machine, node: Node) -> bool:
     )
 
 
+def _execute_body(machine: Machine, node: Node, swallowing: list[Node]) -> bool:
+    events, loads = machine.trace.events, machine.trace.loads
+    first_event, first_load = len(events), len(loads)
+    is_passed = machine.execute(parts(field(node, "body")))
+    if swallowing:
+        events[first_event:] = [
+            e for e in events[first_event:] if not probes.is_expected(machine, node, swallowing, e)
+        ]
+        loads[first_load:] = [load._replace(is_certain=False) for load in loads[first_load:]]
+    return is_passed
+
+
 def _execute_last_block(machine: Machine, clause: Node) -> bool:
     return machine.execute(parts(parts(clause)[-1]))
 
@@ -57,44 +59,6 @@ def _execute_handler(machine: Machine, handler: Node) -> bool:
     if caught and (alias := caught.child_by_field_name("alias")):
         assign(machine, alias, UNKNOWN)
     return _execute_last_block(machine, handler)
-
-
-def _expects_failure(machine: Machine, node: Node, handlers: list[Node]) -> bool:
-    """Whether the `try` is a probe: short or silent, and ready to go on.
-
-    A blanket handler around a program's real work is not one, and does not make a failing call right.
-    """
-    body = field(node, "body")
-    swallowing = [
-        parts(h)[-1]
-        for h in handlers
-        if _catches_our_faults(machine, h) and not _GIVES_UP.search(machine.code(h))
-    ]
-    if not swallowing:
-        return False
-    if _DEMANDS_FAILURE.search(machine.code(node)) or any(
-        machine.code(block) == "pass" for block in swallowing
-    ):
-        return True
-    return (
-        len(parts(body)) <= _MOST_PROBE_STATEMENTS
-        and _is_straight(body)
-        and not _RETURNS_WORK.search(machine.code(body))
-    )
-
-
-def _is_straight(block: Node) -> bool:
-    return all(statement.type not in ("while_statement", "with_statement") for statement in parts(block))
-
-
-def _catches_our_faults(machine: Machine, handler: Node) -> bool:
-    caught = handler.child_by_field_name("value")
-    if caught is None:
-        return True
-    named = re.findall(
-        r"(\w+)(?![\w.])", machine.code(parts(caught)[0] if caught.type == "as_pattern" else caught)
-    )
-    return not _UNRELATED.issuperset(named)
 
 
 def execute_with(machine: Machine, node: Node) -> bool:
@@ -111,7 +75,6 @@ def execute_with(machine: Machine, node: Node) -> bool:
     body = partial(machine.execute, parts(field(node, "body")))
     if not expects_failure:
         return body()
-    context, was_muted = machine.context, machine.is_muted
-    machine.fork([body, lambda: True], is_muted=True)
-    machine.context, machine.is_muted = context, was_muted
+    with machine.muted():
+        machine.fork([body, lambda: True])
     return True

@@ -1,5 +1,6 @@
 """Loops. A short one over known items is unrolled; any other is run until what we know stops changing."""
 
+import re
 from functools import partial
 
 from tree_sitter import Node
@@ -9,12 +10,14 @@ from lsp_server.source.library import containers
 from lsp_server.source.library.operators import truth
 from lsp_server.source.machine import Branch, Exits, Machine
 from lsp_server.source.parsing.tree import field, parts, span_of
-from lsp_server.source.values import ABOUT_MODEL, Row
+from lsp_server.source.values import ABOUT_MODEL, Number, Row
 
 _MOST_PASSES = 4
-_MOST_UNROLLED_STEPS = 1500
-_CHEAP_TURN = 60
-"""A turn of at most so many steps is always worth unrolling: such loops fill the feeds of decoders."""
+_STEPS_FOR_COUNTING = 200
+"""For unrolling a loop that only counts, whose turns soon repeat each other."""
+_STEPS_FOR_FILLING = 6000
+"""For any other, such as one that puts each layer's cache in the feed of a decoder."""
+_FILLS = re.compile(r"\] *=(?!=)|\.(?:append|update|bind_\w+)\(")
 
 
 def execute_for(machine: Machine, node: Node) -> bool:
@@ -22,7 +25,9 @@ def execute_for(machine: Machine, node: Node) -> bool:
     row = containers.iterated(machine.evaluate(field(node, "right")))
     if row.items == ():
         machine.skip(span_of(field(node, "body")))
-    return _as_loop(machine, node, partial(iterate, machine, field(node, "left"), row, body))
+    is_counting = row.items and isinstance(row.items[0], Number) and not _FILLS.search(machine.code(node))
+    most_steps = _STEPS_FOR_COUNTING if is_counting else _STEPS_FOR_FILLING
+    return _as_loop(machine, node, partial(iterate, machine, field(node, "left"), row, body, most_steps))
 
 
 def execute_while(machine: Machine, node: Node) -> bool:
@@ -43,7 +48,7 @@ def execute_while(machine: Machine, node: Node) -> bool:
 
 
 def _as_loop(machine: Machine, node: Node, run: Branch) -> bool:
-    frame, context = machine.frame, machine.context
+    frame, context, was_muted = machine.frame, machine.context, machine.is_muted
     outer, frame.breaks = frame.breaks, Exits(machine.store.now())
     breaks, is_exhausted = frame.breaks, run()
     frame.breaks = outer
@@ -51,21 +56,20 @@ def _as_loop(machine: Machine, node: Node, run: Branch) -> bool:
     if is_exhausted and (otherwise is None or machine.execute(parts(field(otherwise, "body")))):
         machine.leave(breaks)
     machine.store.merge(breaks.since, breaks.worlds)
-    machine.context = context
+    machine.context, machine.is_muted = context, was_muted
     return bool(breaks.worlds)
 
 
-def iterate(machine: Machine, target: Node, row: Row, body: Branch) -> bool:
+def iterate(
+    machine: Machine, target: Node, row: Row, body: Branch, most_steps: int = _STEPS_FOR_FILLING
+) -> bool:
     """Runs `body` for each item, and tells whether the items can run out."""
-    items, started = row.items or (), machine.steps
+    items, started = row.items or (), machine.budget.steps
     for at, item in enumerate(items):
-        spent = machine.steps - started
-        if (spent > _MOST_UNROLLED_STEPS and spent > at * _CHEAP_TURN) or (
-            at > 1 and _is_idle(machine, target)
-        ):
+        if at > 1 and machine.budget.steps - started > most_steps:
             row = Row(None, machine.store.join_all(items[at:]))
             break
-        machine.spend()
+        machine.budget.spend()
         assign(machine, target, item)
         if not _turn(machine, body):
             return False
@@ -78,12 +82,6 @@ def iterate(machine: Machine, target: Node, row: Row, body: Branch) -> bool:
         with machine.muted(row.element is ABOUT_MODEL):
             _repeat(machine, turn)
     return True
-
-
-def _is_idle(machine: Machine, target: Node) -> bool:
-    """Whether it is a loop like `for _ in range(100)`, whose turns only repeat."""
-    parent = target.parent
-    return machine.code(target) == "_" and parent is not None and parent.type == "for_statement"
 
 
 def _turn(machine: Machine, body: Branch) -> bool:

@@ -70,7 +70,7 @@ def _from_star_imports(machine: Machine, scope: Scope, name: str, depth: int = 0
 def module_scope(machine: Machine, path: Path) -> Scope | None:
     if path in machine.modules:
         return machine.modules[path]
-    if len(machine.modules) >= _MOST_MODULES or not machine.has_room_for_call:
+    if len(machine.modules) >= _MOST_MODULES or not machine.budget.has_room_for_call:
         return None
     text = module_text(machine.trace.host, path)
     machine.modules[path] = None

@@ -28,7 +28,7 @@ from lsp_server.source.values import (
 
 _PROPERTIES = frozenset({"property", "cached_property"})
 _MOST_ANCESTORS = 32
-_CONSTANTS = {
+_CONSTANTS: dict[str, Value] = {
     "numpy.newaxis": NONE,
     "numpy.pi": FLOAT,
     "math.pi": FLOAT,
@@ -98,6 +98,8 @@ def _fill_fields(instance: Instance, of_class: Class, call: Call) -> None:
 def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Value:
     """`place` is that of the receiver."""
     match receiver:
+        case External(name=module) if name == "__name__" and module.startswith("builtins."):
+            return String(module.partition(".")[2])
         case External(name=module):
             return _CONSTANTS.get(f"{module}.{name}") or External(f"{module}.{name}")
         case Imported(path=path):

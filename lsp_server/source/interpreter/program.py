@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
+from lsp_server.source.budget import BudgetError
 from lsp_server.source.events import Trace
 from lsp_server.source.host import Host
 from lsp_server.source.interpreter import names
@@ -12,7 +13,7 @@ from lsp_server.source.interpreter.expressions import EVALUATORS
 from lsp_server.source.interpreter.statements import execute_statement
 from lsp_server.source.interpreter.uncalled import Uncalled
 from lsp_server.source.linking import Linker
-from lsp_server.source.machine import BudgetError, Machine
+from lsp_server.source.machine import Machine
 from lsp_server.source.parsing.tree import Source, parts
 
 

@@ -89,7 +89,7 @@ class Uncalled:
     def _spread_leads(self) -> None:
         waiting = dict(self._words)
         while found := [function for function, words in waiting.items() if words & self._leads]:
-            self._machine.spend(len(waiting) // 10)
+            self._machine.budget.spend(len(waiting) // 10)
             for function in found:
                 del waiting[function]
                 self._leads.add(_name(function))

@@ -1,24 +1,27 @@
 """Python's built-in functions on numbers and types."""
 
 import math
+from collections.abc import Callable
 
 from lsp_server.source.library.call import Call, Handler, require_numbers
 from lsp_server.source.library.operators import truth, verdict
 from lsp_server.source.values import (
     ABOUT_MODEL,
     INTEGER,
-    MOST_ITEMS,
     NONE,
     UNKNOWN,
     Array,
     Dict,
+    Entry,
     External,
     Form,
+    Instance,
     List,
     Number,
     Row,
     String,
     Symbol,
+    Table,
     Value,
     integer_of,
     items_of,
@@ -34,6 +37,14 @@ _PLAIN_TYPES = frozenset(
         for name in ("int", "float", "bool", "str", "bytes", "list", "tuple", "dict", "NoneType")
     }
 )
+_MOST_COUNTED = 128
+_CONVERSIONS: dict[str, Callable[[float], float]] = {
+    "int": int,
+    "float": float,
+    "round": round,
+    "ceil": math.ceil,
+    "floor": math.floor,
+}
 _ARRAY_TYPES = {Form.ARRAY: "numpy.ndarray", Form.TORCH: "torch.Tensor", Form.IMAGE: "PIL.Image.Image"}
 
 
@@ -59,8 +70,7 @@ def _convert(call: Call) -> Value:
         return UNKNOWN
     if not isinstance(value, Number) or value.value is None:
         return Number(kind)
-    rounding = {"round": round, "ceil": math.ceil, "floor": math.floor}.get(call.name)
-    return number(rounding(value.value) if rounding else kind(value.value))
+    return number(_CONVERSIONS[call.name](value.value))
 
 
 def _extreme(call: Call) -> Value:
@@ -78,7 +88,7 @@ def _range(call: Call) -> Value:
     require_numbers(call.machine, call.place, Row(tuple(call.rest())))
     bounds = [known for value in call.rest() if (known := integer_of(value)) is not None]
     is_known = len(bounds) == len(call.positional) and 1 <= len(bounds) <= 3 and bounds[2:] != [0]
-    if not is_known or call.is_open or len(range(*bounds)) > MOST_ITEMS:
+    if not is_known or call.is_open or len(range(*bounds)) > _MOST_COUNTED:
         return Row(None, INTEGER)
     return Row(tuple(Number(int, item) for item in range(*bounds)))
 
@@ -126,6 +136,19 @@ def _has_attribute(call: Call) -> Value:
     return ABOUT_MODEL if is_result else verdict(None, call[0])
 
 
+def _vars(call: Call) -> Value:
+    """`main(**vars(args))` is a common way to pass options on."""
+    instance = call[0]
+    if not isinstance(instance, Instance) or instance.is_lost:
+        return UNKNOWN
+    entries: dict[str | float, Entry] = {
+        name: Entry(String(name), value) for name, value in instance.slots.items()
+    }
+    result = call.machine.store.new_dict(Table(entries))
+    result.aliases = (instance,)
+    return result
+
+
 def _copy(call: Call) -> Value:
     store, value = call.machine.store, call[0]
     if isinstance(value, List | Dict):
@@ -142,6 +165,7 @@ FUNCTIONS: dict[str, Handler] = {
     **dict.fromkeys(("builtins.range", "tqdm.trange"), _range),
     **dict.fromkeys(("copy.copy", "copy.deepcopy"), _copy),
     "builtins.len": _len,
+    "builtins.vars": _vars,
     "builtins.type": _type,
     "builtins.isinstance": _is_instance,
     "builtins.hasattr": _has_attribute,

@@ -30,6 +30,8 @@ from lsp_server.source.values import (
     unknown_from,
 )
 
+_MOST_DOUBTFUL_ENTRIES = 16
+
 
 def iterated(value: Value) -> Row:
     """What a `for` loop gets out of a value."""
@@ -81,6 +83,11 @@ def updated(table: Table, other: Value) -> Table:
         pairs = [items_of(item) or () for item in items]
         entries = [Entry(*pair[:2]) if len(pair) == 2 else Entry(UNKNOWN, UNKNOWN) for pair in pairs]
     else:
+        return opened(table)
+    known = {key: entry for entry in entries if entry.is_certain and (key := key_of(entry.key)) is not None}
+    if entries and len(known) == len(entries) and len(table.entries) + len(known) <= MOST_ITEMS:
+        return Table(table.entries | known, table.is_open)
+    if len(entries) > _MOST_DOUBTFUL_ENTRIES:
         return opened(table)
     for entry in entries:
         table = with_entry(table, entry)

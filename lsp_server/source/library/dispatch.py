@@ -75,6 +75,10 @@ def call_method(call: Call) -> Value | None:
             return UNKNOWN if call.name in _OF_ARRAYS_ALONE else containers.call_list_method(call, receiver)
         case Dict():
             return containers.call_dict_method(call, receiver)
+        case Session(link=None) if link := loading.chosen_link(
+            call.machine, call.place, allows_general=False
+        ):
+            return sessions.call_session_method(call, receiver._replace(link=link))
         case Session():
             return sessions.call_session_method(call, receiver)
         case Binding():

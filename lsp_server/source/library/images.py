@@ -119,6 +119,12 @@ def _in_mode(mode: Value | None, plane: Shape) -> Array:
     return Array("uint8", (*plane, *channels), form=Form.IMAGE)
 
 
+def _open(call: Call) -> Value:
+    """Other formats than JPEG may hold 16-bit or floating-point pixels."""
+    is_jpeg = (text_of(call[0]) or "").lower().endswith((".jpg", ".jpeg"))
+    return Array("uint8" if is_jpeg else None, None, (None, None), Form.IMAGE)
+
+
 def _from_array(call: Call) -> Value:
     array = as_array(call[0])
     if array.dtype != "uint8" or call.get(1, "mode"):
@@ -176,7 +182,7 @@ FUNCTIONS: dict[str, Handler] = {
     "cv2.VideoCapture": lambda _: _CAPTURE,
     f"{_CAPTURE.name}.read": _read_frame,
     **dict.fromkeys(("cv2.flip", "cv2.GaussianBlur", "cv2.medianBlur", "cv2.blur"), _same_size),
-    "PIL.Image.open": lambda _: _in_mode(None, (None, None)),
+    "PIL.Image.open": _open,
     "PIL.Image.new": lambda call: _in_mode(call.get(0, "mode"), _height_and_width(call, call.get(1, "size"))),
     "PIL.Image.fromarray": _from_array,
     "PIL.ImageOps.fit": _resize_image,

@@ -35,7 +35,7 @@ def _path_in(value: Value | None) -> String | None:
 def _own_place(call: Call, path: String | None = None) -> Place | None:
     """Where the analysed file names the model, or else where it sets off the load."""
     machine = call.machine
-    places = (path and path.place, call.place, *reversed(machine.context.calls))
+    places = (path.place if path else None, call.place, *reversed(machine.context.calls))
     return next((place for place in places if place and place.source is machine.trace.source), None)
 
 

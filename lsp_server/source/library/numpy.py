@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from lsp_server.source.library import dtypes, reshaping
-from lsp_server.source.library.arrays import as_array, broadcast, combine, settled
+from lsp_server.source.library.arrays import MOST_RANK, as_array, broadcast, combine, settled
 from lsp_server.source.library.call import Call, Handler, require_numbers
 from lsp_server.source.library.reshaping import axes_of, element_count, natural, sizes_of, subject
 from lsp_server.source.values import (
@@ -42,7 +42,7 @@ def _convert(call: Call) -> Value:
     rank = integer_of(least)
     if rank is not None and rank <= len(array.known_sizes):
         return array
-    if rank is None or array.shape is None or rank > reshaping.MOST_RANK:
+    if rank is None or array.shape is None or rank > MOST_RANK:
         return array.shaped(None)
     return array.shaped((1,) * (rank - len(array.shape)) + array.shape)
 
@@ -127,7 +127,9 @@ def _binary(operator: str, call: Call) -> Value:
 
 def _clip(call: Call) -> Value:
     result: Value = subject(call)
-    for bound in (call.get(1, "a_min", "min"), call.get(2, "a_max", "max")):
+    bounds = call.get(1, "a_min", "min"), call.get(2, "a_max", "max")
+    # Python's numbers adapt to the dtype of all the others.
+    for bound in sorted(bounds, key=lambda bound: isinstance(bound, Number)):
         if bound is not None and bound is not NONE:
             result = combine("+", result, bound)
     return UNKNOWN if call.get(3, "out", "dtype") else result
@@ -173,7 +175,7 @@ def _to_python(call: Call) -> Value:
     value: Value = Number(kind) if kind else UNKNOWN
     if call.name == "item":
         return value
-    if array.shape is None:
+    if array.shape is None or 0 in array.shape:
         return UNKNOWN
     for size in reversed(array.shape):
         is_short = size is not None and size <= 16

@@ -13,7 +13,6 @@ from lsp_server.source.values import (
     ABOUT_MODEL,
     BOOLEAN,
     FLOAT,
-    HOLE,
     MOST_ITEMS,
     NONE,
     UNKNOWN,
@@ -153,7 +152,8 @@ def compare(machine: Machine, place: Place, sign: str, left: Value, right: Value
     if sign in ("in", "not in"):
         answer = _contains(right, left)
     else:
-        answer = equal(left, right) if sign in ("==", "!=") or NONE in (left, right) else None
+        is_decidable = sign in ("==", "!=") or NONE in (left, right) or _module(left) == "builtins"
+        answer = equal(left, right) if is_decidable else None
     members = [item for value in (left, right) for item in (row_of(value) or Row()).items or ()]
     return verdict(
         None if answer is None else answer != (sign in ("!=", "not in", "is not")), left, right, *members
@@ -164,6 +164,8 @@ def equal(left: Value, right: Value, depth: int = 0) -> bool | None:
     left, right = (_at_run_time(value) for value in (left, right))
     if any(is_unknown(value) or isinstance(value, Maybe) for value in (left, right)):
         return None
+    if _module(left) == _module(right) == "builtins":
+        return left == right
     if isinstance(left, External) or isinstance(right, External):
         one, other = dtypes.dtype_of(left), dtypes.dtype_of(right)
         are_alike = isinstance(left, String) or isinstance(right, String) or _module(left) == _module(right)
@@ -177,7 +179,7 @@ def equal(left: Value, right: Value, depth: int = 0) -> bool | None:
 
 
 def _module(value: Value) -> str:
-    return value.name.partition(".")[0] if isinstance(value, External) else HOLE
+    return value.name.partition(".")[0] if isinstance(value, External) else ""
 
 
 def _at_run_time(value: Value) -> Value:

@@ -54,7 +54,11 @@ def _set_defaults(call: Call) -> Value:
 
 def _parse(call: Call) -> Value:
     parser, given = call[0], call.get(1, "args")
-    if not isinstance(parser, Options) or (given not in (None, NONE) and items_of(given) != ()):
+    if (
+        not isinstance(parser, Options)
+        or parser.is_lost
+        or (given not in (None, NONE) and items_of(given) != ())
+    ):
         return UNKNOWN
     namespace = Instance(call.machine.store.clock, dict(parser.slots))
     return namespace if call.name == "parse_args" else Row((namespace, UNKNOWN))

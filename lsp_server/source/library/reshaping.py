@@ -186,9 +186,9 @@ def pad(call: Call) -> Array:
     if array.shape is None:
         return array.shaped(None)
     items = items_of(widths) or ((widths,) if widths else ())
-    pairs = items if any(map(row_of, items)) else [Row(items)]
+    pairs = items if any(map(row_of, items)) else (Row(items),)
     if len(pairs) == 1:
-        pairs = list(pairs) * len(array.shape)
+        pairs *= len(array.shape)
     if len(pairs) != len(array.shape):
         return array.shaped((None,) * len(array.shape))
     return array.shaped(tuple(map(_padded, array.shape, pairs)))

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from lsp_server.source.library.call import Call, Handler
 from lsp_server.source.values import (
+    ABOUT_MODEL,
     BOOLEAN,
     HOLE,
     UNKNOWN,
@@ -17,6 +18,7 @@ from lsp_server.source.values import (
     Number,
     Row,
     String,
+    Symbol,
     Trust,
     Value,
     is_unknown,
@@ -38,7 +40,7 @@ def string_of(value: Value | None) -> String:
         return replace(value, is_path=False) if value.is_path else value
     if isinstance(value, Number) and value.value is not None:
         return String(str(value.value))
-    return String(HOLE)
+    return String(str(value.name) if isinstance(value, Symbol) else HOLE)
 
 
 def made_of(text: str, parts: Sequence[String], is_path: bool = False) -> String:
@@ -152,6 +154,11 @@ def _with_suffix(call: Call) -> Value:
     return made_of(posixpath.splitext(path.text)[0] + suffix.text, [path, suffix], is_path=True)
 
 
+def _str(call: Call) -> Value:
+    """A printed shape or type is a common thing to branch on."""
+    return ABOUT_MODEL if call[0] is ABOUT_MODEL or items_of(call[0]) else string_of(call[0])
+
+
 def _open(call: Call) -> Value:
     path, mode = call.get(0, "file"), call.get(1, "mode")
     if not isinstance(path, String):
@@ -194,7 +201,17 @@ STRING_METHODS: dict[str, Handler] = {
     "join": _join,
     **dict.fromkeys(("replace", "lower", "upper", "strip", "lstrip", "rstrip", "split"), _by_python),
     **dict.fromkeys(
-        ("startswith", "endswith", "removeprefix", "removesuffix", "find", "isdigit"), _by_python
+        (
+            "startswith",
+            "endswith",
+            "removeprefix",
+            "removesuffix",
+            "find",
+            "isdigit",
+            "isnumeric",
+            "isdecimal",
+        ),
+        _by_python,
     ),
 }
 PATH_METHODS: dict[str, Handler] = {
@@ -218,7 +235,7 @@ FUNCTIONS: dict[str, Handler] = {
     "os.path.expanduser": partial(_rewritten, _home),
     "pathlib.Path.cwd": lambda _: String(".", is_path=True),
     "pathlib.Path.home": lambda _: String(_home("~"), is_path=True),
-    **dict.fromkeys(("builtins.str", "os.fspath"), lambda call: string_of(call[0])),
+    **dict.fromkeys(("builtins.str", "os.fspath"), _str),
     **dict.fromkeys(
         ("os.path.abspath", "os.path.realpath", "os.path.normpath"), partial(_rewritten, posixpath.normpath)
     ),

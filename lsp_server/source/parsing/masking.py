@@ -1,7 +1,7 @@
 """Prepares a text for the parser without moving anything, so that its byte offsets are our offsets."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from lsp_server.base.text import Span, Text
 
@@ -16,18 +16,22 @@ def ascii_code(text: Text) -> str:
     if text.content.startswith("\ufeff"):
         code = "\n" + code[1:]
     code = re.sub(r"\r(?!\n)", "\n", code).replace("\0", " ")
-    code = blanked(code, _foreign_spans(code, text), " ")
+    code = _replaced(code, _foreign_spans(code, text), lambda length: " " * length)
     if "%time" not in code:
         return code
     # What follows the magic is a statement, which must keep its column.
     return _TIMING_MAGIC.sub(lambda match: match[1] + "0;".ljust(len(match[2])), code)
 
 
-def blanked(code: str, spans: Iterable[Span], placeholder: str) -> str:
-    """Replaces each span, in order, by one placeholder character and then spaces."""
+def with_placeholders(code: str, spans: Iterable[Span]) -> str:
+    """Puts a statement that does nothing in the place of each span."""
+    return _replaced(code, spans, lambda length: f"({' ' * (length - 2)})" if length > 1 else "_" * length)
+
+
+def _replaced(code: str, spans: Iterable[Span], filler: Callable[[int], str]) -> str:
     pieces, done = [], 0
     for start, end in spans:
-        pieces += [code[done:start], placeholder.ljust(end - start)]
+        pieces += [code[done:start], filler(end - start)]
         done = end
     return "".join([*pieces, code[done:]])
 

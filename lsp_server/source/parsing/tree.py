@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.source.parsing.lines import Layout, broken_spans, layout_of
-from lsp_server.source.parsing.masking import ascii_code, blanked
+from lsp_server.source.parsing.masking import ascii_code, with_placeholders
 from lsp_server.source.pragmas import Pragmas, read_pragmas
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def span_of(node: Node) -> Span:
 
 def parts(node: Node) -> list[Node]:
     """A node's named children, without comments and line continuations."""
-    return [child for child in node.named_children if not child.is_extra]
+    return [child for child in node.named_children if not child.is_extra or child.is_error]
 
 
 def field(node: Node, name: str) -> Node:
@@ -73,7 +73,7 @@ def parse(text: Text) -> Source:
     is_too_deep = len({line.indent for line in layout.lines}) > _MOST_INDENT_LEVELS
     broken = [Span(0, len(code))] if is_too_deep else list(broken_spans(layout))
     parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_python.language()))
-    tree = parser.parse(blanked(code, broken, "_").encode("ascii"))
+    tree = parser.parse(with_placeholders(code, broken).encode("ascii"))
     by_start = {span.start: span for span in broken}
     return Source(text, tree.root_node, layout, by_start, read_pragmas(text, layout))
 

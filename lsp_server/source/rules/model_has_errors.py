@@ -13,6 +13,7 @@ session = onnxruntime.InferenceSession("net.onnx")  # error: model-has-errors
 """
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from lsp_server.base.diagnostics import Related, RulePage, Severity
 from lsp_server.base.wording import plural, quote
@@ -24,7 +25,7 @@ _MOST_LINKS = 20
 
 
 def check(trace: Trace) -> Iterator[Offence]:
-    seen = set()
+    seen: set[tuple[Path, int]] = set()
     for load in sorted(trace.loads, key=lambda load: load.kind != "session"):
         path, span = load.resolution.path, load.location.span
         if path is None or span is None or not load.resolution.is_firm or path.name in trace.written:

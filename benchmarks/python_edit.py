@@ -1,0 +1,106 @@
+"""How long an edit to a Python file of 2,000 lines takes to give diagnostics."""
+
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from lsp_server.api.document import open_document
+from lsp_server.base.markdown import table
+from lsp_server.base.settings import Settings
+from lsp_server.base.text import Text
+from lsp_server.ide.sources import RecordingHost, check_source
+
+_RUNS = 15
+_LINES = 2000
+_IMPORTS = "import numpy as np\nimport onnxruntime as ort\n"
+_ENCODER = '''
+
+class Encoder{i}:
+    """Turns sentences into vectors."""
+
+    def __init__(self, tokenizer, path="minilm.onnx", length=128):
+        self.tokenizer = tokenizer
+        self.length = length
+        self.session = ort.InferenceSession(path, providers=["CPUExecutionProvider"])
+        self.names = [output.name for output in self.session.get_outputs()]
+
+    def tokenize(self, sentences):
+        rows = []
+        for sentence in sentences:
+            tokens = self.tokenizer.encode(sentence).ids[: self.length]
+            rows.append(tokens + [0] * (self.length - len(tokens)))
+        return np.array(rows, dtype=np.int64)
+
+    def encode(self, sentences, normalize=True):
+        ids = self.tokenize(sentences)
+        mask = (ids > 0).astype(np.int64)
+        feed = {{
+            "input_ids": ids,
+            "attention_mask": mask,
+            "token_type_ids": np.zeros_like(ids),
+        }}
+        hidden = self.session.run(self.names, feed)[0]
+        pooled = (hidden * mask[:, :, None]).sum(axis=1) / mask.sum(axis=1, keepdims=True)
+        if normalize:
+            pooled = pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
+        return pooled
+'''
+_REPORT = '''
+
+def report{i}(records, limit=10):
+    """Groups records by their label, and prints the best of each."""
+    groups = {{}}
+    for record in records:
+        if record.score is None or record.score < 0.1:
+            continue
+        groups.setdefault(record.label, []).append(record)
+    for label, members in sorted(groups.items()):
+        best = sorted(members, key=lambda member: -member.score)[:limit]
+        print(f"{{label}}: {{len(members)}} records, {{sum(m.score for m in best) / len(best):.3f}}")
+    return groups
+'''
+
+
+def source(reports_per_encoder: int) -> str:
+    blocks = [_IMPORTS]
+    while sum(block.count("\n") for block in blocks) < _LINES:
+        is_encoder = (len(blocks) - 1) % (reports_per_encoder + 1) == 0
+        blocks.append((_ENCODER if is_encoder else _REPORT).format(i=len(blocks)))
+    return "".join(blocks)
+
+
+def run(models: Path) -> str:
+    folder = models.absolute()
+    model = open_document(folder / "minilm.onnx", Settings())
+
+    def diagnose(content: str) -> int:
+        host = RecordingHost(folder, lambda _: None, lambda _: model, lambda: [model.path])
+        return len(check_source(Text(folder / "app.py", content), host, Settings()).diagnostics)
+
+    rows = []
+    for name, content in (("An application", source(12)), ("Nothing but model code", source(0))):
+        edits = (
+            (content, 0),
+            (content.replace("(ids > 0).astype(np.int64)", "ids > 0", 1), 1),
+            (content.replace('"attention_mask": mask,', '"attention_mask": np.ones(', 1), 0),
+        )
+        times = [f"{_median_ms(diagnose, edited, count):.0f}" for edited, count in edits]
+        rows.append([name, str(content.count("InferenceSession")), *times])
+    return (
+        "### Editing Python\n\n"
+        f"CPU milliseconds from a new text of {_LINES:,} lines to its diagnostics: the median of {_RUNS} runs, "
+        "each of which parses and interprets the whole file, with minilm in memory. The protocol and the "
+        "pause while typing are not counted.\n\n"
+        + table(["File", "Sessions", "A valid edit", "A wrong dtype", "A half-typed line"], rows)
+    )
+
+
+def _median_ms(diagnose: Callable[[str], int], content: str, expected: int) -> float:
+    times = []
+    for _ in range(_RUNS):
+        start = time.process_time()
+        count = diagnose(content)
+        times.append(time.process_time() - start)
+        assert count == expected, f"{count} diagnostics, not {expected}"
+    return statistics.median(times) * 1000
