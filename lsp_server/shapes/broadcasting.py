@@ -79,11 +79,13 @@ def broadcast_sizes(call: Call, left: Dim, right: Dim, doing: str) -> Dim:
 
 
 def _can_stretch(facts: Facts, size: Dim, other: Dim) -> bool:
-    """Whether `size` can be 1 while `other` is not."""
+    """Whether `size` can be 1 while `other` is more, or is plainly 0."""
     if facts.equal(size, 1) is False:
         return False
+    if isinstance(size, Expr) and size.name and size.name not in names_in(other):
+        return other == 0 or facts.highest(other) > 1
     with facts.supposing():
-        return facts.assume_equal(size, 1) and not facts.equal(other, 1)
+        return (other == 0 or facts.assume_at_least(other, 2)) and facts.assume_equal(size, 1)
 
 
 def _report_traced_size(call: Call, size: Dim, traced: int, fault: Fault) -> None:

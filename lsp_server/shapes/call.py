@@ -142,8 +142,8 @@ class Call:
             raise Undecided
         return (None,) * rank
 
-    def tolerate(self, doing: str, reason: str) -> None:
-        """Reports a breach of the specification that onnxruntime lets pass."""
+    def warn(self, doing: str, reason: str) -> None:
+        """Reports what either the specification or onnxruntime refuses, but not both."""
         self.remarks.append(Fault(doing, reason, severity=Severity.WARNING))
 
 

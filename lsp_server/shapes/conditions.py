@@ -13,8 +13,8 @@ _LONGEST_PERIOD = 128
 
 class Conditions:
     def __init__(self) -> None:
-        self.baked: dict[str, int] = {}
-        """The dims that were reported to work at one size only, with that size."""
+        self.baked: dict[str, str] = {}
+        """The dims that were reported to work at one size only, each with its condition."""
         self.entangled: set[str] = set()
         """The dims that some node relates to other sizes in a way that no bound captures."""
         self._equations: dict[str, dict[tuple[Dim, Dim], str]] = {}
@@ -29,7 +29,7 @@ class Conditions:
     def describe(self, name: str, facts: Facts) -> list[str]:
         checkpoint()
         if name in self.baked:
-            return [f"{name} is {self.baked[name]}"]
+            return [self.baked[name]]
         lowest, highest = facts.lowest(Expr(name)), facts.highest(Expr(name))
         phrases = [f"{name} is at least {lowest}"] if lowest > 1 else []
         if highest < LARGEST_SIZE >> 16:

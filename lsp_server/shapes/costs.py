@@ -10,11 +10,12 @@ from onnx import TensorProto
 
 from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes, limits
-from lsp_server.model.graph import Node, Value
+from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.shapes.dims import Dim, product
 from lsp_server.shapes.inference import Inference
 from lsp_server.shapes.types import Shape, TensorType
+from lsp_server.shapes.walk import MOST_NESTING
 
 _PACKED_PRODUCTS = ("MatMulNBits", "MatMulBnb4")
 
@@ -54,46 +55,49 @@ def model_parameters(model: Model) -> int:
 
 def node_macs(node: Node, inference: Inference) -> Dim | None:
     """0 for a node that does none, and None when the count is not known."""
-    if node.subgraphs:
-        # How often a body runs depends on the data.
-        inner = (inner for subgraph in node.subgraphs for graph in subgraph.walk() for inner in graph.nodes)
-        return None if any(other.op_type in _COUNTERS for other in inner) else 0
-    if node.op_type not in _COUNTERS or node.domain not in ("", "com.microsoft"):
-        return 0
-    try:
-        return _COUNTERS[node.op_type](
-            node, _Shapes(node.inputs, inference), _Shapes(node.outputs, inference)
-        )
-    except (LookupError, ArithmeticError):
-        return None
+    return _total([node], inference, {}, depth=0)
 
 
 def model_macs(model: Model, inference: Inference) -> Dim | None:
     """The count for one run. None when that of some node is not known."""
-    return macs_of(model.main.nodes, model, inference, {})
+    return _total(model.main.nodes, inference, {}, depth=0)
 
 
-def macs_of(
-    nodes: Sequence[Node], model: Model, inference: Inference, bodies: dict[object, Dim | None]
+def _total(
+    nodes: Sequence[Node], inference: Inference, counted: dict[Graph, Dim | None], depth: int
 ) -> Dim | None:
+    def count_in(graph: Graph) -> Dim | None:
+        if graph not in counted:
+            # A graph that is being counted has no count yet, which ends a recursion.
+            counted[graph] = None
+            counted[graph] = (
+                _total(graph.nodes, inference, counted, depth + 1) if depth < MOST_NESTING else None
+            )
+        return counted[graph]
+
     total: Dim = 0
-    for node in nodes:
-        checkpoint()
-        count = node_macs(node, inference)
-        if body := model.functions.get(node.function_key):
-            if body not in bodies:
-                # A body that is being counted has no count yet, which ends a recursion.
-                bodies[body] = None
-                is_shallow = sum(count is None for count in bodies.values()) < 64
-                bodies[body] = macs_of(body.nodes, model, inference, bodies) if is_shallow else None
-            count = bodies[body]
-        try:
+    try:
+        for node in nodes:
+            checkpoint()
+            body = inference.functions.get(node.function_key) if inference.functions else None
+            count = (
+                count_in(body) if body else _own_count(node, inference, list(map(count_in, node.subgraphs)))
+            )
             if count is None:
                 return None
             total += count
-        except ArithmeticError:
-            return None
+    except (LookupError, ArithmeticError):
+        return None
     return total
+
+
+def _own_count(node: Node, inference: Inference, inner: list[Dim | None]) -> Dim | None:
+    if any(count != 0 for count in inner):
+        # Which branch runs, and how often a body does, depends on the data.
+        return inner[0] if node.is_op("If") and len(set(inner)) == 1 else None
+    if node.op_type not in _COUNTERS or node.domain not in ("", "com.microsoft"):
+        return 0
+    return _COUNTERS[node.op_type](node, _Shapes(node.inputs, inference), _Shapes(node.outputs, inference))
 
 
 class _Shapes:

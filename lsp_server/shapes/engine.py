@@ -52,7 +52,9 @@ def infer(
             f"{MOST_NESTING} levels or expand to too many nodes, which is onnx-lsp's limit"
         )
         walk.report(Finding("limit-exceeded", Severity.INFO, message, graph.site, graph.name))
-    return Inference(types, list(walk.findings.values()), names.meanings, conditions, names.input_dims)
+    return Inference(
+        types, list(walk.findings.values()), names.meanings, conditions, names.input_dims, model.functions
+    )
 
 
 def _starting_type(walk: Walk, value: Value, given: Sequence[int | None] | None) -> Type:

@@ -88,11 +88,12 @@ class Facts:
     @contextmanager
     def supposing(self) -> Iterator[None]:
         """Forgets on leaving whatever was assumed inside."""
-        mark = len(self._trail)
+        mark, conclusions = len(self._trail), (self._lowest, self._simplified)
         try:
             yield
         finally:
             self._undo(mark)
+            self._lowest, self._simplified = conclusions
 
     def _extreme(self, kind: str, operands: list[Dim]) -> Dim:
         sign = 1 if kind == "max" else -1
@@ -174,8 +175,8 @@ class Facts:
         return False
 
     def _forget_conclusions(self) -> None:
-        self._lowest.clear()
-        self._simplified.clear()
+        # New tables, since `supposing` brings the old ones back.
+        self._lowest, self._simplified = {}, {}
 
     def _bound(self, dim: Dim, eliminations: int) -> int:
         if isinstance(dim, int):

@@ -51,7 +51,7 @@ def infer_with_onnx(call: Call, schema: defs.OpSchema) -> list[Output]:
     ) as error:
         # onnx refuses some nodes that onnxruntime runs, so its word alone proves no error.
         if match := _SHAPE_FAULT.search(str(error)):
-            call.tolerate("be given these inputs, according to onnx", printable(shorten(match[1], 200)))
+            call.warn("be given these inputs, according to onnx", printable(shorten(match[1], 200)))
         raise Undecided from error
     return [type_from_proto(inferred[name], symbols.get) if name in inferred else None for name in outputs]
 

@@ -24,7 +24,13 @@ _LARGEST_EXACT_DENOMINATOR = 1024
 _LONGEST_ELEMENT = 400
 
 _PLAIN: dict[str, Callable[[Any, Any], Any]] = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul}
-_ON_FLOATS = _PLAIN | {"Div": operator.truediv, "Pow": math.pow, "Min": min, "Max": max}
+_ON_FLOATS: dict[str, Callable[[Any, Any], Any]] = {
+    **_PLAIN,
+    "Div": operator.truediv,
+    "Pow": math.pow,
+    "Min": min,
+    "Max": max,
+}
 
 
 def fits(dtype: int, shape: PartialShape | None) -> bool:
@@ -65,7 +71,7 @@ def stretched(tensor: TensorType, shape: PartialShape) -> Sequence[Element]:
         return [None] * count
     if len(tensor.values) in (1, count):
         return tensor.values * (count // len(tensor.values))
-    return list(np.broadcast_to(as_array(tensor), sizes).flat)
+    return list(np.broadcast_to(as_array(tensor), sizes).ravel().tolist())
 
 
 def extremes_of(tensor: TensorType) -> tuple[Dim, Dim] | None:

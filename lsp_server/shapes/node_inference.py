@@ -1,10 +1,13 @@
 """Infers the outputs of one node that is not a call of a local function."""
 
+import sys
 from contextlib import suppress
+from functools import lru_cache, partial
 
 from lsp_server.base.wording import quote
 from lsp_server.model import limits
 from lsp_server.model.graph import Node, Value
+from lsp_server.model.schemas import find_schema
 from lsp_server.shapes.call import Call, Output, Reach, Rule, Scope
 from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.facts import LARGEST_SIZE
@@ -18,33 +21,27 @@ from lsp_server.shapes.types import UNKNOWN, TensorType, Type
 LONGEST_DIM = 120
 """Characters. A longer expression gets a name."""
 _FIRST_OPSET = 7
+# onnxruntime had these before onnx did.
+_RUN_AT_ANY_OPSET = ("LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu")
 
 
 def infer_node(call: Call) -> list[Type]:
     """Leaves what is wrong in `call.remarks`. A faulty node's shapes are unknown, so readers stay quiet."""
     node = call.node
-    rule = RULES.get((node.domain, node.op_type))
     signature = find_signature(node.domain, node.op_type, call.opset)
-    if not node.domain and call.opset < _FIRST_OPSET and node.op_type != "Constant":
-        rule = None
-    if rule is None and signature is None:
-        return _trust_declarations(call)
-    if signature is not None and not signature.fits(call):
+    rule = _find_rule(node.domain, node.op_type, call.opset)
+    if signature is None:
+        outputs = _apply(call, rule) if rule else []
+        return _typed(call, outputs, None, {}) if outputs or call.remarks else _trust_declarations(call)
+    if not signature.fits(call):
         return []
     try:
-        bound = signature.bind(call) if signature else {}
+        bound = signature.bind(call)
     except Fault as fault:
         call.remarks.append(fault)
         return []
-    outputs = _apply(call, rule, signature)
-    types: list[Type] = []
-    for slot in range(len(node.outputs)):
-        output = outputs[slot] if slot < len(outputs) else None
-        if output is None or isinstance(output, tuple):
-            dtype = signature.output_dtype(call, slot, bound) if signature else 0
-            output = TensorType(dtype, output)
-        types.append(output)
-    return types
+    outputs = _apply(call, rule or partial(infer_with_onnx, schema=signature.schema))
+    return _typed(call, outputs, signature, bound)
 
 
 def settled(kind: Type, node: Node | None, value: Value, scope: Scope) -> Type:
@@ -75,18 +72,36 @@ def _is_plain(size: Dim | None) -> bool:
     return size is not None and str(size).isidentifier()
 
 
-def _apply(call: Call, rule: Rule | None, signature: Signature | None) -> list[Output]:
+@lru_cache(maxsize=4096)
+def _find_rule(domain: str, op_type: str, opset: int) -> Rule | None:
+    """None for a version of the operator that its rule does not describe."""
+    if not domain and opset < _FIRST_OPSET and op_type != "Constant":
+        return None
+    is_too_new = not find_schema(domain, op_type, opset) and find_schema(domain, op_type, sys.maxsize)
+    return None if is_too_new and op_type not in _RUN_AT_ANY_OPSET else RULES.get((domain, op_type))
+
+
+def _apply(call: Call, rule: Rule) -> list[Output]:
     try:
-        if rule is not None:
-            result = rule(call)
-            return result if isinstance(result, list) else [result]
-        assert signature is not None
-        return infer_with_onnx(call, signature.schema)
+        result = rule(call)
     except Fault as fault:
         call.remarks.append(fault)
+        return []
     except (Undecided, ArithmeticError):
-        pass
-    return []
+        return []
+    return result if isinstance(result, list) else [result]
+
+
+def _typed(
+    call: Call, outputs: list[Output], signature: Signature | None, bound: dict[str, int]
+) -> list[Type]:
+    types: list[Type] = []
+    for slot in range(len(call.node.outputs)):
+        output = outputs[slot] if slot < len(outputs) else None
+        if output is None or isinstance(output, tuple):
+            output = TensorType(signature.output_dtype(call, slot, bound) if signature else 0, output)
+        types.append(output)
+    return types
 
 
 def _trust_declarations(call: Call) -> list[Type]:

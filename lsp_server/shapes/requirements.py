@@ -4,12 +4,13 @@ A demand that no size meets raises a `Fault`. One that a single size of an input
 baked size. Any other becomes a fact for the nodes that follow, and a condition on the inputs.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import listed, plural, quote
 from lsp_server.shapes.call import Call, Reach
-from lsp_server.shapes.dims import Dim, Expr, names_in, product, without_common_factor
+from lsp_server.shapes.dims import Dim, Expr, names_in, product, substitute, without_common_factor
 from lsp_server.shapes.facts import LARGEST_SIZE, Facts
 from lsp_server.shapes.faults import BAKED_SIZE, DTYPE_MISMATCH, Fault, Undecided
 from lsp_server.shapes.types import PartialShape, Shape, shape_text
@@ -22,14 +23,21 @@ def require_equal(call: Call, left: Dim, right: Dim, doing: str, reason: str = "
     # A model that works only on empty tensors is broken, so a factor that both share counts as not 0.
     first, second = without_common_factor(left, right)
     if not call.facts.equal(first, second):
-        fault = Fault(doing, reason or f"{left} is not {right}", (left, right))
-        if not can_be_equal(call.facts, first, second) or not call.facts.assume_equal(first, second):
-            raise _refusal(call, fault, names_in(first, second))
-        _record(call, fault, first, second)
-        names = names_in(first, second)
-        if len(names) > 1 or any(call.facts.highest(Expr(name)) == LARGEST_SIZE for name in names):
-            record_equation(call, first, second)
+        _equate(call, first, second, Fault(doing, reason or f"{left} is not {right}", (left, right)))
     return plainer(call, left, right)
+
+
+def _equate(call: Call, left: Dim, right: Dim, fault: Fault) -> None:
+    facts, names = call.facts, names_in(left, right)
+    fixed = {name: size for name in names if (size := only_size(facts, name))}
+    with suppress(ZeroDivisionError):
+        left, right = substitute(left, fixed), substitute(right, fixed)
+    if not can_be_equal(facts, left, right) or not facts.assume_equal(left, right):
+        raise _refusal(call, fault, names)
+    _report_fixed_dims(call, fault, left - right)
+    names = names_in(left, right)
+    if len(names) > 1 or any(facts.highest(Expr(name)) == LARGEST_SIZE for name in names):
+        record_equation(call, left, right)
 
 
 def require_at_least(call: Call, left: Dim, right: Dim, fault: Fault) -> None:
@@ -37,7 +45,7 @@ def require_at_least(call: Call, left: Dim, right: Dim, fault: Fault) -> None:
         return
     if not call.facts.assume_at_least(left, right):
         raise _refusal(call, fault, names_in(left, right))
-    _record(call, fault, left, right)
+    _report_fixed_dims(call, fault, left - right)
     if len(names := names_in(left - right)) > 1:
         call.scope.conditions.entangled.update(names)
 
@@ -80,20 +88,29 @@ def only_size(facts: Facts, name: str) -> int | None:
     return highest if max(facts.lowest(Expr(name)), 1) >= highest else None
 
 
-def report_baked(call: Call, fault: Fault, sizes: Mapping[str, int]) -> None:
-    """Reports each dim once, at the first node that fixes it."""
-    scope = call.scope
-    new = {name: size for name, size in sizes.items() if name not in scope.conditions.baked}
-    if not new or scope.reach is not Reach.CERTAIN:
+def report_baked(call: Call, fault: Fault, sizes: Mapping[str, int], product_of: Sequence[str] = ()) -> None:
+    """Reports each dim once, at the first node that fixes it. `sizes` may also fix the product of dims."""
+    scope, baked = call.scope, call.scope.conditions.baked
+    names = [name for name in product_of or sizes if name not in baked]
+    if len(names) < max(len(product_of), 1) or scope.reach is not Reach.CERTAIN:
         return
-    scope.conditions.baked.update(new)
-    inputs = list(dict.fromkeys(quote(scope.names.axes[name][0][0].name) for name in new))
+    phrases = {dim: f"{dim} is {size}" for dim, size in sizes.items() if dim not in baked}
+    baked.update(dict.fromkeys(names, *phrases.values()) if product_of else phrases)
+    inputs = list(dict.fromkeys(quote(scope.names.axes[name][0][0].name) for name in names))
+    subject = f"input {inputs[0]} declares" if len(inputs) == 1 else f"the inputs {listed(inputs)} declare"
     reason = (
-        f"{listed([f'{name} is {size}' for name, size in new.items()])}, though "
-        f"{'input' if len(inputs) == 1 else 'the inputs'} {listed(inputs)} "
-        f"{'declares' if len(inputs) == 1 else 'declare'} {'it' if len(new) == 1 else 'them'} dynamic"
+        f"{listed(list(phrases.values()))}, though {subject} {'it' if len(names) == 1 else 'them'} dynamic"
     )
-    call.remarks.append(Fault(fault.doing, reason, fault.sizes, BAKED_SIZE, Severity.WARNING, tuple(new)))
+    call.remarks.append(Fault(fault.doing, reason, fault.sizes, BAKED_SIZE, Severity.WARNING, tuple(names)))
+
+
+@contextmanager
+def fixed_by_design(call: Call) -> Iterator[None]:
+    """Some exporters name every axis, also those that nobody expects to vary. Fixing one is only an info."""
+    earlier = len(call.remarks)
+    yield
+    for remark in call.remarks[earlier:]:
+        remark.severity = Severity.INFO
 
 
 def record_equation(call: Call, left: Dim, right: Dim, exception: str = "") -> None:
@@ -179,10 +196,17 @@ def _rank_fault(slot: int, shape: Shape, wanted: str) -> Fault:
     return Fault(f"take {{{slot}}}", f"it has {plural(len(shape), 'axis', 'axes')} and needs {wanted}")
 
 
-def _record(call: Call, fault: Fault, left: Dim, right: Dim) -> None:
-    names = sorted(name for name in names_in(left - right) if name in call.scope.names.axes)
-    sizes = {name: size for name in names if (size := only_size(call.facts, name)) is not None}
-    report_baked(call, fault, sizes)
+def _report_fixed_dims(call: Call, fault: Fault, difference: Dim) -> None:
+    names = [name for name in sorted(names_in(difference)) if name in call.scope.names.axes]
+    report_baked(
+        call, fault, {name: size for name in names if (size := only_size(call.facts, name)) is not None}
+    )
+    # With `batch * seq` fixed, each batch size leaves at most one length that works.
+    factors = sorted(names_in(difference))
+    if len(names) == len(factors) > 1:
+        whole = product(map(Expr, names))
+        if (size := call.facts.highest(whole)) == call.facts.lowest(whole):
+            report_baked(call, fault, {str(whole): size}, product_of=names)
 
 
 def _refusal(call: Call, fault: Fault, names: frozenset[str]) -> Exception:

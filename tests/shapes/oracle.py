@@ -48,7 +48,7 @@ def errors_of(inference):
 
 
 def unresolved_tensors(proto, sizes, tensors):
-    """Fails on anything inferred that contradicts a run, and returns the tensors that are known only in part."""
+    """Fails on anything inferred that contradicts a run, and returns the tensors known only in part."""
     model = Model(proto)
     inference = infer(model)
     assert not errors_of(inference)

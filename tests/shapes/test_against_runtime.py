@@ -63,7 +63,8 @@ def _node_pair(setup, node):
 
 def _sliced(start, end, step):
     return lambda x, y: (
-        f"{y}_s = {_ints(start)}\n {y}_e = {_ints(end)}\n {y}_t = {_ints(step)}\n {y} = Slice ({x}, {y}_s, {y}_e, last, {y}_t)"
+        f"{y}_s = {_ints(start)}\n {y}_e = {_ints(end)}\n {y}_t = {_ints(step)}\n"
+        f"{y} = Slice ({x}, {y}_s, {y}_e, last, {y}_t)"
     )
 
 

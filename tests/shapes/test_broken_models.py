@@ -114,7 +114,8 @@ def test_sizes_that_are_squared_again_and_again_stay_bounded():
         f"q{index} = Mul (s{index}, s{index})  s{index + 1} = Add (q{index}, m)" for index in range(200)
     )
     kind, _ = _output_of(f"""
-        net (float[a] x, float[b] z) => (float[?] y) {{ s0 = Shape (x)  m = Shape (z)  {steps}  y = ConstantOfShape (s200) }}""")
+        net (float[a] x, float[b] z) => (float[?] y)
+        {{ s0 = Shape (x)  m = Shape (z)  {steps}  y = ConstantOfShape (s200) }}""")
     assert str(kind) == "float32[constantofshape_1]"
 
 

@@ -5,6 +5,7 @@ from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim
 from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.requirements import (
+    fixed_by_design,
     positive_attribute,
     require_at_least,
     require_equal,
@@ -25,7 +26,9 @@ def cached_length(
     """Checks a cache of keys or values, and returns its length. That is 0 without one."""
     if not call.has(slot):
         return 0
-    require_shape(call, slot, (batch, heads, None, size), against)
+    require_shape(call, slot, (batch, None, None, None), against)
+    with fixed_by_design(call):
+        require_shape(call, slot, (None, heads, None, size), against)
     return shape[2] if (shape := call.known_shape(slot)) else None
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import plural
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, ceiling_quotient, product
 from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.requirements import (
+    fixed_by_design,
     positive_attribute,
     require_at_least,
     require_count,
@@ -57,6 +57,8 @@ def _pads_to_same(call: Call) -> bool:
 
 def _kernel(call: Call, weight: int) -> Shape:
     kernel = require_rank_from(call, weight, 3)[2:]
+    if call.integers("pads", ()) and call.text("auto_pad", "NOTSET") not in ("NOTSET", ""):
+        raise Fault("take both pads and auto_pad", "only one of them may be set")
     if stated := call.integers("kernel_shape", ()):
         doing = f"use kernel_shape {shape_text(stated)} with {{{weight}}}"
         if len(stated) != len(kernel):
@@ -73,11 +75,8 @@ def _require_channels(call: Call, weight: int, channels: Dim, groups: int = 1) -
         )
     share = f" ({channels} in each of {groups} groups)" if groups > 1 else ""
     reason = f"the input has {shape[1]} channels, but the weight is for {channels * groups}{share}"
-    earlier = len(call.remarks)
-    require_equal(call, shape[1], channels * groups, doing, reason)
-    # Some exporters name every axis, and nobody expects the channels of an image to vary.
-    for remark in call.remarks[earlier:]:
-        remark.severity = Severity.INFO
+    with fixed_by_design(call):
+        require_equal(call, shape[1], channels * groups, doing, reason)
     return shape
 
 
@@ -136,6 +135,8 @@ def _conv_transpose(call: Call) -> Output:
 
 
 def _spread(call: Call, size: Dim, window: _Window, extra: int) -> Dim | None:
+    if extra >= max(window.stride, *call.integers("dilations", (1,)), 1):
+        raise Fault(f"use output_padding {extra}", "it must be less than the stride or the dilation")
     full = (size - 1) * window.stride + window.extent + extra
     if _pads_to_same(call):
         # With a kernel shorter than the stride, runtimes differ from the specification.
@@ -152,6 +153,8 @@ def pooled_sizes(call: Call, sizes: Shape) -> PartialShape:
     if len(kernel) != len(sizes) or min(kernel, default=0) < 1:
         reason = f"it needs a positive size for each of {plural(len(sizes), 'spatial axis', 'spatial axes')}"
         raise Fault(f"pool {{0}} with kernel_shape {shape_text(kernel)}", reason)
+    if any(pad >= size for pad, size in zip(call.integers("pads", ()), kernel * 2, strict=False)):
+        call.warn("pool {0} in onnxruntime", "each pad must be smaller than the kernel")
     return tuple(
         _pooled(call, size, window) for size, window in zip(sizes, _windows(call, kernel), strict=True)
     )
@@ -169,7 +172,7 @@ def _pooled(call: Call, size: Dim, window: _Window) -> Dim | None:
         )
         if slack <= -2 * window.stride:
             raise Fault("pool {0}", reason, (size,))
-        call.tolerate("pool {0}", reason)
+        call.warn("pool {0}", reason)
         return None
     if not call.integer("ceil_mode", 0):
         return slack // window.stride + 1

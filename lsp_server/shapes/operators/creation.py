@@ -42,6 +42,7 @@ def _constant_of_shape(call: Call) -> Output:
     if "value" in call.attributes:
         filler = stored_type(call.scope.model, call.attribute("value", AttributeProto.TENSOR).t)
     try:
+        require_rank(call, 0, 1)
         shape = requested_shape(call, 0)
     except Undecided:
         return TensorType(filler.dtype)

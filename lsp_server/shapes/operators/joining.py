@@ -35,7 +35,7 @@ def joined_shape(call: Call, slots: Sequence[int]) -> PartialShape:
     known = [(slot, shape) for slot in slots if (shape := call.known_shape(slot)) is not None]
     if not known:
         raise Undecided
-    # onnxruntime skips an empty input without a look at its other sizes.
+    # When it runs the node, onnxruntime skips an empty input without a look at its other sizes.
     filled = [entry for entry in known if 0 not in entry[1]] or known
     first, sizes = filled[0][0], list(filled[0][1])
     axis = require_axis(call.integer("axis"), len(sizes), first)
@@ -47,10 +47,11 @@ def joined_shape(call: Call, slots: Sequence[int]) -> PartialShape:
             sizes[index] = (
                 sizes[index] + size if index == axis else require_equal(call, sizes[index], size, doing)
             )
-    is_told = len(known) == len(slots) and all(
-        0 not in shape or (len(shape) == len(sizes) and shape[axis] == 0) or filled is known
-        for _, shape in known
-    )
+    for slot, shape in known:
+        if len(shape) != len(sizes):
+            call.warn(f"join {{{first}}} and {{{slot}}}", "even an empty input must have as many axes")
+    skipped = [shape for _, shape in known if 0 in shape] if filled is not known else []
+    is_told = len(known) == len(slots) and all(shape[axis : axis + 1] in ((0,), ()) for shape in skipped)
     return tuple(sizes) if is_told else with_size(tuple(sizes), axis, None)
 
 
@@ -70,7 +71,7 @@ def _concat(call: Call) -> Output:
         )
     arrays = [array for array in map(folding.as_array, tensors) if array.size]
     return folding.of_elements(
-        dtype, shape, list(np.concatenate(arrays, call.integer("axis")).flat) if arrays else []
+        dtype, shape, np.concatenate(arrays, call.integer("axis")).ravel().tolist() if arrays else []
     )
 
 
@@ -104,6 +105,8 @@ def _split_sizes(call: Call, total: Dim, doing: str) -> Sequence[Dim | None]:
         return sizes
     doing = f"{doing} into {count} parts"
     if "num_outputs" not in call.attributes:
+        if call.opset >= 18 and not call.has(1):
+            raise Fault(doing, "from opset 18 it needs either the sizes or num_outputs")
         return [require_multiple(call, total, count, doing)] * count
     if call.integer("num_outputs") != count:
         raise Fault(doing, f"num_outputs is {call.integer('num_outputs')}")
@@ -127,6 +130,12 @@ def pad(call: Call) -> Output:
     sizes: list[Dim | None] = list(shape)
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
         sizes[axis] = size = None if before is None or after is None else shape[axis] + before + after
+        if call.text("mode") == "reflect" and any(
+            n and call.facts.at_least(n, shape[axis]) for n in (before, after)
+        ):
+            call.warn(
+                "reflect {0} in onnxruntime", f"the pads of axis {axis} must be less than {shape[axis]}"
+            )
         if size is not None and size != shape[axis]:
             require_at_least(
                 call, size, 0, Fault(doing, f"axis {axis} would have size {size}", (shape[axis],))

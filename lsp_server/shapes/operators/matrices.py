@@ -30,7 +30,7 @@ def gemm_shape(call: Call, weight: int = 1, bias: int = 2) -> PartialShape | Non
     takes_any_rank = call.opset >= 29 and not call.node.domain
     if left is not None and len(left) == 1 and not takes_any_rank:
         # onnxruntime takes a vector as one row, unless it can tell the rank on loading.
-        call.tolerate("take {0}", "it has 1 axis and needs 2")
+        call.warn("take {0}", "it has 1 axis and needs 2")
         left = (1, *left)
     elif left is not None:
         left = transposed_if(

@@ -2,7 +2,7 @@
 
 from onnx import TensorProto
 
-from lsp_server.shapes.broadcasting import broadcast_inputs, require_broadcast_to
+from lsp_server.shapes.broadcasting import broadcast_inputs
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import ceiling_quotient
 from lsp_server.shapes.faults import Fault, Undecided
@@ -49,7 +49,8 @@ def _skip_layer_norm(call: Call) -> list[Output]:
     )
     if call.known_shape(0) is not None:
         shape = require_rank(call, 0, 2, 3)
-        require_broadcast_to(call, 1, shape)
+        if skip := call.known_shape(1):
+            require_shape(call, 1, (*call.unknown_shape(len(skip) - 2), *shape[-2:]))
         for slot in range(2, len(call.types)):
             require_shape(call, slot, shape[-1:])
     elif result.shape is not None:

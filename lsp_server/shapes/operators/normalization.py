@@ -50,9 +50,8 @@ def _layer(call: Call) -> list[Output]:
         return [TensorType(dtype), TensorType(stash), TensorType(stash)]
     axis = require_axis(call.integer("axis", -1), len(shape))
     for slot in (1, 2):
-        # onnxruntime also takes a scale of the right length in any shape.
-        given = call.known_shape(slot)
-        if given is not None and product(given) != product(shape[axis:]):
+        # Until recently onnxruntime took a flat scale for several normalized axes.
+        if call.known_shape(slot) != (product(shape[axis:]),):
             require_broadcast_to(call, slot, shape)
     statistics = TensorType(stash, (*shape[:axis], *[1] * (len(shape) - axis)))
     return [TensorType(dtype, shape), statistics, statistics]

@@ -7,11 +7,12 @@ from onnx import AttributeProto
 from lsp_server.base.wording import plural
 from lsp_server.shapes import folding
 from lsp_server.shapes.call import Call, Output, Rule
-from lsp_server.shapes.dims import Dim, product
+from lsp_server.shapes.dims import Dim, Expr, product
 from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.operators.creation import requested_shape
 from lsp_server.shapes.requirements import (
     positive_attribute,
+    report_baked,
     require_axes,
     require_multiple,
     require_rank,
@@ -47,6 +48,15 @@ def _resized(call: Call, sizes: Shape) -> PartialShape:
         raise Fault("resize {0} to {3}", f"it needs {plural(len(sizes), 'size')}")
     if call.text("keep_aspect_ratio_policy", "stretch") != "stretch":
         raise Undecided
+    batch, kept = sizes[0], wanted[0]
+    if (
+        len(sizes) > 3
+        and isinstance(batch, Expr)
+        and batch.name in call.scope.names.axes
+        and isinstance(kept, int)
+    ):
+        # At another batch size the node would blend or drop images, where it runs at all.
+        report_baked(call, Fault("resize {0} to {3}", "", (batch, kept)), {str(batch): kept})
     return wanted
 
 

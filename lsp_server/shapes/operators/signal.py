@@ -21,7 +21,7 @@ def _short_time(call: Call) -> Output:
     batch, samples = (None, None) if call.known_shape(0) is None else require_rank(call, 0, 2, 3)[:2]
     if len(call.known_shape(0) or ()) == 2:
         reason = "the specification wants [batch, samples, 1]. onnxruntime runs it, but other tools refuse it"
-        call.tolerate("take the signal {0}", reason)
+        call.warn("take the signal {0}", reason)
     length = call.scalar(3) if call.has(3) else None
     require_shape(call, 2, (length,), against=3 if call.has(3) else 2)
     if length is None and (window := call.known_shape(2)):
