@@ -191,6 +191,8 @@ def test_comments_survive_wherever_they_are(case, newline):
         ("n, 4, 3", [4, 3], [-1, 3], True),
         ("2, n, 3", [0, 15], [2, -1], True),
         ("n, m, 6", [1, 8, 2, 3], [0, 0, 2, 3], False),
+        ("n, m, 6", [8, 6], [-1, 6], True),
+        ("n, 6, h, w", [1, 6, 49], [0, 6, -1], False),
         ("2, n, 3", [5, 2, 3], [-1, 2, 3], False),
         ("n, 5", [3, 10], None, False),
     ],

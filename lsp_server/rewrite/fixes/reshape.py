@@ -15,7 +15,7 @@ from lsp_server.model.sites import Site
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.fixes.repair import Context, Repair
 from lsp_server.shapes import Dim, Expr, TensorType
-from lsp_server.shapes.dims import exact_quotient, names_in, product
+from lsp_server.shapes.dims import exact_quotient, product
 from lsp_server.shapes.polynomials import TooComplexError
 
 Shape = tuple[Dim, ...]
@@ -75,10 +75,9 @@ def _freed(source: Shape, target: Shape) -> _Freed | None:
         return None
     best, *others = shapes
     changed = [axis for axis, size in enumerate(best) if size != target[axis]]
-    is_one_dim = len(changed) == 1 and len(names_in(*best) - names_in(*target)) <= 1
     is_lined_up = product(best[: changed[0] + 1]) in _boundaries(source)
     has_rival = bool(others) and implausibility(others[0]) == implausibility(best)
-    return _Freed(best, is_one_dim and is_lined_up and not has_rival)
+    return _Freed(best, len(changed) == 1 and is_lined_up and not has_rival)
 
 
 def _proven_shapes(source: Shape, target: Shape) -> Iterator[Shape]:
