@@ -109,7 +109,7 @@ def find_matches(
     document: ModelDocument, pattern_pass: PatternPass, among: Iterable[Node] | None = None
 ) -> list[Match]:
     """Where the pass would apply now. With `among`, only the matches that hold one of those nodes."""
-    drafts = Matcher(Run(_facts_of(document)), pattern_pass).drafts(among)
+    drafts = Matcher(Run(_facts_of(document), is_trial=True), pattern_pass).drafts(among)
     return [Match(draft.replaced) for draft in drafts]
 
 

@@ -28,20 +28,25 @@ class Tensor(NamedTuple):
     dtype: int = 0
 
 
-class Names:
-    """Names for all drafts of one version of a model."""
+class Workbench:
+    """What all drafts of one version of a model share. The drafts of a trial cannot be committed."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, is_trial: bool = False) -> None:
         self.facts = facts
+        self._is_trial = is_trial
         self.shared_constants: dict[tuple[Graph, int, tuple[int, ...], bytes], str] = {}
 
     @lazy
-    def tensors(self) -> FreshNames:
+    def tensor_names(self) -> FreshNames:
         return FreshNames(tensor_names(self.facts.model))
 
     @lazy
-    def nodes(self) -> FreshNames:
+    def node_names(self) -> FreshNames:
         return FreshNames(node.name for node in self.facts.model.nodes())
+
+    def stored(self, array: NDArray[Any]) -> TensorProto:
+        """An editor asks for matches at every move of the cursor, which must not fill the scratch file."""
+        return TensorProto() if self._is_trial else spilled(self.facts.model, array)
 
 
 class Draft:
@@ -51,11 +56,11 @@ class Draft:
     dtype that the operator needs there. A keyword is an attribute or an input, whichever the opset has.
     """
 
-    def __init__(self, names: Names, title: str, replaced: Sequence[Node]) -> None:
+    def __init__(self, bench: Workbench, title: str, replaced: Sequence[Node]) -> None:
         for node in replaced:
-            _require_replaceable(names.facts, node)
-        self.names = names
-        self.facts = names.facts
+            _require_replaceable(bench.facts, node)
+        self.bench = bench
+        self.facts = bench.facts
         self.title = title
         """What reports count it as, such as "Softmax"."""
         self.replaced = replaced
@@ -117,7 +122,7 @@ class Draft:
         """Adds a finished node. It takes the scope and the source position of what it replaces."""
         scope, slash, _ = self.root.name.rpartition("/")
         hint = f"{scope}/{node.op_type}" if slash else f"{self.root.subject}_{node.op_type}"
-        node.name = self.names.nodes.make(hint)
+        node.name = self.bench.node_names.make(hint)
         if not node.metadata_props:
             node.metadata_props.extend(self.root.proto.metadata_props)
         if not node.doc_string and isinstance(doc_string := self.root.proto.doc_string, str) and doc_string:
@@ -126,22 +131,22 @@ class Draft:
 
     def fresh_name(self, role: str) -> str:
         stem = next((value.name for value in self.root.outputs if value), self.root.op_type)
-        return self.names.tensors.make(f"{stem}_{role}")
+        return self.bench.tensor_names.make(f"{stem}_{role}")
 
     def constant(self, value: Any, dtype: int, role: str = "constant") -> Tensor:
         array = signatures.converted(value, dtype)
         if array.size > _MOST_SHARED_ELEMENTS or dtype == TensorProto.STRING:
             name = self.fresh_name(role)
         else:
-            key, shared = (self.graph, dtype, array.shape, array.tobytes()), self.names.shared_constants
-            name = shared[key] = shared.get(key) or self.names.tensors.make(
+            key, shared = (self.graph, dtype, array.shape, array.tobytes()), self.bench.shared_constants
+            name = shared[key] = shared.get(key) or self.bench.tensor_names.make(
                 f"const_{dtypes.dtype_name(dtype)}"
             )
-        self.constants[name] = spilled(self.facts.model, array)
+        self.constants[name] = self.bench.stored(array)
         return Tensor(name, dtype)
 
     def store(self, value: Value, array: NDArray[Any]) -> None:
-        self.stored[value] = spilled(self.facts.model, array)
+        self.stored[value] = self.bench.stored(array)
 
     def finish(self, results: Mapping[Value, Value | Tensor]) -> None:
         """Says what takes the place of each value, and drops whatever none of them needs."""
@@ -249,23 +254,23 @@ def _constant_dtype(
     allowed = signatures.allowed_dtypes(formal) if formal else []
     if len(allowed) == 1:
         return allowed[0]
-    if peers := [
-        tensor for tensor, other in tensors if formal and other and other.type_str == formal.type_str
-    ]:
+    peers = [tensor for tensor, other in tensors if formal and other and other.type_str == formal.type_str]
+    if peers:
         if not (dtype := max(peer.dtype for peer in peers)):
             raise Refusal(f"the dtype of {quote(peers[0].name)} is not known")
         return dtype
-    own = dtypes.dtype_named(np.asarray(value, None if isinstance(value, np.ndarray) else object).dtype.name)
-    own = own or _plain_dtype(value)
+    own = _own_dtype(value)
     # Arithmetic is done in float64 and Python's floats are float64, so that dtype tells nothing.
     floats = [tensor.dtype for tensor, _ in tensors if tensor.dtype in dtypes.FLOATS]
     choices = [*floats, TensorProto.FLOAT] if own == TensorProto.DOUBLE else [own, *floats, TensorProto.INT64]
     return next((dtype for dtype in choices if dtype in allowed), choices[0])
 
 
-def _plain_dtype(value: Any) -> int:
-    first = next(iter(np.asarray(value, object).ravel()), 0)
-    return helper.np_dtype_to_tensor_dtype(np.asarray(first).dtype)
+def _own_dtype(value: Any) -> int:
+    """Of a list, that of its first item. Whether the rest fits shows when it is converted."""
+    while isinstance(value, tuple | list):
+        value = value[0] if value else 0
+    return TensorProto.STRING if isinstance(value, str) else dtypes.dtype_named(np.asarray(value).dtype.name)
 
 
 def _output_dtype(schema: defs.OpSchema | None, node: NodeProto, slot: int, bound: dict[str, int]) -> int:

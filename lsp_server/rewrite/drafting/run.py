@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.rewrite.drafting.committing import commit
-from lsp_server.rewrite.drafting.draft import Draft, Names
+from lsp_server.rewrite.drafting.draft import Draft, Workbench
 from lsp_server.rewrite.drafting.facts import Facts
 from lsp_server.rewrite.drafting.selection import Selection
 
@@ -22,8 +22,8 @@ class Skip(NamedTuple):
 
 
 class Run:
-    def __init__(self, facts: Facts, selection: Selection | None = None) -> None:
-        self.names = Names(facts)
+    def __init__(self, facts: Facts, selection: Selection | None = None, is_trial: bool = False) -> None:
+        self.bench = Workbench(facts, is_trial)
         self.selection = selection or Selection()
         self.applied: Counter[str] = Counter()
         self.skipped: list[Skip] = []
@@ -33,14 +33,14 @@ class Run:
 
     @property
     def facts(self) -> Facts:
-        return self.names.facts
+        return self.bench.facts
 
     @property
     def model(self) -> Model:
         return self.facts.model
 
     def go_on_with(self, facts: Facts) -> None:
-        self.names = Names(facts)
+        self.bench = Workbench(facts)
 
     def commit(self, drafts: Sequence[Draft]) -> list[Draft]:
         """Applies the drafts that pass the check of types, and returns them."""

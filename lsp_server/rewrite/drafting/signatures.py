@@ -87,11 +87,17 @@ def default_of(schema: defs.OpSchema | None, name: str) -> AttributeProto | None
     return declared.default_value if declared and declared.default_value.type else None
 
 
+def attribute_kind(declared: defs.OpSchema.Attribute) -> int:
+    """Its type as an `AttributeProto.AttributeType`."""
+    native: Any = declared.type
+    return int(native.value)
+
+
 def make_attribute(schema: defs.OpSchema | None, name: str, value: Any) -> AttributeProto:
     declared = schema.attributes.get(name) if schema else None
     if schema and declared is None:
         raise Refusal(f"{schema.name} has no attribute {quote(name)} at the model's opset")
-    kind: Any = declared.type.value if declared else None
+    kind: Any = attribute_kind(declared) if declared else None
     try:
         attribute = helper.make_attribute(name, _attribute_content(kind, value), attr_type=kind)
     # onnx asserts that a list is given where one is needed.

@@ -9,7 +9,7 @@ from lsp_server.model.graph import Node, Value
 from lsp_server.model.protos import attribute_value, text_of
 from lsp_server.model.schemas import schema_of
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
-from lsp_server.rewrite.drafting.signatures import default_of
+from lsp_server.rewrite.drafting.signatures import attribute_kind, default_of
 
 HALF_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 
@@ -25,7 +25,7 @@ def require_well_formed(node: Node, schema: defs.OpSchema) -> None:
         raise Refusal("it lacks an output, or has too many")
     given, declared = {each.name: each.type for each in node.proto.attribute}, schema.attributes
     faulty = [
-        name for name, kind in given.items() if name not in declared or declared[name].type.value != kind
+        name for name, kind in given.items() if name not in declared or attribute_kind(declared[name]) != kind
     ]
     faulty += [name for name, each in declared.items() if each.required and name not in given]
     if faulty:

@@ -11,5 +11,5 @@ def remove_unused_parts(run: Run) -> None:
     model, unused = remove_unused(run.model)
     if model is not run.model:
         run.go_on_with(Facts(model))
-    nodes, initializers, functions = map(len, unused)
-    run.applied += Counter(node=nodes, initializer=initializers, function=functions)
+    nodes, initializers, functions = unused.nodes, unused.initializers, unused.functions
+    run.applied += Counter(node=len(nodes), initializer=len(initializers), function=len(functions))

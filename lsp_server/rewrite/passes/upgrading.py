@@ -70,7 +70,7 @@ def _upgraded(run: Run, node: Node, target: int) -> Draft | None:
     if not steps and not is_moved and not new.deprecated:
         return None
     require_well_formed(node, old)
-    draft = Draft(run.names, node.op_type, [node])
+    draft = Draft(run.bench, node.op_type, [node])
     draft.opsets = {**node.graph.opsets, "": target}
     change = Change(draft, old)
     for adapt in steps:

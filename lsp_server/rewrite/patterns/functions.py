@@ -60,6 +60,13 @@ def equal(one: Any, other: Any) -> bool:
     )
 
 
+def _unequal(one: Any, other: Any) -> bool:
+    """`w.value != 0` means that no element is 0, as it must if it is to guard a division."""
+    if any(isinstance(side, np.ndarray) for side in (one, other)) and 0 in map(np.ndim, (one, other)):
+        return _ordered(operator.ne, one, other)
+    return not equal(one, other)
+
+
 def holds_for_all(*tests: Callable[[], Any]) -> bool:
     """One false test settles it, even when another cannot be decided."""
     undecided = None
@@ -182,7 +189,7 @@ FUNCTIONS: Mapping[str, Function] = MappingProxyType(
         "or": Function(2, "({} | {})"),
         "not": Function(1, "~{}", operator.not_),
         "equal": Function(2, "({} == {})", equal),
-        "unequal": Function(2, "({} != {})", lambda one, other: not equal(one, other)),
+        "unequal": Function(2, "({} != {})", _unequal),
         "less": Function(2, "({} < {})", partial(_ordered, operator.lt)),
         "at_most": Function(2, "({} <= {})", partial(_ordered, operator.le)),
         "greater": Function(2, "({} > {})", partial(_ordered, operator.gt)),

@@ -151,7 +151,7 @@ class Matcher:
     def _draft(self, rule: Rule, nodes: list[Node], variables: dict[str, Any], results: list[Value]) -> Draft:
         if rejection := self._run.rejection(self._pass.name, nodes):
             raise Refusal(rejection)
-        draft = Draft(self._run.names, self._pass.name, nodes)
+        draft = Draft(self._run.bench, self._pass.name, nodes)
         draft.require_supported_opset()
         draft_replacement(draft, rule.replacement, variables, results)
         operators = [[node.op_type for node in each] for each in (nodes, draft.nodes)]

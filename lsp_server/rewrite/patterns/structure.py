@@ -5,7 +5,8 @@ fails only on those is known as a near match.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from functools import partial
+from itertools import islice, permutations
 from typing import Any, NamedTuple
 
 from lsp_server.base.wording import plural, printable, quote
@@ -21,6 +22,7 @@ COMMUTATIVE = frozenset(
 # Each commutative operator doubles the ways to try, so the search from one node is bounded.
 _MOST_TRIES = 5_000
 _MOST_PERMUTED_INPUTS = 4
+_MOST_ORDERS = 100_000
 
 
 class _Goal(NamedTuple):
@@ -112,7 +114,7 @@ class Search:
             self._stop(binding, goal, f"is not output {output.slot} of its node")
         else:
             bound = binding._replace(nodes={**binding.nodes, output.step: node})
-            for values in _arrangements(step, node):
+            for values in _arrangements(self._pattern, step, node):
                 yield bound, (*(_Goal(*pair, node) for pair in zip(step.inputs, values, strict=True)), *rest)
 
     def _find_result(self, binding: Binding, result: Term) -> Iterator[_State]:
@@ -148,7 +150,7 @@ class Search:
             self.furthest = list(binding.nodes.values()), reason
 
 
-def _arrangements(step: Operation, node: Node) -> Iterator[Sequence[Any]]:
+def _arrangements(pattern: Body, step: Operation, node: Node) -> Iterator[Sequence[Any]]:
     """The node's inputs, one for each of the step's, in every order that computes the same."""
     has_spread = bool(step.inputs) and isinstance(step.inputs[-1], Spread)
     single = len(step.inputs) - has_spread
@@ -159,14 +161,17 @@ def _arrangements(step: Operation, node: Node) -> Iterator[Sequence[Any]]:
     if not commutes or single > _MOST_PERMUTED_INPUTS:
         yield (*inputs[:single], inputs[single:]) if has_spread else inputs[:single]
         return
-    # An input that no node makes cannot fit an operator, and a long Sum would be slow to try in every order.
-    for slots in permutations(range(len(inputs)), single):
+    # A Sum may have thousands of inputs, so only those from the right operator are tried.
+    for slots in islice(permutations(range(len(inputs)), single), _MOST_ORDERS):
+        checkpoint()
         picked = [inputs[slot] for slot in slots]
         if not has_spread:
             yield picked
-        elif all(map(_may_fit, step.inputs, picked)):
+        elif all(map(partial(_may_fit, pattern), step.inputs, picked)):
             yield (*picked, tuple(value for slot, value in enumerate(inputs) if slot not in slots))
 
 
-def _may_fit(term: Term, value: Value | None) -> bool:
-    return not isinstance(term, Output) or (value is not None and value.producer is not None)
+def _may_fit(pattern: Body, term: Term, value: Value | None) -> bool:
+    if not isinstance(term, Output) or isinstance(step := pattern.steps[term.step], Either):
+        return True
+    return value is not None and value.producer is not None and value.producer.op_type == step.op_type

@@ -77,6 +77,18 @@ def test_a_weight_that_something_else_uses_stays_as_it_is(source):
     assert list(outcome.model.find_value("w").stored.dims) == [4, 3]
 
 
+def test_a_weight_that_had_to_be_an_input_is_a_constant():
+    source = """<ir_version: 3, opset_import: ["" : 8]>
+    net (float[n, 3] x, float[4, 3] w, float[4] c) => (float[n, 4] y) {
+        y = Gemm <transB = 1, alpha = 2.0> (x, w, c)
+    }"""
+    assert rewritten(model_of(source, w=(4, 3), c=(4,)), "gemm-to-matmul").operators == [
+        "MatMul",
+        "Mul",
+        "Add",
+    ]
+
+
 def test_a_constant_node_in_a_branch_is_transposed_in_place():
     source = """net (float[n, 2] x, bool flag) => (float[n, 1] y) {
         y = If (flag) <

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -52,6 +55,18 @@ CALLS = {
 }
 
 
+MANUAL = (Path(__file__).parents[3] / "docs" / "passes.md").read_text(encoding="utf-8")
+
+
+def documented(heading):
+    """The words in the manual's table whose first column has this heading."""
+    return set(re.findall(r"\w+", MANUAL.partition(f"| {heading} |")[2].partition("\n\n")[0]))
+
+
+def test_the_manual_lists_every_recipe():
+    assert RECIPES.keys() <= documented("Composite")
+
+
 def calling(call, opset, dtype="float"):
     source = f"net ({dtype}[n, 4, 3, 6] x) => ({dtype}[n, 4, 3, 6] y) {{ y = {call} }}"
     return model_of(source, opset, c=(4,), w=(6,))
@@ -61,7 +76,7 @@ def calling(call, opset, dtype="float"):
 def test_recipes_at_every_opset_where_something_changes(call):
     for opset in sorted({max(CALLS[call], opset) for opset in (8, 10, 11, 13, 18, 24)}):
         outcome = rewritten(calling(call, opset), "lower")
-        assert RECIPES.keys().isdisjoint(outcome.operators), outcome.reasons
+        assert set(outcome.operators) <= documented("Primitive"), outcome.reasons
 
 
 @pytest.mark.parametrize(

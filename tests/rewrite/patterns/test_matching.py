@@ -181,6 +181,16 @@ def test_specs(left, right, matches):
     assert ("Add" in rewritten(net("y = Sub (x, w)", w=(4,)), negate).operators) == matches
 
 
+@pytest.mark.parametrize(("divisor", "matches"), [([1, 2, 4, 8], True), ([1, 2, 0, 8], False)])
+def test_unequal_to_a_number_means_every_element(divisor, matches):
+    def pattern(op, x, w):
+        op.require(w.value != 0, "it has a zero")
+        return op.Mul(x, w)
+
+    divide = pass_of(pattern, lambda op, x, w: op.Div(x, op.Reciprocal(w)))
+    assert ("Div" in rewritten(net("y = Mul (x, w)", w=np.float32(divisor)), divide).operators) == matches
+
+
 def test_an_operator_with_several_outputs():
     def pattern(op, x, axis):
         return op.Concat(*op.Split(x, axis=axis, outputs=2), axis=axis)

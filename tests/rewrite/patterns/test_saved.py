@@ -38,6 +38,13 @@ def test_the_saved_example_is_the_python_one():
     assert load_saved_passes(EXAMPLES / "tidy.json") == load_pass_file(EXAMPLES / "tidy.py")
 
 
+def test_the_example_of_the_manual(tmp_path):
+    manual = (EXAMPLES.parents[1] / "docs" / "passes.md").read_text(encoding="utf-8")
+    (path := tmp_path / "manual.py").write_text(manual.partition("```python")[2].partition("```")[0])
+    source = "net (float[n] x) => (float[n] y) { a = LeakyRelu (x)  y = LeakyRelu <alpha = 0.5> (a) }"
+    assert rewritten(source, *load_pass_file(path)).operators == ["LeakyRelu"]
+
+
 def test_saving_loses_nothing(tmp_path):
     @pattern_pass
     def unusual():

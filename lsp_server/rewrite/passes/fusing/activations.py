@@ -1,20 +1,21 @@
 """Gelu, exact and approximate, and Softmax."""
 
-import math
-from typing import Any
+# These read as a user's passes do. Every parameter is a symbol, so annotations would tell nothing.
+# mypy: allow-untyped-defs, allow-untyped-calls
 
-from lsp_server.rewrite.passes.fusing.forms import Operand, are_last_axes, quotient, square
+import math
+
+from lsp_server.rewrite.passes.fusing.forms import are_last_axes, quotient, square
 from lsp_server.rewrite.patterns import pattern_pass
-from lsp_server.rewrite.patterns.builder import Builder
 
 _CUBIC_WEIGHT = 0.044715
 _TANH_SCALE = math.sqrt(2 / math.pi)
 
 
-def _gated(op: Builder, x: Operand, curve: Operand) -> Operand:
+def _gated(op, x, curve):
     """x * (1 + curve) / 2, in any order."""
 
-    def half(tensor: Operand) -> Operand:
+    def half(tensor):
         return op.either(op.Mul(tensor, 0.5), op.Div(tensor, 2))
 
     gate = op.Add(curve, 1)
@@ -22,11 +23,11 @@ def _gated(op: Builder, x: Operand, curve: Operand) -> Operand:
 
 
 @pattern_pass
-def gelu() -> Any:
-    def exact(op: Builder, x: Operand) -> Operand:
+def gelu():
+    def exact(op, x):
         return _gated(op, x, op.Erf(op.either(op.Div(x, math.sqrt(2)), op.Mul(x, math.sqrt(0.5)))))
 
-    def approximate(op: Builder, x: Operand) -> Operand:
+    def approximate(op, x):
         cube = op.either(op.Pow(x, 3), op.Mul(x, square(op, x)))
         expanded = op.Mul(op.Add(x, op.Mul(cube, _CUBIC_WEIGHT)), _TANH_SCALE)
         weighted_square = op.either(op.Mul(op.Mul(x, _CUBIC_WEIGHT), x), op.Mul(square(op, x), _CUBIC_WEIGHT))
@@ -37,8 +38,8 @@ def gelu() -> Any:
 
 
 @pattern_pass
-def softmax() -> Any:
-    def pattern(op: Builder, x: Operand, axes: Operand) -> Operand:
+def softmax():
+    def pattern(op, x, axes):
         powers = op.Exp(op.either(op.Sub(x, op.ReduceMax(x, axes=axes)), x))
         op.require(axes.is_given & (axes.length > 0), "it does not name its axes")
         op.require((op.opset < 13) | (axes.length == 1), "Softmax takes only one axis from opset 13 on")
@@ -47,7 +48,7 @@ def softmax() -> Any:
         )
         return quotient(op, powers, op.ReduceSum(powers, axes=axes))
 
-    def replacement(op: Builder, x: Operand, axes: Operand) -> Operand:
+    def replacement(op, x, axes):
         first_of_last = op.choose(op.opset >= 11, -axes.length, x.rank - axes.length)
         return op.Softmax(x, axis=op.choose(op.opset >= 13, axes[0], first_of_last))
 

@@ -1,24 +1,15 @@
 """MatMul with Add, Conv with BatchNormalization, and chains of Add."""
 
-from typing import Any
+# These read as a user's passes do. Every parameter is a symbol, so annotations would tell nothing.
+# mypy: allow-untyped-defs, allow-untyped-calls
 
-from lsp_server.rewrite.passes.fusing.forms import Operand, is_scalar_for
+from lsp_server.rewrite.passes.fusing.forms import is_scalar_for
 from lsp_server.rewrite.patterns import pattern_pass
-from lsp_server.rewrite.patterns.builder import Builder
 
 
 @pattern_pass
-def matmul_with_add() -> Any:
-    def pattern(
-        op: Builder,
-        a: Operand,
-        b: Operand,
-        c: Operand,
-        alpha: Operand,
-        beta: Operand,
-        a_order: Operand,
-        b_order: Operand,
-    ) -> Operand:
+def matmul_with_add():
+    def pattern(op, a, b, c, alpha, beta, a_order, b_order):
         left, right = op.either(op.Transpose(a, perm=a_order), a), op.either(op.Transpose(b, perm=b_order), b)
         product = op.MatMul(left, right)
         result = op.Add(op.either(op.Mul(product, alpha), product), op.either(op.Mul(c, beta), c))
@@ -33,67 +24,28 @@ def matmul_with_add() -> Any:
             op.require(~factor.is_given | (is_exact & (factor.value != 0)), "its factor is not one float32")
         return result
 
-    def replacement(
-        op: Builder,
-        a: Operand,
-        b: Operand,
-        c: Operand,
-        alpha: Operand,
-        beta: Operand,
-        a_order: Operand,
-        b_order: Operand,
-    ) -> Operand:
-        def factor(constant: Operand) -> Operand:
+    def replacement(op, a, b, c, alpha, beta, a_order, b_order):
+        def factor(constant):
             return op.choose(constant.is_given, constant.value.item(), None)
 
-        def is_swapped(order: Operand) -> Operand:
+        def is_swapped(order):
             return op.choose(order.is_given, 1, None)
 
-        return op.Gemm(
-            a,
-            b,
-            c,
-            alpha=factor(alpha),
-            beta=factor(beta),
-            transA=is_swapped(a_order),
-            transB=is_swapped(b_order),
-        )
+        swaps = {"transA": is_swapped(a_order), "transB": is_swapped(b_order)}
+        return op.Gemm(a, b, c, alpha=factor(alpha), beta=factor(beta), **swaps)
 
     return pattern, replacement
 
 
 @pattern_pass
-def conv_with_batch_normalization() -> Any:
-    def pattern(
-        op: Builder,
-        x: Operand,
-        weight: Operand,
-        bias: Operand,
-        scale: Operand,
-        shift: Operand,
-        mean: Operand,
-        variance: Operand,
-        epsilon: Operand,
-        momentum: Operand,
-        **settings: Operand,
-    ) -> Operand:
+def conv_with_batch_normalization():
+    def pattern(op, x, weight, bias, scale, shift, mean, variance, epsilon, momentum, **settings):
         conv = op.either(op.Conv(x, weight, bias, **settings), op.Conv(x, weight, **settings))
         for vector in (scale, shift, mean, variance):
             op.require(vector.shape == weight.shape[:1], "its statistics are not one number for each channel")
         return op.BatchNormalization(conv, scale, shift, mean, variance, epsilon=epsilon, momentum=momentum)
 
-    def replacement(
-        op: Builder,
-        x: Operand,
-        weight: Operand,
-        bias: Operand,
-        scale: Operand,
-        shift: Operand,
-        mean: Operand,
-        variance: Operand,
-        epsilon: Operand,
-        **settings: Operand,
-    ) -> Operand:
+    def replacement(op, x, weight, bias, scale, shift, mean, variance, epsilon, **settings):
         factor = scale.value / (variance.value + epsilon) ** 0.5
         per_filter = factor.reshape(op.join([-1], op.full([weight.rank - 1], 1)))
         offset = op.choose(bias.is_given, bias.value, 0.0) - mean.value
@@ -103,25 +55,25 @@ def conv_with_batch_normalization() -> Any:
 
 
 @pattern_pass
-def add_chains() -> Any:
+def add_chains():
     """Each sweep joins neighbours in pairs, so a chain of n takes log n of them."""
 
-    def require_broadcasting(op: Builder) -> None:
+    def require_broadcasting(op):
         op.require(op.opset >= 8, "Sum cannot broadcast before opset 8. `--opset 8` upgrades the model")
 
-    def add_of_add(op: Builder, a: Operand, b: Operand, c: Operand) -> Operand:
+    def add_of_add(op, a, b, c):
         require_broadcasting(op)
         return op.Add(op.Add(a, b), c)
 
-    def add_of_sum(op: Builder, terms: Operand, c: Operand) -> Operand:
+    def add_of_sum(op, terms, c):
         require_broadcasting(op)
         return op.Add(op.Sum(*terms), c)
 
-    def sum_of_add(op: Builder, a: Operand, b: Operand, others: Operand) -> Operand:
+    def sum_of_add(op, a, b, others):
         require_broadcasting(op)
         return op.Sum(op.Add(a, b), *others)
 
-    def sum_of_sum(op: Builder, terms: Operand, others: Operand) -> Operand:
+    def sum_of_sum(op, terms, others):
         return op.Sum(op.Sum(*terms), *others)
 
     return [

@@ -1,25 +1,23 @@
 """LayerNormalization and RMSNormalization, with the casts that exporters put into 16-bit models."""
 
-from typing import Any
+# These read as a user's passes do. Every parameter is a symbol, so annotations would tell nothing.
+# mypy: allow-untyped-defs, allow-untyped-calls
 
-from lsp_server.rewrite.passes.fusing.forms import Operand, are_last_axes, is_scalar_for, quotient, square
+from lsp_server.rewrite.passes.fusing.forms import are_last_axes, is_scalar_for, quotient, square
 from lsp_server.rewrite.patterns import pattern_pass
-from lsp_server.rewrite.patterns.builder import Builder
 
 
-def _maybe_cast(op: Builder, x: Operand, dtype: Operand) -> Operand:
+def _maybe_cast(op, x, dtype):
     return op.either(op.Cast(x, to=dtype), x)
 
 
-def _normalized(op: Builder, x: Operand, spread: Operand, axes: Operand, epsilon: Operand) -> Operand:
+def _normalized(op, x, spread, axes, epsilon):
     """`x` over the root of the mean square of `spread`."""
     mean_square = op.ReduceMean(square(op, spread), axes=axes)
     return quotient(op, x, op.Sqrt(op.either(op.Add(mean_square, epsilon), mean_square)))
 
 
-def _require_normalization(
-    op: Builder, x: Operand, result: Operand, axes: Operand, wide: Operand, epsilon: Operand
-) -> None:
+def _require_normalization(op, x, result, axes, wide, epsilon):
     op.require(are_last_axes(op, x, axes), "it does not normalize over the last axes")
     op.require(~epsilon.is_given | is_scalar_for(epsilon, x), "its epsilon is not one constant number")
     is_no_narrower = wide.is_in(x.dtype, "float64") | ((wide == "float32") & (x.dtype != "float64"))
@@ -27,40 +25,28 @@ def _require_normalization(
     op.require(~wide.is_given | keeps_dtype, "its casts change the dtype or lose precision")
 
 
-def _require_affine(op: Builder, x: Operand, axes: Operand, parameter: Operand, name: str) -> None:
+def _require_affine(op, x, axes, parameter, name):
     has_shape = parameter.shape == x.shape[-axes.length :]
     op.require(
         ~parameter.is_given | has_shape, f"its {name} is not known to have the shape of the normalized axes"
     )
 
 
-def _require_scale(op: Builder, x: Operand, axes: Operand, scale: Operand) -> None:
+def _require_scale(op, x, axes, scale):
     _require_affine(op, x, axes, scale, "scale")
-    op.require(
-        scale.is_given | (x.shape[-axes.length :] >= 0), "it has no scale, and none can be made for it"
-    )
+    has_fixed_size = x.shape[-axes.length :] >= 0
+    op.require(scale.is_given | has_fixed_size, "it has no scale, and none can be made for it")
 
 
-def _arguments(
-    op: Builder, x: Operand, axes: Operand, epsilon: Operand, scale: Operand
-) -> tuple[Operand, dict[str, Operand]]:
+def _arguments(op, x, axes, epsilon, scale):
     ones = op.full(x.shape[-axes.length :], 1.0)
     keywords = {"axis": -axes.length, "epsilon": op.choose(epsilon.is_given, epsilon.value.item(), 0.0)}
     return op.choose(scale.is_given, scale, ones), keywords
 
 
 @pattern_pass
-def layer_normalization() -> Any:
-    def pattern(
-        op: Builder,
-        x: Operand,
-        axes: Operand,
-        epsilon: Operand,
-        scale: Operand,
-        bias: Operand,
-        wide: Operand,
-        narrow: Operand,
-    ) -> Operand:
+def layer_normalization():
+    def pattern(op, x, axes, epsilon, scale, bias, wide, narrow):
         widened = _maybe_cast(op, x, wide)
         mean = op.ReduceMean(widened, axes=axes)
         # Hand-written layers subtract the mean twice. Both of these may also match one node.
@@ -74,9 +60,7 @@ def layer_normalization() -> Any:
         _require_affine(op, x, axes, bias, "bias")
         return result
 
-    def replacement(
-        op: Builder, x: Operand, axes: Operand, epsilon: Operand, scale: Operand, bias: Operand
-    ) -> Operand:
+    def replacement(op, x, axes, epsilon, scale, bias):
         scale, keywords = _arguments(op, x, axes, epsilon, scale)
         return op.LayerNormalization(x, scale, bias, **keywords)
 
@@ -84,16 +68,8 @@ def layer_normalization() -> Any:
 
 
 @pattern_pass
-def rms_normalization() -> Any:
-    def pattern(
-        op: Builder,
-        x: Operand,
-        axes: Operand,
-        epsilon: Operand,
-        scale: Operand,
-        wide: Operand,
-        narrow: Operand,
-    ) -> Operand:
+def rms_normalization():
+    def pattern(op, x, axes, epsilon, scale, wide, narrow):
         widened = _maybe_cast(op, x, wide)
         normal = _maybe_cast(op, _normalized(op, widened, widened, axes, epsilon), narrow)
         result = op.either(op.Mul(normal, scale), normal)
@@ -102,7 +78,7 @@ def rms_normalization() -> Any:
         _require_scale(op, x, axes, scale)
         return result
 
-    def replacement(op: Builder, x: Operand, axes: Operand, epsilon: Operand, scale: Operand) -> Operand:
+    def replacement(op, x, axes, epsilon, scale):
         scale, keywords = _arguments(op, x, axes, epsilon, scale)
         stash_type = op.choose(x.dtype == "float64", "float64", None)
         return op.RMSNormalization(x, scale, stash_type=stash_type, **keywords)

@@ -88,7 +88,7 @@ class _Sweep:
             raise Refusal(reason)
         if any(name and value is None for name, value in zip(node.input_names, node.inputs, strict=True)):
             raise Refusal("it reads a tensor that nothing defines")
-        draft = Draft(run.names, node.op_type, [node])
+        draft = Draft(run.bench, node.op_type, [node])
         outputs = self._expand(draft, node)
         results = {old: new for old, new in zip(node.outputs, outputs, strict=False) if old and new.name}
         if len(results) != (wanted := sum(map(bool, node.outputs))):

@@ -72,7 +72,7 @@ class _Inliner:
         for node in graph.node:
             self.instantiate(node, scope)
             if node.name:
-                node.name = self._draft.names.nodes.make(text_of(node.name))
+                node.name = self._draft.bench.node_names.make(text_of(node.name))
         for entry in [*defined, *graph.output, *graph.value_info]:
             if entry.name in scope:
                 entry.name = scope[entry.name]
