@@ -29,6 +29,7 @@ def run(models: Path) -> str:
     ]
     return (
         "### Checking a model\n\n"
-        f"Wall time and peak memory of the whole process, weight scan included: the median of {_ROUNDS} runs in turn, "
-        "with the file in the page cache. A ratio is our time over the peer's.\n\n" + table(header, rows)
+        "Wall time and peak memory of the whole process, weight scan included: the median of "
+        f"{_ROUNDS} runs in turn, with the file in the page cache. A ratio is our time over the peer's.\n\n"
+        + table(header, rows)
     )

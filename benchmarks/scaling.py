@@ -18,13 +18,14 @@ def run(_models: Path) -> str:
         small, large = side_by_side([[ONNX_LSP, "check", path] for path in paths], rounds=3)
         write_heavy_model(heavy := Path(scratch, "heavy.onnx"), gigabytes=4)
         weighty = measure([ONNX_LSP, "check", heavy])
-    growth = f"{large.seconds / small.seconds:.1f} times the time, {large.megabytes / small.megabytes:.1f} times the memory"
+    slower, larger = large.seconds / small.seconds, large.megabytes / small.megabytes
     rows = [
         ["10,000 nodes", str(small)],
-        ["100,000 nodes", f"{large} ({growth})"],
+        ["100,000 nodes", f"{large} ({slower:.1f} times the time, {larger:.1f} times the memory)"],
         ["4 GB of weights in one file", str(weighty)],
     ]
     return (
-        "### Large models\n\nThe whole `onnx-lsp check` process on generated models, weight scan included.\n\n"
+        "### Large models\n\n"
+        "The whole `onnx-lsp check` process on generated models, weight scan included.\n\n"
         + table(["Model", "Time and peak memory"], rows)
     )

@@ -24,9 +24,10 @@ _EDITS, _EDITS_PER_EXPORT = 3600, 30
 def run(models: Path) -> str:
     rows = [_while_pipers_load(models), _in_a_large_workspace(), _over_an_hour(models)]
     return (
-        "### The server under load\n\nA client hovers every 10 ms over stdio and times each reply. The hour is "
-        f"{_EDITS:,} edits, to a Python file and a text model in turn, with a re-export of minilm after every "
-        f"{_EDITS_PER_EXPORT}, sent without pauses. Memory is resident memory.\n\n"
+        "### The server under load\n\n"
+        "A client hovers every 10 ms over stdio and times each reply. The hour is "
+        f"{_EDITS:,} edits, to a Python file and a text model in turn, with a re-export of minilm "
+        f"after every {_EDITS_PER_EXPORT}, sent without pauses. Memory is resident memory.\n\n"
         + table(["Load", "Result"], rows)
     )
 

@@ -12,6 +12,7 @@ from lsp_server.base.files import FileChangedError, Stamp, UnreadableFileError, 
 from lsp_server.base.filtering import filter_diagnostics
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Location, Text
+from lsp_server.base.wording import printable
 from lsp_server.base.work import collector_paused
 from lsp_server.model.index import Model
 from lsp_server.model.limits import LimitError
@@ -51,8 +52,14 @@ class ModelDocument:
         if self.model is None:
             content = "".join(f"# {diagnostic.message}\n" for diagnostic in self.unreadable)
             return Listing(Text(self.path, content, is_view=True), syntax.SourceMap())
-        with collector_paused():
-            content, source_map = syntax.print_model(self.model.proto)
+        try:
+            with collector_paused():
+                content, source_map = syntax.print_model(self.model.proto)
+        except Exception as error:  # noqa: BLE001
+            content, source_map = (
+                f"# {printable(report_bug('printing the model', error))}\n",
+                syntax.SourceMap(),
+            )
         return Listing(Text(self.path, content, is_view=True), source_map)
 
     @property
@@ -103,15 +110,18 @@ def open_document(path: Path, settings: Settings) -> ModelDocument:
 
 def document_of_text(text: Text, settings: Settings, stamp: Stamp | None = None) -> ModelDocument:
     try:
-        with collector_paused():
-            parsed = syntax.parse(text.content)
-        model = Model(parsed.proto, text.path, stamp)
+        return _parse_and_check(text, settings, stamp)
     except Exception as error:  # noqa: BLE001
         written = Listing(text, syntax.SourceMap())
         return ModelDocument(
             text.path, settings, stamp, unreadable=(_refusal(Location(text), error),), written=written
         )
-    written = Listing(text, parsed.source_map)
+
+
+def _parse_and_check(text: Text, settings: Settings, stamp: Stamp | None) -> ModelDocument:
+    with collector_paused():
+        parsed = syntax.parse(text.content)
+    model, written = Model(parsed.proto, text.path, stamp), Listing(text, parsed.source_map)
     if not parsed.faults:
         return replace(document_of_model(model, settings), written=written)
     # What the parser skipped would show up as undefined and unused tensors, so the rules wait for whole text.

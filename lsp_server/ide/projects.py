@@ -1,5 +1,6 @@
 """Which workspace folder a file belongs to, and which settings apply to it."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -63,7 +64,7 @@ class Projects:
 def _is_configured(folder: Path) -> bool:
     for name in CONFIGURATION_FILES:
         try:
-            if "onnx-lsp" in name + decode(read_bytes(folder / name)):
+            if re.search("onnx[-_]lsp", name + decode(read_bytes(folder / name))):
                 return True
         except OnnxLspError:
             continue

@@ -19,7 +19,7 @@ def register(server: Server) -> None:
 
 def _register_typing(server: Server) -> None:
     @server.request(
-        types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=list("\"'/{<"))
+        types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=list("\"'/{<@"))
     )
     async def complete(params: types.CompletionParams) -> types.CompletionList | None:
         if (document := await server.document(params.text_document.uri)) is None:
@@ -38,7 +38,7 @@ def _register_typing(server: Server) -> None:
         return types.CompletionList(is_incomplete=False, items=converted) if items else None
 
     @server.request(
-        types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(trigger_characters=["(", ","])
+        types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(trigger_characters=list("(,<"))
     )
     async def signature_help(params: types.SignatureHelpParams) -> types.SignatureHelp | None:
         document = await server.model_document(params.text_document.uri)

@@ -6,13 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from lsp_server.base.settings import Settings
-from lsp_server.base.text import Encoding
 from lsp_server.ide.projects import Projects
 from lsp_server.protocol.places import Places
 from lsp_server.protocol.server import Client, Server
@@ -56,9 +55,7 @@ class _Session:
 
     def initialize(self, params: types.InitializeParams) -> None:
         server, options = self._server, _as_mapping(params.initialization_options)
-        server.documents.encoding = cast(
-            Encoding, types.PositionEncodingKind(server.workspace.position_encoding).value
-        )
+        server.documents.encoding = types.PositionEncodingKind(server.workspace.position_encoding).value
         server.client = Client(
             reports_on_views=options.get("textView") is True,
             has_editor_commands=options.get("editorCommands") is True,
@@ -69,7 +66,7 @@ class _Session:
         )
         has_views = server.client.reports_on_views or server.client.has_text_document_content
         server.places = Places(server.documents, has_views)
-        uris = list(server.workspace.folders) or [server.workspace.root_uri or ""]
+        uris = [folder.uri for folder in params.workspace_folders or ()] or [server.workspace.root_uri or ""]
         self._roots = [path for uri in uris if (path := path_of(uri))]
         self._pushed = _as_mapping(options.get("settings"))
         server.ide.inputs.projects = self._projects({})

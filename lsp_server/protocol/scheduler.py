@@ -160,7 +160,8 @@ class Scheduler:
     def _run(self, job: Job) -> None:
         self._running.append(job)
         self._look_at = 0
-        result, failure = None, None
+        result: object = None
+        failure: BaseException | None = None
         try:
             result = job.work()
         except (Cancelled, OnnxLspError) as error:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
@@ -69,12 +68,13 @@ class Server(LanguageServer):
         return self.ide.snapshot
 
     def request(self, method: str, options: object = None) -> Callable[[_Handler], object]:
-        """Registers a request's handler. An `OnnxLspError` from it becomes an error reply with its message."""
+        """Registers a request's handler. An `OnnxLspError` from it becomes an error reply."""
         return lambda handler: self.feature(method, options)(_replying_to_refusals(handler))
 
     def editor_command(self, name: str) -> Callable[[_Handler], object]:
-        """Like `request`, for `workspace/executeCommand`. The arguments are plain JSON and not yet checked."""
-        return lambda handler: self.command(name)(_replying_to_refusals(handler))
+        """Like `request`, for `workspace/executeCommand`. The arguments are unchecked JSON."""
+        # pygls's own decorator would pass the server for a first parameter of type `object`.
+        return lambda handler: self.protocol.fm.commands.setdefault(name, _replying_to_refusals(handler))
 
     def report_server_error(self, error: Exception, source: object) -> None:
         """A refused request has its reply, and pygls logs the rest. A pop-up would only repeat them."""
@@ -82,7 +82,10 @@ class Server(LanguageServer):
 
     def supports(self, capability: str) -> bool:
         """Whether the editor has a capability, such as "window.work_done_progress"."""
-        return bool(get_capability(self.client_capabilities, capability))
+        names = capability.split(".")
+        return bool(
+            functools.reduce(lambda part, name: getattr(part, name, None), names, self.client_capabilities)
+        )
 
     def path_argument(self, uri: object) -> Path:
         if not isinstance(uri, str) or (path := path_of(uri)) is None:

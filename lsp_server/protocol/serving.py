@@ -66,6 +66,8 @@ async def _run(server: Server, incoming: BinaryIO, outgoing: BinaryIO) -> int:
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
-    """pygls logs a traceback for each refusal, and a warning for each cancellation that came too late."""
+    """pygls logs a traceback for each refusal or malformed message, and warns of late cancellations."""
     error = record.exc_info[1] if record.exc_info else None
-    return not isinstance(error, JsonRpcException) and not str(record.msg).startswith("Cancel notification")
+    return not isinstance(error, JsonRpcException) and not str(record.msg).startswith(
+        ("Cancel notification", "Unable to deserialize")
+    )

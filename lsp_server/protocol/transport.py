@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import logging
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -90,12 +91,17 @@ class Transport(LanguageServerProtocol):
         # pygls would take a result type that it keeps for one of our own requests with the same id.
         if error is not None:
             self._refuse(msg_id, error.code, error.message)
-        else:
-            self._send_data({"jsonrpc": self.VERSION, "id": msg_id, "result": result})
+            return
+        # pygls sends nothing for a result that JSON cannot hold, and invalid JSON for NaN. Raising here makes
+        # it reply with an error.
+        reply = {"jsonrpc": self.VERSION, "id": msg_id, "result": result}
+        body = json.dumps(reply, default=self._serialize_message, allow_nan=False).encode()
+        assert self.writer is not None
+        self.writer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 
     @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
-        """Unlike pygls's version, this allows optional arguments and passes a cancellation on to the command."""
+        """Unlike pygls's version, this allows optional arguments and lets a command be cancelled."""
         command, arguments = self.fm.commands.get(params.command), params.arguments or ()
         if command is None:
             raise JsonRpcInvalidParams(f"There is no command {params.command!r}")

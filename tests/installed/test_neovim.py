@@ -21,7 +21,8 @@ local function first_diagnostic(file)
 end
 local function hover(line, character)
   assert(vim.wait(60000, function() return #vim.lsp.get_clients({ bufnr = 0 }) > 0 end))
-  local params = { textDocument = { uri = vim.uri_from_bufnr(0) }, position = { line = line, character = character } }
+  local position = { line = line, character = character }
+  local params = { textDocument = { uri = vim.uri_from_bufnr(0) }, position = position }
   return vim.lsp.get_clients()[1]:request_sync("textDocument/hover", params, 60000, 0).result.contents.value
 end
 

@@ -112,7 +112,7 @@ def test_shutdown_during_work(editor, folder, slow_model):
 
 
 def test_the_server_ends_when_the_editor_goes_away(editor, folder):
-    editor.start(folder)
+    editor.start(folder, workspace={}, window={})
     editor.process.stdin.close()
     assert editor.process.wait(60) == 1
 

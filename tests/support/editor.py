@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = int(os.environ.get("ONNX_LSP_TEST_PATIENCE", "120"))
 CAPABILITIES = {
     "workspace": {
         "configuration": True,
