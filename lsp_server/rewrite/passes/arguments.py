@@ -9,7 +9,7 @@ from lsp_server.model.graph import Node, Value
 from lsp_server.model.protos import attribute_value, text_of
 from lsp_server.model.schemas import schema_of
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
-from lsp_server.rewrite.drafting.signatures import attribute_kind, default_of
+from lsp_server.rewrite.drafting.signatures import attribute_kind, default_of, is_optional
 
 HALF_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 
@@ -17,9 +17,11 @@ HALF_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 def require_well_formed(node: Node, schema: defs.OpSchema) -> None:
     if any(each.ref_attr_name for each in node.proto.attribute):
         raise Refusal("the caller of its function sets its attributes. `lower` inlines the function")
-    if not schema.min_input <= len(node.inputs) <= schema.max_input or not all(
-        node.inputs[: schema.min_input]
-    ):
+    lacks_one = any(
+        not value and not is_optional(formal)
+        for value, formal in zip(node.inputs, schema.inputs, strict=False)
+    )
+    if lacks_one or not schema.min_input <= len(node.inputs) <= schema.max_input:
         raise Refusal("it lacks an input, or has too many")
     if not schema.min_output <= len(node.outputs) <= schema.max_output:
         raise Refusal("it lacks an output, or has too many")

@@ -82,6 +82,14 @@ def test_weights_that_had_to_be_inputs_no_longer_are():
     assert [entry.name for entry in rewritten(model_of(source, w=(3,)), opset=13).proto.graph.input] == ["x"]
 
 
+def test_an_optional_input_may_be_left_out_before_a_required_one():
+    source = """net (float[1, 3, 2] x) => (float[1, 3, 2] y) {
+        y = Scan <num_scan_inputs = 1, body = b (float[2] p) => (float[2] q) { q = Neg (p) }> ("", x)
+    }"""
+    with pytest.raises(OnnxLspError, match="lost their batch axis"):
+        rewrite(document_for(source, 8), [], opset=13)
+
+
 def test_refusals():
     source = "net (float[n, 3] x) => (float[n, 3] y) { y = BatchNormalization <spatial = 0> (x, c, c, c, c) }"
     document = document_for(model_of(source, 8, c=(3,)))
