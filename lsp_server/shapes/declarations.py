@@ -8,6 +8,7 @@ from lsp_server.model.graph import Value
 from lsp_server.model.sites import Finding, Note, Part, Site
 from lsp_server.shapes.call import Scope
 from lsp_server.shapes.dims import Dim, Expr
+from lsp_server.shapes.facts import equal
 from lsp_server.shapes.faults import (
     DECLARED_OUTPUT_MISMATCH,
     DTYPE_MISMATCH,
@@ -65,7 +66,7 @@ def initializer_conflict(value: Value, declared: Type, stored: TensorType) -> Fi
 def _differs(declared: Dim | None, inferred: Dim | None, scope: Scope) -> bool:
     if declared is None or inferred is None or declared == inferred:
         return False
-    if (answer := scope.facts.equal(declared, inferred)) is not None:
+    if (answer := equal(declared, inferred, scope.facts)) is not None:
         return not answer
     # A fixed size is wrong for an axis that follows the inputs, unless the graph leaves those no freedom.
     assert isinstance(inferred, Expr)

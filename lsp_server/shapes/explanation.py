@@ -1,14 +1,14 @@
 """Turns a fault into a finding, with notes that lead to where each side got its size."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from lsp_server.base.wording import printable, quote
 from lsp_server.model.dtypes import INTEGERS, dtype_name
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.sites import Finding, Note
 from lsp_server.shapes.call import Call
-from lsp_server.shapes.dims import Dim
+from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault
 from lsp_server.shapes.types import UNKNOWN, TensorType, Type, innermost
 
@@ -24,23 +24,40 @@ def explain(call: Call, fault: Fault, types: Types, is_traced: bool) -> Finding:
     node = call.node
     doing = _SLOT.sub(lambda match: _describe(call, int(match[1])), fault.doing)
     claim = f"can {doing} only when" if fault.baked else f"cannot {doing}:"
-    notes = tuple(dict.fromkeys(_notes(call, fault, types))) if is_traced else ()
     message = f"{node.label} {claim} {printable(fault.reason)}"
+    notes = tuple(dict.fromkeys(_notes(call, fault, types))) if is_traced else ()
+    if fault.baked and (reshape := _folding_reshape(call, fault, types)):
+        message = f"{reshape.label} folds a dynamic axis into its -1, so {message}"
+        others = (note for note in notes if note.site != reshape.site)
+        node, notes = reshape, (Note(node.site, f"{node.label} needs a fixed size here"), *others)
     return Finding(fault.rule, fault.severity, message, node.site, node.subject, notes)
 
 
-def _notes(call: Call, fault: Fault, types: Types) -> Iterator[Note]:
+def _sides(call: Call, fault: Fault, types: Types) -> Iterator[tuple[Value, Dim | None]]:
+    """The inputs that a fault mentions, each with the size that it brings to the conflict."""
     inputs = call.node.inputs
-    for slot in map(int, _SLOT.findall(fault.doing)):
-        if slot >= len(inputs) or not (value := inputs[slot]):
-            continue
+    for place, slot in enumerate(map(int, _SLOT.findall(fault.doing))):
+        if slot < len(inputs) and (value := inputs[slot]):
+            own = [size for size in fault.sizes if _has_size(value, size, types)]
+            yield value, own[-1 if place else 0] if own else None
+
+
+def _folding_reshape(call: Call, fault: Fault, types: Types) -> Node | None:
+    """`x.view(1, -1)` runs at any batch size and only a later node fails, but it is the one to mend."""
+    for value, size in _sides(call, fault, types):
+        node = _size_origin(value, size, types).producer if isinstance(size, Expr) else None
+        if node and node.is_op("Reshape") and (target := node.inputs[-1]) and _has_size(target, -1, types):
+            return node
+    return None
+
+
+def _notes(call: Call, fault: Fault, types: Types) -> Iterator[Note]:
+    for value, size in _sides(call, fault, types):
         if fault.rule == DTYPE_MISMATCH:
             yield _dtype_note(value, types)
         else:
-            # A side that has both sizes brings the one in its own place.
-            own = [size for size in fault.sizes if _has_size(value, size, types)]
-            is_first = fault.doing.find(f"{{{slot}}}") == fault.doing.find("{")
-            yield _size_note(value, own[0 if is_first else -1] if own else None, types)
+            what = "its shape" if size is None else f"the size {size}"
+            yield _note(value, what, _size_origin(value, size, types), types)
     for name in fault.baked:
         value, axis = call.scope.names.axes[name][0]
         yield Note(value.site, f"Axis {axis} of input {quote(value.name)} is declared dynamic here")
@@ -60,20 +77,25 @@ def _has_size(value: Value, size: Dim, types: Types) -> bool:
     return size in (tensor.shape or ()) or (tensor.dtype in INTEGERS and size in (tensor.values or ()))
 
 
-def _size_note(value: Value, size: Dim | None, types: Types) -> Note:
-    origin = value
+def _size_origin(value: Value, size: Dim | None, types: Types) -> Value:
+    """Follows a size, or without one the whole shape, back to the first tensor that has it."""
+
+    def shares_it(other: Value) -> bool:
+        if size is None:
+            return _tensor(other, types).shape == _tensor(value, types).shape
+        return _has_size(other, size, types)
+
+    return _origin(value, shares_it)
+
+
+def _origin(value: Value, shares_it: Callable[[Value], bool]) -> Value:
     for _ in range(_LONGEST_TRAIL):
-        if (node := origin.producer) is None:
+        if not value.producer or not (
+            source := next(filter(shares_it, _likeliest_first(value.producer)), None)
+        ):
             break
-        if size is not None:
-            source = next((v for v in _likeliest_first(node) if _has_size(v, size, types)), None)
-        else:
-            shape = _tensor(origin, types).shape
-            source = next((v for v in filter(None, node.inputs) if _tensor(v, types).shape == shape), None)
-        if source is None:
-            break
-        origin = source
-    return _note(value, "its shape" if size is None else f"the size {size}", origin, types)
+        value = source
+    return value
 
 
 def _likeliest_first(node: Node) -> list[Value]:
@@ -82,12 +104,8 @@ def _likeliest_first(node: Node) -> list[Value]:
 
 
 def _dtype_note(value: Value, types: Types) -> Note:
-    dtype, origin = _tensor(value, types).dtype, value
-    for _ in range(_LONGEST_TRAIL):
-        inputs = filter(None, origin.producer.inputs) if origin.producer else ()
-        if (source := next((v for v in inputs if _tensor(v, types).dtype == dtype), None)) is None:
-            break
-        origin = source
+    dtype = _tensor(value, types).dtype
+    origin = _origin(value, lambda other: _tensor(other, types).dtype == dtype)
     return _note(value, f"the dtype {dtype_name(dtype)}", origin, types)
 
 

@@ -71,7 +71,9 @@ class Facts:
             return dim
         if (simple := self._simplified.get(dim)) is None:
             simple = self._without_empty_case(with_halves_merged(dim.rebuilt(self._simplified_atom)))
-            self._simplified[dim] = simple
+            simple = self._simplified[dim] = min(
+                [simple, *self._distributed(simple)], key=lambda d: len(str(d))
+            )
         return simple
 
     def assume_at_least(self, left: Dim, right: Dim) -> bool:
@@ -108,6 +110,15 @@ class Facts:
         if atom.kind in ("min", "max"):
             return self._extreme(atom.kind, spread(atom.kind, operands))
         return operands[0] // operands[1] if operands and operands[1] != 0 else of_atom(atom)
+
+    def _distributed(self, dim: Dim) -> Iterator[Dim]:
+        """Other spellings, such as `min(n, 3)` for `n - max(n - 3, 0)`."""
+        if isinstance(dim, Expr) and len(dim.terms) > 1:
+            for atom in dim.atoms:
+                if atom.kind in ("min", "max") and (factor := dim.terms.get((atom,))):
+                    rest = dim - of_atom(atom) * factor
+                    extreme = self.maximum if (atom.kind == "max") == (factor > 0) else self.minimum
+                    yield extreme(*(rest + operand * factor for operand in atom.operands))
 
     def _without_empty_case(self, dim: Dim) -> Dim:
         """A `min(n, 1)` only sets an empty axis apart, and often the plain form holds for that as well."""
@@ -240,10 +251,10 @@ class Facts:
         return min(sign * (end // by) for end in ends for by in divisors)
 
 
-def equal(left: Dim | None, right: Dim | None) -> bool | None:
+def equal(left: Dim | None, right: Dim | None, facts: Facts | None = None) -> bool | None:
     """Whether two sizes are equal at all sizes of their names, at none, or (None) it cannot be told."""
     try:
-        return None if left is None or right is None else Facts().equal(left, right)
+        return None if left is None or right is None else (facts or Facts()).equal(left, right)
     except ArithmeticError:
         return None
 

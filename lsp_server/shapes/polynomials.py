@@ -67,7 +67,8 @@ def divide(dividend: Terms, divisor: Terms) -> Terms | None:
         if rest is None or remainder or len(quotient) > MOST_TERMS:
             return None
         quotient[rest] = coefficient
-        dividend = add(dividend, multiply({rest: coefficient}, divisor), -1)
+        shifted = {tuple(sorted(rest + other)): factor for other, factor in divisor.items()}
+        dividend = add(dividend, shifted, -coefficient)
     return quotient
 
 

@@ -36,7 +36,8 @@ def _equate(call: Call, left: Dim, right: Dim, fault: Fault) -> None:
         raise _refusal(call, fault, names)
     _report_fixed_dims(call, fault, left - right)
     names = names_in(left, right)
-    if len(names) > 1 or any(facts.highest(Expr(name)) == LARGEST_SIZE for name in names):
+    is_bounded = len(names) < 2 and all(facts.highest(Expr(name)) < LARGEST_SIZE for name in names)
+    if not is_bounded and facts.simplified(left) != facts.simplified(right):
         record_equation(call, left, right)
 
 
@@ -198,15 +199,13 @@ def _rank_fault(slot: int, shape: Shape, wanted: str) -> Fault:
 
 def _report_fixed_dims(call: Call, fault: Fault, difference: Dim) -> None:
     names = [name for name in sorted(names_in(difference)) if name in call.scope.names.axes]
-    report_baked(
-        call, fault, {name: size for name in names if (size := only_size(call.facts, name)) is not None}
-    )
-    # With `batch * seq` fixed, each batch size leaves at most one length that works.
-    factors = sorted(names_in(difference))
-    if len(names) == len(factors) > 1:
+    sizes = {name: size for name in names if (size := only_size(call.facts, name)) is not None}
+    report_baked(call, fault, sizes)
+    if len(names) > 1:
+        # With `batch * seq` fixed, each batch size leaves at most one length that works.
         whole = product(map(Expr, names))
-        if (size := call.facts.highest(whole)) == call.facts.lowest(whole):
-            report_baked(call, fault, {str(whole): size}, product_of=names)
+        if (count := call.facts.highest(whole)) == call.facts.lowest(whole):
+            report_baked(call, fault, {str(whole): count}, product_of=names)
 
 
 def _refusal(call: Call, fault: Fault, names: frozenset[str]) -> Exception:

@@ -28,6 +28,7 @@ _GRID = [{"a": first, "b": second} for first, second in itertools.product(range(
         ((a * a + a * b) // (a + b), "a"),
         (-(a // 2), "-(a // 2)"),
         (Facts().minimum(a, 4 * ((a + 3) // 4)), "a"),
+        (Facts().simplified(a - Facts().maximum(a - 3, 0)), "min(a, 3)"),
         (Facts().minimum(512, a, a + 1), "min(a, 512)"),
         (Facts().simplified(a // 4 + (a // 4) % 2), "2 * ((a + 4) // 8)"),
         (Facts().simplified(Facts().maximum(Facts().minimum(a, 1) + a - 1, 0)), "a"),

@@ -105,6 +105,16 @@ def test_a_reshape_can_bake_several_dims():
     }""")
 
 
+def test_a_size_baked_by_a_reshape_is_reported_there_when_a_later_node_fails():
+    check("""
+    net (float[batch, 1, 2] x) => (float[1, 1] y) <int64[2] flat = {1, -1}, float[2, 1] w = {1, 2}>
+    {
+      row = Reshape (x, flat)    # warning: baked-size "only when batch is 1"
+      active = Relu (row)
+      y = MatMul (active, w)
+    }""")
+
+
 def test_two_baked_sizes_that_disagree_leave_none_that_works():
     check("""
     net (float[n] x) => (float[3] a, float[4] b) <int64[1] three = {3}, int64[1] four = {4}>

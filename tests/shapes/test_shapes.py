@@ -35,6 +35,20 @@ def test_sizes_survive_a_trip_through_floats():
     }""")
 
 
+def test_the_older_spellings_of_arange_and_repeat_interleave():
+    check("""
+    net (float[n, 3] x) => (int64[1, n] places, float[n, ?] repeated)
+    <int64 axis = {1}, int64 rank = {2}, int64[1] once = {1}>
+    {
+      rows = Shape <end = 1> (x)
+      ones = ConstantOfShape <value = int64[1] {1}> (rows)
+      places = NonZero (ones)       # shape: int64[1, n]
+      choices = Concat <axis = 0> (once, rows)
+      counts = OneHot (axis, rank, choices)
+      repeated = Tile (x, counts)   # shape: float32[n, 3 * n]
+    }""")
+
+
 def test_nothing_is_guessed():
     check("""
     net (float[m] a, float[n] b) => (float[?] head, float[?] sum, float[] squeezed)

@@ -48,7 +48,7 @@ def _constant_of_shape(call: Call) -> Output:
         return TensorType(filler.dtype)
     if filler.values and len(filler.values) == 1 and folding.fits(filler.dtype, shape):
         return folding.of_elements(filler.dtype, shape, folding.stretched(filler, shape))
-    return TensorType(filler.dtype, shape)
+    return TensorType(filler.dtype, shape, None, folding.extremes_of(filler))
 
 
 def _shape(call: Call) -> Output:
@@ -110,12 +110,25 @@ def _like(call: Call) -> Output:
 def _one_hot(call: Call) -> Output:
     require_count(call, 1, 1, against=1)
     require_count(call, 2, 2, against=2)
-    shape = call.shape(0)
-    axis = require_axis(call.integer("axis", -1), len(shape) + 1)
+    indices = call.shape(0)
+    axis = require_axis(call.integer("axis", -1), len(indices) + 1)
     depth = folding.convert(call.facts, (call.tensor(1).values or (None,))[0], TensorProto.INT64)
     if isinstance(depth, int) and depth < 1:
         raise Fault("use {1} as its depth", f"{depth} is less than 1")
-    return (*shape[:axis], depth if isinstance(depth, int | Expr) else None, *shape[axis:])
+    shape = (*indices[:axis], depth if isinstance(depth, int | Expr) else None, *indices[axis:])
+    hot, choices = call.scalar(0), call.tensor(2)
+    if (
+        isinstance(hot, int)
+        and isinstance(depth, int)
+        and choices.values
+        and folding.fits(choices.dtype, shape)
+        and hot >= 0
+    ):
+        # PyTorch builds the counts of `repeat_interleave` this way.
+        return folding.of_elements(
+            choices.dtype, shape, [choices.values[place == hot] for place in range(depth)]
+        )
+    return shape
 
 
 RULES: dict[str, Rule] = {

@@ -4,7 +4,7 @@ import numpy as np
 
 from lsp_server.shapes import folding
 from lsp_server.shapes.call import Call, Output, Rule
-from lsp_server.shapes.dims import Dim
+from lsp_server.shapes.dims import Dim, product
 from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.operators.elementwise import same_type
 from lsp_server.shapes.operators.joining import with_size
@@ -119,9 +119,15 @@ def _scatter_nd(call: Call) -> Output:
 
 
 def _non_zero(call: Call) -> Output:
-    shape = call.known_shape(0)
+    tensor, shape = call.tensor(0), call.known_shape(0)
+    count: Dim | None = None
+    if tensor.values is not None and all(isinstance(value, int | float) for value in tensor.values):
+        count = sum(map(bool, tensor.values))
+    elif shape is not None and tensor.values is None and tensor.extremes == (1, 1):
+        # Before opset 11, PyTorch writes `arange(n)` as the places of n ones.
+        count = product(shape)
     # For a scalar the specification gives no rows, and onnxruntime one.
-    return (len(shape) if shape else None, None)
+    return (len(shape) if shape else None, count)
 
 
 def _compress(call: Call) -> Output:
