@@ -89,18 +89,19 @@ def run(models: Path) -> str:
         rows.append([name, str(content.count("InferenceSession")), *times])
     return (
         "### Editing Python\n\n"
-        f"CPU milliseconds from a new text of {_LINES:,} lines to its diagnostics: the median of {_RUNS} runs, "
-        "each of which parses and interprets the whole file, with minilm in memory. The protocol and the "
-        "pause while typing are not counted.\n\n"
+        f"CPU milliseconds from an edit in {_LINES:,} lines to the diagnostics: the median of {_RUNS} runs, "
+        "with minilm in memory. Each run changes the text and interprets the whole file again. The protocol "
+        "and the pause while typing are not counted.\n\n"
         + table(["File", "Sessions", "A valid edit", "A wrong dtype", "A half-typed line"], rows)
     )
 
 
 def _median_ms(diagnose: Callable[[str], int], content: str, expected: int) -> float:
     times = []
-    for _ in range(_RUNS):
+    for run_number in range(_RUNS):
+        edited = content.replace("length=128", f"length={100 + run_number}", 1)
         start = time.process_time()
-        count = diagnose(content)
+        count = diagnose(edited)
         times.append(time.process_time() - start)
         assert count == expected, f"{count} diagnostics, not {expected}"
     return statistics.median(times) * 1000

@@ -10,6 +10,7 @@ from lsp_server.source.facts import Mark, SourceAnalysis
 from lsp_server.source.host import Host
 from lsp_server.source.interpreter.program import interpret
 from lsp_server.source.linking import is_foreign
+from lsp_server.source.machine import Machine
 from lsp_server.source.mentions import add_mentions
 from lsp_server.source.parsing.tree import parse
 from lsp_server.source.reporting import diagnose
@@ -25,7 +26,7 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
     trace, marks = machine.trace, machine.marks
     add_mentions(trace, machine.linker)
     return SourceAnalysis(
-        diagnostics=(*diagnose(trace, rerun), *_limits(trace)),
+        diagnostics=(*diagnose(trace, rerun), *_limits(machine)),
         marks=(*dict.fromkeys(_path_marks(trace)), *marks.marks.values()),
         feeds=tuple(marks.feeds),
         unlinked=tuple(marks.unlinked),
@@ -43,9 +44,9 @@ def _path_marks(trace: Trace) -> Iterator[Mark]:
             yield Mark(span, "path", path, is_firm=load.resolution.is_firm)
 
 
-def _limits(trace: Trace) -> list[Diagnostic]:
-    if trace.is_whole or not any(load.kind == "session" for load in trace.loads):
+def _limits(machine: Machine) -> list[Diagnostic]:
+    if machine.trace.is_whole or not machine.linker.has_links:
         return []
-    text = trace.source.text
+    text = machine.trace.source.text
     message = "This file takes too many steps to follow, so only its first part is checked"
     return [Diagnostic("limit-exceeded", Severity.HINT, message, Location(text, Span(0, 0)), text.path.name)]

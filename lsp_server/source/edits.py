@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from lsp_server.base.diagnostics import Fix, TextEdit
-from lsp_server.base.text import Span, Text
+from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
 
 if TYPE_CHECKING:
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from lsp_server.source.values import Entry
 
 _PRIMARIES = ("identifier", "attribute", "subscript", "call", "parenthesized_expression", "list")
-_NUMPY_IMPORT = re.compile(r"^import +(?:[\w. ]+, *)*numpy(?: +as +(\w+))?(?![\w.])", re.MULTILINE)
-_FIRST_IMPORT = re.compile(r"^(?:import |from (?!__future__))", re.MULTILINE)
+_NUMPY_IMPORT = re.compile(r"import +(?:[\w. ]+, *)*numpy(?: +as +(\w+))?(?![\w.])")
+_IMPORT = re.compile(r"import |from (?!__future__)")
 
 
 def literal(text: str, mark: str = '"') -> str:
@@ -29,12 +29,14 @@ def literal(text: str, mark: str = '"') -> str:
     return mark + escaped.replace(mark, "\\" + mark) + mark
 
 
-def numpy_name(text: Text) -> tuple[str, tuple[TextEdit, ...]]:
+def numpy_name(trace: Trace) -> tuple[str, tuple[TextEdit, ...]]:
     """What the file calls NumPy, and the edit that imports it when it does not."""
-    if match := _NUMPY_IMPORT.search(text.content):
-        return match[1] or "numpy", ()
-    first = _FIRST_IMPORT.search(text.content)
-    at = first.start() if first else 0
+    text = trace.source.text
+    starts = [line.span.start for line in trace.source.layout.lines if not line.indent]
+    for start in starts:
+        if match := _NUMPY_IMPORT.match(text.content, start):
+            return match[1] or "numpy", ()
+    at = next((start for start in starts if _IMPORT.match(text.content, start)), starts[0] if starts else 0)
     return "np", (TextEdit(Span(at, at), f"import numpy as np{text.newline}"),)
 
 

@@ -31,6 +31,10 @@ class Linker:
         self._stand_ins = stand_ins
         self._links: dict[tuple[Path, bool, Trust], Link | None] = {}
 
+    @property
+    def has_links(self) -> bool:
+        return any(self._links.values())
+
     def resolve(self, text: str) -> Resolution:
         if HOLE in text or "://" in text:
             return Resolution(self._guess(text))

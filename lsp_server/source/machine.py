@@ -104,6 +104,7 @@ class Machine:
             self.skipped.add(span)
 
     def record(self, event: Event) -> None:
+        self.budget.renew()
         if not self.is_muted and event.link.is_firm:
             self.trace.events.append(event)
 

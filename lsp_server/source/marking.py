@@ -20,8 +20,10 @@ class Marks:
 
     def add(self, mark: Mark) -> None:
         earlier = self.marks.get((mark.span, mark.model))
-        # A line that runs with several sizes has no one type to show.
-        if earlier and (earlier.tensors, earlier.labels) != (mark.tensors, mark.labels):
+        # Code that runs several times may have no one tensor, or no one size, to show.
+        if earlier and earlier.tensors != mark.tensors:
+            mark = mark._replace(tensors=(), labels=())
+        elif earlier and earlier.labels != mark.labels:
             mark = mark._replace(labels=())
         self.marks[mark.span, mark.model] = mark
 

@@ -298,12 +298,13 @@ class Scope(Cell):
 
 @dataclass(eq=False)
 class Class:
+    name: str
     scope: Scope
-    place: Place
     bases: tuple[Class, ...]
     """Every ancestor that we can see, nearest first."""
     fields: tuple[str, ...]
     """The annotated names, which a data class takes as arguments."""
+    heirs: list[Class] = field(default_factory=list)
     instances: list[Instance] = field(default_factory=list)
 
 
@@ -314,7 +315,10 @@ class Instance(Cell):
 
 @dataclass(eq=False)
 class Function:
+    name: str
     place: Place
+    parameters: tuple[tuple[str, int], ...]
+    """Each with the number of its stars. A bare `*` has no name."""
     closure: Scope
     defaults: dict[str, Value]
     decorators: frozenset[str] = frozenset()

@@ -49,7 +49,7 @@ class Project:
 
     def write_models_for(self, code):
         for name, model in MODELS.items():
-            if name.removesuffix(".onnx") in re.findall(r"(\w+)\.onnx", code):
+            if name.removesuffix(".onnx") in re.findall(r"\b(\w+)\.onnx", code):
                 self.write(name, model)
 
     def source(self, path):

@@ -51,6 +51,7 @@ NUMPY_STEPS = choices("""
     np.full_like({a}, 2.5); np.ones_like({a}, dtype={dtype}); np.linalg.norm({a}, axis={axis})
     np.broadcast_to({a}, {shape}); np.zeros((len({a}), {a}.ndim, {a}.size))""")
 PARTLY_KNOWN = choices("""
+    {a} * (hide({b}) > 0); np.array([hide({a}) != 0]); {a} * max(hide(1), 2.5); {a} / float(hide(2))
     np.asarray(hide({a})); np.zeros((hide(2), 3), {dtype}); np.array([hide({a})], {dtype})
     {a}[hide(0)]; {a}[:hide(1)]; {a} {sign} hide({b}); hide({a}).astype({dtype}); {a}.reshape(hide({shape}))
     np.array([[hide({a})] * 2] * 3); np.expand_dims({a}, hide(0)); np.{joining}([{a}, hide({b})])

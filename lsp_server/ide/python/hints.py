@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable, shorten
+from lsp_server.ide.python.targets import Target
 from lsp_server.ide.records import InlayHint
 from lsp_server.ide.snapshot import Snapshot, SourceDocument
-from lsp_server.source.facts import Mark
 
 _MOST_CHARACTERS = 70
 
@@ -16,8 +16,9 @@ def inlay_hints(snapshot: Snapshot, document: SourceDocument, span: Span) -> lis
         return []
     labels: defaultdict[int, set[str | None]] = defaultdict(set)
     for mark in document.analysis.marks:
-        if mark.is_target and mark.span.overlaps(span) and document.text[mark.span] != "_":
-            labels[mark.span.end].add(_label(mark))
+        is_shown = mark.is_target and mark.span.overlaps(span) and document.text[mark.span] != "_"
+        if is_shown and mark.model in snapshot.models:
+            labels[mark.span.end].add(_label(Target(mark, snapshot.models[mark.model])))
     return [
         InlayHint(offset, label)
         for offset, (label, *others) in sorted(labels.items())
@@ -25,9 +26,10 @@ def inlay_hints(snapshot: Snapshot, document: SourceDocument, span: Span) -> lis
     ]
 
 
-def _label(mark: Mark) -> str | None:
-    if not mark.labels or not mark.is_firm:
+def _label(target: Target) -> str | None:
+    mark, labels = target.mark, target.labels
+    if not labels or not mark.is_firm:
         return None
-    shown = [*mark.labels[:2], "…"] if len(mark.labels) > 3 else mark.labels
-    text = f"[{', '.join(shown)}]" if mark.kind == "results" else mark.labels[0]
+    shown = [*labels[:2], "…"] if len(labels) > 3 else labels
+    text = f"[{', '.join(shown)}]" if mark.kind == "results" else labels[0]
     return f": {printable(shorten(text, _MOST_CHARACTERS))}"

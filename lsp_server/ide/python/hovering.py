@@ -21,7 +21,7 @@ def _card(snapshot: Snapshot, target: Target) -> str | None:
     mark, model = target
     if mark.kind in ("path", "session"):
         return model_card(model)
-    if mark.kind == "results":
+    if mark.kind == "results" and mark.tensors:
         return _results_card(target)
     if (value := target.value) is None:
         return None
@@ -33,9 +33,7 @@ def _card(snapshot: Snapshot, target: Target) -> str | None:
 
 def _results_card(target: Target) -> str:
     mark, document = target
-    values = document.model.main.values if document.model else {}
-    labels = mark.labels or [str(document.inference.type_of(values.get(name))) for name in mark.tensors]
-    pairs = enumerate(zip(mark.tensors[:_MOST_ROWS], labels, strict=False))
+    pairs = enumerate(zip(mark.tensors[:_MOST_ROWS], target.labels, strict=False))
     rows = [(str(index), markdown.code(name), markdown.code(label)) for index, (name, label) in pairs]
     more = f"\n\nand {len(mark.tensors) - _MOST_ROWS:,} more" if len(mark.tensors) > _MOST_ROWS else ""
     heading = f"List of the results of {markdown.code(document.path.name)}"

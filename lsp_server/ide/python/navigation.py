@@ -9,7 +9,7 @@ _LENSES = (("Preview Graph", "onnx.previewGraph"), ("Open as Text", "onnx.openAs
 
 
 def definition(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Location]:
-    """Only from strings and comments: where a variable is defined is for the Python server to say."""
+    """Only from paths and names. Where a session or a result is defined is for the Python server to say."""
     locations = (_location(target) for target in targets_at(snapshot, document, offset))
     return [location for location in locations if location]
 

@@ -36,7 +36,7 @@ _PURE_MODULES = frozenset(
 )
 _PRINTERS = frozenset({"debug", "info", "warning", "error", "exception", "log", "write", "format", "display"})
 _IMPURE_BUILTINS = frozenset({"setattr", "map", "filter", "shuffle"})
-_WRITES_A_MODEL = re.compile(r"export|save|quantize|convert|optimi[sz]e|write|dump|to_onnx")
+_WRITES_A_MODEL = re.compile(r"export|save|quantize|convert|optimi[sz]e|write|dump|to_onnx|copy|move|rename")
 EXPECTS_FAILURE = re.compile(r"(?i)raises|fail|suppress")
 
 
@@ -147,6 +147,8 @@ def _call_external(name: str, call: Call) -> Value:
             if frame.function and frame.function.owner
             else UNKNOWN
         )
+    if name in ("importlib.import_module", "pytest.importorskip"):
+        return External(module) if (module := text_of(call[0])) else UNKNOWN
     if name == "builtins.setattr" and (attribute := text_of(call[1])):
         objects.set_attribute(machine, call[0], attribute, call[2])
     elif name in ("builtins.exec", "builtins.globals"):

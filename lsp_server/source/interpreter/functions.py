@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -21,39 +20,39 @@ TRANSPARENT_DECORATORS = frozenset(
 )
 _MOST_CALLS = 150
 """Of one function. Calls that double at every level would otherwise never end."""
-_YIELD = re.compile(r"\byield\b")
+_YIELD = re.compile(r"yield\b")
 
 
-class Parameter(NamedTuple):
-    name: str
-    stars: int
-    default: Node | None
-
-
-def parameters_of(machine: Machine, definition: Node) -> Iterator[Parameter]:
-    """A bare `*` comes as a parameter without a name. The frame must be in the function's file."""
+def _parameters(machine: Machine, definition: Node) -> Iterator[tuple[str, Node | None]]:
+    """Each name with its stars, and its default."""
     listed = definition.child_by_field_name("parameters")
     for node in parts(listed) if listed else ():
         if node.type != "positional_separator":
             is_plain = node.type in ("identifier", "keyword_separator") or node.type.endswith("splat_pattern")
-            text = machine.code(node if is_plain else parts(node)[0])
-            yield Parameter(text.lstrip("* "), text.count("*"), node.child_by_field_name("value"))
+            yield machine.code(node if is_plain else parts(node)[0]), node.child_by_field_name("value")
 
 
 def define(machine: Machine, node: Node, decorators: frozenset[str] = frozenset()) -> Function:
     scope = machine.frame.scope
-    defaults = {p.name: machine.evaluate(p.default) for p in parameters_of(machine, node) if p.default}
+    written = list(_parameters(machine, node))
+    parameters = tuple((text.lstrip("* "), text.count("*")) for text, _ in written)
+    defaults = {text: machine.evaluate(default) for text, default in written if default}
+    name = "" if node.type == "lambda" else machine.code(field(node, "name"))
     is_generator = _YIELD.search(machine.frame.source.text.content, node.start_byte, node.end_byte)
     is_opaque = bool(is_generator or decorators - TRANSPARENT_DECORATORS)
     closure = scope.parent if scope.is_class and scope.parent else scope
-    function = Function(machine.place(node), closure, defaults, decorators, is_opaque)
-    if machine.frame.source is machine.trace.source and node.type != "lambda":
+    function = Function(name, machine.place(node), parameters, closure, defaults, decorators, is_opaque)
+    if machine.frame.source is machine.trace.source and name:
         machine.functions[node] = function
     return function
 
 
 def can_enter(machine: Machine, function: Function) -> bool:
     node = function.place.node
+    if machine.budget.is_idle and (
+        len(machine.active) > 2 or machine.frame.source is not machine.trace.source
+    ):
+        return False
     return (
         node not in machine.active
         and machine.budget.has_room_for_call
@@ -63,6 +62,8 @@ def can_enter(machine: Machine, function: Function) -> bool:
 
 def call_function(function: Function, call: Call) -> Value:
     machine = call.machine
+    if len(machine.active) < 2 and machine.frame.source is machine.trace.source:
+        machine.budget.renew()
     if can_enter(machine, function) and not function.is_opaque:
         machine.entered.add(function.place.node)
         return run_body(function, call)
@@ -114,7 +115,7 @@ def run_body(function: Function, call: Call) -> Value:
 def _bind_arguments(function: Function, call: Call) -> None:
     machine, slots = call.machine, call.machine.frame.scope.slots
     positional, keywords = call.rest(), dict(call.keywords)
-    for name, stars, _ in parameters_of(machine, function.place.node):
+    for name, stars in function.parameters:
         if stars == 1:
             slots[name], positional = Row() if call.is_open else Row(tuple(positional)), []
         elif stars == 2:

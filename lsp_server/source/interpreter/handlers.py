@@ -5,12 +5,13 @@ from functools import partial
 from tree_sitter import Node
 
 from lsp_server.source.events import Run
-from lsp_server.source.interpreter import probes
+from lsp_server.source.interpreter import objects, probes
 from lsp_server.source.interpreter.assignment import assign
-from lsp_server.source.interpreter.calls import EXPECTS_FAILURE
+from lsp_server.source.interpreter.calls import EXPECTS_FAILURE, call_value
+from lsp_server.source.library.call import Call
 from lsp_server.source.machine import Machine
 from lsp_server.source.parsing.tree import field, parts
-from lsp_server.source.values import UNKNOWN, Array, FileContent, Instance, Session
+from lsp_server.source.values import UNKNOWN, Array, FileContent, Instance, Session, Value
 
 
 def execute_try(machine: Machine, node: Node) -> bool:
@@ -61,6 +62,13 @@ def _execute_handler(machine: Machine, handler: Node) -> bool:
     return _execute_last_block(machine, handler)
 
 
+def _enter(machine: Machine, node: Node, manager: Value) -> Value:
+    if isinstance(manager, Instance):
+        place = machine.place(node)
+        return call_value(objects.attribute(machine, place, manager, "__enter__"), Call(machine, place))
+    return manager if isinstance(manager, FileContent | Array | Session) else UNKNOWN
+
+
 def execute_with(machine: Machine, node: Node) -> bool:
     expects_failure = False
     for item in parts(parts(node)[0]):
@@ -69,9 +77,9 @@ def execute_with(machine: Machine, node: Node) -> bool:
             manager, alias = parts(manager)[0], manager.child_by_field_name("alias")
         value = machine.evaluate(manager)
         expects_failure |= EXPECTS_FAILURE.search(machine.code(manager).partition("(")[0]) is not None
+        entered = _enter(machine, manager, value)
         if alias:
-            is_itself = isinstance(value, FileContent | Array | Session | Instance)
-            assign(machine, alias, value if is_itself else UNKNOWN)
+            assign(machine, alias, entered)
     body = partial(machine.execute, parts(field(node, "body")))
     if not expects_failure:
         return body()

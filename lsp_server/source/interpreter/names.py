@@ -80,7 +80,9 @@ def module_scope(machine: Machine, path: Path) -> Scope | None:
     scope = machine.modules[path] = new_module_scope(machine, source, path.name)
     # What a module does as it is imported is reported when that module is checked.
     with machine.inside(Frame(source, scope), Context()), machine.muted():
+        machine.budget.renew()
         machine.execute(parts(source.root))
+    machine.budget.renew()
     return scope
 
 
@@ -107,13 +109,10 @@ def _imported_names(machine: Machine, node: Node) -> list[tuple[str, str | None]
 def import_modules(machine: Machine, node: Node) -> bool:
     for name, alias in _imported_names(machine, node):
         module, (first, *rest) = _module(machine, name), name.split(".")
-        if alias is None and rest:
-            is_local = isinstance(module, Imported) and len(module.path.parents) >= len(rest)
-            module = (
-                Imported(module.path.parents[len(rest) - 1])
-                if isinstance(module, Imported) and is_local
-                else External(first)
-            )
+        if alias is None and isinstance(module, Imported):
+            module = Imported(module.path.parents[len(rest) - 1]) if rest else module
+        elif alias is None:
+            module = External(first)
         bind(machine, alias or first, module)
     return True
 
@@ -125,8 +124,11 @@ def import_names(machine: Machine, node: Node) -> bool:
     if not names and isinstance(module, Imported):
         machine.frame.scope.star_imports.append(module.path)
     for name, alias in names or [(name, None) for name in _STAR_EXPORTS.get(module_name, ())]:
+        # A folder without `__init__.py` is no module to us, but the files in it are.
         value = (
-            Imported(module.path, name) if isinstance(module, Imported) else External(f"{module.name}.{name}")
+            Imported(module.path, name)
+            if isinstance(module, Imported)
+            else _module(machine, f"{module_name}.{name}")
         )
         bind(machine, alias or name, value)
     return True

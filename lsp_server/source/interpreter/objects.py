@@ -49,7 +49,9 @@ def define_class(machine: Machine, node: Node) -> Class:
     with machine.inside(Frame(machine.frame.source, scope)):
         machine.execute(statements)
     fields = (*(bases[0].fields if bases else ()), *_annotated_names(machine, statements))
-    defined = Class(scope, machine.place(node), bases, tuple(dict.fromkeys(fields)))
+    defined = Class(machine.code(field(node, "name")), scope, bases, tuple(dict.fromkeys(fields)))
+    for base in bases:
+        base.heirs.append(defined)
     for member in scope.slots.values():
         if isinstance(member, Function) and member.owner is None:
             member.owner = defined

@@ -12,10 +12,10 @@ from lsp_server.source.interpreter import functions, objects
 from lsp_server.source.interpreter.calls import EXPECTS_FAILURE
 from lsp_server.source.library.call import Call
 from lsp_server.source.machine import Machine
-from lsp_server.source.parsing.tree import field
-from lsp_server.source.values import Class, Function, Imported, Value
+from lsp_server.source.modules import leads_to_models, module_text
+from lsp_server.source.values import Cell, Class, Function, Imported, Value
 
-_WORD = re.compile(r"[^\W\d]\w*")
+_WORD = re.compile(r"\w+")
 _USES_A_MODEL = frozenset(
     {
         "run",
@@ -38,7 +38,7 @@ _USES_A_MODEL = frozenset(
 )
 _CHANGES_STATE = re.compile(
     r"\b(?:global|nonlocal|setattr)\b|\] *=(?!=)|\.(?:append|extend|update|pop)\("
-    r"|\b(?:self|cls)\.[\w.]+ *[-+*/|,:]?=(?!=)"
+    r"|\.\w+ *[-+*/|,:]?=(?!=)"
 )
 _MOST_INSTANCES = 3
 _MOST_ROUNDS = 3
@@ -59,7 +59,7 @@ class Uncalled:
     def run(self) -> None:
         machine = self._machine
         scope = machine.frame.scope
-        self._leads.update(name for name, value in scope.slots.items() if isinstance(value, Imported))
+        self._leads.update(name for name, value in scope.slots.items() if self._is_imported_lead(value))
         done: dict[Function, int] = {}
         changes = 0
         while waiting := self._waiting(done):
@@ -67,11 +67,19 @@ class Uncalled:
                 is_wanted = function.place.node not in machine.entered
                 changes += is_wanted and self._run_function(function)
                 done[function] = changes if is_wanted else -1
-        for _ in range(_MOST_ROUNDS - 1):
+        for _ in range(_MOST_ROUNDS - 1 if machine.linker.has_links else 0):
             for function, seen in done.items():
                 if 0 <= seen < changes and self._uses_a_model(function):
                     changes += self._run_function(function)
                     done[function] = changes
+
+    def _is_imported_lead(self, value: Value) -> bool:
+        if not isinstance(value, Imported):
+            return False
+        host = self._machine.trace.host
+        texts = (module_text(host, path) for path in (value.path / (value.name or ""), value.path))
+        text = next(filter(None, texts), None)
+        return text is None or leads_to_models(text, host)
 
     def _waiting(self, done: dict[Function, int]) -> list[Function]:
         """Callers come first, since the functions that they reach then need no guessing."""
@@ -81,9 +89,9 @@ class Uncalled:
         self._words |= {f: frozenset(_WORD.findall(f.place.code)) for f in defined if f not in self._words}
         self._spread_leads()
         waiting = [f for f in defined if f.place.node not in machine.entered and self._matters(f)]
-        mentions = Counter(word for function in waiting for word in self._words[function] - {_name(function)})
+        mentions = Counter(word for function in waiting for word in self._words[function] - {function.name})
         return sorted(
-            waiting, key=lambda f: (mentions[_name(f)] > 0, f.owner is not None, _name(f) != "__init__")
+            waiting, key=lambda f: (mentions[f.name] > 0, f.owner is not None, f.name != "__init__")
         )
 
     def _spread_leads(self) -> None:
@@ -92,9 +100,9 @@ class Uncalled:
             self._machine.budget.spend(len(waiting) // 10)
             for function in found:
                 del waiting[function]
-                self._leads.add(_name(function))
+                self._leads.add(function.name)
                 if function.owner:
-                    self._leads.add(function.place.source[field(function.owner.place.node, "name")])
+                    self._leads.add(function.owner.name)
             self._leads.discard("__init__")
 
     def _uses_a_model(self, function: Function) -> bool:
@@ -106,9 +114,13 @@ class Uncalled:
             return True
         if function.owner:
             classes = (function.owner, *function.owner.bases)
-            is_near = any(kin.place.source[field(kin.place.node, "name")] in self._leads for kin in classes)
+            is_near = any(kin.name in self._leads for kin in classes)
         else:
-            is_near = "global" in self._words[function] or "nonlocal" in self._words[function]
+            variables = function.closure.slots
+            is_near = any(
+                word in ("global", "nonlocal") or isinstance(variables.get(word), Cell)
+                for word in self._words[function]
+            )
         return is_near and _CHANGES_STATE.search(function.place.code) is not None
 
     def _run_function(self, function: Function) -> bool:
@@ -116,6 +128,7 @@ class Uncalled:
         machine, has_changed = self._machine, False
         store, events = machine.store, machine.trace.events
         machine.call_counts.clear()
+        machine.budget.renew()
         with machine.inside(machine.frame, Context(is_supposed=True)):
             machine.is_muted = False
             count = len(events)
@@ -123,7 +136,7 @@ class Uncalled:
                 since, call = store.now(), Call(machine, function.place, is_open=True)
                 untouched = store.capture(since)
                 with machine.muted(self._is_meant_not_to_run(function)):
-                    if _name(function) != "__init__":
+                    if function.name != "__init__":
                         functions.run_body(function, call.with_receiver(receiver) if receiver else call)
                 has_changed |= any(store.merge(since, [untouched, store.capture(since)]))
                 self._events[function, at] = events[count:]
@@ -136,7 +149,7 @@ class Uncalled:
             return [None]
         if "classmethod" in function.decorators:
             return [owner]
-        classes = self._classes_with(owner, function) or [owner]
+        classes = [owner, *(heir for heir in owner.heirs if objects.member(heir, function.name) is function)]
         if not any(kin.instances for kin in classes):
             self._instantiate(classes, function)
         instances: list[Value | None] = [instance for kin in classes for instance in kin.instances]
@@ -153,14 +166,6 @@ class Uncalled:
         self._events[function, -1] = events[count:]
         del events[count:]
 
-    def _classes_with(self, owner: Class, function: Function) -> list[Class]:
-        """The classes of this file that have the method, as their own or by inheritance."""
-        classes = [
-            owner,
-            *(value for value in self._machine.frame.scope.slots.values() if isinstance(value, Class)),
-        ]
-        return [kin for kin in dict.fromkeys(classes) if objects.member(kin, _name(function)) is function]
-
     def _is_meant_not_to_run(self, function: Function) -> bool:
         """Whether it is a test that should fail, or is called only where the model at hand never leads."""
         machine = self._machine
@@ -168,8 +173,4 @@ class Uncalled:
             return True
         while machine.skipped:
             self._behind_dead_code.update(_WORD.findall(machine.trace.source.text[machine.skipped.pop()]))
-        return _name(function) in self._behind_dead_code
-
-
-def _name(function: Function) -> str:
-    return function.place.source[field(function.place.node, "name")]
+        return function.name in self._behind_dead_code

@@ -50,6 +50,7 @@ def _load(call: Call, given: Value | None, kind: Literal["session", "reading"]) 
             is_certain = path.trust <= Trust.PASSED and not machine.is_muted
             machine.trace.loads.append(Load(place.location, path.text, resolution, kind, is_certain))
     if link and link.is_firm:
+        machine.budget.renew()
         return link
     if chosen := chosen_link(machine, call.place, allows_general=True):
         return chosen

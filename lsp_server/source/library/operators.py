@@ -11,7 +11,6 @@ from lsp_server.source.machine import Machine
 from lsp_server.source.parsing.tree import Place, parts
 from lsp_server.source.values import (
     ABOUT_MODEL,
-    BOOLEAN,
     FLOAT,
     MOST_ITEMS,
     NONE,
@@ -76,7 +75,8 @@ def truth(value: Value) -> bool | None:
 def verdict(answer: bool | None, *operands: Value) -> Value:
     if answer is not None:
         return Number(bool, answer)
-    return ABOUT_MODEL if unknown_from(*operands) is ABOUT_MODEL else BOOLEAN
+    # It need not be a bool: comparing an array gives an array.
+    return unknown_from(*operands)
 
 
 def binary(machine: Machine, place: Place, sign: str, left: Value, right: Value) -> Value:

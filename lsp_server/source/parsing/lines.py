@@ -23,7 +23,9 @@ TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_INDENT = re.compile(r"[ \t\f\r]*")
+_NEXT_TOKEN = re.compile(r"""[^()\[\]{}\n\#"'\\]*+""" + f"(?:{TOKEN.pattern}" + r"| \\ | \Z)", TOKEN.flags)
+_BLANK_LINES = re.compile(r"(?:[ \t\f\r]*+\n)*+([ \t\f\r]*)")
+_STATEMENT = re.compile(r"[ \t]*(?:def|class|return|import)\b")
 _NEXT_CODE = re.compile(r"(?:[ \t\r]*+(?:#[^\n]*+)?\n)*+([ \t]*)(.?)")
 _MAGIC = re.compile(r"(?:[%!?]|[\w., ]++=[ \t]*[%!]|[\w.]++\?)[^\r\n]*")
 _DANGLING = re.compile(
@@ -39,6 +41,13 @@ class Line(NamedTuple):
     is_broken: bool = False
 
 
+class _Scan(NamedTuple):
+    end: int
+    is_broken: bool
+    strings: list[Span]
+    comments: list[Span]
+
+
 @dataclass
 class Layout:
     lines: list[Line] = field(default_factory=list)
@@ -48,9 +57,20 @@ class Layout:
 
 
 def layout_of(code: str) -> Layout:
-    layout = _split(code, trusts_brackets=True)
-    if any(line.is_broken for line in layout.lines):
-        return _split(code, trusts_brackets=False)
+    layout, offset, trusts_brackets = Layout(), 0, True
+    while (start := _BLANK_LINES.match(code, offset)) and start.end() < len(code):
+        checkpoint()
+        indent = len(start[1])
+        if magic := _MAGIC.match(code, start.end()):
+            layout.lines.append(Line(Span(*magic.span()), indent, is_broken=True))
+            offset = magic.end()
+            continue
+        scan = _scan(code, start.end(), indent, trusts_brackets)
+        if scan.is_broken and trusts_brackets:
+            trusts_brackets = False
+            scan = _scan(code, start.end(), indent, trusts_brackets)
+        _add(layout, code, start.end(), indent, scan)
+        offset = scan.end
     return layout
 
 
@@ -69,48 +89,41 @@ def broken_spans(layout: Layout) -> Iterator[Span]:
         yield Span(broken.span.start, end)
 
 
-def _split(code: str, trusts_brackets: bool) -> Layout:
-    layout, offset = Layout(), 0
-    while offset < len(code):
-        checkpoint()
-        indentation = _INDENT.match(code, offset)
-        assert indentation
-        start = indentation.end()
-        if magic := _MAGIC.match(code, start):
-            layout.lines.append(Line(Span(*magic.span()), start - offset, is_broken=True))
-            offset = magic.end() + 1
-        else:
-            offset = _read_line(code, start, start - offset, layout, trusts_brackets)
-    return layout
-
-
-def _read_line(code: str, start: int, indent: int, layout: Layout, trusts_brackets: bool) -> int:
-    """Adds the logical line at `start` to the layout, and returns where the next one begins."""
-    depth, is_broken, end, comment = 0, False, len(code), None
-    for token in TOKEN.finditer(code, start):
+def _scan(code: str, start: int, indent: int, trusts_brackets: bool) -> _Scan:
+    """Reads up to the end of the logical line at `start`."""
+    depth, is_broken, end, strings, comments = 0, False, len(code), [], []
+    for token in _NEXT_TOKEN.finditer(code, start):
         match token.lastgroup:
             case "open":
                 depth += 1
             case "close":
                 is_broken |= depth == 0
                 depth = max(depth - 1, 0)
+            case "newline" if not depth or not _continues(code, token.end(), indent, trusts_brackets):
+                end = token.end() - 1
+                break
             case "string":
-                layout.strings.append(Span(*token.span()))
+                strings.append(Span(*token.span("string")))
             case "comment":
-                layout.comments.append(comment := Span(*token.span()))
+                comments.append(Span(*token.span("comment")))
             case "unterminated":
                 is_broken = True
-            case "newline" if not depth or not (trusts_brackets or _continues(code, token.end(), indent)):
-                end = token.start()
-                break
-    text = code[start : comment.start if comment and comment.end >= end - 1 else end].rstrip()
-    if text:
-        is_broken = is_broken or depth > 0 or _is_unfinished(text)
-        layout.lines.append(Line(Span(start, start + len(text)), indent, is_broken))
-    return end + 1
+    return _Scan(end, is_broken or depth > 0, strings, comments)
 
 
-def _continues(code: str, offset: int, indent: int) -> bool:
+def _add(layout: Layout, code: str, start: int, indent: int, scan: _Scan) -> None:
+    layout.strings += scan.strings
+    layout.comments += scan.comments
+    has_last_word = scan.comments and scan.comments[-1].end >= scan.end - 1
+    if text := code[start : scan.comments[-1].start if has_last_word else scan.end].rstrip():
+        layout.lines.append(
+            Line(Span(start, start + len(text)), indent, scan.is_broken or _is_unfinished(text))
+        )
+
+
+def _continues(code: str, offset: int, indent: int, trusts_brackets: bool) -> bool:
+    if trusts_brackets:
+        return not _STATEMENT.match(code, offset)
     following = _NEXT_CODE.match(code, offset)
     return following is not None and (len(following[1]) > indent or following[2] in (")", "]", "}"))
 

@@ -1,18 +1,16 @@
 """The parsed form of one text, and places in it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from tree_sitter import Node
 
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.source.parsing.lines import Layout, broken_spans, layout_of
 from lsp_server.source.parsing.masking import ascii_code, with_placeholders
+from lsp_server.source.parsing.reparsing import tree_of
 from lsp_server.source.pragmas import Pragmas, read_pragmas
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 # The parser's scanner keeps one entry for each level of indentation, in a buffer of fixed size.
 _MOST_INDENT_LEVELS = 200
@@ -65,15 +63,11 @@ def field(node: Node, name: str) -> Node:
 
 
 def parse(text: Text) -> Source:
-    import tree_sitter
-    import tree_sitter_python
-
     code = ascii_code(text)
     layout = layout_of(code)
     is_too_deep = len({line.indent for line in layout.lines}) > _MOST_INDENT_LEVELS
     broken = [Span(0, len(code))] if is_too_deep else list(broken_spans(layout))
-    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_python.language()))
-    tree = parser.parse(with_placeholders(code, broken).encode("ascii"))
+    tree = tree_of(text.path, with_placeholders(code, broken).encode("ascii"))
     by_start = {span.start: span for span in broken}
     return Source(text, tree.root_node, layout, by_start, read_pragmas(text, layout))
 

@@ -1,7 +1,7 @@
 """A value in the feed is not something that onnxruntime takes for a tensor.
 
 It takes NumPy arrays, `OrtValue`s and lists. It refuses Python numbers, NumPy scalars such as
-`np.float32(1)`, strings, tuples, torch tensors and PIL images. `run_with_ort_values` takes `OrtValue`s alone.
+`np.float32(1)`, strings, tuples, dicts, torch tensors and PIL images. `run_with_ort_values` takes `OrtValue`s alone.
 
 ```onnx
 net (float temperature) => (float y) { y = Exp (temperature) }
@@ -21,7 +21,7 @@ from lsp_server.source import edits
 from lsp_server.source.events import Run, Trace
 from lsp_server.source.rules.rule import Offence, Rule
 from lsp_server.source.signature import Port
-from lsp_server.source.values import Array, Entry, Form, Number, Row, String, Value
+from lsp_server.source.values import Array, Dict, Entry, Form, Number, Row, String, Value
 
 _REFUSED_FORMS = {Form.SCALAR: "a NumPy scalar", Form.TORCH: "a torch tensor", Form.IMAGE: "a PIL image"}
 
@@ -49,6 +49,8 @@ def _refused(value: Value) -> str | None:
             return "a string"
         case Row():
             return "a tuple"
+        case Dict():
+            return "a dict"
         case Array(form=form):
             return _REFUSED_FORMS.get(form)
     return None
@@ -58,9 +60,9 @@ def _fix(trace: Trace, run: Run, port: Port, entry: Entry) -> Fix | None:
     place, value = edits.own_expression(trace, run, entry), entry.value
     if isinstance(value, Array) and value.form is Form.TORCH:
         return edits.wrapped(trace, place, "Convert to a NumPy array", "", ".detach().cpu().numpy()")
-    if isinstance(value, String) != (port.dtype == "string"):
+    if isinstance(value, Dict) or isinstance(value, String) != (port.dtype == "string"):
         return None
-    numpy, imports = edits.numpy_name(trace.source.text)
+    numpy, imports = edits.numpy_name(trace)
     is_single = isinstance(value, Number | String) or (isinstance(value, Array) and value.form is Form.SCALAR)
     rank = len(port.dims or ()) if is_single else 0
     before, after = (

@@ -57,7 +57,7 @@ def _fix(trace: Trace, run: Run, missing: list[Port]) -> Fix | None:
     feed = run.feed.value if run.feed else None
     if not isinstance(feed, Dict) or not all(port.is_tensor and port.dims is not None for port in missing):
         return None
-    numpy, imports = edits.numpy_name(trace.source.text)
+    numpy, imports = edits.numpy_name(trace)
     entries = [(port.name, edits.placeholder(port, numpy, _shape_code(run, feed, port))) for port in missing]
     title = f"Add {listed([quote(port.name) for port in missing], 3)} to the feed"
     return edits.with_imports(edits.with_entries(trace, feed.display, title, entries), imports)

@@ -38,7 +38,8 @@ def check(trace: Trace) -> Iterator[Offence]:
         if load.kind != "choice" and (not name.lower().endswith(".onnx") or _may_be_created(trace, name)):
             continue
         folders = {path.parent for path in load.resolution.tried}
-        neighbours = sorted(path.name for path in trace.host.model_paths() if path.parent in folders)
+        nearby = (path for path in trace.host.model_paths() if path.parent in folders)
+        neighbours = sorted(path.name for path in nearby if path.suffix.lower() == ".onnx")
         meant = neighbours[0] if len(neighbours) == 1 else closest(name, neighbours)
         advice = (
             f". Did you mean {quote(meant)}?"

@@ -76,7 +76,7 @@ def _cause(trace: Trace, place: Place) -> str:
 def _cast(trace: Trace, run: Run, port: Port, entry: Entry) -> Fix | None:
     if port.dtype is None or port.dtype == "string" or not isinstance(entry.value, Array):
         return None
-    numpy, imports = edits.numpy_name(trace.source.text)
+    numpy, imports = edits.numpy_name(trace)
     dtype = edits.literal(port.dtype) if imports else edits.dtype_code(numpy, port.dtype)
     # An image of uint8 that is fed as floats has usually missed its scaling too.
     is_same_kind = (entry.value.dtype or "")[:3] == port.dtype[:3]

@@ -71,7 +71,7 @@ def test_hover_tells_namesakes_apart_by_the_whole_path(project):
         ('session.run(None, {"|"})', ["ids", "mask"], '{"ids"}'),
         ('session.run(None, {"m|', ["ids", "mask"], '{"ids'),
         ("session.run(None, {'ids': ids, 'm|x'})", ["mask"], "ids, 'mask'}"),
-        ('session.run(None, {\n    "ids": ids[:, :1],\n    |\n})', ["mask"], '    "mask"\n'),
+        ('session.run(None, {\n    "ids": ids[:, :1],\n    m|\n})', ["mask"], '    "mask"\n'),
         ("session.run(None, {|})", ["ids", "mask", '{"ids": …, "mask": …}'], '{"ids"}'),
         ("session.run(None, |)", ['{"ids": …, "mask": …}'], '{"ids": ${1:ids}, "mask": ${2:mask}})'),
         ("session.run(None, dict(ids=ids, m|))", ["mask"], "mask=))"),
