@@ -1,0 +1,208 @@
+"""What is fuzzed. A target may refuse its input with an `OnnxLspError`; any other exception is a find."""
+
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server.api import diff
+from lsp_server.api.conversion import convert
+from lsp_server.api.document import document_of_text, open_document
+from lsp_server.api.extraction import extract
+from lsp_server.api.fixing import fix_all
+from lsp_server.api.rewriting import BUILT_IN_PASSES, rewrite
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.settings import Settings
+from lsp_server.base.text import Span, Text, decode
+from lsp_server.draw import DrawOptions
+from lsp_server.ide import cards, preview, python, repair
+from lsp_server.ide import text as text_queries
+from lsp_server.ide.preview.targets import target_of
+from lsp_server.ide.snapshot import Snapshot, SourceDocument
+from lsp_server.source import analyse_source
+from tests.fuzz import seeds
+from tests.fuzz.model_mutation import mutate_model
+from tests.fuzz.text_mutation import mutate_bytes, mutate_text
+from tests.source.projects import MODELS, Project
+
+_PLACES_ASKED = 3
+
+
+class Target(NamedTuple):
+    run: Callable[[bytes, Path], None]
+    """Takes the input, and a folder for its files. Whatever it picks at random depends on the input alone."""
+    seeds: Callable[[], list[bytes]]
+    mutate: Callable[[bytes, random.Random], bytes]
+    share_of_byte_flips: float
+    """How often libFuzzer's own mutations are used in place of `mutate`."""
+
+
+def fuzz_reader(data, folder):
+    document = _checked_file(data, folder)
+    for value in _some(document.model.values() if document.model else (), random.Random(data)):
+        cards.tensor_card(Snapshot(), document, value)
+
+
+def fuzz_parser(data, folder):
+    chooser = random.Random(data)
+    with suppress(OnnxLspError):
+        document = document_of_text(Text(folder / "model.onnxtxt", decode(data)), Settings())
+        _assert_inside(document.diagnostics)
+        _ask_about_text(document, chooser)
+        if chooser.random() < 0.3:
+            fix_all(document, unsafe=True)
+        elif document.model and chooser.random() < 0.2:
+            _preview(document, chooser)
+
+
+def fuzz_python(data, folder):
+    project, chooser = _project_in(folder), random.Random(data)
+    try:
+        text = Text(folder / "main.py", decode(data))
+    except OnnxLspError:
+        return
+    analysis = analyse_source(text, project)
+    _assert_inside(analysis.diagnostics)
+    document = SourceDocument(text, folder, Settings(), analysis, analysis.diagnostics)
+    snapshot = Snapshot((folder,), tuple(project.documents), project.documents)
+    _ask_shared_queries(python, snapshot, document, text, chooser)
+    python.actions(snapshot, document, Span(0, len(text.content)))
+
+
+def fuzz_check(data, folder):
+    chooser = random.Random(data)
+    document = _checked_file(data, folder)
+    if document.model is not None:
+        # A few features at a time make for more runs than all of them would.
+        for feature in chooser.sample(_FEATURES, 3):
+            with suppress(OnnxLspError):
+                feature(document, chooser)
+
+
+def _checked_file(data, folder):
+    (folder / "model.onnx").write_bytes(data)
+    document = open_document(folder / "model.onnx", Settings()).with_weights_scanned()
+    _assert_inside(document.diagnostics)
+    return document
+
+
+def _assert_inside(diagnostics):
+    for diagnostic in diagnostics:
+        text, span = diagnostic.location
+        assert span is None or 0 <= span.start <= span.end <= len(text.content), diagnostic.rule
+        assert diagnostic.rule != "internal-error", diagnostic.message
+
+
+def _some(items, chooser):
+    items = list(items)
+    return chooser.sample(items, min(len(items), _PLACES_ASKED))
+
+
+@cache
+def _project_in(folder):
+    project = Project(folder)
+    for name, model in {**MODELS, "net.onnx": MODELS["rows.onnx"]}.items():
+        project.model(project.write(name, model))
+    return project
+
+
+def _ask_shared_queries(queries, snapshot, document, text, chooser):
+    for offset in _some(range(len(text.content) + 1), chooser):
+        for query in (queries.hover, queries.complete, queries.definition):
+            query(snapshot, document, offset)
+    queries.inlay_hints(snapshot, document, Span(0, len(text.content)))
+    queries.lenses(snapshot, document)
+
+
+def _ask_about_text(document, chooser):
+    text = document.listing.text
+    _ask_shared_queries(text_queries, Snapshot(), document, text, chooser)
+    for query in (text_queries.outline, text_queries.folding, text_queries.semantic_tokens):
+        query(document)
+    offset = chooser.randint(0, len(text.content))
+    for query in (text_queries.highlights, text_queries.signature_help):
+        query(document, offset)
+    text_queries.references(document, offset, True)
+    with suppress(OnnxLspError):
+        text_queries.rename(document, offset, "new name")
+
+
+def _show_cards(document, chooser):
+    cards.model_card(document)
+    for node in _some(document.model.nodes(), chooser):
+        cards.node_card(document, node)
+    for value in document.model.values():
+        cards.tensor_card(Snapshot(), document, value)
+
+
+def _preview(document, chooser):
+    shown = preview.Previews().of(document)
+    graph = chooser.choice(list(shown.atlas.graph_names.values()))
+    options = DrawOptions(detail=chooser.choice(["compact", "detailed"]), graph=graph)
+    preview.graph_view(shown, preview.ViewRequest(options))
+    preview.details_of(Snapshot(), shown, options, None)
+    preview.search(shown.atlas, options, "a")
+    for subject in _some([*document.model.nodes(), *document.model.values()], chooser)[:1]:
+        target = target_of(shown.atlas, subject)
+        view = preview.graph_view(shown, preview.ViewRequest(options, target, reveal=target, unhide=True))
+        for choice in preview.details_of(Snapshot(), shown, view.options, target).choices[:1]:
+            preview.graph_view(shown, preview.ViewRequest(choice.options))
+
+
+def _fix(document, _chooser):
+    repair.actions(Snapshot(), document, Span(0, len(document.listing.text.content)))
+    fix_all(document, unsafe=True)
+
+
+def _apply_a_pass(document, chooser):
+    rewrite(document, [chooser.choice(list(BUILT_IN_PASSES))], opset=chooser.choice([None, None, None, 23]))
+
+
+def _extract(document, chooser):
+    names = _some(document.model.main.values, chooser)
+    extract(document, names[1:], names[:1])
+
+
+def _convert(document, chooser):
+    convert(document, document.path.with_name("converted" + chooser.choice([".onnx", ".onnxtxt", ".json"])))
+
+
+def _compare(document, chooser):
+    path = document.path.with_name("other.onnx")
+    path.write_bytes(_mutate_any_model(document.path.read_bytes(), chooser))
+    comparison = diff.compare(document, open_document(path, Settings()))
+    for render in (diff.as_text, diff.as_markdown, diff.as_json):
+        render(comparison)
+
+
+def _mutate_any_model(data, chooser):
+    return mutate_model(data, chooser, seeds.binary_models())
+
+
+_FEATURES = [
+    _ask_about_text,
+    _show_cards,
+    _preview,
+    _fix,
+    _apply_a_pass,
+    _apply_a_pass,
+    _extract,
+    _convert,
+    _compare,
+]
+
+TARGETS = {
+    "reader": Target(fuzz_reader, seeds.binary_models, mutate_bytes, 0.9),
+    "parser": Target(
+        fuzz_parser,
+        seeds.model_texts,
+        lambda data, chooser: mutate_text(data, chooser, seeds.model_texts()),
+        0.4,
+    ),
+    "python": Target(
+        fuzz_python, seeds.scripts, lambda data, chooser: mutate_text(data, chooser, seeds.scripts()), 0.15
+    ),
+    "check": Target(fuzz_check, seeds.models_of_every_operator, _mutate_any_model, 0),
+}
