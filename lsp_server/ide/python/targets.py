@@ -21,9 +21,15 @@ class Target(NamedTuple):
     @property
     def value(self) -> Value | None:
         model = self.document.model
-        return (
-            model.find_value(self.mark.tensors[0]) if model and self.mark.kind in ("name", "result") else None
-        )
+        is_tensor = self.mark.kind in ("name", "result") and self.mark.tensors
+        return model.find_value(self.mark.tensors[0]) if model and is_tensor else None
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """The types of its tensors, with the sizes of the feed where those are known."""
+        mark, document = self
+        values = document.model.main.values if document.model else {}
+        return mark.labels or [str(document.inference.type_of(values.get(name))) for name in mark.tensors]
 
 
 def targets_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Target]:

@@ -29,7 +29,10 @@ def _parameters(machine: Machine, definition: Node) -> Iterator[tuple[str, Node 
     for node in parts(listed) if listed else ():
         if node.type != "positional_separator":
             is_plain = node.type in ("identifier", "keyword_separator") or node.type.endswith("splat_pattern")
-            yield machine.code(node if is_plain else parts(node)[0]), node.child_by_field_name("value")
+            yield (
+                machine.code(node if is_plain or not parts(node) else parts(node)[0]),
+                node.child_by_field_name("value"),
+            )
 
 
 def define(machine: Machine, node: Node, decorators: frozenset[str] = frozenset()) -> Function:

@@ -1,7 +1,8 @@
 """A value in the feed is not something that onnxruntime takes for a tensor.
 
 It takes NumPy arrays, `OrtValue`s and lists. It refuses Python numbers, NumPy scalars such as
-`np.float32(1)`, strings, tuples, dicts, torch tensors and PIL images. `run_with_ort_values` takes `OrtValue`s alone.
+`np.float32(1)`, strings, tuples, dicts, torch tensors and PIL images. `run_with_ort_values` takes
+`OrtValue`s alone.
 
 ```onnx
 net (float temperature) => (float y) { y = Exp (temperature) }
