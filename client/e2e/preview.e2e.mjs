@@ -97,7 +97,7 @@ scenario("the view survives a tab switch and a reload", async () => {
   await vscode.openFile("classify.py");
   await vscode.page.locator(".tab", { hasText: "deep.onnx" }).click();
   assertNear(await topOf(selected()), place);
-  await vscode.page.reload();
+  await Promise.all([vscode.page.waitForEvent("load"), vscode.command("Developer: Reload Window")]);
   assertNear(await topOf(selected()), place);
 });
 

@@ -4,7 +4,6 @@ import { button, element, fill, icon, linkButton } from "./dom";
 import type { Host } from "./host";
 import type { Stage } from "./stage";
 
-const NARROWEST_WINDOW_WITH_SIDEBAR = 760;
 const PENDING_DELAYS_MS = [250, 500, 1000, 2000, 4000, 8000, 16_000, 32_000];
 
 /** Shows the selection, or the whole model while nothing is selected. */
@@ -18,7 +17,7 @@ export class Sidebar {
     private readonly host: Host,
     private readonly stage: Stage,
   ) {
-    this.element.hidden = !(host.saved.hasSidebar ?? innerWidth >= NARROWEST_WINDOW_WITH_SIDEBAR);
+    this.element.hidden = host.saved.hasSidebar === false;
   }
 
   toggle(): void {
@@ -28,10 +27,6 @@ export class Sidebar {
   }
 
   update(): void {
-    // In a narrow window the sidebar comes and goes with the selection, until the user decides.
-    if (this.host.saved.hasSidebar === undefined) {
-      this.element.hidden = innerWidth < NARROWEST_WINDOW_WITH_SIDEBAR && !this.stage.selected;
-    }
     if (!this.element.hidden) {
       this.stage.report(this.load());
     }

@@ -162,6 +162,8 @@ export class Stage {
     this.picture = picture;
     this.world.replaceChildren(picture.root);
     picture.addHandles();
+    // The benchmark reads this mark, which comes right after the frame that shows the picture.
+    requestAnimationFrame(() => setTimeout(() => performance.mark("painted")));
     if (!before && place) {
       camera.place = place;
     } else if (!returnTo(landmarks, picture, camera)) {

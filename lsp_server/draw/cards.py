@@ -156,7 +156,7 @@ class CardWriter:
         return Card(unit.name, _TINTS[unit.role], aside, tuple(rows), tooltip=unit.name, is_tensor=True)
 
     def _node_card(self, node: Node) -> Card:
-        name = phrases.local_name(node.name)
+        name = phrases.local_name(node.subject)
         inputs = [row for slot in range(len(node.inputs)) for row in self._input_rows(node, slot)]
         attributes = [
             Row(*phrase) for phrase in phrases.attribute_phrases(self.model, node, self._is_detailed)

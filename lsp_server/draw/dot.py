@@ -126,12 +126,12 @@ class DotWriter:
     def _header(self, card: Card) -> str:
         title, aside = shorten(card.title, _LONGEST_TITLE), shorten(card.aside, _LONGEST_LABEL)
         colour, placing = self._palette.text, f'valign="bottom" height="{_HEADER_HEIGHT - _HEADER_DESCENT}"'
-        cells = _cell(title, _TITLE_SIZE, colour, f'align="left" {placing}', is_bold=True)
-        if card.is_closed or aside:
-            text, size = ("+", _TITLE_SIZE) if card.is_closed else (aside, _ROW_SIZE)
-            cells += _gap(_SIDE_PADDING) + _cell(
-                text, size, colour, f'align="right" {placing}', card.is_closed
-            )
+        # Runs of text share a baseline only within one cell.
+        content = markup.span(title, _TITLE_SIZE, colour, is_bold=True)
+        content += markup.span(f"   {aside}", _ROW_SIZE, colour) if aside else ""
+        cells = f'<td align="left" {placing}{_least_width(title + aside, _TITLE_SIZE)}>{content}</td>'
+        if card.is_closed:
+            cells += _gap(_SIDE_PADDING) + _cell("+", _TITLE_SIZE, colour, f'align="right" {placing}', True)
         table = f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
         return f'<tr><td colspan="2">{table}</td></tr>'
 
@@ -167,8 +167,11 @@ class DotWriter:
 
 
 def _cell(text: str, size: int, colour: str, placing: str, is_bold: bool = False) -> str:
-    width = "" if text.isascii() else f' width="{markup.width_of(text, size)}"'
-    return f"<td {placing}{width}>{markup.span(text, size, colour, is_bold)}</td>"
+    return f"<td {placing}{_least_width(text, size)}>{markup.span(text, size, colour, is_bold)}</td>"
+
+
+def _least_width(text: str, size: int) -> str:
+    return "" if text.isascii() else f' width="{markup.width_of(text, size)}"'
 
 
 def _gap(width: int, rows: int = 1) -> str:

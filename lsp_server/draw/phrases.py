@@ -94,7 +94,7 @@ def local_name(name: str) -> str:
 
 def is_made_up(name: str, op_type: str) -> bool:
     """Whether an exporter made the name from the operator, a counter and perhaps a tensor's name."""
-    return re.sub(r"^node_|[_\d]", "", name).lower().endswith(op_type.lower()) or not name.strip(
+    return re.sub(r"^node_|_output_|[_\d]", "", name).lower().endswith(op_type.lower()) or not name.strip(
         "_0123456789"
     )
 

@@ -173,7 +173,7 @@ def test_names_do_not_change_the_graph():
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 def test_graphviz_shows_names_as_they_are():
     picture = ElementTree.fromstring(render(drawn(awkward_model()).dot.to_string(), "svg"))
-    assert set(AWKWARD_NAMES) <= {text.text for text in picture.findall(".//{*}text")}
+    assert set(AWKWARD_NAMES) <= {text.text.strip("\xa0 ") for text in picture.findall(".//{*}text")}
 
 
 @pytest.mark.parametrize(
