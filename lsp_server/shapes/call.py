@@ -19,6 +19,8 @@ from lsp_server.shapes.naming import Names
 from lsp_server.shapes.stored import MOST_INDICES, MOST_VALUES, read_elements
 from lsp_server.shapes.types import UNKNOWN, Element, PartialShape, Shape, TensorType, Type
 
+_NO_LIST = "it must be a list of numbers, with one axis"
+
 
 class Reach(IntEnum):
     """How sure it is that a graph runs."""
@@ -98,10 +100,13 @@ class Call:
         if attribute in self.attributes:
             return list(self.integers(attribute or ""))
         if len(self.known_shape(slot) or ()) > 1:
-            raise Fault(f"take {{{slot}}}", "it must be a list of numbers, with one axis")
+            self.warn(f"take {{{slot}}}", _NO_LIST)
         return [element if isinstance(element, int | Expr) else None for element in self.elements(slot)]
 
     def constants(self, slot: int, attribute: str | None = None) -> list[int]:
+        """Like `sizes`, for axes. onnxruntime flattens most lists of sizes, but no list of axes."""
+        if len(self.known_shape(slot) or ()) > 1:
+            raise Fault(f"take {{{slot}}}", _NO_LIST)
         sizes = self.sizes(slot, attribute)
         if not all(isinstance(size, int) for size in sizes):
             raise Undecided

@@ -48,8 +48,10 @@ def _attention(call: Call) -> list[Output]:
         raise Undecided
     for left, right in ((batch, keys[0]), (size, keys[3])):
         require_equal(call, left, right, "match the queries {0} with the keys {1}")
-    for left, right in zip(keys[1:3], values[1:3], strict=True):
-        require_equal(call, left, right, "match the keys {1} with the values {2}")
+    if any(call.facts.equal(*pair) is False for pair in zip(keys[:3], values, strict=False)):
+        # onnxruntime does not always notice, and then reads the wrong values.
+        call.warn("match the keys {1} with the values {2}", "their batch, heads and length must agree")
+        raise Undecided
     require_multiple(call, heads, keys[1], "share the heads of {0} among those of {1}")
     past = cached_length(call, 4, batch, keys[1], size, against=1)
     require_shape(call, 5, (batch, keys[1], past, values[3]), against=4)

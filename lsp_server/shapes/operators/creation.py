@@ -10,7 +10,13 @@ from lsp_server.shapes import folding
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, Expr, ceiling_quotient, product
 from lsp_server.shapes.faults import Fault, Undecided
-from lsp_server.shapes.requirements import require_at_least, require_axis, require_count, require_rank
+from lsp_server.shapes.requirements import (
+    require_at_least,
+    require_axis,
+    require_count,
+    require_rank,
+    require_rank_from,
+)
 from lsp_server.shapes.stored import stored_type
 from lsp_server.shapes.types import Element, PartialShape, Ratio, TensorType
 
@@ -42,7 +48,7 @@ def _constant_of_shape(call: Call) -> Output:
     if "value" in call.attributes:
         filler = stored_type(call.scope.model, call.attribute("value", AttributeProto.TENSOR).t)
     try:
-        require_rank(call, 0, 1)
+        require_rank_from(call, 0, 1)
         shape = requested_shape(call, 0)
     except Undecided:
         return TensorType(filler.dtype)
