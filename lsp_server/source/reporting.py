@@ -1,5 +1,6 @@
 """Turns what the rules found into diagnostics, leaving out whatever the code may well be right about."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from lsp_server.source.rules.rule import Offence, Rule
 from lsp_server.source.values import Trust
 
 _MOST_STAND_INS = 6
+_MOCKS_THE_RUNTIME = re.compile(
+    r"(?:patch(?:\.object|\.dict)?|setattr|setitem)\([^()]{0,200}(?:InferenceSession|onnxruntime|\.ort\b)"
+)
 
 
 class _Found(NamedTuple):
@@ -24,6 +28,8 @@ class _Found(NamedTuple):
 
 def diagnose(trace: Trace, rerun: Callable[[dict[Path, Path]], Trace]) -> list[Diagnostic]:
     """`rerun` interprets the file again, with some models swapped for others."""
+    if _MOCKS_THE_RUNTIME.search(trace.source.text.content):
+        return []
     try:
         found = _offences(trace)
         doubted = {

@@ -11,6 +11,7 @@ from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
+from lsp_server.shapes import TensorType
 from lsp_server.source.host import KnownModel
 from lsp_server.source.values import Trust
 
@@ -53,6 +54,19 @@ class Link:
     @lazy
     def signature(self) -> Signature:
         return signature_of(self.model)
+
+    @lazy
+    def has_pinned_dims(self) -> bool:
+        """Whether the settings fix a dynamic dim, so that the inferred sizes hold for some feeds only."""
+        for value in self.model.main.required_inputs:
+            inferred, declared = self.known.inference.type_of(value), self.signature.inputs[value.name].dims
+            sizes = (inferred.shape or ()) if isinstance(inferred, TensorType) else ()
+            if any(
+                isinstance(size, int) and size != dim
+                for size, dim in zip(sizes, declared or (), strict=False)
+            ):
+                return True
+        return False
 
 
 def signature_of(model: Model) -> Signature:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from lsp_server.api.document import open_document
+from lsp_server.base.settings import Settings
 from lsp_server.source import rule_pages
 from tests.source.projects import MODELS, read_cases
 from tests.support.cases import assert_diagnostics
@@ -40,3 +42,14 @@ def test_the_example_of_a_rule_fails_as_its_page_says(project, page):
     assert [(d.rule, d.severity) for d in analysis.diagnostics] == [(page.name, page.severity)]
     assert_diagnostics(text, analysis.diagnostics)
     assert project.run() is not None
+
+
+def test_a_dim_that_the_settings_pin_proves_nothing_about_a_result(project):
+    path = project.write("text.onnx", MODELS["text.onnx"])
+    project.documents[path] = open_document(path, Settings(dims={"seq": 7}))
+    _, analysis = project.analyse("""
+        (hidden,) = ort.InferenceSession("text.onnx").run(None, {"ids": [[1, 2, 3]], "mask": [[1, 1, 1]]})
+        ort.InferenceSession("rows.onnx").run(None, {"x": hidden})
+    """)
+    assert analysis.diagnostics == ()
+    assert project.run() is None

@@ -35,9 +35,11 @@ _PURE_MODULES = frozenset(
     {"builtins", "numpy", "cv2", "PIL", "math", "logging", "pprint", "json", "matplotlib"}
 )
 _PRINTERS = frozenset({"debug", "info", "warning", "error", "exception", "log", "write", "format", "display"})
-_IMPURE_BUILTINS = frozenset({"setattr", "map", "filter", "shuffle"})
+_MUTATORS = frozenset(
+    {"setattr", "__setattr__", "map", "filter", "shuffle", "update", "setdefault", "append"}
+)
 _WRITES_A_MODEL = re.compile(r"export|save|quantize|convert|optimi[sz]e|write|dump|to_onnx|copy|move|rename")
-EXPECTS_FAILURE = re.compile(r"(?i)raises|fail|suppress")
+EXPECTS_FAILURE = re.compile(r"(?i)raises|fail|suppress|expect")
 
 
 def evaluate_call(machine: Machine, node: Node) -> Value:
@@ -155,7 +157,7 @@ def _call_external(name: str, call: Call) -> Value:
         for variable, value in list(frame.scope.slots.items()):
             if not isinstance(value, External | Imported | Function | Class):
                 machine.store.write(frame.scope, variable, UNKNOWN)
-    elif name.partition(".")[0] not in _PURE_MODULES or call.name in _IMPURE_BUILTINS:
+    elif name.partition(".")[0] not in _PURE_MODULES or call.name in _MUTATORS:
         return _call_unknown(call)
     return unknown_from(*call.values())
 

@@ -5,14 +5,16 @@ those that use a model are run again when a later one has changed the state that
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
+from lsp_server.base.text import Span
 from lsp_server.source.events import Context, Event
 from lsp_server.source.interpreter import functions, objects
 from lsp_server.source.interpreter.calls import EXPECTS_FAILURE
 from lsp_server.source.library.call import Call
 from lsp_server.source.machine import Machine
 from lsp_server.source.modules import leads_to_models, module_text
+from lsp_server.source.parsing.lines import TOKEN
 from lsp_server.source.values import Cell, Class, Function, Imported, Value
 
 _WORD = re.compile(r"\w+")
@@ -40,6 +42,9 @@ _CHANGES_STATE = re.compile(
     r"\b(?:global|nonlocal|setattr)\b|\] *=(?!=)|\.(?:append|extend|update|pop)\("
     r"|\.\w+ *[-+*/|,:]?=(?!=)"
 )
+_CALLED = re.compile(r"\b(?:\w+(?=\()|(?<=self\.)\w+)")
+_CONSTRUCTION = -1
+"""Stands for the making of a method's receivers, among their numbers."""
 _MOST_INSTANCES = 3
 _MOST_ROUNDS = 3
 
@@ -51,10 +56,21 @@ class Uncalled:
         self._words: dict[Function, frozenset[str]] = {}
         self._leads: set[str] = set(_USES_A_MODEL)
         """The names through which a function may come to use a model."""
-        self._behind_dead_code: set[str] = set()
 
     def events(self) -> list[Event]:
-        return [event for events in self._events.values() for event in events]
+        """Leaves out the functions that turned out to have a caller, even one in code that never runs."""
+        machine = self._machine
+        called_in_dead_code: defaultdict[str, list[Span]] = defaultdict(list)
+        for span in machine.skipped if any(self._events.values()) else ():
+            for name in _CALLED.findall(TOKEN.sub(_without_text, machine.trace.source.text[span])):
+                called_in_dead_code[name].append(span)
+        kept = []
+        for (function, at), events in self._events.items():
+            is_called = function.place.node in machine.entered or any(
+                not function.place.span.touches(span.start) for span in called_in_dead_code[function.name]
+            )
+            kept += events if at == _CONSTRUCTION or not is_called else []
+        return kept
 
     def run(self) -> None:
         machine = self._machine
@@ -135,7 +151,7 @@ class Uncalled:
             for at, receiver in enumerate(self._receivers(function)):
                 since, call = store.now(), Call(machine, function.place, is_open=True)
                 untouched = store.capture(since)
-                with machine.muted(self._is_meant_not_to_run(function)):
+                with machine.muted(any(map(EXPECTS_FAILURE.search, function.decorators))):
                     if function.name != "__init__":
                         functions.run_body(function, call.with_receiver(receiver) if receiver else call)
                 has_changed |= any(store.merge(since, [untouched, store.capture(since)]))
@@ -163,14 +179,9 @@ class Uncalled:
             :_MOST_INSTANCES
         ]:
             objects.instantiate(of_class, Call(self._machine, function.place, is_open=True))
-        self._events[function, -1] = events[count:]
+        self._events[function, _CONSTRUCTION] = events[count:]
         del events[count:]
 
-    def _is_meant_not_to_run(self, function: Function) -> bool:
-        """Whether it is a test that should fail, or is called only where the model at hand never leads."""
-        machine = self._machine
-        if any(map(EXPECTS_FAILURE.search, function.decorators)):
-            return True
-        while machine.skipped:
-            self._behind_dead_code.update(_WORD.findall(machine.trace.source.text[machine.skipped.pop()]))
-        return function.name in self._behind_dead_code
+
+def _without_text(token: re.Match[str]) -> str:
+    return " " if token.lastgroup in ("string", "comment") else token[0]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from lsp_server.model.dtypes import dtype_name
-from lsp_server.shapes import TensorType
+from lsp_server.shapes import Expr, TensorType
 from lsp_server.source.events import ResultUse, Run
 from lsp_server.source.library import dtypes
 from lsp_server.source.machine import Machine
@@ -41,13 +41,23 @@ def _result(place: Place, link: Link, name: str, sizes: dict[str, int], form: Fo
     inferred = link.known.inference.type_of(link.model.main.values.get(name))
     if not isinstance(inferred, TensorType) or not inferred.dtype:
         return Output(link, name, str(inferred)), UNKNOWN
-    dims = None if inferred.shape is None else tuple(sizes.get(str(dim), dim) for dim in inferred.shape)
+    dims = (
+        None
+        if inferred.shape is None
+        else tuple(dim.substitute(sizes) if isinstance(dim, Expr) else dim for dim in inferred.shape)
+    )
     output = Output(link, name, str(TensorType(inferred.dtype, dims)))
     dtype = dtype_name(inferred.dtype)
     # Nothing from a guessed model may reach a check, even of another model.
     if not link.is_firm or dtype is None or dtype not in dtypes.NUMERIC:
         return output, Array(form=form, output=output)
-    shape = None if dims is None else tuple(dim if isinstance(dim, int) else None for dim in dims)
+    shape = (
+        None
+        if dims is None
+        else tuple(
+            dim if isinstance(dim, int) and dim >= 0 and not link.has_pinned_dims else None for dim in dims
+        )
+    )
     return output, Array(dtype, shape, (), form, Origin(dtype, place), output)
 
 

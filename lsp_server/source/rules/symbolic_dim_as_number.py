@@ -20,12 +20,16 @@ from lsp_server.base.wording import quote
 from lsp_server.source.events import SymbolUse, Trace
 from lsp_server.source.rules.rule import Offence, Rule
 
+_OVERRIDE = "add_free_dimension_override"
+
 
 def check(trace: Trace) -> Iterator[Offence]:
     seen = set()
     for use in trace.of_kind(SymbolUse):
         _, port, axis, name = use.symbol
-        if (use.place, use.context) not in seen:
+        # The options of a session can turn a dynamic dim into a number.
+        is_overridden = any(_OVERRIDE in source.text.content for source in (trace.source, use.place.source))
+        if (use.place, use.context) not in seen and not is_overridden:
             seen.add((use.place, use.context))
             found = "None" if name is None else f"the string {quote(name)}"
             axis_text = f"Axis {axis} of input {quote(port.name)} {port}"
