@@ -27,6 +27,7 @@ const QUIET_SETTINGS = {
   "extensions.ignoreRecommendations": true,
   "files.autoSave": "off",
   "git.enabled": false,
+  "telemetry.telemetryLevel": "off",
   "security.workspace.trust.startupPrompt": "never",
 };
 
@@ -52,9 +53,12 @@ export async function launch({ prepare, settings, env, isTrusted = true, viewpor
   const folder = path.join(home, "leaf scan");
   cpSync(path.join(ROOT, "examples"), folder, { recursive: true });
   await prepare?.(folder);
-  mkdirSync(path.join(home, "data/User"), { recursive: true });
-  const userSettings = { ...QUIET_SETTINGS, "onnx-lsp.interpreter": PYTHON, ...settings };
-  writeFileSync(path.join(home, "data/User/settings.json"), JSON.stringify(userSettings));
+  const userSettings = JSON.stringify({ ...QUIET_SETTINGS, "onnx-lsp.interpreter": PYTHON, ...settings });
+  // This is a remote session, where paths such as the interpreter's belong to the machine's settings.
+  for (const scope of ["User", "Machine"]) {
+    mkdirSync(path.join(home, "data", scope), { recursive: true });
+    writeFileSync(path.join(home, "data", scope, "settings.json"), userSettings);
+  }
 
   const places = { config: "config.yaml", "user-data-dir": "data", "extensions-dir": "extensions" };
   const profile = Object.entries(places).flatMap(([flag, name]) => [`--${flag}`, path.join(home, name)]);
@@ -85,7 +89,7 @@ export async function launch({ prepare, settings, env, isTrusted = true, viewpor
     const address = await addressOf(server);
     browser = await launchBrowser();
     const page = await browser.newPage({ viewport: viewport ?? { width: 1400, height: 860 } });
-    page.setDefaultTimeout(60_000);
+    page.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 60_000));
     await page.goto(`${address}?folder=${encodeURIComponent(folder)}`);
     await page.locator(".explorer-folders-view .monaco-list-row").first().waitFor();
     return Object.assign(new Workbench(page, path.join(ROOT, ".cache/screenshots")), { folder, home, close });

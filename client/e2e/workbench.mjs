@@ -111,7 +111,7 @@ export class Workbench {
 
   /** Menus and hovers close by themselves when the workbench redraws, as it does while it starts. */
   async #retry(attempt) {
-    for (let left = 10; ; left--) {
+    for (let left = 5; ; left--) {
       try {
         return await attempt();
       } catch (error) {

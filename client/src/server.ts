@@ -5,7 +5,7 @@ import {
   RevealOutputChannelOn,
   State,
 } from "vscode-languageclient/node";
-import { locateServer, offerSetUp, type Launch } from "./setup";
+import { locateServer, offerSetUp, usesOnnx, type Launch } from "./setup";
 import { Status } from "./status";
 import { TEXT_LANGUAGE, VIEW_SCHEME } from "./textView";
 
@@ -71,8 +71,13 @@ export class ServerProcess implements Server {
     try {
       const launch = await locateServer(this.context, this.log);
       if (!launch) {
-        this.status.show("missing");
-        void offerSetUp();
+        // Any Python file activates the extension, so only those who work with ONNX here are troubled.
+        if (await usesOnnx()) {
+          this.status.show("missing");
+          void offerSetUp();
+        } else {
+          this.status.hide();
+        }
         return undefined;
       }
       const client = this.createClient(launch);

@@ -19,12 +19,18 @@ export class Status implements vscode.Disposable {
     );
     tooltip.isTrusted = { enabledCommands: ["onnx.restartServer", "onnx.showLog", "onnx.setUpServer"] };
     this.item.name = "ONNX Language Server";
-    this.item.text = `$(${icon}) ONNX`;
+    this.item.text = `$(${icon}) ${state === "missing" ? "Set Up " : ""}ONNX`;
     this.item.tooltip = tooltip;
     this.item.command = command;
     this.item.backgroundColor =
-      state === "stopped" ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
+      state === "stopped" || state === "missing"
+        ? new vscode.ThemeColor("statusBarItem.warningBackground")
+        : undefined;
     this.item.show();
+  }
+
+  hide(): void {
+    this.item.hide();
   }
 
   dispose(): void {

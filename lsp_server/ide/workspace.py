@@ -87,7 +87,6 @@ class Workspace:
         self.sources.model_loaded(model, is_new)
         if is_new:
             self._listener.changed(model)
-        self._note_checked({model})
 
     def commit(self) -> None:
         models, sources = dict(self.models.residents.documents), dict(self.sources.documents)
@@ -129,19 +128,23 @@ class Workspace:
         self._jobs.submit("poll", Priority.NEEDED, self._poll, supersede=False)
 
     def _start_checks(self, models: set[Path]) -> None:
-        self._note_checked(self._unchecked - self._found_models)
-        if new := models - self._unchecked:
-            self._to_check += len(new)
-            self._unchecked |= new
-            self._listener.progressed(self._to_check - len(self._unchecked), self._to_check)
-        for path in sorted(models):
+        for path in sorted(models - self._unchecked):
+            self._unchecked.add(path)
+            self._to_check += 1
             self.models.request(path, Priority.BACKGROUND)
+            # Jobs of one priority keep their order, so this follows the check however that ends.
+            self._jobs.submit(object(), Priority.BACKGROUND, partial(self._note_checked, path))
+        if models:
+            self._report_progress()
 
-    def _note_checked(self, models: set[Path]) -> None:
-        if not self._unchecked.isdisjoint(models):
-            self._unchecked -= models
-            self._listener.progressed(self._to_check - len(self._unchecked), self._to_check)
-            self._to_check = self._to_check if self._unchecked else 0
+    def _note_checked(self, model: Path) -> None:
+        self._unchecked.remove(model)
+        self._report_progress()
+        if not self._unchecked:
+            self._to_check = 0
+
+    def _report_progress(self) -> None:
+        self._listener.progressed(self._to_check - len(self._unchecked), self._to_check)
 
     def _take_changes(self, paths: set[Path]) -> None:
         projects = self.inputs.projects

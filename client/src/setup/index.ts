@@ -42,16 +42,19 @@ export async function locateServer(
   return firstSuitable(onPath(["onnx-lsp"]).map((command) => ({ command, args: [] })));
 }
 
-/** Any Python file activates the extension, so only those who work with ONNX here are asked. */
-export async function offerSetUp(): Promise<void> {
-  const isWanted =
+export async function usesOnnx(): Promise<boolean> {
+  return (
     activeModel() !== undefined ||
     vscode.workspace.textDocuments.some((document) => /import onnx|from onnx/.test(document.getText())) ||
-    (await vscode.workspace.findFiles(MODEL_GLOB, SKIPPED_GLOB, 1)).length > 0;
+    (await vscode.workspace.findFiles(MODEL_GLOB, SKIPPED_GLOB, 1)).length > 0
+  );
+}
+
+export async function offerSetUp(): Promise<void> {
   const message =
     "Set up the ONNX language server? It downloads onnx and NumPy into a private environment, " +
     "and leaves your own Python environments as they are.";
-  if (isWanted && (await vscode.window.showWarningMessage(message, "Set Up")) !== undefined) {
+  if ((await vscode.window.showWarningMessage(message, "Set Up")) !== undefined) {
     await vscode.commands.executeCommand("onnx.setUpServer");
   }
 }
