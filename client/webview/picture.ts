@@ -27,13 +27,14 @@ export class Picture {
     this.root
       .querySelectorAll<SVGGElement>(":scope > g[id]")
       .forEach((each) => this.elements.set(each.id, each));
+    this.annotate();
   }
 
   get boxes(): Part[] {
     return this.view.parts.filter(({ kind }) => kind === "card" || kind === "closed");
   }
 
-  /** Adds what only an interactive picture needs. It must be on the page by now, to be measured. */
+  /** Adds the buttons that open and close modules. The picture must be on the page by now, to be measured. */
   addHandles(): void {
     const groups = this.view.parts.filter(({ kind }) => kind === "open" || kind === "closed");
     // Measuring between changes would make the browser lay out the page each time.
@@ -45,22 +46,6 @@ export class Picture {
         : [];
     });
     corners.forEach(([part, box]) => box && this.elements.get(part.id)?.append(toggleAt(box, part)));
-    for (const part of this.view.parts) {
-      const drawn = this.elements.get(part.id);
-      drawn?.classList.add("part", part.kind);
-      drawn?.setAttribute("aria-label", part.label);
-      this.outline(part.id)?.classList.add("outline");
-      if (part.kind === "edge") {
-        const path = this.outline(part.id);
-        path?.after(svgElement("path", { class: "grip", d: path.getAttribute("d") ?? "" }));
-      }
-      for (const { label, target } of part.entrances) {
-        const row = [...(drawn?.querySelectorAll("text") ?? [])].findLast(
-          (text) => text.textContent.trim() === label,
-        );
-        row?.setAttribute("data-entrance", target);
-      }
-    }
   }
 
   /** Slides each open module's title along its top, so that the window's left edge does not hide it. */
@@ -97,6 +82,26 @@ export class Picture {
         "touching",
         ends.some((end) => ids.includes(end)),
       );
+    }
+  }
+
+  private annotate(): void {
+    for (const part of this.view.parts) {
+      const drawn = this.elements.get(part.id);
+      drawn?.classList.add("part", part.kind);
+      drawn?.setAttribute("aria-label", part.label);
+      this.outline(part.id)?.classList.add("outline");
+      if (part.kind === "edge") {
+        const path = this.outline(part.id);
+        path?.after(svgElement("path", { class: "grip", d: path.getAttribute("d") ?? "" }));
+      }
+      for (const { label, target } of part.entrances) {
+        const row = [...(drawn?.querySelectorAll("text") ?? [])].findLast(
+          (text) => text.textContent.trim() === label,
+        );
+        row?.setAttribute("data-entrance", target);
+        row?.replaceChildren(label);
+      }
     }
   }
 

@@ -12,7 +12,7 @@ type Change = Partial<ViewRequest>;
 /** Holds the picture and the selection, and replaces the picture as the options or the model change. */
 export class Stage {
   readonly element = svgElement("svg", {
-    class: "stage",
+    class: "stage empty",
     tabindex: 0,
     role: "application",
     "aria-label": "Graph",
@@ -147,7 +147,7 @@ export class Stage {
     }
     this.options = view.options;
     this.host.save({ options: view.options });
-    this.element.classList.remove("stale");
+    this.element.classList.remove("stale", "empty");
     this.status.tell("info", view.notice);
     this.mark(view.marked);
     const [first] = view.marked;

@@ -232,8 +232,8 @@ def _consumers_phrase(value: Value) -> str:
 
 def _far_row(edge: Edge) -> Row:
     if len(edge.values) == 1:
-        return Row("from", phrases.local_name(next(iter(edge.values)).name))
+        return Row("from", phrases.distant_name(next(iter(edge.values)).name))
     source = (
-        group_title(edge.source) if isinstance(edge.source, Group) else phrases.local_name(edge.source.name)
+        group_title(edge.source) if isinstance(edge.source, Group) else phrases.distant_name(edge.source.name)
     )
     return Row("from" if edge.values else "shape of", source)

@@ -4,6 +4,8 @@ Names such as `input:0` or `node` would change the meaning of DOT, so every id i
 model appears only inside escaped labels.
 """
 
+from collections import Counter
+
 import pydot
 
 from lsp_server.base.wording import shorten
@@ -26,6 +28,8 @@ _SIDE_PADDING = 8
 _LONGEST_TITLE = 40
 _LONGEST_LABEL = 36
 _LONGEST_TEXT = 56
+# Graphviz keeps heavy edges straight.
+_CHAIN_WEIGHT = 12
 
 
 class DotWriter:
@@ -69,8 +73,10 @@ class DotWriter:
             fontsize=_ROW_SIZE,
         )
         self._add_items(dot, self._view.top, 0)
+        leaving = Counter(edge.source for edge in self._view.edges)
+        entering = Counter(edge.target for edge in self._view.edges)
         for edge in self._view.edges:
-            dot.add_edge(self._edge(edge))
+            dot.add_edge(self._edge(edge, is_in_chain=leaving[edge.source] == entering[edge.target] == 1))
         return dot
 
     def _identify(self, part: Item | Edge, prefix: str) -> str:
@@ -149,7 +155,7 @@ class DotWriter:
             cells = _cell(text or label, _ROW_SIZE, colour, f'{placing} colspan="2"', bool(row.severity))
         return f"<tr>{cells}</tr>"
 
-    def _edge(self, edge: Edge) -> pydot.Edge:
+    def _edge(self, edge: Edge, is_in_chain: bool) -> pydot.Edge:
         names = "\n".join(value.name for value in list(edge.values)[:8]) or "Only the shape is used"
         drawn = pydot.Edge(
             self.ids[edge.source],
@@ -161,6 +167,8 @@ class DotWriter:
             text = markup.span(f" {shorten(label, _LONGEST_TEXT)} ", _ROW_SIZE, self._palette.muted)
             drawn.set("label", f"<{text}>")
             drawn.set("labeltooltip", markup.tooltip(names))
+        if is_in_chain:
+            drawn.set("weight", _CHAIN_WEIGHT)
         if not edge.values:
             drawn.set("style", "dashed")
         return drawn

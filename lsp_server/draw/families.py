@@ -44,7 +44,8 @@ _FAMILIES = {
     Tint(192, 0.75): """Concat Split Slice Gather GatherElements GatherND ScatterElements ScatterND Compress
         NonZero OneHot Trilu Where""",
     _ARITHMETIC: """Add Sub Mul Div Pow Sqrt Neg Abs Exp Log Sin Cos Reciprocal Floor Ceil Round Sign Mod
-        Min Max Sum Mean Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf""",
+        Min Max Sum Mean Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf
+        Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh BitShift BitwiseAnd BitwiseOr BitwiseXor BitwiseNot""",
     _QUANTIZATION: "QuantizeLinear DequantizeLinear DynamicQuantizeLinear",
     Tint(62, 0.8): "If Loop Scan SequenceMap",
     WEIGHT: "Constant ConstantOfShape Range",

@@ -7,6 +7,7 @@ from onnx import TensorProto
 
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node, Value
+from lsp_server.model.protos import element_count
 from lsp_server.shapes import Inference, TensorType
 
 _LONGEST_CONSTANT = 16
@@ -34,18 +35,20 @@ def _renames_stored(value: Value) -> bool:
     return node is not None and node.is_op("Identity") and any(v and v.stored for v in node.inputs)
 
 
-def element_count(origin: Value) -> int:
+def stored_size(origin: Value) -> int:
     stored = origin.stored
-    return max(0, math.prod(stored.dims)) if stored is not None else 0
+    return element_count(stored.dims) if stored is not None else 0
 
 
 def is_weight(origin: Value) -> bool:
     """Whether a stored tensor is worth knowing by its shape. A constant is worth knowing by its values."""
-    count, stored = element_count(origin), origin.stored
+    count, stored = stored_size(origin), origin.stored
     if count > _LONGEST_CONSTANT or not isinstance(stored, TensorProto):
         return True
     is_index = stored.data_type in (TensorProto.INT64, TensorProto.BOOL)
-    return count > 1 and not is_index and origin.producer is None
+    if count <= 1 or is_index or origin.producer is not None:
+        return False
+    return not (origin.uses and origin.uses[0].node.is_op("Resize", "Upsample"))
 
 
 def wraps_stored(node: Node) -> bool:

@@ -46,7 +46,8 @@ def find_graph(names: dict[Graph, str], wanted: str) -> Graph:
 
 def graph_title(graph: Graph) -> str:
     if graph.owner:
-        return f"{graph.owner.op_type} {graph.owner.subject.rpartition('/')[2]}: {graph.attribute_name}"
+        op_type, name = graph.owner.op_type, graph.owner.subject.rpartition("/")[2]
+        return f"{name if name.startswith(op_type) else f'{op_type} {name}'}: {graph.attribute_name}"
     return f"function {graph.name}" if graph.is_function else graph.name or "main graph"
 
 

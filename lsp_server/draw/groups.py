@@ -10,7 +10,7 @@ from enum import StrEnum
 from lsp_server.base.caching import lazy
 from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Flow, Role, Unit
-from lsp_server.draw.folding import element_count, is_weight, stored_origin
+from lsp_server.draw.folding import is_weight, stored_origin, stored_size
 from lsp_server.draw.runs import cut_at_narrows, runs_by_label
 from lsp_server.model.graph import Value
 from lsp_server.model.modules import module_path
@@ -58,7 +58,7 @@ class Group:
 
     @lazy
     def parameter_count(self) -> int:
-        return sum(map(element_count, {weight for unit in self.units for weight in _weights_of(unit)}))
+        return sum(map(stored_size, {weight for unit in self.units for weight in _weights_of(unit)}))
 
 
 Item = Group | Unit

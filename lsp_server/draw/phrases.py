@@ -92,6 +92,11 @@ def local_name(name: str) -> str:
     return name.rstrip("/").rpartition("/")[2] or name
 
 
+def distant_name(name: str) -> str:
+    """A name as seen from another module, where the likes of "Conv_output_0" alone would say nothing."""
+    return "/".join(name.removesuffix("_output_0").strip("/").split("/")[-2:]) or name
+
+
 def is_made_up(name: str, op_type: str) -> bool:
     """Whether an exporter made the name from the operator, a counter and perhaps a tensor's name."""
     return re.sub(r"^node_|_output_|[_\d]", "", name).lower().endswith(op_type.lower()) or not name.strip(
@@ -100,6 +105,9 @@ def is_made_up(name: str, op_type: str) -> bool:
 
 
 def _is_default(schema: defs.OpSchema | None, name: str, value: object) -> bool:
+    """A convolution's kernel defaults to the shape of its weight, which the card shows already."""
+    if name == "kernel_shape" and schema and "Conv" in schema.name:
+        return True
     if isinstance(value, list) and name in _DEFAULT_ELEMENTS:
         return all(element == _DEFAULT_ELEMENTS[name] for element in value)
     formal = schema.attributes.get(name) if schema else None

@@ -1,6 +1,6 @@
 """The boxes and edges that one drawing shows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -13,6 +13,9 @@ from lsp_server.model.graph import Value
 _LONGEST_EDGE = 12
 _LONGEST_ONLY_EDGE = 40
 _MOST_RANKS_PASSED = 900
+# The edges of a tensor that is read all over the graph, such as a mask, would tangle everything else.
+_MANY_EDGES = 3
+_LONGEST_OF_MANY = 2
 
 
 @dataclass(eq=False)
@@ -58,13 +61,15 @@ class View:
         """Keeps the shortest edges while there is room. One that alone connects a box may be longer."""
         rank = _ranks(self.boxes, edges)
         length = {edge: abs(rank[edge.target] - rank[edge.source]) for edge in edges}
+        far_reads = Counter(edge.source for edge in edges if length[edge] > _LONGEST_OF_MANY)
         room = _MOST_RANKS_PASSED
         sources: set[Item] = set()
         targets: set[Item] = set()
         kept = set()
         for edge in sorted(edges, key=length.__getitem__):
             is_only = edge.source not in sources or edge.target not in targets
-            longest = _LONGEST_ONLY_EDGE if is_only else _LONGEST_EDGE
+            longest = _LONGEST_OF_MANY if far_reads[edge.source] >= _MANY_EDGES else _LONGEST_EDGE
+            longest = _LONGEST_ONLY_EDGE if is_only else longest
             if length[edge] <= min(longest, room) or (is_only and length[edge] <= 1):
                 kept.add(edge)
                 sources.add(edge.source)
