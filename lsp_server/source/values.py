@@ -311,6 +311,8 @@ class Class:
 class Instance(Cell):
     of_class: Class | None = None
     """None for a plain namespace."""
+    handed_over: dict[str, Value] | None = None
+    """The sessions and names that it held when its maker gave it to unknown code, such as an event loop."""
 
 
 @dataclass(eq=False)

@@ -32,6 +32,10 @@ FIXES = [
     (f"{TEXT}.run(None, dict(mask=ids))", "ids=np.zeros(ids.shape, dtype=np.int64)"),
     (f'{TEXT}.run(None, {{"mask": ids * 1}})', "np.zeros((2, 5), dtype=np.int64)"),
     (f"{IMAGE}.run(None, {{}})", '{"image": np.zeros((1, 3, 8, 8), dtype=np.float32)}'),
+    (
+        'x = np.ones((os.cpu_count(), 5, 3), "f")\nort.InferenceSession("page.onnx").run(None, {"page": x})',
+        ".transpose(2, 0, 1)[None]",
+    ),
     (f'{ROWS}.run(["z"], {{"x": {X}}})', '["y"]'),
     (f'{ROWS}.run("y", {{"x": {X}}})', '["y"]'),
     (f'{ROWS}.run({{"x": {X}}})', "run(None, {"),

@@ -21,7 +21,7 @@ _RUNS = ("run", "run_with_ort_values", "run_async")
 _LOADS = re.compile(r"(?:InferenceSession|onnx\.load(?:_model)?|readNetFromONNX)$")
 _PATH_VARIABLE = re.compile(r"(?i)[\w.]*(?:onnx\w*|model_?(?:path|file)\w*)(?:\s*:\s*\w+)?\s*=\s*$")
 _CHOICE = re.compile(r"#\s*onnx-lsp:\s*model\s*=\s*(.*)$")
-_ASSIGNED = re.compile(r"([\w.]+)(?:\s*:[^=]+)?\s*=\s*(?:dict)?$")
+_FILLED_VARIABLE = re.compile(r"([\w.]+?)(?:(?:\s*:[^=]+)?\s*=|\.update\()\s*(?:dict)?$")
 _MOST_PATHS = 200
 
 
@@ -84,13 +84,8 @@ class _Names:
     def _keys(self, inner: Bracket, call: Bracket | None) -> list[Completion]:
         is_keywords = inner.callee == "dict" and inner.character == "("
         typed = self._content[inner.item_start : self._offset]
-        if (
-            (inner.character != "{" and not is_keywords)
-            or inner.is_in_value
-            or (is_keywords and "=" in typed)
-        ):
-            return []
-        signature = self._of_session(call.callee.rpartition(".")[0]) if call else self._of_display(inner)
+        is_at_key = "=" not in typed if is_keywords else inner.character == "{" and not inner.is_in_value
+        signature = self._of_feed(inner, call) if is_at_key else None
         if signature is None:
             return []
         ports = self._unused(signature.inputs, inner)
@@ -115,21 +110,15 @@ class _Names:
         return Span(word.start() if word else self._offset, self._offset)
 
     def _items(self, ports: Iterable[Port], kind: Kind) -> list[Completion]:
-        string = self._cursor.string
-        mark = self._content[string.start - 1] if string else '"'
-        edits = (
-            (
-                port,
-                TextEdit(string, literal(port.name, mark)[1:-1])
-                if string
-                else TextEdit(self._word(), literal(port.name)),
-            )
-            for port in ports
-        )
         return [
-            Completion(printable(port.name), kind, edit, str(port), filter_text=port.name)
-            for port, edit in edits
+            Completion(printable(port.name), kind, self._edit(port.name), str(port), filter_text=port.name)
+            for port in ports
         ]
+
+    def _edit(self, name: str) -> TextEdit:
+        if string := self._cursor.string:
+            return TextEdit(string, literal(name, self._content[string.start - 1])[1:-1])
+        return TextEdit(self._word(), literal(name))
 
     def _whole_feed(self, call: Bracket) -> list[Completion]:
         signature = None if self._cursor.string else self._of_session(call.callee.rpartition(".")[0])
@@ -141,9 +130,8 @@ class _Names:
             f"{_escaped(literal(port.name))}: ${{{stop}:{_identifier(port.name)}}}"
             for stop, port in enumerate(ports, 1)
         ]
-        label = printable(
-            f"{{{', '.join(literal(port.name) + ': …' for port in ports[:3])}{', …' * (len(ports) > 3)}}}"
-        )
+        shown = [f"{literal(port.name)}: …" for port in ports[:3]] + ["…"] * (len(ports) > 3)
+        label = f"{{{', '.join(shown)}}}"
         edit = TextEdit(self._word(), template.format(", ".join(entries)))
         return Completion(label, "snippet", edit, "The whole feed", is_snippet=True, filter_text="feed")
 
@@ -158,10 +146,13 @@ class _Names:
         feeds = self._document.analysis.feeds
         return self._nearest(feed for feed in feeds if self._document.text[feed.span] == name)
 
-    def _of_display(self, bracket: Bracket) -> Signature | None:
-        feeds = [feed for feed in self._document.analysis.feeds if feed.span.start == bracket.offset]
-        assigned = _ASSIGNED.match(self._content, self._cursor.start, bracket.offset)
-        return self._nearest(feeds) or (self._of_variable(assigned[1]) if assigned else None)
+    def _of_feed(self, display: Bracket, call: Bracket | None) -> Signature | None:
+        """The model that a dict goes to: at once, through a variable, or by ways that the analysis saw."""
+        if call:
+            return self._of_session(call.callee.rpartition(".")[0])
+        feeds = [feed for feed in self._document.analysis.feeds if feed.span.start == display.offset]
+        variable = _FILLED_VARIABLE.match(self._content, self._cursor.start, display.offset)
+        return self._nearest(feeds) or (self._of_variable(variable[1]) if variable else None)
 
     def _nearest(self, places: Iterable[tuple[Span, Path]]) -> Signature | None:
         nearest = min(places, key=lambda place: abs(place[0].start - self._offset), default=None)

@@ -40,6 +40,10 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
         case List() | Dict() if value.slots[CONTENTS] is not UNKNOWN:
             machine.store.mutate(value, UNKNOWN)
         case Instance():
+            if value.handed_over is None and machine.frame.receiver is not value:
+                value.handed_over = {
+                    n: v for n, v in value.slots.items() if isinstance(present(v), Session | String)
+                }
             forget_attributes(machine, value)
         case Loaded() | Options():
             value.is_lost = True

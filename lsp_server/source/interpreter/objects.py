@@ -150,6 +150,8 @@ def set_attribute(machine: Machine, receiver: Value, name: str, value: Value) ->
             # A path that skips this assignment reads the value of the class.
             if inherited is not None:
                 receiver.slots.setdefault(name, inherited)
+            if receiver.handed_over:
+                receiver.handed_over.pop(name, None)
             machine.store.mutate(receiver, value, name)
         case Class():
             machine.store.write(receiver.scope, name, value)

@@ -11,6 +11,7 @@ from lsp_server.base.text import Span
 from lsp_server.source.events import Context, Event
 from lsp_server.source.interpreter import functions, objects
 from lsp_server.source.interpreter.calls import EXPECTS_FAILURE
+from lsp_server.source.library import sessions
 from lsp_server.source.library.call import Call
 from lsp_server.source.machine import Machine
 from lsp_server.source.modules import leads_to_models, module_text
@@ -18,25 +19,9 @@ from lsp_server.source.parsing.lines import TOKEN
 from lsp_server.source.values import Cell, Class, Function, Imported, Value
 
 _WORD = re.compile(r"\w+")
-_USES_A_MODEL = frozenset(
-    {
-        "run",
-        "run_with_ort_values",
-        "run_async",
-        "io_binding",
-        "run_with_iobinding",
-        "get_inputs",
-        "get_outputs",
-    }
-    | {
-        "bind_input",
-        "bind_cpu_input",
-        "bind_ortvalue_input",
-        "bind_output",
-        "InferenceSession",
-        "onnx",
-        "dnn",
-    }
+_USES_A_MODEL = sessions.METHOD_NAMES.union(
+    ("InferenceSession", "onnx", "dnn"),
+    ("bind_input", "bind_cpu_input", "bind_ortvalue_input", "bind_output"),
 )
 _CHANGES_STATE = re.compile(
     r"\b(?:global|nonlocal|setattr)\b|\] *=(?!=)|\.(?:append|extend|update|pop)\("
@@ -76,6 +61,7 @@ class Uncalled:
         machine = self._machine
         scope = machine.frame.scope
         self._leads.update(name for name, value in scope.slots.items() if self._is_imported_lead(value))
+        # For each function, how many changes the state had seen when it ran, or -1 if it had a caller.
         done: dict[Function, int] = {}
         changes = 0
         while waiting := self._waiting(done):
@@ -106,9 +92,12 @@ class Uncalled:
         self._spread_leads()
         waiting = [f for f in defined if f.place.node not in machine.entered and self._matters(f)]
         mentions = Counter(word for function in waiting for word in self._words[function] - {function.name})
-        return sorted(
-            waiting, key=lambda f: (mentions[f.name] > 0, f.owner is not None, f.name != "__init__")
-        )
+
+        def precedence(function: Function) -> tuple[bool, ...]:
+            is_method, is_far = function.owner is not None, not self._words[function] & _USES_A_MODEL
+            return mentions[function.name] > 0, is_method, function.name != "__init__", is_far
+
+        return sorted(waiting, key=precedence)
 
     def _spread_leads(self) -> None:
         waiting = dict(self._words)
@@ -168,16 +157,19 @@ class Uncalled:
         classes = [owner, *(heir for heir in owner.heirs if objects.member(heir, function.name) is function)]
         if not any(kin.instances for kin in classes):
             self._instantiate(classes, function)
-        instances: list[Value | None] = [instance for kin in classes for instance in kin.instances]
-        return instances[-_MOST_INSTANCES:]
+        instances = [instance for kin in classes for instance in kin.instances][-_MOST_INSTANCES:]
+        # The unknown code that got the object is the very code that we now stand in for.
+        for instance in instances:
+            for name, value in (instance.handed_over or {}).items():
+                self._machine.store.write(instance, name, value)
+        return [*instances]
 
     def _instantiate(self, classes: list[Class], function: Function) -> None:
         """Makes an object of each class that no other derives from."""
         events = self._machine.trace.events
         count = len(events)
-        for of_class in [kin for kin in classes if not any(kin in other.bases for other in classes)][
-            :_MOST_INSTANCES
-        ]:
+        leaves = [kin for kin in classes if not any(kin in other.bases for other in classes)]
+        for of_class in leaves[:_MOST_INSTANCES]:
             objects.instantiate(of_class, Call(self._machine, function.place, is_open=True))
         self._events[function, _CONSTRUCTION] = events[count:]
         del events[count:]

@@ -45,6 +45,9 @@ class Place(NamedTuple):
     def code(self) -> str:
         return self.source[self.node]
 
+    def holds(self, other: "Place") -> bool:
+        return other.source is self.source and self.span.touches(other.node.start_byte)
+
 
 def span_of(node: Node) -> Span:
     return Span(node.start_byte, node.end_byte)

@@ -24,12 +24,7 @@ from lsp_server.source.values import Array, List, Row
 
 def check(trace: Trace) -> Iterator[Offence]:
     for run in trace.of_kind(Run):
-        # A half-typed `{"name"}` is a set too, and is better left in peace.
-        if (
-            run.feed
-            and (found := _kind(run.feed))
-            and not (found == "a set" and len(run.feed.place.node.named_children) < 2)
-        ):
+        if run.feed and (found := _kind(run.feed)):
             names = list(run.link.signature.inputs)
             keys = listed([*map(quote, names)]) or "no keys"
             message = f"input_feed takes a dict with {keys}, but this is {found}"
@@ -38,8 +33,11 @@ def check(trace: Trace) -> Iterator[Offence]:
 
 
 def _kind(feed: Argument) -> str | None:
+    if isinstance(feed.value, List) and feed.value.is_set:
+        # A half-typed `{"name"}` is a set too, and is better left in peace.
+        return "a set" if len(feed.value.row.items or ()) > 1 else None
     if isinstance(feed.value, List):
-        return "a set" if feed.value.is_set else "a list"
+        return "a list"
     if isinstance(feed.value, Row):
         return "a tuple"
     # Anything with `astype` passes for an array here, and a data frame is a mapping of sorts.
@@ -48,20 +46,12 @@ def _kind(feed: Argument) -> str | None:
 
 def _fix(trace: Trace, feed: Argument, names: list[str]) -> Fix | None:
     value, place = feed
-    if isinstance(value, Array):
-        return (
-            edits.wrapped(trace, place, "Name the input", f"{{{edits.literal(names[0])}: ", "}")
-            if len(names) == 1
-            else None
-        )
-    items = [child for child in place.node.named_children if not child.is_extra]
-    if (
-        place.source is not trace.source
-        or place.node.type not in ("list", "tuple")
-        or len(items) != len(names)
-    ):
+    if isinstance(value, Array) and len(names) == 1:
+        return edits.wrapped(trace, place, "Name the input", f"{{{edits.literal(names[0])}: ", "}")
+    if place.source is not trace.source or place.node.type not in ("list", "tuple"):
         return None
-    if any(item.type in ("list_splat", "tuple") for item in items):
+    items = [child for child in place.node.named_children if not child.is_extra]
+    if len(items) != len(names) or any(item.type in ("list_splat", "tuple") for item in items):
         return None
     pairs = (f"{edits.literal(name)}: {place.source[item]}" for name, item in zip(names, items, strict=True))
     return Fix("Name the inputs", (TextEdit(place.span, f"{{{', '.join(pairs)}}}"),), safe=len(names) == 1)

@@ -17,19 +17,28 @@ session.run(None, feed)  # error: inputs-disagree
 import weakref
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from lsp_server.base.diagnostics import Related, RulePage, Severity
 from lsp_server.base.wording import quote
+from lsp_server.base.work import checkpoint
+from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Finding
 from lsp_server.shapes import infer
 from lsp_server.source.events import Run, Trace
 from lsp_server.source.rules.rule import Offence, Rule
 from lsp_server.source.rules.wrong_input_shape import conflict
+from lsp_server.source.signature import Link
 from lsp_server.source.values import Shape
 
 _MOST_PROOFS = 8
 """For one file, since each runs the engine over a whole model."""
+
+
+class _Size(NamedTuple):
+    input: str
+    size: int
 
 
 def check(trace: Trace) -> Iterator[Offence]:
@@ -41,47 +50,56 @@ def check(trace: Trace) -> Iterator[Offence]:
         tried.add((run.link.path, shapes))
         if len(tried) > _MOST_PROOFS:
             return
-        # A model that fails whatever it is fed is not the caller's fault.
-        old = {
-            finding.site
-            for finding in run.link.known.inference.findings
-            if finding.severity is Severity.ERROR
-        }
-        failure = next((f for f in _failures(weakref.ref(run.link.model), shapes) if f.site not in old), None)
-        if failure and _is_needed(run, failure):
-            names, text = disagreement
-            places = [(port.name, entry.place) for port, entry in run.fed() if port.name in names]
-            related = tuple(
-                Related(at.location, f"{quote(name)} is {run.arrays[name]}") for name, at in places if at
-            )
-            yield Offence(
-                f"{text}, so {failure.message}", run.feed.place.location, names[1], run, (), related
-            )
+        if failure := _new_failure(run.link, shapes):
+            dim, *sides = disagreement
+            sizes = " but ".join(f"{side.size} in {quote(side.input)}" for side in sides)
+            message = f"Dim {quote(dim)} is {sizes}, so {failure.message}"
+            related = tuple(_places(run, {side.input for side in sides}))
+            yield Offence(message, run.feed.place.location, sides[1].input, run, related=related)
 
 
-def _disagreement(run: Run) -> tuple[tuple[str, str], str] | None:
+def _disagreement(run: Run) -> tuple[str, _Size, _Size] | None:
     ports = run.link.signature.accepted
     if any(conflict(ports[name], array) for name, array in run.arrays.items()):
         return None
-    first: dict[str, tuple[str, int]] = {}
+    first: dict[str, _Size] = {}
     for name, array in run.arrays.items():
         for dim, size in zip(ports[name].dims or (), array.shape or (), strict=False):
-            if isinstance(dim, str) and size is not None:
-                other, other_size = first.setdefault(dim, (name, size))
-                if other_size != size:
-                    return (
-                        other,
-                        name,
-                    ), f"Dim {quote(dim)} is {other_size} in {quote(other)} but {size} in {quote(name)}"
+            if (
+                isinstance(dim, str)
+                and size is not None
+                and first.setdefault(dim, _Size(name, size)).size != size
+            ):
+                return dim, first[dim], _Size(name, size)
     return None
 
 
-def _is_needed(run: Run, failure: Finding) -> bool:
-    """Whether the failing node is sure to run. onnxruntime drops the nodes that no output depends on."""
-    node = run.link.model.node_at(failure.site)
-    return node is not None and (
-        node.graph.is_function or any(v and (v.uses or v.returns) for v in node.outputs)
-    )
+def _places(run: Run, inputs: set[str]) -> Iterator[Related]:
+    for port, entry in run.fed():
+        if port.name in inputs and entry.place:
+            yield Related(entry.place.location, f"{quote(port.name)} is {run.arrays[port.name]}")
+
+
+def _new_failure(link: Link, shapes: tuple[tuple[str, Shape], ...]) -> Finding | None:
+    """A node that fails whatever it is fed is not the caller's fault."""
+    old = {finding.site for finding in link.known.inference.findings if finding.severity is Severity.ERROR}
+    new = (failure for failure in _failures(weakref.ref(link.model), shapes) if failure.site not in old)
+    return next((failure for failure in new if _is_needed(link.model.node_at(failure.site))), None)
+
+
+def _is_needed(node: Node | None) -> bool:
+    """Whether an output depends on the node. onnxruntime may drop the others."""
+    waiting = [node] if node else []
+    seen = set(waiting)
+    while waiting:
+        checkpoint()
+        node = waiting.pop()
+        if any(value and value.returns for value in node.outputs):
+            return True
+        unseen = set(node.children) - seen
+        seen |= unseen
+        waiting += unseen
+    return False
 
 
 @lru_cache(maxsize=64)

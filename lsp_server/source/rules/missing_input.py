@@ -25,19 +25,16 @@ from lsp_server.source.events import Run, Trace
 from lsp_server.source.rules.rule import Offence, Rule
 from lsp_server.source.rules.unknown_input import strangers
 from lsp_server.source.signature import Port
-from lsp_server.source.values import Array, Dict, List
+from lsp_server.source.values import Array, Dict, Entry, List
 
 
 def check(trace: Trace) -> Iterator[Offence]:
     for run in trace.of_kind(Run):
         if run.feed and (missing := _missing(run)):
-            names = listed(
-                [f"{quote(port.name)} {port}" if port.is_tensor else quote(port.name) for port in missing]
-            )
-            message = f"{quote(run.link.path.name)} needs {names}, which the feed lacks"
-            yield Offence(
-                message, run.feed.place.location, missing[0].name, run, (_fix(trace, run, missing),)
-            )
+            names = [f"{quote(port.name)} {port}" if port.is_tensor else quote(port.name) for port in missing]
+            message = f"{quote(run.link.path.name)} needs {listed(names)}, which the feed lacks"
+            fix = _fix(trace, run, missing)
+            yield Offence(message, run.feed.place.location, missing[0].name, run, (fix,))
 
 
 def _missing(run: Run) -> list[Port]:
@@ -64,28 +61,28 @@ def _fix(trace: Trace, run: Run, missing: list[Port]) -> Fix | None:
 
 
 def _shape_code(run: Run, feed: Dict, port: Port) -> str:
-    """Takes each dynamic size from an input in the same display that shares it."""
+    """Takes each dynamic size from an input that shares it."""
     sizes: dict[int | str | None, str] = {}
     for other, entry in run.fed():
-        place, array = entry.place, entry.value if isinstance(entry.value, Array) else None
-        is_beside = place and feed.display and feed.display.span.touches(place.span.start)
-        if (
-            place
-            and is_beside
-            and place.node.type in ("identifier", "attribute")
-            and not isinstance(entry.value, List)
-        ):
-            if other.dims == port.dims:
-                return f"{place.code}.shape"
-            sizes |= {dim: f"{place.code}.shape[{axis}]" for axis, dim in enumerate(other.dims or ()) if dim}
-        elif array and array.shape:
-            sizes |= {
-                dim: str(size)
-                for dim, size in zip(other.dims or (), array.shape, strict=False)
-                if dim and size
-            }
+        variable, known = _variable_in_display(feed, entry), run.arrays.get(other.name, Array()).known_sizes
+        if variable and other.dims == port.dims:
+            return f"{variable}.shape"
+        for axis, dim in enumerate(other.dims or ()):
+            if dim and variable:
+                sizes[dim] = f"{variable}.shape[{axis}]"
+            elif dim and axis < len(known) and known[axis] is not None:
+                sizes[dim] = str(known[axis])
     codes = [str(dim) if isinstance(dim, int) else sizes.get(dim, "1") for dim in port.dims or ()]
     return f"({', '.join(codes)}{',' * (len(codes) == 1)})"
+
+
+def _variable_in_display(feed: Dict, entry: Entry) -> str | None:
+    """The array's name, if a new entry beside it can use that name too."""
+    place = entry.place
+    if not place or not feed.display or not feed.display.holds(place):
+        return None
+    is_variable = place.node.type in ("identifier", "attribute")
+    return place.code if is_variable and not isinstance(entry.value, List) else None
 
 
 RULE = Rule(RulePage("missing-input", Severity.ERROR, __doc__), check)

@@ -41,15 +41,16 @@ def check(trace: Trace) -> Iterator[Offence]:
         nearby = (path for path in trace.host.model_paths() if path.parent in folders)
         neighbours = sorted(path.name for path in nearby if path.suffix.lower() == ".onnx")
         meant = neighbours[0] if len(neighbours) == 1 else closest(name, neighbours)
-        advice = (
-            f". Did you mean {quote(meant)}?"
-            if meant
-            else f". The folder holds {listed([*map(quote, neighbours)])}"
-        )
-        message = f"There is no model {quote(name)} at this path{advice if neighbours else ''}"
+        message = f"There is no model {quote(name)} at this path{_advice(meant, neighbours)}"
         is_slip = load.kind == "choice" or (load.is_certain and neighbours and load.resolution.path is None)
         severity = Severity.WARNING if is_slip else Severity.HINT
         yield Offence(message, load.location, name, fixes=(_fix(load, name, meant),), severity=severity)
+
+
+def _advice(meant: str | None, neighbours: list[str]) -> str:
+    if meant:
+        return f". Did you mean {quote(meant)}?"
+    return f". The folder holds {listed([*map(quote, neighbours)])}" if neighbours else ""
 
 
 def _may_be_created(trace: Trace, name: str) -> bool:

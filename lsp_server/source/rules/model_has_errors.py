@@ -30,10 +30,8 @@ def check(trace: Trace) -> Iterator[Offence]:
         path, span = load.resolution.path, load.location.span
         if path is None or span is None or not load.resolution.is_firm or path.name in trace.written:
             continue
-        known, key = (
-            trace.host.model(path) if is_model_path(path) else None,
-            (path, trace.source.text.line_of(span.start)),
-        )
+        known = trace.host.model(path) if is_model_path(path) else None
+        key = path, trace.source.text.line_of(span.start)
         errors = [d for d in known.diagnostics if d.severity is Severity.ERROR] if known else []
         if not errors or key in seen or (load.kind == "mention" and any(path == other for other, _ in seen)):
             continue

@@ -19,6 +19,7 @@ from lsp_server.base.wording import closest, listed, quote
 from lsp_server.source import edits
 from lsp_server.source.events import Run, Trace
 from lsp_server.source.rules.rule import Offence, Rule
+from lsp_server.source.signature import Link
 from lsp_server.source.values import String, text_of
 
 
@@ -30,25 +31,17 @@ def check(trace: Trace) -> Iterator[Offence]:
                 continue
             others = [output for output in outputs if output not in asked]
             meant = others[0] if len(others) == 1 else closest(name.text, others)
-            advice = (
-                f"Did you mean {quote(meant)}?" if meant else f"It gives {listed([*map(quote, outputs)])}"
-            )
-            is_inner = name.text in run.link.model.main.values
-            lack = (
-                f"a tensor {quote(name.text)}, but not as an output"
-                if is_inner
-                else f"no output {quote(name.text)}"
-            )
-            is_inline = (
-                name.place
-                and name.place.source is run.place.source
-                and run.place.span.overlaps(name.place.span)
-            )
-            place = name.place if name.place and is_inline else run.names.place
+            place = name.place if name.place and run.place.holds(name.place) else run.names.place
             fix = edits.renamed(trace, name.place, name.text, meant)
-            yield Offence(
-                f"{quote(run.link.path.name)} has {lack}. {advice}", place.location, name.text, run, (fix,)
-            )
+            yield Offence(_message(run.link, name.text, meant), place.location, name.text, run, (fix,))
+
+
+def _message(link: Link, name: str, meant: str | None) -> str:
+    outputs = listed([*map(quote, link.signature.outputs)])
+    advice = f"Did you mean {quote(meant)}?" if meant else f"It gives {outputs}"
+    if name in link.model.main.values:
+        return f"{quote(link.path.name)} has a tensor {quote(name)}, but not as an output. {advice}"
+    return f"{quote(link.path.name)} has no output {quote(name)}. {advice}"
 
 
 RULE = Rule(RulePage("unknown-output", Severity.ERROR, __doc__), check)

@@ -71,7 +71,13 @@ def _remedy(port: Port, array: Array) -> _Remedy | None:
     if shape is None and len(array.leading) in (2, 3) and port.dims and port.dims[1:2] == (3,):
         shape = (*array.leading, 3)
     remedies = _remedies(shape) if shape is not None else ()
-    return next((remedy for remedy in remedies if conflict(port, Array(None, remedy.shape)) is None), None)
+    fitting = [remedy for remedy in remedies if conflict(port, Array(None, remedy.shape)) is None]
+    # Where sizes are unknown several may fit. The best is the one that brings the most known sizes home.
+    return max(fitting, key=lambda remedy: _count_matches(port, remedy.shape), default=None)
+
+
+def _count_matches(port: Port, shape: Shape) -> int:
+    return sum(size is not None and size == dim for size, dim in zip(shape, port.dims or (), strict=True))
 
 
 def _remedies(shape: Shape) -> Iterator[_Remedy]:

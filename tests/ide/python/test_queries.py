@@ -78,6 +78,7 @@ def test_hover_tells_namesakes_apart_by_the_whole_path(project):
         ('session.run(["|"], {})', ["hidden"], '["hidden"]'),
         ('session.run(input_feed={}, output_names=["|', ["hidden"], '["hidden'),
         ('feed = {"ids": ids, "|"}\nsession.run(None, feed)', ["mask"], '"mask"}'),
+        ('feed = {}\nfeed.update({"|"})\nsession.run(None, feed)', ["ids", "mask"], '({"ids"})'),
         ('feed = {}\nfeed["|"]\nsession.run(None, feed)', ["ids", "mask"], 'feed["ids"]'),
         ('def f(x):\n    return session.run(None, x)\nf({"|": ids})', ["ids", "mask"], '{"ids": ids}'),
         ('binding = session.io_binding()\nbinding.bind_output("|")', ["hidden"], '("hidden")'),
