@@ -98,7 +98,8 @@ scenario("the view survives a tab switch and a reload", async () => {
   await vscode.page.locator(".tab", { hasText: "deep.onnx" }).click();
   assertNear(await topOf(selected()), place);
   await Promise.all([vscode.page.waitForEvent("load"), vscode.command("Developer: Reload Window")]);
-  assertNear(await topOf(selected()), place);
+  // The way to the command palette presses Escape, which clears the selection.
+  assertNear(await topOf(part("card", "Add '/layers.41/Add'")), place);
 });
 
 scenario("a focus view is saved as a model", async () => {

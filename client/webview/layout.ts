@@ -1,14 +1,14 @@
 import type { Layout } from "./worker";
 
+const RETRY_DELAYS_MS = [100, 500, 2000];
+
 /** Runs one layout at a time in a worker. Graphviz cannot be interrupted, so cancelling ends the worker. */
 export class LayoutWorker {
-  /** A webview may start a worker only from a blob. */
-  private readonly source: Promise<string>;
+  private source: string | undefined;
   private worker: Promise<Worker>;
   private abandon: (() => void) | undefined;
 
-  constructor(address: string) {
-    this.source = fetch(address).then(async (response) => URL.createObjectURL(await response.blob()));
+  constructor(private readonly address: string) {
     this.worker = this.start();
   }
 
@@ -33,7 +33,7 @@ export class LayoutWorker {
         };
         worker.postMessage(dot);
       };
-      this.worker.then(send, reject);
+      this.worker.then(send, (error: Error) => fail(error.message));
     });
   }
 
@@ -41,12 +41,30 @@ export class LayoutWorker {
     if (this.abandon) {
       this.abandon();
       this.abandon = undefined;
-      void this.worker.then((worker) => worker.terminate());
+      this.worker.then(
+        (worker) => worker.terminate(),
+        () => undefined,
+      );
       this.worker = this.start();
     }
   }
 
   private async start(): Promise<Worker> {
-    return new Worker(await this.source);
+    // A webview may start a worker only from a blob.
+    this.source ??= URL.createObjectURL(await fetchPatiently(this.address));
+    return new Worker(this.source);
   }
+}
+
+/** While a window is being restored, the extension's files may not be served at the first attempt. */
+async function fetchPatiently(address: string): Promise<Blob> {
+  const attempt = async (): Promise<Blob> => (await fetch(address)).blob();
+  for (const delay of RETRY_DELAYS_MS) {
+    try {
+      return await attempt();
+    } catch {
+      await new Promise((resolve) => setTimeout(resolve, delay));
+    }
+  }
+  return attempt();
 }

@@ -214,7 +214,11 @@ class CardWriter:
 
     def _quantization_rows(self, value: Value) -> Iterator[Row]:
         if quantization := quantization_of(self.model, value):
-            parameters = {"scale": quantization.scale, "zero point": quantization.zero_point}
+            parameters = {
+                "scale": quantization.scale,
+                "input scale": quantization.input_scale,
+                "zero point": quantization.zero_point,
+            }
             origins = {name: stored_origin(given) for name, given in parameters.items() if given}
             yield Row("quantized", str(quantization))
             yield from (

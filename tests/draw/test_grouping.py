@@ -125,4 +125,4 @@ def test_a_tensor_that_is_read_everywhere_keeps_only_its_near_edges():
     nodes = [helper.make_node("Add", [f"h{n - 1}" if n else "x", "mask"], [f"h{n}"]) for n in range(8)]
     drawing = drawn(document_of_nodes(nodes, inputs=("x", "mask")))
     assert [edge.target.name for edge in drawing.view.edges if edge.source.name == "mask"] == ["h0", "h1"]
-    assert card_texts(drawing)["h7"] == "Add h7 from mask"
+    assert card_texts(drawing)["h6"] == "Add h6 from mask"

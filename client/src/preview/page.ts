@@ -18,7 +18,6 @@ export function pageHtml(assets: string, ownSource: string): string {
 <head>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}">
-<link rel="preload" as="fetch" crossorigin href="${assets}/worker.js">
 <link rel="stylesheet" href="${assets}/style.css">
 <title>ONNX Graph</title>
 </head>
