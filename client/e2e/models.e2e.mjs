@@ -26,17 +26,17 @@ async function showProblems(filter) {
 
 scenario("a problem leads to the line of the culprit", async () => {
   await vscode.serverIsRunning();
-  await showProblems("segmenter.onnx.onnxtxt");
-  const problem = vscode.problem("shape-mismatch");
+  await showProblems("cannot convolve");
+  const problem = vscode.problem(/cannot convolve.*shape-mismatch/);
   await problem.dblclick({ position: { x: 100, y: 10 } });
   assert.equal(await problem.count(), 1);
-  await line("decoder.weight").first().waitFor();
-  const top = await vscode.editor
-    .locator(".cursor")
-    .first()
-    .evaluate((cursor) => cursor.getBoundingClientRect().y);
-  const [, culprit] = await vscode.pointOf("/decoder/Conv");
-  assert.ok(Math.abs(culprit - top) < 19, "the cursor is on the Conv's line");
+  await line("/decoder/Conv").waitFor();
+  const view = execFileSync(PYTHON, ["-m", "lsp_server", "show", model("segmenter.onnx")], {
+    encoding: "utf8",
+  });
+  const culprit = view.split("\n").findIndex((text) => text.includes("/decoder/Conv")) + 1;
+  await vscode.page.locator(".statusbar-item", { hasText: `Ln ${culprit},` }).waitFor();
+  await line("float32[batch, 16, height, width]").waitFor();
 });
 
 scenario("the model is badged in the Explorer", async () => {
@@ -45,8 +45,8 @@ scenario("the model is badged in the Explorer", async () => {
 });
 
 scenario("hover on a weight shows its statistics and values", async () => {
-  const hover = await vscode.hover("encoder.bias", "mean");
-  assert.match(hover, /float32\[8\]/);
+  const hover = await vscode.hover("decoder.weight", "mean");
+  assert.match(hover, /float32\[1, 8, 3, 3\]/);
   assert.match(hover, /\[ ?-?0\.\d{4},/);
 });
 
@@ -54,15 +54,24 @@ scenario("the text view survives a reload and follows a re-export", async () => 
   await vscode.page.reload();
   await line("/decoder/Conv").waitFor();
   copyFileSync(ORIGINAL, model("segmenter.onnx"));
-  await line("pixel_values").first().waitFor();
+  await line("stem.num_batches_tracked").waitFor();
+  const [, y] = await vscode.pointOf("stem.num_batches_tracked");
+  const squiggles = vscode.editor.locator(".squiggly-warning");
+  const isUnderlined = (elements, y) =>
+    elements.some((each) => Math.abs(each.getBoundingClientRect().y - y) < 19);
+  await vscode.eventually(async () => assert.ok(await squiggles.evaluateAll(isUnderlined, y)));
 });
 
 scenario("a quick fix removes an unused initializer from a binary model", async () => {
   await showProblems("classifier.onnx.onnxtxt");
+  await vscode.problem("segmenter").waitFor({ state: "detached" });
   await vscode.problem("unused-initializer").dblclick({ position: { x: 100, y: 10 } });
   await vscode.page.locator(".tab.active", { hasText: "classifier.onnx" }).waitFor();
-  await vscode.click("stem.num_batches_tracked");
-  await vscode.quickFix("Remove");
+  await vscode.editor.locator(".codelens-decoration a", { hasText: "Remove" }).waitFor();
+  await vscode.screenshot("a-fix-as-a-lens");
+  await vscode.click('"stem.num_batches_tracked" =');
+  await vscode.page.keyboard.press("Control+Period");
+  await vscode.pick("Remove");
   await vscode.page.locator(".monaco-diff-editor .line-delete").first().waitFor();
   await vscode.screenshot("reviewing-an-edit");
   assert.deepEqual(readFileSync(model("classifier.onnx")), readFileSync(ORIGINAL));

@@ -32,7 +32,7 @@ const scenario = (name, body) =>
 scenario("faults show before any file is opened", async () => {
   await vscode.serverIsRunning();
   await vscode.command("View: Toggle Problems");
-  await vscode.problem("float64").waitFor();
+  await vscode.problem("wrong-input-dtype").waitFor();
   await vscode.problem("shape-mismatch").first().waitFor();
   await vscode.command("View: Toggle Problems");
 });
@@ -57,7 +57,7 @@ scenario("a quick fix corrects a name", async () => {
   await vscode.quickFix("pixel_values");
   await vscode.editor.locator(".view-line", { hasText: '{"pixel_values": blank}' }).waitFor();
   await vscode.command("View: Toggle Problems");
-  await vscode.problem("float64").waitFor();
+  await vscode.problem("wrong-input-dtype").waitFor();
   await vscode.problem("'pixel_value'").waitFor({ state: "detached" });
   await vscode.command("View: Toggle Problems");
 });

@@ -44,9 +44,9 @@ test("the first run says what is missing, then builds a private environment in o
 
   await vscode.command("View: Toggle Problems");
   await vscode
-    .problem("float64")
+    .problem("wrong-input-dtype")
     .getByRole("link")
-    .or(vscode.problem("float64").locator("a"))
+    .or(vscode.problem("wrong-input-dtype").locator("a"))
     .first()
     .click();
   await vscode.webview.locator("h1").first().waitFor();
@@ -54,7 +54,7 @@ test("the first run says what is missing, then builds a private environment in o
 
   await vscode.command("ONNX: Restart Language Server");
   await vscode.serverIsRunning();
-  await vscode.problem("float64").waitFor();
+  await vscode.problem("wrong-input-dtype").waitFor();
   await vscode.command("Welcome: Open Walkthrough");
   await vscode.pick("Get Started with ONNX");
   await vscode.page.getByText("Check code and models").first().waitFor();

@@ -27,6 +27,7 @@ const QUIET_SETTINGS = {
   "extensions.ignoreRecommendations": true,
   "files.autoSave": "off",
   "git.enabled": false,
+  "remote.autoForwardPorts": false,
   "telemetry.telemetryLevel": "off",
   "security.workspace.trust.startupPrompt": "never",
 };
@@ -76,7 +77,9 @@ export async function launch({ prepare, settings, env, isTrusted = true, viewpor
   const ended = once(server, "exit");
   const stop = () =>
     server.exitCode === null && server.signalCode === null && process.kill(-server.pid, "SIGKILL");
+  // It has a process group of its own, which an interrupted test run would leave behind.
   process.once("exit", stop);
+  process.once("SIGTERM", () => process.exit(1));
 
   let browser;
   const close = async () => {

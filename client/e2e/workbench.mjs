@@ -72,7 +72,7 @@ export class Workbench {
   /** Rests the mouse on `text` until a hover with `expected` shows, and returns the hover's text. */
   async hover(text, expected) {
     const hover = this.page.locator(".monaco-hover:visible", { hasText: expected });
-    await this.#retry(async () => {
+    await this.eventually(async () => {
       await this.page.mouse.move(0, 0);
       await this.page.keyboard.press("Escape");
       await this.page.mouse.move(...(await this.pointOf(text)), { steps: 3 });
@@ -84,7 +84,7 @@ export class Workbench {
   /** Applies a quick fix at the cursor. */
   async quickFix(title) {
     const row = this.page.locator(".action-widget .monaco-list-row", { hasText: title }).first();
-    await this.#retry(async () => {
+    await this.eventually(async () => {
       await this.page.keyboard.press("Escape");
       await this.page.keyboard.press("Control+Period");
       await row.waitFor({ timeout: 5000 });
@@ -100,7 +100,7 @@ export class Workbench {
 
   async #quickOpen(typed, shown) {
     const row = this.page.locator(".quick-input-list .monaco-list-row", { hasText: shown }).first();
-    await this.#retry(async () => {
+    await this.eventually(async () => {
       // A click on the title bar works wherever the focus is, even inside a webview.
       await this.page.keyboard.press("Escape");
       await this.page.locator(".command-center-quick-pick").click({ timeout: 5000 });
@@ -110,14 +110,15 @@ export class Workbench {
   }
 
   /** Menus and hovers close by themselves when the workbench redraws, as it does while it starts. */
-  async #retry(attempt) {
-    for (let left = 5; ; left--) {
+  async eventually(attempt) {
+    for (let left = 8; ; left--) {
       try {
         return await attempt();
       } catch (error) {
         if (left === 0) {
           throw error;
         }
+        await this.page.waitForTimeout(500);
       }
     }
   }

@@ -10,6 +10,7 @@ import { Scratch } from "./scratch";
 import { ServerProcess } from "./server";
 import { setUpServer } from "./setup";
 import { registerTextViews } from "./textView";
+import { registerViewFixes } from "./viewFixes";
 
 let stopServer: (() => Promise<void>) | undefined;
 
@@ -21,6 +22,7 @@ export function activate(context: vscode.ExtensionContext): void {
   void server.restart();
 
   registerTextViews(context, server);
+  registerViewFixes(context);
   registerBadges(context);
   registerPreview(context, server);
   registerNavigation(context, server);

@@ -44,7 +44,12 @@ export class ServerProcess implements Server {
     private readonly context: vscode.ExtensionContext,
     private readonly log: vscode.LogOutputChannel,
   ) {
-    context.subscriptions.push(this.modelChanged, this.started, this.status);
+    context.subscriptions.push(
+      this.modelChanged,
+      this.started,
+      this.status,
+      vscode.workspace.onDidChangeTextDocument(({ document }) => this.replaceSquiggles(document.uri)),
+    );
   }
 
   async command<T>(name: string, args: unknown[], token?: vscode.CancellationToken): Promise<T> {
@@ -66,8 +71,17 @@ export class ServerProcess implements Server {
     await client?.dispose().catch((error: unknown) => this.log.warn(`Stopping the server: ${String(error)}`));
   }
 
+  /** A view's new diagnostics arrive before its new text, and replacing the text would drag them away. */
+  private async replaceSquiggles(uri: vscode.Uri): Promise<void> {
+    if (uri.scheme === VIEW_SCHEME) {
+      const diagnostics = (await this.client)?.diagnostics;
+      diagnostics?.set(uri, diagnostics.get(uri));
+    }
+  }
+
   private async start(): Promise<LanguageClient | undefined> {
     this.status.show("starting");
+    let client: LanguageClient | undefined;
     try {
       const launch = await locateServer(this.context, this.log);
       if (!launch) {
@@ -80,14 +94,14 @@ export class ServerProcess implements Server {
         }
         return undefined;
       }
-      const client = this.createClient(launch);
+      client = this.createClient(launch);
       await client.start();
-      return client;
     } catch (error) {
       this.log.error(`The server did not start: ${String(error)}`);
       this.status.show("stopped");
-      return undefined;
     }
+    // After a crash the client tries again by itself, so it is kept even then.
+    return client;
   }
 
   private createClient({ command, args }: Launch): LanguageClient {
