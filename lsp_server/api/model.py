@@ -37,8 +37,10 @@ def open_model(path: str | os.PathLike[str]) -> "Model":
 class Model:
     """One version of a model. Every change gives a new one, and none touches a file until `save`."""
 
-    def __init__(self, document: ModelDocument) -> None:
+    def __init__(self, document: ModelDocument, source: ModelDocument | None = None) -> None:
         self._document = document
+        # Saving edits the text that was opened, so that its comments stay.
+        self._source = source or document
         self._model = document.require_model()
 
     def __repr__(self) -> str:
@@ -107,22 +109,22 @@ class Model:
 
     def edit(self) -> Edit["Model"]:
         """Starts a batch of edits, whose `finish` gives the new model."""
-        return Edit(self._document, Model)
+        return Edit(self._document, self._edited)
 
     def fix(self, unsafe: bool = False) -> "Model":
         """The model with the quick fixes applied that `onnx-lsp check --fix` would apply."""
-        return Model(fixing.fix_all(self._document, unsafe).document)
+        return self._edited(fixing.fix_all(self._document, unsafe).document)
 
-    def extract(self, sources: Sequence[str] = (), targets: Sequence[str] = ()) -> "Model":
+    def extract(self, sources: Sequence[Value | str] = (), targets: Sequence[Value | str] = ()) -> "Model":
         """The part between tensors. An unused source or an unreached target gives a warning."""
-        part, document = extraction.extract(self._document, _names(sources), _names(targets))
+        part, document = extraction.extract(self._document, self._names(sources), self._names(targets))
         for note in part.notes:
             warnings.warn(note, stacklevel=2)
         return Model(document)
 
     def rewrite(self, *passes: str | PatternPass, opset: int | None = None) -> "Model":
         """Upgrades to `opset` if one is given, then applies built-in passes, named, or pattern passes."""
-        return Model(rewriting.rewrite(self._document, passes, opset=opset).after)
+        return self._edited(rewriting.rewrite(self._document, passes, opset=opset).after)
 
     def save(
         self, path: str | os.PathLike[str], *, external: bool | None = None, backup: bool = False
@@ -130,9 +132,14 @@ class Model:
         """`external` moves the weights to a side file, or into the model. After saving over the file that
         this model came from, open it again.
         """
-        return saving.save(self._model, Path(path), external=external, backup=backup)
+        return saving.save_edited(self._source, self._document, Path(path), external=external, backup=backup)
 
+    def _edited(self, document: ModelDocument) -> "Model":
+        return Model(document, self._source)
 
-def _names(names: Sequence[str]) -> Sequence[str]:
-    """A string is a sequence too, but nobody means its letters."""
-    return [names] if isinstance(names, str) else names
+    def _names(self, tensors: Sequence[Value | str]) -> list[str]:
+        """A string is a sequence too, but nobody means its letters."""
+        return [
+            value_named(self._model, each).name
+            for each in ([tensors] if isinstance(tensors, str) else tensors)
+        ]

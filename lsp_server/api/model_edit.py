@@ -10,9 +10,10 @@ from onnx import helper
 from lsp_server.api.document import ModelDocument
 from lsp_server.api.fixing import recheck
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.wording import closest, quote
+from lsp_server.base.wording import quote
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
+from lsp_server.model.lookup import require_node, require_value
 from lsp_server.rewrite.editor import Editor
 
 _Result = TypeVar("_Result")
@@ -94,30 +95,19 @@ class Edit(Generic[_Result]):
 
 
 def node_named(model: Model, node: Node | str) -> Node:
-    if not isinstance(node, str):
-        _require_own(model, node.graph, node.label)
-        return node
-    if found := model.find_node(node):
-        return found
-    raise OnnxLspError(f"The model has no node {quote(node)}{_hint(node, [n.name for n in model.nodes()])}")
+    if isinstance(node, str):
+        return require_node(model, node)
+    _require_own(model, node.graph, node.label)
+    return node
 
 
 def value_named(model: Model, value: Value | str) -> Value:
-    if not isinstance(value, str):
-        _require_own(model, value.graph, quote(value.name))
-        return value
-    if found := model.find_value(value):
-        return found
-    raise OnnxLspError(
-        f"The model has no tensor {quote(value)}{_hint(value, [v.name for v in model.values()])}"
-    )
+    if isinstance(value, str):
+        return require_value(model, value)
+    _require_own(model, value.graph, quote(value.name))
+    return value
 
 
 def _require_own(model: Model, graph: Graph, label: str) -> None:
     if model.graphs.get(graph.path) is not graph:
         raise OnnxLspError(f"{label} belongs to another model, or another version of this one. Find it again")
-
-
-def _hint(name: str, candidates: list[str]) -> str:
-    guess = closest(name, candidates)
-    return f". Did you mean {quote(guess)}?" if guess else ""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lsp_server.api.document import ModelDocument
 from lsp_server.api.fixing import recheck
 from lsp_server.base.errors import OnnxLspError, UsageError
-from lsp_server.base.wording import closest, listed, quote
+from lsp_server.base.wording import did_you_mean, listed, quote
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.rewrite.drafting.facts import Facts
@@ -139,9 +139,8 @@ def _step(chosen: str | PatternPass) -> tuple[str, Callable[[Run], None]]:
 
 
 def unknown_pass(name: str, known: Sequence[str]) -> UsageError:
-    meant = closest(name, known)
-    advice = f"Did you mean {quote(meant)}?" if meant else f"The passes are {listed(known, 12)}"
-    return UsageError(f"There is no pass {quote(name)}. {advice}")
+    advice = did_you_mean(name, known, f"The passes are {listed(known, 12)}")
+    return UsageError(f"There is no pass {quote(name)}{advice}")
 
 
 def _operators_in(passes: Sequence[str | PatternPass]) -> set[str]:

@@ -9,8 +9,8 @@ from lsp_server import syntax
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import listed
 from lsp_server.base.work import checkpoint
+from lsp_server.model.saving.layout import DATA_FIELDS
 
-_DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
 # These do not affect what a runtime computes. Losing anything else would damage the model.
 _DISPENSABLE = {
     "doc_string": "doc strings",
@@ -22,7 +22,6 @@ _DISPENSABLE = {
     "device_configurations": "device configurations",
     "GraphProto.name": "names of subgraphs",
     "nan": "the payload bits of NaN",
-    "unknown": "fields of a newer ONNX",
 }
 
 
@@ -32,13 +31,19 @@ def text_losses(proto: ModelProto, text: str) -> list[str]:
     if parsed.faults:
         raise OnnxLspError(f"The text syntax cannot hold this model: {parsed.faults[0].message}")
     lost = list(_differences(proto, parsed.proto))
-    if _has_unknown_fields(proto):
-        lost.append("unknown")
     labels = {field: _DISPENSABLE.get(field) or _DISPENSABLE.get(field.partition(".")[2]) for field in lost}
     if essential := [field for field, label in labels.items() if label is None]:
         what = "sparse tensors" if "sparse" in str(essential) else listed(essential)
         raise OnnxLspError(f"The text syntax cannot hold this model's {what}. Use .textproto or .json")
-    return list(dict.fromkeys(filter(None, labels.values())))
+    return [*dict.fromkeys(filter(None, labels.values())), *schema_losses(proto)]
+
+
+def schema_losses(proto: ModelProto) -> list[str]:
+    """What no text format holds, since all of them spell a field by its name."""
+    known = ModelProto()
+    known.CopyFrom(proto)
+    known.DiscardUnknownFields()
+    return ["fields of a newer ONNX"] if known.ByteSize() != proto.ByteSize() else []
 
 
 def _differences(old: Any, new: Any) -> Iterator[str]:
@@ -53,7 +58,7 @@ def _differences(old: Any, new: Any) -> Iterator[str]:
         name = f"{old.DESCRIPTOR.name}.{field.name}"
         if field.message_type is None:
             # Unlike numbers, the texts of two NaNs are equal.
-            if field.name not in _DATA_FIELDS and before != after and repr(before) != repr(after):
+            if field.name not in DATA_FIELDS and before != after and repr(before) != repr(after):
                 yield name
         elif hasattr(before, "ListFields"):
             is_kept = old.HasField(field.name) == new.HasField(field.name)
@@ -81,10 +86,3 @@ def _values(tensor: TensorProto) -> Any:
         return numpy_helper.to_array(tensor)
     except (ValueError, TypeError, KeyError):
         return None
-
-
-def _has_unknown_fields(proto: ModelProto) -> bool:
-    known = ModelProto()
-    known.CopyFrom(proto)
-    known.DiscardUnknownFields()
-    return known.ByteSize() != proto.ByteSize()

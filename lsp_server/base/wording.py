@@ -43,6 +43,12 @@ def closest(name: str, candidates: Iterable[str]) -> str | None:
     return by_lower_case[matches[0]] if matches else None
 
 
+def did_you_mean(name: str, candidates: Iterable[str], otherwise: str = "") -> str:
+    """The sentence that follows a complaint about `name`, with the full stop between them."""
+    advice = f"Did you mean {quote(meant)}?" if (meant := closest(name, candidates)) else otherwise
+    return f". {advice}" if advice else ""
+
+
 def byte_size(count: int) -> str:
     """Such as "512 bytes" or "86.2 MiB"."""
     return _scaled(count, 1024, (" KiB", " MiB", " GiB", " TiB")) or plural(count, "byte")

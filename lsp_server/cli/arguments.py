@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from lsp_server.api.configuration import configuration_for
 from lsp_server.api.document import ModelDocument, open_document
 from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
-from lsp_server.base.wording import quote
+from lsp_server.base.wording import did_you_mean, listed, quote
+
+Pins = Sequence[tuple[str, int]]
 
 
 def add_format(parser: argparse.ArgumentParser, *others: str) -> None:
@@ -33,18 +36,32 @@ def existing_path(argument: str | Path) -> Path:
     return absolute(argument)
 
 
-def open_model_argument(argument: str | Path, dims: list[tuple[str, int]] | None = None) -> ModelDocument:
-    """Opens a model under its project's settings. Refuses a file that cannot be read as a whole."""
-    path = existing_path(argument)
-    settings = configuration_for(path.parent).settings
-    document = open_document(path, replace(settings, dims={**settings.dims, **dict(dims or ())}))
-    document.require_model()
-    return document
+def open_model_argument(argument: str | Path, dims: Pins = ()) -> ModelDocument:
+    return open_model_arguments([argument], dims)[0]
+
+
+def open_model_arguments(arguments: Sequence[str | Path], dims: Pins) -> list[ModelDocument]:
+    """Opens models under their projects' settings. Refuses a broken file, and a dim that none of them has."""
+    documents = [_open(existing_path(argument), dims) for argument in arguments]
+    known = {name: text for document in documents for name, text in document.inference.input_dims.items()}
+    for name, _ in dims:
+        if name not in known and name not in known.values():
+            choices = f"The dims are {listed(list(map(quote, known)), 12)}"
+            advice = did_you_mean(name, known, choices if known else "All their sizes are fixed")
+            raise UsageError(f"--dim: the inputs have no dim {quote(name)}{advice}")
+    return documents
 
 
 def shown_path(path: Path) -> str:
     """A path as output shows it: relative to the current folder when it lies inside it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _open(path: Path, dims: Pins) -> ModelDocument:
+    settings = configuration_for(path.parent).settings
+    document = open_document(path, replace(settings, dims={**settings.dims, **dict(dims)}))
+    document.require_model()
+    return document
 
 
 def _pinned_dim(argument: str) -> tuple[str, int]:

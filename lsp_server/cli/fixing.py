@@ -6,13 +6,12 @@ from pathlib import Path
 
 from lsp_server.api.document import ModelDocument, open_document
 from lsp_server.api.fixing import fix_all, fixable_findings
-from lsp_server.api.saving import save
+from lsp_server.api.saving import save_edited
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import plural, printable
 from lsp_server.cli.arguments import shown_path
 from lsp_server.ide.repair.python_files import fix_source, write_source
 from lsp_server.ide.snapshot import SourceDocument
-from lsp_server.model.saving import replace_text
 
 Document = ModelDocument | SourceDocument
 
@@ -32,10 +31,8 @@ def fix_document(document: Document, unsafe: bool) -> Document:
 def _fix_model(document: ModelDocument, unsafe: bool) -> ModelDocument:
     path, fixed = document.path, fix_all(document, unsafe)
     details = ""
-    if fixed.applied and document.written:
-        replace_text(path, document.listing.text.content, fixed.document.listing.text.content)
-    elif fixed.applied:
-        saved = save(fixed.document.require_model(), path, backup=True)
+    if fixed.applied:
+        saved = save_edited(document, fixed.document, path, backup=document.written is None)
         details = f". The old model is kept as {saved.backup.name}" if saved.backup else ""
         details += f". The weights are now in {saved.side_file.name}" if saved.side_file else ""
     _report(path, fixed.applied, fixed.unsafe_left, details)

@@ -15,6 +15,7 @@ class Scratch:
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
+        self.size = 0
 
     def append(self, data: bytes) -> int:
         """Stores `data` and returns its offset."""
@@ -29,6 +30,7 @@ class Scratch:
             except OSError as error:
                 cause = str(error.strerror).lower()
                 raise OnnxLspError(f"Cannot keep a new tensor in the temporary folder: {cause}") from error
+            self.size = offset + len(data)
             return offset
 
     def read(self, offset: int, length: int) -> bytes:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from onnx import ValueInfoProto
 
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.wording import closest, listed, quote
+from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
+from lsp_server.model.lookup import require_value
 from lsp_server.model.sites import Part, Site
 from lsp_server.rewrite.declarations import declaration_of
 from lsp_server.rewrite.editor import Editor
@@ -106,16 +107,9 @@ def slice_model(model: Model, inference: Inference, part: Slice) -> Model:
 
 
 def _tensor_named(model: Model, name: str) -> Value:
-    if value := model.main.values.get(name):
-        return value
-    if model.find_value(name):
+    if (value := require_value(model, name)).graph is not model.main:
         raise OnnxLspError(f"{quote(name)} lies in a subgraph or a function. Name a tensor of the main graph")
-    if (node := model.find_node(name)) and any(node.outputs):
-        outputs = _names(list(filter(None, node.outputs)))
-        raise OnnxLspError(f"{quote(name)} is a node, not a tensor. It makes {outputs}")
-    guess = closest(name, model.main.values)
-    hint = f". Did you mean {quote(guess)}?" if guess else ""
-    raise OnnxLspError(f"The model has no tensor {quote(name)}{hint}")
+    return value
 
 
 def _needed_by(targets: list[Value], sources: dict[Value, None]) -> tuple[set[Value], set[Node]]:

@@ -83,6 +83,15 @@ def lexemes(text: str, span: Span) -> Iterator[Lexeme]:
         lexer.advance()
 
 
+def has_comments(text: str) -> bool:
+    """Whether a # stands between two tokens, and not only in strings."""
+    if "#" not in text:
+        return False
+    return any(
+        "#" in text[match.start() : match.start(match.lastindex or 0)] for match in _TOKEN.finditer(text)
+    )
+
+
 def unquote(token: str) -> str:
     """A string's value. A backslash stands for the character after it, so `\\n` is the letter n."""
     value = token[1:-1]

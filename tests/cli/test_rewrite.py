@@ -141,3 +141,10 @@ def test_a_pinned_dim_is_not_written_into_the_model():
 def test_wrong_usage(arguments, message):
     result = rewrite(*arguments)
     assert result.status == 2 and message in result.stderr and not Path("out.onnx").exists()
+
+
+@pytest.mark.parametrize("command", ["shapes", "graph", "tensor w", "rewrite -o out.onnx --pass lower"])
+def test_every_command_refuses_a_dim_that_the_model_lacks(command):
+    name, *others = command.split()
+    result = run(name, "net.onnx", *others, "--dim", "N=2")
+    assert (result.status, "Did you mean 'n'?" in result.stderr) == (2, True)

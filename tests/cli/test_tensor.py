@@ -60,7 +60,11 @@ def test_flags_override_the_projects_settings(model, flags, text):
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("biass", "Did you mean 'bias'?"), ("total", "whose output is 'y'"), ("??", "lists them")],
+    [
+        ("biass", "Did you mean 'bias'?"),
+        ("total", "is a node, not a tensor. It makes 'y'"),
+        ("??", "lists them"),
+    ],
 )
 def test_a_wrong_name_gets_advice(model, name, advice):
     result = run("tensor", model, name)

@@ -1,13 +1,12 @@
 """`onnx-lsp convert`: between the binary format and the text formats."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from lsp_server.api.conversion import convert
-from lsp_server.base.wording import printable
-from lsp_server.cli.arguments import open_model_argument, shown_path
+from lsp_server.cli.arguments import open_model_argument
 from lsp_server.cli.progress import progress_bar
+from lsp_server.cli.reports.saved import report_saved
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with progress_bar("Converting"):
-        conversion = convert(open_model_argument(options.model), Path(options.output))
-    print(printable(f"Saved {shown_path(conversion.path)}"))
-    for note in conversion.notes:
-        print(note, file=sys.stderr)
+        saved = convert(open_model_argument(options.model), Path(options.output))
+    report_saved(saved)
     return 0

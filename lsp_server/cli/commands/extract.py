@@ -7,9 +7,10 @@ from lsp_server.api.extraction import extract
 from lsp_server.api.saving import check_target, save
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.files import absolute
-from lsp_server.base.wording import listed, plural, printable
-from lsp_server.cli.arguments import open_model_argument, shown_path
+from lsp_server.base.wording import plural, printable
+from lsp_server.cli.arguments import open_model_argument
 from lsp_server.cli.progress import progress_bar
+from lsp_server.cli.reports.saved import report_saved
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,11 +41,8 @@ def run(options: argparse.Namespace) -> int:
         print(f"The part keeps {plural(errors, 'error')} of the model. See `onnx-lsp check`", file=sys.stderr)
     with progress_bar("Saving") as progress:
         saved = save(model, output, progress=progress)
-    if saved.losses:
-        print(f"Left out, since the text syntax cannot hold them: {listed(saved.losses)}", file=sys.stderr)
-    files = " and ".join(shown_path(path) for path in (saved.path, saved.side_file) if path)
     total = plural(len(source.require_model().main.nodes), "node")
-    print(printable(f"Saved {len(part.nodes):,} of {total} to {files}"))
+    report_saved(saved, f"{len(part.nodes):,} of {total}")
     for role, values in (("input", model.main.required_inputs), ("output", model.main.outputs)):
         for value in filter(None, values):
             print(printable(f"  {role:<7}{value.name}: {document.inference.type_of(value)}"))

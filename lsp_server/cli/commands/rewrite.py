@@ -5,21 +5,19 @@ import json
 import os
 from pathlib import Path
 
-from lsp_server.api.document import ModelDocument
-from lsp_server.api.fixing import adopt
 from lsp_server.api.rewriting import BUILT_IN_PASSES, Rewrite, rewrite, unknown_pass
-from lsp_server.api.saving import check_target, save
+from lsp_server.api.saving import check_target, save_edited
 from lsp_server.api.verifying import require_onnxruntime, verify
-from lsp_server.base.errors import OnnxLspError, UsageError
+from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import plural, printable, quote
-from lsp_server.cli.arguments import add_dims, existing_path, open_model_argument, shown_path
+from lsp_server.cli.arguments import add_dims, existing_path, open_model_argument
 from lsp_server.cli.pass_files import load_pass_file
 from lsp_server.cli.progress import progress_bar
+from lsp_server.cli.reports.saved import report_saved
 from lsp_server.cli.rewrite_report import report_lines
-from lsp_server.model.index import Model
-from lsp_server.model.reading import is_model_path, is_text_model_path
-from lsp_server.model.saving import Saved, save_bytes, write_atomically
+from lsp_server.model.reading import is_model_path
+from lsp_server.model.saving import write_atomically
 from lsp_server.rewrite.patterns import PatternPass
 from lsp_server.rewrite.patterns.saved import dump_passes
 
@@ -133,26 +131,11 @@ def _rewrite_model(options: argparse.Namespace, passes: list[str | PatternPass])
             for each in comparisons
         ]
     with progress_bar("Saving") as progress:
-        saved = _save_with_comments(document, model, output) or save(model, output, progress=progress)
+        saved = save_edited(document, result.after, output, progress=progress)
     if options.name_map:
         _write_name_map(options.name_map, result)
-    files = " and ".join(shown_path(path) for path in (saved.path, saved.side_file) if path)
-    print(*lines, printable(f"Saved {files}"), sep="\n")
-
-
-def _save_with_comments(document: ModelDocument, model: Model, output: Path) -> Saved | None:
-    """From text to text, the user's layout and comments stay where small edits can make the change."""
-    if document.written is None or not is_text_model_path(output):
-        return None
-    try:
-        content = adopt(document, model).document.listing.text.content
-    except OnnxLspError as error:
-        if os.path.realpath(output) == os.path.realpath(document.path):
-            raise OnnxLspError(
-                f"{error}. Saving it anew would lose its comments, so give another OUT"
-            ) from None
-        return None
-    return save_bytes(model, output, content.encode(), backup=False)
+    print(*lines, sep="\n")
+    report_saved(saved)
 
 
 def _write_name_map(target: str, result: Rewrite) -> None:

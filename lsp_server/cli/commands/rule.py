@@ -7,7 +7,7 @@ import sys
 from lsp_server.api.configuration import all_rule_pages
 from lsp_server.base.diagnostics import RulePage
 from lsp_server.base.errors import UsageError
-from lsp_server.base.wording import closest, quote
+from lsp_server.base.wording import did_you_mean, quote
 from lsp_server.cli.arguments import add_format
 from lsp_server.cli.reports.as_text import Palette
 
@@ -22,9 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     pages = all_rule_pages()
     if options.name is not None and options.name not in pages:
-        meant = closest(options.name, pages)
-        advice = f"Did you mean {quote(meant)}?" if meant else "`onnx-lsp rule` lists the rules"
-        raise UsageError(f"There is no rule {quote(options.name)}. {advice}")
+        advice = did_you_mean(options.name, pages, "`onnx-lsp rule` lists the rules")
+        raise UsageError(f"There is no rule {quote(options.name)}{advice}")
     chosen = [pages[options.name]] if options.name else list(pages.values())
     if options.format == "json":
         print(json.dumps({"rules": [page._asdict() for page in chosen]}, indent=2))

@@ -8,9 +8,8 @@ from typing import Any
 
 from lsp_server.api.document import ModelDocument
 from lsp_server.base.diagnostics import Severity
-from lsp_server.base.errors import UsageError
-from lsp_server.base.wording import closest, listed, plural, printable, quote, round_count, shorten
-from lsp_server.cli.arguments import add_dims, add_format, open_model_argument, shown_path
+from lsp_server.base.wording import plural, printable, quote, round_count, shorten
+from lsp_server.cli.arguments import add_dims, add_format, open_model_arguments, shown_path
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Value
 from lsp_server.shapes import Dim, Inference, TensorType, Type, costs
@@ -28,8 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    documents = [open_model_argument(argument, options.dim) for argument in options.models]
-    _require_known_dims([name for name, _ in options.dim], documents)
+    documents = open_model_arguments(options.models, options.dim)
     if options.format == "json":
         print(json.dumps({"models": list(map(_record, documents))}))
     else:
@@ -39,18 +37,6 @@ def run(options: argparse.Namespace) -> int:
             if finding.severity is Severity.ERROR:
                 print(printable(f"{shown_path(document.path)}: error: {finding.message}"), file=sys.stderr)
     return 0
-
-
-def _require_known_dims(pinned: list[str], documents: list[ModelDocument]) -> None:
-    dims = {name: text for document in documents for name, text in document.inference.input_dims.items()}
-    for name in pinned:
-        if name not in dims and name not in dims.values():
-            guess = closest(name, dims)
-            choices = (
-                f"The dims are {listed(list(map(quote, dims)), 12)}" if dims else "All their sizes are fixed"
-            )
-            advice = f"Did you mean {quote(guess)}?" if guess else choices
-            raise UsageError(f"--dim: the inputs have no dim {quote(name)}. {advice}")
 
 
 def _named_values(document: ModelDocument) -> dict[str, Value]:

@@ -5,17 +5,17 @@ import json
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import PrintOptions
-from lsp_server.base.wording import closest, printable, quote
+from lsp_server.base.wording import printable, quote
 from lsp_server.cli.arguments import add_dims, add_format, open_model_argument
 from lsp_server.ide.cards.facts import TensorFacts
 from lsp_server.ide.cards.figures import figures, histogram_line
 from lsp_server.ide.cards.parts import Voice
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.external import PayloadError
-from lsp_server.model.graph import Node, Value
+from lsp_server.model.graph import Node
+from lsp_server.model.lookup import require_value
 from lsp_server.model.values.dequantizing import dequantized
 from lsp_server.model.values.printing import print_elements, resolve_options
 from lsp_server.model.values.quantization import Quantization
@@ -56,7 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     document = open_model_argument(options.model, options.dim)
     printing = _print_options(options, document.settings.printing)
-    values = [_find(document, name) for name in options.names]
+    values = [require_value(document.require_model(), name) for name in options.names]
     reports = [_read(TensorFacts(document, value), printing, not options.no_statistics) for value in values]
     if options.format == "json":
         print(json.dumps({"tensors": list(map(_as_json, reports))}, indent=2))
@@ -74,18 +74,6 @@ def _print_options(options: argparse.Namespace, configured: PrintOptions) -> Pri
     printing = replace(base, **{name: flag for name, flag in flags.items() if flag is not None})
     resolve_options(printing)
     return printing
-
-
-def _find(document: ModelDocument, name: str) -> Value:
-    model = document.require_model()
-    if value := model.find_value(name):
-        return value
-    message = f"{quote(document.path.name)} has no tensor {quote(name)}"
-    if (node := model.find_node(name)) and (output := next(filter(None, node.outputs), None)):
-        raise OnnxLspError(f"{message}. That is a node, whose output is {quote(output.name)}")
-    if guess := closest(name, (value.name for value in model.values())):
-        raise OnnxLspError(f"{message}. Did you mean {quote(guess)}?")
-    raise OnnxLspError(f"{message}. `onnx-lsp shapes` lists them all")
 
 
 def _read(facts: TensorFacts, printing: PrintOptions, with_statistics: bool) -> _Report:
@@ -158,5 +146,6 @@ def _quantization_json(quantization: Quantization) -> dict[str, object]:
         "block_size": quantization.block_size,
         "packed_bits": quantization.packed_bits,
         "scale": quantization.scale and quantization.scale.name,
+        "input_scale": quantization.input_scale and quantization.input_scale.name,
         "zero_point": quantization.zero_point and quantization.zero_point.name,
     }

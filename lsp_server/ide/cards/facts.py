@@ -107,9 +107,11 @@ class TensorFacts:
     def _quantization_rows(self, quantization: Quantization, voice: Voice) -> list[tuple[str, str]]:
         bits = quantization.packed_bits
         implied = 1 << (bits - 1) if bits and 0 < bits <= 8 else 0
+        factors = [self._parameter(each, voice) for each in (quantization.scale, quantization.input_scale)]
+        factors.append("" if quantization.factor == 1 else f"{quantization.factor:.6g}")
         return [
             ("Quantized", f"{quantization} ({quantization.scheme})"),
-            ("Scale", self._parameter(quantization.scale, voice)),
+            ("Scale", ", times ".join(filter(None, factors))),
             ("Zero point", self._parameter(quantization.zero_point, voice) or str(implied)),
         ]
 

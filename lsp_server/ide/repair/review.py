@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from lsp_server.api.document import ModelDocument
-from lsp_server.api.saving import save
+from lsp_server.api.saving import save_edited
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import quote
 from lsp_server.ide.repair.edit_ids import find_offer
-from lsp_server.model.reading import is_text_model_path, read_model_text
-from lsp_server.model.saving import is_same_entry, replace_text, write_atomically
+from lsp_server.model.reading import read_model_text
+from lsp_server.model.saving import is_same_entry
 
 
 def preview_edit(document: ModelDocument, edit_id: str) -> str:
@@ -21,12 +21,9 @@ def save_edit(document: ModelDocument, edit_id: str, target: Path) -> Path | Non
     """Saves the edited model. When it replaces the binary model itself, the result is that one's backup."""
     edited = find_offer(document, edit_id).apply().document
     is_in_place = is_same_entry(absolute(target), document.path)
-    if not (document.written and is_text_model_path(target)):
-        return save(edited.require_model(), target, backup=is_in_place).backup
-    if not is_in_place:
-        write_atomically(target, edited.listing.text.content.encode())
-    elif read_model_text(target)[0] == document.written.text.content:
-        replace_text(target, document.written.text.content, edited.listing.text.content)
-    else:
+    if document.written is None:
+        return save_edited(document, edited, target, backup=is_in_place).backup
+    if is_in_place and read_model_text(target)[0] != document.written.text.content:
         raise OnnxLspError(f"{quote(target.name)} differs from the text in the editor. Save it first")
+    save_edited(document, edited, target)
     return None

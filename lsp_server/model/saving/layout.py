@@ -20,7 +20,7 @@ LARGEST_MODEL_BYTES = 2**31 - 1
 Placement = Literal["inline", "external", "as before", "untouched"]
 """With "untouched", external tensors go on naming the side files that they name now."""
 
-_DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
+DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
 _PLACE_KEYS = ("location", "offset", "length", "checksum", "basepath")
 # Runtimes map a large tensor into memory if it starts on the boundary that Windows asks for.
 _LARGE_BYTES, _LARGE_ALIGNMENT, _ALIGNMENT = 1 << 20, 1 << 16, 64
@@ -68,7 +68,7 @@ class Layout:
         kept = [
             entry for entry in tensor.external_data if _is_external(tensor) and entry.key not in _PLACE_KEYS
         ]
-        for field in (*_DATA_FIELDS, "external_data"):
+        for field in (*DATA_FIELDS, "external_data"):
             tensor.ClearField(field)
         tensor.data_location = TensorProto.EXTERNAL
         for key, value in (("location", ""), ("offset", offset), ("length", payload.length)):

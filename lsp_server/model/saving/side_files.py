@@ -10,6 +10,7 @@ from onnx import ModelProto
 
 from lsp_server.base.files import absolute, open_regular
 from lsp_server.model.external import External, PayloadError, external_of
+from lsp_server.model.index import Model
 from lsp_server.model.reading import is_text_model_path, read_model_text
 from lsp_server.model.saving.atomic import discard
 from lsp_server.model.saving.payloads import tensors_in
@@ -38,6 +39,12 @@ def files_of(extents: set[External], model_path: Path) -> set[Path]:
     return {absolute(place.path(model_path)) for place in places if place.is_confined}
 
 
+def read_by(model: Model) -> set[Path]:
+    """The side files that the model reads, or read before it was edited."""
+    now = files_of(extents_in(model.proto), model.path) if model.path else set()
+    return now | set(model.side_stamps)
+
+
 def own_files(extents: set[External], model_path: Path) -> set[Path]:
     """The side files that are named after the model, as we and the exporters name them.
 
@@ -61,7 +68,7 @@ def remove_unshared(files: set[Path], model_path: Path, needed: set[Path]) -> No
     """
     needed = set(needed)
     for other in _other_models(model_path) if files else ():
-        if is_text_model_path(other):
+        if _is_text_or_its_backup(other):
             content = read_model_text(other)[0]
             needed.update(file for file in files if file.name in content)
         else:
@@ -76,6 +83,10 @@ def same_file(first: Path, second: Path) -> bool:
     with suppress(OSError, ValueError):
         return first == second or first.samefile(second)
     return False
+
+
+def _is_text_or_its_backup(path: Path) -> bool:
+    return is_text_model_path(path.with_name(re.sub(r"(?<=.)(\.\d+)?\.bak$", "", path.name)))
 
 
 def _other_models(model_path: Path) -> Iterator[Path]:

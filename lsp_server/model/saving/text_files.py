@@ -12,16 +12,19 @@ _UNDECODED = "\N{REPLACEMENT CHARACTER}"
 
 
 def replace_text(path: Path, old: str, new: str) -> None:
-    """Refuses unless the file still says `old`."""
+    write_atomically(path, encoded_like(path, old, new))
+
+
+def encoded_like(path: Path, old: str, new: str) -> bytes:
+    """`new` in the file's encoding. Refuses unless the file still says `old`."""
     data = read_bytes(path)
     if decode(data) != old:
         raise FileChangedError(path)
     mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
     encoding = _MARKS.get(mark, "utf-8")
     if mark + old.encode(encoding) == data:
-        write_atomically(path, mark + new.encode(encoding))
-    else:
-        write_atomically(path, _in_legacy_encoding(path, data, old, new))
+        return mark + new.encode(encoding)
+    return _in_legacy_encoding(path, data, old, new)
 
 
 def _in_legacy_encoding(path: Path, data: bytes, old: str, new: str) -> bytes:

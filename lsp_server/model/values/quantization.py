@@ -1,7 +1,7 @@
 """Finds out how a tensor's integers stand for real numbers, from the nodes around it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from onnx import GraphProto, TensorProto
@@ -32,6 +32,10 @@ class Quantization:
     """The bits of one number, when the operator packs several into each uint8 along the last axis."""
     real_shape: tuple[int, ...] | None = None
     """The shape of the real values, when the numbers are packed."""
+    input_scale: Value | None = None
+    """A bias is added to products of integers, so its `scale`, the weight's, is multiplied by the input's."""
+    factor: float = 1.0
+    """A further factor of the scale: QGemm's alpha."""
 
     def __str__(self) -> str:
         bits = f"{self.packed_bits}-bit " if self.packed_bits else ""
@@ -109,6 +113,8 @@ def _as_operand(node: Node, slot: int) -> Quantization | None:
             return _of_matmul_nbits(node)
         case "GatherBlockQuantized", 0:
             return _of_gather_block(node)
+        case ("QLinearConv", 8) | ("QGemm", 6):
+            return _of_bias(node)
         case "QLinearConcat", _ if slot % 3 == 2:
             return Quantization(node.op_type, _input(node, slot + 1), _input(node, slot + 2))
     return _from_slots(node, slot)
@@ -119,6 +125,14 @@ def _of_linear_node(node: Node) -> Quantization:
     if (block_size := _integer(node, "block_size", 0)) > 0:
         return Quantization("QDQ", scale, zero_point, "block", axis, block_size)
     return _per_tensor_or_channel("QDQ", scale, zero_point, axis)
+
+
+def _of_bias(node: Node) -> Quantization | None:
+    input_scale, alpha = _input(node, 1), node.attribute("alpha", 1.0)
+    if input_scale is None or not isinstance(alpha, float):
+        return None
+    of_weight = _per_tensor_or_channel(node.op_type, _input(node, 4), None, -1)
+    return replace(of_weight, input_scale=input_scale, factor=alpha)
 
 
 def _from_slots(node: Node, operand: int) -> Quantization | None:

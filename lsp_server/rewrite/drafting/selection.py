@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from lsp_server.base.errors import UsageError
-from lsp_server.base.wording import closest, quote
+from lsp_server.base.wording import did_you_mean, quote
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.rewrite.drafting.signatures import operator_names
@@ -47,7 +47,7 @@ def select(
     if named := selection.keep | selection.only:
         known = {*operator_names(""), *others, *(node.op_type for node in model.nodes())}
         for name in sorted(named - known):
-            advice = f". Did you mean {quote(meant)}?" if (meant := closest(name, known)) else ""
+            advice = did_you_mean(name, known)
             raise UsageError(f"There is no operator {quote(name)}{advice}")
     return selection
 
@@ -73,5 +73,5 @@ def _index_of(model: Model, name: str) -> int:
         return indices[name]
     if name.isdecimal() and len(name) < 10 and int(name) < len(nodes):
         return int(name)
-    advice = f". Did you mean {quote(meant)}?" if (meant := closest(name, indices)) else ""
+    advice = did_you_mean(name, indices)
     raise UsageError(f"No node of the main graph has the name, output or index {quote(name)}{advice}")

@@ -16,7 +16,9 @@ HALF_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 
 def require_well_formed(node: Node, schema: defs.OpSchema) -> None:
     if any(each.ref_attr_name for each in node.proto.attribute):
-        raise Refusal("the caller of its function sets its attributes. `lower` inlines the function")
+        raise Refusal(
+            "the caller of its function sets its attributes. Inline the function first, with `lower`"
+        )
     lacks_one = any(
         not value and not is_optional(formal)
         for value, formal in zip(node.inputs, schema.inputs, strict=False)

@@ -1,10 +1,10 @@
 """Finds the mistakes in a rule, traced or loaded. The matcher relies on what is checked here."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from enum import Enum
 
-from lsp_server.base.wording import closest, listed, plural, quote
+from lsp_server.base.wording import did_you_mean, listed, plural, quote
 from lsp_server.rewrite.drafting import signatures
 from lsp_server.rewrite.patterns.functions import FUNCTIONS, TENSOR_QUERIES
 from lsp_server.rewrite.patterns.mistakes import Mistake
@@ -226,14 +226,14 @@ def _check_signature(step: Operation) -> None:
     name, history = step.op_type, signatures.history_of(step.domain, step.op_type)
     if not history:
         if known := signatures.operator_names(step.domain):
-            raise Mistake(f"There is no operator {quote(name)}{_suggestion(name, known)}", step)
+            raise Mistake(f"There is no operator {quote(name)}{did_you_mean(name, known)}", step)
         return
     if name == "Constant":
         raise Mistake("Write a constant as a plain number, list or array, as in `op.Mul(x, 0.5)`", step)
     attributes = sorted({attribute for schema in history for attribute in schema.attributes})
     for keyword in step.keywords:
         if keyword not in (OTHER_ATTRIBUTES, *attributes) and not _is_input(step, keyword):
-            advice = _suggestion(keyword, attributes) or f". It has {listed(attributes, 12) or 'none'}"
+            advice = did_you_mean(keyword, attributes, f"It has {listed(attributes, 12) or 'none'}")
             raise Mistake(f"{name} has no attribute {quote(keyword)}{advice}", step)
     given = len(step.inputs) + sum(_is_input(step, keyword) for keyword in step.keywords)
     is_open = any(isinstance(term, Spread) for term in step.inputs)
@@ -242,7 +242,3 @@ def _check_signature(step: Operation) -> None:
     if not any(schema.min_output <= step.outputs <= schema.max_output for schema in history):
         advice = "Say how many it has with `outputs=`"
         raise Mistake(f"{name} cannot have {plural(step.outputs, 'output')}. {advice}", step)
-
-
-def _suggestion(name: str, known: Iterable[str]) -> str:
-    return f". Did you mean {quote(meant)}?" if (meant := closest(name, known)) else ""
