@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from onnx import TensorProto
 
 from lsp_server.base.work import checkpoint
+from lsp_server.model import protos
 from lsp_server.model.graph import Node, Value
-from lsp_server.model.protos import element_count
 from lsp_server.shapes import Inference, TensorType
 
 _LONGEST_CONSTANT = 16
@@ -37,7 +37,7 @@ def _renames_stored(value: Value) -> bool:
 
 def stored_size(origin: Value) -> int:
     stored = origin.stored
-    return element_count(stored.dims) if stored is not None else 0
+    return protos.element_count(stored.dims) if stored is not None else 0
 
 
 def is_weight(origin: Value) -> bool:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from onnx import AttributeProto, GraphProto, ModelProto, OperatorSetIdProto, SparseTensorProto, TensorProto
+from onnx import GraphProto, ModelProto, OperatorSetIdProto, SparseTensorProto, TensorProto
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.files import Stamp, stamp_of
@@ -13,7 +13,7 @@ from lsp_server.base.work import checkpoint, collector_paused
 from lsp_server.model import limits
 from lsp_server.model.external import PayloadError, external_of
 from lsp_server.model.graph import Graph, Node, Use, Value
-from lsp_server.model.protos import domain_of, text_of
+from lsp_server.model.protos import domain_of, graphs_in, text_of
 from lsp_server.model.scratch import Scratch
 from lsp_server.model.sites import MAIN, GraphPath, Part, Site
 
@@ -27,6 +27,7 @@ class Model:
         """The file that holds its deferred payloads, and beside which its external data lies."""
         self.stamp = stamp
         self.scratch = Scratch()
+        limits.GRAPHS.check(len(proto.functions))
         self.opsets = _opsets(proto.opset_import)
         self.main = Graph(proto.graph, (MAIN,), self.opsets)
         bodies = [
@@ -122,12 +123,15 @@ class _Indexer:
         self.graphs: dict[GraphPath, Graph] = {}
         self.node_count = 0
         self._value_count = 0
+        self._slot_count = 0
 
     def index(self, graph: Graph) -> dict[Value, None]:
         """Fills in `graph`, and returns the values from outside that it reads, as an ordered set."""
         self.graphs[graph.path] = graph
         self.node_count += len(graph.proto.node)
         limits.NODES.check(self.node_count)
+        limits.GRAPHS.check(len(self.graphs))
+        self._count_slots(len(graph.proto.input) + len(graph.proto.output))
         # All definitions come first, so that a use finds a producer that is stored after it.
         self._define_inputs(graph)
         if isinstance(graph.proto, GraphProto):
@@ -145,6 +149,10 @@ class _Indexer:
             return {}
         read = [*(value for node in graph.nodes for value in node.reads), *filter(None, graph.outputs)]
         return dict.fromkeys(value for value in read if value.graph is not graph)
+
+    def _count_slots(self, count: int) -> None:
+        self._slot_count += count
+        limits.SLOTS.check(self._slot_count)
 
     def _define(self, value: Value) -> Value:
         self._value_count += 1
@@ -173,6 +181,8 @@ class _Indexer:
     def _define_nodes(self, graph: Graph) -> None:
         for index, proto in enumerate(graph.proto.node):
             checkpoint()
+            self._count_slots(len(proto.input) + len(proto.output))
+            limits.ATTRIBUTES.check(len(proto.attribute))
             node = Node(proto, graph, index)
             outputs: list[Value | None] = []
             for slot, name in enumerate(proto.output):
@@ -190,9 +200,7 @@ class _Indexer:
             if value is not None:
                 value.uses.append(Use(node, slot))
         for slot, attribute in enumerate(node.proto.attribute):
-            if attribute.type not in (AttributeProto.GRAPH, AttributeProto.GRAPHS, AttributeProto.UNDEFINED):
-                continue
-            for place, proto in enumerate([attribute.g] if attribute.HasField("g") else attribute.graphs):
+            for place, proto in enumerate(graphs_in(attribute)):
                 subgraph = Graph(proto, (*graph.path, node.index, slot, place), graph.opsets, node)
                 node.subgraphs += (subgraph,)
                 node.captures = tuple(dict.fromkeys(node.captures) | self.index(subgraph))

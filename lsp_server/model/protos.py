@@ -1,8 +1,12 @@
 """Tolerant access to the fields of onnx's protos."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
-from onnx import AttributeProto, SparseTensorProto, TensorProto, helper
+from onnx import AttributeProto, GraphProto, SparseTensorProto, TensorProto, helper
+
+from lsp_server.model import limits
 
 # For each attribute of Constant that is not a tensor: its element type, and the tensor's field for it.
 _CONSTANT_FORMS = {
@@ -25,6 +29,13 @@ def domain_of(domain: str | bytes) -> str:
     return "" if domain == "ai.onnx" else text_of(domain)
 
 
+def element_count(dims: Sequence[int]) -> int:
+    """0 when a dim is negative. Past the limit on rank, a count too large for any file may come out short."""
+    if min(dims, default=1) <= 0:
+        return 0
+    return math.prod([size for size in dims if size > 1][: limits.RANK.most])
+
+
 def attribute_value(attribute: AttributeProto) -> Any:
     """The value, with strings decoded. None for an attribute that has no type or refers to another."""
     if attribute.ref_attr_name:
@@ -34,6 +45,13 @@ def attribute_value(attribute: AttributeProto) -> Any:
     if attribute.type == AttributeProto.STRINGS:
         return list(map(text_of, attribute.strings))
     return helper.get_attribute_value(attribute)
+
+
+def graphs_in(attribute: AttributeProto) -> Sequence[GraphProto]:
+    """A graph in an attribute that claims to hold something else is no part of the model."""
+    if attribute.type not in (AttributeProto.GRAPH, AttributeProto.GRAPHS, AttributeProto.UNDEFINED):
+        return ()
+    return [attribute.g] if attribute.HasField("g") else attribute.graphs
 
 
 def constant_tensor(attribute: AttributeProto) -> TensorProto | SparseTensorProto | None:

@@ -68,6 +68,8 @@ def read_model_text(path: Path) -> tuple[str, Stamp]:
 def _parse_protobuf_text(path: Path, content: str) -> ModelProto:
     is_json = path.suffix.lower() in JSON_SUFFIXES
     not_a_model = f"not a model in onnx's {'JSON' if is_json else 'textproto'} form"
+    # Each record opens with a brace, or in textproto with an angle bracket.
+    limits.TEXT_ENTRIES.check(content.count("{") + content.count("[" if is_json else "<"))
     try:
         proto = (
             json_format.Parse(content, ModelProto()) if is_json else text_format.Parse(content, ModelProto())

@@ -13,12 +13,15 @@ from onnx import ModelProto, TensorProto
 from lsp_server.base.files import read_at
 from lsp_server.base.work import checkpoint
 from lsp_server.model import limits, wire
+from lsp_server.model.census import check_record_counts
 from lsp_server.model.deferred import Deferred
 
 DEFER_OVER_BYTES = 1024
 # Integer tensors hold sizes and indices, which shape inference needs at hand.
 DEFER_INTEGERS_OVER_BYTES = 64 * 1024
 _WINDOW_BYTES = 32 * 1024
+# Skipping short fields in bulk takes a pattern that is worth compiling only for a long list.
+_FIELDS_READ_SINGLY = 10_000
 
 # For each kind of message, the fields that lead to a tensor, and the kind of message in each.
 TENSOR_ROUTES: dict[str, dict[int, str]] = {
@@ -56,6 +59,7 @@ class _Field(NamedTuple):
 def read_skeleton(file: BinaryIO, size: int) -> ModelProto:
     """Raises `WireError` when the file is not a protobuf message, and `LimitError` past a limit."""
     skeleton = _Walker(file, size).message("model", 0, size, 0)
+    check_record_counts(skeleton)
     try:
         return ModelProto.FromString(skeleton)
     except DecodeError as error:
@@ -89,7 +93,10 @@ class _Walker:
 
     def _tensor(self, start: int, end: int, depth: int) -> bytes:
         payload, is_integer = None, False
-        for field in self._fields(start, end, depth):
+        for count, field in enumerate(self._fields(start, end, depth)):
+            if count >= _FIELDS_READ_SINGLY - 1:
+                # What is skipped from here on might be a piece of the data.
+                return self._keep(start, end)
             if field.number == TensorProto.DATA_TYPE_FIELD_NUMBER:
                 is_integer = self._read(field.content, field.content + 1) in (b"\x06", b"\x07")
             elif field.number in _PAYLOAD_FIELDS:
@@ -104,8 +111,13 @@ class _Walker:
         return self._keep(start, payload.start) + self._keep(payload.end, end) + note
 
     def _fields(self, start: int, end: int, depth: int) -> Iterator[_Field]:
+        """Short fields are left out once there have been very many."""
+        count = 0
         while start < end:
             checkpoint()
+            if (count := count + 1) > _FIELDS_READ_SINGLY and (length := self._short_fields_at(start, end)):
+                start += length
+                continue
             field = self._field_at(start)
             if field.end > end:
                 if depth == 0:
@@ -113,6 +125,10 @@ class _Walker:
                 raise wire.WireError(f"the record at byte {start:,} is longer than the one around it")
             yield field
             start = field.end
+
+    def _short_fields_at(self, start: int, end: int) -> int:
+        run = wire.run_of_short_fields().match(self._read(start, min(start + _WINDOW_BYTES // 8, end)))
+        return run.end() if run else 0
 
     def _field_at(self, start: int) -> _Field:
         header = self._read(start, min(start + 2 * wire.MAX_VARINT_BYTES, self._size))

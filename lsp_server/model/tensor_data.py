@@ -1,6 +1,5 @@
 """Reads a stored tensor's elements, wherever and however they are stored, a part at a time."""
 
-import math
 import os
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from lsp_server.model import dtypes, wire
 from lsp_server.model.deferred import deferred_payload
 from lsp_server.model.external import PayloadError, external_of
 from lsp_server.model.index import Model
-from lsp_server.model.protos import text_of
+from lsp_server.model.protos import element_count, text_of
 
 CHUNK_ELEMENTS = 1 << 18
 _NEIGHBOUR_ELEMENTS = 64
@@ -39,7 +38,7 @@ class TensorData:
         self.tensor = tensor
         self.dtype: int = tensor.data_type
         self.shape = tuple(tensor.dims)
-        self.size = math.prod(self.shape) if min(self.shape, default=0) >= 0 else 0
+        self.size = element_count(self.shape)
         self.deferred = deferred_payload(tensor)
         self.field = self._find_field()
         """The field whose encoding the data has. External data counts as "raw_data"."""

@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from lsp_server.rules.rule import Check, Context, Rule
 
 FAMILIES = ("files", "usage", "structure", "data", "shapes", "runtime")
 """The sub-packages that hold rules, causes before their effects."""
+MOST_FINDINGS = 100_000
+"""Of one rule. They are shown as one anyway, and a damaged file may have millions."""
 
 
 @cache
@@ -78,7 +81,7 @@ def _run(page: RulePage, check: Check | None, context: Context, spoilt: list[Nod
         return
     checkpoint()
     try:
-        for message, site, subject, notes, severity, spoils in check(context):
+        for message, site, subject, notes, severity, spoils in islice(check(context), MOST_FINDINGS):
             checkpoint()
             spoilt += spoils
             yield Finding(page.name, severity or page.severity, message, site, subject, notes)

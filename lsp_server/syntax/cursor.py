@@ -1,6 +1,7 @@
 """The parser's place in the text: what it expects there, and how it finds its way again after a fault."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -8,13 +9,13 @@ from typing import NamedTuple
 from lsp_server.base.text import Span
 from lsp_server.base.wording import quote, shorten
 from lsp_server.base.work import checkpoint
-from lsp_server.model.limits import Limit
+from lsp_server.model import limits
 from lsp_server.syntax import lexer
 from lsp_server.syntax.lexer import END, NAME, OPEN_STRING, STRING, Lexer, unquote
 from lsp_server.syntax.vocabulary import TYPE_WORDS
 
 # A subgraph takes three levels of a proto, and the protobuf runtime reads at most a hundred.
-NESTING = Limit(30, "levels of nested graphs and types")
+NESTING = limits.Limit(30, "levels of nested graphs and types")
 MOST_FAULTS = 100
 
 CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
@@ -40,6 +41,7 @@ class Cursor(Lexer):
         self.faults: list[SyntaxFault] = []
         self._quiet_until = -1
         self._depth = 0
+        self._counts: defaultdict[limits.Limit, int] = defaultdict(int)
 
     def fault(self, message: str, span: Span | None = None) -> Mismatch:
         """Records a fault, unless it may be an effect of the one before. Raising the result stops."""
@@ -79,6 +81,12 @@ class Cursor(Lexer):
             raise self.expected("a string in double quotes")
         return self.name()
 
+    def count(self, limit: limits.Limit) -> None:
+        """Counts one more of what `limit` bounds, so that we stop before all of it is in memory."""
+        checkpoint()
+        self._counts[limit] += 1
+        limit.check(self._counts[limit])
+
     @contextmanager
     def nested(self) -> Iterator[None]:
         NESTING.check(self._depth)
@@ -94,7 +102,7 @@ class Cursor(Lexer):
         self.expect(opener)
         is_open = not (may_be_empty and self.take(closer))
         while is_open:
-            checkpoint()
+            self.count(limits.TEXT_ENTRIES)
             if self.at_next_node():
                 self.expected(f"'{closer}'")
                 break

@@ -6,7 +6,7 @@ from typing import Any
 from onnx import GraphProto, NodeProto
 
 from lsp_server.base.text import Span
-from lsp_server.base.work import checkpoint
+from lsp_server.model import limits
 from lsp_server.model.sites import GraphPath, Part
 from lsp_server.syntax.attributes import read_attribute
 from lsp_server.syntax.cursor import Cursor, Mismatch
@@ -37,7 +37,7 @@ class BodyReader:
         start = cursor.start
         is_opened = cursor.take("{")
         while cursor.token != "}" and cursor.kind != END:
-            checkpoint()
+            cursor.count(limits.NODES)
             node_start = cursor.start
             try:
                 self._read_node(nodes)
@@ -132,7 +132,7 @@ class BodyReader:
                 names.append(("", cursor.start, cursor.start))
             if cursor.token != ",":
                 return names
-            checkpoint()
+            cursor.count(limits.SLOTS)
             cursor.advance()
 
     def _read_attributes(self, node: NodeProto, index: int) -> None:

@@ -8,6 +8,7 @@ from onnx import FunctionProto, GraphProto, ModelProto, ValueInfoProto
 
 from lsp_server.base.text import Span
 from lsp_server.base.wording import listed
+from lsp_server.model import limits
 from lsp_server.model.sites import MAIN, GraphPath, Part
 from lsp_server.syntax.attributes import read_attribute
 from lsp_server.syntax.cursor import Cursor, Mismatch, SyntaxFault
@@ -27,7 +28,7 @@ class Parsed(NamedTuple):
 def parse(text: str) -> Parsed:
     """Broken text gives as much of the model as can be made out, and the faults.
 
-    Raises `LimitError` for text that nests too deeply.
+    Raises `LimitError` for text that nests too deeply or holds too much.
     """
     cursor, source_map, model = Cursor(text), SourceMap(), ModelProto()
     _Parser(cursor, source_map).read_model(model)
@@ -96,6 +97,7 @@ class _Parser:
 
     def _read_graph(self, graph: GraphProto, spans: GraphSpans) -> None:
         start = self._cursor.start
+        self._cursor.count(limits.GRAPHS)
         with self._cursor.nested():
             self._read_name(graph, spans, "a graph, such as 'main (float[2] x) => (float[2] y) {...}'")
             self._read_signature_and_body(graph, spans, lambda part: self._read_entry(graph, spans, part))
@@ -104,6 +106,7 @@ class _Parser:
     def _read_function(self, function: FunctionProto, spans: GraphSpans) -> None:
         cursor = self._cursor
         start = cursor.start
+        cursor.count(limits.GRAPHS)
         self._read_header(function, spans, FUNCTION_KEYS)
         with cursor.nested():
             self._read_name(function, spans, "the name of a function")

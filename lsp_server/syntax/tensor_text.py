@@ -11,6 +11,7 @@ from onnx import StringStringEntryProto, TensorProto, helper, numpy_helper
 from lsp_server.base.work import checkpoint
 from lsp_server.model.deferred import deferred_payload
 from lsp_server.model.dtypes import dtype_name, element_bits
+from lsp_server.model.protos import element_count
 from lsp_server.syntax.spelling import print_dtype, print_string
 
 LEFT_OUT_LOCATION = "(not shown)"
@@ -47,7 +48,7 @@ def print_values(tensor: TensorProto, exact: bool = False) -> str:
         return print_pairs(tensor.external_data, exact) if tensor.external_data else '["location": ""]'
     dtype = tensor.data_type
     most = MOST_SHOWN_INTEGERS if dtype in (TensorProto.INT64, TensorProto.INT32) else MOST_SHOWN
-    is_large = not exact and math.prod(tensor.dims[:64]) > most
+    is_large = not exact and element_count(tensor.dims) > most
     if is_large or dtype_name(dtype) is None or deferred_payload(tensor):
         return LEFT_OUT
     entries = stored_entries(tensor)
@@ -89,7 +90,7 @@ def stored_entries(tensor: TensorProto) -> Sequence[Any]:
         return entries
     raw = tensor.raw_data
     if element_bits(dtype) == 6:
-        count = max(0, min(math.prod(tensor.dims), len(raw) * 8 // 6))
+        count = min(element_count(tensor.dims), len(raw) * 8 // 6)
         whole = TensorProto(data_type=dtype, dims=[count], raw_data=raw[: -(-count * 6 // 8)])
         return numpy_helper.to_array(whole).tobytes()
     code = _RAW_FORMATS.get(dtype, "B")

@@ -1,14 +1,12 @@
 """What we know about a tensor without reading its values. Hover and the terminal show the same facts."""
 
-import math
-
 from lsp_server.api.document import ModelDocument
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import byte_size, plural
 from lsp_server.ide.cards.dims import dim_names, dim_rows
 from lsp_server.ide.cards.parts import Voice, some
-from lsp_server.model import dtypes
+from lsp_server.model import dtypes, protos
 from lsp_server.model.external import PayloadError, external_of
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.values.quantization import Quantization, quantization_of
@@ -44,7 +42,7 @@ class TensorFacts:
     def element_count(self) -> int | None:
         shape = self.type.shape if isinstance(self.type, TensorType) else None
         sizes = [size for size in shape or () if isinstance(size, int) and size >= 0]
-        return math.prod(sizes) if shape is not None and len(sizes) == len(shape) else None
+        return protos.element_count(sizes) if shape is not None and len(sizes) == len(shape) else None
 
     @property
     def byte_count(self) -> int | None:

@@ -13,6 +13,7 @@ from lsp_server.model import dtypes
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
+from lsp_server.model.protos import element_count
 from lsp_server.model.tensor_data import CHUNK_ELEMENTS, TensorData
 from lsp_server.model.values.printing import check_shape
 from lsp_server.model.values.quantization import Quantization
@@ -24,14 +25,20 @@ class Dequantized:
     """Reading raises `PayloadError` when the parameters do not fit the weight."""
 
     def __init__(
-        self, quantization: Quantization, data: TensorData, scale: TensorData, zero_point: TensorData | None
+        self,
+        quantization: Quantization,
+        data: TensorData,
+        scale: TensorData,
+        zero_point: TensorData | None,
+        input_scale: TensorData | None,
     ) -> None:
         self.shape = quantization.real_shape or data.shape
-        self.size = math.prod(self.shape)
+        self.size = element_count(self.shape)
         self._quantization = quantization
         self._data = data
         self._scale = scale
         self._zero_point = zero_point
+        self._input_scale = input_scale
 
     def chunks(self) -> Iterator[NDArray[Any]]:
         for start in range(0, self.size, CHUNK_ELEMENTS):
@@ -46,6 +53,9 @@ class Dequantized:
             numbers = _floats(self._data, indices)
             if self._zero_point:
                 numbers -= _floats(self._zero_point, self._places(self._zero_point, indices))
+            if self._input_scale:
+                _require(self._input_scale.size == 1)
+                numbers *= _floats(self._input_scale, np.zeros(1, np.int64)) * self._quantization.factor
             return numbers * _floats(self._scale, self._places(self._scale, indices))
 
     def _places(self, parameter: TensorData, indices: _Indices) -> _Indices:
@@ -84,12 +94,11 @@ class Dequantized:
 
 def dequantized(model: Model, value: Value, quantization: Quantization) -> Dequantized | None:
     """None unless the file holds the weight and its parameters."""
-    data, scale, zero_point = (
-        _real_numbers(model, each) for each in (value, quantization.scale, quantization.zero_point)
-    )
-    if data is None or scale is None or (quantization.zero_point and zero_point is None):
+    wanted = (value, quantization.scale, quantization.zero_point, quantization.input_scale)
+    data, scale, zero_point, input_scale = found = [_real_numbers(model, each) for each in wanted]
+    if data is None or scale is None or found.count(None) > wanted.count(None):
         return None
-    return Dequantized(quantization, data, scale, zero_point)
+    return Dequantized(quantization, data, scale, zero_point, input_scale)
 
 
 def _real_numbers(model: Model, value: Value | None) -> TensorData | None:

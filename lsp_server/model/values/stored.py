@@ -1,6 +1,5 @@
 """A tensor that the file holds, dense or sparse: its size, its place and its printed values."""
 
-import math
 from pathlib import Path
 
 from onnx import SparseTensorProto, TensorProto
@@ -11,6 +10,7 @@ from lsp_server.base.wording import quote
 from lsp_server.model.external import PayloadError, external_of
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
+from lsp_server.model.protos import element_count
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.model.values.printing import print_elements
 
@@ -23,7 +23,7 @@ class StoredTensor:
         self.indices = TensorData(model, proto.indices) if isinstance(proto, SparseTensorProto) else None
         self.dtype = self.data.dtype
         self.shape = tuple(proto.dims)
-        self.size = self.data.size if is_dense else math.prod(max(size, 0) for size in self.shape)
+        self.size = self.data.size if is_dense else element_count(self.shape)
 
     @property
     def byte_count(self) -> int:

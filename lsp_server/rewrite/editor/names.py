@@ -6,7 +6,7 @@ from onnx import GraphProto, NodeProto
 
 from lsp_server.base.work import checkpoint
 from lsp_server.model.index import Model
-from lsp_server.model.protos import text_of
+from lsp_server.model.protos import graphs_in, text_of
 
 
 class FreshNames:
@@ -58,7 +58,7 @@ def pinned_names(model: Model) -> set[str]:
 
 def subgraphs_of(node: NodeProto) -> Iterator[GraphProto]:
     for attribute in node.attribute:
-        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+        yield from graphs_in(attribute)
 
 
 def nested_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:

@@ -27,6 +27,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes, limits
 from lsp_server.model.graph import Node, Use, Value
 from lsp_server.model.index import Model
+from lsp_server.model.protos import element_count
 from lsp_server.model.sites import Note
 from lsp_server.rules.data.scales import ScaleUse, scale_uses, small_array, stored_input
 from lsp_server.rules.rule import Context, Offence, Rule, and_others
@@ -62,7 +63,7 @@ def _fault(model: Model, tensor: TensorProto, use: Use, scales_weights: bool) ->
             ~np.isfinite(scales) if scales_weights else ~(np.isfinite(scales) & (scales > 0))
         )
         if len(wrong):
-            place = f" at index {done + wrong[0]}" if math.prod(tensor.dims) > 1 else ""
+            place = f" at index {done + wrong[0]}" if element_count(tensor.dims) > 1 else ""
             return f"is {scales[wrong[0]]:g}{place}, but must be a positive, finite number"
         done, has_zero = done + len(chunk), has_zero or not scales.all()
     if has_zero and (channel := _erased_channel(model, tensor, use)) is not None:

@@ -1,8 +1,10 @@
 """Finds the function that a node stands for: a local one, or the body in its operator's schema."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from onnx import AttributeProto, FunctionProto, NodeProto, TypeProto, defs, helper
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError
 
 from lsp_server.base.wording import printable, quote
 from lsp_server.model.graph import Graph, Node
@@ -17,22 +19,36 @@ def local_body(model: Model, node: Node) -> Graph | None:
     return model.functions.get(node.function_key) if model.functions and not schema_of(node) else None
 
 
-def recursive_functions(model: Model) -> set[Graph]:
-    """The functions that can never be inlined to the end: those that reach a cycle of calls."""
-    callees = {
-        body: {callee for graph in body.walk() for node in graph.nodes if (callee := local_body(model, node))}
+class Inlined(NamedTuple):
+    """What a call becomes once the calls in its function are inlined too, to the end."""
+
+    node_count: int
+    depth: int
+
+
+def inlined_sizes(model: Model) -> dict[Graph, Inlined]:
+    """Leaves out the functions that can never be inlined to the end: those that reach a cycle of calls."""
+    # A node that is no call stands in its function's list as None.
+    calls = {
+        body: [local_body(model, node) for graph in body.walk() for node in graph.nodes]
         for body in model.functions.values()
     }
+    callees = {body: set(filter(None, called)) for body, called in calls.items()}
     callers: dict[Graph, list[Graph]] = {body: [] for body in callees}
     for body, called in callees.items():
         for callee in called:
             callers[callee].append(body)
     finished = [body for body, called in callees.items() if not called]
+    sizes: dict[Graph, Inlined] = {}
     for body in finished:
+        parts = [sizes[callee] if callee else Inlined(1, 0) for callee in calls[body]]
+        depth = 1 + max((part.depth for part in parts), default=0)
+        # Even a call that leaves no node behind is work, and those too can double at each level.
+        sizes[body] = Inlined(max(1, sum(part.node_count for part in parts)), depth)
         for caller in callers[body]:
             callees[caller].remove(body)
             finished += [] if callees[caller] else [caller]
-    return callees.keys() - finished
+    return sizes
 
 
 def has_schema_body(schema: defs.OpSchema | None) -> bool:
@@ -55,7 +71,7 @@ def schema_body(facts: Facts, node: Node, schema: defs.OpSchema) -> FunctionProt
             data = native.get_context_dependent_function_with_opset_version(version, call, types)
         else:
             data = native.get_function_with_opset_version(version)
-    except (RuntimeError, ValueError, IndexError, defs.SchemaError) as error:
+    except (RuntimeError, ValueError, IndexError, defs.SchemaError, InferenceError, ValidationError) as error:
         raise Refusal(f"ONNX cannot build its body: {printable(str(error))}") from error
     body = FunctionProto.FromString(data)
     if not body.node:

@@ -17,9 +17,11 @@ from lsp_server.rewrite.passes.arguments import require_well_formed
 from lsp_server.rewrite.passes.lowering import bodies
 from lsp_server.rewrite.passes.lowering.inlining import inline
 from lsp_server.rewrite.passes.lowering.recipes import RECIPES
+from lsp_server.shapes.walk import MOST_NESTING
 
 # Range's body is a Loop, which is no simpler and hides the size. Bernoulli's gives 1 with probability 1 - p.
 _LOWERED_ON_REQUEST = frozenset({"Range", "Bernoulli"})
+_CALL_DEPTH = limits.Limit(MOST_NESTING, "levels of nested calls to inline")
 
 
 def lower(run: Run) -> None:
@@ -60,7 +62,7 @@ class _Sweep:
     def __init__(self, run: Run, is_wanted: Callable[[Node], bool]) -> None:
         self._run = run
         self._is_wanted = is_wanted
-        self._recursive = bodies.recursive_functions(run.model)
+        self._inlined = bodies.inlined_sizes(run.model)
         self._node_count = run.model.node_count
         self.skipped: list[Skip] = []
 
@@ -94,18 +96,16 @@ class _Sweep:
         if len(results) != (wanted := sum(map(bool, node.outputs))):
             raise Refusal(f"its replacement would give {plural(len(results), 'output')}, not {wanted}")
         draft.finish(results)
-        self._node_count += len(draft.nodes) - 1
-        limits.NODES.check(self._node_count)
+        self._add_nodes(len(draft.nodes) - 1)
         return draft
 
     def _expand(self, draft: Draft, node: Node) -> list[Tensor]:
         if body := bodies.local_body(self._run.model, node):
-            if body in self._recursive:
-                raise Refusal("its function calls itself, or one that does")
+            self._reserve_room_for(body)
             assert isinstance(body.proto, FunctionProto)
             return inline(draft, node, body.proto, is_standard=False)
-        schema = schema_of(node)
-        assert schema is not None
+        if (schema := schema_of(node)) is None:
+            raise Refusal("the model's opset does not have this operator")
         require_well_formed(node, schema)
         draft.require_supported_opset()
         if _has_recipe(node):
@@ -115,6 +115,21 @@ class _Sweep:
             except Refusal as refusal:
                 return self._fall_back(draft, node, schema, refusal)
         return inline(draft, node, bodies.schema_body(draft.facts, node, schema), is_standard=True)
+
+    def _reserve_room_for(self, body: Graph) -> None:
+        """Refuses at once what would pass a limit only after many rounds, each slower than the last."""
+        if (inlined := self._inlined.get(body)) is None:
+            raise Refusal("its function calls itself, or one that does")
+        if inlined.depth > MOST_NESTING:
+            raise _CALL_DEPTH.error()
+        self._add_nodes(inlined.node_count - len(body.nodes))
+
+    def _add_nodes(self, count: int) -> None:
+        self._node_count += count
+        if self._node_count > (most := limits.NODES.most):
+            raise limits.LimitError(
+                f"The lowered model would have more than {most:,} nodes, which is onnx-lsp's limit"
+            )
 
     def _fall_back(self, draft: Draft, node: Node, schema: defs.OpSchema, refusal: Refusal) -> list[Tensor]:
         """onnx's bodies find ranks and dtypes at run time, so they serve where ours lack them."""
