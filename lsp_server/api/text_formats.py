@@ -31,7 +31,7 @@ def _render(path: Path, pieces: list[Piece]) -> Content:
 
 def _print(path: Path, proto: ModelProto) -> str:
     if is_text_model_path(path):
-        return syntax.print_exactly(proto, lambda tensor: tensor)
+        return syntax.print_exactly(proto)
     if path.suffix.lower() in JSON_SUFFIXES:
         return json_format.MessageToJson(proto, preserving_proto_field_name=True) + "\n"
     return text_format.MessageToString(proto)

@@ -19,6 +19,7 @@ from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.model.reading import BINARY_SUFFIXES
 from lsp_server.model.saving import save_model
+from lsp_server.model.saving.atomic import explaining_failure
 from lsp_server.model.schemas import schema_of
 from lsp_server.rewrite.editor import Editor
 from lsp_server.shapes import TensorType
@@ -56,7 +57,9 @@ def verify(before: ModelDocument, after: Model, folder: Path | None = None) -> l
     """Raises `OnnxLspError` unless the outputs agree. Its temporary files go under `folder`."""
     source, tolerance = _seeded(before.require_model()), _tolerance(before)
     is_on_disk = source is before.model and before.stamp and before.path.suffix.lower() in BINARY_SUFFIXES
-    with tempfile.TemporaryDirectory(prefix=".onnx-lsp-", dir=folder, ignore_cleanup_errors=True) as scratch:
+    with explaining_failure(folder or Path(tempfile.gettempdir())):
+        temporary = tempfile.TemporaryDirectory(prefix=".onnx-lsp-", dir=folder, ignore_cleanup_errors=True)
+    with temporary as scratch:
         old_path = before.path if is_on_disk else save_model(source, Path(scratch, "old.onnx")).path
         # One session at a time, since each holds all the weights.
         runs = list(_reference_runs(before, _Session(old_path, "Cannot verify: the original model")))

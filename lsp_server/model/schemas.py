@@ -6,6 +6,14 @@ from onnx import defs
 
 from lsp_server.model.graph import Node
 
+FIRST_IR_WITH_PLAIN_INITIALIZERS = 4
+"""Before this IR version, every initializer must also be an input, which callers cannot override."""
+COMMUTATIVE = frozenset(
+    {"Add", "Mul", "Sum", "Mean", "Min", "Max", "Equal", "And", "Or", "Xor"}
+    | {"BitwiseAnd", "BitwiseOr", "BitwiseXor"}
+)
+"""The operators whose inputs may come in any order."""
+
 _LARGEST_OPSET = 2**31 - 1
 
 

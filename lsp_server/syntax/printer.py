@@ -35,7 +35,7 @@ def print_model(proto: ModelProto) -> tuple[str, SourceMap]:
     return page.text, page.source_map
 
 
-def print_exactly(proto: ModelProto, supply_values: SupplyValues) -> str:
+def print_exactly(proto: ModelProto, supply_values: SupplyValues = lambda tensor: tensor) -> str:
     """Text that parses back to the same model, but for what the syntax cannot hold.
 
     `supply_values` is given each dense tensor. It returns one that holds the values, all of which are then

@@ -148,3 +148,11 @@ def test_every_command_refuses_a_dim_that_the_model_lacks(command):
     name, *others = command.split()
     result = run(name, "net.onnx", *others, "--dim", "N=2")
     assert (result.status, "Did you mean 'n'?" in result.stderr) == (2, True)
+
+
+def test_a_read_only_folder_is_refused_before_any_work(monkeypatch):
+    # Permissions would not stop a test that runs as root.
+    monkeypatch.setattr("os.access", lambda path, mode: not Path(path).is_dir())
+    result = rewrite("--pass", "lower", "--verify")
+    assert (result.status, result.stdout) == (1, "")
+    assert "its folder is read-only" in result.stderr

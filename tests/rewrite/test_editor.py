@@ -118,18 +118,10 @@ def test_old_models_list_a_new_initializer_as_an_input():
     assert [value.name for value in editor.finish().main.inputs] == ["x", "x_1"]
 
 
-def test_functions_and_declarations_can_be_added():
-    model, editor = editing(CHAIN)
-    body, imports = [helper.make_node("Abs", ["p"], ["q"])], [helper.make_opsetid("", 18)]
-    editor.add_function(helper.make_function("my", "Size", ["p"], ["q"], body, imports))
-    editor.set_opset("my", 1)
-    editor.replace_node(model.main.nodes[1], [helper.make_node("Size", ["a"], ["b"], domain="my")])
-    editor.add_value_info(model.main, helper.make_tensor_value_info("b", onnx.TensorProto.FLOAT, [2]))
-    edited = editor.finish()
-    onnx.checker.check_model(edited.proto, full_check=True)
-    assert edited.find_value("b").declared is not None
-
-    editor = Editor(edited)
+def test_a_function_goes_with_its_last_call():
+    edited, editor = editing("""<ir_version: 10, opset_import: ["" : 18, "my" : 1]>
+        net (float[2] a) => (float[2] y) { b = my.Size (a)  y = Neg (b) }
+        <domain: "my", opset_import: ["" : 18]> Size (p) => (q) { q = Abs (p) }""")
     editor.replace_tensor(edited.find_value("b"), "a")
     assert not editor.finish(prune=True).functions
 

@@ -13,9 +13,7 @@ from lsp_server.api.diff.traits import Traits, Weights
 from lsp_server.base.wording import listed, plural, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
-from lsp_server.model.schemas import schema_of
-
-_COMMUTATIVE = ("Add", "Mul", "And", "Or", "Xor", "Equal")
+from lsp_server.model.schemas import COMMUTATIVE, schema_of
 
 
 class NodeComparison:
@@ -112,7 +110,7 @@ class NodeComparison:
 
     def _aligned_inputs(self, old: Node, new: Node) -> tuple[Value | None, ...]:
         """The old node's inputs, swapped where their order does not matter and that fits better."""
-        if not old.is_op(*_COMMUTATIVE) or len(old.inputs) != 2:
+        if not old.is_op(*COMMUTATIVE) or len(old.inputs) != 2:
             return old.inputs
         return max(
             old.inputs, old.inputs[::-1], key=lambda inputs: sum(map(self._correspond, inputs, new.inputs))

@@ -13,13 +13,11 @@ from lsp_server.base.wording import printable, quote
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Value
 from lsp_server.model.protos import text_of
+from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.shapes import TensorType
 
 _Role = Literal["input", "output"]
 _Shape = tuple[int | str, ...]
-
-# Before this IR version every initializer had to be listed as an input, and could not be fed.
-_OVERRIDABLE_FROM_IR = 4
 
 
 class _Port(NamedTuple):
@@ -42,7 +40,7 @@ def signature_changes(old: ModelDocument, new: ModelDocument) -> list[Change]:
 def _inputs(document: ModelDocument) -> list[_Port]:
     model = document.require_model()
     ports = [_port(value.name, value.declared, at) for at, value in enumerate(model.main.required_inputs)]
-    if model.proto.ir_version >= _OVERRIDABLE_FROM_IR:
+    if model.proto.ir_version >= FIRST_IR_WITH_PLAIN_INITIALIZERS:
         defaulted = [value for value in model.main.inputs if value.initializer is not None]
         ports += [_port(value.name, value.declared, None) for value in defaulted]
     return ports

@@ -27,6 +27,8 @@ def check_target(path: Path) -> None:
             raise WriteError(path, "it is a folder" if path.is_dir() else "it is a pipe or a device")
         if path.exists() and not path.is_symlink() and not os.access(path, os.W_OK):
             raise WriteError(path, "it is read-only")
+        if not os.access(path.parent, os.W_OK):
+            raise WriteError(path, "its folder is read-only")
 
 
 def is_same_entry(first: Path, second: Path) -> bool:

@@ -13,8 +13,8 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
+from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.tensor_data import TensorData
-from lsp_server.rewrite.editor.editor import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.rewrite.editor.names import pinned_names
 from lsp_server.shapes import Dim, Inference, TensorType, infer
 

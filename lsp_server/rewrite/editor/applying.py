@@ -31,7 +31,6 @@ def apply_changes(model: Model, changes: Changes) -> Model:
             _import(function.opset_import, changes.opsets[body])
             kept.append(function)
     arrange(proto.functions, kept)
-    proto.functions.extend(changes.added_functions)
     if changes.removes_training:
         proto.ClearField("training_info")
     if changes.ir_version is not None:
@@ -189,7 +188,6 @@ class _GraphEdit:
                 entry.type.CopyFrom(changes.types[site])
             kept.append(entry)
         arrange(self._proto.value_info, kept)
-        self._proto.value_info.extend(self._added.value_info)
 
     def _edit_annotations(self, proto: GraphProto) -> None:
         changes, kept = self._changes, []

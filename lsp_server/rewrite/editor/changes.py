@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from onnx import FunctionProto, NodeProto, TensorProto, TypeProto, ValueInfoProto
+from onnx import NodeProto, TensorProto, TypeProto, ValueInfoProto
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import quote
@@ -23,7 +23,6 @@ class Additions:
     initializers: list[TensorProto] = field(default_factory=list)
     inputs: list[ValueInfoProto] = field(default_factory=list)
     outputs: list[ValueInfoProto] = field(default_factory=list)
-    value_info: list[ValueInfoProto] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
     """The tensors that all of these define."""
 
@@ -50,7 +49,6 @@ class Changes:
     opsets: defaultdict[Graph, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
     """By the main graph or a function's body, and then by domain."""
     ir_version: int | None = None
-    added_functions: list[FunctionProto] = field(default_factory=list)
     removed_functions: set[Graph] = field(default_factory=set)
     removes_training: bool = False
     sorts: bool = False

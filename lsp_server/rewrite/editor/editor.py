@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
-from onnx import FunctionProto, NodeProto, TensorProto, TypeProto, ValueInfoProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, TypeProto, ValueInfoProto, helper, numpy_helper
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.errors import OnnxLspError
@@ -14,15 +14,13 @@ from lsp_server.model.deferred import Deferred
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import domain_of, text_of
+from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.sites import Site
 from lsp_server.model.skeleton import DEFER_INTEGERS_OVER_BYTES
 from lsp_server.rewrite.editor.applying import apply_changes, sort_nodes
 from lsp_server.rewrite.editor.changes import Changes, source_name
 from lsp_server.rewrite.editor.names import FreshNames, nested_nodes, subgraphs_of, tensor_names
 from lsp_server.rewrite.editor.pruning import called_functions, prune_functions, prune_values
-
-FIRST_IR_WITH_PLAIN_INITIALIZERS = 4
-"""Before this IR version, every initializer must also be an input."""
 
 Stored = NDArray[Any] | TensorProto
 
@@ -136,9 +134,6 @@ class Editor:
         """Makes one output of a graph return a tensor that this batch adds."""
         self._changes.returned[site] = name
 
-    def add_value_info(self, graph: Graph, entry: ValueInfoProto) -> None:
-        self._changes.added[graph].value_info.append(entry)
-
     def remove_entry(self, site: Site) -> None:
         """Removes one of a graph's outputs, or an entry of its value_info."""
         self._changes.removed_entries.add(site)
@@ -154,9 +149,6 @@ class Editor:
 
     def set_ir_version(self, version: int) -> None:
         self._changes.ir_version = version
-
-    def add_function(self, function: FunctionProto) -> None:
-        self._changes.added_functions.append(function)
 
     def remove_function(self, body: Graph) -> None:
         self._changes.removed_functions.add(body)

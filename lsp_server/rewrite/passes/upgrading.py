@@ -10,13 +10,12 @@ from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
-from lsp_server.model.schemas import find_schema, schema_of
+from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS, find_schema, schema_of
 from lsp_server.rewrite.drafting.committing import record
 from lsp_server.rewrite.drafting.draft import FIRST_OPSET, Draft
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.drafting.run import Run, Skip
 from lsp_server.rewrite.editor import Editor
-from lsp_server.rewrite.editor.editor import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.rewrite.passes.arguments import require_well_formed
 from lsp_server.rewrite.passes.opset_changes import ADAPTERS, Change
 

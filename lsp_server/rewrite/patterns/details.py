@@ -10,12 +10,12 @@ from lsp_server.base.wording import plural, quote
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.protos import attribute_value, text_of
-from lsp_server.model.schemas import schema_of
+from lsp_server.model.schemas import COMMUTATIVE, schema_of
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.rewrite.drafting import signatures
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.patterns.evaluation import Evaluator, shown
-from lsp_server.rewrite.patterns.structure import COMMUTATIVE, Binding
+from lsp_server.rewrite.patterns.structure import Binding
 from lsp_server.rewrite.patterns.terms import (
     OTHER_ATTRIBUTES,
     Body,

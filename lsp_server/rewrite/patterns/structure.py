@@ -12,13 +12,10 @@ from typing import Any, NamedTuple
 from lsp_server.base.wording import plural, printable, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node, Value
+from lsp_server.model.schemas import COMMUTATIVE
 from lsp_server.rewrite.drafting.facts import Facts
 from lsp_server.rewrite.patterns.terms import Body, Either, Literal, Operation, Output, Spread, Term, Variable
 
-COMMUTATIVE = frozenset(
-    {"Add", "Mul", "Sum", "Mean", "Min", "Max", "Equal", "And", "Or", "Xor"}
-    | {"BitwiseAnd", "BitwiseOr", "BitwiseXor"}
-)
 # Each commutative operator doubles the ways to try, so the search from one node is bounded.
 _MOST_TRIES = 5_000
 _MOST_PERMUTED_INPUTS = 4

@@ -38,6 +38,7 @@ def net(body, weights=""):
         ("[n1] a = Relu (x) [n2] y = Neg (a)", "[n2] b = Relu (x) [n1] y = Neg (b)", []),
         ("a = Relu (x) b = Abs (x) y = Sub (a, b)", "a = Abs (x) b = Relu (x) y = Sub (b, a)", []),
         ("y = Elu (x)", "y = Elu <alpha = 1.0> (x)", []),
+        ("y = Max (x, z)", "y = Max (z, x)", []),
         ("a = Abs (z) y = Add (x, a)", "a = Abs (z) y = Add (a, x)", []),
         ("y = Elu (x)", "y = Elu <alpha = 0.1> (x)", ["changed Elu: alpha: 1.0 → 0.1"]),
         ("y = Flatten <axis = -1> (x)", "y = Flatten <axis = -2> (x)", ["changed Flatten: axis: -1 → -2"]),

@@ -147,3 +147,24 @@ def test_the_scheme_is_found_from_the_nodes_around(nodes, name, expected):
 
 def test_an_annotation_counts():
     assert described("", "w", annotate=True) == ("annotation", "per channel on axis 1", "ws", None)
+
+
+@pytest.mark.parametrize("weight_scale", [scales(), scales(3)])
+def test_the_real_bias_of_qgemm_is_what_it_adds(weight_scale):
+    zeros = np.zeros(weight_scale.shape, np.int8)
+    arrays = {
+        "a": np.zeros((1, 2), np.uint8),
+        "a_scale": np.array(0.25, np.float32),
+        "a_zero": np.array(0, np.uint8),
+    }
+    arrays |= {"b": np.ones((2, 3), np.int8), "b_scale": weight_scale, "b_zero": zeros}
+    proto = one_node("QGemm", arrays | {"w": np.array([100, -7, 3000], np.int32)}, "com.microsoft", alpha=2.0)
+    np.testing.assert_allclose(real_values(proto), run(proto)[0], rtol=1e-6)
+
+
+def test_the_bias_of_qlinearconv_has_the_product_of_both_scales():
+    half, zero = np.array(0.5, np.float32), np.array(0, np.uint8)
+    arrays = {"x": np.zeros((1, 1, 2), np.uint8), "x_scale": half, "x_zero": zero}
+    arrays |= {"k": np.ones((2, 1, 1), np.uint8), "k_scale": np.array([2, 3], np.float32), "k_zero": zero}
+    arrays |= {"y_scale": half, "y_zero": zero, "w": np.array([10, -4], np.int32)}
+    assert real_values(one_node("QLinearConv", arrays)).tolist() == [10, -6]
