@@ -1,5 +1,7 @@
 """The card of one node."""
 
+import re
+
 from onnx import AttributeProto, SparseTensorProto, TensorProto
 
 from lsp_server.api.document import ModelDocument
@@ -17,6 +19,7 @@ from lsp_server.shapes.costs import node_macs, node_parameters
 
 _MOST_LISTED = 16
 _FORMULA_CHARACTERS = 100
+_LARGE_COEFFICIENT = re.compile(r"(?:^|(?<=[+-] ))\d{5,}(?= [*+-] |$)")
 
 
 def node_card(document: ModelDocument, node: Node) -> str:
@@ -57,7 +60,8 @@ def macs_text(macs: Dim | None) -> str:
     # A formula with its middle cut out would mislead.
     if len(str(macs)) > _FORMULA_CHARACTERS:
         return f"depend on {parts.some(sorted(macs.names), parts.name)}"
-    return parts.name(str(macs))
+    rounded = _LARGE_COEFFICIENT.sub(lambda match: round_count(int(match[0])), str(macs))
+    return parts.name(rounded.replace(" * ", " \N{MULTIPLICATION SIGN} "))
 
 
 def _summary(model: Model, node: Node) -> str:

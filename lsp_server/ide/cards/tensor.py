@@ -72,8 +72,11 @@ def _statistics(facts: TensorFacts) -> str:
     statistics = statistics_of(stored) if stored.size > 1 else None
     if statistics is None:
         return ""
-    named, bars = figures(statistics), histogram_line(statistics.finite)
-    return parts.card(markdown.table(list(named), [list(named.values())]), bars and markdown.code_block(bars))
+    named = [f"**{label}** {figure}" for label, figure in figures(statistics).items()]
+    # Hovers draw tables without padding, so the range goes on one line and the three counts on the next.
+    lines = "  \n".join(parts.DOT.join(line) for line in (named[:-3], named[-3:]) if line)
+    bars = histogram_line(statistics.finite)
+    return parts.card(lines, bars and markdown.code_block(bars))
 
 
 def _values(facts: TensorFacts, options: PrintOptions) -> str:

@@ -94,7 +94,7 @@ def _dim(document: ModelDocument, name: str) -> str:
     conditions = document.inference.conditions.get(name, [])
     facts = [
         ("Pinned to", "" if pinned is None else f"{pinned} by the settings"),
-        ("Needs", parts.some(conditions, parts.prose, separator="; ")),
+        ("Works only when", parts.some(conditions, parts.prose, separator="; ")),
     ]
     return parts.card(f"**Named dim** {parts.name(name)}", parts.facts(facts))
 

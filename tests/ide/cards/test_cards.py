@@ -37,9 +37,8 @@ def test_a_weight():
         "**Stored** in the model file  ",
         "**Consumers** Gemm `head`",
         "",
-        "| min | max | mean | std | zeros | NaN | Inf |",
-        "|:--|:--|:--|:--|:--|:--|:--|",
-        "| 0 | 5 | 2 | 1.871 | 25.0% | 0 | 0 |",
+        "**min** 0 · **max** 5 · **mean** 2 · **std** 1.871  ",
+        "**zeros** 25.0% · **NaN** 0 · **Inf** 0",
         "",
         "```text",
         "0 █     █     █                  █ 5",
@@ -80,7 +79,7 @@ def test_conditions_show_on_the_model_and_on_tensors_with_that_dim():
     document = document_of(LINEAR)
     document.inference.conditions["batch"] = ["batch is at most 8"]
     cards = [model_card(document), card_of(document, "x"), card_of(document, "w")]
-    assert ["**Needs** batch is at most 8" in card for card in cards] == [True, True, False]
+    assert ["**Works only when** batch is at most 8" in card for card in cards] == [True, True, False]
 
 
 def test_a_quantized_weight_shows_its_parameters_and_real_values():
@@ -95,7 +94,7 @@ def test_a_quantized_weight_shows_its_parameters_and_real_values():
 def test_a_sparse_weight(tmp_path):
     card = card_of(opened(tmp_path, model_with(sparse=[sparse_tensor([2], [3], [10])])), "w")
     assert card.startswith("**Sparse initializer** `w`  \n`float32[10]`")
-    assert "| 90.0% |" in card
+    assert "**zeros** 90.0%" in card
     assert "indices=[3],\nvalues=[2.],\nnnz=1" in card
 
 
@@ -124,12 +123,12 @@ def test_statistics_of_a_large_tensor_are_computed_once_in_the_background(large)
     snapshot = Snapshot(in_background=jobs.append)
     for card in (card_of(large, "w", snapshot), card_of(large, "w", snapshot)):
         assert "being computed" in card
-        assert "| min |" not in card
+        assert "**min**" not in card
     while jobs:
         assert len(jobs) <= 2
         jobs.pop()()
     card = card_of(large, "w", snapshot)
-    assert "| 1 | 1 | 1 | 0 | 0% | 0 | 0 |" in card
+    assert "**min** 1 · **max** 1 · **mean** 1 · **std** 0  \n**zeros** 0% · **NaN** 0 · **Inf** 0" in card
     assert "being computed" not in card
     assert not jobs
 
@@ -142,7 +141,7 @@ def test_cancelled_statistics_start_over(large):
     card_of(large, "w", Snapshot(in_background=jobs.append))
     with pytest.raises(Cancelled), on_checkpoint(cancel):
         jobs[-1]()
-    assert "| min |" in card_of(large, "w")
+    assert "**min**" in card_of(large, "w")
 
 
 def test_values_that_take_too_long_move_to_the_background(monkeypatch):
@@ -170,7 +169,7 @@ def test_a_node():
     document = document_of(LINEAR)
     card = node_card(document, document.model.find_node("head"))
     assert card.startswith("**Gemm** `head`  \nopset 18 · 4 parameters")
-    assert card.endswith("**MACs** `4 * batch`")
+    assert card.endswith("**MACs** `4 \N{MULTIPLICATION SIGN} batch`")
     for row in (
         "| A | `x` | `float32[batch, 2]` |",
         "| Y | `y` | `float32[batch, 2]` |",
@@ -244,3 +243,10 @@ def test_a_broken_tensor_still_has_a_card(dims, dtype):
     tensor = TensorProto(name="w", data_type=dtype, dims=dims)
     nodes = [helper.make_node("DequantizeLinear", ["w", "w"], ["y"], t=tensor)]
     assert all(card.startswith("**") for card in all_cards(model_with(tensor, nodes=nodes)))
+
+
+def test_large_counts_in_a_formula_are_rounded():
+    document = document_of(
+        "net (float[n, 3000] x, float[3000, 4500] w) => (float[n, 4500] y) { y = MatMul (x, w) }"
+    )
+    assert "**MACs** `13.5M \N{MULTIPLICATION SIGN} n`" in model_card(document)
