@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
+from lsp_server.shapes.baking import only_sizes, report_baked, report_constant
 from lsp_server.shapes.call import Call
-from lsp_server.shapes.dims import Dim, Expr, names_in
+from lsp_server.shapes.dims import Dim, Expr, names_in, without_common_factor
 from lsp_server.shapes.facts import Facts
 from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.requirements import (
     can_be_equal,
-    only_size,
     plainer,
     record_equation,
-    report_baked,
     require_at_least,
     require_equal,
     use_with,
@@ -69,10 +68,11 @@ def broadcast_sizes(call: Call, left: Dim, right: Dim, doing: str) -> Dim:
         # The larger one, except where 0 meets 1. No exporter's graph relies on that case.
         return facts.maximum(left, right)
     small, large = (left, right) if stretches[0] else (right, left)
+    size, traced = (small, large) if isinstance(large, int) else without_common_factor(small, large)
     if not can_be_equal(facts, left, right):
         require_equal(call, small, 1, doing, fault.reason)
-    elif isinstance(large, int) and large > 1:
-        _report_traced_size(call, small, large, fault)
+    elif isinstance(size, Expr) and isinstance(traced, int) and traced > 1:
+        _report_traced_size(call, size, traced, fault)
     else:
         record_equation(call, small, large, f", or {small} is 1")
     return large
@@ -88,16 +88,12 @@ def _can_stretch(facts: Facts, size: Dim, other: Dim) -> bool:
         return (other == 0 or facts.assume_at_least(other, 2)) and facts.assume_equal(size, 1)
 
 
-def _report_traced_size(call: Call, size: Dim, traced: int, fault: Fault) -> None:
+def _report_traced_size(call: Call, size: Expr, traced: int, fault: Fault) -> None:
     """A mask or a table of one length also broadcasts against 1, but only by accident."""
-    names = names_in(size)
     with call.facts.supposing():
         call.facts.assume_equal(size, traced)
-        sizes = {name: only for name in names if (only := only_size(call.facts, name)) is not None}
-    if sizes and call.scope.names.are_of_inputs(size):
-        report_baked(call, fault, sizes)
-    else:
-        record_equation(call, size, traced, " or 1")
-    call.scope.conditions.entangled.update(names)
-    if isinstance(size, Expr):
-        require_at_least(call, traced, size, fault)
+        if call.scope.names.are_of_inputs(size):
+            report_baked(call, fault, only_sizes(call, size))
+            report_constant(call, fault, size, traced)
+    record_equation(call, size, traced, " or 1")
+    require_at_least(call, traced, size, fault)

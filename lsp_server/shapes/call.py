@@ -1,6 +1,7 @@
 """One node as an operator's rule sees it: the types of its inputs, and its attributes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Protocol, cast
 
@@ -32,6 +33,16 @@ class Reach(IntEnum):
     CERTAIN = 3
 
 
+@dataclass
+class Detour:
+    """What a subgraph that is not certain to run has turned up. Its owner judges what follows from that."""
+
+    failure: Node | None = None
+    """The first node that fails whenever the subgraph runs."""
+    baked: dict[tuple[str, int], Node] = field(default_factory=dict)
+    """For a dim of the inputs and a size, the first node that works only at that size."""
+
+
 class Scope(Protocol):
     """What a rule may use of the walk that it is part of."""
 
@@ -40,8 +51,11 @@ class Scope(Protocol):
     names: Names
     conditions: Conditions
     reach: Reach
+    detour: Detour
 
-    def run_subgraph(self, graph: Graph, inputs: Sequence[Type], reach: Reach) -> list[Type]: ...
+    def run_subgraph(
+        self, graph: Graph, inputs: Sequence[Type], reach: Reach, detour: Detour
+    ) -> list[Type]: ...
 
 
 class Call:

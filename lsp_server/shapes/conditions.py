@@ -1,10 +1,11 @@
 """What the graph needs of the dims of its inputs, in words."""
 
+import math
 from itertools import groupby
 
 from lsp_server.base.wording import listed
 from lsp_server.base.work import checkpoint
-from lsp_server.shapes.dims import Dim, Expr, evaluate, names_in
+from lsp_server.shapes.dims import Dim, Expr, evaluate, names_in, terms_of
 from lsp_server.shapes.facts import LARGEST_SIZE, Facts
 
 _MOST_EQUATIONS = 8
@@ -15,6 +16,8 @@ class Conditions:
     def __init__(self) -> None:
         self.baked: dict[str, str] = {}
         """The dims that were reported to work at one size only, each with its condition."""
+        self.narrowed: set[str] = set()
+        """The dims that were reported to work at a few sizes only."""
         self.entangled: set[str] = set()
         """The dims that some node relates to other sizes in a way that no bound captures."""
         self._equations: dict[str, dict[tuple[Dim, Dim], str]] = {}
@@ -39,7 +42,15 @@ class Conditions:
         if own and (pattern := _pattern(name, own, max(lowest, 2))):
             phrases.append(pattern)
             equations = {sides: rest for sides, rest in equations.items() if sides not in own}
-        return phrases + [f"{left} is {right}{rest}" for (left, right), rest in equations.items()]
+        return phrases + [_equation_text(*sides) + rest for sides, rest in equations.items()]
+
+
+def _equation_text(left: Dim, right: Dim) -> str:
+    for dim, rounded in ((left, right), (right, left)):
+        factor = math.gcd(*terms_of(rounded).values())
+        if isinstance(rounded, Expr) and factor > 1 and rounded == dim // factor * factor:
+            return f"{dim} is a multiple of {factor}"
+    return f"{left} is {right}"
 
 
 def _pattern(name: str, equations: list[tuple[Dim, Dim]], start: int) -> str | None:

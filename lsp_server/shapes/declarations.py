@@ -40,8 +40,9 @@ def shape_conflicts(value: Value, inferred: Type, scope: Scope) -> Iterator[Find
         declared = type_from_proto(proto, lambda _: None)
         if site.part is Part.INPUT or not isinstance(declared, TensorType) or declared.shape is None:
             continue
-        pairs = zip(declared.shape, inferred.shape, strict=False)
-        is_wrong = len(declared.shape) != len(inferred.shape) or any(_differs(*pair, scope) for pair in pairs)
+        is_wrong = len(declared.shape) != len(inferred.shape) or any(
+            _differs(value, *pair, scope) for pair in zip(declared.shape, inferred.shape, strict=True)
+        )
         if is_wrong and not conflict(declared, inferred):
             yield _finding(value, site, type_from_proto(proto), inferred, Severity.WARNING)
 
@@ -63,11 +64,14 @@ def initializer_conflict(value: Value, declared: Type, stored: TensorType) -> Fi
     return Finding(rule, Severity.ERROR, message, value.declarations[0][0], value.name, notes)
 
 
-def _differs(declared: Dim | None, inferred: Dim | None, scope: Scope) -> bool:
+def _differs(value: Value, declared: Dim | None, inferred: Dim | None, scope: Scope) -> bool:
     if declared is None or inferred is None or declared == inferred:
         return False
     if (answer := equal(declared, inferred, scope.facts)) is not None:
         return not answer
+    if value.graph.owner:
+        # The subgraph may run only at the sizes that it declares.
+        return False
     # A fixed size is wrong for an axis that follows the inputs, unless the graph leaves those no freedom.
     assert isinstance(inferred, Expr)
     is_tied = inferred.names & scope.conditions.entangled or inferred.names & scope.conditions.baked.keys()

@@ -153,13 +153,20 @@ def exact_quotient(dividend: Dim, divisor: Dim) -> Dim | None:
 
 
 def without_common_factor(left: Dim, right: Dim) -> tuple[Dim, Dim]:
+    """Cancels what all their terms share, and a sum that is a factor of both, such as `n + 1`."""
     if left == 0 or right == 0:
         return left, right
     common = polynomials.common_factor(terms_of(left), terms_of(right))
-    return (
-        of_terms(polynomials.divide(terms_of(left), common) or {}),
-        of_terms(polynomials.divide(terms_of(right), common) or {}),
-    )
+    left, right = (_without(dim, common) for dim in (left, right))
+    if len(terms_of(left)) > 1 and len(terms_of(right)) > 1:
+        shared = _without(right, polynomials.common_factor(terms_of(right)))
+        if (quotient := exact_quotient(left, shared)) is not None:
+            return quotient, _without(right, terms_of(shared))
+    return left, right
+
+
+def _without(dim: Dim, factor: Terms) -> Dim:
+    return of_terms(polynomials.divide(terms_of(dim), factor) or {})
 
 
 def ceiling_quotient(dividend: Dim, divisor: Dim) -> Dim:

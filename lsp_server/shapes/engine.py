@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import quote
@@ -71,9 +72,10 @@ def _starting_type(walk: Walk, value: Value, given: Sequence[int | None] | None)
 
 def _check_declared_shapes(walk: Walk) -> None:
     """Waits for the end of the walk, since a later node may fix a size that an earlier one leaves open."""
-    for value in walk.model.main.values.values():
+    for value in chain.from_iterable(graph.values.values() for graph in walk.reached):
         checkpoint()
-        if value.declarations:
+        # What an unfinished pass found in a subgraph holds for one iteration only.
+        if value.declarations and (value.graph is walk.model.main or not walk.cut_short):
             for finding in shape_conflicts(value, walk.frame.types.get(value) or UNKNOWN, walk):
                 walk.report(finding)
 

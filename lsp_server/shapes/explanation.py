@@ -1,18 +1,18 @@
 """Turns a fault into a finding, with notes that lead to where each side got its size."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from lsp_server.base.wording import printable, quote
+from lsp_server.base.wording import printable, quote, shorten
 from lsp_server.model.dtypes import INTEGERS, dtype_name
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.sites import Finding, Note
 from lsp_server.shapes.call import Call
-from lsp_server.shapes.dims import Dim, Expr
+from lsp_server.shapes.dims import Dim, Expr, names_in
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault
-from lsp_server.shapes.types import UNKNOWN, TensorType, Type, innermost
+from lsp_server.shapes.types import UNKNOWN, TensorType, Type, innermost, shape_text
 
-_SLOT = re.compile(r"\{(\d+)\}")
+_SLOT = re.compile(r"\{(\d+)(:name)?\}")
 _LONGEST_TRAIL = 300
 # These take their output's size from their second input, even when the first happens to have it too.
 _SIZED_BY_SECOND_INPUT = ("MatMul", "Gemm", "Conv", "ConvTranspose", "Reshape", "Expand")
@@ -22,21 +22,27 @@ Types = Mapping[Value, Type | None]
 
 def explain(call: Call, fault: Fault, types: Types, is_traced: bool) -> Finding:
     node = call.node
-    doing = _SLOT.sub(lambda match: _describe(call, int(match[1])), fault.doing)
-    claim = f"can {doing} only when" if fault.baked else f"cannot {doing}:"
-    message = f"{node.label} {claim} {printable(fault.reason)}"
+    doing = _SLOT.sub(lambda match: _describe(call, int(match[1]), has_type=not match[2]), fault.doing)
+    reason = printable(fault.reason)
     notes = tuple(dict.fromkeys(_notes(call, fault, types))) if is_traced else ()
-    if fault.baked and (reshape := _folding_reshape(call, fault, types)):
-        message = f"{reshape.label} folds a dynamic axis into its -1, so {message}"
+    if not fault.baked:
+        message = f"{node.label} cannot {doing}: {reason}"
+    elif reshape := _folding_reshape(call, fault, types):
+        message = (
+            f"{reshape.label} works only when {reason}: its -1 takes up any other size, "
+            f"and then {node.label} cannot {doing}"
+        )
         others = (note for note in notes if note.site != reshape.site)
-        node, notes = reshape, (Note(node.site, f"{node.label} needs a fixed size here"), *others)
+        node, notes = reshape, (Note(node.site, f"{node.label} fails at any other size"), *others)
+    else:
+        message = f"{node.label} works only when {reason}: it has to {doing}"
     return Finding(fault.rule, fault.severity, message, node.site, node.subject, notes)
 
 
 def _sides(call: Call, fault: Fault, types: Types) -> Iterator[tuple[Value, Dim | None]]:
     """The inputs that a fault mentions, each with the size that it brings to the conflict."""
     inputs = call.node.inputs
-    for place, slot in enumerate(map(int, _SLOT.findall(fault.doing))):
+    for place, slot in enumerate(int(match[1]) for match in _SLOT.finditer(fault.doing)):
         if slot < len(inputs) and (value := inputs[slot]):
             own = [size for size in fault.sizes if _has_size(value, size, types)]
             yield value, own[-1 if place else 0] if own else None
@@ -46,16 +52,27 @@ def _folding_reshape(call: Call, fault: Fault, types: Types) -> Node | None:
     """`x.view(1, -1)` runs at any batch size and only a later node fails, but it is the one to mend."""
     for value, size in _sides(call, fault, types):
         node = _size_origin(value, size, types).producer if isinstance(size, Expr) else None
-        if node and node.is_op("Reshape") and (target := node.inputs[-1]) and _has_size(target, -1, types):
+        if node and node.is_op("Reshape") and _fixes_baked_axis(node, fault, types):
             return node
     return None
+
+
+def _fixes_baked_axis(reshape: Node, fault: Fault, types: Types) -> bool:
+    """Whether a target with a -1 holds the baked size at the place where the input has the dynamic one."""
+    source, target = (_tensor(value, types) if value else UNKNOWN for value in reshape.inputs[:2])
+    return -1 in (target.values or ()) and any(
+        isinstance(kept, int) and kept > 0 and kept == fault.baked.get(name)
+        for size, kept in zip(source.shape or (), target.values or (), strict=False)
+        for name in names_in(size)
+    )
 
 
 def _notes(call: Call, fault: Fault, types: Types) -> Iterator[Note]:
     for value, size in _sides(call, fault, types):
         if fault.rule == DTYPE_MISMATCH:
             yield _dtype_note(value, types)
-        else:
+        elif (size and size in fault.baked.values()) or not _has_dim(value, fault.baked, types):
+            # The side that is dynamic, as it should be, needs only the note at its input.
             what = "its shape" if size is None else f"the size {size}"
             yield _note(value, what, _size_origin(value, size, types), types)
     for name in fault.baked:
@@ -63,9 +80,11 @@ def _notes(call: Call, fault: Fault, types: Types) -> Iterator[Note]:
         yield Note(value.site, f"Axis {axis} of input {quote(value.name)} is declared dynamic here")
 
 
-def _describe(call: Call, slot: int) -> str:
-    names = call.node.input_names
-    return f"{quote(names[slot])} {call.type(slot)}" if slot < len(names) and names[slot] else "its input"
+def _describe(call: Call, slot: int, has_type: bool) -> str:
+    name = call.node.input_names[slot] if slot < len(call.types) else ""
+    if not name:
+        return "its input"
+    return f"{quote(name)} {call.type(slot)}" if has_type else quote(name)
 
 
 def _tensor(value: Value, types: Types) -> TensorType:
@@ -75,6 +94,10 @@ def _tensor(value: Value, types: Types) -> TensorType:
 def _has_size(value: Value, size: Dim, types: Types) -> bool:
     tensor = _tensor(value, types)
     return size in (tensor.shape or ()) or (tensor.dtype in INTEGERS and size in (tensor.values or ()))
+
+
+def _has_dim(value: Value, names: Iterable[str], types: Types) -> bool:
+    return not names_in(*_tensor(value, types).shape or ()).isdisjoint(names)
 
 
 def _size_origin(value: Value, size: Dim | None, types: Types) -> Value:
@@ -118,5 +141,8 @@ def _note(value: Value, what: str, origin: Value, types: Types) -> Note:
         )
     role = "stored tensor" if origin.initializer is not None else "input"
     if origin is value:
-        return Note(origin.site, f"The {role} {quote(origin.name)} is {kind}")
+        tensor = innermost(kind)
+        is_list = tensor.dtype in INTEGERS and tensor.values
+        content = f" and holds {shorten(shape_text(tensor.values), 80)}" if is_list else ""
+        return Note(origin.site, f"The {role} {quote(origin.name)} is {kind}{content}")
     return Note(origin.site, f"{quote(value.name)} gets {what} from the {role} {quote(origin.name)} {kind}")

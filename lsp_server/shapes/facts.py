@@ -23,6 +23,7 @@ from lsp_server.shapes.polynomials import Atom, Monomial
 LARGEST_SIZE = 1 << 48
 """No axis is longer, which keeps every bound an integer."""
 _MOST_ELIMINATIONS = 6
+_MOST_TRIED_SIZES = 32
 
 
 class Facts:
@@ -58,6 +59,20 @@ class Facts:
         if lowest > 0 or highest < 0:
             return False
         return True if lowest == highest else None
+
+    def only_size(self, name: str) -> int | None:
+        """The one size, bar 0, that the bounds of a dim leave."""
+        highest = self.highest(Expr(name))
+        return highest if max(self.lowest(Expr(name)), 1) >= highest else None
+
+    def only_solution(self, name: str) -> int | None:
+        """Like `only_size`, but when the bounds leave a few sizes, tries each against the other facts."""
+        sizes = range(max(self.lowest(Expr(name)), 1), self.highest(Expr(name)) + 1)
+        if not 1 < len(sizes) <= _MOST_TRIED_SIZES:
+            return self.only_size(name)
+        floors = [(dim, floor) for dim, floor in self._floors.items() if dim.names == {name}]
+        left = [n for n in sizes if all((evaluate(dim, {name: n}) or 0) >= floor for dim, floor in floors)]
+        return left[0] if len(left) == 1 else None
 
     def minimum(self, *dims: Dim) -> Dim:
         return self._extreme("min", spread("min", dims))

@@ -1,6 +1,7 @@
 """The two ways in which an operator's rule ends without a result."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.shapes.dims import Dim
@@ -21,11 +22,14 @@ class Fault(Exception):
     """What a node cannot do. It reads as "MatMul 'head' cannot <doing>: <reason>"."""
 
     doing: str
-    """Such as "multiply {0} by {1}", where each number stands for the input in that slot."""
+    """Such as "multiply {0} by {1}", where each number stands for the input in that slot.
+
+    "{1:name}" leaves out the input's type.
+    """
     reason: str
     sizes: tuple[Dim, ...] = ()
     """The sizes in conflict, one for each input that `doing` mentions, in that order."""
     rule: str = SHAPE_MISMATCH
     severity: Severity = Severity.ERROR
-    baked: tuple[str, ...] = ()
-    """For a baked size, the dims of the inputs that it fixes."""
+    baked: Mapping[str, int | None] = field(default_factory=dict)
+    """For a baked size, the dims of the inputs that it binds, each with its size if there is just one."""

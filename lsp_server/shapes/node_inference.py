@@ -8,7 +8,7 @@ from lsp_server.base.wording import quote
 from lsp_server.model import limits
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.schemas import find_schema
-from lsp_server.shapes.call import Call, Output, Reach, Rule, Scope
+from lsp_server.shapes.call import Call, Detour, Output, Reach, Rule, Scope
 from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.facts import LARGEST_SIZE
 from lsp_server.shapes.fallback import infer_with_onnx
@@ -111,7 +111,7 @@ def _trust_declarations(call: Call) -> list[Type]:
             type_from_proto(v.declared, lambda _: None) if v.declared else UNKNOWN for v in graph.inputs
         ]
         with suppress(Undecided), call.facts.supposing():
-            scope.run_subgraph(graph, inputs, Reach.SKIPPED)
+            scope.run_subgraph(graph, inputs, Reach.SKIPPED, Detour())
     return [
         type_from_proto(value.declared, scope.names.declared) if value and value.declared else UNKNOWN
         for value in call.node.outputs

@@ -4,15 +4,15 @@ A demand that no size meets raises a `Fault`. One that a single size of an input
 baked size. Any other becomes a fact for the nodes that follow, and a condition on the inputs.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 
-from lsp_server.base.diagnostics import Severity
-from lsp_server.base.wording import listed, plural, quote
+from lsp_server.base.wording import listed, plural
+from lsp_server.shapes.baking import only_sizes, report_baked, report_constant
 from lsp_server.shapes.call import Call, Reach
 from lsp_server.shapes.dims import Dim, Expr, names_in, product, substitute, without_common_factor
 from lsp_server.shapes.facts import LARGEST_SIZE, Facts
-from lsp_server.shapes.faults import BAKED_SIZE, DTYPE_MISMATCH, Fault, Undecided
+from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
 from lsp_server.shapes.types import PartialShape, Shape, shape_text
 
 
@@ -29,12 +29,13 @@ def require_equal(call: Call, left: Dim, right: Dim, doing: str, reason: str = "
 
 def _equate(call: Call, left: Dim, right: Dim, fault: Fault) -> None:
     facts, names = call.facts, names_in(left, right)
-    fixed = {name: size for name in names if (size := only_size(facts, name))}
+    fixed = {name: size for name in names if (size := facts.only_size(name))}
     with suppress(ZeroDivisionError):
         left, right = substitute(left, fixed), substitute(right, fixed)
     if not can_be_equal(facts, left, right) or not facts.assume_equal(left, right):
         raise _refusal(call, fault, names)
-    _report_fixed_dims(call, fault, left - right)
+    report_baked(call, fault, only_sizes(call, left - right))
+    report_constant(call, fault, left, right)
     names = names_in(left, right)
     is_bounded = len(names) < 2 and all(facts.highest(Expr(name)) < LARGEST_SIZE for name in names)
     if not is_bounded and facts.simplified(left) != facts.simplified(right):
@@ -46,7 +47,7 @@ def require_at_least(call: Call, left: Dim, right: Dim, fault: Fault) -> None:
         return
     if not call.facts.assume_at_least(left, right):
         raise _refusal(call, fault, names_in(left, right))
-    _report_fixed_dims(call, fault, left - right)
+    report_baked(call, fault, only_sizes(call, left - right))
     if len(names := names_in(left - right)) > 1:
         call.scope.conditions.entangled.update(names)
 
@@ -81,37 +82,6 @@ def can_be_equal(facts: Facts, left: Dim, right: Dim) -> bool:
 def plainer(call: Call, left: Dim, right: Dim) -> Dim:
     are_of_inputs = call.scope.names.are_of_inputs
     return min(left, right, key=lambda dim: (isinstance(dim, Expr), not are_of_inputs(dim), len(str(dim))))
-
-
-def only_size(facts: Facts, name: str) -> int | None:
-    """The one size, bar 0, that is left for a dim."""
-    highest = facts.highest(Expr(name))
-    return highest if max(facts.lowest(Expr(name)), 1) >= highest else None
-
-
-def report_baked(call: Call, fault: Fault, sizes: Mapping[str, int], product_of: Sequence[str] = ()) -> None:
-    """Reports each dim once, at the first node that fixes it. `sizes` may also fix the product of dims."""
-    scope, baked = call.scope, call.scope.conditions.baked
-    names = [name for name in product_of or sizes if name not in baked]
-    if len(names) < max(len(product_of), 1) or scope.reach is not Reach.CERTAIN:
-        return
-    phrases = {dim: f"{dim} is {size}" for dim, size in sizes.items() if dim not in baked}
-    baked.update(dict.fromkeys(names, *phrases.values()) if product_of else phrases)
-    inputs = list(dict.fromkeys(quote(scope.names.axes[name][0][0].name) for name in names))
-    subject = f"input {inputs[0]} declares" if len(inputs) == 1 else f"the inputs {listed(inputs)} declare"
-    reason = (
-        f"{listed(list(phrases.values()))}, though {subject} {'it' if len(names) == 1 else 'them'} dynamic"
-    )
-    call.remarks.append(Fault(fault.doing, reason, fault.sizes, BAKED_SIZE, Severity.WARNING, tuple(names)))
-
-
-@contextmanager
-def fixed_by_design(call: Call) -> Iterator[None]:
-    """Some exporters name every axis, also those that nobody expects to vary. Fixing one is only an info."""
-    earlier = len(call.remarks)
-    yield
-    for remark in call.remarks[earlier:]:
-        remark.severity = Severity.INFO
 
 
 def record_equation(call: Call, left: Dim, right: Dim, exception: str = "") -> None:
@@ -195,17 +165,6 @@ def use_with(slot: int, against: int) -> str:
 
 def _rank_fault(slot: int, shape: Shape, wanted: str) -> Fault:
     return Fault(f"take {{{slot}}}", f"it has {plural(len(shape), 'axis', 'axes')} and needs {wanted}")
-
-
-def _report_fixed_dims(call: Call, fault: Fault, difference: Dim) -> None:
-    names = [name for name in sorted(names_in(difference)) if name in call.scope.names.axes]
-    sizes = {name: size for name in names if (size := only_size(call.facts, name)) is not None}
-    report_baked(call, fault, sizes)
-    if len(names) > 1:
-        # With `batch * seq` fixed, each batch size leaves at most one length that works.
-        whole = product(map(Expr, names))
-        if (count := call.facts.highest(whole)) == call.facts.lowest(whole):
-            report_baked(call, fault, {str(whole): count}, product_of=names)
 
 
 def _refusal(call: Call, fault: Fault, names: frozenset[str]) -> Exception:

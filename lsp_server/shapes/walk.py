@@ -12,7 +12,7 @@ from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 from lsp_server.model.sites import Finding, Note, Site
-from lsp_server.shapes.call import Call, Reach
+from lsp_server.shapes.call import Call, Detour, Reach
 from lsp_server.shapes.conditions import Conditions
 from lsp_server.shapes.declarations import dtype_conflicts
 from lsp_server.shapes.explanation import explain
@@ -48,10 +48,13 @@ class Walk:
         self.facts = Facts()
         self.conditions = Conditions()
         self.reach = Reach.CERTAIN
+        self.detour = Detour()
         self.frame = _Frame()
         self.function_types: dict[Value, Type] = {}
         self.findings: dict[tuple[str, Site], Finding] = {}
         self.called: set[Graph] = set()
+        self.reached: dict[Graph, None] = {model.main: None}
+        """The graphs that may run, in the order met, without those in functions."""
         self.cut_short: Graph | None = None
         """The first graph that the limits kept us out of."""
         self._visits_left = SPARE_VISITS + VISITS_PER_NODE * model.node_count
@@ -71,12 +74,15 @@ class Walk:
             self._visit(node)
         return [(value and types.get(value)) or UNKNOWN for value in graph.outputs]
 
-    def run_subgraph(self, graph: Graph, inputs: Sequence[Type], reach: Reach) -> list[Type]:
-        outer, self.reach = self.reach, min(self.reach, reach)
+    def run_subgraph(self, graph: Graph, inputs: Sequence[Type], reach: Reach, detour: Detour) -> list[Type]:
+        outer = self.reach, self.detour
+        self.reach, self.detour = min(self.reach, reach), detour
+        if self.reach >= Reach.POSSIBLE and not self.frame.callers:
+            self.reached[graph] = None
         try:
             return self._enter(graph, inputs)
         finally:
-            self.reach = outer
+            self.reach, self.detour = outer
 
     def run_function(self, body: Graph, call: Call | None) -> list[Type]:
         """Without a call, the inputs are unknown."""
@@ -173,9 +179,12 @@ class Walk:
     def _report_fault(self, call: Call, fault: Fault) -> None:
         # Dtypes are checked when a model loads, and shapes when a node runs.
         is_on_load = fault.rule == DTYPE_MISMATCH
+        is_fatal = fault.severity is Severity.ERROR and not is_on_load
+        if is_fatal and self.detour.failure is None:
+            self.detour.failure = call.node
         if self.reach < (Reach.SKIPPED if is_on_load else Reach.POSSIBLE):
             return
-        if self.reach is Reach.POSSIBLE and not is_on_load and fault.severity is Severity.ERROR:
+        if self.reach is Reach.POSSIBLE and is_fatal:
             fault = replace(
                 fault, severity=Severity.WARNING, reason=f"{fault.reason}. It fails whenever it is reached"
             )

@@ -52,6 +52,22 @@ def test_a_mismatch_is_reported_once_and_links_to_where_each_size_arose():
         ("float[n, 6, 2, 2] x", "y = DepthToSpace <blocksize = 2> (x)", "6 is not a multiple of 4"),
         ("float[n, 3] x, float[4, n] z", 'y = Einsum <equation = "ij,jk"> (x, z)', "3 is not 4"),
         ("float[n, 3] x", "y = Gather (x, x)", "must be int32 or int64"),
+        ("float[n] x", "y = Mod (x, x)", "floats need fmod = 1"),
+        (
+            "float[n, 3] x, float[n, 4] z",
+            "s = SequenceConstruct (x, z)  y = ConcatFromSequence <axis = 0> (s)",
+            "3 is not 4",
+        ),
+        (
+            "float[n, 2] x, float[2] w",
+            "y, mean, variance = BatchNormalization (x, w, w, w, w)",
+            "training_mode",
+        ),
+        (
+            "float[1, n, 4] x, float[1, 1, n] z",
+            "t = Constant <value_float = 50.0> ()  y = NonMaxSuppression (x, z, two, t)",
+            "50 is not between 0 and 1",
+        ),
         ("int64[n] x", "y = Sqrt (x)", "must be float16"),
     ],
 )
@@ -74,6 +90,12 @@ def test_a_fault_that_onnxruntime_confirms_is_an_error(inputs, nodes, reason):
             {2},
         ),
         ("float[n] x, float[1] w_token", "c = Concat <axis = 0> (w_token, x)  y = Add (c, x)", "n is 1", {1}),
+        (
+            "float[n, 4] x",
+            "a, b, c = Split <num_outputs = 3> (x)  y = Squeeze (a, zero)  z = Squeeze (c, zero)",
+            "n is 3",
+            {3},
+        ),
         ("float[2, n] x, float[2, 5] w_mask", "y = Add (x, w_mask)", "n is 5", {1, 5}),
         (
             "float[3, n, 2] x, float[1, 1, 2] w_in, float[1, 1, 1] w_state, float[1, 4, 1] w_start",
@@ -93,6 +115,12 @@ def test_a_baked_size_names_the_size_that_works(inputs, nodes, condition, workin
     assert {size for size in range(1, 9) if isinstance(run(proto, {"n": size}), dict)} == working
 
 
+def test_a_sum_does_not_broadcast_at_opset_7():
+    proto = build("net (float[2, 3] x, float[3] z) => (y) { y = Sum (x, z) }", opset=7)
+    assert isinstance(run(proto, {}), Exception)
+    assert "it must be [2, 3]" in errors_of(infer(Model(proto)))[0]
+
+
 def test_a_reshape_can_bake_several_dims():
     check("""
     net (float[batch, seq, 4] x, float[m, n, 4] z)
@@ -103,6 +131,55 @@ def test_a_reshape_can_bake_several_dims():
       again = Reshape (x, merged)
       rows = Reshape (z, flat)      # warning: baked-size "only when m * n is 6"
     }""")
+
+
+def test_a_baked_size_comes_first_in_its_message_and_the_notes_lead_to_the_constant():
+    (finding,) = check("""
+    net (float[batch, 2, 3] x) => (float[1, 6] y) <int64[2] flat = {1, 6}>
+    {
+      [head] y = Reshape (x, flat)    # warning: baked-size
+    }""").inference.findings
+    assert finding.message == (
+        "Reshape 'head' works only when batch is 1, though input 'x' declares it dynamic: "
+        "it has to reshape 'x' float32[batch, 2, 3] to [1, 6] from 'flat'"
+    )
+    assert [note.message for note in finding.notes] == [
+        "The stored tensor 'flat' is int64[2] and holds [1, 6]",
+        "Axis 0 of input 'x' is declared dynamic here",
+    ]
+
+
+def test_a_table_of_the_traced_length_is_blamed_and_not_the_reshape_before_it():
+    check("""
+    net (float[1, n, n] x, float[1, h, w] z, float[1, 9] grid, float[1, 1] token, float[1, 7] table)
+      => (float[1, 9] y, float[1, 7] placed) <int64[2] flat = {1, -1}>
+    {
+      cells = Reshape (x, flat)
+      y = Add (cells, grid)           # warning: baked-size "only when n is 3"
+      patches = Reshape (z, flat)
+      all = Concat <axis = 1> (token, patches)
+      placed = Add (all, table)       # warning: baked-size "only when h * w is 6"
+    }""")
+
+
+def test_a_baked_batch_shows_through_a_factor_that_both_sides_share():
+    check("""
+    net (float[batch, n] x, float[1, n] z, float[1, 1] token, float[batch, 1] tokens) => (float[?] y)
+    <int64[1] flat = {-1}, int64[2] twice = {2, 1}>
+    {
+      rows = Concat <axis = 1> (x, tokens)
+      row = Concat <axis = 1> (z, token)
+      mask = Tile (row, twice)
+      left = Reshape (rows, flat)
+      right = Reshape (mask, flat)
+      y = Add (left, right)    # warning: baked-size "only when batch is 2"
+    }""")
+
+
+def test_a_multiple_of_several_dims_is_a_condition_in_words():
+    document = check("""
+    net (float[m, n] x) => (float[?, 5] y) <int64[2] fives = {-1, 5}> { y = Reshape (x, fives) }""")
+    assert document.inference.conditions["n"] == ["m * n is a multiple of 5"]
 
 
 def test_a_size_baked_by_a_reshape_is_reported_there_when_a_later_node_fails():
@@ -231,7 +308,7 @@ def test_a_fixed_output_is_right_when_the_graph_leaves_no_other_size():
     net (float[1, 1, n] x) => (float[1, 1, 4] y, float[4] flat) <int64[1] four = {4}>
     {
       y = MaxPool <kernel_shape = [2], strides = [2]> (x)
-      flat = Reshape (y, four)
+      flat = Reshape (y, four)    # info: baked-size "only when n is 8 to 9"
     }""")
 
 

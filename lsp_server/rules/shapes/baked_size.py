@@ -22,9 +22,12 @@ net (float[batch, 2, 3] x) => (float[batch, 6] y) <int64[2] flat = {0, 6}>
 
 If one size is all that you need, declare that size on the input.
 
-Each dim is reported once, at the node that fixes it. A mask counts although it also broadcasts against
-size 1. The channels of a convolution and the heads of an attention cache are only worth an info. When several
-sizes work, as with a longest sequence or a multiple of 32, hover and `onnx-lsp shapes` show the condition.
+Each dim is reported once, at the node that fixes it, or at an `If` whose branches both fix it. A mask counts
+although it also broadcasts against size 1.
+
+It is only an info for the channels of a convolution, for the heads of an attention cache, and when a few
+neighbouring sizes work, as with a fixed feature map behind a stride. A longest sequence or a multiple of 32
+is no finding: hover and `onnx-lsp shapes` show the condition.
 """
 
 from lsp_server.base.diagnostics import RulePage, Severity

@@ -3,13 +3,14 @@
 from lsp_server.shapes.call import Rule
 from lsp_server.shapes.operators import (
     attention,
+    branching,
     classical,
-    control,
     convolution,
     creation,
     elementwise,
     indexing,
     joining,
+    loops,
     matrices,
     microsoft,
     microsoft_attention,
@@ -24,8 +25,8 @@ from lsp_server.shapes.operators import (
 )
 
 _STANDARD = (
-    *(attention, control, convolution, creation, elementwise, indexing, joining, matrices, normalization),
-    *(quantization, recurrent, reduction, resampling, reshaping, sequences, signal),
+    *(attention, branching, convolution, creation, elementwise, indexing, joining, loops, matrices),
+    *(normalization, quantization, recurrent, reduction, resampling, reshaping, sequences, signal),
 )
 _FAMILIES = {"": _STANDARD, "ai.onnx.ml": (classical,), "com.microsoft": (microsoft, microsoft_attention)}
 

@@ -1,11 +1,11 @@
 """The attention operators of the default domain, and what onnxruntime's own share with them."""
 
+from lsp_server.shapes.baking import fixed_by_design
 from lsp_server.shapes.broadcasting import require_broadcast_to
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim
 from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.requirements import (
-    fixed_by_design,
     positive_attribute,
     require_at_least,
     require_equal,

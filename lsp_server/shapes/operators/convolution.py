@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lsp_server.base.wording import plural
+from lsp_server.shapes.baking import fixed_by_design
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, ceiling_quotient, product
 from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.requirements import (
-    fixed_by_design,
     positive_attribute,
     require_at_least,
     require_count,

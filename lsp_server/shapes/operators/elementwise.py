@@ -13,9 +13,10 @@ from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.facts import Facts
 from lsp_server.shapes.faults import Fault
-from lsp_server.shapes.requirements import require_axis, require_count, require_rank_from
+from lsp_server.shapes.requirements import require_axis, require_count, require_rank_from, require_shape
 from lsp_server.shapes.types import Element, Shape, TensorType
 
+_FIRST_OPSET_WITH_FLOAT_MOD = 28
 _DOING = {
     "Add": "add {} and {}",
     "Sub": "take the difference of {} and {}",
@@ -35,6 +36,10 @@ def same_type(call: Call) -> TensorType:
 
 def broadcast_all(call: Call) -> Shape | None:
     doing = _DOING.get(call.node.op_type, "broadcast {} with {}")
+    if call.opset < 8 and call.node.is_op("Max", "Mean", "Min", "Sum"):
+        # These learnt to broadcast one opset after the others.
+        for slot in range(1, len(call.types)):
+            require_shape(call, slot, call.shape(0))
     return broadcast_inputs(call, range(len(call.types)), doing)
 
 
@@ -56,20 +61,22 @@ def _arithmetic(call: Call) -> Output:
     def compute(*elements: Element) -> Element:
         return reduce(lambda left, right: folding.compute(call.facts, op_type, dtype, left, right), elements)
 
-    divisors = call.tensor(1).values or ()
-    if (
-        op_type in ("Div", "Mod", "Fmod")
-        and dtype in dtypes.INTEGERS
-        and 0 in divisors
-        and 0 not in (call.known_shape(0) or ())
-    ):
-        raise Fault("divide {0} by {1}", "an integer cannot be divided by 0")
+    if op_type in ("Div", "Mod", "Fmod"):
+        _require_divisible(call, op_type, dtype)
     if op_type == "Pow" and (dtype in dtypes.INTEGERS) != (call.tensor(1).dtype in dtypes.INTEGERS):
         return TensorType(dtype, broadcast_all(call))
     result = _elementwise(call, dtype, compute)
     if op_type == "Add" and result.values is None and len(call.types) == 2 and dtype == TensorProto.INT64:
         return TensorType(dtype, result.shape, None, _shifted_extremes(call))
     return result
+
+
+def _require_divisible(call: Call, op_type: str, dtype: int) -> None:
+    if dtype in dtypes.INTEGERS:
+        if 0 in (call.tensor(1).values or ()) and 0 not in (call.known_shape(0) or ()):
+            raise Fault("divide {0} by {1}", "an integer cannot be divided by 0")
+    elif dtype and op_type == "Mod" and call.opset < _FIRST_OPSET_WITH_FLOAT_MOD:
+        raise Fault("divide {0} by {1}", f"before opset {_FIRST_OPSET_WITH_FLOAT_MOD}, floats need fmod = 1")
 
 
 def _shifted_extremes(call: Call) -> tuple[Dim, Dim] | None:

@@ -2,10 +2,12 @@
 
 from onnx import TensorProto
 
+from lsp_server.base.wording import plural
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.shapes.broadcasting import require_broadcast_to
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import product
+from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.operators.elementwise import same_type
 from lsp_server.shapes.requirements import (
     positive_attribute,
@@ -19,6 +21,9 @@ from lsp_server.shapes.types import TensorType
 
 
 def _batch(call: Call) -> list[Output]:
+    if call.opset >= 14 and bool(call.integer("training_mode", 0)) == (len(call.node.outputs) == 1):
+        reason = "it must have 3 when training_mode is 1, and 1 otherwise"
+        raise Fault(f"have {plural(len(call.node.outputs), 'output')}", reason)
     shape = require_rank_from(call, 0, 1)
     channels = (shape[1:2] or (1,)) if call.integer("spatial", 1) else shape[1:]
     for slot in range(1, 5):

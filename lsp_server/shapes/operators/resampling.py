@@ -6,13 +6,13 @@ from onnx import AttributeProto
 
 from lsp_server.base.wording import plural
 from lsp_server.shapes import folding
+from lsp_server.shapes.baking import report_baked
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, Expr, product
 from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.operators.creation import requested_shape
 from lsp_server.shapes.requirements import (
     positive_attribute,
-    report_baked,
     require_axes,
     require_multiple,
     require_rank,
@@ -56,7 +56,11 @@ def _resized(call: Call, sizes: Shape) -> PartialShape:
         and isinstance(kept, int)
     ):
         # At another batch size the node would blend or drop images, where it runs at all.
-        report_baked(call, Fault("resize {0} to {3}", "", (batch, kept)), {str(batch): kept})
+        report_baked(
+            call,
+            Fault(f"resize {{0}} to {shape_text(wanted)} from {{3:name}}", "", (batch, kept)),
+            {str(batch): kept},
+        )
     return wanted
 
 

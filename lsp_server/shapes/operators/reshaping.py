@@ -4,6 +4,7 @@ import numpy as np
 
 from lsp_server.base.wording import plural
 from lsp_server.shapes import folding
+from lsp_server.shapes.baking import report_baked
 from lsp_server.shapes.broadcasting import broadcast_sizes
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, Expr, names_in, product
@@ -11,7 +12,6 @@ from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.operators.creation import requested_shape
 from lsp_server.shapes.requirements import (
     positive_attribute,
-    report_baked,
     require_axes,
     require_axis,
     require_equal,
@@ -31,7 +31,7 @@ def _reshape(call: Call) -> Output:
     if call.known_shape(1) is not None:
         require_rank(call, 1, 1)
     target, source = call.sizes(1), call.known_shape(0)
-    doing = f"reshape {{0}} to {shape_text(target)}, given by {{1}}"
+    doing = f"reshape {{0}} to {shape_text(target)} from {{1:name}}"
     if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
         raise Fault(doing, "only one size may be negative, and it must be -1")
     if not call.integer("allowzero", 0):
@@ -161,7 +161,7 @@ def _transpose(call: Call) -> Output:
 def _expand(call: Call) -> Output:
     tensor, source, target = call.tensor(0), call.shape(0), requested_shape(call, 1)
     rank = max(len(source), len(target))
-    doing = f"expand {{0}} to {shape_text(target)}, given by {{1}}"
+    doing = f"expand {{0}} to {shape_text(target)} from {{1:name}}"
     sizes: list[Dim | None] = []
     for size, wanted in zip(
         (1,) * (rank - len(source)) + source, (1,) * (rank - len(target)) + target, strict=True

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import pairwise
 
 from onnx import AttributeProto, TensorProto
 
@@ -22,6 +23,7 @@ from lsp_server.shapes.types import (
     conflict,
     innermost,
     join,
+    shape_text,
     with_dims,
 )
 
@@ -119,7 +121,11 @@ def _concat(call: Call) -> Output:
     element = innermost(sequence)
     if element.shape is None:
         return element
-    if call.integer("new_axis", 0):
+    is_stacked = call.integer("new_axis", 0)
+    _require_alike(
+        call, sequence, None if is_stacked else require_axis(call.integer("axis"), len(element.shape))
+    )
+    if is_stacked:
         axis = require_axis(call.integer("axis"), len(element.shape) + 1)
         return TensorType(element.dtype, (*element.shape[:axis], sequence.length, *element.shape[axis:]))
     axis = require_axis(call.integer("axis"), len(element.shape))
@@ -129,6 +135,16 @@ def _concat(call: Call) -> Output:
     if sizes and None not in sizes:
         total = sum(filter(None, sizes))
     return TensorType(element.dtype, with_size(element.shape, axis, total))
+
+
+def _require_alike(call: Call, sequence: SequenceType, free_axis: int | None) -> None:
+    # As in a Concat, onnxruntime skips an empty item.
+    shapes = [shape for item in sequence.items or () if (shape := innermost(item).shape) and 0 not in shape]
+    for before, after in pairwise(shapes):
+        doing = f"join items of {{0:name}} with the shapes {shape_text(before)} and {shape_text(after)}"
+        for axis, (left, right) in enumerate(zip(before, after, strict=False)):
+            if axis != free_axis and left is not None and right is not None:
+                require_equal(call, left, right, doing)
 
 
 def _optional(call: Call) -> Output:

@@ -1,20 +1,24 @@
-"""Operators that run subgraphs: If, Loop, Scan and SequenceMap."""
+"""Operators that repeat a subgraph: Loop, Scan and SequenceMap."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import cast
 
 from onnx import TensorProto
 
-from lsp_server.base.wording import quote
+from lsp_server.base.diagnostics import Severity
 from lsp_server.model.graph import Graph
-from lsp_server.shapes.call import Call, Output, Reach, Rule
+from lsp_server.shapes.call import Call, Detour, Output, Reach, Rule
 from lsp_server.shapes.dims import Dim, Expr, names_in, substitute
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
+from lsp_server.shapes.operators.branching import run_apart
 from lsp_server.shapes.operators.sequences import sequence_in
-from lsp_server.shapes.requirements import require_axis, require_count, require_equal
-from lsp_server.shapes.type_protos import type_from_proto
+from lsp_server.shapes.requirements import require_axis, require_equal, require_rank_from
 from lsp_server.shapes.types import (
     UNKNOWN,
+    PartialShape,
     SequenceType,
+    Shape,
     TensorType,
     Type,
     conflict,
@@ -24,45 +28,9 @@ from lsp_server.shapes.types import (
 )
 
 _MOST_PASSES = 5
-_TRUE = TensorType(TensorProto.BOOL, (), (True,))
 
 Step = Callable[[Sequence[Type], Reach], list[Type]]
 """Runs a body once from the carried values, and returns their next types followed by the other outputs."""
-
-
-def _run(call: Call, graph: Graph, inputs: Sequence[Type], reach: Reach) -> list[Type]:
-    """Runs a graph whose demands on sizes need not hold outside it."""
-    if len(inputs) != len(graph.inputs):
-        raise Undecided
-    for value, kind in zip(graph.inputs, inputs, strict=True):
-        if value.declared and conflict(declared := type_from_proto(value.declared), kind):
-            reason = f"its input {quote(value.name)} is declared {declared}, but is given {kind}"
-            raise Fault("run its body", reason, rule=DTYPE_MISMATCH)
-    with call.facts.supposing():
-        return call.scope.run_subgraph(graph, inputs, reach)
-
-
-def _if(call: Call) -> list[Output]:
-    require_count(call, 0, 1)
-    branches = call.subgraph("then_branch"), call.subgraph("else_branch")
-    if any(len(branch.outputs) != len(call.node.outputs) for branch in branches):
-        raise Undecided
-    condition = (call.tensor(0).values or (None,))[0]
-    if condition is None:
-        results = [_run(call, branch, (), Reach.POSSIBLE) for branch in branches]
-    else:
-        results = [
-            call.scope.run_subgraph(branch, (), Reach.CERTAIN)
-            if is_taken
-            else _run(call, branch, (), Reach.SKIPPED)
-            for branch, is_taken in zip(branches, (condition, not condition), strict=True)
-        ]
-    for slot, (first, second) in enumerate(zip(*results, strict=True)):
-        if conflict(first, second):
-            names = [quote(branch.output_names[slot]) for branch in branches]
-            reason = f"then_branch returns {names[0]} {first}, but else_branch returns {names[1]} {second}"
-            raise Fault("choose between different types", reason, rule=DTYPE_MISMATCH)
-    return list(map(join, *results)) if condition is None else [*results[0 if condition else 1]]
 
 
 def _reach_of(call: Call, count: Dim | None) -> Reach:
@@ -154,27 +122,70 @@ def _stacked(item: Type, count: Dim | None, axis: int = 0) -> Type:
     return TensorType(tensor.dtype, (*tensor.shape[:axis], count, *tensor.shape[axis:]))
 
 
+def _truth(condition: Type) -> bool | None:
+    value = (innermost(condition).values or (None,))[0]
+    return None if value is None else bool(value)
+
+
+def _single_shape(body: Graph, slot: int, given: PartialShape | None) -> PartialShape | None:
+    """onnxruntime gives the counter and the condition the rank that the body declares for them."""
+    declared = body.inputs[slot].declared if slot < len(body.inputs) else None
+    if declared is None or not declared.tensor_type.HasField("shape"):
+        return given
+    return (1,) if declared.tensor_type.shape.dim else ()
+
+
+def _reach_of_iteration(call: Call, index: int, condition: bool | None) -> Reach:
+    """How sure it is that a Loop which has got this far goes on."""
+    if condition is False:
+        return Reach.SKIPPED
+    limit = call.scalar(0) if call.has(0) else index + 1
+    reach = _reach_of(call, None if limit is None else limit - index)
+    return reach if condition else min(reach, Reach.POSSIBLE)
+
+
+def _changed_size(carried: Sequence[Type], outputs: Sequence[Type]) -> str | None:
+    """Describes the first carried value that an iteration gives another fixed size."""
+    for before, after in zip(carried, outputs, strict=False):
+        pairs = zip(innermost(before).shape or (), innermost(after).shape or (), strict=False)
+        if any(isinstance(old, int) and isinstance(new, int) and old != new for old, new in pairs):
+            return f"turns {before} into {after}"
+    return None
+
+
+def _try_second_iteration(call: Call, inputs: Sequence[Type], change: str, reach: Reach) -> None:
+    """A body that changes a size may be unable to take its own result."""
+    if reach < Reach.POSSIBLE:
+        return
+    run_apart(call, call.subgraph("body"), inputs, Reach.SKIPPED, detour := Detour())
+    if detour.failure:
+        reason = f"the first {change}, on which {detour.failure.label} fails"
+        severity = Severity.ERROR if reach is Reach.CERTAIN else Severity.WARNING
+        call.remarks.append(Fault("run a second iteration", reason, severity=severity))
+
+
 def _loop(call: Call) -> list[Output]:
     body, initial = call.subgraph("body"), list(map(call.type, range(2, len(call.types))))
     if len(body.outputs) != len(call.node.outputs) + 1 or len(initial) > len(call.node.outputs):
         raise Undecided
-    condition = call.tensor(1) if call.has(1) else _TRUE
-    starts, limit = (condition.values or (None,))[0], call.scalar(0)
-    reach = Reach.POSSIBLE if starts is None else Reach.SKIPPED
-    if starts:
-        reach = _reach_of(call, limit if call.has(0) else 1)
-    flag = TensorType(TensorProto.BOOL, condition.shape, (True,) if condition.shape in ((), (1,)) else None)
-    continues: list[bool] = []
+    starts, limit = _truth(call.type(1)) if call.has(1) else True, call.scalar(0)
+    counter = TensorType(TensorProto.INT64, _single_shape(body, 0, ()))
+    shape = _single_shape(body, 1, call.known_shape(1) if call.has(1) else ())
+    flag = TensorType(TensorProto.BOOL, shape, (True,) if shape in ((), (1,)) else None)
+    continues: list[bool | None] = []
 
     def step(carried: Sequence[Type], reach: Reach) -> list[Type]:
-        counter = TensorType(TensorProto.INT64, (), None if continues else (0,))
-        again, *outputs = _run(call, body, [counter, flag, *carried], reach)
-        continues.append(innermost(again).values == (True,))
+        count = counter if continues else replace(counter, values=(0,))
+        again, *outputs = run_apart(call, body, [count, flag, *carried], reach, detour := Detour())
+        continues.append(_truth(again))
+        if len(continues) == 1 and not detour.failure and (change := _changed_size(carried, outputs)):
+            reach = min(reach, _reach_of_iteration(call, 1, continues[0]))
+            _try_second_iteration(call, [counter, flag, *outputs[: len(carried)]], change, reach)
         return outputs
 
     # Whether the body ever ends the loop early shows only once it is settled, so a name stands for the count.
     iterations = call.scope.names.arising_at(call.node, "the number of iterations")
-    outputs = _settle(call, step, initial, reach, iterations)
+    outputs = _settle(call, step, initial, _reach_of_iteration(call, 0, starts), iterations)
     count = call.facts.maximum(limit, 0) if limit is not None and starts and continues[-1] else iterations
     outputs[len(initial) :] = [_stacked(item, iterations) for item in outputs[len(initial) :]]
     return [
@@ -183,33 +194,46 @@ def _loop(call: Call) -> list[Output]:
 
 
 def _scan(call: Call) -> list[Output]:
+    if call.opset >= 9:
+        return [*_scan_inputs(call, {slot: call.tensor(slot) for slot in range(len(call.types))})]
+    # At opset 8 the first input holds lengths, and each other has a batch axis that the body does not see.
+    shapes = {slot: require_rank_from(call, slot, 1) for slot in range(1, len(call.types))}
+    batch = call.shape(1)[0]
+    for slot, shape in shapes.items():
+        batch = require_equal(call, batch, shape[0], f"scan {{1}} together with {{{slot}}}")
+    rows = {slot: TensorType(call.tensor(slot).dtype, shape[1:]) for slot, shape in shapes.items()}
+    return [_stacked(output, batch) for output in _scan_inputs(call, rows)]
+
+
+def _scan_inputs(call: Call, inputs: Mapping[int, TensorType]) -> list[Type]:
     body, scanned = call.subgraph("body"), call.integer("num_scan_inputs")
-    states = len(call.types) - scanned
-    # At opset 8 every input has a batch axis as well. No exporter writes that form.
-    if call.opset < 9 or scanned < 1 or not 0 <= states <= len(call.node.outputs) == len(body.outputs):
+    states = len(inputs) - scanned
+    if scanned < 1 or not 0 <= states <= len(call.node.outputs) == len(body.outputs):
         raise Undecided
     input_axes = call.integers("scan_input_axes", [0] * scanned)
     output_axes = call.integers("scan_output_axes", [0] * (len(body.outputs) - states))
     if len(input_axes) != scanned or len(output_axes) != len(body.outputs) - states:
         raise Fault("use its scan axes", "there must be one for each scanned input and output")
-    count, items = _scanned_items(call, dict(enumerate(input_axes, states)))
-    initial = list(map(call.type, range(states)))
-    outputs = _settle(
-        call,
-        lambda carried, reach: _run(call, body, [*carried, *items], reach),
-        initial,
-        _reach_of(call, count),
-        count,
-    )
+    count, items = _scanned_items(call, inputs, dict(zip(list(inputs)[states:], input_axes, strict=True)))
+
+    def step(carried: Sequence[Type], reach: Reach) -> list[Type]:
+        outputs = run_apart(call, body, [*carried, *items], reach)
+        if reach is Reach.CERTAIN and (change := _changed_size(carried, outputs)):
+            raise Fault("change the shape of a state", f"its body {change}")
+        return outputs
+
+    outputs = _settle(call, step, list(inputs.values())[:states], _reach_of(call, count), count)
     stacks = [_stacked(item, count, axis) for item, axis in zip(outputs[states:], output_axes, strict=True)]
     return [*outputs[:states], *stacks]
 
 
-def _scanned_items(call: Call, axes: dict[int, int]) -> tuple[Dim | None, list[Type]]:
+def _scanned_items(
+    call: Call, inputs: Mapping[int, TensorType], axes: Mapping[int, int]
+) -> tuple[Dim | None, list[Type]]:
     count: Dim | None = None
     items: list[Type] = []
     for slot, axis in axes.items():
-        if (shape := call.known_shape(slot)) is not None:
+        if (shape := cast(Shape | None, inputs[slot].shape)) is not None:
             axis = require_axis(axis, len(shape), slot)
             doing = f"scan {{{min(axes)}}} together with {{{slot}}}"
             count = shape[axis] if count is None else require_equal(call, count, shape[axis], doing)
@@ -223,9 +247,9 @@ def _sequence_map(call: Call) -> list[Output]:
     kinds = map(call.type, range(len(call.types)))
     items = [kind.element if isinstance(kind, SequenceType) else kind for kind in kinds]
     outputs = _settle(
-        call, lambda _, reach: _run(call, body, items, reach), (), _reach_of(call, count), count
+        call, lambda _, reach: run_apart(call, body, items, reach), (), _reach_of(call, count), count
     )
     return [SequenceType(item, count) for item in outputs]
 
 
-RULES: dict[str, Rule] = {"If": _if, "Loop": _loop, "Scan": _scan, "SequenceMap": _sequence_map}
+RULES: dict[str, Rule] = {"Loop": _loop, "Scan": _scan, "SequenceMap": _sequence_map}
