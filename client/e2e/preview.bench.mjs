@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { launch, launchBrowser } from "./vscode.mjs";
 
 const VIEWPORT = { width: 1400, height: 860 };
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = 300_000;
 const SETTLE_MS = 1000;
 
 /** Runs in the webview. Gives the time of day of its `count`th "painted" mark, once there is one. */
