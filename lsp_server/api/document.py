@@ -84,7 +84,8 @@ class ModelDocument:
         if self.model is not None and not self.unreadable:
             return self.model
         message, (text, span) = self.unreadable[0].message, self.unreadable[0].location
-        raise OnnxLspError(f"{self.path.name}:{text.line_of(span.start) + 1}: {message}" if span else message)
+        place = f"{printable(self.path.name)}:{text.line_of(span.start) + 1}: " if span else ""
+        raise OnnxLspError(place + message)
 
     def with_weights_scanned(self) -> "ModelDocument":
         """This document with what the weights' values show. It is the same object when they show nothing."""

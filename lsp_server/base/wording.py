@@ -6,11 +6,16 @@ from collections.abc import Iterable, Sequence
 
 # Control characters, line separators, direction overrides and lone surrogates can all forge or hide text.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# CI runners obey "::error::" at the start of a line of a job's log, and "##[error]" anywhere in one.
+_CI_COMMAND = re.compile(r"^\s*:(?=:[A-Za-z].*::)|#(?=#(?:vso)?\[)")
 
 
 def printable(text: str) -> str:
-    """`text` on one line, with anything that a terminal or an editor would act on spelled out."""
-    return _UNPRINTABLE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
+    """`text` on one line, with anything that a terminal, an editor or a CI job would act on spelled out."""
+    text = _UNPRINTABLE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
+    if "##" in text or "::" in text:
+        return _CI_COMMAND.sub(lambda match: f"{match[0][:-1]}\\x{ord(match[0][-1]):x}", text)
+    return text
 
 
 def shorten(text: str, limit: int) -> str:

@@ -33,8 +33,8 @@ def _fix_model(document: ModelDocument, unsafe: bool) -> ModelDocument:
     details = ""
     if fixed.applied:
         saved = save_edited(document, fixed.document, path, backup=document.written is None)
-        details = f". The old model is kept as {saved.backup.name}" if saved.backup else ""
-        details += f". The weights are now in {saved.side_file.name}" if saved.side_file else ""
+        details = f". The old model is kept as {printable(saved.backup.name)}" if saved.backup else ""
+        details += f". The weights are now in {printable(saved.side_file.name)}" if saved.side_file else ""
     _report(path, fixed.applied, fixed.unsafe_left, details)
     for rule, reason in fixed.refusals.items():
         _say(path, f"{rule} not fixed. {reason}")
@@ -58,4 +58,4 @@ def _report(path: Path, applied: Counter[str], unsafe_left: int, details: str = 
 
 
 def _say(path: Path, message: str) -> None:
-    print("\n".join(map(printable, f"{shown_path(path)}: {message}".split("\n"))), file=sys.stderr)
+    print("\n".join(map(printable, f"{printable(shown_path(path))}: {message}".split("\n"))), file=sys.stderr)

@@ -22,7 +22,7 @@ def is_identifier(text: str | bytes) -> bool:
 def print_string(text: str | bytes, exact: bool = False) -> str:
     """The syntax has no escape for control characters. Unless `exact`, they are spelled out instead."""
     text = text_of(text)
-    if text.isprintable() and '"' not in text and "\\" not in text:
+    if text.isprintable() and '"' not in text and "\\" not in text and "##" not in text:
         return f'"{text}"'
     return '"' + _NEEDS_ESCAPE.sub(r"\\\g<0>", text if exact else printable(text)) + '"'
 

@@ -1,11 +1,11 @@
 """`onnx-lsp diff`: what changed between two models, or since a git revision."""
 
 import argparse
-import json
 
 from lsp_server.api.diff import Comparison, as_json, as_markdown, as_text, compare, compare_with_revision
 from lsp_server.base.errors import UsageError
 from lsp_server.cli.arguments import add_format, open_model_argument
+from lsp_server.cli.reports.as_json import json_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     comparison = _compare(options)
     if options.format == "json":
-        print(json.dumps(as_json(comparison), indent=2))
+        print(json_text(as_json(comparison)))
     elif options.format == "markdown":
         print(as_markdown(comparison), end="")
     else:

@@ -1,7 +1,6 @@
 """`onnx-lsp shapes`: the dtype and shape of every tensor."""
 
 import argparse
-import json
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -10,9 +9,10 @@ from lsp_server.api.document import ModelDocument
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import plural, printable, quote, round_count, shorten
 from lsp_server.cli.arguments import add_dims, add_format, open_model_arguments, shown_path
-from lsp_server.model.dtypes import dtype_name
+from lsp_server.cli.reports.as_json import json_text
+from lsp_server.cli.reports.json_types import dim_record, type_record
 from lsp_server.model.graph import Value
-from lsp_server.shapes import Dim, Inference, TensorType, Type, costs
+from lsp_server.shapes import Dim, Inference, costs
 from lsp_server.shapes.dims import names_in
 from lsp_server.shapes.types import innermost
 
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     documents = open_model_arguments(options.models, options.dim)
     if options.format == "json":
-        print(json.dumps({"models": list(map(_record, documents))}))
+        print(json_text({"models": list(map(_record, documents))}, indent=None))
     else:
         print("\n\n".join("\n".join(map(printable, _lines(document))) for document in documents))
     for document in documents:
@@ -65,20 +65,9 @@ def _record(document: ModelDocument) -> dict[str, Any]:
         "dims": _made_up_dims(inference, values, macs),
         "conditions": inference.conditions,
         "parameters": costs.model_parameters(model),
-        "macs": _dim_record(macs),
-        "tensors": {name: _type_record(inference.type_of(value)) for name, value in values.items()},
+        "macs": dim_record(macs),
+        "tensors": {name: type_record(inference.type_of(value)) for name, value in values.items()},
     }
-
-
-def _dim_record(dim: Dim | None) -> int | str | None:
-    return dim if dim is None or isinstance(dim, int) else str(dim)
-
-
-def _type_record(kind: Type) -> dict[str, Any]:
-    if not isinstance(kind, TensorType):
-        return {"dtype": None, "shape": None, "type": str(kind)}
-    shape = None if kind.shape is None else list(map(_dim_record, kind.shape))
-    return {"dtype": dtype_name(kind.dtype), "shape": shape}
 
 
 def _lines(document: ModelDocument) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """`onnx-lsp tensor`: what hover shows about a tensor, in the terminal."""
 
 import argparse
-import json
 from dataclasses import fields, replace
 from typing import NamedTuple
 
@@ -9,10 +8,11 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import printable, quote
 from lsp_server.cli.arguments import add_dims, add_format, open_model_argument
+from lsp_server.cli.reports.as_json import json_text
+from lsp_server.cli.reports.json_types import type_record
 from lsp_server.ide.cards.facts import TensorFacts
 from lsp_server.ide.cards.figures import figures, histogram_line
 from lsp_server.ide.cards.parts import Voice
-from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Node
 from lsp_server.model.lookup import require_value
@@ -20,7 +20,6 @@ from lsp_server.model.values.dequantizing import dequantized
 from lsp_server.model.values.printing import print_elements, resolve_options
 from lsp_server.model.values.quantization import Quantization
 from lsp_server.model.values.statistics import Statistics, statistics_of
-from lsp_server.shapes import TensorType
 
 
 class _Report(NamedTuple):
@@ -59,7 +58,7 @@ def run(options: argparse.Namespace) -> int:
     values = [require_value(document.require_model(), name) for name in options.names]
     reports = [_read(TensorFacts(document, value), printing, not options.no_statistics) for value in values]
     if options.format == "json":
-        print(json.dumps({"tensors": list(map(_as_json, reports))}, indent=2))
+        print(json_text({"tensors": list(map(_as_json, reports))}))
     else:
         print("\n\n".join(map(_as_text, reports)))
     if problems := [report.problem for report in reports if report.problem]:
@@ -99,7 +98,7 @@ def _as_text(report: _Report) -> str:
         rows.append(("Statistics", "  ".join(map(" ".join, figures(statistics).items()))))
         rows.append(("Histogram", histogram_line(statistics.finite)))
     lines = [printable(f"{facts.value.name}: {facts.type}")]
-    lines += [f"  {label:<12}{text}" for label, text in rows if text]
+    lines += [f"  {label:<10}  {text}" for label, text in rows if text]
     if report.values is not None:
         lines += ["", report.values]
     if report.real_values is not None:
@@ -109,12 +108,9 @@ def _as_text(report: _Report) -> str:
 
 def _as_json(report: _Report) -> dict[str, object]:
     facts, value = report.facts, report.facts.value
-    tensor = facts.type if isinstance(facts.type, TensorType) else TensorType()
-    shape = [dim if dim is None or isinstance(dim, int) else str(dim) for dim in tensor.shape or ()]
     return {
         "name": value.name,
-        "dtype": dtype_name(tensor.dtype),
-        "shape": None if tensor.shape is None else shape,
+        **type_record(facts.type),
         "text": report.values if facts.stored else facts.known_value,
         "role": facts.role,
         "elements": facts.element_count,

@@ -20,7 +20,7 @@ def _command(diagnostic: Diagnostic) -> str:
     place = place_of(diagnostic.location)
     properties: dict[str, object] = {
         "title": f"onnx-lsp ({diagnostic.rule})",
-        "file": PurePath(place.path).as_posix(),
+        "file": printable(PurePath(place.path).as_posix()),
     }
     # The lines of a binary model's text view, and those of a notebook's cell, are not lines of the file.
     if place.line and not place.cell and not diagnostic.location.text.is_view:

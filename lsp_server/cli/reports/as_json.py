@@ -9,7 +9,12 @@ from lsp_server.cli.reports.places import place_of
 
 
 def json_report(diagnostics: Sequence[Diagnostic]) -> str:
-    return json.dumps({"diagnostics": list(map(_entry, diagnostics))}, indent=2)
+    return json_text({"diagnostics": list(map(_entry, diagnostics))})
+
+
+def json_text(value: object, indent: int | None = 2) -> str:
+    """JSON that is safe in a CI job's log, where "##[" starts a command. Only a string can hold that."""
+    return json.dumps(value, indent=indent).replace("##", "#\\u0023")
 
 
 def _entry(diagnostic: Diagnostic) -> dict[str, object]:
