@@ -1,6 +1,6 @@
 """Reports the sizes that a graph needs of an axis which its inputs declare dynamic."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -30,7 +30,13 @@ def report_baked(call: Call, fault: Fault, sizes: Mapping[str, int]) -> None:
     elif sizes:
         phrases = {name: f"{name} is {size}" for name, size in sizes.items()}
         baked.update(phrases)
-        _remark(call, fault, listed(list(phrases.values())), sizes, Severity.WARNING)
+        _remark(
+            call,
+            fault,
+            listed(list(phrases.values())),
+            {Expr(name): sizes[name] for name in sizes},
+            Severity.WARNING,
+        )
 
 
 def report_constant(call: Call, fault: Fault, left: Dim, right: Dim) -> None:
@@ -51,13 +57,13 @@ def report_constant(call: Call, fault: Fault, left: Dim, right: Dim) -> None:
     phrase = "{} is {}".format(*without_common_factor(dim, size))
     if _has_plain_factor(dim) and size > 0:
         conditions.baked.update(dict.fromkeys(names, phrase))
-        _remark(call, fault, phrase, dict.fromkeys(names), Severity.WARNING)
+        _remark(call, fault, phrase, {dim: size}, Severity.WARNING)
     elif _passes(dim, size) and not dim.names <= conditions.narrowed:
         conditions.narrowed.update(names)
         if len(names) == 1:
             only = Expr(names[0])
             phrase = f"{only} is {call.facts.lowest(only)} to {call.facts.highest(only)}"
-        _remark(call, fault, phrase, dict.fromkeys(names), Severity.INFO)
+        _remark(call, fault, phrase, {dim: size}, Severity.INFO)
 
 
 @contextmanager
@@ -80,13 +86,9 @@ def _has_plain_factor(dim: Expr) -> bool:
     return any(atom.kind == "name" for factor in polynomials.common_factor(dim.terms) for atom in factor)
 
 
-def _remark(
-    call: Call, fault: Fault, condition: str, sizes: Mapping[str, int | None], severity: Severity
-) -> None:
-    reason = f"{condition}, though {_declarers(call, sizes)} {'it' if len(sizes) == 1 else 'them'} dynamic"
-    call.remarks.append(replace(fault, reason=reason, rule=BAKED_SIZE, severity=severity, baked=sizes))
-
-
-def _declarers(call: Call, names: Iterable[str]) -> str:
+def _remark(call: Call, fault: Fault, condition: str, sizes: Mapping[Expr, int], severity: Severity) -> None:
+    names = sorted(names_in(*sizes))
     inputs = list(dict.fromkeys(quote(call.scope.names.axes[name][0][0].name) for name in names))
-    return f"input {inputs[0]} declares" if len(inputs) == 1 else f"the inputs {listed(inputs)} declare"
+    subject = f"input {inputs[0]} declares" if len(inputs) == 1 else f"the inputs {listed(inputs)} declare"
+    reason = f"{condition}, though {subject} {'it' if len(names) == 1 else 'them'} dynamic"
+    call.remarks.append(replace(fault, reason=reason, rule=BAKED_SIZE, severity=severity, baked=sizes))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lsp_server.shapes.baking import only_sizes, report_baked, report_constant
 from lsp_server.shapes.call import Call
-from lsp_server.shapes.dims import Dim, Expr, names_in, without_common_factor
+from lsp_server.shapes.dims import Dim, Expr, names_in
 from lsp_server.shapes.facts import Facts
 from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.requirements import (
@@ -68,7 +68,7 @@ def broadcast_sizes(call: Call, left: Dim, right: Dim, doing: str) -> Dim:
         # The larger one, except where 0 meets 1. No exporter's graph relies on that case.
         return facts.maximum(left, right)
     small, large = (left, right) if stretches[0] else (right, left)
-    size, traced = (small, large) if isinstance(large, int) else without_common_factor(small, large)
+    size, traced = (small, large) if isinstance(large, int) else facts.reduced(small, large)
     if not can_be_equal(facts, left, right):
         require_equal(call, small, 1, doing, fault.reason)
     elif isinstance(size, Expr) and isinstance(traced, int) and traced > 1:

@@ -169,6 +169,19 @@ def _without(dim: Dim, factor: Terms) -> Dim:
     return of_terms(polynomials.divide(terms_of(dim), factor) or {})
 
 
+def multiplied_out(dim: Dim, quotient: Atom) -> Dim:
+    """`dim` times the divisor of a quotient that is known to leave no remainder."""
+    dividend, divisor = quotient.operands
+    total: Dim = 0
+    for monomial, coefficient in terms_of(dim).items():
+        factors: list[Dim] = [*map(of_atom, monomial), coefficient, divisor]
+        if quotient in monomial:
+            factors[monomial.index(quotient)] = dividend
+            factors.pop()
+        total += product(factors)
+    return total
+
+
 def ceiling_quotient(dividend: Dim, divisor: Dim) -> Dim:
     """For a positive divisor."""
     return (dividend + divisor - 1) // divisor

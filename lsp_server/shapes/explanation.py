@@ -1,7 +1,9 @@
 """Turns a fault into a finding, with notes that lead to where each side got its size."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 
 from lsp_server.base.wording import printable, quote, shorten
 from lsp_server.model.dtypes import INTEGERS, dtype_name
@@ -50,32 +52,49 @@ def _sides(call: Call, fault: Fault, types: Types) -> Iterator[tuple[Value, Dim 
 
 def _folding_reshape(call: Call, fault: Fault, types: Types) -> Node | None:
     """`x.view(1, -1)` runs at any batch size and only a later node fails, but it is the one to mend."""
-    for value, size in _sides(call, fault, types):
-        node = _size_origin(value, size, types).producer if isinstance(size, Expr) else None
-        if node and node.is_op("Reshape") and _fixes_baked_axis(node, fault, types):
+    queue = deque(value for value, _ in _sides(call, fault, types))
+    trail = set(queue)
+    while queue and len(trail) < _LONGEST_TRAIL:
+        value = queue.popleft()
+        # Up to a tensor that still has its dynamic axes, nothing has gone wrong.
+        if (node := value.producer) is None or fault.baked.keys() <= set(_tensor(value, types).shape or ()):
+            continue
+        if node.is_op("Reshape") and _fixes_baked_axis(node, fault, types):
             return node
+        sources = [source for source in node.inputs if source and source not in trail]
+        trail.update(sources)
+        queue.extend(sources)
     return None
 
 
 def _fixes_baked_axis(reshape: Node, fault: Fault, types: Types) -> bool:
-    """Whether a target with a -1 holds the baked size at the place where the input has the dynamic one."""
-    source, target = (_tensor(value, types) if value else UNKNOWN for value in reshape.inputs[:2])
-    return -1 in (target.values or ()) and any(
-        isinstance(kept, int) and kept > 0 and kept == fault.baked.get(name)
+    """Whether a target with a -1 holds the baked sizes at the places where the input has the dynamic ones."""
+    if len(reshape.inputs) != 2:
+        return False
+    source, target = (_tensor(value, types) if value else UNKNOWN for value in reshape.inputs)
+    places = [
+        (size.names, kept)
         for size, kept in zip(source.shape or (), target.values or (), strict=False)
-        for name in names_in(size)
+        if isinstance(size, Expr) and isinstance(kept, int) and kept > 0
+    ]
+    together = frozenset().union(*(names for names, _ in places)), math.prod(kept for _, kept in places)
+    return -1 in (target.values or ()) and any(
+        kept == baked and dim.names <= names
+        for names, kept in (*places, together)
+        for dim, baked in fault.baked.items()
     )
 
 
 def _notes(call: Call, fault: Fault, types: Types) -> Iterator[Note]:
+    baked = names_in(*fault.baked)
     for value, size in _sides(call, fault, types):
         if fault.rule == DTYPE_MISMATCH:
             yield _dtype_note(value, types)
-        elif (size and size in fault.baked.values()) or not _has_dim(value, fault.baked, types):
+        elif size in fault.baked.values() or baked.isdisjoint(names_in(*_tensor(value, types).shape or ())):
             # The side that is dynamic, as it should be, needs only the note at its input.
             what = "its shape" if size is None else f"the size {size}"
             yield _note(value, what, _size_origin(value, size, types), types)
-    for name in fault.baked:
+    for name in sorted(baked):
         value, axis = call.scope.names.axes[name][0]
         yield Note(value.site, f"Axis {axis} of input {quote(value.name)} is declared dynamic here")
 
@@ -94,10 +113,6 @@ def _tensor(value: Value, types: Types) -> TensorType:
 def _has_size(value: Value, size: Dim, types: Types) -> bool:
     tensor = _tensor(value, types)
     return size in (tensor.shape or ()) or (tensor.dtype in INTEGERS and size in (tensor.values or ()))
-
-
-def _has_dim(value: Value, names: Iterable[str], types: Types) -> bool:
-    return not names_in(*_tensor(value, types).shape or ()).isdisjoint(names)
 
 
 def _size_origin(value: Value, size: Dim | None, types: Types) -> Value:

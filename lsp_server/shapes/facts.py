@@ -11,12 +11,14 @@ from lsp_server.shapes.dims import (
     Expr,
     combine,
     evaluate,
+    multiplied_out,
     names_in,
     of_atom,
     of_terms,
     spread,
     substitute,
     with_halves_merged,
+    without_common_factor,
 )
 from lsp_server.shapes.polynomials import Atom, Monomial
 
@@ -90,6 +92,19 @@ class Facts:
                 [simple, *self._distributed(simple)], key=lambda d: len(str(d))
             )
         return simple
+
+    def reduced(self, left: Dim, right: Dim) -> tuple[Dim, Dim]:
+        """The sides of an equation, without a common factor and without divisions that leave no remainder.
+
+        A Reshape with a -1 makes those: `batch * seq // 2` against `seq` gives `batch` against 2.
+        """
+        difference = left - right
+        for atom in difference.atoms if isinstance(difference, Expr) and len(difference.names) > 1 else ():
+            if atom.kind == "//" and isinstance(atom.operands[1], int):
+                dividend, divisor = atom.operands
+                if self.equal(dividend, of_atom(atom) * divisor):
+                    left, right = (multiplied_out(side, atom) for side in (left, right))
+        return without_common_factor(left, right)
 
     def assume_at_least(self, left: Dim, right: Dim) -> bool:
         """Takes `left >= right` as given from now on. False when it cannot hold, and then nothing changes."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from lsp_server.base.diagnostics import Severity
-from lsp_server.shapes.dims import Dim
+from lsp_server.shapes.dims import Dim, Expr
 
 SHAPE_MISMATCH = "shape-mismatch"
 DTYPE_MISMATCH = "dtype-mismatch"
@@ -31,5 +31,5 @@ class Fault(Exception):
     """The sizes in conflict, one for each input that `doing` mentions, in that order."""
     rule: str = SHAPE_MISMATCH
     severity: Severity = Severity.ERROR
-    baked: Mapping[str, int | None] = field(default_factory=dict)
-    """For a baked size, the dims of the inputs that it binds, each with its size if there is just one."""
+    baked: Mapping[Expr, int] = field(default_factory=dict)
+    """For a baked size, what it fixes: dims of the inputs or an expression over them, each with its size."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 from lsp_server.base.wording import listed, plural
 from lsp_server.shapes.baking import only_sizes, report_baked, report_constant
 from lsp_server.shapes.call import Call, Reach
-from lsp_server.shapes.dims import Dim, Expr, names_in, product, substitute, without_common_factor
+from lsp_server.shapes.dims import Dim, Expr, names_in, product, substitute
 from lsp_server.shapes.facts import LARGEST_SIZE, Facts
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
 from lsp_server.shapes.types import PartialShape, Shape, shape_text
@@ -21,7 +21,7 @@ def require_equal(call: Call, left: Dim, right: Dim, doing: str, reason: str = "
     if left == right:
         return left
     # A model that works only on empty tensors is broken, so a factor that both share counts as not 0.
-    first, second = without_common_factor(left, right)
+    first, second = call.facts.reduced(left, right)
     if not call.facts.equal(first, second):
         _equate(call, first, second, Fault(doing, reason or f"{left} is not {right}", (left, right)))
     return plainer(call, left, right)

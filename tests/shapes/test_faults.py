@@ -149,6 +149,40 @@ def test_a_baked_size_comes_first_in_its_message_and_the_notes_lead_to_the_const
     ]
 
 
+def test_the_reshape_that_splits_heads_at_the_traced_sizes_is_blamed():
+    check("""
+    net (float[batch, seq, 4] x) => (float[?, ?, ?, ?] y)
+    <int64[4] traced = {2, 7, -1, 2}, int64[4] kept = {0, 0, -1, 2}>
+    {
+      queries = Reshape (x, kept)
+      keys = Reshape (x, traced)    # warning: baked-size "only when batch is 2"
+      rows = Transpose <perm = [0, 2, 1, 3]> (queries)
+      columns = Transpose <perm = [0, 2, 3, 1]> (keys)
+      y = MatMul (rows, columns)
+    }""")
+
+
+def test_the_reshape_that_merges_heads_at_the_traced_sizes_is_blamed():
+    check("""
+    net (float[batch, seq, 2, 2] x, float[4, 4] w) => (float[?, ?, 4] y) <int64[3] traced = {2, 7, -1}>
+    {
+      merged = Reshape (x, traced)    # warning: baked-size "only when batch * seq is 14"
+      y = MatMul (merged, w)
+    }""")
+
+
+def test_a_baked_batch_shows_through_the_division_that_a_reshape_makes():
+    proto = build("""
+    net (float[batch, n] x) => (y) <int64[2] traced = {2, -1}>
+    {
+      rows = Reshape (x, traced)
+      y = Concat <axis = 0> (rows, x)
+    }""")
+    (finding,) = infer(Model(proto)).findings
+    assert finding.message.startswith("Reshape 'rows' works only when batch is 2,")
+    assert [size for size in range(1, 7) if isinstance(run(proto, {"batch": size, "n": 6}), dict)] == [2]
+
+
 def test_a_table_of_the_traced_length_is_blamed_and_not_the_reshape_before_it():
     check("""
     net (float[1, n, n] x, float[1, h, w] z, float[1, 9] grid, float[1, 1] token, float[1, 7] table)

@@ -75,7 +75,12 @@ def _linear_regressor(call: Call) -> Output:
 
 def _svm_classifier(call: Call) -> list[Output]:
     rows, _ = _rows_and_features(call)
-    scores = _class_count(call) if _length(call, "prob_a") else None
+    classes, scores = _class_count(call), None
+    if _length(call, "prob_a"):
+        scores = classes
+    elif _length(call, "support_vectors") and classes > 1:
+        # There is a score for each pair of classes, and with two classes its opposite as well.
+        scores = max(classes * (classes - 1) // 2, 2)
     return [TensorType(_label_dtype(call), (rows,)), (rows, scores)]
 
 

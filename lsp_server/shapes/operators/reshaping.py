@@ -104,7 +104,7 @@ def _traced_sizes(call: Call, source: Shape, target: Shape) -> dict[str, int]:
 def _remaining_size(call: Call, source: Shape, known: list[Dim], doing: str) -> Dim | None:
     if 0 in known or 0 in source:
         return None if 0 in known else 0
-    have, want = _counts(call, source, tuple(known))
+    have, want = call.facts.reduced(*_counts(call, source, tuple(known)))
     return require_multiple(
         call, have, want, doing, f"{product(source)} elements do not divide by {product(known)}"
     )
