@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from lsp_server.base.diagnostics import Fix, TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
+from lsp_server.source.parsing.tree import Source
 
 if TYPE_CHECKING:
     from lsp_server.source.events import Run, Trace
@@ -31,8 +33,14 @@ def literal(text: str, mark: str = '"') -> str:
 
 def numpy_name(trace: Trace) -> tuple[str, tuple[TextEdit, ...]]:
     """What the file calls NumPy, and the edit that imports it when it does not."""
-    text = trace.source.text
-    starts = [line.span.start for line in trace.source.layout.lines if not line.indent]
+    return _numpy_name_in(trace.source)
+
+
+# Every fix in a file asks, and the answer takes a pass over all its lines.
+@lru_cache(maxsize=1)
+def _numpy_name_in(source: Source) -> tuple[str, tuple[TextEdit, ...]]:
+    text = source.text
+    starts = [line.span.start for line in source.layout.lines if not line.indent]
     for start in starts:
         if match := _NUMPY_IMPORT.match(text.content, start):
             return match[1] or "numpy", ()

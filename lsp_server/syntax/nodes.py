@@ -1,20 +1,32 @@
 """Reads the body of a graph or a function."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 from onnx import GraphProto, NodeProto
 
 from lsp_server.base.text import Span
+from lsp_server.base.work import checkpoint
 from lsp_server.model import limits
 from lsp_server.model.sites import GraphPath, Part
 from lsp_server.syntax.attributes import read_attribute
 from lsp_server.syntax.cursor import Cursor, Mismatch
-from lsp_server.syntax.lexer import END, NAME, STRING, unquote
+from lsp_server.syntax.lexer import END, NAME, NAME_PATTERN, ONE_LINE_STRING_PATTERN, STRING, unquote
 from lsp_server.syntax.source_map import GraphSpans, SpanTable
 
+_STRING_COMMENT_OR_CALL = re.compile(rf"{ONE_LINE_STRING_PATTERN}|#.*|(=)\s*+{NAME_PATTERN}\s*+[(<.]")
 _Names = list[tuple[str, int, int]]
 """Each name with its start and end."""
+
+
+def check_node_count(text: str) -> None:
+    """Refuses too many nodes at a glance, since parsing as far as the limit takes many seconds."""
+    if text.count("=") > limits.NODES.most:
+        calls = (match for match in _STRING_COMMENT_OR_CALL.finditer(text) if match[1])
+        for count, _ in enumerate(calls, 1):
+            checkpoint()
+            limits.NODES.check(count)
 
 
 class BodyReader:

@@ -14,7 +14,7 @@ from lsp_server.syntax.attributes import read_attribute
 from lsp_server.syntax.cursor import Cursor, Mismatch, SyntaxFault
 from lsp_server.syntax.lexer import END, NAME, STRING, Lexer
 from lsp_server.syntax.literals import INT64, read_number, read_pair, read_tensor, read_type, unknown_type
-from lsp_server.syntax.nodes import BodyReader
+from lsp_server.syntax.nodes import BodyReader, check_node_count
 from lsp_server.syntax.source_map import GraphSpans, SourceMap
 from lsp_server.syntax.vocabulary import FUNCTION_KEYS, MODEL_KEYS, TYPE_WORDS
 
@@ -30,6 +30,7 @@ def parse(text: str) -> Parsed:
 
     Raises `LimitError` for text that nests too deeply or holds too much.
     """
+    check_node_count(text)
     cursor, source_map, model = Cursor(text), SourceMap(), ModelProto()
     _Parser(cursor, source_map).read_model(model)
     return Parsed(model, source_map, tuple(cursor.faults))

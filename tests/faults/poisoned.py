@@ -21,7 +21,8 @@ TERMINAL_CODES = ["\x1b[2J\x9b\x07\r\u202e\nevil\n", "::error::evil ##[error]evi
 
 _SHOWCASE = """
 net (float[batch, 2] x, bool flag, float[2] spare) => (float[batch, 2] y, string[1] words, float[2] far)
-<float[2] bias = {1, 2}, string[1] words = {"word"}, float[2] far = ["location": "far.bin"], float scale = {0}>
+<float[2] bias = {1, 2}, string[1] words = {"word"}, float[2] far = ["location": "far.bin"],
+ float scale = {0}>
 {
   ["/stem/block/Add"] h = Add (x, bias)
   ["/stem/block/Quantize"] q = QuantizeLinear (h, scale)

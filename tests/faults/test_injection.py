@@ -203,7 +203,8 @@ def faulty_project(tmp_path, monkeypatch, poison):
         for whole in (False, True):
             save_model(tmp_path / file_name(poison, f"{index}{whole}.onnx"), poisoned(example, poison, whole))
     model, quoted = json.dumps(file_name(poison, "0False.onnx")), json.dumps(poison)
-    code = f"import onnxruntime\nonnxruntime.InferenceSession({model}).run([{quoted}], {{{quoted}: 1}})  # {poison}"
+    call = f"onnxruntime.InferenceSession({model}).run([{quoted}], {{{quoted}: 1}})"
+    code = f"import onnxruntime\n{call}  # {poison}"
     (tmp_path / file_name(poison, ".py")).write_bytes(code.encode())
     (tmp_path / file_name(poison, ".onnxtxt")).write_bytes(f'net () => ("{poison}") {{ {poison}'.encode())
     (tmp_path / "onnx-lsp.toml").write_text(f"{quoted} = 1\ntarget = {quoted}\n[rules]\n{quoted} = {quoted}")

@@ -14,6 +14,8 @@ from lsp_server.source.pragmas import Pragmas, read_pragmas
 
 # The parser's scanner keeps one entry for each level of indentation, in a buffer of fixed size.
 _MOST_INDENT_LEVELS = 200
+MOST_CHARACTERS = 1_000_000
+"""A tree takes up to 300 bytes for each character, and the parser ends the process when memory runs out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +69,10 @@ def field(node: Node, name: str) -> Node:
 
 def parse(text: Text) -> Source:
     code = ascii_code(text)
-    layout = layout_of(code)
+    is_too_long = len(code) > MOST_CHARACTERS
+    layout = Layout() if is_too_long else layout_of(code)
     is_too_deep = len({line.indent for line in layout.lines}) > _MOST_INDENT_LEVELS
-    broken = [Span(0, len(code))] if is_too_deep else list(broken_spans(layout))
+    broken = [Span(0, len(code))] if is_too_long or is_too_deep else list(broken_spans(layout))
     tree = tree_of(text.path, with_placeholders(code, broken).encode("ascii"))
     by_start = {span.start: span for span in broken}
     return Source(text, tree.root_node, layout, by_start, read_pragmas(text, layout))
