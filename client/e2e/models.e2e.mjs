@@ -105,8 +105,7 @@ scenario("a text model is checked as it is typed", async () => {
 });
 
 scenario("a model is converted to text", async () => {
-  await vscode.openFile("classifier.onnx");
-  await vscode.command("ONNX: Convert to Text");
+  await vscode.explorerMenu("classifier.onnx", "Convert to Text");
   await vscode.page.locator(".quick-input-widget .monaco-button", { hasText: "OK" }).click();
   await vscode.page.locator(".tab.active", { hasText: "classifier.onnxtxt" }).waitFor();
   assert.match(readFileSync(model("classifier.onnxtxt"), "utf8"), /Softmax/);

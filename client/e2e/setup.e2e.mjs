@@ -43,12 +43,7 @@ test("the first run says what is missing, then builds a private environment in o
   assert.equal(readdirSync(storage).length, 1);
 
   await vscode.command("View: Toggle Problems");
-  await vscode
-    .problem("wrong-input-dtype")
-    .getByRole("link")
-    .or(vscode.problem("wrong-input-dtype").locator("a"))
-    .first()
-    .click();
+  await vscode.problem("wrong-input-dtype").locator("a", { hasText: "wrong-input-dtype" }).click();
   await vscode.webview.locator("h1").first().waitFor();
   await vscode.screenshot("rule-page");
 

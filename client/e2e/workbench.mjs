@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import path from "node:path";
 
 /** What a user does in VS Code. */
@@ -44,6 +45,17 @@ export class Workbench {
       .waitFor();
   }
 
+  async explorerMenu(name, title) {
+    const file = this.page.locator(".explorer-folders-view").getByText(name, { exact: true });
+    const item = this.page.locator(".monaco-menu .action-item", { hasText: title });
+    await this.eventually(async () => {
+      await file.click({ button: "right", timeout: 5000 });
+      // A menu ignores the mouse for a moment after it opens.
+      await item.click({ delay: 200, timeout: 5000 });
+      await item.waitFor({ state: "hidden", timeout: 5000 });
+    });
+  }
+
   async pick(text) {
     await this.page.locator(".quick-input-list .monaco-list-row", { hasText: text }).first().click();
   }
@@ -65,8 +77,18 @@ export class Workbench {
     }, text);
   }
 
+  /** Puts the cursor in `text`. A code lens that appears meanwhile moves the lines, so the place is checked. */
   async click(text) {
-    await this.page.mouse.click(...(await this.pointOf(text)));
+    await this.eventually(async () => {
+      await this.page.mouse.click(...(await this.pointOf(text)));
+      await this.page.waitForTimeout(200);
+      const cursor = await this.editor
+        .locator(".cursor")
+        .first()
+        .evaluate((it) => it.getBoundingClientRect().toJSON());
+      const [, y] = await this.pointOf(text);
+      assert.ok(cursor.top < y && y < cursor.bottom, `the cursor is in ${text}`);
+    });
   }
 
   /** Rests the mouse on `text` until a hover with `expected` shows, and returns the hover's text. */
