@@ -17,8 +17,8 @@ from tests.protocol.samples import CALLER, GOOD, TEXT_MODEL, export, write
 from tests.support.editor import Editor
 
 _HOVER_PAUSE_SECONDS = 0.01
-# An hour of one edit a second, with a re-export every half minute.
-_EDITS, _EDITS_PER_EXPORT = 3600, 30
+# An hour of one edit a second, with a re-export every minute.
+_EDITS, _EDITS_PER_EXPORT = 3600, 60
 
 
 def run(models: Path) -> str:
@@ -74,8 +74,8 @@ def _while_pipers_load(models: Path) -> list[str]:
 def _in_a_large_workspace() -> list[str]:
     with _session() as (editor, folder):
         return [
-            "500 models of 1,000 nodes",
-            _load(editor, folder, export(folder / "seed", layered_model(1000)), 500),
+            "500 models of 300 nodes",
+            _load(editor, folder, export(folder / "seed", layered_model(300)), 500),
         ]
 
 

@@ -74,6 +74,7 @@ class _Batch:
         document = self._residents.get(path)
         # A fix may have replaced the file since it was read.
         if document is None or document.stamp != stamp_of(path):
+            self._residents.free_dropped()
             document = open_document(path, self._projects.settings_of(path))
             self._residents.put(document)
         return document

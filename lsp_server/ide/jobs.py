@@ -32,7 +32,10 @@ class Jobs(Protocol):
         delay: float = 0,
         supersede: bool = True,
     ) -> object:
-        """Queues `work`. It cancels the job with the same key, or without `supersede` defers to that job."""
+        """Queues `work`, and cancels the job with the same key.
+
+        Without `supersede` that job stands in for it, and runs once more if it has already started.
+        """
 
 
 class Listener(Protocol):

@@ -2,16 +2,18 @@
 
 import os
 import time
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from lsp_server.api.document import ModelDocument, document_of_text, open_document
 from lsp_server.base.diagnostics import Severity
-from lsp_server.base.files import FileChangedError, Stamp, stamp_of
+from lsp_server.base.files import FileChangedError, Stamp, UnreadableFileError, open_regular, stamp_of
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
+from lsp_server.base.work import checkpoint
 from lsp_server.ide.cards import model_card
 from lsp_server.ide.jobs import Inputs, Jobs, Listener, Priority
 from lsp_server.ide.residents import Residents
@@ -28,10 +30,13 @@ class Owner(Protocol):
     def is_reported(self, model: Path) -> bool:
         """Whether the model's diagnostics belong in the editor."""
 
+    def is_named(self, model: Path) -> bool:
+        """Whether the analysis of a source rests on the model."""
+
     def pinned_models(self) -> set[Path]: ...
 
     def model_loaded(self, model: Path, is_new: bool) -> None:
-        """The model came into memory or went away. `is_new` is false when it was only read again."""
+        """The model came into memory or went away. Without `is_new`, it is as it was last known."""
 
 
 @dataclass
@@ -42,7 +47,9 @@ class _Version:
     """Of the model's file, unless it is open in the editor, and of its side files."""
     buffer: Text | None
     settings: Settings
-    weight_findings: tuple[Finding, ...] | None = None
+    is_locked: bool
+    """Whether the file could not be opened. No stamp changes when a lock ends or a permission is given."""
+    weight_findings: tuple[Finding, ...] | None = field(default=None, compare=False)
     """None until the weights have been scanned."""
 
 
@@ -55,6 +62,7 @@ class ModelStore:
         self.residents = Residents()
         self._versions: dict[Path, _Version] = {}
         self._reported: set[Path] = set()
+        self._to_report_again: set[Path] = set()
 
     @staticmethod
     def key(path: Path) -> tuple[str, Path]:
@@ -64,77 +72,100 @@ class ModelStore:
         """Queues `load`. Any thread may call this."""
         self._jobs.submit(self.key(path), priority, partial(self.load, path, priority), delay, supersede)
 
+    def report_again(self, path: Path) -> None:
+        """Notes that the editor has opened or closed the model, and may not have taken the last report."""
+        self._to_report_again.add(path)
+
     def load(self, path: Path, priority: Priority = Priority.NEEDED) -> ModelDocument | None:
         """The model as it is now. None when it does not exist; while it is being written, the old one."""
         document = self.residents.get(path)
         if path not in self._inputs.model_buffers and not os.path.lexists(path):
             self._forget(path)
             return None
-        if document is None or not self._is_current(path):
+        if document is None or not self._is_current(path, self._versions.get(path)):
             try:
                 return self._read(path)
             except FileChangedError:
-                self.request(path, priority, _RETRY_SECONDS, supersede=True)
-        elif not self.is_settled(path):
+                # The job of a newer edit must not be put off.
+                self.request(path, priority, _RETRY_SECONDS, supersede=path not in self._inputs.model_buffers)
+                return self.residents.get(path)
+        if not self.is_settled(path):
             self._report(document)
         return document
 
     def is_settled(self, path: Path) -> bool:
         """Whether what the editor shows of the model is what it should show."""
+        version = self._versions.get(path)
         if not self._owner.is_reported(path):
-            return path not in self._reported and (path not in self._versions or self._is_current(path))
-        return path in self._reported and self._is_current(path)
+            return path not in self._reported and (version is None or self._is_current(path, version))
+        is_shown = path in self._reported and path not in self._to_report_again
+        return is_shown and self._is_current(path, version)
 
-    def reconcile(self, paths: set[Path] | None = None, delay: float = 0) -> None:
-        """Reloads the models that have changed, and drops what nothing wants any more."""
-        for path in list(self._versions) if paths is None else paths:
-            if not self._owner.is_reported(path):
-                self._withdraw(path)
-                if path not in self.residents.documents:
-                    self._versions.pop(path, None)
-            if not self.is_settled(path):
-                is_in_use = path in self.residents.documents
-                self.request(path, Priority.NEEDED if is_in_use else Priority.BACKGROUND, delay)
+    def reconcile(self) -> None:
+        # A model whose view is open is looked for even while it is gone.
+        for path in [*self._versions, *self._inputs.views]:
+            checkpoint()
+            self.follow(path)
+
+    def follow(self, path: Path) -> None:
+        """Reloads the model if it has changed, or drops it if nothing wants it any more."""
+        is_in_memory = path in self.residents.documents
+        if not self._owner.is_reported(path):
+            self._withdraw(path)
+            # Were a named model forgotten, reading it again would count as a change to its sources.
+            if not is_in_memory and not self._owner.is_named(path):
+                self._versions.pop(path, None)
+        if not self.is_settled(path):
+            self.request(path, Priority.NEEDED if is_in_memory else Priority.BACKGROUND)
 
     def users_of(self, files: set[Path]) -> set[Path]:
         """The models that were read from any of these files."""
         return {path for path, version in self._versions.items() if not files.isdisjoint(version.stamps)}
 
-    def _is_current(self, path: Path) -> bool:
-        version = self._versions.get(path)
+    def _is_current(self, path: Path, version: _Version | None) -> bool:
         return (
             version is not None
             and version.buffer is self._inputs.model_buffers.get(path)
             and version.settings == self._inputs.projects.settings_of(path)
             and all(stamp_of(file) == stamp for file, stamp in version.stamps.items())
+            and not (version.is_locked and _can_open(path))
         )
 
     def _read(self, path: Path) -> ModelDocument:
+        self.residents.free_dropped()
         settings, buffer = self._inputs.projects.settings_of(path), self._inputs.model_buffers.get(path)
         document = document_of_text(buffer, settings) if buffer else open_document(path, settings)
         stamps = {} if buffer else {path: document.stamp}
         stamps |= document.model.side_stamps if document.model else {}
-        version, known = _Version(stamps, buffer, settings), self._versions.get(path)
         if buffer is None and _may_be_unfinished(document, stamps):
             raise FileChangedError(path)
-        is_new = known is None or replace(known, weight_findings=None) != version
-        if known is not None and not is_new:
+        is_locked = buffer is None and document.model is None and not _can_open(path)
+        version, known = _Version(stamps, buffer, settings, is_locked), self._versions.get(path)
+        if known is not None and known == version:
             version = known
             document = replace(document, findings=document.findings + (known.weight_findings or ()))
         elif sum(stamp.size for stamp in stamps.values() if stamp) <= SMALL_FILE_BYTES:
             document = _scanned(document, version)
-        self._commit(document, version, is_new)
+        self._commit(document, version)
         return document
 
-    def _commit(self, document: ModelDocument, version: _Version, is_new: bool) -> None:
+    def _commit(self, document: ModelDocument, version: _Version) -> None:
+        path = document.path
         # Placing the diagnostics prints the text view. That may be cancelled, so it precedes any change.
         _ = document.diagnostics
+        # Otherwise each of the editor's requests about the view would print it, one inside the other.
+        if path in self._inputs.views:
+            _ = document.listing
         # The first card walks the whole model, which a hover on the event loop must not do.
         model_card(document)
-        self._versions[document.path] = version
+        # A more urgent job may have run in the middle of this one, and stored a newer version.
+        if not self._is_current(path, version):
+            raise FileChangedError(path)
+        is_new = self._versions.get(path) is not version
+        self._versions[path] = version
         self.residents.put(document, self._owner.pinned_models())
-        self._owner.model_loaded(document.path, is_new)
-        if is_new or document.path not in self._reported:
+        self._owner.model_loaded(path, is_new)
+        if is_new or not self.is_settled(path):
             self._report(document)
 
     def _report(self, document: ModelDocument) -> None:
@@ -143,6 +174,7 @@ class ModelStore:
             self._withdraw(path)
             return
         self._reported.add(path)
+        self._to_report_again.discard(path)
         self._listener.diagnosed(path, document.diagnostics, version.buffer)
         if version.weight_findings is None and document.settings.weights:
             self._jobs.submit(("weights", path), Priority.WEIGHTS, partial(self._scan_weights, path))
@@ -151,26 +183,33 @@ class ModelStore:
         document, version = self.load(path), self._versions.get(path)
         if document is None or version is None or version.weight_findings is not None:
             return
-        try:
+        # A change to the file brings a scan of its own.
+        with suppress(FileChangedError):
             scanned = _scanned(document, result := replace(version))
-        except FileChangedError:
-            return
-        _ = scanned.diagnostics
-        if self._versions.get(path) is version and self._is_current(path):
-            version.weight_findings = result.weight_findings
-            if scanned is not document:
-                self._commit(scanned, version, is_new=True)
+            if scanned is document:
+                version.weight_findings = ()
+            else:
+                self._commit(scanned, result)
 
     def _withdraw(self, path: Path) -> None:
+        self._to_report_again.discard(path)
         if path in self._reported:
             self._reported.remove(path)
             self._listener.diagnosed(path, (), None)
 
     def _forget(self, path: Path) -> None:
         self._withdraw(path)
-        self._versions.pop(path, None)
-        self.residents.documents.pop(path, None)
-        self._owner.model_loaded(path, is_new=True)
+        self.residents.drop(path)
+        # The editor answers news of a model by asking for it, so the same news must not come twice.
+        self._owner.model_loaded(path, is_new=self._versions.pop(path, None) is not None)
+
+
+def _can_open(path: Path) -> bool:
+    try:
+        open_regular(path).close()
+    except UnreadableFileError:
+        return False
+    return True
 
 
 def _scanned(document: ModelDocument, version: _Version) -> ModelDocument:

@@ -16,7 +16,7 @@ EditorSettings = Mapping[Path | None, Mapping[str, object]]
 
 
 class Projects:
-    """Reads each configuration file once, so a change to one calls for a new object."""
+    """Reads each configuration file once, so a change to one calls for `forget`."""
 
     def __init__(
         self,
@@ -31,8 +31,9 @@ class Projects:
         self.configurations: list[Configuration] = []
         """Those that have been read so far."""
 
-    def reread(self) -> "Projects":
-        return Projects(self.roots, self._editor, self._adjust)
+    def forget(self) -> None:
+        self._by_folder.clear()
+        self.configurations.clear()
 
     def faulty_configurations(self) -> dict[Path, Configuration]:
         """The files read so far that have mistakes. Several folders may share one."""

@@ -1,6 +1,6 @@
 """Keeps the diagnostics of Python files and notebooks current. It runs on the analysis thread."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from lsp_server.api.document import ModelDocument
 from lsp_server.base.files import Stamp, stamp_of
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
+from lsp_server.base.work import checkpoint
 from lsp_server.ide.jobs import Inputs, Jobs, Listener, Priority
 from lsp_server.ide.model_store import SMALL_FILE_BYTES, ModelStore
 from lsp_server.ide.snapshot import SourceDocument
@@ -32,6 +33,8 @@ class _Basis:
 
     settings: Settings
     files: dict[Path, Stamp | None]
+    buffers: dict[Path, Text | None]
+    """For each source that was read, the editor's text of it, or None if it was not open."""
     models: set[Path]
     has_listed_models: bool
     awaited: set[Path]
@@ -75,12 +78,14 @@ class SourceStore:
         return basis.awaited if basis else set()
 
     def files_changed(self, files: set[Path]) -> None:
-        self._recheck(
-            lambda path, basis: not (files - {path}).isdisjoint(basis.files), _DEPENDENT_DELAY_SECONDS
-        )
+        for path, basis in self._bases.items():
+            if not files.isdisjoint(basis.files) and not self._is_current(path, basis):
+                self.request(path, _DEPENDENT_DELAY_SECONDS, supersede=False)
 
     def model_list_changed(self) -> None:
-        self._recheck(lambda _, basis: basis.has_listed_models)
+        for path, basis in self._bases.items():
+            if basis.has_listed_models:
+                self.request(path)
 
     def model_loaded(self, model: Path, is_new: bool) -> None:
         for path in self._namers.get(model, ()):
@@ -90,19 +95,19 @@ class SourceStore:
     def reconcile(self, paths: Iterable[Path] | None = None) -> None:
         """Checks the sources, by default all, whose files or settings are not as they were."""
         for path in {*self._bases, *self._owner.found_sources} if paths is None else paths:
-            basis = self._bases.get(path)
-            if (
-                basis is None
-                or not (path in self._owner.found_sources or path in self._inputs.source_buffers)
-                or basis.settings != self._inputs.projects.settings_of(path)
-                or any(stamp_of(file) != stamp for file, stamp in basis.files.items())
-            ):
+            checkpoint()
+            if not self._is_current(path, self._bases.get(path)):
                 self.request(path, supersede=False)
 
-    def _recheck(self, is_stale: Callable[[Path, _Basis], bool], delay: float = 0) -> None:
-        for path, basis in self._bases.items():
-            if is_stale(path, basis):
-                self.request(path, delay)
+    def _is_current(self, path: Path, basis: _Basis | None) -> bool:
+        buffers = self._inputs.source_buffers
+        return (
+            basis is not None
+            and (path in self._owner.found_sources or path in buffers)
+            and basis.settings == self._inputs.projects.settings_of(path)
+            and all(buffers.get(file) is buffer for file, buffer in basis.buffers.items())
+            and all(stamp_of(file) == stamp for file, stamp in basis.files.items())
+        )
 
     def _check(self, path: Path) -> None:
         buffer, projects = self._inputs.source_buffers.get(path), self._inputs.projects
@@ -111,24 +116,26 @@ class SourceStore:
             self._commit(path, None, None, None)
             return
         used: dict[Path, ModelDocument | None] = {}
+        buffers = {path: buffer}
         find_model = partial(self._find_model, used, buffer is not None)
         root, settings = projects.root_of(path) or path.parent, projects.settings_of(path)
         listed = self._owner.model_paths
-        host = RecordingHost(root, self._find_source, find_model, lambda: listed)
+        host = RecordingHost(root, partial(self._find_source, buffers), find_model, lambda: listed)
         document = check_source(buffer, host, settings) if buffer else check_source_file(path, host, settings)
         awaited = {model for model, found in used.items() if found is None}
         files = host.files if buffer else host.files | {path: stamp}
-        self._commit(
-            path, buffer, document, _Basis(settings, files, host.models, host.has_listed_models, awaited)
-        )
+        basis = _Basis(settings, files, buffers, host.models, host.has_listed_models, awaited)
+        self._commit(path, buffer, document, basis)
         # More urgent jobs may have run in the middle of this one, before we knew that it depended on them.
         now = self._models.residents.documents
         is_outdated = host.has_listed_models and listed is not self._owner.model_paths
         if is_outdated or any(now.get(model, found) is not found for model, found in used.items()):
             self.request(path)
+        elif not self._is_current(path, basis) and self._inputs.source_buffers.get(path) is buffer:
+            self.request(path, _DEPENDENT_DELAY_SECONDS)
 
-    def _find_source(self, path: Path) -> Text | None:
-        return self._inputs.source_buffers.get(path) or self._texts.get(path)
+    def _find_source(self, buffers: dict[Path, Text | None], path: Path) -> Text | None:
+        return buffers.setdefault(path, self._inputs.source_buffers.get(path)) or self._texts.get(path)
 
     def _find_model(
         self, used: dict[Path, ModelDocument | None], is_open: bool, path: Path
@@ -155,12 +162,13 @@ class SourceStore:
             self._owner.commit()
         if before and before.text is buffer:
             self._listener.changed(path)
-        self._models.reconcile(models)
+        for model in models:
+            self._models.follow(model)
         diagnostics = document.diagnostics if document else ()
+        # Another check follows when the models have loaded. Until then, only squiggles on show must move.
         if basis and basis.awaited and path not in self._reported:
             return
-        if diagnostics or buffer or path in self._reported:
-            self._listener.diagnosed(path, diagnostics, buffer)
+        self._listener.diagnosed(path, diagnostics, buffer)
         (self._reported.add if diagnostics else self._reported.discard)(path)
 
     def _replace_basis(self, path: Path, basis: _Basis | None) -> set[Path]:

@@ -4,6 +4,7 @@ The methods under "Events" only note what happened, so the event loop may call t
 """
 
 import os
+import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,8 @@ from lsp_server.model.reading import is_model_path
 # Watchers miss files outside the workspace, side files, and whatever the user excludes from watching.
 _POLL_SECONDS = 2.0
 _UNWATCHED_SCAN_SECONDS = 10.0
+# In a huge folder, scans rest this many times as long as they take.
+_SCAN_REST_FACTOR = 20
 # One export or checkout comes as a burst of events.
 _BURST_SECONDS = 0.1
 
@@ -40,6 +43,7 @@ class Workspace:
         self.model_paths: tuple[Path, ...] = ()
         self.found_sources: set[Path] = set()
         self._found_models: set[Path] = set()
+        self._changes_during_scan: set[Path] | None = None
         self._unchecked: set[Path] = set()
         self._to_check = 0
         self._faulty_configurations: set[Path] = set()
@@ -56,6 +60,7 @@ class Workspace:
     def edit_model(self, path: Path, text: Text | None) -> None:
         """`text` is None when the editor has closed it."""
         _store(self.inputs.model_buffers, path, text)
+        self.models.report_again(path)
         self.models.request(path, Priority.INTERACTIVE, supersede=True)
 
     def edit_source(self, path: Path, text: Text | None) -> None:
@@ -65,6 +70,7 @@ class Workspace:
 
     def view_model(self, path: Path, is_open: bool) -> None:
         (self.inputs.views.add if is_open else self.inputs.views.discard)(path)
+        self.models.report_again(path)
         self.models.request(path, Priority.INTERACTIVE if is_open else Priority.BACKGROUND)
 
     def files_changed(self, paths: Iterable[Path]) -> None:
@@ -75,9 +81,10 @@ class Workspace:
     def is_reported(self, model: Path) -> bool:
         if model in self._found_models or model in self.inputs.model_buffers or model in self.inputs.views:
             return True
-        return self.sources.is_named(model) and not is_excluded(
-            model, self.inputs.projects.settings_of(model)
-        )
+        return self.is_named(model) and not is_excluded(model, self.inputs.projects.settings_of(model))
+
+    def is_named(self, model: Path) -> bool:
+        return self.sources.is_named(model)
 
     def pinned_models(self) -> set[Path]:
         return {*self.inputs.model_buffers, *self.inputs.views, *self.sources.models_of_open_sources()}
@@ -100,7 +107,8 @@ class Workspace:
         self._jobs.submit(object(), Priority.SAVING, work)
 
     def _scan(self) -> None:
-        projects, found = self.inputs.projects, Found()
+        projects, found, start = self.inputs.projects, Found(), time.thread_time()
+        self._changes_during_scan = changes = set()
         for root in projects.roots:
             discover(root, projects, found)
         self._found_models, self.found_sources = set(found.models), set(found.sources)
@@ -109,15 +117,25 @@ class Workspace:
             self.model_paths = model_paths
             self.sources.model_list_changed()
         self.commit()
+        # These were judged against the last scan's lists, and this one may have passed them too early.
+        self._changes_during_scan = None
+        if changes and self._may_add_or_remove_files(changes):
+            self._request_scan()
         self._report_configurations(projects)
         self._start_checks({path for path in found.models if not self.models.is_settled(path)})
         self.models.reconcile()
         self.sources.reconcile()
         if not self.is_watched:
-            self._jobs.submit("rescan", Priority.BACKGROUND, self._request_scan, _UNWATCHED_SCAN_SECONDS)
+            rest = max(_UNWATCHED_SCAN_SECONDS, _SCAN_REST_FACTOR * (time.thread_time() - start))
+            self._jobs.submit("rescan", Priority.NEEDED, self._reread_configurations, rest)
 
     def _request_scan(self) -> None:
-        self._jobs.submit("scan", Priority.NEEDED, self._scan, _BURST_SECONDS)
+        # A scan under way is left to finish, or a steady flow of new files would keep any from doing so.
+        self._jobs.submit("scan", Priority.NEEDED, self._scan, _BURST_SECONDS, supersede=False)
+
+    def _reread_configurations(self) -> None:
+        self.inputs.projects.forget()
+        self._request_scan()
 
     def _poll(self) -> None:
         self._jobs.submit("next poll", Priority.NEEDED, self._request_poll, _POLL_SECONDS)
@@ -147,9 +165,10 @@ class Workspace:
         self._listener.progressed(self._to_check - len(self._unchecked), self._to_check)
 
     def _take_changes(self, paths: set[Path]) -> None:
-        projects = self.inputs.projects
+        if self._changes_during_scan is not None:
+            self._changes_during_scan |= paths
         if any(path.name in CONFIGURATION_FILES and not self._is_skipped(path) for path in paths):
-            self.configure(projects.reread())
+            self._reread_configurations()
         elif self._may_add_or_remove_files(paths):
             self._request_scan()
         for model in self.models.users_of(paths) | (paths & self._found_models):

@@ -97,6 +97,7 @@ def signature_help(signature: records.Signature) -> types.SignatureHelp:
 
 
 def document_symbol(places: Places, text: Text, symbol: records.Symbol) -> types.DocumentSymbol:
+    checkpoint()
     return types.DocumentSymbol(
         name=symbol.name.strip() or "(unnamed)",
         kind=_KINDS[symbol.kind][1],

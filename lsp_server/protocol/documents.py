@@ -63,8 +63,10 @@ class Documents:
             self._put(OpenDocument(old.uri, old.kind, text, params.text_document.version))
 
     def close(self, params: types.DidCloseTextDocumentParams) -> None:
-        if path := path_of(params.text_document.uri):
-            self._drop(path)
+        uri = params.text_document.uri
+        # A notebook may also be open as JSON, and a binary model both as a file and as a view.
+        if (old := self.find(uri)) and not old.text.cells and is_view_uri(old.uri) == is_view_uri(uri):
+            self._drop(old.text.path)
 
     def open_notebook(self, params: types.DidOpenNotebookDocumentParams) -> None:
         notebook = params.notebook_document

@@ -1,7 +1,7 @@
 """Start-up, workspace folders, settings, watched files and document synchronisation."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,7 @@ from lsp_server.protocol.server import Client, Server
 from lsp_server.protocol.uris import VIEW_SCHEME, file_uri, path_of
 
 SECTION = "onnx-lsp"
-# An editor that never answers must not keep us from starting.
+# An editor that is slow to answer, or never says that it is initialized, must not keep us from starting.
 _SETTINGS_TIMEOUT_SECONDS = 2.0
 _WATCHED_CONTENTS = "**/*.{[oO][nN][nN][xX],onnxtxt,onnxtext,py,pyw,ipynb,toml,data,onnx_data,gitignore}"
 
@@ -51,7 +51,10 @@ class _Session:
         self._roots: list[Path] = []
         self._pushed: Mapping[str, object] = {}
         """The settings that the editor sent of its own accord."""
-        self._configuring: asyncio.Task[None] | None = None
+        self._answers: Mapping[Path | None, object] = {}
+        """Those that it sent when we last asked."""
+        self._asking: asyncio.Task[None] | None = None
+        self._timeout: asyncio.TimerHandle | None = None
 
     def initialize(self, params: types.InitializeParams) -> None:
         server, options = self._server, _as_mapping(params.initialization_options)
@@ -69,7 +72,8 @@ class _Session:
         uris = [folder.uri for folder in params.workspace_folders or ()] or [server.workspace.root_uri or ""]
         self._roots = [path for uri in uris if (path := path_of(uri))]
         self._pushed = _as_mapping(options.get("settings"))
-        server.ide.inputs.projects = self._projects({})
+        server.ide.inputs.projects = self._projects()
+        self._set_timeout()
 
     def initialized(self, _params: object) -> None:
         # A folder that is moved or deleted matches no suffix, so those events are asked for by any name.
@@ -116,25 +120,36 @@ class _Session:
         self._server.ide.files_changed(filter(None, [path_of(params.text_document.uri)]))
 
     def _reconfigure(self) -> None:
-        if self._configuring:
-            self._configuring.cancel()
-        self._configuring = asyncio.create_task(self._configure())
+        if self._asking:
+            self._asking.cancel()
+        self._set_timeout()
+        self._asking = asyncio.create_task(self._ask_for_settings())
 
-    async def _configure(self) -> None:
-        scopes: list[Path | None] = [None, *self._roots]
-        answers: Sequence[object] = []
+    def _set_timeout(self) -> None:
+        if self._timeout:
+            self._timeout.cancel()
+        self._timeout = self._server.protocol.loop.call_later(_SETTINGS_TIMEOUT_SECONDS, self._configure)
+
+    async def _ask_for_settings(self) -> None:
         if self._server.supports("workspace.configuration"):
+            scopes: list[Path | None] = [None, *self._roots]
             items = [types.ConfigurationItem(file_uri(scope) if scope else None, SECTION) for scope in scopes]
-            asking = self._server.workspace_configuration_async(types.ConfigurationParams(items))
-            with suppress(JsonRpcException, TimeoutError):
-                answers = await asyncio.wait_for(asking, _SETTINGS_TIMEOUT_SECONDS) or []
-        self._server.ide.configure(self._projects(dict(zip(scopes, answers, strict=False))))
+            with suppress(JsonRpcException):
+                answers = await self._server.workspace_configuration_async(types.ConfigurationParams(items))
+                self._answers = dict(zip(scopes, answers or (), strict=False))
+        self._configure()
 
-    def _projects(self, answers: Mapping[Path | None, object]) -> Projects:
+    def _configure(self) -> None:
+        if self._timeout:
+            self._timeout.cancel()
+        self._server.ide.configure(self._projects())
+
+    def _projects(self) -> Projects:
         def adjust(settings: Settings) -> Settings:
             return settings if self._server.client.is_trusted else replace(settings, passes=())
 
-        editor = {scope: _as_mapping(answers.get(scope)) or self._pushed for scope in (None, *self._roots)}
+        scopes = (None, *self._roots)
+        editor = {scope: _as_mapping(self._answers.get(scope)) or self._pushed for scope in scopes}
         return Projects(self._roots, editor, adjust)
 
 

@@ -12,8 +12,10 @@ from pygls.exceptions import JsonRpcException
 
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Text
+from lsp_server.ide.source_files import is_source_path
 from lsp_server.protocol import conversion
 from lsp_server.protocol.documents import Kind
+from lsp_server.protocol.uris import is_view_uri
 
 if TYPE_CHECKING:
     from lsp_server.protocol.server import Server
@@ -64,12 +66,16 @@ class Reporter:
         places, path = self._server.places, found.location.path
         if not found.location.text.is_view or self._server.client.reports_on_views:
             return [places.uri(found.location)]
-        return [places.file_uri(path), *([places.view_uri(path)] if path in places.documents.by_path else [])]
+        opened = places.documents.by_path.get(path)
+        return [places.file_uri(path), *([opened.uri] if opened and is_view_uri(opened.uri) else [])]
 
     def _publish(self, path: Path, by_uri: dict[str, list[types.Diagnostic]], buffer: Text | None) -> None:
         document = self._server.documents.by_path.get(path)
         current = document.text if document and document.kind is not Kind.VIEW else None
         if buffer is not current:
+            return
+        # A workspace may hold thousands of sources that have nothing to do with ONNX.
+        if not (by_uri or document or path in self._uris) and is_source_path(path):
             return
         version = document.version if document and current else None
         emptied = self._uris.pop(path, set()) or (set() if by_uri else {self._server.places.file_uri(path)})

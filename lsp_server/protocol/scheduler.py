@@ -34,10 +34,13 @@ class Job:
     """Always completes. It holds `Cancelled` for a job that was superseded or cancelled."""
     started: float | None = None
     is_cancelled: bool = False
+    is_wanted_again: bool = False
+    """Whether it was asked for while it ran, perhaps over a change that it has not seen."""
 
 
 class Scheduler:
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
         self._lock = threading.Condition()
         self._numbers = itertools.count()
         self._jobs: dict[Hashable, Job] = {}
@@ -74,11 +77,9 @@ class Scheduler:
         with self._lock:
             old = self._jobs.get(key)
             if old is not None and not supersede:
-                if priority < old.priority:
-                    old.priority = priority
-                    self._enqueue(old)
+                self._join(old, priority)
                 return old
-            job = self._jobs[key] = Job(key, priority, work, next(self._numbers), time.monotonic() + delay)
+            job = self._jobs[key] = Job(key, priority, work, next(self._numbers), self._clock() + delay)
             if old is not None:
                 self.cancel(old)
             if self._is_stopping:
@@ -97,18 +98,31 @@ class Scheduler:
             job.is_cancelled = True
             self._look_at = 0
 
+    def run_due(self) -> None:
+        """Runs jobs on the calling thread until none is due."""
+        with on_checkpoint(self._checkpoint):
+            while job := self._take_next():
+                self._run(job)
+
+    def _join(self, job: Job, priority: Priority) -> None:
+        if job.started is not None:
+            job.priority, job.is_wanted_again = min(priority, job.priority), True
+        elif priority < job.priority:
+            # It counts as new, so that it may pass a long interactive job.
+            job.priority, job.number = priority, next(self._numbers)
+            self._enqueue(job)
+
     def _enqueue(self, job: Job) -> None:
-        if job.started is None:
-            heapq.heappush(self._delayed, (job.due, next(self._numbers), job))
-            self._look_at = 0
-            self._lock.notify()
+        heapq.heappush(self._delayed, (job.due, next(self._numbers), job))
+        self._look_at = 0
+        self._lock.notify()
 
     def _retire(self, job: Job) -> None:
         if self._jobs.get(job.key) is job:
             del self._jobs[job.key]
 
     def _next_ready(self) -> Job | None:
-        now = time.monotonic()
+        now = self._clock()
         while self._delayed and self._delayed[0][0] <= now:
             _, number, job = heapq.heappop(self._delayed)
             # Of what the user waits for, the newest matters most. Other work keeps its order.
@@ -121,21 +135,20 @@ class Scheduler:
         return self._delayed[0][0] if self._delayed else math.inf
 
     def _serve(self) -> None:
-        with on_checkpoint(self._checkpoint):
-            while job := self._wait_for_job():
-                self._run(job)
+        while not self._is_stopping:
+            self.run_due()
+            with self._lock:
+                if not self._is_stopping and self._next_ready() is None:
+                    self._lock.wait(min(self._next_due() - self._clock(), 3600))
 
-    def _wait_for_job(self) -> Job | None:
+    def _take_next(self) -> Job | None:
         with self._lock:
-            while not self._is_stopping:
-                if job := self._next_ready():
-                    job.started = time.monotonic()
-                    return job
-                self._lock.wait(min(self._next_due() - time.monotonic(), 3600))
-        return None
+            if job := self._next_ready():
+                job.started = self._clock()
+            return job
 
     def _checkpoint(self) -> None:
-        while time.monotonic() >= self._look_at:
+        while self._clock() >= self._look_at:
             if self._running[-1].is_cancelled:
                 raise Cancelled
             if job := self._take_urgent(self._running[-1]):
@@ -143,7 +156,7 @@ class Scheduler:
 
     def _take_urgent(self, current: Job) -> Job | None:
         with self._lock:
-            job, now = self._next_ready(), time.monotonic()
+            job, now = self._next_ready(), self._clock()
             self._look_at = 0 if current.is_cancelled else self._next_due()
             if job is None or len(self._running) >= _MOST_NESTED_JOBS:
                 return None
@@ -173,6 +186,8 @@ class Scheduler:
         with self._lock:
             self._retire(job)
             self._look_at = 0
+            if job.is_wanted_again and not job.is_cancelled:
+                self.submit(job.key, job.priority, job.work)
         if failure is None:
             job.outcome.set_result(result)
         else:

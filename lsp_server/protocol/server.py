@@ -3,12 +3,13 @@
 import asyncio
 import functools
 import logging
+import sys
 from collections.abc import Awaitable, Callable, Hashable
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.exceptions import FeatureNotificationError, JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
 from lsp_server import __version__
@@ -77,8 +78,9 @@ class Server(LanguageServer):
         return lambda handler: self.protocol.fm.commands.setdefault(name, _replying_to_refusals(handler))
 
     def report_server_error(self, error: Exception, source: object) -> None:
-        """A refused request has its reply, and pygls logs the rest. A pop-up would only repeat them."""
-        logging.getLogger(__name__).debug("%s", error)
+        """pygls logs all but a notification's failure itself. A pop-up would only repeat the log."""
+        if source is FeatureNotificationError:
+            logging.getLogger(__name__).error("Internal error in a notification", exc_info=sys.exception())
 
     def supports(self, capability: str) -> bool:
         """Whether the editor has a capability, such as "window.work_done_progress"."""
@@ -128,15 +130,14 @@ class Server(LanguageServer):
             return await self._view(uri, path) if path and (opened or is_model_path(path)) else None
         path = opened.text.path
         store = self.ide.sources if opened.kind is Kind.SOURCE else self.ide.models
-        while (analysed := self._analysis_of(opened.kind, path)) is None or text_of(
-            analysed
-        ) is not opened.text:
-            job = self.scheduler.job(store.key(path))
+        while True:
+            # A job leaves the queue after it has stored its result, so the order of these two matters.
+            job, analysed = self.scheduler.job(store.key(path)), self._analysis_of(opened.kind, path)
+            if analysed and text_of(analysed) is opened.text:
+                return analysed
             if job is None or self.documents.by_path.get(path) is not opened:
-                analysed = self._analysis_of(opened.kind, path)
-                return analysed if analysed and text_of(analysed) is opened.text else None
+                return None
             await _end_of(job)
-        return analysed
 
     async def model_document(self, uri: str) -> ModelDocument | None:
         """Like `document`, for requests that we leave to the user's Python server in Python files."""

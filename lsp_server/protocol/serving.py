@@ -1,7 +1,7 @@
 """Puts the server together and runs it on standard input and output."""
 
 import asyncio
-import gc
+import json
 import logging
 import os
 import sys
@@ -31,18 +31,17 @@ def create_server() -> Server:
 
 def serve() -> int:
     """Returns the exit status once the editor says to exit, or goes away."""
-    # The protocol gets the real streams to itself, so that a stray print cannot corrupt them.
+    # The protocol gets the real streams to itself, so that no stray print or child process can corrupt them.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
-    logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
+    for logger in ("pygls.protocol.json_rpc", "pygls.io_"):
+        logging.getLogger(logger).addFilter(_is_unexpected)
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(_STACK_BYTES)
-    server = create_server()
-    # What has been imported stays for good, so collections need not look at it again.
-    gc.freeze()
-    return asyncio.run(_run(server, incoming, outgoing))
+    return asyncio.run(_run(create_server(), incoming, outgoing))
 
 
 async def _run(server: Server, incoming: BinaryIO, outgoing: BinaryIO) -> int:
@@ -68,6 +67,5 @@ async def _run(server: Server, incoming: BinaryIO, outgoing: BinaryIO) -> int:
 def _is_unexpected(record: logging.LogRecord) -> bool:
     """pygls logs a traceback for each refusal or malformed message, and warns of late cancellations."""
     error = record.exc_info[1] if record.exc_info else None
-    return not isinstance(error, JsonRpcException) and not str(record.msg).startswith(
-        ("Cancel notification", "Unable to deserialize")
-    )
+    is_refusal = isinstance(error, JsonRpcException | json.JSONDecodeError | UnicodeDecodeError)
+    return not is_refusal and not str(record.msg).startswith(("Cancel notification", "Unable to deserialize"))

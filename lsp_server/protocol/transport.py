@@ -40,6 +40,9 @@ class Transport(LanguageServerProtocol):
             del self.fm.builtin_features[method]
 
     def structure_message(self, data: dict[str, Any]) -> Any:
+        if data.get("method") == types.INITIALIZED and "jsonrpc" in data:
+            # Its parameters are empty, so hand-written clients tend to leave them out.
+            data["params"] = {}
         try:
             return super().structure_message(data)
         except JsonRpcException:

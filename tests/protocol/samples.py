@@ -2,7 +2,7 @@
 
 import os
 
-from tests.support.models import proto_of, save_model, with_header
+from tests.support.models import proto_of, with_header
 
 GOOD = (
     "net (float[batch, 3] x) => (float[batch, 1] y) <float[3, 1] w = {1, 2, 3}>\n{\n  y = MatMul (x, w)\n}\n"
@@ -20,14 +20,15 @@ outputs = session.run(["y"], {"x": np.zeros((1, 3), np.float32)})
 
 
 def export(path, model):
-    """Saves a model as if some time ago, so that the server does not wait for its writer."""
-    return backdate(save_model(path, model))
+    return write(path, (proto_of(model) if isinstance(model, str) else model).SerializeToString())
 
 
 def write(path, content):
+    """Writes a file in one step and as if some time ago, so that the server does not wait for its writer."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return backdate(path)
+    draft = path.with_name(f"{path.name}.part")
+    draft.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return backdate(draft).replace(path)
 
 
 def backdate(path):

@@ -90,11 +90,13 @@ def test_a_model_rewritten_or_deleted_while_it_is_read(editor, folder, slow_mode
 
 
 def test_edits_overtake_a_slow_model_and_requests_can_be_cancelled(editor, folder, slow_model):
-    slow = export(folder / "slow.onnx", slow_model)
     editor.start(folder)
-    drawing = editor.ask("workspace/executeCommand", command="onnx-lsp.graph", arguments=[slow.as_uri()])
-    editor.open(model := folder / "net.onnxtxt", TEXT_MODEL)
-    editor.notify("$/cancelRequest", id=drawing)
+    slow = export(folder / "slow.onnx", slow_model)
+    with editor.at_once():
+        drawing = editor.ask("workspace/executeCommand", command="onnx-lsp.graph", arguments=[slow.as_uri()])
+        editor.open(model := folder / "net.onnxtxt", TEXT_MODEL)
+        editor.notify("$/cancelRequest", id=drawing)
+        editor.touched(slow)
     assert code_of(editor, drawing) == CANCELLED
     editor.expect(slow, "shape-mismatch")
     assert editor.sent("textDocument/publishDiagnostics")[0]["uri"] == model.as_uri()
@@ -103,8 +105,10 @@ def test_edits_overtake_a_slow_model_and_requests_can_be_cancelled(editor, folde
 def test_shutdown_during_work(editor, folder, slow_model):
     slow = export(folder / "slow.onnx", slow_model)
     editor.start(folder)
-    drawing = editor.ask("workspace/executeCommand", command="onnx-lsp.graph", arguments=[slow.as_uri()])
-    assert editor.request("shutdown") is None
+    with editor.at_once():
+        drawing = editor.ask("workspace/executeCommand", command="onnx-lsp.graph", arguments=[slow.as_uri()])
+        shutdown = editor.ask("shutdown")
+    assert editor.reply(shutdown) is None
     assert code_of(editor, drawing) == CANCELLED
     assert code_of(editor, editor.ask("workspace/symbol", query="")) == INVALID_REQUEST
     editor.notify("exit")

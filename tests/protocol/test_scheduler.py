@@ -54,6 +54,26 @@ def test_only_a_newer_version_cancels_a_job(scheduler):
     assert scheduler.job("model") is None
 
 
+def test_a_job_that_is_asked_for_while_it_runs_runs_again(scheduler):
+    runs = []
+
+    def work():
+        runs.append(len(runs))
+        if runs == [0]:
+            scheduler.submit("model", Priority.NEEDED, work, supersede=False)
+
+    scheduler.submit("model", Priority.NEEDED, work)
+    scheduler.run_due()
+    assert runs == [0, 1]
+
+
+def test_a_queued_job_that_the_user_now_waits_for_passes_a_long_request(scheduler):
+    scheduler.submit("model", Priority.BACKGROUND, lambda: released.set())
+    job, released = long_job(scheduler, "drawing", Priority.INTERACTIVE)
+    scheduler.submit("model", Priority.INTERACTIVE, lambda: None, supersede=False)
+    assert job.outcome.result(60) == "finished"
+
+
 def test_a_failing_job_harms_no_other(scheduler):
     job, released = long_job(scheduler, "model", Priority.BACKGROUND)
     failing = scheduler.submit("edit", Priority.INTERACTIVE, lambda: 1 / 0)

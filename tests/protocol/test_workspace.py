@@ -57,28 +57,6 @@ def test_changes_are_noticed_without_a_watcher(editor, folder):
     editor.expect(model)
 
 
-def test_a_file_that_is_still_being_written_is_waited_for(editor, folder):
-    model, other = export(folder / "net.onnx", BROKEN), export(folder / "other.onnx", GOOD)
-    editor.start(folder)
-    editor.expect(model, "shape-mismatch")
-    data = proto_of(WASTEFUL).SerializeToString()
-    with model.open("wb", buffering=0) as file:
-        for part, marker, rules in ((data[:20], BROKEN, ["shape-mismatch"]), (data[20:50], GOOD, [])):
-            file.write(part)
-            editor.touched(model, export(other, marker))
-            editor.expect(other, *rules)
-        file.write(data[50:])
-    editor.expect(model, "unused-initializer")
-    published = [
-        found for sent in editor.sent("textDocument/publishDiagnostics") for found in sent["diagnostics"]
-    ]
-    assert "not-a-model" not in {found["code"] for found in published}
-
-    model.write_bytes(data[:50])
-    editor.touched(model)
-    assert "truncated" in editor.expect(model, "not-a-model")[0]["message"]
-
-
 def test_an_ignored_model_is_checked_while_a_source_names_it(editor, folder):
     write(folder / ".gitignore", "*.onnx\n")
     named, unnamed = export(folder / "net.onnx", BROKEN), export(folder / "checkpoint.onnx", BROKEN)

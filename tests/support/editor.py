@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import contextmanager
 
 PATIENCE_SECONDS = int(os.environ.get("ONNX_LSP_TEST_PATIENCE", "120"))
 CAPABILITIES = {
@@ -38,6 +39,7 @@ class Editor:
             [*command, "serve", "--stdio"], stdin=pipe, stdout=pipe, stderr=self.log
         )
         self.settings = {}
+        """None leaves the server's questions about them unanswered."""
         self.choose = lambda actions: None
         self.diagnostics = {}
         self.notifications = []
@@ -46,7 +48,8 @@ class Editor:
         self.encoding = "utf-16"
         self._ids = itertools.count(1)
         self._arrival = threading.Condition()
-        self._writing = threading.Lock()
+        self._writing = threading.RLock()
+        self._is_holding_back = False
         self._has_ended = False
         threading.Thread(target=self._read, daemon=True).start()
 
@@ -73,6 +76,16 @@ class Editor:
     def send_bytes(self, body):
         with self._writing:
             self.process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+            if not self._is_holding_back:
+                self.process.stdin.flush()
+
+    @contextmanager
+    def at_once(self):
+        """Sends a few short messages in one write, so that a slow test cannot leave a pause between them."""
+        with self._writing:
+            self._is_holding_back = True
+            yield
+            self._is_holding_back = False
             self.process.stdin.flush()
 
     def send(self, **message):
@@ -185,7 +198,7 @@ class Editor:
         self.notifications.append(message)
         if method == "textDocument/publishDiagnostics":
             self.diagnostics[params["uri"]] = params["diagnostics"]
-        elif "id" in message:
+        elif "id" in message and not (method == "workspace/configuration" and self.settings is None):
             result = None
             if method == "workspace/configuration":
                 result = [self.settings for _ in params["items"]]

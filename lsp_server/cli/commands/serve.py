@@ -1,8 +1,11 @@
 """`onnx-lsp serve`."""
 
 import argparse
+import gc
 import os
 import sys
+
+from lsp_server.base.work import collector_paused
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +16,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(_options: argparse.Namespace) -> int:
-    from lsp_server.protocol.serving import serve
+    with collector_paused():
+        from lsp_server.protocol.serving import serve
+
+        # What has been imported stays for good, so no collection need ever look at it.
+        gc.freeze()
 
     status = serve()
     sys.stderr.flush()

@@ -1,0 +1,76 @@
+"""Editors other than ours, down to a script that sends as little as it can."""
+
+import os
+
+import pytest
+
+from tests.protocol.samples import BROKEN, CALLER, GOOD, TEXT_MODEL, WASTEFUL, export, write
+
+
+@pytest.mark.parametrize("is_initialized", [True, False])
+def test_a_client_with_no_capabilities_and_only_a_root(editor, folder, is_initialized):
+    model = export(folder / "net.onnx", BROKEN)
+    editor.request("initialize", rootUri=folder.as_uri(), capabilities={})
+    if is_initialized:
+        editor.send(method="initialized")
+    editor.expect(model, "shape-mismatch")
+    editor.touched(export(model, GOOD))
+    editor.expect(model)
+    assert {message["method"] for message in editor.notifications} == {"textDocument/publishDiagnostics"}
+
+
+def test_without_a_workspace_open_files_and_their_models_are_checked(editor, folder):
+    model = export(folder / "net.onnx", BROKEN)
+    editor.start()
+    editor.open(source := folder / "run.py", CALLER)
+    editor.expect(source, "model-has-errors")
+    editor.expect(model, "shape-mismatch")
+    export(model, GOOD)
+    editor.expect(source)
+    editor.expect(model)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links")
+def test_a_root_behind_a_link_keeps_the_editors_spelling(editor, folder, tmp_path):
+    (link := tmp_path / "link").symlink_to(folder)
+    model = export(link / "net.onnx", BROKEN)
+    resolved = 'str(Path(__file__).resolve().parent / "net.onnx")'
+    source = write(link / "run.py", "from pathlib import Path\n" + CALLER.replace('"net.onnx"', resolved))
+    editor.start(link)
+    editor.expect(source, "model-has-errors")
+    editor.expect(model, "shape-mismatch")
+    editor.touched(export(folder / "net.onnx", GOOD))
+    editor.expect(source)
+    assert set(editor.diagnostics) == {source.as_uri(), model.as_uri()}
+
+
+def test_settings_that_come_late_still_apply(editor, folder):
+    model = export(folder / "net.onnx", WASTEFUL)
+    editor.settings = None
+    editor.start(folder)
+    editor.expect(model, "unused-initializer")
+    [question] = [sent for sent in editor.notifications if sent["method"] == "workspace/configuration"]
+    editor.send(id=question["id"], result=[{"rules": {"unused-initializer": "off"}}] * 2)
+    editor.expect(model)
+
+
+def test_a_view_gets_diagnostics_while_it_is_open(editor, folder):
+    model = export(folder / "net.onnx", BROKEN)
+    view = model.as_uri().replace("file:", "onnx-view:") + ".onnxtxt"
+    editor.start(folder, workspace={"textDocumentContent": {"dynamicRegistration": True}})
+    editor.expect(model, "shape-mismatch")
+    editor.open(view, editor.request("workspace/textDocumentContent", uri=view)["text"])
+    editor.expect(view, "shape-mismatch")
+    editor.shut(view)
+    editor.expect(view)
+    editor.expect(model, "shape-mismatch")
+
+
+def test_a_binary_model_opened_as_a_file_gets_nothing_on_a_view(editor, folder):
+    model = export(folder / "net.onnx", BROKEN)
+    editor.start(folder)
+    editor.open(model, "")
+    editor.expect(model, "shape-mismatch")
+    editor.open(typed := folder / "typed.onnxtxt", TEXT_MODEL)
+    editor.expect(typed)
+    assert set(editor.diagnostics) == {model.as_uri(), typed.as_uri()}
