@@ -48,11 +48,11 @@ test("the first run says what is missing, then builds a private environment in o
   await vscode.screenshot("rule-page");
 
   await vscode.command("ONNX: Restart Language Server");
-  await vscode.serverIsRunning();
-  await vscode.problem("wrong-input-dtype").waitFor();
   await vscode.command("Welcome: Open Walkthrough");
   await vscode.pick("Get Started with ONNX");
   await vscode.page.getByText("Check code and models").first().waitFor();
+  await vscode.serverIsRunning();
+  await vscode.problem("wrong-input-dtype").waitFor();
   await vscode.screenshot("walkthrough");
 });
 

@@ -4,8 +4,8 @@ from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
-# A wheel carries the pages inside the package. A checkout has them among the docs.
-_FOLDERS = (_PACKAGE / "manual", _PACKAGE.parent / "docs" / "rules")
+# A wheel carries the docs inside the package. A checkout has them beside it.
+_FOLDERS = (_PACKAGE / "manual" / "rules", _PACKAGE.parent / "docs" / "rules")
 
 
 @cache
