@@ -7,6 +7,8 @@ from lsp_server.model.graph import Node
 from lsp_server.model.protos import text_of
 
 MOST_LEVELS = 32
+# What the dynamo exporter records for a node that its own passes added.
+_NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 _QUOTED = re.compile(r"'([^']*)'")
 
 
@@ -26,7 +28,7 @@ def _from_metadata(node: Node) -> tuple[str, ...]:
         scopes = [level.partition(": ")[0] for level in text_of(entry.value).split("/")]
     else:
         return ()
-    modules = list(dict.fromkeys(filter(None, scopes[:-1])))
+    modules = list(dict.fromkeys(scope for scope in scopes[:-1] if scope not in ("", _NO_MODULE)))
     return tuple(_within(outer, module) for outer, module in pairwise(["", *modules]))
 
 

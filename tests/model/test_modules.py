@@ -21,6 +21,7 @@ NAMESPACE = (
         ("node_3", "y", {"pkg.torch.onnx.name_scopes": "['', 'm', 'm.fc.0', 'linear']"}, ("m", "fc.0")),
         ("node_3", "y", {"pkg.torch.onnx.name_scopes": "['', 'mlp', 'mlp.0', 'linear']"}, ("mlp", "mlp.0")),
         ("node_3", "y", {"pkg.torch.onnx.name_scopes": "['', 'add']"}, ()),
+        ("node_3", "y", {"namespace": "_empty_nn_module_stack_from_metadata_hook: hook/add: aten.add"}, ()),
     ],
 )
 def test_module_path(name, output, metadata, expected):
