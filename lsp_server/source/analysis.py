@@ -4,11 +4,11 @@ from lsp_server.base.text import Text
 from lsp_server.base.work import collector_paused
 from lsp_server.source.facts import SourceAnalysis
 from lsp_server.source.host import Host
-from lsp_server.source.modules import leads_to_models
+from lsp_server.source.modules import Modules
 
 
 def analyse_source(text: Text, host: Host) -> SourceAnalysis:
-    if not leads_to_models(text, host):
+    if not Modules(host).leads_to_models(text):
         return SourceAnalysis()
     # The parser and the interpreter are slow to import, and checking a model needs neither.
     from lsp_server.source.checking import check_text

@@ -3,8 +3,10 @@
 from lsp_server.base.work import checkpoint
 
 MOST_STEPS = 80_000
-_MOST_IDLE_STEPS = 2500
-"""Calls that go on for so long without coming near a model are unlikely to."""
+_CAREFREE_STEPS = 2000
+"""Up to here every call is followed, however unlikely it is to matter."""
+_HOPEFUL_STEPS = 4000
+"""For this long after its last contact with a model, code is followed that may only lead to another."""
 MOST_DEPTH = 100
 """Of expressions, blocks and calls together. Each level takes a few frames of Python's own stack."""
 
@@ -16,12 +18,13 @@ class BudgetError(Exception):
 class Budget:
     """A step is about the work of evaluating one name."""
 
-    __slots__ = ("_idle_since", "depth", "steps")
+    __slots__ = ("depth", "last_contact", "steps")
 
     def __init__(self) -> None:
         self.steps = 0
         self.depth = 0
-        self._idle_since = 0
+        self.last_contact = -1
+        """The step at which the code last did something with a model."""
 
     def spend(self, steps: int = 1) -> None:
         checkpoint()
@@ -29,13 +32,16 @@ class Budget:
         if self.steps > MOST_STEPS or self.depth > MOST_DEPTH:
             raise BudgetError
 
-    def renew(self) -> None:
-        """To be called where the code does something with a model, and where a new part of it begins."""
-        self._idle_since = self.steps
+    def note_contact(self) -> None:
+        self.last_contact = self.steps
+
+    @property
+    def is_tight(self) -> bool:
+        return self.steps > _CAREFREE_STEPS
 
     @property
     def is_idle(self) -> bool:
-        return self.steps - self._idle_since > _MOST_IDLE_STEPS
+        return self.steps - self.last_contact > _HOPEFUL_STEPS
 
     @property
     def has_room_for_call(self) -> bool:

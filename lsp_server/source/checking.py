@@ -12,11 +12,14 @@ from lsp_server.source.interpreter.program import interpret
 from lsp_server.source.linking import is_foreign
 from lsp_server.source.machine import Machine
 from lsp_server.source.mentions import add_mentions
-from lsp_server.source.parsing.tree import parse
+from lsp_server.source.parsing.tree import MOST_CHARACTERS, parse
 from lsp_server.source.reporting import diagnose
 
 
 def check_text(text: Text, host: Host) -> SourceAnalysis:
+    if len(text.content) > MOST_CHARACTERS:
+        message = f"This file has more than {MOST_CHARACTERS:,} characters of code, so it is not checked"
+        return SourceAnalysis(diagnostics=(_limit_exceeded(text, message),))
     source = parse(text)
 
     def rerun(stand_ins: dict[Path, Path]) -> Trace:
@@ -45,8 +48,11 @@ def _path_marks(trace: Trace) -> Iterator[Mark]:
 
 
 def _limits(machine: Machine) -> list[Diagnostic]:
-    if machine.trace.is_whole or not machine.linker.has_links:
+    if machine.trace.is_whole or not machine.linker.link_count:
         return []
-    text = machine.trace.source.text
     message = "This file takes too many steps to follow, so only its first part is checked"
-    return [Diagnostic("limit-exceeded", Severity.HINT, message, Location(text, Span(0, 0)), text.path.name)]
+    return [_limit_exceeded(machine.trace.source.text, message)]
+
+
+def _limit_exceeded(text: Text, message: str) -> Diagnostic:
+    return Diagnostic("limit-exceeded", Severity.HINT, message, Location(text, Span(0, 0)), text.path.name)

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING
 from lsp_server.base.diagnostics import Fix, TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
-from lsp_server.source.parsing.tree import Source
 
 if TYPE_CHECKING:
     from lsp_server.source.events import Run, Trace
-    from lsp_server.source.parsing.tree import Place
+    from lsp_server.source.parsing.tree import Place, Source
     from lsp_server.source.signature import Port
     from lsp_server.source.values import Entry
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from lsp_server.base.text import Location
-from lsp_server.source.values import Array, Entry, Output, String, Symbol, Table, Value
+from lsp_server.source.values import Argument, Array, Entry, Output, String, Symbol, Table, Value
 
 if TYPE_CHECKING:
     from lsp_server.source.host import Host
@@ -34,11 +34,6 @@ class Context(NamedTuple):
 
     def guarded(self, guard: Guard) -> Context:
         return Context(self.calls, (*self.guards, guard), self.is_supposed)
-
-
-class Argument(NamedTuple):
-    value: Value
-    place: Place
 
 
 @dataclass(frozen=True, eq=False)

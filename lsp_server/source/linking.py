@@ -30,15 +30,12 @@ class Linker:
         self._script = script
         self._stand_ins = stand_ins
         self._links: dict[tuple[Path, bool, Trust], Link | None] = {}
-
-    @property
-    def has_links(self) -> bool:
-        return any(self._links.values())
+        self.link_count = 0
 
     def resolve(self, text: str) -> Resolution:
         if HOLE in text or "://" in text:
             return Resolution(self._guess(text))
-        candidates = self._candidates(text, self.folders)
+        candidates = self.candidates(text)
         found = [path for path in candidates if self.host.is_file(path)]
         if found:
             return Resolution(found[0], len(found) == 1)
@@ -46,7 +43,7 @@ class Linker:
 
     def resolve_choice(self, text: str, script: Path) -> Resolution:
         """The path in a `model=` comment is relative to the file that holds it, or else to the root."""
-        candidates = self._candidates(text, (script.parent, self.host.root))
+        candidates = _candidates(text, (script.parent, self.host.root))
         found = next((path for path in candidates if self.host.is_file(path)), None)
         return Resolution(found, True) if found else Resolution(tried=candidates)
 
@@ -58,20 +55,15 @@ class Linker:
         if key not in self._links:
             known = self.host.model(path)
             self._links[key] = Link(path, known, known.model, *key[1:]) if known and known.model else None
+            self.link_count += self._links[key] is not None
         return self._links[key]
 
     def change_folder(self, path: String | None) -> None:
         text = path.known if path else None
-        self.folders = self._candidates(text, self.folders) if text is not None else ()
+        self.folders = self.candidates(text) if text is not None else ()
 
-    def _candidates(self, text: str, folders: Sequence[Path]) -> tuple[Path, ...]:
-        text = text.replace("\\", "/")
-        # On Windows, a look at such a path goes out to the network.
-        if text.startswith("//"):
-            return ()
-        if os.path.isabs(text):
-            return (absolute(text),)
-        return tuple(dict.fromkeys(absolute(folder / text) for folder in folders))
+    def candidates(self, text: str) -> tuple[Path, ...]:
+        return _candidates(text, self.folders)
 
     def _guess(self, text: str) -> Path | None:
         """The model whose path ends most like `text`, unless several do."""
@@ -83,6 +75,16 @@ class Linker:
             (_shared(path.parts[::-1], wanted), path.parent == self._script.parent) for path in namesakes
         ]
         return namesakes[scores.index(max(scores))] if scores and scores.count(max(scores)) == 1 else None
+
+
+def _candidates(text: str, folders: Sequence[Path]) -> tuple[Path, ...]:
+    text = text.replace("\\", "/")
+    # On Windows, a look at such a path goes out to the network.
+    if text.startswith("//"):
+        return ()
+    if os.path.isabs(text):
+        return (absolute(text),)
+    return tuple(dict.fromkeys(absolute(folder / text) for folder in folders))
 
 
 def is_foreign(path: Path) -> bool:

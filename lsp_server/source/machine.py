@@ -15,9 +15,11 @@ from lsp_server.source.budget import MOST_DEPTH, Budget
 from lsp_server.source.events import Context, Event, Guard, Trace
 from lsp_server.source.linking import Linker
 from lsp_server.source.marking import Marks
+from lsp_server.source.modules import Modules
 from lsp_server.source.parsing.tree import Place, Source
 from lsp_server.source.store import Moment, Store, World
-from lsp_server.source.values import UNKNOWN, Function, Scope, Value
+from lsp_server.source.survey import Survey
+from lsp_server.source.values import UNKNOWN, Array, Function, Scope, Value
 
 Evaluator = Callable[["Machine", Node], Value]
 Executor = Callable[["Machine", Node], bool]
@@ -43,6 +45,7 @@ class Frame:
     returns: Exits | None = None
     breaks: Exits | None = None
     continues: Exits | None = None
+    yields: list[Value] = field(default_factory=list)
 
 
 class Machine:
@@ -58,14 +61,20 @@ class Machine:
         self.context = Context()
         self.is_muted = False
         """Whether faults go unreported, because the code expects them or may never get here."""
-        self.modules: dict[Path, Scope | None] = {}
+        self.modules = Modules(trace.host)
+        self.scopes: dict[Path, Scope | None] = {}
         self.functions: dict[Node, Function] = {}
         """The latest function that each `def` of the analysed file made."""
         self.active: list[Node] = []
         self.entered: set[Node] = set()
-        self.call_counts: Counter[Node] = Counter()
+        self.survey = Survey(self.modules)
+        self.steps_spent: Counter[Node] = Counter()
+        self.futile: dict[Node, int] = {}
+        """The functions that are not worth another call, with the number of links when that was found."""
         self.skipped: set[Span] = set()
         """The code of the analysed file that a decided condition kept us out of."""
+        self.reshaped: dict[int, Array] = {}
+        """The arrays that were changed in place, by identity, since other names may hold them too."""
         self._exit_count = 0
         self._evaluators = evaluators
         self._executor = executor
@@ -104,7 +113,7 @@ class Machine:
             self.skipped.add(span)
 
     def record(self, event: Event) -> None:
-        self.budget.renew()
+        self.budget.note_contact()
         if not self.is_muted and event.link.is_firm:
             self.trace.events.append(event)
 

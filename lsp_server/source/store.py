@@ -58,6 +58,9 @@ class Change(NamedTuple):
     has_added: bool = False
 
 
+_NO_CHANGE = Change()
+
+
 class Store:
     def __init__(self, budget: Budget) -> None:
         self.clock = 0
@@ -122,6 +125,8 @@ class Store:
 
     def merge(self, since: Moment, worlds: Sequence[World], is_about_model: bool = False) -> Change:
         """Makes the state one that holds whichever of the paths was taken."""
+        if len(self._log) == since.position and not any(world.changes for world in worlds):
+            return _NO_CHANGE
         before = dict(reversed(self._log[since.position :]))
         for world in worlds:
             for slot in world.changes:
@@ -130,7 +135,7 @@ class Store:
         # Contents come first, since joining two variables reads the contents of what they hold.
         for slot, old in sorted(before.items(), key=lambda item: item[0][1] != CONTENTS):
             cell, name = slot
-            versions = (world.changes.get(slot, old) for world in worlds if cell.born < world.clock)
+            versions = [changes.get(slot, old) for changes, clock in worlds if cell.born < clock]
             if not (values := [value for value in versions if value is not None]):
                 continue
             joined = self.join_all(values, is_about_model and name != CONTENTS)
@@ -147,7 +152,9 @@ class Store:
 
     def join_all(self, values: Sequence[Value], is_about_model: bool = False) -> Value:
         """With `is_about_model`, a flag or a name that differs between the values tells about the model."""
-        joined = reduce(self.join, values) if values else UNKNOWN
+        if len(values) < 2:
+            return values[0] if values else UNKNOWN
+        joined = reduce(self.join, values)
         is_flag = isinstance(joined, Number | String) or joined is UNKNOWN
         return (
             ABOUT_MODEL if is_about_model and is_flag and any(value != joined for value in values) else joined

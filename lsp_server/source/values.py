@@ -197,6 +197,11 @@ class Maybe(NamedTuple):
     value: Value
 
 
+class Argument(NamedTuple):
+    value: Value
+    place: Place
+
+
 class Slice(NamedTuple):
     start: Value
     stop: Value
@@ -225,6 +230,14 @@ class FileContent(NamedTuple):
 class Method(NamedTuple):
     receiver: Value
     function: Function | str
+
+
+class Partial(NamedTuple):
+    """What `functools.partial` returns."""
+
+    callee: Value
+    arguments: tuple[tuple[str | None, Argument], ...]
+    """Each with its keyword, if it has one."""
 
 
 class Parent(NamedTuple):
@@ -325,13 +338,14 @@ class Function:
     defaults: dict[str, Value]
     decorators: frozenset[str] = frozenset()
     is_opaque: bool = False
-    """Whether calling it does something else than run its body, as with a generator or a wrapper."""
+    """Whether a decorator may make a call do something else than run the body."""
+    is_generator: bool = False
     owner: Class | None = None
 
 
 Value: TypeAlias = (
     Plain | Number | String | Symbol | Array | Row | Table | External | Imported | Maybe | Slice | Session
-    | PortInfo | FileContent | Method | Parent | Binding | Cell | Class | Function
+    | PortInfo | FileContent | Method | Partial | Parent | Binding | Cell | Class | Function
 )  # fmt: skip
 
 
@@ -349,6 +363,13 @@ def unknown_from(*values: Value) -> Value:
 
 def present(value: Value) -> Value:
     return value.value if isinstance(value, Maybe) else value
+
+
+def function_in(value: Value) -> Function | None:
+    """The user's function that calling the value would run."""
+    callee = value.callee if isinstance(value, Partial) else value
+    function = callee.function if isinstance(callee, Method) else callee
+    return function if isinstance(function, Function) else None
 
 
 def number(value: float | None, kind: type = int) -> Value:

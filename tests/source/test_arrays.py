@@ -21,9 +21,11 @@ FILLERS = {
     "key": choices("0; -1; :; 1:; :2; ::-1; ::2; None; ...; np.newaxis; [0, 0]; -2:; 5:; np.int64(0)"),
     "sign": choices("+; -; *; /; //; %; **; >; ==; &"),
     "reduction": choices("mean; sum; max; min; std; argmax; any; prod"),
-    "function": choices("sqrt; exp; abs; log; tanh; square; round; flip; copy; ravel; squeeze; transpose"),
+    "function": choices(
+        "sqrt; exp; abs; log; tanh; square; round; flip; copy; ravel; squeeze; transpose; floor"
+    ),
     "conversion": choices("array; asarray; ascontiguousarray; atleast_2d; zeros_like; float32; int64; uint8"),
-    "joining": choices("stack; concatenate; vstack; hstack; array"),
+    "joining": choices("stack; concatenate; vstack; hstack; array; column_stack; dstack"),
     "pairing": choices("maximum; minimum; add; divide; multiply; subtract"),
 }
 NUMPY_STARTS = choices("""
@@ -49,6 +51,8 @@ NUMPY_STEPS = choices("""
     np.pad({a}, 1); np.pad({a}, (0, 2)); np.pad({a}, ((0, 0), (1, 2))); np.tile({a}, {shape})
     np.repeat({a}, 2, {axis}); {a}.repeat(2); np.ones({a}.shape[::-1], {a}.dtype); np.array({a}.tolist())
     np.full_like({a}, 2.5); np.ones_like({a}, dtype={dtype}); np.linalg.norm({a}, axis={axis})
+    np.append({a}, {b}); np.append({a}, {a}, axis={axis}); np.append({a}, {number}); {a}.cumsum({axis})
+    np.cumsum({a}); np.array_split({a}, 2, {axis})[0]; {a} @ np.eye(3); np.dot({a}, np.ones((3, 2), {dtype}))
     np.broadcast_to({a}, {shape}); np.zeros((len({a}), {a}.ndim, {a}.size))""")
 PARTLY_KNOWN = choices("""
     {a} * (hide({b}) > 0); np.array([hide({a}) != 0]); {a} * max(hide(1), 2.5); {a} / float(hide(2))
@@ -66,6 +70,7 @@ IMAGE_FILLERS = {
 IMAGE_STARTS = choices("""np.zeros((6, 4, 3), np.uint8); np.zeros((6, 4), np.uint8); np.zeros((6, 4, 1), 'f')
     np.zeros((6, 4, 4), {dtype}); hide(np.zeros((6, 4, 3), np.uint8))""")
 OPENCV_STEPS = choices("""cv2.resize({a}, {size}); cv2.resize({a}, None, fx=2, fy=2); cv2.flip({a}, 1)
+    cv2.split({a})[0]; cv2.merge(cv2.split({a})[::-1]); cv2.merge([{a}, {a}])
     cv2.resize({a}, (0, 0), fx=2, fy=2); cv2.cvtColor({a}, cv2.COLOR_{code}); {a}.astype({dtype})
     cv2.copyMakeBorder({a}, 1, 2, 3, 0, cv2.BORDER_CONSTANT); cv2.GaussianBlur({a}, (3, 3), 0)
     cv2.warpAffine({a}, np.eye(2, 3), {size}); cv2.dnn.blobFromImage({a}, 1 / 255, {size})[0].T

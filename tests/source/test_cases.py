@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from lsp_server.api.document import open_document
+from lsp_server.base.diagnostics import Severity
 from lsp_server.base.settings import Settings
-from lsp_server.source import rule_pages
+from lsp_server.source import budget, rule_pages
+from lsp_server.source.interpreter import thrift
 from tests.source.projects import MODELS, read_cases
 from tests.support.cases import assert_diagnostics
 
@@ -17,21 +19,63 @@ CASES = {
     for path in sorted((Path(__file__).parent / "cases").glob("*.md"))
     for title, files in read_cases(path)
 }
+PAIRS = dict(read_cases(Path(__file__).parent / "pairs.md"))
+
+
+def analyse_files(project, files):
+    """Analyses the last of a case's files."""
+    *others, (name, code) = files.items()
+    for other, content in others:
+        project.write_models_for(content)
+        project.write(other, MODELS.get(content.strip(), content))
+    return project.analyse(code, name)
 
 
 @pytest.mark.parametrize("title", CASES)
 def test_case(project, title):
-    *others, (name, code) = CASES[title].items()
-    for other, content in others:
-        project.write_models_for(content)
-        project.write(other, MODELS.get(content.strip(), content))
-    text, analysis = project.analyse(code, name)
+    *_, (name, code) = CASES[title].items()
+    text, analysis = analyse_files(project, CASES[title])
     assert_diagnostics(text, analysis.diagnostics)
     needed = re.findall(r"\b(?:import|from) (cv2|PIL|torch)\b", "\n".join(CASES[title].values()))
     if "(not run)" not in title and all(map(find_spec, needed)):
         error = project.run(name)
         assert (error is not None) == ("# error:" in code), repr(error)
         assert not isinstance(error, NameError | SyntaxError | ImportError)
+
+
+@pytest.mark.parametrize("title", CASES)
+def test_passing_over_calls_adds_no_error(project, title, monkeypatch):
+    """The interpreter starts out as it is at the end of a very long file."""
+
+    def errors():
+        _, analysis = analyse_files(project, CASES[title])
+        return {(d.rule, d.location.span) for d in analysis.diagnostics if d.severity is Severity.ERROR}
+
+    in_full = errors()
+    monkeypatch.setattr(budget, "_CAREFREE_STEPS", -1)
+    monkeypatch.setattr(budget, "_HOPEFUL_STEPS", -1)
+    monkeypatch.setattr(thrift, "_MOST_SHORT_CHARACTERS", 0)
+    assert errors() <= in_full
+
+
+def test_a_fault_is_found_after_much_unrelated_code(project):
+    body = "    for item in items:\n        total = total + item.size * 2 if item.kind else total - 1\n" * 10
+    helpers = "".join(f"def tally{at}(items, total):\n{body}tally{at}(sys.argv, 0)\n" for at in range(300))
+    _, analysis = project.analyse(f'{helpers}ort.InferenceSession("rows.onnx").run(None, {{}})')
+    assert [d.rule for d in analysis.diagnostics] == ["missing-input"]
+
+
+@pytest.mark.parametrize("is_wrong", [False, True], ids=["right", "wrong"])
+@pytest.mark.parametrize("title", PAIRS)
+def test_pair(project, title, is_wrong):
+    files = {
+        name: re.sub("⟦(.*?)¦(.*?)⟧", r"\2" if is_wrong else r"\1", code)
+        for name, code in PAIRS[title].items()
+    }
+    _, analysis = analyse_files(project, files)
+    assert {d.rule for d in analysis.diagnostics} == ({title.partition(": ")[2]} if is_wrong else set())
+    if all(map(find_spec, re.findall(r"\b(?:import|from) (cv2|PIL)\b", files["main.py"]))):
+        assert (project.run() is not None) == is_wrong
 
 
 @pytest.mark.parametrize("page", rule_pages(), ids=lambda page: page.name)

@@ -74,6 +74,19 @@ def test_a_fix_imports_numpy_with_the_line_break_of_the_file(project):
     )
 
 
+def test_an_added_input_takes_its_sizes_from_an_array_of_the_right_shape(project):
+    project.write(
+        "trio.onnx",
+        "net (float[n, m] ids, float[n, m] a, float[n, m] b) => (float[n, m] y) { y = Sum (ids, a, b) }",
+    )
+    _, analysis = project.analyse("""
+        flat, ids = np.ones(5, "f"), np.ones((1, 5), "f")
+        ort.InferenceSession("trio.onnx").run(None, {"a": flat, "idss": ids})
+    """)
+    (fix,) = next(d.fixes for d in analysis.diagnostics if d.rule == "missing-input")
+    assert "np.zeros(ids.shape, " in fix.edits[0].new_text
+
+
 def test_an_expression_that_feeds_several_inputs_is_not_cast(project):
     project.write("mixed.onnx", "net (int64[1] a, float[1] b) => (float[1] y) { y = Relu (b) }")
     _, analysis = project.analyse(

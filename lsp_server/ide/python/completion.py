@@ -22,6 +22,7 @@ _LOADS = re.compile(r"(?:InferenceSession|onnx\.load(?:_model)?|readNetFromONNX)
 _PATH_VARIABLE = re.compile(r"(?i)[\w.]*(?:onnx\w*|model_?(?:path|file)\w*)(?:\s*:\s*\w+)?\s*=\s*$")
 _CHOICE = re.compile(r"#\s*onnx-lsp:\s*model\s*=\s*(.*)$")
 _FILLED_VARIABLE = re.compile(r"([\w.]+?)(?:(?:\s*:[^=]+)?\s*=|\.update\()\s*(?:dict)?$")
+_FEED_VARIABLE = re.compile(r"(?:\b|_)(?:feeds?(?:_dict)?|inputs)$")
 _MOST_PATHS = 200
 
 
@@ -142,9 +143,12 @@ class _Names:
         return self._nearest((mark.span, mark.model) for mark in named)
 
     def _of_variable(self, name: str) -> Signature | None:
-        """The model that a variable is fed to."""
-        feeds = self._document.analysis.feeds
-        return self._nearest(feed for feed in feeds if self._document.text[feed.span] == name)
+        """The model that a variable is fed to. A feed is written before its `run`, so its name counts too."""
+        feeds, marks = self._document.analysis.feeds, self._document.analysis.marks
+        fed = self._nearest(feed for feed in feeds if self._document.text[feed.span] == name)
+        if fed or not _FEED_VARIABLE.search(name):
+            return fed
+        return self._nearest((mark.span, mark.model) for mark in marks if mark.kind == "session")
 
     def _of_feed(self, display: Bracket, call: Bracket | None) -> Signature | None:
         """The model that a dict goes to: at once, through a variable, or by ways that the analysis saw."""

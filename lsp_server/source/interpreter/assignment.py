@@ -39,7 +39,7 @@ def _assign_attribute(machine: Machine, target: Node, value: Value) -> None:
     owner, name = field(target, "object"), machine.code(field(target, "attribute"))
     receiver = present(machine.evaluate(owner))
     if isinstance(receiver, Array) and name in ("shape", "dtype", "data"):
-        assign(machine, owner, Array(form=receiver.form))
+        machine.reshaped[id(receiver)] = receiver
     objects.set_attribute(machine, receiver, name, value)
 
 

@@ -2,17 +2,19 @@
 
 import posixpath
 import re
+from dataclasses import replace
 
 from tree_sitter import Node
 
-from lsp_server.source.events import Argument
-from lsp_server.source.interpreter import assignment, escapes, functions, objects
+from lsp_server.source.interpreter import assignment, escapes, functions, loops, objects, thrift
 from lsp_server.source.library import containers, dispatch
 from lsp_server.source.library.call import Call
 from lsp_server.source.machine import Machine
 from lsp_server.source.parsing.tree import field, parts, span_of
+from lsp_server.source.survey import WRITES_A_MODEL
 from lsp_server.source.values import (
     UNKNOWN,
+    Argument,
     Array,
     Class,
     Dict,
@@ -24,8 +26,11 @@ from lsp_server.source.values import (
     List,
     Method,
     Parent,
+    Partial,
+    Row,
     String,
     Value,
+    function_in,
     present,
     text_of,
     unknown_from,
@@ -38,7 +43,9 @@ _PRINTERS = frozenset({"debug", "info", "warning", "error", "exception", "log", 
 _MUTATORS = frozenset(
     {"setattr", "__setattr__", "map", "filter", "shuffle", "update", "setdefault", "append"}
 )
-_WRITES_A_MODEL = re.compile(r"export|save|quantize|convert|optimi[sz]e|write|dump|to_onnx|copy|move|rename")
+_FORWARDERS = {"to_thread": 0, "run_in_threadpool": 0, "submit": 1, "run_in_executor": 2}
+"""What calls a function on another thread, by the function's place among the arguments."""
+_MOST_MAPPED = 16
 EXPECTS_FAILURE = re.compile(r"(?i)raises|fail|suppress|expect")
 
 
@@ -56,6 +63,7 @@ def evaluate_call(machine: Machine, node: Node) -> Value:
         return call_value(function, _arguments(machine, node, machine.code(name)))
     call = _arguments(machine, node, machine.code(name))
     if isinstance(receiver, Array) and _changes_in_place(receiver, call.name):
+        machine.reshaped[id(receiver)] = receiver
         assignment.assign(machine, owner, Array(receiver.dtype, form=receiver.form))
     call.positional.insert(0, Argument(receiver, machine.place(owner)))
     result = dispatch.call_method(call) or _call_unknown(call)
@@ -127,6 +135,10 @@ def call_value(callee: Value, call: Call) -> Value:
             call = call.with_receiver(receiver)
             call.name = name
             return dispatch.call_method(call) or _call_unknown(call)
+        case Partial():
+            positional = [argument for name, argument in callee.arguments if name is None] + call.positional
+            keywords = {name: argument for name, argument in callee.arguments if name} | call.keywords
+            return call_value(callee.callee, replace(call, positional=positional, keywords=keywords))
         case Class():
             return objects.instantiate(callee, call)
         case Instance():
@@ -143,6 +155,12 @@ def _call_external(name: str, call: Call) -> Value:
     machine, frame = call.machine, call.machine.frame
     if handler := dispatch.FUNCTIONS.get(name):
         return handler(call)
+    if name == "functools.partial" and call.positional and not call.is_open:
+        return Partial(call[0], (*((None, given) for given in call.positional[1:]), *call.keywords.items()))
+    if name == "builtins.map" and len(call.positional) == 2 and functions.is_consumed_at_once(call):
+        return _map(call)
+    if name == "builtins.getattr" and len(call.positional) == 2 and (attribute := text_of(call[1])):
+        return objects.attribute(machine, call.positional[0].place, call[0], attribute)
     if name == "builtins.super":
         return (
             Parent(frame.receiver, frame.function.owner)
@@ -162,19 +180,37 @@ def _call_external(name: str, call: Call) -> Value:
     return unknown_from(*call.values())
 
 
+def _map(call: Call) -> Value:
+    machine, row = call.machine, containers.iterated(call[1])
+
+    def apply(item: Value) -> Value:
+        return call_value(call[0], Call(machine, call.place, [Argument(item, call.positional[1].place)]))
+
+    if row.items is not None and len(row.items) <= _MOST_MAPPED:
+        return Row(tuple(map(apply, row.items)))
+    results = []
+
+    def turn() -> bool:
+        results.append(apply(machine.store.element_of(row)))
+        return True
+
+    loops.repeat(machine, turn)
+    return Row(None, results[-1])
+
+
 def _call_unknown(call: Call) -> Value:
+    if (at := _FORWARDERS.get(call.name)) is not None and isinstance(call[at], Function | Method | Partial):
+        call_value(call[at], replace(call, positional=call.positional[at + 1 :], name=""))
+        return UNKNOWN
     values = list(call.values())
     if call.name in _PRINTERS:
         return UNKNOWN
-    if _WRITES_A_MODEL.search(call.name):
+    if WRITES_A_MODEL.search(call.name):
         _note_written(call, values)
     for value in values:
-        if isinstance(value, Function) or (
-            isinstance(value, Method) and isinstance(value.function, Function)
-        ):
-            _call_back(call, value)
-        else:
-            escapes.escape(call.machine, value)
+        escapes.escape(call.machine, value)
+        if function := function_in(value):
+            _call_back(call, function, value.callee if isinstance(value, Partial) else value)
     return unknown_from(*values)
 
 
@@ -187,17 +223,16 @@ def _note_written(call: Call, values: list[Value]) -> None:
         call.machine.trace.written.add(posixpath.basename(paths[-1]))
 
 
-def _call_back(call: Call, callback: Function | Method) -> None:
+def _call_back(call: Call, function: Function, callback: Value) -> None:
     """A function that is handed to unknown code may be called there, with any arguments."""
     machine, blind = call.machine, Call(call.machine, call.place, is_open=True)
-    function = callback.function if isinstance(callback, Method) else callback
-    if not isinstance(function, Function):
-        return
+    if isinstance(callback, Method):
+        blind = blind.with_receiver(callback.receiver)
     expects_failure = EXPECTS_FAILURE.search(call.name) is not None
     if expects_failure:
         machine.entered.add(function.place.node)
-    if functions.can_enter(machine, function):
+    if thrift.can_enter(machine, function):
         # A lambda is followed here or nowhere. A named function gets its turn after the file has run.
-        is_muted = expects_failure or function.place.node.type != "lambda"
-        blind = blind.with_receiver(callback.receiver) if isinstance(callback, Method) else blind
-        functions.run_perhaps(function, blind, is_muted)
+        functions.run_perhaps(function, blind, expects_failure or function.place.node.type != "lambda")
+    elif function.place.node not in machine.active:
+        thrift.pass_over(function, blind)

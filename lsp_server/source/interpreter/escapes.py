@@ -18,6 +18,7 @@ from lsp_server.source.values import (
     Maybe,
     Method,
     Options,
+    Partial,
     Row,
     Session,
     String,
@@ -61,15 +62,22 @@ def _reachable(value: Value) -> tuple[Value, ...]:
             return tuple(entry.value for entry in value.table.entries.values())
         case Maybe(value=inner) | Method(receiver=List() | Dict() | Binding() as inner):
             return (inner,)
+        case Partial():
+            return value.callee, *(argument.value for _, argument in value.arguments)
         case Binding():
             return value.inputs, value.outputs
     return ()
 
 
-def forget_attributes(machine: Machine, instance: Instance) -> None:
+def attributes_of(instance: Instance) -> dict[str, Value]:
     classes = (instance.of_class, *instance.of_class.bases) if instance.of_class else ()
-    inherited = {name: value for kin in classes for name, value in kin.scope.slots.items()}
-    for name, value in (inherited | instance.slots).items():
+    return {
+        name: value for kin in reversed(classes) for name, value in kin.scope.slots.items()
+    } | instance.slots
+
+
+def forget_attributes(machine: Machine, instance: Instance) -> None:
+    for name, value in attributes_of(instance).items():
         if isinstance(value, List | Dict):
             escape(machine, value, _MOST_DEPTH)
         if value is not UNKNOWN and not isinstance(value, Function):

@@ -1,7 +1,5 @@
 """The table of expressions, and those that have no module of their own."""
 
-from dataclasses import replace
-
 from tree_sitter import Node
 
 from lsp_server.source.interpreter import (
@@ -13,6 +11,7 @@ from lsp_server.source.interpreter import (
     literals,
     names,
     objects,
+    thrift,
 )
 from lsp_server.source.library import arrays, containers, operators
 from lsp_server.source.library.results import use_as_array, use_results
@@ -23,10 +22,12 @@ from lsp_server.source.values import (
     NONE,
     UNKNOWN,
     Array,
+    Dict,
     Number,
     Origin,
     Row,
     Slice,
+    String,
     Value,
     integer_of,
     number,
@@ -37,6 +38,8 @@ from lsp_server.source.values import (
 
 def _marked(machine: Machine, node: Node, value: Value) -> Value:
     if type(value) in MARKED_TYPES:
+        if reshaped := machine.reshaped.get(id(value)):
+            return Array(form=reshaped.form)
         machine.marks.add_value(machine.frame.source, span_of(node), value)
     return value
 
@@ -48,7 +51,8 @@ def _stamped(machine: Machine, node: Node, value: Value) -> Value:
         and value.dtype
         and (value.origin is None or value.origin.dtype != value.dtype)
     ):
-        return replace(value, origin=Origin(value.dtype, machine.place(node)))
+        origin = Origin(value.dtype, machine.place(node))
+        return Array(value.dtype, value.shape, value.leading, value.form, origin, value.output)
     return value
 
 
@@ -73,6 +77,8 @@ def _subscript(machine: Machine, node: Node) -> Value:
     if len(keys) > 1 or key is NONE or key == arrays.ELLIPSIS:
         use_as_array(machine, machine.place(owner), container, "this index")
         return unknown_from(container)
+    if isinstance(key, String):
+        use_as_array(machine, machine.place(owner), container, "this index")
     if (at := integer_of(key)) is not None:
         use_results(machine, machine.place(node), container, "index", at)
     item = containers.item_of(machine.store, container, key)
@@ -95,13 +101,15 @@ def _slice(machine: Machine, node: Node) -> Value:
 
 
 def _binary(machine: Machine, node: Node) -> Value:
-    left, right = (present(machine.evaluate(field(node, side))) for side in ("left", "right"))
+    left = present(machine.evaluate(field(node, "left")))
+    right = present(machine.evaluate(field(node, "right")))
     sign = field(node, "operator").type
     return _stamped(machine, node, operators.binary(machine, machine.place(node), sign, left, right))
 
 
 def _unary(machine: Machine, node: Node) -> Value:
     value, sign = machine.evaluate(field(node, "argument")), field(node, "operator").type
+    use_as_array(machine, machine.place(field(node, "argument")), value, f"'{sign}'")
     if isinstance(value, Array):
         return arrays.settled(value.cast(value.dtype))
     if not isinstance(value, Number) or value.kind is bool or sign == "~":
@@ -114,8 +122,17 @@ def _inner(machine: Machine, node: Node) -> Value:
 
 
 def _yield(machine: Machine, node: Node) -> Value:
-    for child in parts(node):
-        escapes.escape(machine, machine.evaluate(child))
+    value = machine.evaluate(given[0]) if (given := parts(node)) else NONE
+    if any(child.type == "from" for child in node.children):
+        value = machine.store.element_of(containers.iterated(value))
+    # The consumer sees a feed as it is now, and may have changed it by the time that the generator goes on.
+    machine.frame.yields.append(machine.store.new_dict(value.table) if isinstance(value, Dict) else value)
+    if isinstance(value, Dict):
+        machine.store.mutate(value, UNKNOWN)
+    else:
+        escapes.escape(machine, value)
+    if function := machine.frame.function:
+        thrift.forget_shared_containers(machine, function)
     return UNKNOWN
 
 

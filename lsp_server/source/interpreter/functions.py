@@ -7,19 +7,14 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from lsp_server.source.events import Context
-from lsp_server.source.interpreter import escapes
+from lsp_server.source.interpreter import escapes, thrift
 from lsp_server.source.library import containers
 from lsp_server.source.library.call import Call
 from lsp_server.source.machine import Exits, Frame, Machine
-from lsp_server.source.parsing.tree import field, parts
+from lsp_server.source.parsing.tree import field, parts, span_of
 from lsp_server.source.values import NONE, UNKNOWN, Function, Row, Scope, String, Table, Trust, Value
 
-TRANSPARENT_DECORATORS = frozenset(
-    {"staticmethod", "classmethod", "property", "cached_property", "lru_cache", "cache", "override", "final"}
-    | {"no_grad", "inference_mode", "cache_resource", "cache_data", "wraps", "dataclass"}
-)
-_MOST_CALLS = 150
-"""Of one function. Calls that double at every level would otherwise never end."""
+_CONSUMERS = frozenset({"list", "tuple", "dict", "set", "sorted", "next", "sum", "extend", "join"})
 _YIELD = re.compile(r"yield\b")
 
 
@@ -35,65 +30,69 @@ def _parameters(machine: Machine, definition: Node) -> Iterator[tuple[str, Node 
             )
 
 
-def define(machine: Machine, node: Node, decorators: frozenset[str] = frozenset()) -> Function:
+def define(machine: Machine, node: Node) -> Function:
     scope = machine.frame.scope
     written = list(_parameters(machine, node))
     parameters = tuple((text.lstrip("* "), text.count("*")) for text, _ in written)
     defaults = {text: machine.evaluate(default) for text, default in written if default}
     name = "" if node.type == "lambda" else machine.code(field(node, "name"))
-    is_generator = _YIELD.search(machine.frame.source.text.content, node.start_byte, node.end_byte)
-    is_opaque = bool(is_generator or decorators - TRANSPARENT_DECORATORS)
     closure = scope.parent if scope.is_class and scope.parent else scope
-    function = Function(name, machine.place(node), parameters, closure, defaults, decorators, is_opaque)
-    if machine.frame.source is machine.trace.source and name:
+    function = Function(name, machine.place(node), parameters, closure, defaults)
+    function.is_generator = _YIELD.search(machine.frame.source.text.content, *span_of(node)) is not None
+    if name:
+        machine.survey.add(name, function)
+    if name and machine.frame.source is machine.trace.source:
         machine.functions[node] = function
     return function
 
 
-def can_enter(machine: Machine, function: Function) -> bool:
-    node = function.place.node
-    if machine.budget.is_idle and (
-        len(machine.active) > 2 or machine.frame.source is not machine.trace.source
-    ):
-        return False
-    return (
-        node not in machine.active
-        and machine.budget.has_room_for_call
-        and machine.call_counts[node] < _MOST_CALLS
-    )
-
-
 def call_function(function: Function, call: Call) -> Value:
     machine = call.machine
-    if len(machine.active) < 2 and machine.frame.source is machine.trace.source:
-        machine.budget.renew()
-    if can_enter(machine, function) and not function.is_opaque:
-        machine.entered.add(function.place.node)
-        return run_body(function, call)
-    # A wrapper most likely passes its arguments on, but only its effects are safe to take from that.
-    if can_enter(machine, function):
+    if not thrift.can_enter(machine, function):
+        return thrift.pass_over(function, call)
+    if function.is_opaque or (function.is_generator and not is_consumed_at_once(call)):
+        # The body most likely gets these arguments, but only its effects are safe to take from that.
         run_perhaps(function, replace(call, is_open=True))
-    for value in call.rest(1 if function.owner and can_enter(machine, function) else 0):
-        escapes.escape(machine, value)
-    for argument in call.keywords.values():
-        escapes.escape(machine, argument.value)
-    return UNKNOWN
+        for value in list(call.values())[1 if function.owner else 0 :]:
+            escapes.escape(machine, value)
+        return UNKNOWN
+    machine.entered.add(function.place.node)
+    return run_perhaps(function, call, is_muted=False) if function.is_generator else run_body(function, call)
 
 
-def run_perhaps(function: Function, call: Call, is_muted: bool = True) -> None:
+def is_consumed_at_once(call: Call) -> bool:
+    """A generator that is stored runs later, when the state may be another."""
+    source, node = call.place
+    while (parent := node.parent) and parent.type == "argument_list" and (outer := parent.parent):
+        callee = outer.child_by_field_name("function")
+        if callee and source[callee].rpartition(".")[2] in _CONSUMERS:
+            return True
+        node = outer
+    return parent is not None and parent.type in ("for_statement", "for_in_clause", "yield", "list_splat")
+
+
+def run_perhaps(function: Function, call: Call, is_muted: bool = True) -> Value:
     """Follows a call that may or may not happen."""
+    results = []
 
     def run() -> bool:
         with call.machine.muted(is_muted):
-            run_body(function, call)
+            results.append(run_body(function, call))
         return True
 
     call.machine.fork([run, lambda: True])
+    return results[0]
 
 
 def run_body(function: Function, call: Call) -> Value:
+    started = call.machine.budget.steps
+    result = _result_of_body(function, call)
+    thrift.note_cost(call.machine, function, started, result)
+    return result
+
+
+def _result_of_body(function: Function, call: Call) -> Value:
     machine, (source, node) = call.machine, function.place
-    machine.call_counts[node] += 1
     returns = Exits(machine.store.now())
     frame = Frame(source, Scope(machine.store.clock, function.closure), function, call[0], returns)
     calls, guards, is_supposed = machine.context
@@ -109,6 +108,8 @@ def run_body(function: Function, call: Call) -> Value:
         is_about_model = machine.is_muted and not was_muted
     machine.active.pop()
     machine.store.merge(returns.since, returns.worlds)
+    if function.is_generator:
+        return Row(None, machine.store.join_all(frame.yields)) if frame.yields else UNKNOWN
     # A method that does nothing is there to be overridden.
     if function.owner and returns.values == [NONE]:
         return UNKNOWN

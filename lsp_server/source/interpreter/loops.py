@@ -41,7 +41,7 @@ def execute_while(machine: Machine, node: Node) -> bool:
             return machine.execute(statements)
 
     def run() -> bool:
-        _repeat(machine, turn)
+        repeat(machine, turn)
         return condition.type != "true"
 
     return _as_loop(machine, node, run)
@@ -80,7 +80,7 @@ def iterate(
             return body()
 
         with machine.muted(row.element is ABOUT_MODEL):
-            _repeat(machine, turn)
+            repeat(machine, turn)
     return True
 
 
@@ -97,7 +97,7 @@ def _turn(machine: Machine, body: Branch) -> bool:
     return reaches_end or bool(continues.worlds)
 
 
-def _repeat(machine: Machine, body: Branch) -> None:
+def repeat(machine: Machine, body: Branch) -> None:
     """Runs a body any number of times.
 
     Only the last pass speaks for every turn. The first speaks for the first turn, but a condition that we

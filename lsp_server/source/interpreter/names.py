@@ -8,7 +8,6 @@ from tree_sitter import Node
 from lsp_server.source.events import Context
 from lsp_server.source.library.strings import path_of
 from lsp_server.source.machine import Frame, Machine
-from lsp_server.source.modules import find_module, module_text
 from lsp_server.source.parsing.tree import Source, field, parse_imported, parts
 from lsp_server.source.values import UNKNOWN, External, Imported, Scope, String, Value
 
@@ -56,7 +55,7 @@ def resolved(machine: Machine, value: Value, depth: int = 0) -> Value:
     if found and found != value:
         return resolved(machine, found, depth + 1)
     submodule = value.path / value.name
-    return Imported(submodule) if module_text(machine.trace.host, submodule) else UNKNOWN
+    return Imported(submodule) if machine.modules.text(submodule) else UNKNOWN
 
 
 def _from_star_imports(machine: Machine, scope: Scope, name: str, depth: int = 0) -> Value | None:
@@ -68,21 +67,19 @@ def _from_star_imports(machine: Machine, scope: Scope, name: str, depth: int = 0
 
 
 def module_scope(machine: Machine, path: Path) -> Scope | None:
-    if path in machine.modules:
-        return machine.modules[path]
-    if len(machine.modules) >= _MOST_MODULES or not machine.budget.has_room_for_call:
+    if path in machine.scopes:
+        return machine.scopes[path]
+    if len(machine.scopes) >= _MOST_MODULES or not machine.budget.has_room_for_call:
         return None
-    text = module_text(machine.trace.host, path)
-    machine.modules[path] = None
+    text = machine.modules.text(path)
+    machine.scopes[path] = None
     if text is None or text.path == machine.trace.source.text.path:
         return None
     source = parse_imported(text)
-    scope = machine.modules[path] = new_module_scope(machine, source, path.name)
+    scope = machine.scopes[path] = new_module_scope(machine, source, path.name)
     # What a module does as it is imported is reported when that module is checked.
     with machine.inside(Frame(source, scope), Context()), machine.muted():
-        machine.budget.renew()
         machine.execute(parts(source.root))
-    machine.budget.renew()
     return scope
 
 
@@ -93,7 +90,7 @@ def new_module_scope(machine: Machine, source: Source, name: str) -> Scope:
 
 
 def _module(machine: Machine, name: str) -> Imported | External:
-    path = find_module(machine.trace.host, machine.frame.source.text.path, name)
+    path = machine.modules.find(machine.frame.source.text.path, name)
     return Imported(path) if path else External(name)
 
 

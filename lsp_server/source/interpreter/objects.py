@@ -2,7 +2,6 @@
 
 from tree_sitter import Node
 
-from lsp_server.source.events import Argument
 from lsp_server.source.interpreter import escapes, functions, names
 from lsp_server.source.library import dispatch
 from lsp_server.source.library.call import Call
@@ -12,6 +11,7 @@ from lsp_server.source.values import (
     FLOAT,
     NONE,
     UNKNOWN,
+    Argument,
     Array,
     Class,
     External,
@@ -55,6 +55,7 @@ def define_class(machine: Machine, node: Node) -> Class:
     for member in scope.slots.values():
         if isinstance(member, Function) and member.owner is None:
             member.owner = defined
+            machine.survey.add(defined.name, member)
     return defined
 
 

@@ -26,7 +26,6 @@ def interpret(source: Source, host: Host, stand_ins: Mapping[Path, Path]) -> Mac
     events, settled, uncalled = machine.trace.events, 0, Uncalled(machine)
     try:
         for statement in _top_level(source):
-            machine.budget.renew()
             # A notebook goes on to its next cell after one that stops.
             if not machine.execute([statement]) and not source.text.cells:
                 break

@@ -1,12 +1,11 @@
 """The table of statements, and those that have no module of their own."""
 
-import re
-
 from tree_sitter import Node
 
 from lsp_server.source.interpreter import (
     assignment,
     conditions,
+    decorators,
     escapes,
     functions,
     handlers,
@@ -20,7 +19,6 @@ from lsp_server.source.parsing.tree import field, parts, span_of
 from lsp_server.source.values import NONE
 
 _EXITS = ("sys.exit(", "exit(", "quit(", "os._exit(", "parser.error(", "pytest.skip(")
-_DECORATOR_NAME = re.compile(r"(\w*)\s*(?:\(|$)")
 _WITH_BLOCKS = frozenset(
     {"decorated_definition", "function_definition", "class_definition", "elif_clause", "else_clause"}
     | {"except_clause", "finally_clause"}
@@ -60,15 +58,17 @@ def _assert(machine: Machine, node: Node) -> bool:
 
 
 def _define(machine: Machine, node: Node) -> bool:
-    decorators: frozenset[str] = frozenset()
+    listed: list[Node] = []
     if node.type == "decorated_definition":
         *listed, node = parts(node)
-        decorators = frozenset(match[1] for d in listed if (match := _DECORATOR_NAME.search(machine.code(d))))
     name = machine.code(field(node, "name"))
     if node.type == "class_definition":
         names.bind(machine, name, objects.define_class(machine, node))
-    elif not decorators & {"setter", "deleter"}:
-        names.bind(machine, name, functions.define(machine, node, decorators))
+        return True
+    function = functions.define(machine, node)
+    decorators.decorate(machine, function, listed)
+    if not function.decorators & {"setter", "deleter"}:
+        names.bind(machine, name, function)
     return True
 
 

@@ -9,20 +9,14 @@ from collections import Counter, defaultdict
 
 from lsp_server.base.text import Span
 from lsp_server.source.events import Context, Event
-from lsp_server.source.interpreter import functions, objects
+from lsp_server.source.interpreter import functions, objects, thrift
 from lsp_server.source.interpreter.calls import EXPECTS_FAILURE
-from lsp_server.source.library import sessions
 from lsp_server.source.library.call import Call
 from lsp_server.source.machine import Machine
-from lsp_server.source.modules import leads_to_models, module_text
 from lsp_server.source.parsing.lines import TOKEN
-from lsp_server.source.values import Cell, Class, Function, Imported, Value
+from lsp_server.source.survey import names_a_model, outline_of
+from lsp_server.source.values import Cell, Class, Function, Value
 
-_WORD = re.compile(r"\w+")
-_USES_A_MODEL = sessions.METHOD_NAMES.union(
-    ("InferenceSession", "onnx", "dnn"),
-    ("bind_input", "bind_cpu_input", "bind_ortvalue_input", "bind_output"),
-)
 _CHANGES_STATE = re.compile(
     r"\b(?:global|nonlocal|setattr)\b|\] *=(?!=)|\.(?:append|extend|update|pop)\("
     r"|\.\w+ *[-+*/|,:]?=(?!=)"
@@ -38,9 +32,6 @@ class Uncalled:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._events: dict[tuple[Function, int], list[Event]] = {}
-        self._words: dict[Function, frozenset[str]] = {}
-        self._leads: set[str] = set(_USES_A_MODEL)
-        """The names through which a function may come to use a model."""
 
     def events(self) -> list[Event]:
         """Leaves out the functions that turned out to have a caller, even one in code that never runs."""
@@ -59,8 +50,6 @@ class Uncalled:
 
     def run(self) -> None:
         machine = self._machine
-        scope = machine.frame.scope
-        self._leads.update(name for name, value in scope.slots.items() if self._is_imported_lead(value))
         # For each function, how many changes the state had seen when it ran, or -1 if it had a caller.
         done: dict[Function, int] = {}
         changes = 0
@@ -69,62 +58,38 @@ class Uncalled:
                 is_wanted = function.place.node not in machine.entered
                 changes += is_wanted and self._run_function(function)
                 done[function] = changes if is_wanted else -1
-        for _ in range(_MOST_ROUNDS - 1 if machine.linker.has_links else 0):
+        for _ in range(_MOST_ROUNDS - 1 if machine.linker.link_count else 0):
             for function, seen in done.items():
-                if 0 <= seen < changes and self._uses_a_model(function):
+                if 0 <= seen < changes and machine.survey.leads_to_model(function):
                     changes += self._run_function(function)
                     done[function] = changes
-
-    def _is_imported_lead(self, value: Value) -> bool:
-        if not isinstance(value, Imported):
-            return False
-        host = self._machine.trace.host
-        texts = (module_text(host, path) for path in (value.path / (value.name or ""), value.path))
-        text = next(filter(None, texts), None)
-        return text is None or leads_to_models(text, host)
 
     def _waiting(self, done: dict[Function, int]) -> list[Function]:
         """Callers come first, since the functions that they reach then need no guessing."""
         machine = self._machine
         seen = {function.place.node for function in done}
         defined = [function for node, function in machine.functions.items() if node not in seen]
-        self._words |= {f: frozenset(_WORD.findall(f.place.code)) for f in defined if f not in self._words}
-        self._spread_leads()
         waiting = [f for f in defined if f.place.node not in machine.entered and self._matters(f)]
-        mentions = Counter(word for function in waiting for word in self._words[function] - {function.name})
+        mentions = Counter(word for f in waiting for word in outline_of(f).words - {f.name})
 
         def precedence(function: Function) -> tuple[bool, ...]:
-            is_method, is_far = function.owner is not None, not self._words[function] & _USES_A_MODEL
+            is_method, is_far = function.owner is not None, not names_a_model(function)
             return mentions[function.name] > 0, is_method, function.name != "__init__", is_far
 
         return sorted(waiting, key=precedence)
 
-    def _spread_leads(self) -> None:
-        waiting = dict(self._words)
-        while found := [function for function, words in waiting.items() if words & self._leads]:
-            self._machine.budget.spend(len(waiting) // 10)
-            for function in found:
-                del waiting[function]
-                self._leads.add(function.name)
-                if function.owner:
-                    self._leads.add(function.owner.name)
-            self._leads.discard("__init__")
-
-    def _uses_a_model(self, function: Function) -> bool:
-        return bool(self._words[function] & self._leads)
-
     def _matters(self, function: Function) -> bool:
         """Whether it may use a model, or change what a function that does will read."""
-        if self._uses_a_model(function):
+        survey = self._machine.survey
+        if survey.leads_to_model(function) or outline_of(function).may_write_model:
             return True
         if function.owner:
-            classes = (function.owner, *function.owner.bases)
-            is_near = any(kin.name in self._leads for kin in classes)
+            is_near = any(map(survey.class_leads_to_model, (function.owner, *function.owner.bases)))
         else:
             variables = function.closure.slots
             is_near = any(
                 word in ("global", "nonlocal") or isinstance(variables.get(word), Cell)
-                for word in self._words[function]
+                for word in outline_of(function).words
             )
         return is_near and _CHANGES_STATE.search(function.place.code) is not None
 
@@ -132,8 +97,7 @@ class Uncalled:
         """Tells whether it changed the state."""
         machine, has_changed = self._machine, False
         store, events = machine.store, machine.trace.events
-        machine.call_counts.clear()
-        machine.budget.renew()
+        machine.steps_spent.clear()
         with machine.inside(machine.frame, Context(is_supposed=True)):
             machine.is_muted = False
             count = len(events)
@@ -141,12 +105,19 @@ class Uncalled:
                 since, call = store.now(), Call(machine, function.place, is_open=True)
                 untouched = store.capture(since)
                 with machine.muted(any(map(EXPECTS_FAILURE.search, function.decorators))):
-                    if function.name != "__init__":
-                        functions.run_body(function, call.with_receiver(receiver) if receiver else call)
+                    self._call(function, call.with_receiver(receiver) if receiver else call)
                 has_changed |= any(store.merge(since, [untouched, store.capture(since)]))
                 self._events[function, at] = events[count:]
                 del events[count:]
         return has_changed
+
+    def _call(self, function: Function, call: Call) -> None:
+        if function.name == "__init__":
+            return
+        if thrift.can_enter(self._machine, function):
+            functions.run_body(function, call)
+        else:
+            thrift.pass_over(function, call)
 
     def _receivers(self, function: Function) -> list[Value | None]:
         owner = function.owner

@@ -94,7 +94,7 @@ def settled(array: Array) -> Array:
 def combine(operator: str, left: Value, right: Value) -> Value:
     """The result of an elementwise operator, or of a function such as `maximum`."""
     forms = {value.form for value in (left, right) if isinstance(value, Array)}
-    if operator == "@" or forms & {Form.ORT_VALUE}:
+    if Form.ORT_VALUE in forms:
         return UNKNOWN
     first, second = as_array(left), as_array(right)
     result = broadcast(first, second)
@@ -104,6 +104,17 @@ def combine(operator: str, left: Value, right: Value) -> Value:
     # An array that stands on the left is the one that the code is working on.
     origin = first.origin if isinstance(left, Array) else second.origin
     return settled(Array(dtype, result.shape, result.leading, origin=origin))
+
+
+def matrix_product(left: Value, right: Value) -> Value:
+    """Follows a product with a plain matrix on the right, as in a projection."""
+    if not all(isinstance(value, Array) and value.form is Form.ARRAY for value in (left, right)):
+        return UNKNOWN
+    first, second = as_array(left), as_array(right)
+    if not first.shape or second.shape is None or len(second.shape) != 2:
+        return UNKNOWN
+    dtype = dtypes.promoted(first.dtype, second.dtype)
+    return Array(dtype, (*first.shape[:-1], second.shape[1]), origin=first.origin)
 
 
 def _dtype_of_operation(

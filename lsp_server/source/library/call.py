@@ -1,12 +1,12 @@
 """The arguments of one call."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from lsp_server.source.events import Argument, SymbolUse
+from lsp_server.source.events import SymbolUse
 from lsp_server.source.machine import Machine
 from lsp_server.source.parsing.tree import Place
-from lsp_server.source.values import UNKNOWN, Symbol, Value, items_of, present
+from lsp_server.source.values import UNKNOWN, Argument, Symbol, Value, items_of, present
 
 
 @dataclass(slots=True)
@@ -45,8 +45,9 @@ class Call:
         yield from self.rest()
         yield from (argument.value for argument in self.keywords.values())
 
-    def with_receiver(self, receiver: Value, place: Place | None = None) -> "Call":
-        return replace(self, positional=[Argument(receiver, place or self.place), *self.positional])
+    def with_receiver(self, receiver: Value) -> "Call":
+        positional = [Argument(receiver, self.place), *self.positional]
+        return Call(self.machine, self.place, positional, self.keywords, self.is_open, self.name)
 
 
 Handler = Callable[[Call], Value]

@@ -213,6 +213,12 @@ def _dict(call: Call) -> Value:
     return result
 
 
+def _from_keys(call: Call) -> Value:
+    keys, value = iterated(call[0]).items, call.get(1) or NONE
+    pairs = UNKNOWN if keys is None else Row(tuple(Row((key, value)) for key in keys))
+    return call.machine.store.new_dict(updated(Table(), pairs))
+
+
 def _sequence(call: Call) -> Value:
     store = call.machine.store
     row = iterated(call[0]) if call.positional or call.is_open else Row(())
@@ -254,6 +260,7 @@ FUNCTIONS: dict[str, Handler] = {
     **dict.fromkeys(("builtins.dict", "collections.OrderedDict"), _dict),
     **{f"builtins.{name}": _sequence for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed")},
     **dict.fromkeys(("builtins.iter", "tqdm.tqdm", "tqdm.auto.tqdm"), lambda call: iterated(call[0])),
+    "builtins.dict.fromkeys": _from_keys,
     "builtins.zip": _zip,
     "builtins.enumerate": _enumerate,
     "builtins.next": _next,

@@ -131,6 +131,9 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
             return numpy.attribute(receiver, name)
         case String(is_path=True):
             return strings.path_attribute(receiver, name)
+        case String() if name == "value":
+            # We take the member of an enumeration for its value.
+            return receiver
         case PortInfo():
             return sessions.port_attribute(machine.store, receiver, name)
         case List() if name in _OF_ARRAYS_ALONE:

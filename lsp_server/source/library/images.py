@@ -107,6 +107,19 @@ def _blob(call: Call) -> Value:
     return Array(None if call.get(6, "ddepth") else "float32", (count, channels, *plane))
 
 
+def _split(call: Call) -> Value:
+    image = as_array(call[0])
+    plane, count = _resized_by_opencv(image.shaped(_plane(image)), _plane(image)), (image.shape or ())[2:]
+    return Row((plane,) * count[0]) if count in ((3,), (4,)) and count[0] else Row(None, plane)
+
+
+def _merge(call: Call) -> Value:
+    planes = [as_array(item) for item in items_of(call[0]) or ()]
+    if len(planes) < 2 or any(len(plane.shape or ()) != 2 for plane in planes):
+        return UNKNOWN
+    return _resized_by_opencv(planes[0].shaped((*_plane(planes[0]), len(planes))), _plane(planes[0]))
+
+
 def _read_frame(_: Call) -> Value:
     # A capture can be told to skip its conversion to three channels, so only the dtype is taken as known.
     return Row((UNKNOWN, Array("uint8", None, (None, None))))
@@ -175,6 +188,8 @@ FUNCTIONS: dict[str, Handler] = {
     "cv2.resize": _resize,
     "cv2.warpAffine": _warp,
     "cv2.warpPerspective": _warp,
+    "cv2.split": _split,
+    "cv2.merge": _merge,
     "cv2.cvtColor": _convert_colour,
     "cv2.copyMakeBorder": _make_border,
     "cv2.dnn.blobFromImage": _blob,

@@ -50,7 +50,6 @@ def _load(call: Call, given: Value | None, kind: Literal["session", "reading"]) 
             is_certain = path.trust <= Trust.PASSED and not machine.is_muted
             machine.trace.loads.append(Load(place.location, path.text, resolution, kind, is_certain))
     if link and link.is_firm:
-        machine.budget.renew()
         return link
     if chosen := chosen_link(machine, call.place, allows_general=True):
         return chosen
@@ -60,7 +59,10 @@ def _load(call: Call, given: Value | None, kind: Literal["session", "reading"]) 
 
 
 def _session(call: Call) -> Value:
-    return Session(_load(call, call.get(0, "path_or_bytes"), "session"))
+    link = _load(call, call.get(0, "path_or_bytes"), "session")
+    if link:
+        call.machine.budget.note_contact()
+    return Session(link)
 
 
 def _network(call: Call) -> Value:

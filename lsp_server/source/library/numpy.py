@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from lsp_server.source.library import dtypes, reshaping
-from lsp_server.source.library.arrays import MOST_RANK, as_array, broadcast, combine, settled
+from lsp_server.source.library.arrays import MOST_RANK, as_array, broadcast, combine, matrix_product, settled
 from lsp_server.source.library.call import Call, Handler, require_numbers
 from lsp_server.source.library.reshaping import axes_of, element_count, natural, sizes_of, subject
 from lsp_server.source.values import (
@@ -98,6 +98,17 @@ def _from_buffer(call: Call) -> Value:
     return Array(_dtype(call, 1, "float64"), (None,))
 
 
+def _from_text(call: Call) -> Value:
+    """With `dtype=None` or with names, the columns decide."""
+    given = call.get(1, "dtype")
+    return UNKNOWN if call.get(None, "names") else Array(dtypes.dtype_of(given) if given else "float64")
+
+
+def _if_inexact(dtype: str | None) -> str | None:
+    """What rounding makes of integers differs between versions of NumPy."""
+    return dtype if dtype and dtypes.is_inexact(dtype) else None
+
+
 def _random_spread(call: Call) -> Value:
     if not call.positional and not call.is_open:
         return FLOAT
@@ -168,6 +179,14 @@ def _reduce(result_dtype: Callable[[str | None], str | None], axis_at: int, call
     return settled(array.shaped(reshaping.without(shape, axes)))
 
 
+def _accumulate(call: Call) -> Value:
+    array, axis = subject(call), call.get(1, "axis")
+    array = array.cast(_dtype(call, 2, dtypes.of_sum(array.dtype)))
+    if axis in (None, NONE):
+        return array.shaped((element_count(array.shape),))
+    return array if array.shape and integer_of(axis) is not None else array.shaped(None)
+
+
 def _to_python(call: Call) -> Value:
     """`tolist` and `item`."""
     array = subject(call)
@@ -220,6 +239,7 @@ METHODS: dict[str, Handler] = {
     "squeeze": reshaping.squeeze,
     "repeat": reshaping.repeat,
     "clip": _clip,
+    "cumsum": _accumulate,
     "round": partial(_elementwise, lambda dtype: dtype),
     **_each("flatten ravel", reshaping.flatten),
     **_each("tolist item", _to_python),
@@ -250,10 +270,18 @@ _TOP_LEVEL: dict[str, Handler] = {
     **_each("abs absolute negative square around nan_to_num", METHODS["round"]),
     **_each("sqrt exp log log2 log10 log1p sin cos tanh", partial(_elementwise, dtypes.of_float_function)),
     **_each("moveaxis rollaxis", reshaping.move_axis),
-    **_each("concatenate concat vstack hstack", reshaping.concatenate),
+    **_each("concatenate concat vstack hstack column_stack dstack", reshaping.concatenate),
     **_each("atleast_1d atleast_2d", reshaping.at_least),
     **_each("frombuffer fromfile", _from_buffer),
     **_each("amax amin", METHODS["max"]),
+    **_each("split array_split", reshaping.split),
+    **_each("loadtxt genfromtxt", _from_text),
+    **_each("floor ceil trunc rint", partial(_elementwise, _if_inexact)),
+    **_each(
+        "matmul dot",
+        lambda call: UNKNOWN if call.keywords or call.rest(2) else matrix_product(call[0], call[1]),
+    ),
+    "append": reshaping.append,
     "copy": subject,
     "linalg.norm": partial(_reduce, dtypes.of_mean, 2),
     "arange": _arange,

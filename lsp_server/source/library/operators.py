@@ -90,7 +90,7 @@ def binary(machine: Machine, place: Place, sign: str, left: Value, right: Value)
     if sign == "+" and (isinstance(left, String) or isinstance(right, String)):
         return strings.concatenated([strings.string_of(left), strings.string_of(right)])
     if isinstance(left, Array) or isinstance(right, Array):
-        return arrays.combine(sign, left, right)
+        return arrays.matrix_product(left, right) if sign == "@" else arrays.combine(sign, left, right)
     if sign == "|" and isinstance(left, Dict):
         return machine.store.new_dict(containers.updated(left.table, right))
     sequence, other = (left, right) if row_of(left) else (right, left)

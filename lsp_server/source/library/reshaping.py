@@ -7,6 +7,7 @@ from lsp_server.source.library.arrays import MOST_RANK, as_array, common_shape
 from lsp_server.source.library.call import Call, require_numbers
 from lsp_server.source.values import (
     NONE,
+    Argument,
     Array,
     Form,
     Number,
@@ -165,6 +166,13 @@ def concatenate(call: Call) -> Array:
     wanted = call.get(1, "axis", "dim") or Number(int, 0)
     if call.name == "vstack":
         shapes = [None if shape is None else (1,) * (2 - len(shape)) + shape for shape in shapes]
+    elif call.name in ("column_stack", "dstack"):
+        rank = 2 if call.name == "column_stack" else 3
+        shapes = [
+            (*shape, 1)[: max(rank, len(shape))] if shape and len(shape) >= rank - 1 else None
+            for shape in shapes
+        ]
+        wanted = Number(int, rank - 1)
     elif call.name == "hstack":
         shapes = [(1,) if shape == () else shape for shape in shapes]
         wanted = Number(int, 0 if any(shape and len(shape) == 1 for shape in shapes) else 1)
@@ -175,6 +183,23 @@ def concatenate(call: Call) -> Array:
     lengths = [shape[axes[0]] if shape else None for shape in shapes]
     total = sum(length or 0 for length in lengths) if is_counted and None not in lengths else None
     return result.shaped(_replaced(common, axes[0], total))
+
+
+def append(call: Call) -> Array:
+    """Without an axis, both operands are flattened."""
+    pair: tuple[Array, ...] = subject(call), as_array(call.get(1, "values"))
+    axis = call.argument(2, "axis")
+    if axis is None or axis.value is NONE:
+        pair, axis = tuple(array.shaped((element_count(array.shape),)) for array in pair), None
+    arguments = [Argument(Row(pair), call.place), *([axis] if axis else [])]
+    return concatenate(Call(call.machine, call.place, arguments))
+
+
+def split(call: Call) -> Value:
+    array = subject(call)
+    axes = axes_of(call, call.get(2, "axis") or Number(int, 0), len(array.shape or ()))
+    piece = array.shaped(_replaced(array.shape, axes[0], None) if array.shape and axes else None)
+    return call.machine.store.new_list(Row(None, piece))
 
 
 def _replaced(shape: Shape, axis: int, size: int | None) -> Shape:

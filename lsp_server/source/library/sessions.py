@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from lsp_server.source.events import Argument, Run
+from lsp_server.source.events import Run
 from lsp_server.source.library import containers, dtypes
 from lsp_server.source.library.arrays import as_array
 from lsp_server.source.library.call import Call, Handler
@@ -14,6 +14,7 @@ from lsp_server.source.values import (
     ABOUT_MODEL,
     NONE,
     UNKNOWN,
+    Argument,
     Array,
     Binding,
     Dict,
@@ -172,12 +173,20 @@ def _ort_value(call: Call) -> Value:
     return as_array(call.get(0, "numpy_obj")).formed(Form.ORT_VALUE)
 
 
+def _shape_of_ort_value(call: Call) -> Value:
+    value = call[0]
+    if not isinstance(value, Array) or value.shape is None:
+        return UNKNOWN
+    return call.machine.store.new_list(Row(tuple(map(number, value.shape))))
+
+
 def _empty_ort_value(call: Call) -> Value:
     shape = natural(sizes_of(call, call.get(0, "shape")))
     return Array(dtypes.dtype_of(call.get(1, "element_type")), shape, form=Form.ORT_VALUE)
 
 
 ORT_VALUE_METHODS: dict[str, Handler] = {
+    "shape": _shape_of_ort_value,
     "numpy": lambda call: value.formed(Form.ARRAY) if isinstance(value := call[0], Array) else UNKNOWN,
 }
 FUNCTIONS: dict[str, Handler] = {

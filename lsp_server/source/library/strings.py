@@ -186,6 +186,13 @@ def _change_folder(call: Call) -> Value:
     return UNKNOWN
 
 
+def _extend_search_path(call: Call) -> Value:
+    folder, machine = text_of(call[call.name == "insert"]), call.machine
+    if folder is not None:
+        machine.modules.search_in(machine.linker.candidates(folder), is_first=call.name == "insert")
+    return UNKNOWN
+
+
 def path_attribute(path: String, name: str) -> Value:
     if name == "parent":
         return _parent(path)
@@ -228,6 +235,7 @@ PATH_METHODS: dict[str, Handler] = {
 FUNCTIONS: dict[str, Handler] = {
     "builtins.open": _open,
     "os.chdir": _change_folder,
+    **dict.fromkeys(("sys.path.insert", "sys.path.append"), _extend_search_path),
     "os.getcwd": lambda _: String("."),
     "os.path.join": lambda call: String(HOLE) if call.is_open else joined_path(call.rest(), is_path=False),
     "os.path.dirname": partial(_rewritten, _dirname),

@@ -17,9 +17,9 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import Fix, RulePage, Severity, TextEdit
 from lsp_server.base.wording import listed, quote
 from lsp_server.source import edits
-from lsp_server.source.events import Argument, Run, Trace
+from lsp_server.source.events import Run, Trace
 from lsp_server.source.rules.rule import Offence, Rule
-from lsp_server.source.values import Array, List, Row
+from lsp_server.source.values import Argument, Array, List, Row
 
 
 def check(trace: Trace) -> Iterator[Offence]:

@@ -24,6 +24,7 @@ from lsp_server.source import edits
 from lsp_server.source.events import Run, Trace
 from lsp_server.source.rules.rule import Offence, Rule
 from lsp_server.source.rules.unknown_input import strangers
+from lsp_server.source.rules.wrong_input_shape import conflict
 from lsp_server.source.signature import Port
 from lsp_server.source.values import Array, Dict, Entry, List
 
@@ -63,7 +64,7 @@ def _fix(trace: Trace, run: Run, missing: list[Port]) -> Fix | None:
 def _shape_code(run: Run, feed: Dict, port: Port) -> str:
     """Takes each dynamic size from an input that shares it."""
     sizes: dict[int | str | None, str] = {}
-    for other, entry in run.fed():
+    for other, entry in _well_shaped(run):
         variable, known = _variable_in_display(feed, entry), run.arrays.get(other.name, Array()).known_sizes
         if variable and other.dims == port.dims:
             return f"{variable}.shape"
@@ -74,6 +75,16 @@ def _shape_code(run: Run, feed: Dict, port: Port) -> str:
                 sizes[dim] = str(known[axis])
     codes = [str(dim) if isinstance(dim, int) else sizes.get(dim, "1") for dim in port.dims or ()]
     return f"({', '.join(codes)}{',' * (len(codes) == 1)})"
+
+
+def _well_shaped(run: Run) -> Iterator[tuple[Port, Entry]]:
+    """The entries whose sizes can be copied, even from under a misspelt key."""
+    ports = run.link.signature.inputs
+    misspelt = [(ports[meant], entry) for entry, meant in strangers(run).values() if meant in ports]
+    for port, entry in (*run.fed(), *misspelt):
+        array = run.arrays.get(port.name, entry.value)
+        if not isinstance(array, Array) or conflict(port, array) is None:
+            yield port, entry
 
 
 def _variable_in_display(feed: Dict, entry: Entry) -> str | None:

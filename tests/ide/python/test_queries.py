@@ -79,6 +79,7 @@ def test_hover_tells_namesakes_apart_by_the_whole_path(project):
         ('session.run(input_feed={}, output_names=["|', ["hidden"], '["hidden'),
         ('feed = {"ids": ids, "|"}\nsession.run(None, feed)', ["mask"], '"mask"}'),
         ('feed = {}\nfeed.update({"|"})\nsession.run(None, feed)', ["ids", "mask"], '({"ids"})'),
+        ('ort_inputs = {"|', ["ids", "mask"], '{"ids'),
         ('feed = {}\nfeed["|"]\nsession.run(None, feed)', ["ids", "mask"], 'feed["ids"]'),
         ('def f(x):\n    return session.run(None, x)\nf({"|": ids})', ["ids", "mask"], '{"ids": ids}'),
         ('binding = session.io_binding()\nbinding.bind_output("|")', ["hidden"], '("hidden")'),
