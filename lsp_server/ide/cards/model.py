@@ -13,10 +13,11 @@ from lsp_server.base.work import checkpoint
 from lsp_server.ide.cards import parts
 from lsp_server.ide.cards.dims import dim_names, dim_rows
 from lsp_server.ide.cards.node import macs_text, parameters_text
+from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 from lsp_server.model.values.stored import stored_tensor
-from lsp_server.shapes import Type
+from lsp_server.shapes import Inference, TensorType, Type, type_from_proto
 from lsp_server.shapes.costs import model_macs, model_parameters
 
 _PROPERTY_CHARACTERS = 40
@@ -38,7 +39,8 @@ def model_card(document: ModelDocument) -> str:
 def _description(document: ModelDocument, model: Model) -> str:
     inference, main = document.inference, model.main
     inputs = [(value.name, inference.type_of(value)) for value in main.required_inputs]
-    outputs = list(zip(main.output_names, map(inference.type_of, main.outputs), strict=True))
+    ports = zip(main.output_names, main.outputs, strict=True)
+    outputs = [(name, _output_type(inference, value)) for name, value in ports]
     names = dict.fromkeys([*dim_names(kind for _, kind in inputs + outputs), *inference.conditions])
     totals = [
         plural(model.node_count, "node"),
@@ -64,6 +66,13 @@ def _description(document: ModelDocument, model: Model) -> str:
             ]
         ),
     )
+
+
+def _output_type(inference: Inference, value: Value | None) -> Type:
+    """Nothing is inferred downstream of a fault, but a caller still wants to see what the model promises."""
+    inferred = inference.type_of(value)
+    is_unknown = isinstance(inferred, TensorType) and inferred.shape is None
+    return type_from_proto(value.declared) if is_unknown and value and value.declared else inferred
 
 
 def _size(document: ModelDocument, model: Model) -> str:

@@ -198,6 +198,11 @@ def test_faults_are_counted_under_the_settings_without_printing_the_model(tmp_pa
     assert "Faults" not in model_card(opened(tmp_path, broken, ignore=(Ignore(rules=("undefined-input",)),)))
 
 
+def test_an_output_after_a_fault_shows_its_declared_type():
+    document = document_of("net (float[2] a, float[3] b) => (float[n, 7] y) { y = Add (a, b) }")
+    assert "float32[n, 7]" in model_card(document)
+
+
 def test_a_file_that_is_no_model_says_why(tmp_path):
     (tmp_path / "net.onnx").touch()
     assert "is empty" in model_card(open_document(tmp_path / "net.onnx", Settings()))
