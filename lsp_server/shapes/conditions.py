@@ -1,6 +1,7 @@
 """What the graph needs of the dims of its inputs, in words."""
 
 import math
+from contextlib import suppress
 from itertools import groupby
 
 from lsp_server.base.wording import listed
@@ -48,8 +49,9 @@ class Conditions:
 def _equation_text(left: Dim, right: Dim) -> str:
     for dim, rounded in ((left, right), (right, left)):
         factor = math.gcd(*terms_of(rounded).values())
-        if isinstance(rounded, Expr) and factor > 1 and rounded == dim // factor * factor:
-            return f"{dim} is a multiple of {factor}"
+        with suppress(ArithmeticError):
+            if isinstance(rounded, Expr) and factor > 1 and rounded == dim // factor * factor:
+                return f"{dim} is a multiple of {factor}"
     return f"{left} is {right}"
 
 

@@ -15,6 +15,7 @@ from lsp_server.model.sites import Finding, Note, Site
 from lsp_server.shapes.call import Call, Detour, Reach
 from lsp_server.shapes.conditions import Conditions
 from lsp_server.shapes.declarations import dtype_conflicts
+from lsp_server.shapes.dims import Dim
 from lsp_server.shapes.explanation import explain
 from lsp_server.shapes.facts import Facts
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
@@ -62,6 +63,10 @@ class Walk:
         self._faults = 0
         self._disputed: set[Value] = set()
         """Values whose declared dtype is wrong. Their readers were written for it, so they stay quiet."""
+        self._conflicts: set[frozenset[Dim]] = set()
+        """The sizes that errors have set against each other."""
+        self._downstream: set[Value] = set()
+        """The values that depend on a node with such an error."""
 
     def run_nodes(self, graph: Graph) -> list[Type]:
         types = self.frame.types
@@ -138,8 +143,9 @@ class Walk:
             outputs = []
             message = report_bug(f"inferring the shapes of {node.label}", error)
             self.report(Finding(INTERNAL_ERROR, Severity.WARNING, message, node.site, node.subject))
-        for fault in call.remarks:
-            self._report_fault(call, fault)
+        if call.remarks or self._downstream:
+            for fault in self._without_echoes(call):
+                self._report_fault(call, fault)
         for slot, value in enumerate(node.outputs):
             if value is not None:
                 kind = settled(outputs[slot], node, value, self) if slot < len(outputs) else UNKNOWN
@@ -175,6 +181,16 @@ class Walk:
             self.report(finding)
             self._disputed.add(value)
         return kind
+
+    def _without_echoes(self, call: Call) -> list[Fault]:
+        """Leaves out a conflict that comes back downstream, as when a wrong size takes a residual path."""
+        is_downstream = not self._downstream.isdisjoint(call.node.reads)
+        faults = [f for f in call.remarks if not is_downstream or frozenset(f.sizes) not in self._conflicts]
+        conflicts = [frozenset(f.sizes) for f in faults if f.severity is Severity.ERROR and len(f.sizes) > 1]
+        if self.reach is Reach.CERTAIN and (conflicts or is_downstream):
+            self._conflicts.update(conflicts)
+            self._downstream.update(filter(None, call.node.outputs))
+        return faults
 
     def _report_fault(self, call: Call, fault: Fault) -> None:
         # Dtypes are checked when a model loads, and shapes when a node runs.

@@ -116,6 +116,7 @@ def test_sparse_indices(indices):
         (bytes(16), {"length": 8}, "needs 16 bytes, but its external data has 8"),
         (bytes(16), {"length": 0, "checksum": "ab"}, None),
         (bytes(16), {"basepath": "."}, "'basepath'"),
+        (bytes(16), {"sha256": "ab"}, "'sha256'"),
         (bytes(16), {"offset": "x"}, "not a number of bytes"),
         (b"version https://git-lfs.github.com/spec/v1\n", {"offset": 400}, "Git LFS pointer"),
     ],

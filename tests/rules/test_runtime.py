@@ -85,3 +85,9 @@ def test_operator_tests_get_no_error_and_no_false_warning():
         if runtime_warnings and load(case.model):
             false_alarms += runtime_warnings
     assert not false_alarms
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_lrn_needs_an_odd_size(size):
+    proto = proto_of(f"net (float[1, 4, 2, 2] x) => (float[1, 4, 2, 2] y) {{ y = LRN <size = {size}> (x) }}")
+    assert verdicts(proto) == ([] if load(proto) else [("warning", "unsupported-attribute")])

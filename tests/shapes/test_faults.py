@@ -29,6 +29,18 @@ def test_a_mismatch_is_reported_once_and_links_to_where_each_size_arose():
     ]
 
 
+def test_a_wrong_size_that_returns_by_a_residual_path_is_reported_once():
+    check("""
+    net (float[n, 3] x, float[2, 2] w, float[5] bias) => (float[n, 2] y, float[n, 2] z, float[n, 2] apart)
+    {
+      hidden = MatMul (x, w)      # error: shape-mismatch "3 is not 2"
+      projected = Gemm (hidden, w)
+      y = Add (x, projected)
+      z = Add (projected, bias)   # error: shape-mismatch "2 is not 5"
+      apart = MatMul (x, w)       # error: shape-mismatch "3 is not 2"
+    }""")
+
+
 @pytest.mark.parametrize(
     ("inputs", "nodes", "reason"),
     [
@@ -67,6 +79,11 @@ def test_a_mismatch_is_reported_once_and_links_to_where_each_size_arose():
             "float[1, n, 4] x, float[1, 1, n] z",
             "t = Constant <value_float = 50.0> ()  y = NonMaxSuppression (x, z, two, t)",
             "50 is not between 0 and 1",
+        ),
+        (
+            "float[3, n, 2] x, float[1, 6, 2] w",
+            'y = GRU <hidden_size = 2, activations = ["Relu"]> (x, w, w)',
+            "needs 2 for each direction",
         ),
         ("int64[n] x", "y = Sqrt (x)", "must be float16"),
     ],

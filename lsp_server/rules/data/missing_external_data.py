@@ -27,12 +27,14 @@ from lsp_server.base.wording import closest, listed, plural, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.external import External, PayloadError, external_of
 from lsp_server.model.index import Model
+from lsp_server.model.protos import text_of
 from lsp_server.model.reading import is_model_path
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.rules.data.side_files import by_side_file
 from lsp_server.rules.rule import Context, Offence, Rule
 from lsp_server.rules.stored import Stored, worst_severity
 
+_KEYS = ("location", "offset", "length", "checksum")
 _LFS_POINTER = b"version https://git-lfs"
 _MOST_NEIGHBOURS = 200
 
@@ -58,8 +60,9 @@ def _malformation(tensor: TensorProto) -> str | None:
             return None
     except PayloadError as error:
         return str(error)
-    if any(entry.key == "basepath" for entry in tensor.external_data):
-        return "its external data has the key 'basepath', which onnx uses in memory and onnxruntime refuses"
+    for key in (text_of(entry.key) for entry in tensor.external_data):
+        if key not in _KEYS and not key.startswith("prepacked"):
+            return f"its external data has the key {quote(key)}, which onnxruntime refuses"
     return None
 
 

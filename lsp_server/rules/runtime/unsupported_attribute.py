@@ -3,6 +3,7 @@
 | Operator | onnxruntime needs |
 |---|---|
 | `RNN`, `GRU`, `LSTM` | `hidden_size` to be given, and `layout` to be 0: the sequence comes first |
+| `LRN` | `size` to be odd |
 | `RegexFullMatch` | `pattern` to be given |
 
 The setting `target = "none"` turns this rule off.
@@ -19,6 +20,7 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
+from lsp_server.model.graph import Node
 from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
 from lsp_server.rules.runtime_table import runtime_versions
 
@@ -27,15 +29,27 @@ _NEEDED = {"GRU": "hidden_size", "LSTM": "hidden_size", "RegexFullMatch": "patte
 
 def check(context: Context) -> Iterator[Offence]:
     for call in context.calls:
-        if not call.node.is_op(*_NEEDED) or call.home not in context.called:
+        if not call.node.is_op(*_NEEDED, "LRN") or call.home not in context.called:
             continue
-        runtime, needed = runtime_versions().name, _NEEDED[call.node.op_type]
-        if needed not in dict(call.attributes):
-            message = f"{and_others(call.nodes)}: {runtime} needs the attribute {quote(needed)}"
+        needed = _NEEDED.get(call.node.op_type)
+        if needed and needed not in dict(call.attributes):
+            message = (
+                f"{and_others(call.nodes)}: {runtime_versions().name} needs the attribute {quote(needed)}"
+            )
             yield Offence(message, call.node.site, call.node.subject, same_in(call.nodes[1:]))
         elif nodes := [node for node in call.nodes if node.attribute("layout") == 1]:
-            message = f"{and_others(nodes)}: {runtime} does not support layout = 1, with the batch first"
-            yield Offence(message, nodes[0].attribute_site("layout"), nodes[0].subject, same_in(nodes[1:]))
+            yield _refused(nodes, "layout", "layout = 1, with the batch first")
+        elif nodes := [node for node in call.nodes if _is_even(node.attribute("size"))]:
+            yield _refused(nodes, "size", "an even size")
+
+
+def _is_even(value: object) -> bool:
+    return isinstance(value, int) and value % 2 == 0
+
+
+def _refused(nodes: list[Node], attribute: str, what: str) -> Offence:
+    message = f"{and_others(nodes)}: {runtime_versions().name} does not support {what}"
+    return Offence(message, nodes[0].attribute_site(attribute), nodes[0].subject, same_in(nodes[1:]))
 
 
 RULE = Rule(RulePage("unsupported-attribute", Severity.WARNING, __doc__), check)

@@ -30,7 +30,12 @@ def check(context: Context) -> Iterator[Offence]:
         followed: set[Value] = set()
         for again in graph.redefined:
             first = graph.values[again.name]
-            message = f"{quote(again.name)} is defined twice: {_how(first)} and {_how(again)}"
+            ways = (
+                f"each time {_how(first)}"
+                if _how(first) == _how(again)
+                else f"{_how(first)} and {_how(again)}"
+            )
+            message = f"{quote(again.name)} is defined twice: {ways}"
             note = Note(first.site, f"{quote(again.name)} is first defined here")
             is_tolerated = again.stored is not None and (first.stored is not None or first.is_input)
             # If the two differ in type, the shapes that follow from the first prove nothing.

@@ -172,8 +172,8 @@ def _slice(call: Call) -> Output:
     except Undecided:
         return TensorType(tensor.dtype, _without_sliced_sizes(call, shape))
     if not len(starts) == len(ends) == len(axes) == len(steps):
-        counts = f"{len(starts)} starts, {len(ends)} ends, {len(axes)} axes and {len(steps)} steps"
-        raise Fault("slice {0}", f"it is given {counts}")
+        counts = f"{len(starts)}, {len(ends)}, {len(axes)} and {len(steps)}"
+        raise Fault("slice {0}", f"it needs as many starts as ends, axes and steps, but has {counts}")
     if 0 in steps:
         raise Fault("slice {0} in steps of {4}", "a step is 0")
     sizes: list[Dim | None] = list(shape)

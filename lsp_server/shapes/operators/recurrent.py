@@ -1,11 +1,16 @@
 """Recurrent layers."""
 
+from onnx import AttributeProto
+
+from lsp_server.base.wording import plural
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim
+from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.requirements import positive_attribute, require_rank, require_shape
 from lsp_server.shapes.types import PartialShape
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4, "DynamicQuantizeLSTM": 4}
+_ACTIVATIONS = {"GRU": 2, "LSTM": 3, "DynamicQuantizeLSTM": 3}
 
 
 def recurrent_shapes(call: Call) -> list[PartialShape]:
@@ -19,6 +24,7 @@ def recurrent_shapes(call: Call) -> list[PartialShape]:
         if "hidden_size" in call.attributes
         else require_rank(call, 2, 3)[2]
     )
+    _require_activations(call, directions)
     _require_weights(call, directions, features, hidden)
     require_shape(call, 4, (batch,))
     state = (batch, directions, hidden) if is_batch_first else (directions, batch, hidden)
@@ -26,6 +32,14 @@ def recurrent_shapes(call: Call) -> list[PartialShape]:
         require_shape(call, slot, state)
     sequence = (batch, steps, directions, hidden) if is_batch_first else (steps, directions, batch, hidden)
     return [sequence, state, state]
+
+
+def _require_activations(call: Call, directions: int) -> None:
+    # A plain RNN is left out, since onnxruntime lets it name two whatever its direction.
+    if "activations" in call.attributes and (each := _ACTIVATIONS.get(call.node.op_type)):
+        count = len(call.attribute("activations", AttributeProto.STRINGS).strings)
+        if count and count != each * directions:
+            raise Fault(f"use {plural(count, 'activation')}", f"it needs {each} for each direction")
 
 
 def _require_weights(call: Call, directions: int, features: Dim | None, hidden: Dim) -> None:
