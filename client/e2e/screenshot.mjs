@@ -3,7 +3,7 @@ import path from "node:path";
 import { launch, ROOT } from "./vscode.mjs";
 
 const settings = { "breadcrumbs.enabled": false, "editor.fontSize": 13, "editor.hover.above": false };
-const vscode = await launch({ settings, viewport: { width: 1600, height: 940 } });
+const vscode = await launch({ settings, viewport: { width: 1860, height: 940 } });
 try {
   await vscode.serverIsRunning();
   await vscode.openFile("classify.py");
@@ -14,12 +14,12 @@ try {
   await vscode.command("View: Toggle Problems");
   await vscode.command("View: Focus First Editor Group");
   await vscode.page.mouse.move(...(await vscode.pointOf("import sys")));
-  for (let step = 0; step < 5; step++) {
+  for (let step = 0; step < 4; step++) {
     await vscode.page.mouse.wheel(0, 100);
   }
-  await vscode.webview.getByRole("button", { name: /^Fit/ }).click();
+  await vscode.webview.locator(".fault .message").first().click();
   await vscode.command("View: Focus First Editor Group");
-  await vscode.hover("models/classifier.onnx", "pixel_values");
+  await vscode.hover('pixel_value": blank', "Did you mean");
   await vscode.page.waitForTimeout(1000);
   await vscode.page.screenshot({ path: path.join(ROOT, "docs/images/editor.png") });
 } finally {
