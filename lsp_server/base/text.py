@@ -1,7 +1,9 @@
 """Texts, and places in them. An offset counts code points; other units exist only at the edges."""
 
 import codecs
+import io
 import re
+import tokenize
 from bisect import bisect_right
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Literal, NamedTuple
 from lsp_server.base.caching import lazy
 
 Encoding = Literal["utf-8", "utf-16", "utf-32"]
+PYTHON_SUFFIXES = frozenset({".py", ".pyw"})
 
 # Editors break lines at these alone. `str.splitlines` also breaks at form feed and U+2028.
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
@@ -118,7 +121,20 @@ def _units(characters: str, encoding: Encoding) -> int:
     return len(characters.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def decode(data: bytes) -> str:
-    """Decodes a text file as editors do: UTF-16 by its byte order mark, otherwise UTF-8."""
+def declared_encoding(path: Path, data: bytes) -> str | None:
+    """The encoding other than UTF-8 that a Python file names in a comment, as in `# coding: latin-1`."""
+    if path.suffix.lower() not in PYTHON_SUFFIXES:
+        return None
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        # Python's registry also has codecs that are not for text, or that fail on odd bytes.
+        data.decode(encoding, "replace")
+    except (SyntaxError, LookupError, ValueError):
+        return None
+    return None if encoding.startswith("utf-8") else encoding
+
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """Without an encoding, decodes as editors do: UTF-16 by its byte order mark, otherwise UTF-8."""
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
+    return data.decode(encoding or ("utf-16" if is_utf16 else "utf-8-sig"), "replace")

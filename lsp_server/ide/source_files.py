@@ -6,10 +6,9 @@ from pathlib import Path
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import UnreadableFileError, read_bytes, stamp_of
-from lsp_server.base.text import Cell, Span, Text, decode
+from lsp_server.base.text import PYTHON_SUFFIXES, Cell, Span, Text, declared_encoding, decode
 from lsp_server.base.wording import byte_size, quote
 
-PYTHON_SUFFIXES = frozenset({".py", ".pyw"})
 NOTEBOOK_SUFFIX = ".ipynb"
 MOST_SOURCE_BYTES = 4 << 20
 # A notebook holds its outputs too, images among them.
@@ -31,7 +30,8 @@ def read_source(path: Path) -> Text:
         raise SourceTooLargeError(
             f"{quote(path.name)} is larger than {byte_size(most)}, so it is not checked"
         )
-    content = decode(read_bytes(path))
+    data = read_bytes(path)
+    content = decode(data, declared_encoding(path, data))
     return join_cells(path, _code_cells(path, content)) if is_notebook else Text(path, content)
 
 

@@ -78,6 +78,20 @@ class _Mutator:
         else:
             setattr(message, field.name, self.scalar(field))
 
+    def change_names_everywhere(self):
+        """The graph stays connected, so that odd names get as far as the passes."""
+        word, chosen = self.pick([_STAND_IN, self.pick(_WORDS)]), self.pick([self.names, self.names[-1:]])
+        labels = self.pick([(), ("dim_param", "doc_string", "value"), ("op_type", "domain", "overload")])
+        for message in self.messages:
+            for field, content in message.ListFields():
+                if field.type != FieldDescriptor.TYPE_STRING:
+                    continue
+                if field.is_repeated and all(isinstance(name, str) for name in content):
+                    content[:] = [name and word + name if name in chosen else name for name in content]
+                elif isinstance(content, str) and (content in chosen or field.name in labels):
+                    setattr(message, field.name, content and word + content)
+        self.node.name = word
+
     def change_operator(self):
         self.node.domain, self.node.op_type = self.pick(_operators())
         if all(entry.domain != self.node.domain for entry in self.model.opset_import):

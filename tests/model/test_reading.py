@@ -251,3 +251,15 @@ def test_a_limit_is_named(tmp_path, monkeypatch):
 def test_varints_round_trip(number):
     data = wire.encode_varint(number)
     assert wire.decode_varint(b"?" + data, 1) == (number, len(data) + 1)
+
+
+def test_weights_after_a_long_table_stay_on_disk(tmp_path):
+    weight = helper.make_tensor("w", TensorProto.FLOAT, [1000], bytes(4000), raw=True)
+    count = 400_000
+    tables = {"ids": range(-5, count), "values": [0.5] * count, "modes": ["LEAF", ""] * 10_000}
+    nodes = [helper.make_node("Trees", [], [], **tables), *[helper.make_node("Relu", ["x"], [])] * 11_000]
+    proto = helper.make_model(helper.make_graph(nodes, "net", [], [], [weight]))
+    (tmp_path / "net.onnx").write_bytes(proto.SerializeToString())
+    graph = read_model(tmp_path / "net.onnx").proto.graph
+    assert list(graph.node) == nodes
+    assert deferred_payload(graph.initializer[0]).length == 4000

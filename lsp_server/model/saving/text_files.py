@@ -1,10 +1,11 @@
 """Changes a text file that the user wrote, keeping its encoding, its byte order mark and its line ends."""
 
 import codecs
+from contextlib import suppress
 from pathlib import Path
 
 from lsp_server.base.files import FileChangedError, read_bytes
-from lsp_server.base.text import decode
+from lsp_server.base.text import declared_encoding, decode
 from lsp_server.model.saving.atomic import WriteError, write_atomically
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -18,12 +19,14 @@ def replace_text(path: Path, old: str, new: str) -> None:
 def encoded_like(path: Path, old: str, new: str) -> bytes:
     """`new` in the file's encoding. Refuses unless the file still says `old`."""
     data = read_bytes(path)
-    if decode(data) != old:
+    declared = declared_encoding(path, data)
+    if decode(data, declared) != old:
         raise FileChangedError(path)
     mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-    encoding = _MARKS.get(mark, "utf-8")
-    if mark + old.encode(encoding) == data:
-        return mark + new.encode(encoding)
+    encoding = declared or _MARKS.get(mark, "utf-8")
+    with suppress(UnicodeEncodeError):
+        if mark + old.encode(encoding) == data:
+            return mark + new.encode(encoding)
     return _in_legacy_encoding(path, data, old, new)
 
 

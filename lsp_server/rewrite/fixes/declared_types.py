@@ -4,6 +4,7 @@ from onnx import TypeProto
 
 from lsp_server.base.wording import printable, quote
 from lsp_server.model.graph import Value
+from lsp_server.model.protos import text_of
 from lsp_server.model.sites import Site
 from lsp_server.rewrite.declarations import declaration_of
 from lsp_server.rewrite.fixes.repair import Context, Repair
@@ -40,7 +41,7 @@ def _refreshed(context: Context, value: Value, old: TypeProto) -> TypeProto | No
     if (new := declaration_of(context.inference.type_of(value), context.inference)) is None:
         return None
     if old.denotation:
-        new.denotation = old.denotation
+        new.denotation = text_of(old.denotation)
     old_dims, new_dims = old.tensor_type.shape.dim, new.tensor_type.shape.dim
     if old.tensor_type.HasField("shape") and new.HasField("tensor_type"):
         if not new.tensor_type.HasField("shape"):
@@ -48,7 +49,7 @@ def _refreshed(context: Context, value: Value, old: TypeProto) -> TypeProto | No
         elif len(old_dims) == len(new_dims):
             for before, after in zip(old_dims, new_dims, strict=True):
                 if before.denotation:
-                    after.denotation = before.denotation
+                    after.denotation = text_of(before.denotation)
                 if before.dim_param and after.WhichOneof("value") is None:
-                    after.dim_param = before.dim_param
+                    after.dim_param = text_of(before.dim_param)
     return None if new == old else new
