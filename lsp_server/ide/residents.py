@@ -9,9 +9,9 @@ from lsp_server.api.document import ModelDocument
 # A node takes about this much with its index, types and text.
 _NODE_BYTES = 3_000
 # A full garbage collection stops the event loop too, for a time that grows with this.
-BUDGET_NODES = 15_000
+BUDGET_NODES = 12_000
 _LEAST_COST = 150
-_MOST_GARBAGE_NODES = 5_000
+_MOST_GARBAGE_NODES = 4_000
 
 
 class Residents:
@@ -47,7 +47,7 @@ class Residents:
         A model's index is full of cycles, so only a full collection frees it. Python starts one by counting
         small collections, which we pause while we analyse, and so would let a dozen old versions pile up.
         """
-        if self._garbage >= max(_MOST_GARBAGE_NODES, sum(self._costs.values()) // 2):
+        if self._garbage >= max(_MOST_GARBAGE_NODES, sum(self._costs.values()) // 3):
             self._garbage = 0
             gc.collect()
 

@@ -108,7 +108,8 @@ class Workspace:
 
     def _scan(self) -> None:
         projects, found, start = self.inputs.projects, Found(), time.thread_time()
-        self._changes_during_scan = changes = set()
+        changes: set[Path] = set()
+        self._changes_during_scan = changes
         for root in projects.roots:
             discover(root, projects, found)
         self._found_models, self.found_sources = set(found.models), set(found.sources)

@@ -44,13 +44,13 @@ def register(server: Server) -> None:
         ]
 
     @server.request(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
-    async def outline(params: types.DocumentSymbolParams) -> list[types.DocumentSymbol] | None:
+    async def outline(params: types.DocumentSymbolParams) -> list[object] | None:
         if (document := await server.model_document(params.text_document.uri)) is None:
             return None
         content = text_of(document)
         return await server.compute(
             lambda: [
-                conversion.document_symbol(server.places, content, symbol)
+                server.protocol.as_json(conversion.document_symbol(server.places, content, symbol))
                 for symbol in text.outline(document)
             ]
         )

@@ -84,10 +84,10 @@ class Server(LanguageServer):
 
     def supports(self, capability: str) -> bool:
         """Whether the editor has a capability, such as "window.work_done_progress"."""
-        names = capability.split(".")
-        return bool(
-            functools.reduce(lambda part, name: getattr(part, name, None), names, self.client_capabilities)
-        )
+        part: object = self.client_capabilities
+        for name in capability.split("."):
+            part = getattr(part, name, None)
+        return bool(part)
 
     def path_argument(self, uri: object) -> Path:
         if not isinstance(uri, str) or (path := path_of(uri)) is None:

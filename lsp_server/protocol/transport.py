@@ -51,6 +51,10 @@ class Transport(LanguageServerProtocol):
             cause = f"The parameters of {data['method']!r} are not valid"
             return _Malformed(data.get("id"), types.ErrorCodes.InvalidParams, cause)
 
+    def as_json(self, result: object) -> object:
+        """For a large result to be converted on the analysis thread, rather than on the event loop."""
+        return self._converter.unstructure(result)
+
     def handle_message(self, message: Any) -> None:
         self.loop.call_soon_threadsafe(self._dispatch, message)
 
