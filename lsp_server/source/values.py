@@ -221,6 +221,16 @@ class PortInfo(NamedTuple):
     is_input: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Transform:
+    """One of torchvision's, or several in a row."""
+
+    plane: Shape | None = None
+    """The height and the width that it gives. None when it keeps them."""
+    makes_tensor: bool = False
+    keeps_mode: bool = True
+
+
 class FileContent(NamedTuple):
     """An open file, or the bytes read from it."""
 
@@ -346,6 +356,7 @@ class Function:
 Value: TypeAlias = (
     Plain | Number | String | Symbol | Array | Row | Table | External | Imported | Maybe | Slice | Session
     | PortInfo | FileContent | Method | Partial | Parent | Binding | Cell | Class | Function
+    | Transform
 )  # fmt: skip
 
 

@@ -70,6 +70,7 @@ IMAGE_FILLERS = {
 IMAGE_STARTS = choices("""np.zeros((6, 4, 3), np.uint8); np.zeros((6, 4), np.uint8); np.zeros((6, 4, 1), 'f')
     np.zeros((6, 4, 4), {dtype}); hide(np.zeros((6, 4, 3), np.uint8))""")
 OPENCV_STEPS = choices("""cv2.resize({a}, {size}); cv2.resize({a}, None, fx=2, fy=2); cv2.flip({a}, 1)
+    cv2.threshold({a}, 1, 2, 0)[1]; cv2.equalizeHist({a}); cv2.normalize({a}, None, 0, 1, 32, cv2.CV_32F)
     cv2.split({a})[0]; cv2.merge(cv2.split({a})[::-1]); cv2.merge([{a}, {a}])
     cv2.resize({a}, (0, 0), fx=2, fy=2); cv2.cvtColor({a}, cv2.COLOR_{code}); {a}.astype({dtype})
     cv2.copyMakeBorder({a}, 1, 2, 3, 0, cv2.BORDER_CONSTANT); cv2.GaussianBlur({a}, (3, 3), 0)
@@ -78,14 +79,25 @@ OPENCV_STEPS = choices("""cv2.resize({a}, {size}); cv2.resize({a}, None, fx=2, f
 PILLOW_STEPS = choices("""
     Image.fromarray({a}); {a}.convert({mode}); {a}.resize({size}); {a}.crop((1, 1, 3, 4))
     Image.new({mode}, {size}); np.array({a}); np.asarray({a}, np.float32) / 255; np.zeros({a}.size)
-    {a}.rotate(90, expand=True); ImageOps.fit({a}, {size})""")
+    {a}.rotate(90, expand=True); ImageOps.fit({a}, {size}); ImageOps.pad({a}, {size})
+    ImageOps.invert({a}); ImageOps.mirror({a}); ImageOps.grayscale({a})""")
 TORCH_FILLERS = {**FILLERS, "type": choices("torch.float; torch.long; torch.int32; torch.half; torch.bool")}
 TORCH_STARTS = choices("""torch.randn(1, 3); torch.zeros({shape}, dtype={type}); torch.tensor({data})
-    torch.randint(0, 5, (2, 3)); torch.from_numpy(np.ones({shape}, {dtype})); torch.ones((2, 1, 3))""")
+    torch.randint(0, 5, (2, 3)); torch.from_numpy(np.ones({shape}, {dtype})); torch.ones((2, 1, 3))
+    torch.arange(3); torch.arange(1, 4, dtype={type}); torch.arange(2.0); torch.LongTensor({data})
+    torch.FloatTensor({data})""")
 TORCH_STEPS = choices("""{a}.numpy(); {a}.detach().cpu().numpy(); {a}.float(); {a}.long(); {a}.to({type})
     {a}.to('cpu'); {a}.unsqueeze({axis}); {a}.squeeze({axis}); {a}.squeeze(); {a}.permute({order}); {a}.T
     {a}.transpose({axis}, {axis}); {a}.view(1, -1); {a}.repeat(2, 1, 1); {a} {sign} 2; {a} {sign} 0.5
     {a}[{key}]; torch.stack([{a}, {b}]); torch.cat([{a}, {b}], dim={axis}); torch.ones_like({a})""")
+TRANSFORM_FILLERS = {
+    **IMAGE_FILLERS,
+    "step": choices("""T.Resize((4, 6)); T.Resize(4); T.Resize([4]); T.CenterCrop(3); T.CenterCrop((2, 3))
+        T.Grayscale(); T.Pad(1); T.Normalize(0.5, 0.5)"""),
+}
+TRANSFORMED = choices("""T.ToTensor()(Image.new({mode}, {size})); T.ToTensor()(np.zeros((6, 4, 3), {dtype}))
+    T.Compose([{step}, {step}, T.ToTensor()])(Image.new({mode}, {size}))
+    T.Compose([{step}, T.ToTensor(), {step}])(Image.new({mode}, {size}))""")
 
 
 def known_share(seeds, header, starts, steps, fillers):
@@ -110,6 +122,12 @@ def test_pillow():
     pytest.importorskip("PIL")
     header = "from PIL import Image, ImageOps"
     assert known_share(range(40), header, IMAGE_STARTS, PILLOW_STEPS, IMAGE_FILLERS) > 0.4
+
+
+def test_torchvision():
+    pytest.importorskip("torchvision")
+    header = "from PIL import Image; from torchvision import transforms as T"
+    assert known_share(range(10), header, TRANSFORMED, TRANSFORMED, TRANSFORM_FILLERS) > 0.1
 
 
 def test_torch():

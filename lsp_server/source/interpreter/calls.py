@@ -7,7 +7,7 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from lsp_server.source.interpreter import assignment, escapes, functions, loops, objects, thrift
-from lsp_server.source.library import containers, dispatch
+from lsp_server.source.library import containers, dispatch, torchvision
 from lsp_server.source.library.call import Call
 from lsp_server.source.machine import Machine
 from lsp_server.source.parsing.tree import field, parts, span_of
@@ -29,6 +29,7 @@ from lsp_server.source.values import (
     Partial,
     Row,
     String,
+    Transform,
     Value,
     function_in,
     present,
@@ -139,6 +140,8 @@ def call_value(callee: Value, call: Call) -> Value:
             positional = [argument for name, argument in callee.arguments if name is None] + call.positional
             keywords = {name: argument for name, argument in callee.arguments if name} | call.keywords
             return call_value(callee.callee, replace(call, positional=positional, keywords=keywords))
+        case Transform():
+            return torchvision.apply(callee, call[0])
         case Class():
             return objects.instantiate(callee, call)
         case Instance():

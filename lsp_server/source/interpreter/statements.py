@@ -42,6 +42,10 @@ def _errs_only_in_blocks(node: Node) -> bool:
 
 
 def _expressions(machine: Machine, node: Node) -> bool:
+    function = machine.frame.function
+    # A server handles its requests while its lifespan waits, so what follows the wait is of no account.
+    if function and "asynccontextmanager" in function.decorators and machine.code(node) == "yield":
+        return machine.leave(machine.frame.returns)
     for child in parts(node):
         if child.type != "string":
             machine.evaluate(child)

@@ -6,6 +6,7 @@ those that use a model are run again when a later one has changed the state that
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from lsp_server.base.text import Span
 from lsp_server.source.events import Context, Event
@@ -15,7 +16,7 @@ from lsp_server.source.library.call import Call
 from lsp_server.source.machine import Machine
 from lsp_server.source.parsing.lines import TOKEN
 from lsp_server.source.survey import names_a_model, outline_of
-from lsp_server.source.values import Cell, Class, Function, Value
+from lsp_server.source.values import Argument, Cell, Class, Function, Row, Value
 
 _CHANGES_STATE = re.compile(
     r"\b(?:global|nonlocal|setattr)\b|\] *=(?!=)|\.(?:append|extend|update|pop)\("
@@ -114,10 +115,24 @@ class Uncalled:
     def _call(self, function: Function, call: Call) -> None:
         if function.name == "__init__":
             return
+        if function.name.startswith("test"):
+            call.keywords = dict(self._fixtures(function))
         if thrift.can_enter(self._machine, function):
             functions.run_body(function, call)
         else:
             thrift.pass_over(function, call)
+
+    def _fixtures(self, test: Function) -> Iterator[tuple[str, Argument]]:
+        """What pytest passes to a test, from the fixtures of its own file."""
+        for name, _ in test.parameters:
+            fixture = test.closure.slots.get(name)
+            is_overridden = objects.member(test.owner, name) or "parametrize" in test.decorators
+            if isinstance(fixture, Function) and "fixture" in fixture.decorators and not is_overridden:
+                with self._machine.muted():
+                    value = functions.run_body(fixture, Call(self._machine, fixture.place, is_open=True))
+                if fixture.is_generator and isinstance(value, Row):
+                    value = value.element
+                yield name, Argument(value, test.place)
 
     def _receivers(self, function: Function) -> list[Value | None]:
         owner = function.owner

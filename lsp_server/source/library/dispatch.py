@@ -11,6 +11,7 @@ from lsp_server.source.library import (
     sessions,
     strings,
     torch,
+    torchvision,
 )
 from lsp_server.source.library.call import Call, Handler
 from lsp_server.source.library.results import use_as_array
@@ -38,7 +39,7 @@ from lsp_server.source.values import (
     unknown_from,
 )
 
-_MODULES = (builtins, containers, hub, images, loading, numpy, options, sessions, strings, torch)
+_MODULES = (builtins, containers, hub, images, loading, numpy, options, sessions, strings, torch, torchvision)
 FUNCTIONS: dict[str, Handler] = {
     name: handler for module in _MODULES for name, handler in module.FUNCTIONS.items()
 }
@@ -52,6 +53,7 @@ _ARRAY_METHODS = {
 # These names say what their receiver is, even when we do not know it.
 _TELLING_METHODS: dict[str, Handler] = {
     "astype": numpy.astype,
+    "unsqueeze": torch.METHODS["unsqueeze"],
     "convert": images.convert_mode,
     **dict.fromkeys(("float", "long", "half", "double"), torch.cast_unknown),
 }

@@ -14,6 +14,7 @@ from lsp_server.source.values import (
     Number,
     Row,
     Shape,
+    String,
     Value,
     integer_of,
     items_of,
@@ -71,7 +72,7 @@ def _warp(call: Call) -> Value:
     return _resized_by_opencv(as_array(call.get(0, "src")), _height_and_width(call, call.get(2, "dsize")))
 
 
-def _same_size(call: Call) -> Value:
+def _same_size(call: Call) -> Array:
     image = as_array(call.get(0, "src"))
     return _resized_by_opencv(image, _plane(image))
 
@@ -179,7 +180,7 @@ METHODS: dict[str, Handler] = {
     "convert": convert_mode,
     "resize": _resize_image,
     "crop": _crop,
-    "copy": _image,
+    **dict.fromkeys(("copy", "filter"), _image),
     **dict.fromkeys(("rotate", "transpose"), lambda call: _resized(_image(call), (None, None))),
 }
 FUNCTIONS: dict[str, Handler] = {
@@ -188,6 +189,8 @@ FUNCTIONS: dict[str, Handler] = {
     "cv2.resize": _resize,
     "cv2.warpAffine": _warp,
     "cv2.warpPerspective": _warp,
+    "cv2.threshold": lambda call: Row((UNKNOWN, _same_size(call))),
+    "cv2.normalize": lambda call: _same_size(call).cast(None),
     "cv2.split": _split,
     "cv2.merge": _merge,
     "cv2.cvtColor": _convert_colour,
@@ -196,10 +199,14 @@ FUNCTIONS: dict[str, Handler] = {
     "cv2.dnn.blobFromImages": _blob,
     "cv2.VideoCapture": lambda _: _CAPTURE,
     f"{_CAPTURE.name}.read": _read_frame,
-    **dict.fromkeys(("cv2.flip", "cv2.GaussianBlur", "cv2.medianBlur", "cv2.blur"), _same_size),
+    **dict.fromkeys(
+        ("cv2.flip", "cv2.GaussianBlur", "cv2.medianBlur", "cv2.blur", "cv2.equalizeHist"), _same_size
+    ),
     "PIL.Image.open": _open,
     "PIL.Image.new": lambda call: _in_mode(call.get(0, "mode"), _height_and_width(call, call.get(1, "size"))),
     "PIL.Image.fromarray": _from_array,
-    "PIL.ImageOps.fit": _resize_image,
+    **dict.fromkeys(("PIL.ImageOps.fit", "PIL.ImageOps.pad"), _resize_image),
+    **{f"PIL.ImageOps.{name}": _image for name in ("invert", "mirror", "flip")},
+    "PIL.ImageOps.grayscale": lambda call: _in_mode(String("L"), _plane(_image(call))),
     "PIL.ImageOps.exif_transpose": METHODS["rotate"],
 }

@@ -12,6 +12,7 @@ from lsp_server.source.values import (
     Array,
     External,
     Form,
+    List,
     Number,
     Row,
     String,
@@ -49,6 +50,18 @@ def _filled(call: Call) -> Value:
 def _randint(call: Call) -> Value:
     size = call.get(None, "size") or call[len(call.positional) - 1 if call.positional else 0]
     return Array(_dtype(call, "int64"), natural(sizes_of(call, size)))
+
+
+def _arange(call: Call) -> Value:
+    are_integers = all(isinstance(bound, Number) and bound.kind is int for bound in call.rest())
+    length = natural((integer_of(call[0]) if len(call.positional) == 1 else None,))
+    is_plain = are_integers and not call.is_open and not call.keywords.keys() & {"start", "end", "step"}
+    return Array(_dtype(call, "int64" if is_plain else None), length if is_plain else (None,))
+
+
+def _typed(dtype: str, call: Call) -> Value:
+    """`LongTensor` and its like take numbers as sizes, and a list as data."""
+    return as_array(call[0]).cast(dtype) if isinstance(call[0], List) else Array(dtype)
 
 
 def _from_data(call: Call) -> Value:
@@ -136,6 +149,8 @@ _FUNCTIONS: dict[str, Handler] = {
     ),
     "from_numpy": subject,
     "randint": _randint,
+    "arange": _arange,
+    **{f"{name.title()}Tensor": partial(_typed, dtype) for name, dtype in _CASTS.items()},
     "stack": partial(_joined, reshaping.stack),
     "cat": partial(_joined, reshaping.concatenate),
 }
