@@ -142,6 +142,8 @@ def document_of_model(model: Model, settings: Settings) -> ModelDocument:
 
 def _refusal(location: Location, error: Exception) -> Diagnostic:
     name = location.path.name
+    if isinstance(error, MemoryError):
+        error = LimitError("There is not enough memory to check the model")
     if not isinstance(error, OnnxLspError):
         return Diagnostic(
             INTERNAL_ERROR, Severity.WARNING, report_bug("reading the model", error), location, name

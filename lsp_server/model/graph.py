@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from onnx import FunctionProto, GraphProto, NodeProto, SparseTensorProto, TensorProto, TypeProto
 
 from lsp_server.base.caching import lazy
-from lsp_server.base.wording import printable, quote
+from lsp_server.base.wording import printable, quote, shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.model.protos import attribute_value, constant_tensor, domain_of, text_of
 from lsp_server.model.sites import GraphPath, Part, Site
@@ -119,7 +119,7 @@ class Node:
     @property
     def label(self) -> str:
         """How messages name it, such as "MatMul 'head'"."""
-        return f"{printable(self.op_type)} {quote(self.subject)}"
+        return f"{printable(shorten(self.op_type, 200))} {quote(self.subject)}"
 
     @property
     def opset(self) -> int | None:

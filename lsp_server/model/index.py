@@ -1,11 +1,12 @@
 """A whole model, and the building of the index over its graphs."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from onnx import GraphProto, ModelProto, OperatorSetIdProto, SparseTensorProto, TensorProto
+from onnx import GraphProto, ModelProto, OperatorSetIdProto, SparseTensorProto, TensorProto, TypeProto
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.files import Stamp, stamp_of
@@ -31,7 +32,7 @@ class Model:
         self.opsets = _opsets(proto.opset_import)
         self.main = Graph(proto.graph, (MAIN,), self.opsets)
         bodies = [
-            Graph(function, (index,), self.opsets | _opsets(function.opset_import))
+            Graph(function, (index,), _with_imports(self.opsets, function.opset_import))
             for index, function in enumerate(proto.functions)
         ]
         self.functions: dict[tuple[str, str, str], Graph] = {}
@@ -44,6 +45,7 @@ class Model:
         with collector_paused():
             for graph in (self.main, *bodies):
                 indexer.index(graph)
+            indexer.finish()
         self.graphs = indexer.graphs
         """Every graph by its path: the main graph and its subgraphs, then each function and its subgraphs."""
         self.node_count = indexer.node_count
@@ -115,7 +117,15 @@ def _side_files(model: Model) -> set[Path]:
 
 
 def _opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
-    return {domain_of(entry.domain): entry.version for entry in imports}
+    opsets = {domain_of(entry.domain): entry.version for entry in imports}
+    limits.DOMAINS.check(len(opsets))
+    return opsets
+
+
+def _with_imports(opsets: dict[str, int], imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+    """Most functions import nothing new, and then share the model's table."""
+    own = _opsets(imports)
+    return opsets if own.items() <= opsets.items() else opsets | own
 
 
 class _Indexer:
@@ -124,6 +134,9 @@ class _Indexer:
         self.node_count = 0
         self._value_count = 0
         self._slot_count = 0
+        # A damaged file may name one value very often, and growing its tuples each time would be quadratic.
+        self._returns: defaultdict[Value, list[Site]] = defaultdict(list)
+        self._declarations: defaultdict[Value, list[tuple[Site, TypeProto]]] = defaultdict(list)
 
     def index(self, graph: Graph) -> dict[Value, None]:
         """Fills in `graph`, and returns the values from outside that it reads, as an ordered set."""
@@ -149,6 +162,14 @@ class _Indexer:
             return {}
         read = [*(value for node in graph.nodes for value in node.reads), *filter(None, graph.outputs)]
         return dict.fromkeys(value for value in read if value.graph is not graph)
+
+    def finish(self) -> None:
+        for value, sites in self._returns.items():
+            checkpoint()
+            value.returns = tuple(sites)
+        for value, declarations in self._declarations.items():
+            checkpoint()
+            value.declarations = tuple(declarations)
 
     def _count_slots(self, count: int) -> None:
         self._slot_count += count
@@ -199,11 +220,14 @@ class _Indexer:
         for slot, value in enumerate(node.inputs):
             if value is not None:
                 value.uses.append(Use(node, slot))
+        subgraphs: list[Graph] = []
+        captures: dict[Value, None] = {}
         for slot, attribute in enumerate(node.proto.attribute):
             for place, proto in enumerate(graphs_in(attribute)):
-                subgraph = Graph(proto, (*graph.path, node.index, slot, place), graph.opsets, node)
-                node.subgraphs += (subgraph,)
-                node.captures = tuple(dict.fromkeys(node.captures) | self.index(subgraph))
+                subgraphs.append(Graph(proto, (*graph.path, node.index, slot, place), graph.opsets, node))
+                captures |= self.index(subgraphs[-1])
+        if subgraphs:
+            node.subgraphs, node.captures = tuple(subgraphs), tuple(captures)
 
     def _link_outputs(self, graph: Graph) -> None:
         proto = graph.proto
@@ -212,7 +236,7 @@ class _Indexer:
         graph.outputs = list(map(graph.lookup, graph.output_names))
         for index, value in enumerate(graph.outputs):
             if value is not None:
-                value.returns += (Site(graph.path, Part.OUTPUT, index),)
+                self._returns[value].append(Site(graph.path, Part.OUTPUT, index))
 
     def _declare(self, graph: Graph) -> None:
         lists = [(Part.VALUE_INFO, graph.proto.value_info)]
@@ -222,7 +246,7 @@ class _Indexer:
             for index, entry in enumerate(entries):
                 checkpoint()
                 if (value := graph.values.get(text_of(entry.name))) and entry.HasField("type"):
-                    value.declarations += ((Site(graph.path, part, index), entry.type),)
+                    self._declarations[value].append((Site(graph.path, part, index), entry.type))
 
 
 def _resolve(graph: Graph, name: str, reader: int) -> Value | None:

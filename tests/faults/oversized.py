@@ -83,6 +83,9 @@ FLOODS = {
     "empty node inputs": lambda: with_in_graph(field(1, field(1, b"") * 4_000_001)),
     "empty initializers": lambda: with_in_graph(field(5, b"") * 10_000_000),
     "empty functions": lambda: binary("y = Relu (x)") + field(25, b"") * 500_000,
+    "domains": lambda: (
+        binary("y = Relu (x)") + b"".join(field(8, field(1, b"d%d" % at)) for at in range(2000))
+    ),
     "empty subgraphs": lambda: with_in_graph(field(1, field(5, field(11, b"") * 10_000_000))),
     "dims of an input": lambda: with_in_graph(
         field(11, field(2, field(1, field(2, field(1, b"") * 10_000_000))))

@@ -47,6 +47,7 @@ def capped_on(folder, name, content, commands=COMMANDS):
         ("empty node inputs", "4,000,000 inputs and outputs of nodes"),
         ("empty initializers", "1,000,000 TensorProto records"),
         ("empty functions", "100,000 subgraphs and functions"),
+        ("domains", "1,000 imported domains"),
         ("empty subgraphs", "1,000,000 GraphProto records"),
         ("dims of an input", "4,000,000 declared dims"),
     ],
