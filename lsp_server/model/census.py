@@ -3,7 +3,9 @@
 An empty record takes two bytes in a file and up to two hundred in memory, so a file's size is no bound.
 """
 
-from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from typing import Any
+
+from google.protobuf.descriptor import FieldDescriptor
 from onnx import ModelProto
 
 from lsp_server.base.work import checkpoint
@@ -34,7 +36,7 @@ def check_record_counts(data: bytes) -> None:
             raise wire.WireError("one of its records is cut short") from None
 
 
-def _kind_of(message: Descriptor, kinds: dict[str, _Kind]) -> _Kind:
+def _kind_of(message: Any, kinds: dict[str, _Kind]) -> _Kind:
     if message.full_name not in kinds:
         limit = _OWN_LIMITS.get(message.name) or limits.RECORDS._replace(unit=f"{message.name} records")
         kind = kinds[message.full_name] = _Kind(limit)
