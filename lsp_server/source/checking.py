@@ -39,11 +39,12 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
 
 
 def _path_marks(trace: Trace) -> Iterator[Mark]:
+    paths = {path for load in trace.loads if (path := load.resolution.path) and not is_foreign(path)}
+    # Asking for a model is what gets it loaded, even when the workspace's search skips it.
+    for path in sorted(paths):
+        trace.host.model(path)
     for load in trace.loads:
-        path, span = load.resolution.path, load.location.span
-        # Asking for the model is what gets it loaded, even when the workspace's search skips it.
-        if path and span and not is_foreign(path):
-            trace.host.model(path)
+        if (path := load.resolution.path) and path in paths and (span := load.location.span):
             yield Mark(span, "path", path, is_firm=load.resolution.is_firm)
 
 

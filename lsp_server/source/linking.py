@@ -30,9 +30,15 @@ class Linker:
         self._script = script
         self._stand_ins = stand_ins
         self._links: dict[tuple[Path, bool, Trust], Link | None] = {}
+        self._resolutions: dict[tuple[str, tuple[Path, ...]], Resolution] = {}
         self.link_count = 0
 
     def resolve(self, text: str) -> Resolution:
+        if (text, self.folders) not in self._resolutions:
+            self._resolutions[text, self.folders] = self._look_for(text)
+        return self._resolutions[text, self.folders]
+
+    def _look_for(self, text: str) -> Resolution:
         if HOLE in text or "://" in text:
             return Resolution(self._guess(text))
         candidates = self.candidates(text)

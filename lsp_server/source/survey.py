@@ -17,8 +17,10 @@ from lsp_server.source.values import Class, External, Function, Imported, Value
 _WORD = re.compile(r"onnx\.load|\w+")
 _PROSE = re.compile(r'"""[^"]*+(?:"(?!"")[^"]*+)*+"""|^[ \t]*#.*', re.MULTILINE)
 _TARGETS = re.compile(r"^[^=\n]*+(?<![!<>])=(?!=)|\.\w++ *+[-+*/|&]*+=(?!=)", re.MULTILINE)
-_LOOP_TARGETS = re.compile(r"\b(?:for|as|del) ([\w., ]*)")
+_LOOP_TARGETS = re.compile(r"\b(?:for|as|del) ([\w., ()]*?)(?: in |[:\r\n]|$)")
 _DECLARED = re.compile(r"\b(?:global|nonlocal) ([\w, ]*)")
+_BOUND = re.compile(r"\b\w++(?= *+[-+*/|&%:]*+=(?!=))")
+_VARIABLE = re.compile(r"(?<![\w.])\w++(?![.\[(])")
 _ATTRIBUTE = re.compile(r"\.(\w+)")
 _CALLED_ON_SELF = re.compile(r"self\.(\w+)\(")
 _MODEL_FILE = re.compile(r"""["'/\\]([^"'/\\\n]*\.onnx)["']""")
@@ -43,6 +45,12 @@ class Outline(NamedTuple):
 
 def outline_of(function: Function) -> Outline:
     return _outline(function.place.code)
+
+
+def variables_bound_in(code: str) -> set[str]:
+    """All the names that the code may bind, and some more."""
+    targets = _TARGETS.findall(code) + _LOOP_TARGETS.findall(code) + _BOUND.findall(code)
+    return set(_VARIABLE.findall(" ".join(targets)))
 
 
 def names_a_model(function: Function) -> bool:

@@ -6,6 +6,7 @@ from functools import partial
 from tree_sitter import Node
 
 from lsp_server.source.interpreter.assignment import assign
+from lsp_server.source.interpreter.thrift import passes_over_loop
 from lsp_server.source.library import containers
 from lsp_server.source.library.operators import truth
 from lsp_server.source.machine import Branch, Exits, Machine
@@ -21,6 +22,8 @@ _FILLS = re.compile(r"\] *=(?!=)|\.(?:append|update|bind_\w+)\(")
 
 
 def execute_for(machine: Machine, node: Node) -> bool:
+    if passes_over_loop(machine, node):
+        return True
     body = partial(machine.execute, parts(field(node, "body")))
     row = containers.iterated(machine.evaluate(field(node, "right")))
     if row.items == ():
@@ -31,6 +34,8 @@ def execute_for(machine: Machine, node: Node) -> bool:
 
 
 def execute_while(machine: Machine, node: Node) -> bool:
+    if passes_over_loop(machine, node):
+        return True
     condition, statements = field(node, "condition"), parts(field(node, "body"))
 
     def turn() -> bool:

@@ -5,10 +5,12 @@ A short file is followed in full. In a long one, most of the code has nothing to
 
 import posixpath
 
-from lsp_server.source.interpreter import escapes
+from tree_sitter import Node
+
+from lsp_server.source.interpreter import escapes, names
 from lsp_server.source.library.call import Call
 from lsp_server.source.machine import Machine
-from lsp_server.source.survey import Outline, names_a_model, outline_of
+from lsp_server.source.survey import Outline, names_a_model, outline_of, variables_bound_in
 from lsp_server.source.values import (
     ABOUT_MODEL,
     UNKNOWN,
@@ -35,6 +37,7 @@ _MOST_FUTILE_STEPS = 60
 _MOST_SHORT_CHARACTERS = 300
 _MOST_DEPTH = 2
 _READS_A_MODEL = ("get_inputs", "get_outputs", "get_modelmeta")
+_NEEDS_FOLLOWING = ("return", "yield", "import", "def", "global", "nonlocal")
 _ARRAY_WORDS = frozenset({"np", "numpy", "cv2", "torch", "Image", "astype", "reshape", "transpose"})
 
 
@@ -73,6 +76,26 @@ def pass_over(function: Function, call: Call) -> Value:
         if callback := function_in(value):
             _forget_effects(machine, callback, [value.receiver] if isinstance(value, Method) else [])
     return unknown_from(*values) if outline.words.isdisjoint(_READS_A_MODEL) else ABOUT_MODEL
+
+
+def passes_over_loop(machine: Machine, loop: Node) -> bool:
+    """Far from any model, a loop is treated like the call of a function that is not worth following."""
+    if not machine.budget.is_idle:
+        return False
+    frame = machine.frame
+    stand_in = Function(
+        "", machine.place(loop), (), frame.scope, {}, owner=frame.function.owner if frame.function else None
+    )
+    if not outline_of(stand_in).words.isdisjoint(_NEEDS_FOLLOWING) or names_a_model(stand_in):
+        return False
+    if machine.linker.link_count and machine.survey.leads_to_model(stand_in):
+        return False
+    _forget_effects(machine, stand_in, [])
+    for name in sorted(variables_bound_in(machine.code(loop)) - {"self", "cls"}):
+        # The name may well keep its object, which later code then changes unseen.
+        escapes.escape(machine, names.look_up(machine, name))
+        names.bind(machine, name, UNKNOWN)
+    return True
 
 
 def _forget_effects(machine: Machine, function: Function, arguments: list[Value]) -> Outline:
