@@ -5,7 +5,7 @@ import {
   RevealOutputChannelOn,
   State,
 } from "vscode-languageclient/node";
-import { locateServer, offerSetUp, usesOnnx, type Launch } from "./setup";
+import { isAboutOnnx, locateServer, offerSetUp, usesOnnx, type Launch } from "./setup";
 import { Status } from "./status";
 import { TEXT_LANGUAGE, VIEW_SCHEME } from "./textView";
 
@@ -37,6 +37,7 @@ export class ServerProcess implements Server {
   readonly onDidChangeModel = this.modelChanged.event;
   readonly onDidStart = this.started.event;
   private readonly status = new Status();
+  private isOfferDue = false;
   /** Restarts queue up behind one another here, so two servers never run at once. */
   private client: Promise<LanguageClient | undefined> = Promise.resolve(undefined);
 
@@ -48,6 +49,9 @@ export class ServerProcess implements Server {
       this.modelChanged,
       this.started,
       this.status,
+      vscode.workspace.onDidOpenTextDocument(
+        (opened) => this.isOfferDue && isAboutOnnx(opened) && this.offerOnce(),
+      ),
       vscode.workspace.onDidChangeTextDocument(({ document }) => this.replaceSquiggles(document.uri)),
     );
   }
@@ -55,6 +59,7 @@ export class ServerProcess implements Server {
   async command<T>(name: string, args: unknown[], token?: vscode.CancellationToken): Promise<T> {
     const client = await this.client;
     if (!client) {
+      this.offerOnce();
       throw new Error('The ONNX language server is not running. Run "ONNX: Set Up Language Server".');
     }
     const params = { command: name, arguments: args };
@@ -79,18 +84,26 @@ export class ServerProcess implements Server {
     }
   }
 
+  /** Any Python file activates the extension, so set-up is offered only once there is a sign of ONNX. */
+  private offerOnce(): void {
+    if (this.isOfferDue) {
+      this.isOfferDue = false;
+      this.status.show("missing");
+      void offerSetUp();
+    }
+  }
+
   private async start(): Promise<LanguageClient | undefined> {
     this.status.show("starting");
+    this.isOfferDue = false;
     let client: LanguageClient | undefined;
     try {
       const launch = await locateServer(this.context, this.log);
       if (!launch) {
-        // Any Python file activates the extension, so only those who work with ONNX here are troubled.
+        this.status.hide();
+        this.isOfferDue = true;
         if (await usesOnnx()) {
-          this.status.show("missing");
-          void offerSetUp();
-        } else {
-          this.status.hide();
+          this.offerOnce();
         }
         return undefined;
       }

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import * as path from "node:path";
 import { run, type RunOptions } from "./programs";
@@ -49,7 +49,9 @@ export class PrivateEnvironment {
     const flags = ["--no-input", "--no-user", "--prefix", folder, "--retries", "2", "--prefer-binary"];
     await step(pythonIn(folder), ["pip", "install", "--disable-pip-version-check", ...flags, this.wheel]);
     await writeFile(path.join(folder, READY_FILE), "");
-    await Promise.all(older.map(remove));
+    // Another window's server may still run from the latest of the older ones.
+    older.sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs);
+    await Promise.all(older.slice(1).map(remove));
   }
 
   private async prefix(): Promise<string> {

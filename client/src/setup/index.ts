@@ -4,6 +4,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { plain, withProgress } from "../commands";
 import { activeModel, MODEL_GLOB, SKIPPED_GLOB } from "../models";
+import { modelUriOf } from "../textView";
 import { PrivateEnvironment } from "./environment";
 import { findPrograms, searchFolders } from "./programs";
 import { choosePython, isSuitableServer, PYTHON_NAMES, SetUpError } from "./python";
@@ -42,10 +43,14 @@ export async function locateServer(
   return firstSuitable(onPath(["onnx-lsp"]).map((command) => ({ command, args: [] })));
 }
 
+export function isAboutOnnx(document: vscode.TextDocument): boolean {
+  return modelUriOf(document.uri) !== undefined || /import onnx|from onnx/.test(document.getText());
+}
+
 export async function usesOnnx(): Promise<boolean> {
   return (
     activeModel() !== undefined ||
-    vscode.workspace.textDocuments.some((document) => /import onnx|from onnx/.test(document.getText())) ||
+    vscode.workspace.textDocuments.some(isAboutOnnx) ||
     (await vscode.workspace.findFiles(MODEL_GLOB, SKIPPED_GLOB, 1)).length > 0
   );
 }

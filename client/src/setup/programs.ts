@@ -19,7 +19,7 @@ export function run(
   args: string[],
   { cwd, signal, onOutput }: RunOptions,
 ): Promise<Outcome> {
-  return new Promise((resolve) => {
+  const outcome = new Promise<Outcome>((resolve) => {
     let output = "";
     const collect = (text: string): void => {
       output += text;
@@ -31,6 +31,8 @@ export function run(
     child.on("error", (error) => resolve({ succeeded: false, output: output + error.message }));
     child.on("close", (status) => resolve({ succeeded: status === 0, output }));
   });
+  // Some refusals, such as Windows's of a batch file, are thrown and not emitted.
+  return outcome.catch((error: Error) => ({ succeeded: false, output: error.message }));
 }
 
 /** The folders of a PATH, without the relative ones and those inside `avoided`. */
