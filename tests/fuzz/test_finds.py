@@ -6,7 +6,9 @@ from onnx import AttributeProto, defs
 from lsp_server.api.document import open_document
 from lsp_server.api.fixing import fix_all
 from lsp_server.api.rewriting import rewrite
+from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Settings
+from lsp_server.rewrite.editor import Editor
 from tests.support.models import document_of, proto_of, save_model
 
 
@@ -50,3 +52,14 @@ def test_a_fix_keeps_a_denotation_that_is_not_utf8(tmp_path):
     fixed = fix_all(open_document(tmp_path / "net.onnx", Settings()), unsafe=True)
     assert fixed.applied == {"stale-value-info": 1}
     assert fixed.document.model.proto.graph.value_info[0].type.denotation == r"TEX\xff"
+
+
+def test_a_function_whose_signature_is_not_utf8_is_not_changed(tmp_path):
+    proto = proto_of("""<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+        net (float[2] x) => (float[2] y) { y = local.f (x, x) }
+        <domain: "local", opset_import: ["" : 18]> f (a, TEXT) => (b) { b = Add (a, TEXT) }""")
+    (tmp_path / "net.onnx").write_bytes(proto.SerializeToString().replace(b"TEXT", b"TEX\xff"))
+    editor = Editor(model := open_document(tmp_path / "net.onnx", Settings()).model)
+    editor.rename_tensor(model.graphs[(0,)].inputs[0], "renamed")
+    with pytest.raises(OnnxLspError, match="not UTF-8"):
+        editor.finish()

@@ -8,6 +8,7 @@ from typing import Any
 
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, helper
 
+from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.index import Model
@@ -52,6 +53,13 @@ def arrange(field: Any, wanted: Sequence[object]) -> None:
     places = {id(message): place for place, message in enumerate(wanted)}
     field.sort(key=lambda message: places.get(id(message), len(wanted)))
     del field[len(wanted) :]
+
+
+def _replace_names(entries: Any, names: Sequence[str | bytes]) -> None:
+    """protobuf gives a name that is not UTF-8 as bytes, and refuses to store it again."""
+    if not all(isinstance(name, str) for name in names):
+        raise OnnxLspError("Refused: a function that would change has a name that is not UTF-8")
+    entries[:] = names
 
 
 def _import(imports: Any, versions: dict[str, int]) -> None:
@@ -172,7 +180,7 @@ class _GraphEdit:
             arrange(entries, kept)
             entries.extend(added)
         elif (names := [*kept, *(entry.name for entry in added)]) != list(entries):
-            entries[:] = names
+            _replace_names(entries, names)
 
     def _edit_value_info(self) -> None:
         changes, kept = self._changes, []
