@@ -1,4 +1,24 @@
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { runInNewContext } from "node:vm";
 import { build } from "esbuild";
+
+/**
+ * Viz.js carries Graphviz as a string, and parsing and decoding that takes longer than a first layout. This
+ * moves it to a file of its own, which the worker is given as `graphvizBinary`.
+ */
+const separateGraphviz = {
+  name: "separate-graphviz",
+  setup: (bundler) =>
+    bundler.onLoad({ filter: /[\\/]viz\.js$/ }, async ({ path }) => {
+      const source = await readFile(path, "utf8");
+      const [call, literal] = /binaryDecode\(('.*')\)(?=\}function getBinarySync)/s.exec(source);
+      const bytes = Uint8Array.from(runInNewContext(literal), (character) => character.charCodeAt(0));
+      await WebAssembly.compile(bytes);
+      await mkdir("dist/webview", { recursive: true });
+      await writeFile("dist/webview/graphviz.wasm", bytes);
+      return { contents: source.replace(call, "globalThis.graphvizBinary") };
+    }),
+};
 
 const shared = { bundle: true, minify: true, logLevel: "warning" };
 
@@ -16,5 +36,6 @@ await Promise.all([
     outdir: "dist/webview",
     format: "iife",
     loader: { ".ttf": "file" },
+    plugins: [separateGraphviz],
   }),
 ]);

@@ -5,10 +5,11 @@ const RETRY_DELAYS_MS = [100, 500, 2000];
 /** Runs one layout at a time in a worker. Graphviz cannot be interrupted, so cancelling ends the worker. */
 export class LayoutWorker {
   private source: string | undefined;
+  private binary: ArrayBuffer | undefined;
   private worker: Promise<Worker>;
   private abandon: (() => void) | undefined;
 
-  constructor(private readonly address: string) {
+  constructor(private readonly assets: string) {
     this.worker = this.start();
   }
 
@@ -50,15 +51,25 @@ export class LayoutWorker {
   }
 
   private async start(): Promise<Worker> {
+    const [worker, binary] = await Promise.all([this.createWorker(), this.fetchGraphviz()]);
+    worker.postMessage(binary);
+    return worker;
+  }
+
+  private async createWorker(): Promise<Worker> {
     // A webview may start a worker only from a blob.
-    this.source ??= URL.createObjectURL(await fetchPatiently(this.address));
+    this.source ??= URL.createObjectURL(new Blob([await fetchPatiently(`${this.assets}/worker.js`)]));
     return new Worker(this.source);
+  }
+
+  private async fetchGraphviz(): Promise<ArrayBuffer> {
+    return (this.binary ??= await fetchPatiently(`${this.assets}/graphviz.wasm`));
   }
 }
 
 /** While a window is being restored, the extension's files may not be served at the first attempt. */
-async function fetchPatiently(address: string): Promise<Blob> {
-  const attempt = async (): Promise<Blob> => (await fetch(address)).blob();
+async function fetchPatiently(address: string): Promise<ArrayBuffer> {
+  const attempt = async (): Promise<ArrayBuffer> => (await fetch(address)).arrayBuffer();
   for (const delay of RETRY_DELAYS_MS) {
     try {
       return await attempt();

@@ -28,7 +28,7 @@ export class Stage {
   onSelection: () => void = () => undefined;
 
   private readonly world = svgElement("g");
-  private readonly layout = new LayoutWorker(document.body.dataset.worker ?? "");
+  private readonly layout = new LayoutWorker(document.body.dataset.assets ?? "");
   private latest = 0;
   /** What the user asked for last, until it is drawn. A refresh must not lose it. */
   private pending: Change = {};

@@ -4,6 +4,11 @@ import { instance } from "@viz-js/viz";
 
 export type Layout = { svg: string } | { error: string };
 
+// The first message is Graphviz's WebAssembly, which the build has taken out of Viz.js.
+const graphvizBinary = new Promise<ArrayBuffer>((resolve) =>
+  addEventListener("message", ({ data }: MessageEvent<ArrayBuffer>) => resolve(data), { once: true }),
+);
+Object.assign(globalThis, { graphvizBinary });
 const graphviz = instance();
 
 async function layOut(dot: string): Promise<Layout> {
@@ -14,6 +19,8 @@ async function layOut(dot: string): Promise<Layout> {
   }
 }
 
-addEventListener("message", ({ data }: MessageEvent<string>) => {
-  void layOut(data).then((layout) => postMessage(layout));
+addEventListener("message", ({ data }: MessageEvent<string | ArrayBuffer>) => {
+  if (typeof data === "string") {
+    void layOut(data).then((layout) => postMessage(layout));
+  }
 });

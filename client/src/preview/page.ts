@@ -21,7 +21,7 @@ export function pageHtml(assets: string, ownSource: string): string {
 <link rel="stylesheet" href="${assets}/style.css">
 <title>ONNX Graph</title>
 </head>
-<body data-worker="${assets}/worker.js">
+<body data-assets="${assets}">
 <script nonce="${nonce}" src="${assets}/main.js"></script>
 </body>
 </html>`;

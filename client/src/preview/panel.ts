@@ -40,7 +40,7 @@ export function connectPanel(
   webview.options = { enableScripts: true, localResourceRoots: [assets] };
   webview.html = pageHtml(webview.asWebviewUri(assets).toString(), webview.cspSource);
   // The server can read the model while the webview starts. A failure shows when the webview asks.
-  server.command("onnx-lsp.graph", [model.toString()]).catch(() => undefined);
+  server.command("onnx-lsp.graph.search", [model.toString(), {}]).catch(() => undefined);
 }
 
 async function answer(handlers: Handlers, { id, name, argument }: RequestMessage): Promise<Reply> {
