@@ -3,7 +3,10 @@
 import json
 import statistics
 import subprocess
+import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import netron
@@ -12,20 +15,22 @@ from benchmarks.generated import layered_model
 
 _SCRIPT = Path(__file__).parent.parent / "client" / "e2e" / "preview.bench.mjs"
 _NAMES = ("minilm", "kokoro", "piper")
-_RUNS = 3
+_RUNS = 5
 _LARGE_NODE_COUNT = 100_000
+_SERVE = """
+import sys, netron
+print("http://%s:%d/" % netron.start(sys.argv[1], ("127.0.0.1", 0), browse=False), flush=True)
+sys.stdin.read()
+netron.stop()
+"""
 
 
 def run(models: Path) -> str:
     paths = [(models / f"{name}.onnx").absolute() for name in _NAMES]
-    try:
-        served = [netron.start(str(path), ("127.0.0.1", 0), browse=False) for path in paths]
-        addresses = [f"http://{host}:{port}/" for host, port in served]
+    with ExitStack() as servers:
         results = _measure(
-            [{"path": str(path), "netron": at} for path, at in zip(paths, addresses, strict=True)]
+            [{"path": str(path), "netron": servers.enter_context(_netron(path))} for path in paths]
         )
-    finally:
-        netron.stop()
     # The server would check this one in the background while the others are timed, so it gets its own window.
     with tempfile.TemporaryDirectory() as folder:
         large = Path(folder) / "large.onnx"
@@ -45,6 +50,16 @@ def run(models: Path) -> str:
             *map(_row, [*_NAMES, f"{_LARGE_NODE_COUNT:,} nodes"], results),
         ]
     )
+
+
+@contextmanager
+def _netron(model: Path) -> Iterator[str]:
+    """Serves a model and gives its address. All servers in one process would show the same model."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [sys.executable, "-c", _SERVE, model], stdin=pipe, stdout=pipe, text=True
+    ) as server:
+        yield next(line for line in server.stdout if line.startswith("http")).strip()
 
 
 def _measure(models: list[dict[str, str]]) -> list[dict[str, list[float]]]:

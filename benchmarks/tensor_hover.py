@@ -57,7 +57,7 @@ def _measure(write: Callable[[Path], None]) -> str:
         first = _seconds(lambda: tensor_card(snapshot, document, weight))
         background = sum(map(_seconds, jobs))
         later = _seconds(lambda: tensor_card(snapshot, document, weight))
-        assert "| min |" in tensor_card(snapshot, document, weight)
+        assert "**min**" in tensor_card(snapshot, document, weight)
     return f"{first * 1000:.1f} | {background:.1f} | {later * 1000:.1f}"
 
 
