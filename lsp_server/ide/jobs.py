@@ -61,3 +61,5 @@ class Inputs:
     source_buffers: dict[Path, Text] = field(default_factory=dict)
     views: set[Path] = field(default_factory=set)
     """The binary models whose text view is open."""
+    asked_for: tuple[Path, ...] = ()
+    """The models that the latest commands were about, such as the one in the preview."""

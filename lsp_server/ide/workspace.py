@@ -28,6 +28,7 @@ _UNWATCHED_SCAN_SECONDS = 10.0
 _SCAN_REST_FACTOR = 20
 # One export or checkout comes as a burst of events.
 _BURST_SECONDS = 0.1
+_MOST_ASKED_FOR = 2
 
 
 class Workspace:
@@ -73,6 +74,12 @@ class Workspace:
         self.models.report_again(path)
         self.models.request(path, Priority.INTERACTIVE if is_open else Priority.BACKGROUND)
 
+    def ask_for_model(self, path: Path) -> None:
+        """Loads a model for a command, and keeps it for the next one however many others load meanwhile."""
+        others = [other for other in self.inputs.asked_for if other != path]
+        self.inputs.asked_for = (path, *others)[:_MOST_ASKED_FOR]
+        self.models.request(path, Priority.INTERACTIVE)
+
     def files_changed(self, paths: Iterable[Path]) -> None:
         self._jobs.submit(object(), Priority.INTERACTIVE, partial(self._take_changes, set(paths)))
 
@@ -87,7 +94,13 @@ class Workspace:
         return self.sources.is_named(model)
 
     def pinned_models(self) -> set[Path]:
-        return {*self.inputs.model_buffers, *self.inputs.views, *self.sources.models_of_open_sources()}
+        inputs = self.inputs
+        return {
+            *inputs.model_buffers,
+            *inputs.views,
+            *inputs.asked_for,
+            *self.sources.models_of_open_sources(),
+        }
 
     def model_loaded(self, model: Path, is_new: bool) -> None:
         self.commit()

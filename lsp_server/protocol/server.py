@@ -115,7 +115,7 @@ class Server(LanguageServer):
     async def model(self, uri: object) -> ModelDocument:
         """The model behind a file's URI or a view's, as it is now. It need not be in the workspace."""
         path = self.path_argument(uri)
-        self.ide.models.request(path, Priority.INTERACTIVE)
+        self.ide.ask_for_model(path)
         await self.finished(self.ide.models.key(path))
         document = self.snapshot.models.get(path) or await self.compute(lambda: self.ide.models.load(path))
         if document is None:

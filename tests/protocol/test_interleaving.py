@@ -210,6 +210,19 @@ def test_excluded_models_that_do_not_fit_together_are_not_read_for_ever(folder, 
     assert rig.rules(source) == ["unknown-output"] * 2
 
 
+def test_the_model_in_the_preview_stays_in_memory_while_others_are_checked(folder):
+    shown = export(folder / "a.onnx", GOOD)
+    rig = Rig(folder)
+    rig.workspace.models.residents = Residents(budget=0)
+    rig.workspace.ask_for_model(shown)
+    rig.wait()
+    document = rig.workspace.snapshot.models[shown]
+    rig.touched(export(other := folder / "b.onnx", BROKEN))
+    rig.wait()
+    assert rig.rules(other) == ["shape-mismatch"]
+    assert rig.workspace.snapshot.models[shown] is document
+
+
 def test_a_slow_writer_is_waited_for_until_it_rests(folder, monkeypatch):
     model, rig = export(folder / "net.onnx", BROKEN), Rig(folder)
     data = proto_of(WASTEFUL).SerializeToString()
