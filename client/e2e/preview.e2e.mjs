@@ -77,6 +77,22 @@ scenario("a module opens and closes in its place", async () => {
   assertNear(await topOf(part("closed", "layers.2")), place);
 });
 
+scenario("a slow layout shows progress, and can be cancelled and tried again", async () => {
+  // The worker never gets the next graph, which looks the same as a layout that does not end.
+  await inPanel("body").evaluate(() => {
+    const { postMessage } = Worker.prototype;
+    Worker.prototype.postMessage = () => (Worker.prototype.postMessage = postMessage);
+  });
+  await part("closed", "layers.2").locator(".toggle").click();
+  await inPanel(".status", "Laying out").waitFor();
+  await press("Cancel");
+  await inPanel(".status", "cancelled").waitFor();
+  assert.equal(await part("closed", "layers.2").count(), 1);
+  await press("Try again");
+  await part("open", "layers.2").locator(".toggle").click();
+  await part("closed", "layers.2").waitFor();
+});
+
 scenario("search opens the way to a node and the sidebar shows its fault", async () => {
   await search("layers.41 matmul");
   await part("selected", "MatMul '/layers.41/MatMul'").waitFor();
