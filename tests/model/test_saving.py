@@ -128,6 +128,21 @@ def test_a_side_file_that_another_model_needs_stays(split, tmp_path):
     assert_works(tmp_path / "twin.onnx")
 
 
+def test_a_side_file_that_a_model_in_a_folder_above_needs_stays(split, tmp_path):
+    proto = onnx.load(split, load_external_data=False)
+    for tensor in proto.graph.initializer:
+        for entry in tensor.external_data:
+            entry.value = f"inner/{entry.value}" if entry.key == "location" else entry.value
+    (tmp_path / "outer.onnx").write_bytes(proto.SerializeToString())
+    (tmp_path / "inner").mkdir()
+    for file in tmp_path.glob("net.*"):
+        file.rename(tmp_path / "inner" / file.name)
+    inner = tmp_path / "inner" / split.name
+    save_model(cleaned(inner), inner)
+    assert_works(inner)
+    assert_works(tmp_path / "outer.onnx")
+
+
 def test_backups_stay_usable_and_are_never_overwritten(split, tmp_path):
     original = split.read_bytes()
     first = save_model(cleaned(split), split, backup=True).backup

@@ -11,7 +11,7 @@ from onnx import ModelProto
 from lsp_server.base.files import absolute, open_regular
 from lsp_server.model.external import External, PayloadError, external_of
 from lsp_server.model.index import Model
-from lsp_server.model.reading import is_text_model_path, read_model_text
+from lsp_server.model.reading import is_model_path, is_text_model_path, read_model_text
 from lsp_server.model.saving.atomic import discard
 from lsp_server.model.saving.payloads import tensors_in
 from lsp_server.model.skeleton import read_skeleton
@@ -62,7 +62,7 @@ def usual_path(model_path: Path, own: Iterable[Path] = ()) -> Path:
 
 
 def remove_unshared(files: set[Path], model_path: Path, needed: set[Path]) -> None:
-    """Spares `needed`, and those of any other model in the folder, such as a backup or a copy.
+    """Spares `needed`, and those of any other model that can reach them, such as a backup or a copy.
 
     A model that cannot be read raises an error before anything is removed, since it may need any of them.
     """
@@ -70,7 +70,7 @@ def remove_unshared(files: set[Path], model_path: Path, needed: set[Path]) -> No
     for other in _other_models(model_path) if files else ():
         if _is_text_or_its_backup(other):
             content = read_model_text(other)[0]
-            needed.update(file for file in files if file.name in content)
+            needed.update(file for file in files if file.relative_to(other.parent).as_posix() in content)
         else:
             needed |= files_of(extents_of_file(other), other)
     for file in files:
@@ -90,6 +90,10 @@ def _is_text_or_its_backup(path: Path) -> bool:
 
 
 def _other_models(model_path: Path) -> Iterator[Path]:
+    """A side file lies in its model's folder or below, so its users lie in its folder or above."""
+    for folder in model_path.parent.parents:
+        with suppress(PermissionError):
+            yield from (path for path in folder.iterdir() if is_model_path(path) and path.is_file())
     for path in model_path.parent.iterdir():
         may_be_model = ".onnx" in path.name.lower() or path.name.startswith(model_path.stem)
         if (
