@@ -14,6 +14,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import FileChangedError
 from lsp_server.model.reading import read_model
 from lsp_server.model.saving import inlined, layout, save_model, write_atomically
+from lsp_server.model.saving.payloads import tensors_in
 from lsp_server.rewrite.editor import Editor, remove_unused
 from tests.support.models import proto_of
 from tests.support.random_runs import outputs_of
@@ -130,7 +131,7 @@ def test_a_side_file_that_another_model_needs_stays(split, tmp_path):
 
 def test_a_side_file_that_a_model_in_a_folder_above_needs_stays(split, tmp_path):
     proto = onnx.load(split, load_external_data=False)
-    for tensor in proto.graph.initializer:
+    for tensor, _ in tensors_in(proto):
         for entry in tensor.external_data:
             entry.value = f"inner/{entry.value}" if entry.key == "location" else entry.value
     (tmp_path / "outer.onnx").write_bytes(proto.SerializeToString())
