@@ -1,17 +1,13 @@
 """The shape engine beside onnx's own inference."""
 
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 from onnx import ModelProto, shape_inference
 
-from lsp_server.base.work import collector_paused
+from benchmarks.steps import REPEATS, best_milliseconds
 from lsp_server.model.index import Model
 from lsp_server.model.reading import read_model
 from lsp_server.shapes import TensorType, Type, infer, type_from_proto
-
-_REPEATS = 5
 
 
 def run(models: Path) -> str:
@@ -19,7 +15,7 @@ def run(models: Path) -> str:
         [
             "### Shape inference",
             "",
-            f"CPU time in one process, the best of {_REPEATS} runs, with no weights or value_info.",
+            f"CPU time in one process, the best of {REPEATS} runs, with no weights or value_info.",
             "The shares are of the node outputs whose rank is known afterwards.",
             "",
             "| Model | Nodes | onnx-lsp, ms | Ranks known | onnx, ms | Ranks known |",
@@ -38,8 +34,8 @@ def _row(path: Path) -> str:
     declared = Model(_infer_with_onnx(proto)).main.values
     theirs = [type_from_proto(kind) if (kind := declared[v.name].declared) else TensorType() for v in values]
     cells = [
-        f"{_milliseconds(lambda: infer(model)):.0f} | {_ranked(ours):.0%}",
-        f"{_milliseconds(lambda: _infer_with_onnx(proto)):.0f} | {_ranked(theirs):.0%}",
+        f"{best_milliseconds(lambda: infer(model)):.0f} | {_ranked(ours):.0%}",
+        f"{best_milliseconds(lambda: _infer_with_onnx(proto)):.0f} | {_ranked(theirs):.0%}",
     ]
     return f"| {path.stem} | {model.node_count:,} | {' | '.join(cells)} |"
 
@@ -50,13 +46,3 @@ def _infer_with_onnx(proto: ModelProto) -> ModelProto:
 
 def _ranked(types: list[Type]) -> float:
     return sum(isinstance(kind, TensorType) and kind.shape is not None for kind in types) / len(types)
-
-
-def _milliseconds(step: Callable[[], object]) -> float:
-    times = []
-    for _ in range(_REPEATS):
-        start = time.process_time()
-        with collector_paused():
-            step()
-        times.append(time.process_time() - start)
-    return 1000 * min(times)
