@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from lsp_server import source
-from lsp_server.api.configuration import all_rule_pages
 from lsp_server.base.filtering import FOLD_OVER
+from lsp_server.callers import python as source
+from lsp_server.document.configuration import all_rule_pages
 from lsp_server.rewrite.fixes import FIXERS
 from lsp_server.rules.runner import rules_of
 

@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from lsp_server.api.document import open_document
 from lsp_server.base.markdown import table
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
-from lsp_server.ide.sources import RecordingHost, check_source
+from lsp_server.document.model_document import open_document
+from lsp_server.workspace.host import RecordingHost
+from lsp_server.workspace.sources import check_source
 
 _RUNS = 15
 _LINES = 2000

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
-from lsp_server.api.document import open_document
 from lsp_server.base.settings import Settings
+from lsp_server.document.model_document import open_document
 from lsp_server.ide.cards import tensor_card
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.model import wire
+from lsp_server.workspace.snapshot import Snapshot
 
 _BYTES = 1 << 30
 _BLOCK_BYTES = 1 << 22

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from lsp_server import syntax
-from lsp_server.api.document import document_of_text
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.base.work import collector_paused
+from lsp_server.document.model_document import document_of_text
 from lsp_server.model.reading import read_model
 
 RUNS = 15

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any, Literal
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from lsp_server.api import extraction, fixing, rewriting, saving
-from lsp_server.api.configuration import configuration_for
-from lsp_server.api.document import ModelDocument, open_document
 from lsp_server.api.model_edit import Edit, node_named, value_named
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import absolute
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import plural, quote
+from lsp_server.document.configuration import configuration_for
+from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.saving import Saved
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.model.values.stored import print_tensor
+from lsp_server.operations import extraction, fixing, rewriting, saving
 from lsp_server.rewrite.patterns import PatternPass
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ class Model:
 
     def draw(self, **options: object) -> "pydot.Dot":
         """The drawing that `onnx-lsp graph` gives."""
-        from lsp_server.api.drawing import draw
+        from lsp_server.operations.drawing import draw
 
         return draw(self._document, **options)
 

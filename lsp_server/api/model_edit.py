@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import helper
 
-from lsp_server.api.document import ModelDocument
-from lsp_server.api.fixing import recheck
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import quote
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.lookup import require_node, require_value
+from lsp_server.operations.fixing import recheck
 from lsp_server.rewrite.editor import Editor
 
 _Result = TypeVar("_Result")

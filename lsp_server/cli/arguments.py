@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lsp_server.api.configuration import configuration_for
-from lsp_server.api.document import ModelDocument, open_document
 from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import did_you_mean, listed, quote
+from lsp_server.document.configuration import configuration_for
+from lsp_server.document.model_document import ModelDocument, open_document
 
 Pins = Sequence[tuple[str, int]]
 

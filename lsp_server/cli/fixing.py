@@ -4,14 +4,14 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from lsp_server.api.document import ModelDocument, open_document
-from lsp_server.api.fixing import fix_all, fixable_findings
-from lsp_server.api.saving import save_edited
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import plural, printable
 from lsp_server.cli.arguments import shown_path
-from lsp_server.ide.repair.python_files import fix_source, write_source
-from lsp_server.ide.snapshot import SourceDocument
+from lsp_server.document.model_document import ModelDocument, open_document
+from lsp_server.operations.fixing import fix_all, fixable_findings
+from lsp_server.operations.saving import save_edited
+from lsp_server.workspace.snapshot import SourceDocument
+from lsp_server.workspace.source_fixing import fix_source, write_source
 
 Document = ModelDocument | SourceDocument
 

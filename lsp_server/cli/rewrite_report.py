@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from onnx import TensorProto
 
-from lsp_server.api.document import ModelDocument
-from lsp_server.api.rewriting import PassReport, Rewrite
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import byte_size, listed, plural, printable, shorten
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.index import Model
 from lsp_server.model.tensor_data import TensorData
+from lsp_server.operations.rewriting import PassReport, Rewrite
 from lsp_server.rewrite.drafting.run import Skip
 
 _MOST_REASONS = 8

@@ -4,7 +4,7 @@
 open, `view` joins the resulting boxes with edges, `cards` words them and `dot` writes them.
 """
 
-from lsp_server.draw.atlas import Atlas, Drawing
+from lsp_server.draw.drawer import Drawer, Drawing
 from lsp_server.draw.options import DrawOptions, options_from
 
-__all__ = ["Atlas", "DrawOptions", "Drawing", "options_from"]
+__all__ = ["DrawOptions", "Drawer", "Drawing", "options_from"]

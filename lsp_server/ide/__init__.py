@@ -1,1 +1,1 @@
-"""The workspace, its snapshots, and the editor queries over them, as plain records."""
+"""The editor's queries over a snapshot of the workspace. They answer with plain records."""

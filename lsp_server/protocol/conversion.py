@@ -5,10 +5,10 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from lsp_server.api.manual import page_path
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.text import Location, Text
 from lsp_server.base.work import checkpoint
+from lsp_server.document.manual import page_path
 from lsp_server.ide import records
 from lsp_server.protocol.places import Places
 from lsp_server.protocol.uris import file_uri

@@ -8,10 +8,10 @@ from pathlib import Path
 from lsprotocol import types
 
 from lsp_server.base.text import PYTHON_SUFFIXES, Encoding, Text
-from lsp_server.ide.source_files import join_cells
-from lsp_server.ide.workspace import Workspace
 from lsp_server.model.reading import is_model_path, is_text_model_path
 from lsp_server.protocol.uris import is_view_uri, path_of
+from lsp_server.workspace.live import Workspace
+from lsp_server.workspace.source_files import join_cells
 
 
 class Kind(Enum):

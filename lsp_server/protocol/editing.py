@@ -3,10 +3,10 @@
 from lsprotocol import types
 
 from lsp_server.ide import python, records, repair, text
-from lsp_server.ide.snapshot import SourceDocument
 from lsp_server.protocol import conversion
 from lsp_server.protocol.model_commands import REVIEW_EDIT
 from lsp_server.protocol.server import Server, text_of
+from lsp_server.workspace.snapshot import SourceDocument
 
 _ACTION_KINDS = [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite]
 

@@ -12,10 +12,10 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from lsp_server.base.settings import Settings
-from lsp_server.ide.projects import Projects
 from lsp_server.protocol.places import Places
 from lsp_server.protocol.server import Client, Server
 from lsp_server.protocol.uris import VIEW_SCHEME, file_uri, path_of
+from lsp_server.workspace.projects import Projects
 
 SECTION = "onnx-lsp"
 # An editor that is slow to answer, or never says that it is initialized, must not keep us from starting.

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from lsp_server.api.conversion import convert
-from lsp_server.api.diff import as_markdown, compare, compare_with_revision
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.wording import quote
 from lsp_server.ide import repair, text
-from lsp_server.ide.jobs import Priority
+from lsp_server.operations.conversion import convert
+from lsp_server.operations.diff import as_markdown, compare, compare_with_revision
 from lsp_server.protocol.server import Server
+from lsp_server.workspace.jobs import Priority
 
 REVIEW_EDIT = "onnx-lsp.reviewEdit"
 _SAVE_COPY, _REPLACE = "Save a copy", "Replace it, keeping a backup"

@@ -3,9 +3,9 @@
 from lsprotocol import types
 
 from lsp_server.ide import python, text
-from lsp_server.ide.snapshot import SourceDocument
 from lsp_server.protocol import conversion
 from lsp_server.protocol.server import Server, text_of
+from lsp_server.workspace.snapshot import SourceDocument
 
 
 def register(server: Server) -> None:

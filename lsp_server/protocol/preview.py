@@ -6,15 +6,15 @@ from typing import TypeVar
 
 from lsprotocol import types
 
-from lsp_server.api.saving import check_target, save
 from lsp_server.base.errors import UsageError
 from lsp_server.draw import DrawOptions, options_from
 from lsp_server.ide import preview
-from lsp_server.ide.jobs import Priority
 from lsp_server.ide.preview import Preview, Target
 from lsp_server.ide.records import Command
+from lsp_server.operations.saving import check_target, save
 from lsp_server.protocol import conversion
 from lsp_server.protocol.server import Server
+from lsp_server.workspace.jobs import Priority
 
 _Result = TypeVar("_Result")
 
@@ -57,7 +57,7 @@ def _register_views(server: Server, ask: _Asker) -> None:
     @server.editor_command("onnx-lsp.graph")
     async def graph(uri: str, given: object = None) -> dict[str, str]:
         options = _options(given)
-        return {"dot": await ask(uri, lambda shown: shown.atlas.draw(options).dot.to_string())}
+        return {"dot": await ask(uri, lambda shown: shown.drawer.draw(options).dot.to_string())}
 
     @server.editor_command("onnx-lsp.graph.view")
     async def view(uri: str, given: object) -> object:
@@ -73,7 +73,7 @@ def _register_views(server: Server, ask: _Asker) -> None:
     async def search(uri: str, given: object) -> object:
         table = _table(given)
         options, query = _options(table.get("options")), str(table.get("query", ""))
-        return await ask(uri, lambda shown: _plain(preview.search(shown.atlas, options, query)))
+        return await ask(uri, lambda shown: _plain(preview.search(shown.drawer, options, query)))
 
     @server.editor_command("onnx-lsp.graph.details")
     async def details(uri: str, given: object) -> object:

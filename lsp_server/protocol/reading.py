@@ -6,9 +6,9 @@ from contextlib import suppress
 from lsprotocol import types
 
 from lsp_server.ide import python, records, text
-from lsp_server.ide.snapshot import SourceDocument
 from lsp_server.protocol import conversion
 from lsp_server.protocol.server import Server, text_of
+from lsp_server.workspace.snapshot import SourceDocument
 
 _LEGEND = types.SemanticTokensLegend(list(records.TOKEN_TYPES), list(records.TOKEN_MODIFIERS))
 # A hover that finds nothing waits this long for the models that its file names to load.

@@ -12,10 +12,10 @@ from pygls.exceptions import JsonRpcException
 
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Text
-from lsp_server.ide.source_files import is_source_path
 from lsp_server.protocol import conversion
 from lsp_server.protocol.documents import Kind
 from lsp_server.protocol.uris import is_view_uri
+from lsp_server.workspace.source_files import is_source_path
 
 if TYPE_CHECKING:
     from lsp_server.protocol.server import Server

@@ -16,7 +16,7 @@ from typing import Any
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.work import Cancelled, on_checkpoint
-from lsp_server.ide.jobs import Priority
+from lsp_server.workspace.jobs import Priority
 
 # An interactive job that has run this long lets newer interactive jobs pass.
 _PATIENCE_SECONDS = 0.03

@@ -13,14 +13,11 @@ from pygls.exceptions import FeatureNotificationError, JsonRpcException, JsonRpc
 from pygls.lsp.server import LanguageServer
 
 from lsp_server import __version__
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.text import Text
 from lsp_server.base.wording import quote
 from lsp_server.base.work import Cancelled
-from lsp_server.ide.jobs import Priority
-from lsp_server.ide.snapshot import Snapshot, SourceDocument
-from lsp_server.ide.workspace import Workspace
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.reading import is_model_path
 from lsp_server.protocol.documents import Documents, Kind
 from lsp_server.protocol.places import Places
@@ -28,6 +25,9 @@ from lsp_server.protocol.reporter import Reporter
 from lsp_server.protocol.scheduler import Job, Scheduler
 from lsp_server.protocol.transport import Transport
 from lsp_server.protocol.uris import path_of
+from lsp_server.workspace.jobs import Priority
+from lsp_server.workspace.live import Workspace
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _Result = TypeVar("_Result")
 _Handler = Callable[..., Awaitable[Any]]

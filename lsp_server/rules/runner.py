@@ -1,20 +1,19 @@
 """Finds the rules and runs them."""
 
-import importlib
-import pkgutil
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 
 import numpy as np
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.errors import INTERNAL_ERROR, report_bug
+from lsp_server.base.rules import rules_in
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import MAIN, MODEL_SITE, Finding, Part
-from lsp_server.rules.rule import Check, Context, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Check, Rule
 
 FAMILIES = ("files", "usage", "structure", "data", "shapes", "runtime")
 """The sub-packages that hold rules, causes before their effects."""
@@ -22,11 +21,8 @@ MOST_FINDINGS = 100_000
 """Of one rule. They are shown as one anyway, and a damaged file may have millions."""
 
 
-@cache
 def rules_of(family: str) -> tuple[Rule, ...]:
-    package = importlib.import_module(f"{__package__}.{family}")
-    names = [entry.name for entry in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")]
-    return tuple(module.RULE for module in map(importlib.import_module, names) if hasattr(module, "RULE"))
+    return rules_in(f"{__package__}.{family}")
 
 
 def rule_pages() -> list[RulePage]:

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lsp_server.api.configuration import configuration_for
 from lsp_server.base.configuration import load_configuration
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.settings import Ignore, PrintOptions, Settings
 from lsp_server.base.toml_places import find_places
+from lsp_server.document.configuration import configuration_for
 from tests.support.cases import assert_diagnostics
 
 RULES = frozenset({"dead-node", "unused-input"})

@@ -1,4 +1,4 @@
-from lsp_server.api.configuration import all_rule_pages
+from lsp_server.document.configuration import all_rule_pages
 from tests.support.terminal import run
 
 

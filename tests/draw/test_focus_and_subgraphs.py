@@ -1,7 +1,7 @@
 import pytest
 
-from lsp_server.api.drawing import atlas_of
 from lsp_server.base.errors import OnnxLspError
+from lsp_server.operations.drawing import drawer_of
 from tests.support.drawings import box_names, drawn
 from tests.support.models import document_of
 
@@ -59,7 +59,7 @@ def test_a_focus_shows_the_tensors_on_its_border():
 
 
 def test_every_body_is_a_graph_of_its_own():
-    assert list(atlas_of(document_of(NESTED)).graph_names.values()) == [
+    assert list(drawer_of(document_of(NESTED)).graph_names.values()) == [
         "",
         "choice/then_branch",
         "choice/else_branch",

@@ -3,9 +3,9 @@ import random
 import pytest
 from onnx import helper
 
-from lsp_server.api.drawing import atlas_of
 from lsp_server.draw import DrawOptions
 from lsp_server.draw.groups import units_of
+from lsp_server.operations.drawing import drawer_of
 from tests.support.drawings import (
     assert_acyclic,
     box_names,
@@ -91,10 +91,10 @@ def test_sections_end_where_one_tensor_crosses():
 @pytest.mark.parametrize("scopes", [0, 1, 3])
 @pytest.mark.parametrize("seed", range(3))
 def test_no_choice_of_open_groups_makes_a_cycle_or_loses_a_node(seed, scopes):
-    atlas = atlas_of(tangle(seed, 400, scopes))
-    names = list(atlas.structure(DrawOptions()).tree.groups)
+    drawer = drawer_of(tangle(seed, 400, scopes))
+    names = list(drawer.structure(DrawOptions()).tree.groups)
     for count in (0, 3, 30):
-        drawing = atlas.draw(DrawOptions(open=tuple(random.Random(seed).choices(names, k=count))))
+        drawing = drawer.draw(DrawOptions(open=tuple(random.Random(seed).choices(names, k=count))))
         assert_acyclic(drawing)
         assert len(drawing.view.boxes) <= 300
         assert sum(bool(unit.node) for box in drawing.view.boxes for unit in units_of(box)) == 400

@@ -10,14 +10,14 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from lsp_server.api import diff
-from lsp_server.api.document import open_document
 from lsp_server.base.settings import Settings
+from lsp_server.document.model_document import open_document
 from lsp_server.draw import DrawOptions
 from lsp_server.ide import cards, preview, python, text
-from lsp_server.ide.snapshot import Snapshot, SourceDocument
+from lsp_server.operations import diff
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
+from tests.callers.projects import Project
 from tests.faults.poisoned import MARKUP, TERMINAL_CODES, poisoned, rule_examples, showcases
-from tests.source.projects import Project
 from tests.support.models import save_model
 from tests.support.terminal import run
 
@@ -111,7 +111,7 @@ def test_queries_on_python(tmp_path, poison):
 
 def views_of(document):
     shown = preview.Previews().of(document)
-    for graph in shown.atlas.graph_names.values():
+    for graph in shown.drawer.graph_names.values():
         options = DrawOptions(detail="detailed", graph=graph, open=("*",))
         yield shown, options, preview.graph_view(shown, preview.ViewRequest(options))
 

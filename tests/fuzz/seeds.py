@@ -7,8 +7,9 @@ from pathlib import Path
 
 from onnx import TensorProto, helper
 
-from lsp_server import rules, source, syntax
-from tests.source.projects import IMPORTS, read_cases
+from lsp_server import rules, syntax
+from lsp_server.callers import python as source
+from tests.callers.projects import IMPORTS, read_cases
 from tests.support.models import proto_of, with_header
 from tests.support.operator_cases import operator_cases
 

@@ -7,25 +7,25 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_server.api import diff
-from lsp_server.api.conversion import convert
-from lsp_server.api.document import document_of_text, open_document
-from lsp_server.api.extraction import extract
-from lsp_server.api.fixing import fix_all
-from lsp_server.api.rewriting import BUILT_IN_PASSES, rewrite
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Span, Text, decode
+from lsp_server.callers.python import analyse_source
+from lsp_server.document.model_document import document_of_text, open_document
 from lsp_server.draw import DrawOptions
 from lsp_server.ide import cards, preview, python, repair
 from lsp_server.ide import text as text_queries
 from lsp_server.ide.preview.targets import target_of
-from lsp_server.ide.snapshot import Snapshot, SourceDocument
-from lsp_server.source import analyse_source
+from lsp_server.operations import diff
+from lsp_server.operations.conversion import convert
+from lsp_server.operations.extraction import extract
+from lsp_server.operations.fixing import fix_all
+from lsp_server.operations.rewriting import BUILT_IN_PASSES, rewrite
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
+from tests.callers.projects import MODELS, Project
 from tests.fuzz import seeds
 from tests.fuzz.model_mutation import mutate_model
 from tests.fuzz.text_mutation import mutate_bytes, mutate_text
-from tests.source.projects import MODELS, Project
 
 _PLACES_ASKED = 3
 
@@ -139,13 +139,13 @@ def _show_cards(document, chooser):
 
 def _preview(document, chooser):
     shown = preview.Previews().of(document)
-    graph = chooser.choice(list(shown.atlas.graph_names.values()))
+    graph = chooser.choice(list(shown.drawer.graph_names.values()))
     options = DrawOptions(detail=chooser.choice(["compact", "detailed"]), graph=graph)
     preview.graph_view(shown, preview.ViewRequest(options))
     preview.details_of(Snapshot(), shown, options, None)
-    preview.search(shown.atlas, options, "a")
+    preview.search(shown.drawer, options, "a")
     for subject in _some([*document.model.nodes(), *document.model.values()], chooser)[:1]:
-        target = target_of(shown.atlas, subject)
+        target = target_of(shown.drawer, subject)
         view = preview.graph_view(shown, preview.ViewRequest(options, target, reveal=target, unhide=True))
         for choice in preview.details_of(Snapshot(), shown, view.options, target).choices[:1]:
             preview.graph_view(shown, preview.ViewRequest(choice.options))

@@ -3,11 +3,11 @@
 import pytest
 from onnx import AttributeProto, defs
 
-from lsp_server.api.document import open_document
-from lsp_server.api.fixing import fix_all
-from lsp_server.api.rewriting import rewrite
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Settings
+from lsp_server.document.model_document import open_document
+from lsp_server.operations.fixing import fix_all
+from lsp_server.operations.rewriting import rewrite
 from lsp_server.rewrite.editor import Editor
 from tests.support.models import document_of, proto_of, save_model
 

@@ -1,17 +1,17 @@
 import onnx
 import pytest
 
-from lsp_server.api.document import open_document
 from lsp_server.base.diagnostics import apply_edits
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Span
+from lsp_server.document.model_document import open_document
 from lsp_server.ide import repair
 from lsp_server.ide.repair import code_actions
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.patterns import pattern_pass
 from lsp_server.rewrite.patterns.saved import dump_passes
+from lsp_server.workspace.snapshot import Snapshot
 from tests.support.models import document_of, save_model, with_header
 
 NET = """net (float[2] x) => (float[2] y) <float first = {1}, float second = {2}> {

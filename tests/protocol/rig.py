@@ -3,9 +3,9 @@
 import pytest
 
 from lsp_server.base.text import Text
-from lsp_server.ide.projects import Projects
-from lsp_server.ide.workspace import Workspace
 from lsp_server.protocol.scheduler import Scheduler
+from lsp_server.workspace.live import Workspace
+from lsp_server.workspace.projects import Projects
 
 _MOST_JOBS = 20_000
 

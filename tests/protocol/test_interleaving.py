@@ -12,10 +12,10 @@ from types import SimpleNamespace
 import pytest
 
 from lsp_server.base.work import checkpoint
-from lsp_server.ide import model_store, source_store, workspace
-from lsp_server.ide.batch import check_paths
-from lsp_server.ide.jobs import Priority
-from lsp_server.ide.residents import Residents
+from lsp_server.workspace import live, model_store, source_store
+from lsp_server.workspace.batch import check_paths
+from lsp_server.workspace.jobs import Priority
+from lsp_server.workspace.model_cache import ModelCache
 from tests.protocol.rig import Rig
 from tests.protocol.samples import BROKEN, CALLER, GOOD, WASTEFUL, chain, export, write
 from tests.support.models import proto_of, with_header
@@ -103,7 +103,7 @@ def test_a_random_session_ends_as_the_command_line_would(folder, monkeypatch, se
         # Every model counts as large, and there is room for only one.
         monkeypatch.setattr(model_store, "SMALL_FILE_BYTES", 0)
         monkeypatch.setattr(source_store, "SMALL_FILE_BYTES", 0)
-        rig.workspace.models.residents = Residents(budget=0)
+        rig.workspace.models.cache = ModelCache(budget=0)
     for _ in range(4):
         interruptions = iter(range(15))
         rig.on_checkpoint = lambda left=interruptions: (
@@ -144,7 +144,7 @@ def test_a_file_that_returns_just_after_a_scan_has_missed_it(folder, monkeypatch
     rig.wait(0.5)
     model.unlink()
     rig.touched(model)
-    once_after(monkeypatch, workspace, "discover", lambda: rig.touched(export(model, BROKEN)))
+    once_after(monkeypatch, live, "discover", lambda: rig.touched(export(model, BROKEN)))
     rig.wait()
     assert rig.rules(model) == ["shape-mismatch"]
 
@@ -193,7 +193,7 @@ def test_excluded_models_that_do_not_fit_together_are_not_read_for_ever(folder, 
     models = [export(folder / name, GOOD) for name in ("net.onnx", "other.onnx")]
     source = write(folder / "run.py", CALLER + CALLER.replace("net.", "other."))
     rig, read, reads = Rig(folder), model_store.open_document, []
-    rig.workspace.models.residents = Residents(budget=0)
+    rig.workspace.models.cache = ModelCache(budget=0)
 
     def read_slowly(path, settings):
         reads.append(path)
@@ -213,7 +213,7 @@ def test_excluded_models_that_do_not_fit_together_are_not_read_for_ever(folder, 
 def test_the_model_in_the_preview_stays_in_memory_while_others_are_checked(folder):
     shown = export(folder / "a.onnx", GOOD)
     rig = Rig(folder)
-    rig.workspace.models.residents = Residents(budget=0)
+    rig.workspace.models.cache = ModelCache(budget=0)
     rig.workspace.ask_for_model(shown)
     rig.wait()
     document = rig.workspace.snapshot.models[shown]

@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from lsp_server.base.work import Cancelled, checkpoint
-from lsp_server.ide.jobs import Priority
 from lsp_server.protocol.scheduler import Scheduler
+from lsp_server.workspace.jobs import Priority
 
 
 @pytest.fixture

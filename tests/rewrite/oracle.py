@@ -7,11 +7,11 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from lsp_server.api.document import document_of_model
-from lsp_server.api.rewriting import rewrite
 from lsp_server.base.settings import Settings
+from lsp_server.document.model_document import document_of_model
 from lsp_server.model.index import Model
 from lsp_server.model.saving import inlined
+from lsp_server.operations.rewriting import rewrite
 from tests.support.models import proto_of
 
 TOLERANCES = {"float64": 1e-9, "float32": 2e-5, "float16": 8e-3}

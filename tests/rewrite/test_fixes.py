@@ -9,12 +9,12 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from lsp_server.api.document import document_of_model
-from lsp_server.api.fixing import fix_all, recheck
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Ignore, Settings
 from lsp_server.base.text import Span
+from lsp_server.document.model_document import document_of_model
 from lsp_server.model.index import Model
+from lsp_server.operations.fixing import fix_all, recheck
 from lsp_server.rewrite.editor import Editor, remove_unused
 from lsp_server.rewrite.fixes import FIXERS
 from lsp_server.syntax.lexer import lexemes

@@ -4,8 +4,8 @@ import numpy as np
 import onnxruntime
 from onnx import helper
 
-from lsp_server.api.document import document_of_model, open_document
 from lsp_server.base.settings import Settings
+from lsp_server.document.model_document import document_of_model, open_document
 from lsp_server.model.index import Model
 from tests.support.cases import check_case
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lsp_server import rules
-from lsp_server.api.configuration import configuration_for
+from lsp_server.document.configuration import configuration_for
 from lsp_server.rules.runner import FAMILIES, rules_of
 from tests.rules.oracle import has_error, load, runs
 from tests.support.cases import assert_diagnostics, check_case

@@ -6,12 +6,12 @@ from graphlib import TopologicalSorter
 
 from onnx import TensorProto, helper
 
-from lsp_server.api.document import document_of_model
-from lsp_server.api.drawing import atlas_of
 from lsp_server.base.settings import Settings
+from lsp_server.document.model_document import document_of_model
 from lsp_server.draw import options_from
 from lsp_server.draw.groups import Group
 from lsp_server.model.index import Model
+from lsp_server.operations.drawing import drawer_of
 from tests.support.models import document_of
 
 
@@ -34,7 +34,7 @@ def chain(names):
 
 def drawn(model, **options):
     document = document_of(model) if isinstance(model, str) else model
-    return atlas_of(document).draw(options_from(options))
+    return drawer_of(document).draw(options_from(options))
 
 
 def box_names(drawing):

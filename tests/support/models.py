@@ -5,9 +5,9 @@ from pathlib import Path
 import onnx
 import onnx.parser
 
-from lsp_server.api.document import document_of_text
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
+from lsp_server.document.model_document import document_of_text
 
 
 def with_header(text, opset=18):

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.configuration import Configuration
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.settings import Settings
@@ -17,8 +16,9 @@ from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_github import github_report
 from lsp_server.cli.reports.as_json import json_report
 from lsp_server.cli.reports.as_text import Palette, text_report
-from lsp_server.ide.batch import Checked, check_paths
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.protos import text_of
+from lsp_server.workspace.batch import Checked, check_paths
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from lsp_server.api.conversion import convert
 from lsp_server.cli.arguments import open_model_argument
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.saved import report_saved
+from lsp_server.operations.conversion import convert
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,10 +2,17 @@
 
 import argparse
 
-from lsp_server.api.diff import Comparison, as_json, as_markdown, as_text, compare, compare_with_revision
 from lsp_server.base.errors import UsageError
 from lsp_server.cli.arguments import add_format, open_model_argument
 from lsp_server.cli.reports.as_json import json_text
+from lsp_server.operations.diff import (
+    Comparison,
+    as_json,
+    as_markdown,
+    as_text,
+    compare,
+    compare_with_revision,
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

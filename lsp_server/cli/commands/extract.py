@@ -3,14 +3,14 @@
 import argparse
 import sys
 
-from lsp_server.api.extraction import extract
-from lsp_server.api.saving import check_target, save
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import plural, printable
 from lsp_server.cli.arguments import open_model_argument
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.saved import report_saved
+from lsp_server.operations.extraction import extract
+from lsp_server.operations.saving import check_target, save
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

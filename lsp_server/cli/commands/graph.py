@@ -7,18 +7,18 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import get_args
 
-from lsp_server.api.drawing import atlas_of
 from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import closest, plural, printable, quote
 from lsp_server.cli.arguments import add_dims, open_model_argument, shown_path
 from lsp_server.cli.progress import progress_bar
-from lsp_server.draw import Atlas, DrawOptions, options_from
+from lsp_server.draw import Drawer, DrawOptions, options_from
 from lsp_server.draw.graph_names import NotInModelError
 from lsp_server.draw.graphviz import render
 from lsp_server.draw.opening import MOST_BOXES, groups_matching
 from lsp_server.draw.options import Detail, Direction, Theme
 from lsp_server.model.saving.atomic import write_atomically
+from lsp_server.operations.drawing import drawer_of
 
 _SUFFIXES = (".dot", ".gv", ".svg", ".png")
 _SWITCHES = {
@@ -76,40 +76,42 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"Cannot tell what to write to {quote(output.name)}. End it in .dot, .svg or .png")
     if arguments.all_graphs and options.is_focused:
         raise UsageError("A focus lies in one graph, so it does not go with --all-graphs")
-    atlas = atlas_of(open_model_argument(arguments.model, arguments.dim))
+    drawer = drawer_of(open_model_argument(arguments.model, arguments.dim))
     if arguments.list:
-        _list_names(atlas, options)
+        _list_names(drawer, options)
         return 0
-    names = atlas.graph_names.values() if arguments.all_graphs else [options.graph]
+    names = drawer.graph_names.values() if arguments.all_graphs else [options.graph]
     views = [replace(options, graph=name) for name in names]
     try:
-        _check_modules(atlas, views)
+        _check_modules(drawer, views)
         with progress_bar("Drawing") as progress:
             for number, view in enumerate(views):
                 progress(number, len(views), view.graph)
-                _write(_dot_of(atlas, view), output and _numbered(output, number, view.graph))
+                _write(_dot_of(drawer, view), output and _numbered(output, number, view.graph))
     except NotInModelError as error:
         raise UsageError(str(error)) from error
     return 0
 
 
-def _list_names(atlas: Atlas, options: DrawOptions) -> None:
-    for graph, name in atlas.graph_names.items():
+def _list_names(drawer: Drawer, options: DrawOptions) -> None:
+    for graph, name in drawer.graph_names.items():
         print(printable(f"graph   {name or graph.name}  ({plural(len(graph.nodes), 'node')})"))
-        for group in atlas.structure(replace(options, graph=name)).tree.groups.values():
+        for group in drawer.structure(replace(options, graph=name)).tree.groups.values():
             print(printable(f"  module  {group.name}  ({plural(group.node_count, 'node')})"))
 
 
-def _check_modules(atlas: Atlas, views: list[DrawOptions]) -> None:
+def _check_modules(drawer: Drawer, views: list[DrawOptions]) -> None:
     for pattern in (*views[0].open, *views[0].close):
-        if pattern != "*" and not any(groups_matching(atlas.structure(view).tree, pattern) for view in views):
-            meant = closest(pattern, atlas.structure(views[0]).tree.groups)
+        if pattern != "*" and not any(
+            groups_matching(drawer.structure(view).tree, pattern) for view in views
+        ):
+            meant = closest(pattern, drawer.structure(views[0]).tree.groups)
             advice = f"Did you mean {quote(meant)}?" if meant else "--list shows their names"
             raise UsageError(f"No module matches {quote(pattern)}. {advice}")
 
 
-def _dot_of(atlas: Atlas, options: DrawOptions) -> str:
-    drawing = atlas.draw(options)
+def _dot_of(drawer: Drawer, options: DrawOptions) -> str:
+    drawing = drawer.draw(options)
     if drawing.crowded_out:
         left = plural(drawing.crowded_out, "module")
         print(f"A view holds at most {MOST_BOXES} boxes, which leaves {left} closed", file=sys.stderr)

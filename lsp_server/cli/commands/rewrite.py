@@ -5,9 +5,6 @@ import json
 import os
 from pathlib import Path
 
-from lsp_server.api.rewriting import BUILT_IN_PASSES, Rewrite, rewrite, unknown_pass
-from lsp_server.api.saving import check_target, save_edited
-from lsp_server.api.verifying import require_onnxruntime, verify
 from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import plural, printable, quote
@@ -18,6 +15,9 @@ from lsp_server.cli.reports.saved import report_saved
 from lsp_server.cli.rewrite_report import report_lines
 from lsp_server.model.reading import is_model_path
 from lsp_server.model.saving import write_atomically
+from lsp_server.operations.rewriting import BUILT_IN_PASSES, Rewrite, rewrite, unknown_pass
+from lsp_server.operations.saving import check_target, save_edited
+from lsp_server.operations.verifying.comparing import require_onnxruntime, verify
 from lsp_server.rewrite.patterns import PatternPass
 from lsp_server.rewrite.patterns.saved import dump_passes
 

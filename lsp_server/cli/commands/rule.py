@@ -4,12 +4,12 @@ import argparse
 import json
 import sys
 
-from lsp_server.api.configuration import all_rule_pages
 from lsp_server.base.diagnostics import RulePage
 from lsp_server.base.errors import UsageError
 from lsp_server.base.wording import did_you_mean, quote
 from lsp_server.cli.arguments import add_format
 from lsp_server.cli.reports.as_text import Palette
+from lsp_server.document.configuration import all_rule_pages
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import plural, printable, quote, round_count, shorten
 from lsp_server.cli.arguments import add_dims, add_format, open_model_arguments, shown_path
 from lsp_server.cli.reports.as_json import json_text
 from lsp_server.cli.reports.json_types import dim_record, type_record
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.graph import Value
 from lsp_server.shapes import Dim, Inference, costs
 from lsp_server.shapes.dims import names_in

@@ -1,9 +1,9 @@
 """What we know about a tensor without reading its values. Hover and the terminal show the same facts."""
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import byte_size, plural
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards.dims import dim_names, dim_rows
 from lsp_server.ide.cards.parts import Voice, some
 from lsp_server.model import dtypes, protos

@@ -4,12 +4,12 @@ from collections import Counter
 
 from onnx import StringStringEntryProto
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.filtering import filter_diagnostics
 from lsp_server.base.text import Location
 from lsp_server.base.wording import byte_size, plural, shorten
 from lsp_server.base.work import checkpoint
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
 from lsp_server.ide.cards.dims import dim_names, dim_rows
 from lsp_server.ide.cards.node import macs_text, parameters_text

@@ -4,10 +4,10 @@ import re
 
 from onnx import AttributeProto, SparseTensorProto, TensorProto
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import plural, round_count
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base import markdown
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import stamp_of
 from lsp_server.base.settings import PrintOptions
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
 from lsp_server.ide.cards.background import when_ready
 from lsp_server.ide.cards.facts import TensorFacts
@@ -21,7 +21,7 @@ from lsp_server.model.values.statistics import statistics_of
 from lsp_server.model.values.stored import StoredTensor
 
 if TYPE_CHECKING:
-    from lsp_server.ide.snapshot import Snapshot
+    from lsp_server.workspace.snapshot import Snapshot
 
 # VS Code cuts a hover's Markdown off at 100,000 characters.
 _MOST_VALUES = 2500

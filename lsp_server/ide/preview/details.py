@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lsp_server.base import markdown
 from lsp_server.base.wording import shorten
-from lsp_server.draw import Atlas, DrawOptions
+from lsp_server.draw import Drawer, DrawOptions
 from lsp_server.draw.cards import group_size, group_title
 from lsp_server.draw.graph_names import graph_title, graphs_inside
 from lsp_server.draw.groups import Group, GroupKind, Tree
@@ -19,9 +19,9 @@ from lsp_server.ide.preview.session import Preview
 from lsp_server.ide.preview.targets import Target, subject_of, target_of_site
 from lsp_server.ide.preview.views import still_valid
 from lsp_server.ide.repair import fixes_for
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.sites import Finding
+from lsp_server.workspace.snapshot import Snapshot
 
 _MOST_FAULTS = 30
 _MOST_FAULTS_WITH_FIXES = 8
@@ -31,40 +31,40 @@ _MOST_OPERATORS = 15
 
 def details_of(snapshot: Snapshot, preview: Preview, options: DrawOptions, target: Target | None) -> Details:
     """Without a target, or for one that is gone, the details are those of the graph in view."""
-    atlas = preview.atlas
-    options, _ = still_valid(atlas, options)
-    structure = atlas.structure(options)
-    subject = target and subject_of(atlas, target)
+    drawer = preview.drawer
+    options, _ = still_valid(drawer, options)
+    structure = drawer.structure(options)
+    subject = target and subject_of(drawer, target)
     if isinstance(subject, Node):
         return _node_details(preview, options, subject)
     if isinstance(subject, Value):
         return _tensor_details(snapshot, preview, options, subject)
-    if isinstance(group := target and navigation.item_of(atlas, structure, target), Group):
+    if isinstance(group := target and navigation.item_of(drawer, structure, target), Group):
         return _group_details(preview, options, group)
     return _graph_details(preview, structure.flow.graph)
 
 
 def _node_details(preview: Preview, options: DrawOptions, node: Node) -> Details:
-    atlas = preview.atlas
+    drawer = preview.drawer
     lists = _lists(
-        atlas,
-        Graphs=graphs_inside(atlas.model, node),
+        drawer,
+        Graphs=graphs_inside(drawer.model, node),
         Inputs=list(dict.fromkeys(node.reads)),
         Outputs=list(filter(None, node.outputs)),
     )
     # A card is marked for the faults of its weights too.
-    unit = atlas.structure(options).flow.unit_of.get(node)
-    marked = atlas.faults.on_cards(node.graph, [unit]) if unit and unit.node is node else []
-    findings = list(dict.fromkeys([*marked, *atlas.faults.of(node)]))
-    choices = focus_choices(navigation.in_graph(options, atlas.graph_names[node.graph]), node)
+    unit = drawer.structure(options).flow.unit_of.get(node)
+    marked = drawer.faults.on_cards(node.graph, [unit]) if unit and unit.node is node else []
+    findings = list(dict.fromkeys([*marked, *drawer.faults.of(node)]))
+    choices = focus_choices(navigation.in_graph(options, drawer.graph_names[node.graph]), node)
     text = cards.node_card(preview.document, node)
     return Details(text, _faults(preview, findings), len(findings), choices, lists, has_text=True)
 
 
 def _tensor_details(snapshot: Snapshot, preview: Preview, options: DrawOptions, value: Value) -> Details:
-    atlas = preview.atlas
-    lists = _lists(atlas, Producer=[value.producer] if value.producer else [], Consumers=value.consumers)
-    findings = atlas.faults.of(value)
+    drawer = preview.drawer
+    lists = _lists(drawer, Producer=[value.producer] if value.producer else [], Consumers=value.consumers)
+    findings = drawer.faults.of(value)
     slow_work: list[Callable[[], None]] = []
     text = cards.tensor_card(replace(snapshot, in_background=slow_work.append), preview.document, value)
     for work in slow_work:
@@ -74,16 +74,16 @@ def _tensor_details(snapshot: Snapshot, preview: Preview, options: DrawOptions, 
 
 
 def _group_details(preview: Preview, options: DrawOptions, group: Group) -> Details:
-    atlas, structure = preview.atlas, preview.atlas.structure(options)
+    drawer, structure = preview.drawer, preview.drawer.structure(options)
     inside = set(group.units)
     entering = (link.value for unit in group.units for link in unit.incoming if link.source not in inside)
     leaving = (link.value for unit in group.units for link in unit.outgoing if link.target not in inside)
     lists = _lists(
-        atlas,
+        drawer,
         Inputs=list(dict.fromkeys(filter(None, entering))),
         Outputs=list(dict.fromkeys(filter(None, leaving))),
     )
-    findings = atlas.faults.on_cards(structure.flow.graph, group.units)
+    findings = drawer.faults.on_cards(structure.flow.graph, group.units)
     choices = _opening_choices(structure.tree, options, group)
     return Details(_group_card(group), _faults(preview, findings), len(findings), choices, lists)
 
@@ -109,18 +109,18 @@ def _opening_choices(tree: Tree, options: DrawOptions, group: Group) -> list[Cho
 
 
 def _graph_details(preview: Preview, graph: Graph) -> Details:
-    atlas = preview.atlas
-    if graph is atlas.model.main:
-        text, findings = cards.model_card(preview.document), atlas.faults.findings
-        lists = _lists(atlas, Graphs=list(atlas.graph_names)[1:])
+    drawer = preview.drawer
+    if graph is drawer.model.main:
+        text, findings = cards.model_card(preview.document), drawer.faults.findings
+        lists = _lists(drawer, Graphs=list(drawer.graph_names)[1:])
     else:
         text = f"**Graph** {markdown.code(shorten(graph_title(graph), 200))}"
         findings = [
-            each for each in atlas.faults.findings if each.site.graph[: len(graph.path)] == graph.path
+            each for each in drawer.faults.findings if each.site.graph[: len(graph.path)] == graph.path
         ]
-        callers = (node for node in atlas.model.nodes() if graph in graphs_inside(atlas.model, node))
+        callers = (node for node in drawer.model.nodes() if graph in graphs_inside(drawer.model, node))
         lists = _lists(
-            atlas,
+            drawer,
             Callers=[graph.owner] if graph.owner else list(callers),
             Inputs=graph.inputs,
             Outputs=list(filter(None, graph.outputs)),
@@ -128,9 +128,9 @@ def _graph_details(preview: Preview, graph: Graph) -> Details:
     return Details(text, _faults(preview, findings, has_selection=False), len(findings), [], lists)
 
 
-def _lists(atlas: Atlas, **subjects: Sequence[Graph | Node | Value]) -> list[LinkList]:
+def _lists(drawer: Drawer, **subjects: Sequence[Graph | Node | Value]) -> list[LinkList]:
     return [
-        LinkList(title, [link_to(atlas, subject) for subject in listed[:_MOST_LINKS]], len(listed))
+        LinkList(title, [link_to(drawer, subject) for subject in listed[:_MOST_LINKS]], len(listed))
         for title, listed in subjects.items()
         if listed
     ]
@@ -139,7 +139,7 @@ def _lists(atlas: Atlas, **subjects: Sequence[Graph | Node | Value]) -> list[Lin
 def _faults(preview: Preview, findings: list[Finding], has_selection: bool = True) -> list[Fault]:
     faults: list[Fault] = []
     for finding in findings[:_MOST_FAULTS]:
-        target = target_of_site(preview.atlas, finding.site)
+        target = target_of_site(preview.drawer, finding.site)
         # Working out fixes takes time, so they wait for a selection, unless there is nothing to select.
         has_fixes = len(faults) < _MOST_FAULTS_WITH_FIXES if has_selection else target is None
         actions = fixes_for(preview.document, finding) if has_fixes else []

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from lsp_server.api.extraction import Extraction, extract
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import listed, plural, printable, shorten
 from lsp_server.draw import DrawOptions
@@ -13,6 +12,7 @@ from lsp_server.ide.preview.navigation import unfocused
 from lsp_server.ide.preview.records import Choice, Focus
 from lsp_server.ide.preview.session import Preview
 from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.operations.extraction import Extraction, extract
 
 
 def describe_focus(options: DrawOptions) -> Focus | None:
@@ -56,7 +56,7 @@ def focus_choices(options: DrawOptions, subject: Node | Value) -> list[Choice]:
 
 def extract_focus(preview: Preview, options: DrawOptions) -> Extraction:
     """Paths are saved as `onnx-lsp extract` saves them. A neighbourhood is cut out along its border."""
-    main = preview.atlas.model.main
+    main = preview.drawer.model.main
     if options.graph or not options.is_focused:
         raise OnnxLspError("Only a focus view of the main graph can be saved as a model")
     if not options.around:
@@ -64,7 +64,7 @@ def extract_focus(preview: Preview, options: DrawOptions) -> Extraction:
     nodes = focused_nodes(main, options)
     read = dict.fromkeys(value for node in main.nodes if node in nodes for value in node.reads)
     sources = [value.name for value in read if value.producer not in nodes and not stored_origin(value)]
-    ends = preview.atlas.structure(options).flow.outputs
+    ends = preview.drawer.structure(options).flow.outputs
     return extract(preview.document, sources, [unit.name for unit in ends])
 
 

@@ -1,7 +1,7 @@
 """How lists and search results name what they lead to."""
 
 from lsp_server.base.wording import plural, printable, shorten
-from lsp_server.draw import Atlas
+from lsp_server.draw import Drawer
 from lsp_server.draw.cards import group_size
 from lsp_server.draw.graph_names import graph_title
 from lsp_server.draw.groups import Group
@@ -13,14 +13,14 @@ from lsp_server.model.graph import Graph, Node, Value
 _LONGEST_LABEL = 120
 
 
-def link_to(atlas: Atlas, subject: Graph | Node | Value) -> Link:
+def link_to(drawer: Drawer, subject: Graph | Node | Value) -> Link:
     if isinstance(subject, Graph):
         label, detail = graph_title(subject), plural(len(subject.nodes), "node")
     elif isinstance(subject, Node):
         label, detail = subject.subject, subject.op_type
     else:
-        label, detail = subject.name, type_phrase(atlas.inference.type_of(subject))
-    return _link(label, target_of(atlas, subject), detail)
+        label, detail = subject.name, type_phrase(drawer.inference.type_of(subject))
+    return _link(label, target_of(drawer, subject), detail)
 
 
 def link_to_group(graph_name: str, group: Group) -> Link:

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from lsp_server.draw import Atlas, DrawOptions
-from lsp_server.draw.atlas import Structure
+from lsp_server.draw import Drawer, DrawOptions
+from lsp_server.draw.drawer import Structure
 from lsp_server.draw.flow import Role, Unit
 from lsp_server.draw.folding import wraps_stored
 from lsp_server.draw.groups import Group, Item
@@ -33,32 +33,32 @@ def with_closed(options: DrawOptions, groups: list[Group]) -> DrawOptions:
     return replace(options, close=closed, open=tuple(name for name in options.open if name not in names))
 
 
-def revealing(atlas: Atlas, options: DrawOptions, target: Target, unhide: bool) -> DrawOptions:
+def revealing(drawer: Drawer, options: DrawOptions, target: Target, unhide: bool) -> DrawOptions:
     """Options under which the target is in view. With `unhide`, even shape arithmetic gets its own card."""
-    if graph_of(atlas, target) is None:
+    if graph_of(drawer, target) is None:
         return options
     options = in_graph(options, target.graph)
     if target.kind == "graph":
         return options
-    if options.is_focused and item_of(atlas, atlas.structure(options), target) is None:
+    if options.is_focused and item_of(drawer, drawer.structure(options), target) is None:
         options = unfocused(options)
-    subject = subject_of(atlas, target)
+    subject = subject_of(drawer, target)
     node = subject.producer if isinstance(subject, Value) else subject
-    if unhide and node and node in atlas.structure(options).flow.hidden and not wraps_stored(node):
+    if unhide and node and node in drawer.structure(options).flow.hidden and not wraps_stored(node):
         options = replace(options, shape_arithmetic=True)
-    structure = atlas.structure(options)
-    item = item_of(atlas, structure, target)
+    structure = drawer.structure(options)
+    item = item_of(drawer, structure, target)
     return with_open(options, structure.tree.ancestors(item)) if item else options
 
 
-def item_of(atlas: Atlas, structure: Structure, target: Target) -> Item | None:
+def item_of(drawer: Drawer, structure: Structure, target: Target) -> Item | None:
     """The card or group that draws a target, or that stands for it."""
     flow = structure.flow
     if target.kind == "group":
-        return structure.tree.groups.get(target.name) if graph_of(atlas, target) is flow.graph else None
-    if target.kind == "output" and graph_of(atlas, target) is flow.graph:
+        return structure.tree.groups.get(target.name) if graph_of(drawer, target) is flow.graph else None
+    if target.kind == "output" and graph_of(drawer, target) is flow.graph:
         return next((unit for unit in flow.outputs if unit.name == target.name), None)
-    subject = subject_of(atlas, target)
+    subject = subject_of(drawer, target)
     if isinstance(subject, Value):
         return _unit_of_value(structure, subject)
     return flow.unit_of.get(subject) if subject else None

@@ -3,21 +3,21 @@
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from lsp_server.api.document import ModelDocument
-from lsp_server.api.drawing import atlas_of
-from lsp_server.draw import Atlas
+from lsp_server.document.model_document import ModelDocument
+from lsp_server.draw import Drawer
+from lsp_server.operations.drawing import drawer_of
 
 
 class Preview(NamedTuple):
     document: ModelDocument
-    atlas: Atlas
+    drawer: Drawer
 
 
 class Previews:
     def __init__(self) -> None:
-        self._atlases: WeakKeyDictionary[ModelDocument, Atlas] = WeakKeyDictionary()
+        self._drawers: WeakKeyDictionary[ModelDocument, Drawer] = WeakKeyDictionary()
 
     def of(self, document: ModelDocument) -> Preview:
-        if document not in self._atlases:
-            self._atlases[document] = atlas_of(document)
-        return Preview(document, self._atlases[document])
+        if document not in self._drawers:
+            self._drawers[document] = drawer_of(document)
+        return Preview(document, self._drawers[document])

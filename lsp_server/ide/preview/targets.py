@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from lsp_server.base.errors import UsageError
 from lsp_server.base.text import Span
-from lsp_server.draw import Atlas
+from lsp_server.draw import Drawer
 from lsp_server.draw.faults import subject_at
 from lsp_server.draw.flow import Role
 from lsp_server.draw.groups import Group, Item
@@ -33,36 +33,36 @@ class Target(NamedTuple):
             raise UsageError("That is not a target that the server gave out") from error
 
 
-def target_of(atlas: Atlas, subject: Graph | Node | Value) -> Target:
+def target_of(drawer: Drawer, subject: Graph | Node | Value) -> Target:
     if isinstance(subject, Graph):
-        return Target(atlas.graph_names[subject], "graph")
+        return Target(drawer.graph_names[subject], "graph")
     if isinstance(subject, Value):
-        return Target(atlas.graph_names[subject.graph], "tensor", subject.name)
+        return Target(drawer.graph_names[subject.graph], "tensor", subject.name)
     # Nodes may have no name or share one. The name of an output is unique in any sound graph.
     own = (value.name for value in subject.outputs if value and subject.graph.values[value.name] is value)
-    return Target(atlas.graph_names[subject.graph], "node", next(own, f"#{subject.index}"))
+    return Target(drawer.graph_names[subject.graph], "node", next(own, f"#{subject.index}"))
 
 
-def target_of_item(atlas: Atlas, graph: Graph, item: Item) -> Target:
-    name = atlas.graph_names[graph]
+def target_of_item(drawer: Drawer, graph: Graph, item: Item) -> Target:
+    name = drawer.graph_names[graph]
     if isinstance(item, Group):
         return Target(name, "group", item.name)
     if item.node:
-        return target_of(atlas, item.node)
+        return target_of(drawer, item.node)
     return Target(name, "output" if item.role == Role.OUTPUT else "tensor", item.name)
 
 
-def target_of_site(atlas: Atlas, site: Site) -> Target | None:
-    graph = atlas.model.graphs[site.graph]
+def target_of_site(drawer: Drawer, site: Site) -> Target | None:
+    graph = drawer.model.graphs[site.graph]
     if site.part is Part.OUTPUT:
-        return Target(atlas.graph_names[graph], "output", graph.output_names[site.index])
-    subject = subject_at(atlas.model, site)
-    return target_of(atlas, subject) if subject else None
+        return Target(drawer.graph_names[graph], "output", graph.output_names[site.index])
+    subject = subject_at(drawer.model, site)
+    return target_of(drawer, subject) if subject else None
 
 
-def subject_of(atlas: Atlas, target: Target) -> Node | Value | None:
+def subject_of(drawer: Drawer, target: Target) -> Node | Value | None:
     """None for a graph or a group, and for what this version of the model no longer has."""
-    graph = graph_of(atlas, target)
+    graph = graph_of(drawer, target)
     if graph is None or target.kind in ("graph", "group"):
         return None
     if target.kind != "node":
@@ -73,19 +73,19 @@ def subject_of(atlas: Atlas, target: Target) -> Node | Value | None:
     return graph.nodes[int(index)] if index.isdecimal() and int(index) < len(graph.nodes) else None
 
 
-def graph_of(atlas: Atlas, target: Target) -> Graph | None:
-    return next((graph for graph, name in atlas.graph_names.items() if name == target.graph), None)
+def graph_of(drawer: Drawer, target: Target) -> Graph | None:
+    return next((graph for graph, name in drawer.graph_names.items() if name == target.graph), None)
 
 
 def target_at(preview: Preview, offset: int) -> Target | None:
     """What a cursor in the model's text is on: anywhere in a node's text means that node."""
     source_map = preview.document.listing.source_map
     site = source_map.site_at(offset) or source_map.node_at(offset)
-    return target_of_site(preview.atlas, site) if site else None
+    return target_of_site(preview.drawer, site) if site else None
 
 
 def span_of(preview: Preview, target: Target) -> Span | None:
-    subject, graph = subject_of(preview.atlas, target), graph_of(preview.atlas, target)
+    subject, graph = subject_of(preview.drawer, target), graph_of(preview.drawer, target)
     if graph and target.kind == "output" and target.name in graph.output_names:
         return preview.document.locate(
             Site(graph.path, Part.OUTPUT, graph.output_names.index(target.name))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from lsp_server.base.wording import plural, printable
-from lsp_server.draw import Atlas, Drawing, DrawOptions
+from lsp_server.draw import Drawer, Drawing, DrawOptions
 from lsp_server.draw.cards import group_title
 from lsp_server.draw.flow import Unit
 from lsp_server.draw.graph_names import NotInModelError, graphs_inside
@@ -32,10 +32,10 @@ class ViewRequest:
 
 
 def graph_view(preview: Preview, request: ViewRequest) -> GraphView:
-    atlas = preview.atlas
-    options, notice = still_valid(atlas, request.options)
-    options = _navigated(atlas, options, request)
-    drawing = atlas.draw(options)
+    drawer = preview.drawer
+    options, notice = still_valid(drawer, request.options)
+    options = _navigated(drawer, options, request)
+    drawing = drawer.draw(options)
     flow, view = drawing.structure.flow, drawing.view
     if drawing.crowded_out:
         notice = f"A view holds {MOST_BOXES} boxes, so {plural(drawing.crowded_out, 'earlier module')} closed"
@@ -47,9 +47,9 @@ def graph_view(preview: Preview, request: ViewRequest) -> GraphView:
     return GraphView(
         dot=drawing.dot.to_string(),
         options=options,
-        parts=[_part(atlas, drawing, element) for element in drawing.ids],
+        parts=[_part(drawer, drawing, element) for element in drawing.ids],
         start=list(dict.fromkeys(drawing.ids[view.box_of[unit]] for unit in flow.inputs if unit.outgoing)),
-        marked=_marked(atlas, drawing, request.selected) if request.selected else [],
+        marked=_marked(drawer, drawing, request.selected) if request.selected else [],
         breadcrumbs=_breadcrumbs(preview, flow.graph),
         focus=describe_focus(options),
         summary=f"{plural(node_count, 'node')} in {plural(len(view.boxes), 'box', 'boxes')}",
@@ -59,20 +59,20 @@ def graph_view(preview: Preview, request: ViewRequest) -> GraphView:
     )
 
 
-def still_valid(atlas: Atlas, options: DrawOptions) -> tuple[DrawOptions, str]:
+def still_valid(drawer: Drawer, options: DrawOptions) -> tuple[DrawOptions, str]:
     """Drops a focus or a graph that an edit has removed from the model, and says so."""
     try:
-        atlas.structure(options)
+        drawer.structure(options)
     except NotInModelError as error:
-        graph = options.graph if options.graph in atlas.graph_names.values() else ""
+        graph = options.graph if options.graph in drawer.graph_names.values() else ""
         return replace(navigation.unfocused(options), graph=graph), str(error)
     return options, ""
 
 
-def _navigated(atlas: Atlas, options: DrawOptions, request: ViewRequest) -> DrawOptions:
+def _navigated(drawer: Drawer, options: DrawOptions, request: ViewRequest) -> DrawOptions:
     if request.reveal:
-        options = navigation.revealing(atlas, options, request.reveal, request.unhide)
-    groups = atlas.structure(options).tree.groups
+        options = navigation.revealing(drawer, options, request.reveal, request.unhide)
+    groups = drawer.structure(options).tree.groups
     if request.open and request.open.name in groups:
         options = navigation.with_open(options, [groups[request.open.name]])
     if request.close and request.close.name in groups:
@@ -80,45 +80,45 @@ def _navigated(atlas: Atlas, options: DrawOptions, request: ViewRequest) -> Draw
     return options
 
 
-def _part(atlas: Atlas, drawing: Drawing, element: Item | Edge) -> Part:
+def _part(drawer: Drawer, drawing: Drawing, element: Item | Edge) -> Part:
     graph, own_id = drawing.structure.flow.graph, drawing.ids[element]
     if isinstance(element, Edge):
         value = next(iter(element.values), None)
-        target = target_of(atlas, value) if value else target_of_item(atlas, graph, element.source)
+        target = target_of(drawer, value) if value else target_of_item(drawer, graph, element.source)
         ends = drawing.ids[element.source], drawing.ids[element.target]
         return Part(own_id, "edge", str(target), printable(target.name), ends=ends)
     around = drawing.structure.tree.parent_of.get(element)
     parent = drawing.ids[around] if around else None
-    target = target_of_item(atlas, graph, element)
+    target = target_of_item(drawer, graph, element)
     if isinstance(element, Group):
         is_open = element in drawing.view.opened
         return Part(
             own_id, "open" if is_open else "closed", str(target), printable(group_title(element)), parent
         )
     label = element.node.label if element.node else printable(element.name)
-    return Part(own_id, "card", str(target), label, parent, entrances=_entrances(atlas, element))
+    return Part(own_id, "card", str(target), label, parent, entrances=_entrances(drawer, element))
 
 
-def _entrances(atlas: Atlas, unit: Unit) -> list[Link]:
-    graphs = graphs_inside(atlas.model, unit.node) if unit.node else ()
-    return [replace(link_to(atlas, graph), label=graph.attribute_name or "function") for graph in graphs]
+def _entrances(drawer: Drawer, unit: Unit) -> list[Link]:
+    graphs = graphs_inside(drawer.model, unit.node) if unit.node else ()
+    return [replace(link_to(drawer, graph), label=graph.attribute_name or "function") for graph in graphs]
 
 
-def _marked(atlas: Atlas, drawing: Drawing, target: Target) -> list[str]:
-    item = navigation.item_of(atlas, drawing.structure, target)
+def _marked(drawer: Drawer, drawing: Drawing, target: Target) -> list[str]:
+    item = navigation.item_of(drawer, drawing.structure, target)
     if item is None:
         return []
     box = drawing.ids.get(item) or drawing.ids[drawing.view.box_of[units_of(item)[0]]]
-    value = subject_of(atlas, target) if target.kind == "tensor" else None
+    value = subject_of(drawer, target) if target.kind == "tensor" else None
     edges = [drawing.ids[edge] for edge in drawing.view.edges if value in edge.values]
     return edges if edges and isinstance(item, Unit) and item.node else [box, *edges]
 
 
 def _breadcrumbs(preview: Preview, graph: Graph) -> list[Link]:
     """Each outer graph leads back to the node through which it was left."""
-    atlas, main = preview.atlas, preview.atlas.model.main
-    path = [link_to(atlas, graph)]
+    drawer, main = preview.drawer, preview.drawer.model.main
+    path = [link_to(drawer, graph)]
     while graph is not main:
         way_back, graph = graph.owner or main, graph.parent or main
-        path.insert(0, replace(link_to(atlas, graph), target=str(target_of(atlas, way_back))))
+        path.insert(0, replace(link_to(drawer, graph), target=str(target_of(drawer, way_back))))
     return [replace(path[0], label=printable(preview.document.path.name)), *path[1:]]

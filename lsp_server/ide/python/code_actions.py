@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import Diagnostic, TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
+from lsp_server.callers.python import pragmas
+from lsp_server.callers.python.linking import nearest_first
 from lsp_server.ide.python.targets import path_from, span_at
 from lsp_server.ide.records import Action
-from lsp_server.ide.snapshot import Snapshot, SourceDocument
 from lsp_server.model.reading import is_text_model_path
-from lsp_server.source import pragmas
-from lsp_server.source.linking import nearest_first
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_CANDIDATES = 12
 

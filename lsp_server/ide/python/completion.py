@@ -8,14 +8,14 @@ from pathlib import Path
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable
+from lsp_server.callers.python.edits import literal
+from lsp_server.callers.python.linking import nearest_first
+from lsp_server.callers.python.signature import Port, Signature, signature_of
 from lsp_server.ide.python.cursor import Bracket, Cursor, read_cursor
 from lsp_server.ide.python.targets import path_from
 from lsp_server.ide.records import Completion, Kind
-from lsp_server.ide.snapshot import Snapshot, SourceDocument
 from lsp_server.model.reading import is_text_model_path
-from lsp_server.source.edits import literal
-from lsp_server.source.linking import nearest_first
-from lsp_server.source.signature import Port, Signature, signature_of
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _RUNS = ("run", "run_with_ort_values", "run_async")
 _LOADS = re.compile(r"(?:InferenceSession|onnx\.load(?:_model)?|readNetFromONNX)$")

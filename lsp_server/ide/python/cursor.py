@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lsp_server.base.text import Span
-from lsp_server.source.parsing.lines import TOKEN
+from lsp_server.callers.python.parsing.lines import TOKEN
 
 _MOST_CHARACTERS = 4000
 _SEPARATORS = re.compile(f"{TOKEN.pattern} | (?P<comma>,) | (?P<colon>:)", TOKEN.flags)

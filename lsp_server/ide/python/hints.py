@@ -6,7 +6,7 @@ from lsp_server.base.text import Span
 from lsp_server.base.wording import printable, shorten
 from lsp_server.ide.python.targets import Target
 from lsp_server.ide.records import InlayHint
-from lsp_server.ide.snapshot import Snapshot, SourceDocument
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_CHARACTERS = 70
 

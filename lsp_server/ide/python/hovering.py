@@ -4,7 +4,7 @@ from lsp_server.base import markdown
 from lsp_server.ide.cards import model_card, tensor_card
 from lsp_server.ide.python.targets import Target, path_from, targets_at
 from lsp_server.ide.records import Hover
-from lsp_server.ide.snapshot import Snapshot, SourceDocument
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_ROWS = 24
 

@@ -3,7 +3,7 @@
 from lsp_server.base.text import Location
 from lsp_server.ide.python.targets import Target, targets_at
 from lsp_server.ide.records import Command, Lens
-from lsp_server.ide.snapshot import Snapshot, SourceDocument
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _LENSES = (("Preview Graph", "onnx.previewGraph"), ("Open as Text", "onnx.openAsText"))
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.text import Span
-from lsp_server.ide.snapshot import Snapshot, SourceDocument
+from lsp_server.callers.analysis import Mark
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.graph import Value
-from lsp_server.source.facts import Mark
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_TARGETS = 3
 

@@ -4,20 +4,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from lsp_server.api.document import ModelDocument
-from lsp_server.api.fixing import fixable_findings
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.text import Span
 from lsp_server.base.work import checkpoint
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.records import Action, Command
 from lsp_server.ide.repair.edit_ids import edit_id
 from lsp_server.ide.repair.offers import Offer, fix_offers
 from lsp_server.ide.repair.saved_passes import pass_offers
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Finding, Part, Site
+from lsp_server.operations.fixing import fixable_findings
 from lsp_server.syntax import SourceMap
+from lsp_server.workspace.snapshot import Snapshot
 
 REVIEW_COMMAND = "onnx.reviewEdit"
 # Editors ask at every move of the cursor, and the edits of one action cost a check of the whole model. So

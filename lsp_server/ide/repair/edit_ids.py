@@ -2,13 +2,13 @@
 
 import hashlib
 
-from lsp_server.api.document import ModelDocument
-from lsp_server.api.fixing import fixable_findings
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import quote
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.repair.offers import Offer, fix_offers
 from lsp_server.ide.repair.saved_passes import pass_offers
 from lsp_server.model.graph import Node
+from lsp_server.operations.fixing import fixable_findings
 
 
 def edit_id(document: ModelDocument, offer: Offer) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from lsp_server.api.document import ModelDocument
-from lsp_server.api.fixing import Edited, apply_repair, fix_rule, fixable_findings, plan_repairs
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import Finding
+from lsp_server.operations.fixing import Edited, apply_repair, fix_rule, fixable_findings, plan_repairs
 from lsp_server.rewrite.fixes import FIXERS
 
 

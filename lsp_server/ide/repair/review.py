@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from lsp_server.api.document import ModelDocument
-from lsp_server.api.saving import save_edited
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import quote
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.repair.edit_ids import find_offer
 from lsp_server.model.reading import read_model_text
 from lsp_server.model.saving import is_same_entry
+from lsp_server.operations.saving import save_edited
 
 
 def preview_edit(document: ModelDocument, edit_id: str) -> str:

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from lsp_server.api.document import ModelDocument
-from lsp_server.api.fixing import Edited, adopt
-from lsp_server.api.rewriting import apply_matches, find_matches, load_saved_passes
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import stamp_of
 from lsp_server.base.wording import quote
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.repair.offers import Offer
 from lsp_server.model.graph import Node
+from lsp_server.operations.fixing import Edited, adopt
+from lsp_server.operations.rewriting import apply_matches, find_matches, load_saved_passes
 from lsp_server.rewrite.patterns import PatternPass
 
 _MOST_MATCHES = 3

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from lsp_server.api.document import Listing, ModelDocument
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable, shorten
 from lsp_server.base.work import checkpoint
+from lsp_server.document.model_document import Listing, ModelDocument
 from lsp_server.ide.records import Command, InlayHint, Lens, Token
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.ide.text.targets import TYPED_PARTS, dims_in, parameters_of, reference_in
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
@@ -16,6 +15,7 @@ from lsp_server.model.sites import Part, Site
 from lsp_server.shapes import TensorType, Type
 from lsp_server.shapes.types import UNKNOWN
 from lsp_server.syntax.source_map import Row
+from lsp_server.workspace.snapshot import Snapshot
 
 _HINT_CHARACTERS = 80
 _MOST_HINTED_VALUES = 8

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable, shorten
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
 from lsp_server.ide.records import Completion, Kind
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.ide.text.hovers import DTYPE_ATTRIBUTES
 from lsp_server.ide.text.manual import signature_block
 from lsp_server.ide.text.operators import describe_function, operators_in
@@ -22,6 +21,7 @@ from lsp_server.model.sites import MAIN, Part
 from lsp_server.syntax import print_name
 from lsp_server.syntax.spelling import print_operator
 from lsp_server.syntax.vocabulary import ATTRIBUTE_TYPES, CONTAINER_WORDS, DTYPES, FUNCTION_KEYS, MODEL_KEYS
+from lsp_server.workspace.snapshot import Snapshot
 
 MOST_TENSORS = 1000
 _ELEMENT_WORDS = [word for word, number in DTYPES.items() if number]

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from functools import partial
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.text import Span, Text
 from lsp_server.base.wording import plural
 from lsp_server.base.work import checkpoint
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
 from lsp_server.ide.records import Hover
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.ide.text.origins import files_near, rank_files
 from lsp_server.ide.text.traces import Frame, parse_trace, trace_of
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
+from lsp_server.workspace.snapshot import Snapshot
 
 # A hover indexes this much itself. Larger models are indexed in the background, for the next hover.
 _MOST_NODES_AT_ONCE = 10_000

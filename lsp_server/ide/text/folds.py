@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from lsp_server.api.document import Listing, ModelDocument
 from lsp_server.base.text import Span
 from lsp_server.base.work import checkpoint
+from lsp_server.document.model_document import Listing, ModelDocument
 from lsp_server.model.graph import Graph
 from lsp_server.model.modules import module_path
 from lsp_server.model.sites import Part

@@ -4,12 +4,11 @@ from pathlib import PurePosixPath
 
 from onnx import AttributeProto
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base import markdown
 from lsp_server.base.wording import plural, shorten
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import model_card, node_card, parts, tensor_card
 from lsp_server.ide.records import Hover
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.ide.text.manual import LANGUAGE, entry_text, manual_page
 from lsp_server.ide.text.operators import describe_function, operator_of
 from lsp_server.ide.text.targets import Target, target_at
@@ -18,6 +17,7 @@ from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node
 from lsp_server.model.modules import module_path
 from lsp_server.model.sites import MAIN, Part
+from lsp_server.workspace.snapshot import Snapshot
 
 DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype", "output_datatype", "stash_type"})
 """The attributes of ONNX's operators whose integer is an element type."""

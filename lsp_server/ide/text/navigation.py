@@ -1,12 +1,12 @@
 """Go to definition, references and highlights."""
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.text import Location
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.records import Highlight
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.ide.text.occurrences import Occurrence, occurrences
 from lsp_server.ide.text.origins import origin_of
 from lsp_server.ide.text.targets import target_at
+from lsp_server.workspace.snapshot import Snapshot
 
 
 def definition(snapshot: Snapshot, document: ModelDocument, offset: int) -> list[Location]:

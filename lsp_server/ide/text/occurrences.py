@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lsp_server.api.document import Listing
 from lsp_server.base.text import Span
 from lsp_server.base.work import checkpoint
+from lsp_server.document.model_document import Listing
 from lsp_server.ide.text.targets import TYPED_PARTS, Target, dims_in, parameters_of, reference_in
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import read_bytes
 from lsp_server.base.text import Location, Span, Text, decode
 from lsp_server.base.work import checkpoint
-from lsp_server.ide.discovery import SKIPPED_FOLDERS
-from lsp_server.ide.snapshot import Snapshot
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.text.traces import Frame, frames_of
 from lsp_server.model.graph import Node
+from lsp_server.workspace.discovery import SKIPPED_FOLDERS
+from lsp_server.workspace.snapshot import Snapshot
 
 _MOST_FOLDERS = 5000
 

@@ -1,10 +1,10 @@
 """Renames a tensor, a node, a named dim, a local function or one of its attributes."""
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.text.occurrences import function_of, named_dims, occurrences
 from lsp_server.ide.text.operators import describe_function, find_operator
 from lsp_server.ide.text.targets import Target, target_at

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.records import Signature
 from lsp_server.ide.text.operators import Attribute, Operand, Operator
 from lsp_server.ide.text.typing_context import typing_at

@@ -6,16 +6,16 @@ import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable, shorten
 from lsp_server.base.work import checkpoint
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.records import Kind, Symbol, WorkspaceSymbol
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.modules import module_path
 from lsp_server.model.sites import Part, Site
+from lsp_server.workspace.snapshot import Snapshot
 
 MOST_WORKSPACE_SYMBOLS = 200
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
-from lsp_server.api.document import Listing, ModelDocument
 from lsp_server.base.text import Span
+from lsp_server.document.model_document import Listing, ModelDocument
 from lsp_server.model.graph import Graph, Node
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of

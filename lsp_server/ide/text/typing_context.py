@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
 
-from lsp_server.api.document import ModelDocument
 from lsp_server.base.text import Span
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.text.operators import Operator, find_operator
 from lsp_server.model.graph import Graph
 from lsp_server.model.index import Model

@@ -28,8 +28,9 @@ from lsp_server.model import dtypes
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Note
+from lsp_server.rules.context import Context
 from lsp_server.rules.data.readers import COMPARING, KEEPING, final_uses
-from lsp_server.rules.rule import Context, Offence, Rule, and_others
+from lsp_server.rules.rule import Offence, Rule, and_others
 from lsp_server.rules.stored import Stored, readable_chunks
 from lsp_server.shapes import Inference, TensorType
 

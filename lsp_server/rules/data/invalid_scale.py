@@ -29,8 +29,9 @@ from lsp_server.model.graph import Node, Use, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import element_count
 from lsp_server.model.sites import Note
+from lsp_server.rules.context import Context
 from lsp_server.rules.data.scales import ScaleUse, scale_uses, small_array, stored_input
-from lsp_server.rules.rule import Context, Offence, Rule, and_others
+from lsp_server.rules.rule import Offence, Rule, and_others
 from lsp_server.rules.stored import readable_chunks
 
 

@@ -15,7 +15,8 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes, limits
 from lsp_server.model.index import Model
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.stored import Stored, readable_chunks
 
 _LARGEST_INDEX = 2**63 - 1

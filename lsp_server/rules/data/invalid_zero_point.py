@@ -21,8 +21,9 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes
+from lsp_server.rules.context import Context
 from lsp_server.rules.data.scales import stored_input
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.stored import readable_chunks
 
 _ZERO_POINT = 2

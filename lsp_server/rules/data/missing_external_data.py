@@ -30,8 +30,9 @@ from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 from lsp_server.model.reading import is_model_path
 from lsp_server.model.tensor_data import TensorData
+from lsp_server.rules.context import Context
 from lsp_server.rules.data.side_files import by_side_file
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.stored import Stored, worst_severity
 
 _KEYS = ("location", "offset", "length", "checksum")

@@ -32,9 +32,10 @@ from lsp_server.model import dtypes
 from lsp_server.model.graph import Use
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Note
+from lsp_server.rules.context import Context
 from lsp_server.rules.data.readers import COMPARING, final_uses
 from lsp_server.rules.data.scales import is_scale
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.stored import readable_chunks
 
 _TESTS: dict[str, Callable[[NDArray[Any]], Any]] = {"NaN": np.isnan, "inf": np.isposinf, "-inf": np.isneginf}

@@ -24,8 +24,9 @@ from lsp_server.model import dtypes
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Note
+from lsp_server.rules.context import Context
 from lsp_server.rules.data.scales import small_array, stored_input
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.rule import Offence, Rule
 
 _PARAMETERS = {1: "scale", 2: "zero point"}
 # One side may hold the scale as a 16-bit float.

@@ -22,8 +22,9 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.files import stamp_of
 from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
+from lsp_server.rules.context import Context
 from lsp_server.rules.data.side_files import by_side_file
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.runtime_table import runtime_versions
 from lsp_server.rules.stored import worst_severity
 

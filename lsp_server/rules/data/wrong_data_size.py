@@ -28,7 +28,8 @@ from lsp_server.model.external import external_of
 from lsp_server.model.index import Model
 from lsp_server.model.skeleton import DEFER_OVER_BYTES
 from lsp_server.model.tensor_data import TensorData
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.stored import Stored
 from lsp_server.shapes import TensorType
 

@@ -22,7 +22,8 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Node
-from lsp_server.rules.rule import MOST_SUGGESTIONS, Context, Offence, Rule, and_others, same_in
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import MOST_SUGGESTIONS, Offence, Rule, and_others, same_in
 from lsp_server.rules.runtime_table import runtime_operators, runtime_versions
 from lsp_server.rules.signatures import newest_standard_opsets
 

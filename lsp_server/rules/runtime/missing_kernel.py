@@ -19,7 +19,8 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
 from lsp_server.rules.calls import Call
-from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule, and_others, same_in
 from lsp_server.rules.runtime.kernels import dtypes_at, lacking_kernel
 from lsp_server.rules.runtime_table import runtime_versions
 from lsp_server.shapes import Inference

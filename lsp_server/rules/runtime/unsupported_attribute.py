@@ -21,7 +21,8 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.graph import Node
-from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule, and_others, same_in
 from lsp_server.rules.runtime_table import runtime_versions
 
 _NEEDED = {"GRU": "hidden_size", "LSTM": "hidden_size", "RegexFullMatch": "pattern", "RNN": "hidden_size"}

@@ -17,7 +17,8 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.model.sites import MODEL_SITE
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.runtime_table import runtime_versions
 
 

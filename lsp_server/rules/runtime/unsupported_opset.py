@@ -19,7 +19,8 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.protos import domain_of
 from lsp_server.model.sites import MAIN, Part, Site
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.runtime_table import runtime_versions
 
 

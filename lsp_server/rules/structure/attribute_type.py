@@ -18,7 +18,8 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.sites import Part, Site
 from lsp_server.rules.calls import Call
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.signatures import attribute_type_name
 
 

@@ -20,7 +20,8 @@ from lsp_server.base.wording import printable, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import Note
-from lsp_server.rules.rule import MOST_NOTES, Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import MOST_NOTES, Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:

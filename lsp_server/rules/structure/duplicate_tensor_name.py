@@ -21,7 +21,8 @@ from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.sites import Note
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:

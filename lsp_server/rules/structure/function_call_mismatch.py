@@ -27,7 +27,8 @@ from lsp_server.base.wording import plural, quote
 from lsp_server.model.graph import Graph, Node, Use
 from lsp_server.model.sites import Note
 from lsp_server.rules.calls import Call, declared_attributes, usable_signature
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.signatures import attribute_type_name, parameter_at
 
 

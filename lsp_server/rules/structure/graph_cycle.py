@@ -16,8 +16,9 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed
 from lsp_server.model.sites import Note
+from lsp_server.rules.context import Context
 from lsp_server.rules.cycles import find_cycles
-from lsp_server.rules.rule import MOST_NOTES, Context, Offence, Rule
+from lsp_server.rules.rule import MOST_NOTES, Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:

@@ -22,7 +22,8 @@ from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 
 _NEWEST_OPSET = 28
 _DIRECTIONS = "forward reverse bidirectional"

@@ -23,7 +23,8 @@ from lsp_server.base.wording import listed, quote
 from lsp_server.model.index import Model
 from lsp_server.model.protos import domain_of
 from lsp_server.model.sites import MAIN, MODEL_SITE, Part, Site
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:

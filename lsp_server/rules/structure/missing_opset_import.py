@@ -20,7 +20,8 @@ from lsp_server.base.wording import quote
 from lsp_server.model.protos import domain_of
 from lsp_server.model.sites import MAIN
 from lsp_server.rules.calls import Call
-from lsp_server.rules.rule import Context, Offence, Rule, and_others, same_in
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule, and_others, same_in
 
 
 def check(context: Context) -> Iterator[Offence]:

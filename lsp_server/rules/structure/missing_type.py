@@ -20,7 +20,8 @@ from lsp_server.base.wording import quote
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.protos import text_of
 from lsp_server.model.sites import MAIN, Part, Site
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:

@@ -19,7 +19,8 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.sites import Note, Part, Site
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:

@@ -23,8 +23,9 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
 from lsp_server.model.sites import Note
 from lsp_server.rules.calls import callees
+from lsp_server.rules.context import Context
 from lsp_server.rules.cycles import find_cycles
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.rule import Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:

@@ -26,7 +26,8 @@ from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.sites import Note
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 
 # A search through all nodes for each clash would be quadratic. One that gives up only lowers the severity.
 _MOST_NODES_SEARCHED = 500

@@ -20,7 +20,8 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.graph import Value
 from lsp_server.model.sites import MAIN, Note
-from lsp_server.rules.rule import MOST_NOTES, Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import MOST_NOTES, Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:

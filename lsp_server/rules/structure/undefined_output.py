@@ -16,7 +16,8 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Graph
 from lsp_server.model.sites import Part, Site
-from lsp_server.rules.rule import MOST_SUGGESTIONS, Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import MOST_SUGGESTIONS, Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:

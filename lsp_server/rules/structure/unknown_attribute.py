@@ -18,7 +18,8 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, listed, quote
 from lsp_server.rules.calls import Call
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.signatures import Signature
 
 

@@ -24,7 +24,8 @@ from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import MAIN
 from lsp_server.rules.calls import Call
-from lsp_server.rules.rule import MOST_SUGGESTIONS, Context, Offence, Rule, and_others, same_in
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import MOST_SUGGESTIONS, Offence, Rule, and_others, same_in
 from lsp_server.rules.runtime_table import runtime_operators
 from lsp_server.rules.signatures import newest_standard_opsets, standard_operators, standard_versions
 

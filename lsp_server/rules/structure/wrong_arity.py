@@ -19,7 +19,8 @@ from collections.abc import Iterator, Sequence
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, plural, quote
 from lsp_server.rules.calls import Call
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.signatures import UNBOUNDED, Parameter, Signature, parameter_at
 
 # The other operators with variadic inputs hand them to a subgraph, or let some be left out.

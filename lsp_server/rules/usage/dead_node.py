@@ -25,7 +25,8 @@ from lsp_server.base.wording import plural
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.sites import Note
-from lsp_server.rules.rule import MOST_NOTES, Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import MOST_NOTES, Offence, Rule
 from lsp_server.shapes import Inference, TensorType
 
 

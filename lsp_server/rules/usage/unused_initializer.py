@@ -27,7 +27,8 @@ from lsp_server.model import limits
 from lsp_server.model.graph import Graph, Value
 from lsp_server.model.index import Model
 from lsp_server.model.tensor_data import TensorData
-from lsp_server.rules.rule import Context, Offence, Rule
+from lsp_server.rules.context import Context
+from lsp_server.rules.rule import Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:

@@ -7,12 +7,12 @@ import pytest
 from markdown_it import MarkdownIt
 from onnx import TensorProto, helper
 
-from lsp_server.api.document import document_of_model, open_document
 from lsp_server.base.settings import Ignore, PrintOptions, Settings
 from lsp_server.base.work import Cancelled, on_checkpoint
+from lsp_server.document.model_document import document_of_model, open_document
 from lsp_server.ide.cards import background, model_card, node_card, tensor_card
-from lsp_server.ide.snapshot import Snapshot
 from lsp_server.model.index import Model
+from lsp_server.workspace.snapshot import Snapshot
 from tests.model.stored import encoded, model_with, sparse_tensor
 from tests.support.models import document_of, proto_of, save_model
 

@@ -5,7 +5,7 @@ import pytest
 from lsp_server.draw import DrawOptions
 from lsp_server.ide import preview
 from lsp_server.ide.preview import Target, ViewRequest
-from lsp_server.ide.snapshot import Snapshot
+from lsp_server.workspace.snapshot import Snapshot
 from tests.support.drawings import chain, document_of_nodes
 from tests.support.models import document_of
 
@@ -29,7 +29,7 @@ def preview_of(model):
 
 
 def first_hit(shown, query):
-    return Target.parse(preview.search(shown.atlas, DrawOptions(), query).links[0].target)
+    return Target.parse(preview.search(shown.drawer, DrawOptions(), query).links[0].target)
 
 
 def go_to(shown, query, **options):
@@ -46,14 +46,14 @@ def details(shown, query=None, **options):
 
 
 def test_search_ranks_whole_names_and_operators_first():
-    atlas = preview_of(MODEL).atlas
-    assert [link.label for link in preview.search(atlas, DrawOptions(), "SHAPE").links] == [
+    drawer = preview_of(MODEL).drawer
+    assert [link.label for link in preview.search(drawer, DrawOptions(), "SHAPE").links] == [
         "/stem/Shape",
         "/stem/Reshape",
     ]
-    assert preview.search(atlas, DrawOptions(), "stem").links[0].kind == "group"
-    assert preview.search(atlas, DrawOptions(), "stem add").total == 1
-    assert preview.search(atlas, DrawOptions(), " ").total == 0
+    assert preview.search(drawer, DrawOptions(), "stem").links[0].kind == "group"
+    assert preview.search(drawer, DrawOptions(), "stem add").total == 1
+    assert preview.search(drawer, DrawOptions(), " ").total == 0
 
 
 def test_a_hit_opens_the_modules_and_sections_around_it():

@@ -6,8 +6,8 @@ from lsp_server.base.diagnostics import apply_edits
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Span
 from lsp_server.ide import python
-from lsp_server.ide.snapshot import Snapshot, SourceDocument
-from tests.source.projects import IMPORTS, MODELS, Project
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
+from tests.callers.projects import IMPORTS, MODELS, Project
 
 TEXT = 'session = ort.InferenceSession("text.onnx")\nids = np.ones((2, 5), np.int64)\n'
 RUN = 'session.run(None, {"ids": ids, "mask": ids})'

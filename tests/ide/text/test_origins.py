@@ -3,11 +3,11 @@
 import pytest
 from onnx import helper
 
-from lsp_server.api.document import open_document
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
-from lsp_server.ide.snapshot import Snapshot
+from lsp_server.document.model_document import open_document
 from lsp_server.ide.text import definition, exported_line_hover, source_of_node
+from lsp_server.workspace.snapshot import Snapshot
 from tests.support.models import proto_of, save_model
 
 PYTHON = "class Net:\n    def forward(self, x):\n        return self.act(x)\n"

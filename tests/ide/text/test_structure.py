@@ -7,7 +7,7 @@ from itertools import pairwise
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.text import Span
 from lsp_server.ide import text as queries
-from lsp_server.ide.snapshot import Snapshot
+from lsp_server.workspace.snapshot import Snapshot
 from tests.support.models import document_of
 from tests.support.whole_grammar import WHOLE_GRAMMAR
 

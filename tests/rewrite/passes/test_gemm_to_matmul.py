@@ -4,10 +4,10 @@ import numpy as np
 import onnx
 import pytest
 
-from lsp_server.api.document import open_document
-from lsp_server.api.rewriting import rewrite
-from lsp_server.api.saving import save
 from lsp_server.base.settings import Settings
+from lsp_server.document.model_document import open_document
+from lsp_server.operations.rewriting import rewrite
+from lsp_server.operations.saving import save
 from tests.rewrite.oracle import assert_close, feed_for, model_of, outputs_of, reference_outputs, rewritten
 from tests.support.models import save_model
 

@@ -5,8 +5,8 @@ import numpy as np
 import onnx
 import pytest
 
-from lsp_server.api.rewriting import rewrite
 from lsp_server.base.errors import UsageError
+from lsp_server.operations.rewriting import rewrite
 from lsp_server.rewrite.passes.lowering.recipes import RECIPES
 from tests.rewrite.oracle import (
     Outcome,

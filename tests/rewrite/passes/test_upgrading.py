@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from lsp_server.api.rewriting import rewrite
 from lsp_server.base.errors import OnnxLspError, UsageError
+from lsp_server.operations.rewriting import rewrite
 from tests.rewrite.oracle import document_for, model_of, rewritten
 
 SAME = "?, ?, ?, ?"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lsp_server.api import OnnxLspError, TensorSpec, pattern_pass
-from lsp_server.api.rewriting import rewrite
+from lsp_server.operations.rewriting import rewrite
 from tests.rewrite.oracle import Outcome, document_for, model_of, rewritten
 
 

@@ -1,7 +1,0 @@
-"""What changed between two models: signature, opsets, metadata, nodes and weights."""
-
-from lsp_server.api.diff.changes import Change, Comparison
-from lsp_server.api.diff.comparison import compare, compare_with_revision
-from lsp_server.api.diff.rendering import as_json, as_markdown, as_text
-
-__all__ = ["Change", "Comparison", "as_json", "as_markdown", "as_text", "compare", "compare_with_revision"]

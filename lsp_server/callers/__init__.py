@@ -1,0 +1,1 @@
+"""Checks the code that calls models. It never imports or runs that code."""

@@ -1,0 +1,17 @@
+"""Analyses one Python file or notebook."""
+
+from lsp_server.base.text import Text
+from lsp_server.base.work import collector_paused
+from lsp_server.callers.analysis import SourceAnalysis
+from lsp_server.callers.host import Host
+from lsp_server.callers.python.modules import Modules
+
+
+def analyse_source(text: Text, host: Host) -> SourceAnalysis:
+    if not Modules(host).leads_to_models(text):
+        return SourceAnalysis()
+    # The parser and the interpreter are slow to import, and checking a model needs neither.
+    from lsp_server.callers.python.checking import check_text
+
+    with collector_paused():
+        return check_text(text, host)

@@ -1,0 +1,241 @@
+"""Calls: of the user's code, of libraries that we describe, and of everything else."""
+
+import posixpath
+import re
+from dataclasses import replace
+
+from tree_sitter import Node
+
+from lsp_server.callers.python.interpreter import assignment, escapes, functions, loops, objects, skipping
+from lsp_server.callers.python.library import containers, dispatch, torchvision
+from lsp_server.callers.python.library.call import Call
+from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.parsing.tree import field, parts, span_of
+from lsp_server.callers.python.survey import WRITES_A_MODEL
+from lsp_server.callers.python.values import (
+    UNKNOWN,
+    Argument,
+    Array,
+    Class,
+    Dict,
+    External,
+    Form,
+    Function,
+    Imported,
+    Instance,
+    List,
+    Method,
+    Parent,
+    Partial,
+    Row,
+    String,
+    Transform,
+    Value,
+    function_in,
+    present,
+    text_of,
+    unknown_from,
+)
+
+_PURE_MODULES = frozenset(
+    {"builtins", "numpy", "cv2", "PIL", "math", "logging", "pprint", "json", "matplotlib"}
+)
+_PRINTERS = frozenset({"debug", "info", "warning", "error", "exception", "log", "write", "format", "display"})
+_MUTATORS = frozenset(
+    {"setattr", "__setattr__", "map", "filter", "shuffle", "update", "setdefault", "append"}
+)
+_FORWARDERS = {"to_thread": 0, "run_in_threadpool": 0, "submit": 1, "run_in_executor": 2}
+"""What calls a function on another thread, by the function's place among the arguments."""
+_MOST_MAPPED = 16
+EXPECTS_FAILURE = re.compile(r"(?i)raises|fail|suppress|expect")
+
+
+def evaluate_call(machine: Machine, node: Node) -> Value:
+    callee = field(node, "function")
+    if callee.type != "attribute":
+        function = present(machine.evaluate(callee))
+        return call_value(function, _arguments(machine, node, machine.code(callee)))
+    owner, name = field(callee, "object"), field(callee, "attribute")
+    receiver = present(machine.evaluate(owner))
+    if isinstance(receiver, External | Imported | Instance | Class | Parent):
+        function = present(objects.attribute(machine, machine.place(owner), receiver, machine.code(name)))
+        if function is UNKNOWN:
+            _forget_containers(machine, receiver, machine.code(name))
+        return call_value(function, _arguments(machine, node, machine.code(name)))
+    call = _arguments(machine, node, machine.code(name))
+    if isinstance(receiver, Array) and _changes_in_place(receiver, call.name):
+        machine.reshaped[id(receiver)] = receiver
+        assignment.assign(machine, owner, Array(receiver.dtype, form=receiver.form))
+    call.positional.insert(0, Argument(receiver, machine.place(owner)))
+    result = dispatch.call_method(call) or _call_unknown(call)
+    if isinstance(result, List) and result.outputs:
+        machine.marks.add_value(machine.frame.source, span_of(name), result)
+    return result
+
+
+def _changes_in_place(array: Array, method: str) -> bool:
+    if array.form is Form.IMAGE:
+        return method in ("thumbnail", "putalpha", "draft")
+    return method == "resize" or method.endswith("_")
+
+
+def _forget_containers(machine: Machine, receiver: Value, method: str) -> None:
+    """A method inherited from a class that we cannot see may fill the object's lists and dicts."""
+    instance = receiver.receiver if isinstance(receiver, Parent) else receiver
+    if (
+        isinstance(instance, Instance)
+        and method not in instance.slots
+        and not method.startswith(("get", "assert"))
+    ):
+        for value in list(instance.slots.values()):
+            if isinstance(value, Dict) or (isinstance(value, List) and not value.row.items):
+                escapes.escape(machine, value)
+
+
+def _arguments(machine: Machine, node: Node, name: str) -> Call:
+    call, listed = Call(machine, machine.place(node), name=name), field(node, "arguments")
+    for child in [listed] if listed.type == "generator_expression" else parts(listed):
+        if child.type == "keyword_argument":
+            given = field(child, "value")
+            call.keywords[machine.code(field(child, "name"))] = Argument(
+                machine.evaluate(given), machine.place(given)
+            )
+        elif child.type in ("list_splat", "dictionary_splat"):
+            _spread(call, child)
+        elif call.is_open:
+            escapes.escape(machine, machine.evaluate(child))
+        else:
+            call.positional.append(Argument(machine.evaluate(child), machine.place(child)))
+    return call
+
+
+def _spread(call: Call, node: Node) -> None:
+    machine = call.machine
+    value, place = present(machine.evaluate(parts(node)[0])), machine.place(node)
+    if node.type == "list_splat":
+        items = None if call.is_open else containers.iterated(value).items
+        call.positional += [Argument(item, place) for item in items or ()]
+        call.is_open |= items is None
+    elif isinstance(value, Dict):
+        entries = value.table.entries
+        call.keywords |= {
+            str(key): Argument(e.value, e.place or place) for key, e in entries.items() if e.is_certain
+        }
+        call.is_open |= value.table.is_open or not all(entry.is_certain for entry in entries.values())
+    else:
+        call.is_open = True
+
+
+def call_value(callee: Value, call: Call) -> Value:
+    match callee:
+        case Function():
+            return functions.call_function(callee, call)
+        case Method(receiver, Function() as function):
+            return functions.call_function(function, call.with_receiver(receiver))
+        case Method(receiver, str(name)):
+            call = call.with_receiver(receiver)
+            call.name = name
+            return dispatch.call_method(call) or _call_unknown(call)
+        case Partial():
+            positional = [argument for name, argument in callee.arguments if name is None] + call.positional
+            keywords = {name: argument for name, argument in callee.arguments if name} | call.keywords
+            return call_value(callee.callee, replace(call, positional=positional, keywords=keywords))
+        case Transform():
+            return torchvision.apply(callee, call[0])
+        case Class():
+            return objects.instantiate(callee, call)
+        case Instance():
+            method = objects.member(callee.of_class, "__call__") or objects.member(callee.of_class, "forward")
+            if isinstance(method, Function):
+                return functions.call_function(method, call.with_receiver(callee))
+        case External(name=name):
+            call.name = name.rpartition(".")[2]
+            return _call_external(name, call)
+    return _call_unknown(call)
+
+
+def _call_external(name: str, call: Call) -> Value:
+    machine, frame = call.machine, call.machine.frame
+    if handler := dispatch.FUNCTIONS.get(name):
+        return handler(call)
+    if name == "functools.partial" and call.positional and not call.is_open:
+        return Partial(call[0], (*((None, given) for given in call.positional[1:]), *call.keywords.items()))
+    if name == "builtins.map" and len(call.positional) == 2 and functions.is_consumed_at_once(call):
+        return _map(call)
+    if name == "builtins.getattr" and len(call.positional) == 2 and (attribute := text_of(call[1])):
+        return objects.attribute(machine, call.positional[0].place, call[0], attribute)
+    if name == "builtins.super":
+        return (
+            Parent(frame.receiver, frame.function.owner)
+            if frame.function and frame.function.owner
+            else UNKNOWN
+        )
+    if name in ("importlib.import_module", "pytest.importorskip"):
+        return External(module) if (module := text_of(call[0])) else UNKNOWN
+    if name == "builtins.setattr" and (attribute := text_of(call[1])):
+        objects.set_attribute(machine, call[0], attribute, call[2])
+    elif name in ("builtins.exec", "builtins.globals"):
+        for variable, value in list(frame.scope.slots.items()):
+            if not isinstance(value, External | Imported | Function | Class):
+                machine.store.write(frame.scope, variable, UNKNOWN)
+    elif name.partition(".")[0] not in _PURE_MODULES or call.name in _MUTATORS:
+        return _call_unknown(call)
+    return unknown_from(*call.values())
+
+
+def _map(call: Call) -> Value:
+    machine, row = call.machine, containers.iterated(call[1])
+
+    def apply(item: Value) -> Value:
+        return call_value(call[0], Call(machine, call.place, [Argument(item, call.positional[1].place)]))
+
+    if row.items is not None and len(row.items) <= _MOST_MAPPED:
+        return Row(tuple(map(apply, row.items)))
+    results = []
+
+    def turn() -> bool:
+        results.append(apply(machine.store.element_of(row)))
+        return True
+
+    loops.repeat(machine, turn)
+    return Row(None, results[-1])
+
+
+def _call_unknown(call: Call) -> Value:
+    if (at := _FORWARDERS.get(call.name)) is not None and isinstance(call[at], Function | Method | Partial):
+        call_value(call[at], replace(call, positional=call.positional[at + 1 :], name=""))
+        return UNKNOWN
+    values = list(call.values())
+    if call.name in _PRINTERS:
+        return UNKNOWN
+    if WRITES_A_MODEL.search(call.name):
+        _note_written(call, values)
+    for value in values:
+        escapes.escape(call.machine, value)
+        if function := function_in(value):
+            _call_back(call, function, value.callee if isinstance(value, Partial) else value)
+    return unknown_from(*values)
+
+
+def _note_written(call: Call, values: list[Value]) -> None:
+    """Of the model paths that an exporter or a converter takes, the last is where it writes."""
+    paths = [
+        value.text for value in values if isinstance(value, String) and value.text.lower().endswith(".onnx")
+    ]
+    if paths:
+        call.machine.trace.written.add(posixpath.basename(paths[-1]))
+
+
+def _call_back(call: Call, function: Function, callback: Value) -> None:
+    """A function that is handed to unknown code may be called there, with any arguments."""
+    machine, blind = call.machine, Call(call.machine, call.place, is_open=True)
+    if isinstance(callback, Method):
+        blind = blind.with_receiver(callback.receiver)
+    expects_failure = EXPECTS_FAILURE.search(call.name) is not None
+    if expects_failure:
+        machine.entered.add(function.place.node)
+    if skipping.can_enter(machine, function):
+        # A lambda is followed here or nowhere. A named function gets its turn after the file has run.
+        functions.run_perhaps(function, blind, expects_failure or function.place.node.type != "lambda")
+    elif function.place.node not in machine.active:
+        skipping.pass_over(function, blind)

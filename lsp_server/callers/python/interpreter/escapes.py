@@ -1,0 +1,115 @@
+"""What we must forget when code that we cannot follow gets hold of a value."""
+
+import re
+
+from lsp_server.base.text import Span
+from lsp_server.callers.python.interpreter import names
+from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.values import (
+    CONTENTS,
+    UNKNOWN,
+    Array,
+    Binding,
+    Dict,
+    Function,
+    Instance,
+    List,
+    Loaded,
+    Maybe,
+    Method,
+    Options,
+    Partial,
+    Row,
+    Session,
+    String,
+    Value,
+    present,
+)
+
+_DOTTED_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.[^\W\d]\w*)*")
+_ASSIGNED = re.compile(r"^[^=\n(]*(?<![=!<>])=(?!=)|\b(?:as|for|import|def|class)\b[\w, ]*", re.MULTILINE)
+_MOST_DEPTH = 4
+
+
+def escape(machine: Machine, value: Value, depth: int = 0) -> None:
+    if depth > _MOST_DEPTH:
+        return
+    for inner in {id(inner): inner for inner in _reachable(value)}.values():
+        machine.budget.spend()
+        escape(machine, inner, depth + 1)
+    match value:
+        case List() | Dict() if value.slots[CONTENTS] is not UNKNOWN:
+            machine.store.mutate(value, UNKNOWN)
+        case Instance():
+            if value.handed_over is None and machine.frame.receiver is not value:
+                value.handed_over = {
+                    n: v for n, v in value.slots.items() if isinstance(present(v), Session | String)
+                }
+            forget_attributes(machine, value)
+        case Loaded() | Options():
+            value.is_lost = True
+        case String():
+            machine.trace.handled.add(value.text)
+            machine.trace.note_path(value)
+
+
+def _reachable(value: Value) -> tuple[Value, ...]:
+    match value:
+        case Row() | List():
+            row = value.row if isinstance(value, List) else value
+            return row.items or (row.element,)
+        case Dict():
+            return tuple(entry.value for entry in value.table.entries.values())
+        case Maybe(value=inner) | Method(receiver=List() | Dict() | Binding() as inner):
+            return (inner,)
+        case Partial():
+            return value.callee, *(argument.value for _, argument in value.arguments)
+        case Binding():
+            return value.inputs, value.outputs
+    return ()
+
+
+def attributes_of(instance: Instance) -> dict[str, Value]:
+    classes = (instance.of_class, *instance.of_class.bases) if instance.of_class else ()
+    return {
+        name: value for kin in reversed(classes) for name, value in kin.scope.slots.items()
+    } | instance.slots
+
+
+def forget_attributes(machine: Machine, instance: Instance) -> None:
+    for name, value in attributes_of(instance).items():
+        if isinstance(value, List | Dict):
+            escape(machine, value, _MOST_DEPTH)
+        if value is not UNKNOWN and not isinstance(value, Function):
+            machine.store.write(instance, name, UNKNOWN)
+
+
+def forget_unreadable(machine: Machine, span: Span) -> None:
+    """Passes over code that does not parse: whatever it could assign or change becomes unknown."""
+    source = machine.frame.source
+    code = source.text[span]
+    assigned = {name for match in _ASSIGNED.findall(code) for name in _DOTTED_NAME.findall(match)}
+    if re.match(r"%(?:cd|pushd)\b", code):
+        machine.linker.change_folder(None)
+    for match in _DOTTED_NAME.finditer(code):
+        machine.budget.spend()
+        _forget_name(machine, match[0], span.start + match.start(), match[0] in assigned)
+
+
+def _forget_name(machine: Machine, dotted: str, start: int, is_assigned: bool) -> None:
+    first, *attributes = dotted.split(".")
+    owner, name, value, end = None, first, present(names.look_up(machine, first)), start + len(first)
+    while attributes and isinstance(value, Instance):
+        owner, name = value, attributes.pop(0)
+        value, end = present(owner.slots.get(name, UNKNOWN)), end + 1 + len(name)
+    # Completion needs to know the session in a call that is still being typed.
+    if isinstance(value, Session | Binding):
+        machine.marks.add_value(machine.frame.source, Span(start, end), value)
+    elif isinstance(value, List | Dict):
+        escape(machine, value)
+    if not (isinstance(value, Array) if attributes else is_assigned):
+        return
+    if owner:
+        machine.store.write(owner, name, UNKNOWN)
+    else:
+        names.bind(machine, name, UNKNOWN)

@@ -1,0 +1,170 @@
+"""The table of expressions, and those that have no module of their own."""
+
+from tree_sitter import Node
+
+from lsp_server.callers.python.interpreter import (
+    assignment,
+    calls,
+    conditions,
+    escapes,
+    functions,
+    literals,
+    names,
+    objects,
+    skipping,
+)
+from lsp_server.callers.python.library import arrays, containers, operators
+from lsp_server.callers.python.library.results import use_as_array, use_results
+from lsp_server.callers.python.machine import Evaluator, Machine
+from lsp_server.callers.python.marking import MARKED_TYPES
+from lsp_server.callers.python.parsing.tree import field, parts, span_of
+from lsp_server.callers.python.values import (
+    NONE,
+    UNKNOWN,
+    Array,
+    Dict,
+    Number,
+    Origin,
+    Row,
+    Slice,
+    String,
+    Value,
+    integer_of,
+    number,
+    present,
+    unknown_from,
+)
+
+
+def _marked(machine: Machine, node: Node, value: Value) -> Value:
+    if type(value) in MARKED_TYPES:
+        if reshaped := machine.reshaped.get(id(value)):
+            return Array(form=reshaped.form)
+        machine.marks.add_value(machine.frame.source, span_of(node), value)
+    return value
+
+
+def _stamped(machine: Machine, node: Node, value: Value) -> Value:
+    """Notes this expression as the origin of an array's dtype, if it is the one that gave it."""
+    if (
+        isinstance(value, Array)
+        and value.dtype
+        and (value.origin is None or value.origin.dtype != value.dtype)
+    ):
+        origin = Origin(value.dtype, machine.place(node))
+        return Array(value.dtype, value.shape, value.leading, value.form, origin, value.output)
+    return value
+
+
+def _identifier(machine: Machine, node: Node) -> Value:
+    return _marked(machine, node, names.look_up(machine, machine.code(node)))
+
+
+def _attribute(machine: Machine, node: Node) -> Value:
+    owner, name = field(node, "object"), field(node, "attribute")
+    receiver = present(machine.evaluate(owner))
+    return _marked(
+        machine, name, objects.attribute(machine, machine.place(owner), receiver, machine.code(name))
+    )
+
+
+def _subscript(machine: Machine, node: Node) -> Value:
+    owner, listed = field(node, "value"), node.children_by_field_name("subscript")
+    container, keys = present(machine.evaluate(owner)), [machine.evaluate(key) for key in listed]
+    key = keys[0] if len(keys) == 1 else Row(tuple(keys))
+    if isinstance(container, Array):
+        return arrays.index(container, key)
+    if len(keys) > 1 or key is NONE or key == arrays.ELLIPSIS:
+        use_as_array(machine, machine.place(owner), container, "this index")
+        return unknown_from(container)
+    if isinstance(key, String):
+        use_as_array(machine, machine.place(owner), container, "this index")
+    if (at := integer_of(key)) is not None:
+        use_results(machine, machine.place(node), container, "index", at)
+    item = containers.item_of(machine.store, container, key)
+    # The mark of `run(...)[0]` would cover the whole call, and speak up on every part of it.
+    if owner.type == "call" and type(item) in MARKED_TYPES:
+        machine.marks.add_value(machine.frame.source, span_of(node)._replace(start=owner.end_byte), item)
+        return item
+    return _marked(machine, node, item)
+
+
+def _slice(machine: Machine, node: Node) -> Value:
+    bounds: list[Value] = [NONE, NONE, NONE]
+    at = 0
+    for child in node.children:
+        if child.type == ":":
+            at += 1
+        elif not child.is_extra:
+            bounds[at] = machine.evaluate(child)
+    return Slice(*bounds)
+
+
+def _binary(machine: Machine, node: Node) -> Value:
+    left = present(machine.evaluate(field(node, "left")))
+    right = present(machine.evaluate(field(node, "right")))
+    sign = field(node, "operator").type
+    return _stamped(machine, node, operators.binary(machine, machine.place(node), sign, left, right))
+
+
+def _unary(machine: Machine, node: Node) -> Value:
+    value, sign = machine.evaluate(field(node, "argument")), field(node, "operator").type
+    use_as_array(machine, machine.place(field(node, "argument")), value, f"'{sign}'")
+    if isinstance(value, Array):
+        return arrays.settled(value.cast(value.dtype))
+    if not isinstance(value, Number) or value.kind is bool or sign == "~":
+        return unknown_from(value)
+    return number(-value.value) if sign == "-" and value.value is not None else value
+
+
+def _inner(machine: Machine, node: Node) -> Value:
+    return machine.evaluate(parts(node)[0])
+
+
+def _yield(machine: Machine, node: Node) -> Value:
+    value = machine.evaluate(given[0]) if (given := parts(node)) else NONE
+    if any(child.type == "from" for child in node.children):
+        value = machine.store.element_of(containers.iterated(value))
+    # The consumer sees a feed as it is now, and may have changed it by the time that the generator goes on.
+    machine.frame.yields.append(machine.store.new_dict(value.table) if isinstance(value, Dict) else value)
+    if isinstance(value, Dict):
+        machine.store.mutate(value, UNKNOWN)
+    else:
+        escapes.escape(machine, value)
+    if function := machine.frame.function:
+        skipping.forget_shared_containers(machine, function)
+    return UNKNOWN
+
+
+EVALUATORS: dict[str, Evaluator] = {
+    "identifier": _identifier,
+    "attribute": _attribute,
+    "subscript": _subscript,
+    "slice": _slice,
+    "call": lambda machine, node: _stamped(machine, node, calls.evaluate_call(machine, node)),
+    "binary_operator": _binary,
+    "unary_operator": _unary,
+    "boolean_operator": conditions.evaluate_boolean,
+    "not_operator": conditions.evaluate_not,
+    "comparison_operator": conditions.evaluate_comparison,
+    "conditional_expression": conditions.evaluate_conditional,
+    "assignment": assignment.evaluate_assignment,
+    "augmented_assignment": assignment.evaluate_augmented,
+    "named_expression": assignment.evaluate_named,
+    "lambda": functions.define,
+    "yield": _yield,
+    "string": literals.evaluate_string,
+    "concatenated_string": literals.evaluate_concatenation,
+    "dictionary": literals.evaluate_dictionary,
+    "true": lambda *_: Number(bool, True),
+    "false": lambda *_: Number(bool, False),
+    "none": lambda *_: NONE,
+    "ellipsis": lambda *_: arrays.ELLIPSIS,
+    **dict.fromkeys(("integer", "float"), literals.evaluate_number),
+    **dict.fromkeys(("parenthesized_expression", "await"), _inner),
+    **dict.fromkeys(("list", "tuple", "set", "expression_list"), literals.evaluate_sequence),
+    **dict.fromkeys(
+        ("list_comprehension", "set_comprehension", "dictionary_comprehension", "generator_expression"),
+        literals.evaluate_comprehension,
+    ),
+}

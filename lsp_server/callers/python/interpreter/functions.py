@@ -1,0 +1,143 @@
+"""Defines and runs the functions of the user's code."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tree_sitter import Node
+
+from lsp_server.callers.python.events import Context
+from lsp_server.callers.python.interpreter import escapes, skipping
+from lsp_server.callers.python.library import containers
+from lsp_server.callers.python.library.call import Call
+from lsp_server.callers.python.machine import Exits, Frame, Machine
+from lsp_server.callers.python.parsing.tree import field, parts, span_of
+from lsp_server.callers.python.values import NONE, UNKNOWN, Function, Row, Scope, String, Table, Trust, Value
+
+_CONSUMERS = frozenset({"list", "tuple", "dict", "set", "sorted", "next", "sum", "extend", "join"})
+_YIELD = re.compile(r"yield\b")
+
+
+def _parameters(machine: Machine, definition: Node) -> Iterator[tuple[str, Node | None]]:
+    """Each name with its stars, and its default."""
+    listed = definition.child_by_field_name("parameters")
+    for node in parts(listed) if listed else ():
+        if node.type != "positional_separator":
+            is_plain = node.type in ("identifier", "keyword_separator") or node.type.endswith("splat_pattern")
+            yield (
+                machine.code(node if is_plain or not parts(node) else parts(node)[0]),
+                node.child_by_field_name("value"),
+            )
+
+
+def define(machine: Machine, node: Node) -> Function:
+    scope = machine.frame.scope
+    written = list(_parameters(machine, node))
+    parameters = tuple((text.lstrip("* "), text.count("*")) for text, _ in written)
+    defaults = {text: machine.evaluate(default) for text, default in written if default}
+    name = "" if node.type == "lambda" else machine.code(field(node, "name"))
+    closure = scope.parent if scope.is_class and scope.parent else scope
+    function = Function(name, machine.place(node), parameters, closure, defaults)
+    function.is_generator = _YIELD.search(machine.frame.source.text.content, *span_of(node)) is not None
+    if name:
+        machine.survey.add(name, function)
+    if name and machine.frame.source is machine.trace.source:
+        machine.functions[node] = function
+    return function
+
+
+def call_function(function: Function, call: Call) -> Value:
+    machine = call.machine
+    if not skipping.can_enter(machine, function):
+        return skipping.pass_over(function, call)
+    if function.is_opaque or (function.is_generator and not is_consumed_at_once(call)):
+        # The body most likely gets these arguments, but only its effects are safe to take from that.
+        run_perhaps(function, replace(call, is_open=True))
+        for value in list(call.values())[1 if function.owner else 0 :]:
+            escapes.escape(machine, value)
+        return UNKNOWN
+    machine.entered.add(function.place.node)
+    return run_perhaps(function, call, is_muted=False) if function.is_generator else run_body(function, call)
+
+
+def is_consumed_at_once(call: Call) -> bool:
+    """A generator that is stored runs later, when the state may be another."""
+    source, node = call.place
+    while (parent := node.parent) and parent.type == "argument_list" and (outer := parent.parent):
+        callee = outer.child_by_field_name("function")
+        if callee and source[callee].rpartition(".")[2] in _CONSUMERS:
+            return True
+        node = outer
+    return parent is not None and parent.type in ("for_statement", "for_in_clause", "yield", "list_splat")
+
+
+def run_perhaps(function: Function, call: Call, is_muted: bool = True) -> Value:
+    """Follows a call that may or may not happen."""
+    results = []
+
+    def run() -> bool:
+        with call.machine.muted(is_muted):
+            results.append(run_body(function, call))
+        return True
+
+    call.machine.fork([run, lambda: True])
+    return results[0]
+
+
+def run_body(function: Function, call: Call) -> Value:
+    started = call.machine.budget.steps
+    result = _result_of_body(function, call)
+    skipping.note_cost(call.machine, function, started, result)
+    return result
+
+
+def _result_of_body(function: Function, call: Call) -> Value:
+    machine, (source, node) = call.machine, function.place
+    returns = Exits(machine.store.now())
+    frame = Frame(source, Scope(machine.store.clock, function.closure), function, call[0], returns)
+    calls, guards, is_supposed = machine.context
+    was_muted = machine.is_muted
+    machine.active.append(node)
+    with machine.inside(frame, Context((*calls, call.place), guards, is_supposed)):
+        _bind_arguments(function, call)
+        body = field(node, "body")
+        if node.type == "lambda":
+            machine.leave(returns, machine.evaluate(body))
+        elif machine.execute(parts(body)):
+            machine.leave(returns, NONE)
+        is_about_model = machine.is_muted and not was_muted
+    machine.active.pop()
+    machine.store.merge(returns.since, returns.worlds)
+    if function.is_generator:
+        return Row(None, machine.store.join_all(frame.yields)) if frame.yields else UNKNOWN
+    # A method that does nothing is there to be overridden.
+    if function.owner and returns.values == [NONE]:
+        return UNKNOWN
+    return machine.store.join_all(returns.values, is_about_model)
+
+
+def _bind_arguments(function: Function, call: Call) -> None:
+    machine, slots = call.machine, call.machine.frame.scope.slots
+    positional, keywords = call.rest(), dict(call.keywords)
+    for name, stars in function.parameters:
+        if stars == 1:
+            slots[name], positional = Row() if call.is_open else Row(tuple(positional)), []
+        elif stars == 2:
+            rest = Call(machine, call.place, [], keywords, call.is_open)
+            slots[name] = machine.store.new_dict(containers.updated_by_call(Table(), rest, 0))
+        elif positional or name in keywords:
+            slots[name] = _trusted(
+                positional.pop(0) if positional else keywords.pop(name).value, Trust.PASSED
+            )
+        else:
+            default = function.defaults.get(name, UNKNOWN)
+            slots[name] = assumed(default) if call.is_open else _trusted(default, Trust.PASSED)
+
+
+def assumed(default: Value) -> Value:
+    """A default that an unseen caller may override. Only a string is kept, as a lead to the model."""
+    return _trusted(default, Trust.ASSUMED) if isinstance(default, String) else UNKNOWN
+
+
+def _trusted(value: Value, trust: Trust) -> Value:
+    return replace(value, trust=trust) if isinstance(value, String) and value.trust < trust else value

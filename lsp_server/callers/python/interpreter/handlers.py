@@ -1,0 +1,88 @@
+"""`try` and `with`."""
+
+from functools import partial
+
+from tree_sitter import Node
+
+from lsp_server.callers.python.events import Run
+from lsp_server.callers.python.interpreter import objects, probes
+from lsp_server.callers.python.interpreter.assignment import assign
+from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE, call_value
+from lsp_server.callers.python.library.call import Call
+from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.parsing.tree import field, parts
+from lsp_server.callers.python.values import UNKNOWN, Array, FileContent, Instance, Session, Value
+
+
+def execute_try(machine: Machine, node: Node) -> bool:
+    store, events = machine.store, machine.trace.events
+    clauses = parts(node)
+    handlers = [clause for clause in clauses if clause.type.startswith("except")]
+    since, first_event = store.now(), len(events)
+    untouched = store.capture(since)
+    is_passed = _execute_body(machine, node, [h for h in handlers if probes.swallows(machine, h)])
+    interrupted = store.capture(since)
+    is_passed = is_passed and all(_execute_last_block(machine, c) for c in clauses if c.type == "else_clause")
+    worlds = [store.capture(since)] if is_passed else []
+    context, was_muted, last_event = machine.context, machine.is_muted, len(events)
+    for handler in handlers:
+        store.merge(since, [untouched, interrupted])
+        if _execute_handler(machine, handler):
+            worlds.append(store.capture(since))
+        machine.context, machine.is_muted = context, was_muted
+    # Code that tries one feed and falls back on another expects one of them to be wrong.
+    if any(isinstance(event, Run) for event in events[last_event:]):
+        del events[first_event:]
+    store.merge(since, worlds)
+    return all(_execute_last_block(machine, c) for c in clauses if c.type == "finally_clause") and bool(
+        worlds
+    )
+
+
+def _execute_body(machine: Machine, node: Node, swallowing: list[Node]) -> bool:
+    events, loads = machine.trace.events, machine.trace.loads
+    first_event, first_load = len(events), len(loads)
+    is_passed = machine.execute(parts(field(node, "body")))
+    if swallowing:
+        events[first_event:] = [
+            e for e in events[first_event:] if not probes.is_expected(machine, node, swallowing, e)
+        ]
+        loads[first_load:] = [load._replace(is_certain=False) for load in loads[first_load:]]
+    return is_passed
+
+
+def _execute_last_block(machine: Machine, clause: Node) -> bool:
+    return machine.execute(parts(parts(clause)[-1]))
+
+
+def _execute_handler(machine: Machine, handler: Node) -> bool:
+    caught = handler.child_by_field_name("value")
+    if caught and (alias := caught.child_by_field_name("alias")):
+        assign(machine, alias, UNKNOWN)
+    return _execute_last_block(machine, handler)
+
+
+def _enter(machine: Machine, node: Node, manager: Value) -> Value:
+    if isinstance(manager, Instance):
+        place = machine.place(node)
+        return call_value(objects.attribute(machine, place, manager, "__enter__"), Call(machine, place))
+    return manager if isinstance(manager, FileContent | Array | Session) else UNKNOWN
+
+
+def execute_with(machine: Machine, node: Node) -> bool:
+    expects_failure = False
+    for item in parts(parts(node)[0]):
+        manager, alias = field(item, "value"), None
+        if manager.type == "as_pattern":
+            manager, alias = parts(manager)[0], manager.child_by_field_name("alias")
+        value = machine.evaluate(manager)
+        expects_failure |= EXPECTS_FAILURE.search(machine.code(manager).partition("(")[0]) is not None
+        entered = _enter(machine, manager, value)
+        if alias:
+            assign(machine, alias, entered)
+    body = partial(machine.execute, parts(field(node, "body")))
+    if not expects_failure:
+        return body()
+    with machine.muted():
+        machine.fork([body, lambda: True])
+    return True

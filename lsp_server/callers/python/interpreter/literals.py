@@ -1,0 +1,151 @@
+"""Numbers, strings, displays and comprehensions."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from tree_sitter import Node
+
+from lsp_server.callers.python.interpreter import loops
+from lsp_server.callers.python.library import containers, strings
+from lsp_server.callers.python.library.operators import truth
+from lsp_server.callers.python.machine import Frame, Machine
+from lsp_server.callers.python.parsing.tree import field, parts
+from lsp_server.callers.python.values import (
+    ABOUT_MODEL,
+    HOLE,
+    MOST_ITEMS,
+    UNKNOWN,
+    Entry,
+    List,
+    Row,
+    Scope,
+    String,
+    Table,
+    Value,
+    number,
+)
+
+_MOST_CHARACTERS = 20_000
+"""A longer display is a table of data, which is not worth the time."""
+_MOST_CLAUSES = 6
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|\r?\n|.)")
+_ESCAPED = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n": "", "\r\n": ""}
+
+
+def evaluate_number(machine: Machine, node: Node) -> Value:
+    try:
+        return number(int(machine.code(node), 0) if node.type == "integer" else float(machine.code(node)))
+    except ValueError:
+        return UNKNOWN
+
+
+def evaluate_string(machine: Machine, node: Node) -> Value:
+    start, *pieces, _ = node.children
+    prefix, place = machine.code(start).lower(), machine.place(node)
+    if "b" in prefix or "t" in prefix:
+        return UNKNOWN
+    found = [_piece(machine, piece, prefix) for piece in pieces]
+    if len(found) == 1 and pieces[0].type == "string_content":
+        return String(found[0].text, place)
+    whole = strings.concatenated(found)
+    return whole if pieces and pieces[-1].type == "interpolation" else replace(whole, place=place)
+
+
+def _piece(machine: Machine, node: Node, prefix: str) -> String:
+    if node.type == "interpolation":
+        value = machine.evaluate(field(node, "expression"))
+        return strings.string_of(value if node.child_count == 3 else UNKNOWN)
+    text = machine.code(node)
+    if "f" in prefix:
+        text = text.replace("{{", "{").replace("}}", "}")
+    return String(text if "r" in prefix or "\\" not in text else _ESCAPE.sub(_character, text))
+
+
+def _character(escape: re.Match[str]) -> str:
+    code = escape[1]
+    if len(code) > 2:
+        return chr(int(code[1:], 16))
+    return HOLE if code in "01234567xuUN" else _ESCAPED.get(code, escape[0])
+
+
+def evaluate_concatenation(machine: Machine, node: Node) -> Value:
+    return strings.concatenated([strings.string_of(machine.evaluate(piece)) for piece in parts(node)])
+
+
+def evaluate_sequence(machine: Machine, node: Node) -> Value:
+    row = _row(machine, node)
+    if node.type not in ("list", "set"):
+        return row
+    result = machine.store.new_list(row)
+    result.is_set = node.type == "set"
+    return result
+
+
+def _row(machine: Machine, node: Node) -> Row:
+    if node.end_byte - node.start_byte > _MOST_CHARACTERS:
+        return Row()
+    items: list[Value] = []
+    rest: Row | None = None
+    for child in parts(node):
+        if child.type not in ("list_splat", "parenthesized_list_splat"):
+            items.append(machine.evaluate(child))
+        elif (spread := containers.iterated(machine.evaluate(parts(child)[0]))).items is None:
+            rest = Row(None, machine.store.join(rest.element, spread.element)) if rest else spread
+        else:
+            items += spread.items
+    row = machine.store.row(items)
+    return containers.chained(machine.store, row, rest) if rest else row
+
+
+def evaluate_dictionary(machine: Machine, node: Node) -> Value:
+    is_huge = node.named_child_count > MOST_ITEMS or node.end_byte - node.start_byte > _MOST_CHARACTERS
+    table = Table(is_open=is_huge)
+    for child in () if is_huge else parts(node):
+        if child.type == "pair":
+            table = containers.with_entry(table, _entry(machine, child))
+        else:
+            table = containers.updated(table, machine.evaluate(parts(child)[0]))
+    result = machine.store.new_dict(table)
+    result.display = machine.place(node)
+    return result
+
+
+def _entry(machine: Machine, pair: Node) -> Entry:
+    key, value = field(pair, "key"), field(pair, "value")
+    return Entry(
+        machine.evaluate(key), machine.evaluate(value), True, machine.place(value), machine.place(key)
+    )
+
+
+def evaluate_comprehension(machine: Machine, node: Node) -> Value:
+    store, frame = machine.store, machine.frame
+    body, *clauses = parts(node)
+    result = store.new_dict(Table()) if body.type == "pair" else store.new_list(Row(()))
+    if isinstance(result, List):
+        result.is_set = node.type == "set_comprehension"
+
+    def add() -> None:
+        if isinstance(result, List):
+            containers.append(store, result, machine.evaluate(body))
+        else:
+            containers.set_item(store, result, _entry(machine, body))
+
+    with machine.inside(Frame(frame.source, Scope(store.clock, frame.scope), frame.function, frame.receiver)):
+        _follow_clauses(machine, clauses[:_MOST_CLAUSES], add)
+    return result if len(clauses) <= _MOST_CLAUSES else UNKNOWN
+
+
+def _follow_clauses(machine: Machine, clauses: list[Node], add: Callable[[], None]) -> bool:
+    if not clauses:
+        add()
+        return True
+    clause, rest = clauses[0], partial(_follow_clauses, machine, clauses[1:], add)
+    if clause.type == "for_in_clause":
+        row = containers.iterated(machine.evaluate(field(clause, "right")))
+        return loops.iterate(machine, field(clause, "left"), row, rest)
+    condition = machine.evaluate(parts(clause)[0])
+    if (answer := truth(condition)) is None:
+        return machine.fork([rest, lambda: True], condition is ABOUT_MODEL)
+    return rest() if answer else True

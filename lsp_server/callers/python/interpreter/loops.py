@@ -1,0 +1,121 @@
+"""Loops. A short one over known items is unrolled; any other is run until what we know stops changing."""
+
+import re
+from functools import partial
+
+from tree_sitter import Node
+
+from lsp_server.callers.python.interpreter.assignment import assign
+from lsp_server.callers.python.interpreter.skipping import passes_over_loop
+from lsp_server.callers.python.library import containers
+from lsp_server.callers.python.library.operators import truth
+from lsp_server.callers.python.machine import Branch, Exits, Machine
+from lsp_server.callers.python.parsing.tree import field, parts, span_of
+from lsp_server.callers.python.values import ABOUT_MODEL, Number, Row
+
+_MOST_PASSES = 4
+_STEPS_FOR_COUNTING = 200
+"""For unrolling a loop that only counts, whose turns soon repeat each other."""
+_STEPS_FOR_FILLING = 6000
+"""For any other, such as one that puts each layer's cache in the feed of a decoder."""
+_FILLS = re.compile(r"\] *=(?!=)|\.(?:append|update|bind_\w+)\(")
+
+
+def execute_for(machine: Machine, node: Node) -> bool:
+    if passes_over_loop(machine, node):
+        return True
+    body = partial(machine.execute, parts(field(node, "body")))
+    row = containers.iterated(machine.evaluate(field(node, "right")))
+    if row.items == ():
+        machine.skip(span_of(field(node, "body")))
+    is_counting = row.items and isinstance(row.items[0], Number) and not _FILLS.search(machine.code(node))
+    most_steps = _STEPS_FOR_COUNTING if is_counting else _STEPS_FOR_FILLING
+    return _as_loop(machine, node, partial(iterate, machine, field(node, "left"), row, body, most_steps))
+
+
+def execute_while(machine: Machine, node: Node) -> bool:
+    if passes_over_loop(machine, node):
+        return True
+    condition, statements = field(node, "condition"), parts(field(node, "body"))
+
+    def turn() -> bool:
+        value = machine.evaluate(condition)
+        if truth(value) is False:
+            return True
+        with machine.muted(value is ABOUT_MODEL):
+            return machine.execute(statements)
+
+    def run() -> bool:
+        repeat(machine, turn)
+        return condition.type != "true"
+
+    return _as_loop(machine, node, run)
+
+
+def _as_loop(machine: Machine, node: Node, run: Branch) -> bool:
+    frame, context, was_muted = machine.frame, machine.context, machine.is_muted
+    outer, frame.breaks = frame.breaks, Exits(machine.store.now())
+    breaks, is_exhausted = frame.breaks, run()
+    frame.breaks = outer
+    otherwise = node.child_by_field_name("alternative")
+    if is_exhausted and (otherwise is None or machine.execute(parts(field(otherwise, "body")))):
+        machine.leave(breaks)
+    machine.store.merge(breaks.since, breaks.worlds)
+    machine.context, machine.is_muted = context, was_muted
+    return bool(breaks.worlds)
+
+
+def iterate(
+    machine: Machine, target: Node, row: Row, body: Branch, most_steps: int = _STEPS_FOR_FILLING
+) -> bool:
+    """Runs `body` for each item, and tells whether the items can run out."""
+    items, started = row.items or (), machine.budget.steps
+    for at, item in enumerate(items):
+        if at > 1 and machine.budget.steps - started > most_steps:
+            row = Row(None, machine.store.join_all(items[at:]))
+            break
+        machine.budget.spend()
+        assign(machine, target, item)
+        if not _turn(machine, body):
+            return False
+    if row.items is None:
+
+        def turn() -> bool:
+            assign(machine, target, row.element)
+            return body()
+
+        with machine.muted(row.element is ABOUT_MODEL):
+            repeat(machine, turn)
+    return True
+
+
+def _turn(machine: Machine, body: Branch) -> bool:
+    frame, context, was_muted = machine.frame, machine.context, machine.is_muted
+    outer, frame.continues = frame.continues, Exits(machine.store.now())
+    continues, reaches_end = frame.continues, body()
+    frame.continues = outer
+    if continues.worlds:
+        if reaches_end:
+            machine.leave(continues)
+        machine.store.merge(continues.since, continues.worlds)
+        machine.context, machine.is_muted = context, was_muted
+    return reaches_end or bool(continues.worlds)
+
+
+def repeat(machine: Machine, body: Branch) -> None:
+    """Runs a body any number of times.
+
+    Only the last pass speaks for every turn. The first speaks for the first turn, but a condition that we
+    cannot decide, such as "every sixteenth frame", may keep that turn out.
+    """
+    store, events, context = machine.store, machine.trace.events, machine.context
+    start = store.now()
+    for number in range(_MOST_PASSES):
+        since, count = store.now(), len(events)
+        skipped = store.capture(since)
+        worlds = [skipped, store.capture(since)] if _turn(machine, body) else [skipped]
+        machine.context = context
+        if not store.merge(since, worlds).has_widened:
+            return
+        events[count:] = [e for e in events[count:] if number == 0 and e.context.guards == context.guards]
+    store.forget_changes(start)

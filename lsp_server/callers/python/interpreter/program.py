@@ -1,0 +1,46 @@
+"""Runs a file as a script, and then the functions that nothing in it called."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from tree_sitter import Node
+
+from lsp_server.callers.host import Host
+from lsp_server.callers.python.budget import BudgetError
+from lsp_server.callers.python.events import Trace
+from lsp_server.callers.python.interpreter import names
+from lsp_server.callers.python.interpreter.expressions import EVALUATORS
+from lsp_server.callers.python.interpreter.statements import execute_statement
+from lsp_server.callers.python.interpreter.uncalled import Uncalled
+from lsp_server.callers.python.linking import Linker
+from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.parsing.tree import Source, parts
+
+
+def interpret(source: Source, host: Host, stand_ins: Mapping[Path, Path]) -> Machine:
+    """`stand_ins` swaps some models for others."""
+    machine = Machine(
+        Trace(source, host), Linker(source.text.path, host, stand_ins), EVALUATORS, execute_statement
+    )
+    machine.frame.scope = names.new_module_scope(machine, source, "__main__")
+    events, settled, uncalled = machine.trace.events, 0, Uncalled(machine)
+    try:
+        for statement in _top_level(source):
+            # A notebook goes on to its next cell after one that stops.
+            if not machine.execute([statement]) and not source.text.cells:
+                break
+            settled = len(events)
+        settled = len(events)
+        uncalled.run()
+    except (BudgetError, RecursionError):
+        machine.trace.is_whole = False
+    # What a loop saw before it was cut short may hold for its first turns only.
+    events[settled:] = uncalled.events()
+    return machine
+
+
+def _top_level(source: Source) -> list[Node]:
+    if source.root.type == "module":
+        return parts(source.root)
+    # When the parser gives up on the file as a whole, the pieces of nested blocks lie at the top too.
+    return [node for node in parts(source.root) if node.start_point.column == 0]

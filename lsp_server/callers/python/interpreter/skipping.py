@@ -1,0 +1,140 @@
+"""Picks the calls that are worth following, and forgets what the others may have changed.
+
+A short file is followed in full. In a long one, most of the code has nothing to do with models.
+"""
+
+import posixpath
+
+from tree_sitter import Node
+
+from lsp_server.callers.python.interpreter import escapes, names
+from lsp_server.callers.python.library.call import Call
+from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.survey import Outline, names_a_model, outline_of, variables_bound_in
+from lsp_server.callers.python.values import (
+    ABOUT_MODEL,
+    UNKNOWN,
+    Array,
+    Class,
+    Dict,
+    Function,
+    Instance,
+    List,
+    Method,
+    Scope,
+    Session,
+    String,
+    Value,
+    function_in,
+    items_of,
+    present,
+    unknown_from,
+)
+
+_MOST_STEPS_OF_FUNCTION = 2500
+"""Over all its calls. Calls that double at every level would otherwise never end."""
+_MOST_FUTILE_STEPS = 60
+_MOST_SHORT_CHARACTERS = 300
+_MOST_DEPTH = 2
+_READS_A_MODEL = ("get_inputs", "get_outputs", "get_modelmeta")
+_NEEDS_FOLLOWING = ("return", "yield", "import", "def", "global", "nonlocal")
+_ARRAY_WORDS = frozenset({"np", "numpy", "cv2", "torch", "Image", "astype", "reshape", "transpose"})
+
+
+def can_enter(machine: Machine, function: Function) -> bool:
+    node, budget = function.place.node, machine.budget
+    if node in machine.active or not budget.has_room_for_call:
+        return False
+    if not budget.is_tight:
+        return True
+    is_futile = machine.futile.get(node) == machine.linker.link_count
+    if is_futile or machine.steps_spent[node] > _MOST_STEPS_OF_FUNCTION:
+        return False
+    if node.end_byte - node.start_byte < _MOST_SHORT_CHARACTERS or names_a_model(function):
+        return True
+    if budget.is_idle and machine.active:
+        return False
+    is_on_arrays = machine.linker.link_count and not outline_of(function).words.isdisjoint(_ARRAY_WORDS)
+    return bool(is_on_arrays and machine.active) or machine.survey.leads_to_model(function)
+
+
+def note_cost(machine: Machine, function: Function, started: int, result: Value) -> None:
+    """A call is futile when it took long, came near no model, and gave nothing that one could be fed."""
+    node, budget = function.place.node, machine.budget
+    machine.steps_spent[node] += budget.steps - started
+    is_of_use = any(
+        isinstance(present(item), Array | Session | Dict) for item in items_of(result) or (result,)
+    )
+    if budget.steps - started > _MOST_FUTILE_STEPS and budget.last_contact < started and not is_of_use:
+        machine.futile[node] = machine.linker.link_count
+
+
+def pass_over(function: Function, call: Call) -> Value:
+    machine, values = call.machine, [*call.values(), *function.defaults.values()]
+    outline = _forget_effects(machine, function, values)
+    for value in values:
+        if callback := function_in(value):
+            _forget_effects(machine, callback, [value.receiver] if isinstance(value, Method) else [])
+    return unknown_from(*values) if outline.words.isdisjoint(_READS_A_MODEL) else ABOUT_MODEL
+
+
+def passes_over_loop(machine: Machine, loop: Node) -> bool:
+    """Far from any model, a loop is treated like the call of a function that is not worth following."""
+    if not machine.budget.is_idle:
+        return False
+    frame = machine.frame
+    stand_in = Function(
+        "", machine.place(loop), (), frame.scope, {}, owner=frame.function.owner if frame.function else None
+    )
+    if not outline_of(stand_in).words.isdisjoint(_NEEDS_FOLLOWING) or names_a_model(stand_in):
+        return False
+    if machine.linker.link_count and machine.survey.leads_to_model(stand_in):
+        return False
+    _forget_effects(machine, stand_in, [])
+    for name in sorted(variables_bound_in(machine.code(loop)) - {"self", "cls"}):
+        # The name may well keep its object, which later code then changes unseen.
+        escapes.escape(machine, names.look_up(machine, name))
+        names.bind(machine, name, UNKNOWN)
+    return True
+
+
+def _forget_effects(machine: Machine, function: Function, arguments: list[Value]) -> Outline:
+    reach = machine.survey.reach_of(function)
+    outline = reach or outline_of(function)
+    if outline.may_write_model:
+        machine.trace.written |= outline.model_files
+    for value in arguments:
+        _forget(machine, value, outline)
+        if reach is None or not isinstance(present(value), Instance):
+            escapes.escape(machine, value)
+    scope: Scope | None = function.closure
+    while scope:
+        _forget(machine, scope, outline)
+        scope = scope.parent
+    return outline
+
+
+def forget_shared_containers(machine: Machine, generator: Function) -> None:
+    """While a generator waits, its consumer may fill the lists and dicts that both can see."""
+    outline = outline_of(generator)._replace(assigned=frozenset(), may_write_model=False)
+    _forget(machine, generator.closure, outline)
+    _forget(machine, machine.frame.receiver, outline)
+
+
+def _forget(machine: Machine, value: Value, outline: Outline, depth: int = 0) -> None:
+    """Forgets as much of a value as code with this outline could change."""
+    match present(value):
+        case List() | Dict():
+            escapes.escape(machine, value)
+        case String(text=text) if outline.may_write_model:
+            machine.trace.written.add(posixpath.basename(text))
+        case Array() as array if "shape" in outline.assigned or "thumbnail" in outline.words:
+            machine.reshaped[id(array)] = array
+        case Class(scope=scope):
+            _forget(machine, scope, outline, depth)
+        case Instance() | Scope() as cell if depth <= _MOST_DEPTH:
+            slots = escapes.attributes_of(cell) if isinstance(cell, Instance) else cell.slots
+            for name in sorted(slots.keys() & outline.words):
+                _forget(machine, slots[name], outline, depth + 1)
+                if name in outline.assigned and not isinstance(slots[name], Function):
+                    machine.store.write(cell, name, UNKNOWN)

@@ -1,0 +1,97 @@
+"""The table of statements, and those that have no module of their own."""
+
+from tree_sitter import Node
+
+from lsp_server.callers.python.interpreter import (
+    assignment,
+    conditions,
+    decorators,
+    escapes,
+    functions,
+    handlers,
+    loops,
+    names,
+    objects,
+)
+from lsp_server.callers.python.library.operators import truth
+from lsp_server.callers.python.machine import Executor, Machine
+from lsp_server.callers.python.parsing.tree import field, parts, span_of
+from lsp_server.callers.python.values import NONE
+
+_EXITS = ("sys.exit(", "exit(", "quit(", "os._exit(", "parser.error(", "pytest.skip(")
+_WITH_BLOCKS = frozenset(
+    {"decorated_definition", "function_definition", "class_definition", "elif_clause", "else_clause"}
+    | {"except_clause", "finally_clause"}
+    | {f"{keyword}_statement" for keyword in ("if", "for", "while", "try", "with")}
+)
+
+
+def execute_statement(machine: Machine, node: Node) -> bool:
+    unreadable = machine.frame.source.broken.get(node.start_byte)
+    if unreadable or (node.has_error and not _errs_only_in_blocks(node)):
+        escapes.forget_unreadable(machine, unreadable or span_of(node))
+        return True
+    executor = _EXECUTORS.get(node.type)
+    return executor(machine, node) if executor else True
+
+
+def _errs_only_in_blocks(node: Node) -> bool:
+    return node.type in _WITH_BLOCKS and all(
+        not child.has_error or child.type == "block" or _errs_only_in_blocks(child) for child in node.children
+    )
+
+
+def _expressions(machine: Machine, node: Node) -> bool:
+    function = machine.frame.function
+    # A server handles its requests while its lifespan waits, so what follows the wait is of no account.
+    if function and "asynccontextmanager" in function.decorators and machine.code(node) == "yield":
+        return machine.leave(machine.frame.returns)
+    for child in parts(node):
+        if child.type != "string":
+            machine.evaluate(child)
+    return not machine.frame.source.text.content.startswith(_EXITS, node.start_byte)
+
+
+def _return(machine: Machine, node: Node) -> bool:
+    given = parts(node)
+    return machine.leave(machine.frame.returns, machine.evaluate(given[0]) if given else NONE)
+
+
+def _assert(machine: Machine, node: Node) -> bool:
+    return truth(machine.evaluate(parts(node)[0])) is not False
+
+
+def _define(machine: Machine, node: Node) -> bool:
+    listed: list[Node] = []
+    if node.type == "decorated_definition":
+        *listed, node = parts(node)
+    name = machine.code(field(node, "name"))
+    if node.type == "class_definition":
+        names.bind(machine, name, objects.define_class(machine, node))
+        return True
+    function = functions.define(machine, node)
+    decorators.decorate(machine, function, listed)
+    if not function.decorators & {"setter", "deleter"}:
+        names.bind(machine, name, function)
+    return True
+
+
+_EXECUTORS: dict[str, Executor] = {
+    "expression_statement": _expressions,
+    "return_statement": _return,
+    "assert_statement": _assert,
+    "raise_statement": lambda *_: False,
+    "break_statement": lambda machine, _: machine.leave(machine.frame.breaks),
+    "continue_statement": lambda machine, _: machine.leave(machine.frame.continues),
+    "delete_statement": assignment.delete,
+    "import_statement": names.import_modules,
+    "import_from_statement": names.import_names,
+    "if_statement": conditions.execute_if,
+    "match_statement": conditions.execute_match,
+    "for_statement": loops.execute_for,
+    "while_statement": loops.execute_while,
+    "try_statement": handlers.execute_try,
+    "with_statement": handlers.execute_with,
+    **dict.fromkeys(("global_statement", "nonlocal_statement"), names.declare_outer),
+    **dict.fromkeys(("function_definition", "class_definition", "decorated_definition"), _define),
+}

@@ -1,0 +1,174 @@
+"""Python's built-in functions on numbers and types."""
+
+import math
+from collections.abc import Callable
+
+from lsp_server.callers.python.library.call import Call, Handler, require_numbers
+from lsp_server.callers.python.library.operators import truth, verdict
+from lsp_server.callers.python.values import (
+    ABOUT_MODEL,
+    INTEGER,
+    NONE,
+    UNKNOWN,
+    Array,
+    Dict,
+    Entry,
+    External,
+    Form,
+    Instance,
+    List,
+    Number,
+    Row,
+    String,
+    Symbol,
+    Table,
+    Value,
+    integer_of,
+    items_of,
+    number,
+    row_of,
+    unknown_from,
+)
+
+_PLAIN_TYPES = frozenset(
+    {"numpy.ndarray", "torch.Tensor", "pathlib.Path", "PIL.Image.Image"}
+    | {
+        f"builtins.{name}"
+        for name in ("int", "float", "bool", "str", "bytes", "list", "tuple", "dict", "NoneType")
+    }
+)
+_MOST_COUNTED = 128
+_CONVERSIONS: dict[str, Callable[[float], float]] = {
+    "int": int,
+    "float": float,
+    "round": round,
+    "ceil": math.ceil,
+    "floor": math.floor,
+}
+_ARRAY_TYPES = {Form.ARRAY: "numpy.ndarray", Form.TORCH: "torch.Tensor", Form.IMAGE: "PIL.Image.Image"}
+
+
+def _len(call: Call) -> Value:
+    value = call[0]
+    if isinstance(value, Array):
+        return number(value.known_sizes[0] if value.known_sizes else None)
+    if isinstance(value, Dict):
+        is_known = not value.table.is_open and all(entry.is_certain for entry in value.table.entries.values())
+        return number(len(value.table.entries) if is_known else None)
+    items = None if isinstance(value, List) and value.is_set else items_of(value)
+    return ABOUT_MODEL if value is ABOUT_MODEL else number(None if items is None else len(items))
+
+
+def _convert(call: Call) -> Value:
+    """`int`, `float` and the roundings."""
+    value, kind = call[0], float if call.name == "float" else int
+    if not (isinstance(value, Symbol) and (value.name or "").isdigit()):
+        require_numbers(call.machine, call.place, value if isinstance(value, Symbol) else None)
+    if unknown_from(value) is ABOUT_MODEL:
+        return ABOUT_MODEL
+    if call.name == "round" and (len(call.positional) > 1 or call.keywords or not isinstance(value, Number)):
+        return UNKNOWN
+    if not isinstance(value, Number) or value.value is None:
+        return Number(kind)
+    return number(_CONVERSIONS[call.name](value.value))
+
+
+def _extreme(call: Call) -> Value:
+    values = call.rest() if len(call.positional) > 1 else items_of(call[0]) or ()
+    numbers = [value for value in values if isinstance(value, Number)]
+    if not values or len(numbers) < len(values) or call.keywords or call.is_open:
+        return unknown_from(*values)
+    known = [item.value for item in numbers if item.value is not None]
+    if len(known) == len(numbers):
+        return number(max(known) if call.name == "max" else min(known))
+    return Number(numbers[0].kind) if len({item.kind for item in numbers}) == 1 else UNKNOWN
+
+
+def _range(call: Call) -> Value:
+    require_numbers(call.machine, call.place, Row(tuple(call.rest())))
+    bounds = [known for value in call.rest() if (known := integer_of(value)) is not None]
+    is_known = len(bounds) == len(call.positional) and 1 <= len(bounds) <= 3 and bounds[2:] != [0]
+    if not is_known or call.is_open or len(range(*bounds)) > _MOST_COUNTED:
+        return Row(None, INTEGER)
+    return Row(tuple(Number(int, item) for item in range(*bounds)))
+
+
+def _type_name(value: Value) -> str | None:
+    match value:
+        case Number(kind=kind):
+            return f"builtins.{kind.__name__}"
+        case String():
+            return "pathlib.Path" if value.is_path else "builtins.str"
+        case Symbol(name=name):
+            return "builtins.NoneType" if name is None else "builtins.str"
+        case List(is_set=False):
+            return "builtins.list"
+        case Dict():
+            return "builtins.dict"
+        case Array(form=form):
+            return _ARRAY_TYPES.get(form)
+    return "builtins.NoneType" if value is NONE else "builtins.tuple" if isinstance(value, Row) else None
+
+
+def _type(call: Call) -> Value:
+    name = _type_name(call.rest()[0]) if len(call.positional) == 1 else None
+    return External(name) if name else unknown_from(call[0])
+
+
+def _is_instance(call: Call) -> Value:
+    value = call.rest()[0] if call.positional else UNKNOWN
+    name = _type_name(value)
+    wanted = [kind.name if isinstance(kind, External) else None for kind in items_of(call[1]) or (call[1],)]
+    if name and (name in wanted or (name == "builtins.bool" and "builtins.int" in wanted)):
+        return verdict(True)
+    return verdict(False if name and _PLAIN_TYPES.issuperset(wanted) else None, value)
+
+
+def _any_or_all(call: Call) -> Value:
+    row, decisive = row_of(call[0]) or Row(None, call[0]), call.name == "any"
+    answers = {None} if row.items is None else set(map(truth, row.items))
+    answer = decisive if decisive in answers else None if None in answers else not decisive
+    return verdict(answer, row.element, *(row.items or ()))
+
+
+def _has_attribute(call: Call) -> Value:
+    is_result = isinstance(call[0], List) and call[0].outputs
+    return ABOUT_MODEL if is_result else verdict(None, call[0])
+
+
+def _vars(call: Call) -> Value:
+    """`main(**vars(args))` is a common way to pass options on."""
+    instance = call[0]
+    if not isinstance(instance, Instance) or instance.is_lost:
+        return UNKNOWN
+    entries: dict[str | float, Entry] = {
+        name: Entry(String(name), value) for name, value in instance.slots.items()
+    }
+    result = call.machine.store.new_dict(Table(entries))
+    result.aliases = (instance,)
+    return result
+
+
+def _copy(call: Call) -> Value:
+    store, value = call.machine.store, call[0]
+    if isinstance(value, List | Dict):
+        return store.new_list(value.row) if isinstance(value, List) else store.new_dict(value.table)
+    return value if isinstance(value, Array | Number | String | Row) else UNKNOWN
+
+
+FUNCTIONS: dict[str, Handler] = {
+    **dict.fromkeys(
+        ("builtins.int", "builtins.float", "builtins.round", "math.ceil", "math.floor"), _convert
+    ),
+    **dict.fromkeys(("builtins.min", "builtins.max"), _extreme),
+    **dict.fromkeys(("builtins.any", "builtins.all"), _any_or_all),
+    **dict.fromkeys(("builtins.range", "tqdm.trange"), _range),
+    **dict.fromkeys(("copy.copy", "copy.deepcopy"), _copy),
+    "builtins.len": _len,
+    "builtins.vars": _vars,
+    "builtins.type": _type,
+    "builtins.isinstance": _is_instance,
+    "builtins.hasattr": _has_attribute,
+    "builtins.bool": lambda call: verdict(truth(call[0]) if call.rest() == [call[0]] else None, call[0]),
+    "typing.cast": lambda call: call[1],
+}

@@ -1,0 +1,60 @@
+"""The arguments of one call."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from lsp_server.callers.python.events import SymbolUse
+from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.parsing.tree import Place
+from lsp_server.callers.python.values import UNKNOWN, Argument, Symbol, Value, items_of, present
+
+
+@dataclass(slots=True)
+class Call:
+    """For a method, the receiver is argument 0, so `x.reshape(s)` and `np.reshape(x, s)` look alike."""
+
+    machine: Machine
+    place: Place
+    positional: list[Argument] = field(default_factory=list)
+    keywords: dict[str, Argument] = field(default_factory=dict)
+    is_open: bool = False
+    """Whether an unknown `*` or `**` passes further arguments."""
+    name: str = ""
+    """The last part of the callee's name."""
+
+    def argument(self, index: int | None, *names: str) -> Argument | None:
+        if index is not None and index < len(self.positional):
+            return self.positional[index]
+        for name in names:
+            if name in self.keywords:
+                return self.keywords[name]
+        return Argument(UNKNOWN, self.place) if self.is_open else None
+
+    def get(self, index: int | None, *names: str) -> Value | None:
+        """An argument by position or name. None when it is certainly left out."""
+        argument = self.argument(index, *names)
+        return present(argument.value) if argument else None
+
+    def __getitem__(self, index: int) -> Value:
+        return present(self.positional[index].value) if index < len(self.positional) else UNKNOWN
+
+    def rest(self, start: int = 0) -> list[Value]:
+        return [argument.value for argument in self.positional[start:]]
+
+    def values(self) -> Iterator[Value]:
+        yield from self.rest()
+        yield from (argument.value for argument in self.keywords.values())
+
+    def with_receiver(self, receiver: Value) -> "Call":
+        positional = [Argument(receiver, self.place), *self.positional]
+        return Call(self.machine, self.place, positional, self.keywords, self.is_open, self.name)
+
+
+Handler = Callable[[Call], Value]
+
+
+def require_numbers(machine: Machine, place: Place, value: Value | None) -> None:
+    """Notes the dynamic dims in a value that must be a number or a sequence of numbers."""
+    for item in items_of(value) or (value,):
+        if isinstance(item, Symbol):
+            machine.record(SymbolUse(item.link, place, machine.context, item))

@@ -1,0 +1,267 @@
+"""Lists, tuples, sets and dicts."""
+
+from dataclasses import replace
+
+from lsp_server.callers.python.library import arrays
+from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.parsing.tree import Place, field
+from lsp_server.callers.python.store import Store
+from lsp_server.callers.python.values import (
+    ABOUT_MODEL,
+    INTEGER,
+    MOST_ITEMS,
+    NONE,
+    UNKNOWN,
+    Array,
+    Dict,
+    Entry,
+    List,
+    Row,
+    Slice,
+    String,
+    Table,
+    Value,
+    integer_of,
+    items_of,
+    key_of,
+    number,
+    present,
+    row_of,
+    unknown_from,
+)
+
+_MOST_DOUBTFUL_ENTRIES = 16
+
+
+def iterated(value: Value) -> Row:
+    """What a `for` loop gets out of a value."""
+    value = present(value)
+    if isinstance(value, Dict):
+        return _view(value.table, "keys")
+    if isinstance(value, Array) and value.known_sizes:
+        element, length = arrays.index(value, INTEGER), value.known_sizes[0]
+        return Row((element,) * length) if length is not None and length <= 8 else Row(None, element)
+    return row_of(value) or Row(None, unknown_from(value))
+
+
+def _view(table: Table, kind: str) -> Row:
+    if table.is_open or not all(entry.is_certain for entry in table.entries.values()):
+        return Row()
+    pairs = [(entry.key, entry.value) for entry in table.entries.values()]
+    return Row(tuple(Row(pair) if kind == "items" else pair[kind == "values"] for pair in pairs))
+
+
+def chained(store: Store, first: Row, second: Row) -> Row:
+    if first.items is not None and second.items is not None:
+        return store.row(first.items + second.items)
+    elements = [store.element_of(row) for row in (first, second) if row.items != ()]
+    return Row(None, store.join_all(elements))
+
+
+def with_entry(table: Table, entry: Entry) -> Table:
+    key = key_of(entry.key)
+    if key is None or len(table.entries) >= MOST_ITEMS:
+        is_first = not table.entries and not table.is_open
+        return replace(opened(table), stray=entry if is_first else None)
+    if key in table.entries and not entry.is_certain:
+        entry = replace(table.entries[key], value=UNKNOWN)
+    return Table(table.entries | {key: entry}, table.is_open)
+
+
+def opened(table: Table) -> Table:
+    """The table after entries that we do not know were put in. Any of them may have replaced a value."""
+    return Table({key: replace(entry, value=UNKNOWN) for key, entry in table.entries.items()}, is_open=True)
+
+
+def updated(table: Table, other: Value) -> Table:
+    """The table after `update` with a dict or with pairs."""
+    other = present(other)
+    if isinstance(other, Dict):
+        entries = list(other.table.entries.values())
+        table = opened(table) if other.table.is_open else table
+    elif (items := items_of(other)) is not None:
+        pairs = [items_of(item) or () for item in items]
+        entries = [Entry(*pair[:2]) if len(pair) == 2 else Entry(UNKNOWN, UNKNOWN) for pair in pairs]
+    else:
+        return opened(table)
+    known = {key: entry for entry in entries if entry.is_certain and (key := key_of(entry.key)) is not None}
+    if entries and len(known) == len(entries) and len(table.entries) + len(known) <= MOST_ITEMS:
+        return Table(table.entries | known, table.is_open)
+    if len(entries) > _MOST_DOUBTFUL_ENTRIES:
+        return opened(table)
+    for entry in entries:
+        table = with_entry(table, entry)
+    return table
+
+
+def updated_by_call(table: Table, call: Call, start: int) -> Table:
+    for other in call.rest(start):
+        table = updated(table, other)
+    for name, (value, place) in call.keywords.items():
+        keyword = place.node.parent
+        is_written = keyword is not None and keyword.type == "keyword_argument"
+        key_place = Place(place.source, field(keyword, "name")) if keyword and is_written else None
+        table = with_entry(table, Entry(String(name, key_place), value, True, place, key_place))
+    return opened(table) if call.is_open else table
+
+
+def item_of(store: Store, container: Value, key: Value) -> Value:
+    if isinstance(container, Dict):
+        known = key_of(key)
+        if known is not None and known in container.table.entries:
+            return container.table.entries[known].value
+        if known is None and not container.table.is_open:
+            values = [entry.value for entry in container.table.entries.values()]
+            return ABOUT_MODEL if key is ABOUT_MODEL else store.join_all(values)
+    if (row := row_of(container)) is None:
+        return unknown_from(container)
+    if isinstance(key, Slice):
+        bounds = arrays.python_slice(key)
+        row = Row(row.items[bounds]) if row.items is not None and bounds else Row(None, store.element_of(row))
+        return store.new_list(row) if isinstance(container, List) else row
+    at = integer_of(key)
+    if row.items is None or at is None:
+        return store.element_of(row)
+    return row.items[at] if -len(row.items) <= at < len(row.items) else UNKNOWN
+
+
+def set_item(store: Store, container: List | Dict, entry: Entry) -> None:
+    if isinstance(container, Dict):
+        store.mutate(container, with_entry(container.table, entry))
+        return
+    items, at = list(container.row.items or ()), integer_of(entry.key)
+    if at is not None and -len(items) <= at < len(items):
+        items[at] = entry.value
+        store.mutate(container, Row(tuple(items)))
+    else:
+        store.mutate(container, Row())
+
+
+def remove_item(store: Store, container: List | Dict, key: Value) -> None:
+    if isinstance(container, List):
+        store.mutate(container, Row(None, store.element_of(container.row)))
+        return
+    table, known = container.table, key_of(key)
+    if known is None:
+        store.mutate(container, Table(is_open=True))
+    else:
+        entries = {other: entry for other, entry in table.entries.items() if other != known}
+        store.mutate(container, Table(entries, table.is_open))
+
+
+def append(store: Store, target: List, value: Value) -> None:
+    store.mutate(target, chained(store, target.row, Row((value,))))
+
+
+def call_list_method(call: Call, target: List) -> Value:
+    store, row = call.machine.store, target.row
+    match call.name:
+        case "append" | "add":
+            append(store, target, call.rest()[-1])
+        case "extend":
+            store.mutate(target, chained(store, row, iterated(call[1])))
+        case "copy" if not target.is_set:
+            return store.new_list(row)
+        case "insert" if row.items is not None and (at := integer_of(call[1])) is not None:
+            store.mutate(target, store.row((*row.items[:at], call[2], *row.items[at:])))
+        case "pop":
+            item = item_of(store, target, call.get(1) or INTEGER)
+            remove_item(store, target, UNKNOWN)
+            return item
+        case "index" | "count":
+            return INTEGER
+        case _:
+            store.mutate(target, Row())
+    return UNKNOWN
+
+
+def call_dict_method(call: Call, target: Dict) -> Value:
+    store, table = call.machine.store, target.table
+    match call.name:
+        case "keys" | "values" | "items":
+            return _view(table, call.name)
+        case "copy":
+            return store.new_dict(table)
+        case "update":
+            store.mutate(target, updated_by_call(table, call, 1))
+        case "get" | "pop" | "setdefault":
+            return _look_up(call, target)
+        case _:
+            store.mutate(target, Table(is_open=True))
+    return UNKNOWN
+
+
+def _look_up(call: Call, target: Dict) -> Value:
+    store, table, key = call.machine.store, target.table, key_of(call[1])
+    default = call.get(2) or NONE
+    if key is None or (key not in table.entries and table.is_open):
+        result = unknown_from(call[1])
+    elif entry := table.entries.get(key):
+        result = entry.value if entry.is_certain else store.join(entry.value, default)
+    else:
+        result = default
+    if call.name == "pop":
+        remove_item(store, target, call[1])
+    elif call.name == "setdefault":
+        set_item(store, target, Entry(call[1], result))
+    return result
+
+
+def _dict(call: Call) -> Value:
+    result = call.machine.store.new_dict(updated_by_call(Table(), call, 0))
+    result.display = call.place
+    return result
+
+
+def _from_keys(call: Call) -> Value:
+    keys, value = iterated(call[0]).items, call.get(1) or NONE
+    pairs = UNKNOWN if keys is None else Row(tuple(Row((key, value)) for key in keys))
+    return call.machine.store.new_dict(updated(Table(), pairs))
+
+
+def _sequence(call: Call) -> Value:
+    store = call.machine.store
+    row = iterated(call[0]) if call.positional or call.is_open else Row(())
+    if call.name == "sorted" or (isinstance(call[0], List) and call[0].is_set):
+        row = Row(None, store.element_of(row))
+    if call.name == "reversed":
+        row = Row(row.items and row.items[::-1], row.element)
+    if call.name in ("tuple", "reversed"):
+        return row
+    result = store.new_list(row)
+    result.is_set = call.name in ("set", "frozenset")
+    return result
+
+
+def _zip(call: Call) -> Value:
+    store, rows = call.machine.store, [iterated(value) for value in call.rest()]
+    if call.is_open:
+        return UNKNOWN
+    if any(row.items is None for row in rows):
+        return Row(None, Row(tuple(map(store.element_of, rows))))
+    return Row(tuple(map(Row, zip(*(row.items or () for row in rows), strict=False))))
+
+
+def _enumerate(call: Call) -> Value:
+    row, start = iterated(call[0]), integer_of(call.get(1, "start") or number(0))
+    if row.items is None or start is None:
+        return Row(None, Row((INTEGER, call.machine.store.element_of(row))))
+    return Row(tuple(Row((number(at), item)) for at, item in enumerate(row.items, start)))
+
+
+def _next(call: Call) -> Value:
+    """We do not follow how far an iterator has got, except for one that is made on the spot."""
+    items, argument = items_of(call[0]), call.argument(0)
+    is_fresh = argument is not None and argument.place.node.type in ("call", "generator_expression")
+    return items[0] if items and is_fresh else unknown_from(*(items or ()))
+
+
+FUNCTIONS: dict[str, Handler] = {
+    **dict.fromkeys(("builtins.dict", "collections.OrderedDict"), _dict),
+    **{f"builtins.{name}": _sequence for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed")},
+    **dict.fromkeys(("builtins.iter", "tqdm.tqdm", "tqdm.auto.tqdm"), lambda call: iterated(call[0])),
+    "builtins.dict.fromkeys": _from_keys,
+    "builtins.zip": _zip,
+    "builtins.enumerate": _enumerate,
+    "builtins.next": _next,
+}

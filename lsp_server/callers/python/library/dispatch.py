@@ -1,0 +1,151 @@
+"""Finds the description of a library's function, method or attribute."""
+
+from lsp_server.callers.python.library import (
+    builtins,
+    containers,
+    hub,
+    images,
+    loading,
+    numpy,
+    options,
+    sessions,
+    strings,
+    torch,
+    torchvision,
+)
+from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.library.results import use_as_array
+from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.parsing.tree import Place
+from lsp_server.callers.python.values import (
+    ABOUT_MODEL,
+    NONE,
+    UNKNOWN,
+    Array,
+    Binding,
+    Dict,
+    FileContent,
+    Form,
+    List,
+    Loaded,
+    Method,
+    Options,
+    PortInfo,
+    Session,
+    String,
+    Value,
+    is_unknown,
+    items_of,
+    unknown_from,
+)
+
+_MODULES = (builtins, containers, hub, images, loading, numpy, options, sessions, strings, torch, torchvision)
+FUNCTIONS: dict[str, Handler] = {
+    name: handler for module in _MODULES for name, handler in module.FUNCTIONS.items()
+}
+_ARRAY_METHODS = {
+    Form.ARRAY: numpy.METHODS,
+    Form.SCALAR: numpy.METHODS,
+    Form.TORCH: torch.METHODS,
+    Form.IMAGE: images.METHODS,
+    Form.ORT_VALUE: sessions.ORT_VALUE_METHODS,
+}
+# These names say what their receiver is, even when we do not know it.
+_TELLING_METHODS: dict[str, Handler] = {
+    "astype": numpy.astype,
+    "unsqueeze": torch.METHODS["unsqueeze"],
+    "convert": images.convert_mode,
+    **dict.fromkeys(("float", "long", "half", "double"), torch.cast_unknown),
+}
+_OF_ARRAYS_ALONE = frozenset(
+    numpy.METHODS.keys() - {"copy"} | {"shape", "dtype", "ndim", "size", "T", "argsort"}
+)
+
+
+def call_method(call: Call) -> Value | None:
+    """Calls a method of something that a library made. None when we do not know what the method does."""
+    receiver = call[0]
+    if call.name in _OF_ARRAYS_ALONE:
+        use_as_array(call.machine, call.positional[0].place, receiver, f".{call.name}()")
+    match receiver:
+        case Array(form=form):
+            handler = _ARRAY_METHODS[form].get(call.name)
+            return handler(call) if handler else UNKNOWN
+        case String():
+            handler = (strings.PATH_METHODS if receiver.is_path else strings.STRING_METHODS).get(call.name)
+        case List():
+            return UNKNOWN if call.name in _OF_ARRAYS_ALONE else containers.call_list_method(call, receiver)
+        case Dict():
+            return containers.call_dict_method(call, receiver)
+        case Session(link=None) if link := loading.chosen_link(
+            call.machine, call.place, allows_general=False
+        ):
+            return sessions.call_session_method(call, receiver._replace(link=link))
+        case Session():
+            return sessions.call_session_method(call, receiver)
+        case Binding():
+            return sessions.call_binding_method(call, receiver)
+        case Options():
+            handler = options.METHODS.get(call.name)
+        case FileContent():
+            return receiver if call.name == "read" and len(call.positional) == 1 else UNKNOWN
+        case Loaded() if call.name == "SerializeToString":
+            return UNKNOWN if receiver.is_lost else FileContent(receiver.path)
+        case _ if is_unknown(receiver):
+            return _call_method_of_unknown(call)
+        case _:
+            return None
+    return handler(call) if handler else None
+
+
+def _call_method_of_unknown(call: Call) -> Value | None:
+    if handler := _TELLING_METHODS.get(call.name):
+        return handler(call)
+    if call.name in ("reshape", "transpose") and len(items_of(call[1]) or call.rest(1)) > 2:
+        # Torch has a `reshape` too, which treats the shape in the same way.
+        return numpy.METHODS[call.name](call)
+    if not _is_call_of_a_session(call):
+        return None
+    if link := loading.chosen_link(call.machine, call.place, allows_general=True):
+        session = Session(link)
+        call.machine.marks.add_value(call.place.source, call.positional[0].place.span, session)
+        return sessions.call_session_method(call, session)
+    if call.name in sessions.RUNS:
+        call.machine.marks.add_unlinked(call.place)
+    return None
+
+
+def _is_call_of_a_session(call: Call) -> bool:
+    if call.name != "run":
+        return call.name in sessions.METHOD_NAMES
+    if call.keywords.keys() - {"output_names", "input_feed", "run_options"}:
+        return False
+    names, feed = call.get(1, "output_names"), call.get(2, "input_feed")
+    return feed is not None and (names is NONE or isinstance(feed, Dict) or "input_feed" in call.keywords)
+
+
+def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Value:
+    """An attribute of something that a library made. `place` is that of the receiver."""
+    match receiver:
+        case Array(form=Form.IMAGE):
+            return images.attribute(receiver, name)
+        case Array() if receiver.form is not Form.ORT_VALUE:
+            return numpy.attribute(receiver, name)
+        case String(is_path=True):
+            return strings.path_attribute(receiver, name)
+        case String() if name == "value":
+            # We take the member of an enumeration for its value.
+            return receiver
+        case PortInfo():
+            return sessions.port_attribute(machine.store, receiver, name)
+        case List() if name in _OF_ARRAYS_ALONE:
+            use_as_array(machine, place, receiver, f".{name}")
+            return UNKNOWN
+        case List() | Dict() | Binding() | Options():
+            return Method(receiver, name)
+        case Session() if name in sessions.METHOD_NAMES:
+            return Method(receiver, name)
+        case Loaded():
+            receiver.is_lost |= name in ("graph", "opset_import", "functions")
+            return ABOUT_MODEL
+    return unknown_from(receiver)

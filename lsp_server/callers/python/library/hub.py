@@ -1,0 +1,66 @@
+"""Finds what `hf_hub_download` would return, in the local cache alone."""
+
+import os
+import re
+from pathlib import Path
+
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import read_bytes
+from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.library.strings import joined_path, string_of
+from lsp_server.callers.python.values import HOLE, NONE, String, Value, text_of
+
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+
+
+def _cache_folder(call: Call) -> Path | None:
+    if (given := call.get(None, "cache_dir")) not in (None, NONE):
+        folders, text = call.machine.linker.folders, text_of(given)
+        return folders[0] / text if folders and text else None
+    caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    home = os.environ.get("HF_HOME") or f"{caches}/huggingface"
+    named = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE")
+    return Path(os.path.expanduser(named or f"{home}/hub"))
+
+
+def _commit(call: Call, repository: Path) -> str | None:
+    given = call.get(None, "revision")
+    revision = "main" if given in (None, NONE) else text_of(given)
+    if revision is None or _COMMIT.fullmatch(revision):
+        return revision
+    reference = repository / "refs" / revision
+    try:
+        text = (
+            read_bytes(reference).decode("ascii", "replace")
+            if call.machine.trace.host.is_file(reference)
+            else ""
+        )
+    except OnnxLspError:
+        return None
+    return text.strip() if _COMMIT.fullmatch(text.strip()) else None
+
+
+def _snapshot(call: Call) -> Value:
+    if (local := call.get(None, "local_dir")) is not None and local is not NONE:
+        return string_of(local)
+    name, cache = string_of(call.get(0, "repo_id")), _cache_folder(call)
+    kind = text_of(call.get(None, "repo_type")) or "model"
+    if HOLE in name.text or cache is None:
+        return String(HOLE)
+    repository = cache / f"{kind}s--{name.text.replace('/', '--')}"
+    commit = _commit(call, repository)
+    return String((repository / "snapshots" / commit).as_posix() if commit else HOLE, trust=name.trust)
+
+
+def _download(call: Call) -> Value:
+    subfolder = call.get(None, "subfolder")
+    folders = [] if subfolder is None or subfolder is NONE else [subfolder]
+    path = joined_path([_snapshot(call), *folders, string_of(call.get(1, "filename"))], is_path=False)
+    call.machine.trace.handled.add(path.text)
+    return path
+
+
+FUNCTIONS: dict[str, Handler] = {
+    "huggingface_hub.hf_hub_download": _download,
+    "huggingface_hub.snapshot_download": _snapshot,
+}

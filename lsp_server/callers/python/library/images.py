@@ -1,0 +1,212 @@
+"""The usual steps of OpenCV and Pillow."""
+
+import re
+
+from lsp_server.callers.python.library.arrays import as_array
+from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.library.reshaping import element_count, natural, sizes_of
+from lsp_server.callers.python.values import (
+    NONE,
+    UNKNOWN,
+    Array,
+    External,
+    Form,
+    Number,
+    Row,
+    Shape,
+    String,
+    Value,
+    integer_of,
+    items_of,
+    number,
+    row_of,
+    text_of,
+)
+
+_CONVERSION = re.compile(r"cv2\.COLOR_(?:BGRA?|RGBA?|GRAY|HSV|LAB|Lab|YCrCb)2(\w+)")
+_CHANNELS: dict[str, Shape] = {
+    **dict.fromkeys(("GRAY", "L", "P"), ()),
+    **dict.fromkeys(("RGB", "BGR", "HSV", "LAB", "Lab", "YUV", "YCrCb", "YCbCr"), (3,)),
+    **dict.fromkeys(("RGBA", "BGRA", "CMYK"), (4,)),
+}
+_CAPTURE = External("cv2.VideoCapture.instance")
+
+
+def _height_and_width(call: Call, size: Value | None) -> Shape:
+    sizes = natural(sizes_of(call, size))
+    # OpenCV takes a size of zero to mean that something else decides.
+    return (sizes[1] or None, sizes[0] or None) if sizes and len(sizes) == 2 else (None, None)
+
+
+def _plane(image: Array) -> Shape:
+    return (*image.known_sizes, None, None)[:2]
+
+
+def _resized(image: Array, plane: Shape) -> Array:
+    return image.shaped(None if image.shape is None else (*plane, *image.shape[2:]), plane)
+
+
+def _resized_by_opencv(image: Array, plane: Shape) -> Array:
+    """OpenCV returns an image of one channel without the channel axis."""
+    if image.dtype == "int64":
+        image = image.cast(None)
+    if image.shape is None or image.shape[2:] == (None,) or len(image.shape) > 3:
+        return image.shaped(None, plane)
+    return image.shaped(plane) if image.shape[2:] == (1,) else _resized(image, plane)
+
+
+def _imread(call: Call) -> Value:
+    flag = call.get(1, "flags")
+    if flag in (None, External("cv2.IMREAD_COLOR"), Number(int, 1)):
+        return Array("uint8", (None, None, 3))
+    if flag in (External("cv2.IMREAD_GRAYSCALE"), Number(int, 0)):
+        return Array("uint8", (None, None))
+    return Array(leading=(None, None))
+
+
+def _resize(call: Call) -> Value:
+    return _resized_by_opencv(as_array(call.get(0, "src")), _height_and_width(call, call.get(1, "dsize")))
+
+
+def _warp(call: Call) -> Value:
+    return _resized_by_opencv(as_array(call.get(0, "src")), _height_and_width(call, call.get(2, "dsize")))
+
+
+def _same_size(call: Call) -> Array:
+    image = as_array(call.get(0, "src"))
+    return _resized_by_opencv(image, _plane(image))
+
+
+def _make_border(call: Call) -> Value:
+    image = as_array(call.get(0, "src"))
+    top, bottom, left, right = (integer_of(call[index]) for index in range(1, 5))
+    height, width = _plane(image)
+    return _resized_by_opencv(image, (_total(height, top, bottom), _total(width, left, right)))
+
+
+def _total(*sizes: int | None) -> int | None:
+    return None if None in sizes else element_count(natural((sum(size or 0 for size in sizes),)))
+
+
+def _convert_colour(call: Call) -> Value:
+    image, code = as_array(call.get(0, "src")), call.get(1, "code")
+    conversion = _CONVERSION.fullmatch(code.name) if isinstance(code, External) else None
+    if not conversion or conversion[1] not in _CHANNELS:
+        return image.shaped(None)
+    return image.shaped((*_plane(image), *_CHANNELS[conversion[1]]))
+
+
+def _blob(call: Call) -> Value:
+    given, size = call.get(0, "image", "images"), call.get(2, "size")
+    count: int | None = 1
+    if call.name == "blobFromImages":
+        count = len(items_of(given) or ()) or None
+        given = call.machine.store.element_of(row_of(given) or Row())
+    image = as_array(given)
+    channels = None if image.shape is None else (*image.shape[2:], 1)[0]
+    plane = _plane(image) if size in (None, NONE) else _height_and_width(call, size)
+    return Array(None if call.get(6, "ddepth") else "float32", (count, channels, *plane))
+
+
+def _split(call: Call) -> Value:
+    image = as_array(call[0])
+    plane, count = _resized_by_opencv(image.shaped(_plane(image)), _plane(image)), (image.shape or ())[2:]
+    return Row((plane,) * count[0]) if count in ((3,), (4,)) and count[0] else Row(None, plane)
+
+
+def _merge(call: Call) -> Value:
+    planes = [as_array(item) for item in items_of(call[0]) or ()]
+    if len(planes) < 2 or any(len(plane.shape or ()) != 2 for plane in planes):
+        return UNKNOWN
+    return _resized_by_opencv(planes[0].shaped((*_plane(planes[0]), len(planes))), _plane(planes[0]))
+
+
+def _read_frame(_: Call) -> Value:
+    # A capture can be told to skip its conversion to three channels, so only the dtype is taken as known.
+    return Row((UNKNOWN, Array("uint8", None, (None, None))))
+
+
+def _in_mode(mode: Value | None, plane: Shape) -> Array:
+    channels = _CHANNELS.get(text_of(mode) or "")
+    if channels is None:
+        return Array(None, None, plane, Form.IMAGE)
+    return Array("uint8", (*plane, *channels), form=Form.IMAGE)
+
+
+def _open(call: Call) -> Value:
+    """Other formats than JPEG may hold 16-bit or floating-point pixels."""
+    is_jpeg = (text_of(call[0]) or "").lower().endswith((".jpg", ".jpeg"))
+    return Array("uint8" if is_jpeg else None, None, (None, None), Form.IMAGE)
+
+
+def _from_array(call: Call) -> Value:
+    array = as_array(call[0])
+    if array.dtype != "uint8" or call.get(1, "mode"):
+        return _in_mode(call.get(1, "mode"), _plane(array))
+    return array.cast("uint8").formed(Form.IMAGE)
+
+
+def _image(call: Call) -> Array:
+    image = call[0]
+    return image if isinstance(image, Array) else Array(form=Form.IMAGE)
+
+
+def convert_mode(call: Call) -> Value:
+    """`convert("RGB")` says enough to take even an unknown receiver for an image."""
+    mode = call.get(1, "mode")
+    is_image = isinstance(call[0], Array) or text_of(mode) in ("RGB", "RGBA", "L")
+    return _in_mode(mode, _plane(_image(call))) if is_image else UNKNOWN
+
+
+def _crop(call: Call) -> Value:
+    box = [integer_of(edge) for edge in items_of(call.get(1, "box")) or ()]
+    if len(box) != 4 or None in box:
+        return _resized(_image(call), (None, None))
+    left, top, right, bottom = (edge or 0 for edge in box)
+    return _resized(_image(call), (_total(bottom - top), _total(right - left)))
+
+
+def _resize_image(call: Call) -> Value:
+    return _resized(_image(call), _height_and_width(call, call.get(1, "size")))
+
+
+def attribute(image: Array, name: str) -> Value:
+    height, width = map(number, _plane(image))
+    sizes: dict[str, Value] = {"size": Row((width, height)), "width": width, "height": height}
+    return sizes.get(name, UNKNOWN)
+
+
+METHODS: dict[str, Handler] = {
+    "convert": convert_mode,
+    "resize": _resize_image,
+    "crop": _crop,
+    **dict.fromkeys(("copy", "filter"), _image),
+    **dict.fromkeys(("rotate", "transpose"), lambda call: _resized(_image(call), (None, None))),
+}
+FUNCTIONS: dict[str, Handler] = {
+    "cv2.imread": _imread,
+    "cv2.imdecode": _imread,
+    "cv2.resize": _resize,
+    "cv2.warpAffine": _warp,
+    "cv2.warpPerspective": _warp,
+    "cv2.threshold": lambda call: Row((UNKNOWN, _same_size(call))),
+    "cv2.normalize": lambda call: _same_size(call).cast(None),
+    "cv2.split": _split,
+    "cv2.merge": _merge,
+    "cv2.cvtColor": _convert_colour,
+    "cv2.copyMakeBorder": _make_border,
+    "cv2.dnn.blobFromImage": _blob,
+    "cv2.dnn.blobFromImages": _blob,
+    "cv2.VideoCapture": lambda _: _CAPTURE,
+    f"{_CAPTURE.name}.read": _read_frame,
+    **dict.fromkeys(
+        ("cv2.flip", "cv2.GaussianBlur", "cv2.medianBlur", "cv2.blur", "cv2.equalizeHist"), _same_size
+    ),
+    "PIL.Image.open": _open,
+    "PIL.Image.new": lambda call: _in_mode(call.get(0, "mode"), _height_and_width(call, call.get(1, "size"))),
+    "PIL.Image.fromarray": _from_array,
+    **dict.fromkeys(("PIL.ImageOps.fit", "PIL.ImageOps.pad"), _resize_image),
+    **{f"PIL.ImageOps.{name}": _image for name in ("invert", "mirror", "flip")},
+    "PIL.ImageOps.grayscale": lambda call: _in_mode(String("L"), _plane(_image(call))),
+    "PIL.ImageOps.exif_transpose": METHODS["rotate"],
+}

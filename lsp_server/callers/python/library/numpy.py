@@ -1,0 +1,313 @@
+"""NumPy's functions, and the methods and attributes of its arrays."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from lsp_server.callers.python.library import dtypes, reshaping
+from lsp_server.callers.python.library.arrays import (
+    MOST_RANK,
+    as_array,
+    broadcast,
+    combine,
+    matrix_product,
+    settled,
+)
+from lsp_server.callers.python.library.call import Call, Handler, require_numbers
+from lsp_server.callers.python.library.reshaping import axes_of, element_count, natural, sizes_of, subject
+from lsp_server.callers.python.values import (
+    FLOAT,
+    INTEGER,
+    NONE,
+    UNKNOWN,
+    Array,
+    External,
+    Form,
+    Number,
+    Row,
+    Value,
+    integer_of,
+    number,
+)
+
+GENERATOR = External("numpy.random.Generator")
+# The old random functions return C longs, which have 32 bits on Windows.
+_LONG = np.dtype("long").name
+
+
+def _dtype(call: Call, index: int | None, default: str | None) -> str | None:
+    given = call.get(index, "dtype")
+    return default if given in (None, NONE) else dtypes.dtype_of(given)
+
+
+def _convert(call: Call) -> Value:
+    array = as_array(call.get(0, "object", "a"))
+    if (dtype := _dtype(call, 1, array.dtype)) != array.dtype:
+        array = array.cast(dtype)
+    least = call.get(None, "ndmin") or Number(int, int(call.name in ("ascontiguousarray", "asfortranarray")))
+    rank = integer_of(least)
+    if rank is not None and rank <= len(array.known_sizes):
+        return array
+    if rank is None or array.shape is None or rank > MOST_RANK:
+        return array.shaped(None)
+    return array.shaped((1,) * (rank - len(array.shape)) + array.shape)
+
+
+def astype(call: Call) -> Value:
+    array = call[0]
+    return (array if isinstance(array, Array) else Array()).cast(dtypes.dtype_of(call.get(1, "dtype")))
+
+
+def _scalar_type(call: Call) -> Value:
+    return settled(as_array(call[0]).cast(dtypes.named(call.name)))
+
+
+def _filled(call: Call) -> Value:
+    shape = natural(sizes_of(call, call.get(0, "shape")))
+    if call.name == "full":
+        return Array(_dtype(call, 2, as_array(call.get(1, "fill_value")).dtype), shape)
+    return Array(_dtype(call, 1, "float64"), shape)
+
+
+def _filled_like(call: Call) -> Value:
+    array = subject(call)
+    array = array.cast(_dtype(call, 2 if call.name == "full_like" else 1, array.dtype))
+    shape = call.get(None, "shape")
+    return array if shape in (None, NONE) else array.shaped(natural(sizes_of(call, shape)))
+
+
+def _arange(call: Call) -> Value:
+    bounds = call.rest()[:3]
+    require_numbers(call.machine, call.place, Row(tuple(bounds)))
+    if not bounds or call.keywords.keys() - {"dtype"}:
+        return Array(_dtype(call, 3, None), (None,))
+    integers = [known for bound in bounds if (known := integer_of(bound)) is not None]
+    is_counted = len(integers) == len(bounds) and integers[2:] != [0]
+    dtype = dtypes.promoted_all(["int64", *(as_array(bound).dtype for bound in bounds)])
+    return Array(_dtype(call, 3, dtype), (len(range(*integers)) if is_counted else None,))
+
+
+def _linspace(call: Call) -> Value:
+    if not isinstance(call[0], Number) or not isinstance(call[1], Number) or call.get(4, "retstep"):
+        return UNKNOWN
+    return Array(_dtype(call, 5, "float64"), natural((integer_of(call.get(2, "num") or Number(int, 50)),)))
+
+
+def _eye(call: Call) -> Value:
+    rows = call.get(0, "N")
+    return Array(
+        _dtype(call, 3, "float64"), natural((integer_of(rows), integer_of(call.get(1, "M") or rows)))
+    )
+
+
+def _from_buffer(call: Call) -> Value:
+    return Array(_dtype(call, 1, "float64"), (None,))
+
+
+def _from_text(call: Call) -> Value:
+    """With `dtype=None` or with names, the columns decide."""
+    given = call.get(1, "dtype")
+    return UNKNOWN if call.get(None, "names") else Array(dtypes.dtype_of(given) if given else "float64")
+
+
+def _if_inexact(dtype: str | None) -> str | None:
+    """What rounding makes of integers differs between versions of NumPy."""
+    return dtype if dtype and dtypes.is_inexact(dtype) else None
+
+
+def _random_spread(call: Call) -> Value:
+    if not call.positional and not call.is_open:
+        return FLOAT
+    return Array("float64", None if call.is_open else natural(sizes_of(call, Row(tuple(call.rest())))))
+
+
+def _random(size_at: int, default: str, call: Call) -> Value:
+    size = call.get(size_at, "size")
+    if size in (None, NONE):
+        return UNKNOWN
+    return Array(_dtype(call, size_at + 1, default), natural(sizes_of(call, size)))
+
+
+def _elementwise(result_dtype: Callable[[str | None], str | None], call: Call) -> Value:
+    array = subject(call)
+    if call.get(None, "out") or (array.dtype and dtypes.kind_of(array.dtype) in "bc"):
+        return UNKNOWN
+    return settled(array.cast(_dtype(call, None, result_dtype(array.dtype))))
+
+
+def _binary(operator: str, call: Call) -> Value:
+    result = combine(operator, call[0], call[1])
+    if not isinstance(result, Array) or call.get(2, "out"):
+        return UNKNOWN
+    return result.cast(_dtype(call, None, result.dtype))
+
+
+def _clip(call: Call) -> Value:
+    result: Value = subject(call)
+    bounds = call.get(1, "a_min", "min"), call.get(2, "a_max", "max")
+    # Python's numbers adapt to the dtype of all the others.
+    for bound in sorted(bounds, key=lambda bound: isinstance(bound, Number)):
+        if bound is not None and bound is not NONE:
+            result = combine("+", result, bound)
+    return UNKNOWN if call.get(3, "out", "dtype") else result
+
+
+def _where(call: Call) -> Value:
+    result = combine("+", call[1], call[2])
+    if len(call.positional) != 3 or not isinstance(result, Array):
+        return UNKNOWN
+    return broadcast(result, subject(call))
+
+
+def _reduce(result_dtype: Callable[[str | None], str | None], axis_at: int, call: Call) -> Value:
+    array, wanted, keeps = (
+        subject(call),
+        call.get(axis_at, "axis"),
+        call.get(None, "keepdims") or Number(bool, False),
+    )
+    if (
+        len(call.positional) > axis_at + 1
+        or call.get(None, "out")
+        or array.dtype in ("complex64", "complex128")
+    ):
+        return UNKNOWN
+    array = array.cast(_dtype(call, None, result_dtype(array.dtype)))
+    if not isinstance(keeps, Number) or keeps.value is None:
+        return array.shaped(None)
+    if wanted in (None, NONE) and not keeps.value:
+        return settled(array.shaped(()))
+    shape = array.shape or ()
+    axes = list(range(len(shape))) if wanted in (None, NONE) else axes_of(call, wanted, len(shape))
+    if array.shape is None or axes is None:
+        return array.shaped(None)
+    if keeps.value:
+        return settled(array.shaped(tuple(1 if axis in axes else size for axis, size in enumerate(shape))))
+    return settled(array.shaped(reshaping.without(shape, axes)))
+
+
+def _accumulate(call: Call) -> Value:
+    array, axis = subject(call), call.get(1, "axis")
+    array = array.cast(_dtype(call, 2, dtypes.of_sum(array.dtype)))
+    if axis in (None, NONE):
+        return array.shaped((element_count(array.shape),))
+    return array if array.shape and integer_of(axis) is not None else array.shaped(None)
+
+
+def _to_python(call: Call) -> Value:
+    """`tolist` and `item`."""
+    array = subject(call)
+    kind = {"f": float, "i": int, "u": int, "b": bool}.get(dtypes.kind_of(array.dtype or "object"))
+    value: Value = Number(kind) if kind else UNKNOWN
+    if call.name == "item":
+        return value
+    if array.shape is None or 0 in array.shape:
+        return UNKNOWN
+    for size in reversed(array.shape):
+        is_short = size is not None and size <= 16
+        value = call.machine.store.new_list(Row((value,) * (size or 0)) if is_short else Row(None, value))
+    return value
+
+
+def attribute(array: Array, name: str) -> Value:
+    match name:
+        case "shape":
+            return Row(None, INTEGER) if array.shape is None else Row(tuple(map(number, array.shape)))
+        case "ndim":
+            return number(None if array.shape is None else len(array.shape))
+        case "dtype" if array.dtype:
+            return External(f"{'torch' if array.form is Form.TORCH else 'numpy'}.{array.dtype}")
+        case "size" if array.form is not Form.TORCH:
+            return number(element_count(array.shape))
+        case "T":
+            return array if array.shape == () else array.shaped(array.shape and array.shape[::-1])
+    return UNKNOWN
+
+
+def _dtype_object(call: Call) -> Value:
+    dtype = dtypes.dtype_of(call[0])
+    return External(f"numpy.{dtype}") if dtype else UNKNOWN
+
+
+def _flipped(call: Call) -> Value:
+    return settled(subject(call))
+
+
+def _each(names: str, handler: Handler) -> dict[str, Handler]:
+    return dict.fromkeys(names.split(), handler)
+
+
+METHODS: dict[str, Handler] = {
+    "astype": astype,
+    "copy": reshaping.unchanged,
+    "reshape": reshaping.reshape,
+    "transpose": reshaping.transpose,
+    "swapaxes": reshaping.move_axis,
+    "squeeze": reshaping.squeeze,
+    "repeat": reshaping.repeat,
+    "clip": _clip,
+    "cumsum": _accumulate,
+    "round": partial(_elementwise, lambda dtype: dtype),
+    **_each("flatten ravel", reshaping.flatten),
+    **_each("tolist item", _to_python),
+    **_each("max min", partial(_reduce, lambda dtype: dtype, 1)),
+    **_each("mean std var", partial(_reduce, dtypes.of_mean, 1)),
+    **_each("sum prod", partial(_reduce, dtypes.of_sum, 1)),
+    **_each("argmax argmin", partial(_reduce, lambda _: "int64", 1)),
+    **_each("any all", partial(_reduce, lambda _: "bool", 1)),
+}
+_RANDOM: dict[str, Handler] = {
+    **_each("rand randn", _random_spread),
+    **_each("random random_sample ranf sample standard_normal", partial(_random, 0, "float64")),
+    **_each("uniform normal", partial(_random, 2, "float64")),
+    "randint": partial(_random, 2, _LONG),
+    "integers": partial(_random, 2, "int64"),
+    **_each("default_rng RandomState", lambda _: GENERATOR),
+}
+_OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "true_divide": "/", "power": "**"}
+_TOP_LEVEL: dict[str, Handler] = {
+    **METHODS,
+    **{name: partial(_binary, operator) for name, operator in _OPERATORS.items()},
+    **_each("maximum minimum", partial(_binary, "+")),
+    **_each("array asarray asanyarray ascontiguousarray asfortranarray require", _convert),
+    **_each("zeros ones empty ndarray full", _filled),
+    **_each("zeros_like ones_like empty_like full_like", _filled_like),
+    **_each(" ".join(dtypes.NUMERIC) + " bool_ half single double intc", _scalar_type),
+    **_each("flip fliplr flipud", _flipped),
+    **_each("abs absolute negative square around nan_to_num", METHODS["round"]),
+    **_each("sqrt exp log log2 log10 log1p sin cos tanh", partial(_elementwise, dtypes.of_float_function)),
+    **_each("moveaxis rollaxis", reshaping.move_axis),
+    **_each("concatenate concat vstack hstack column_stack dstack", reshaping.concatenate),
+    **_each("atleast_1d atleast_2d", reshaping.at_least),
+    **_each("frombuffer fromfile", _from_buffer),
+    **_each("amax amin", METHODS["max"]),
+    **_each("split array_split", reshaping.split),
+    **_each("loadtxt genfromtxt", _from_text),
+    **_each("floor ceil trunc rint", partial(_elementwise, _if_inexact)),
+    **_each(
+        "matmul dot",
+        lambda call: UNKNOWN if call.keywords or call.rest(2) else matrix_product(call[0], call[1]),
+    ),
+    "append": reshaping.append,
+    "copy": subject,
+    "linalg.norm": partial(_reduce, dtypes.of_mean, 2),
+    "arange": _arange,
+    "linspace": _linspace,
+    "eye": _eye,
+    "where": _where,
+    "dtype": _dtype_object,
+    "expand_dims": reshaping.expand_dims,
+    "stack": reshaping.stack,
+    "pad": reshaping.pad,
+    "tile": reshaping.tile,
+    "shape": lambda call: attribute(subject(call), "shape"),
+    "broadcast_to": lambda call: subject(call).shaped(natural(sizes_of(call, call.get(1, "shape")))),
+}
+FUNCTIONS: dict[str, Handler] = {
+    **{f"numpy.{name}": handler for name, handler in _TOP_LEVEL.items()},
+    **{
+        f"{owner}.{name}": handler
+        for owner in ("numpy.random", GENERATOR.name)
+        for name, handler in _RANDOM.items()
+    },
+}

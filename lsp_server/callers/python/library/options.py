@@ -1,0 +1,85 @@
+"""argparse. We follow the run in which the user gives no option that has a default."""
+
+from dataclasses import replace
+
+from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.values import (
+    NONE,
+    UNKNOWN,
+    External,
+    Instance,
+    Number,
+    Options,
+    Row,
+    String,
+    Trust,
+    Value,
+    items_of,
+    text_of,
+)
+
+
+def _default(call: Call) -> Value:
+    default, kind = call.get(None, "default"), call.get(None, "type")
+    # A flag, or an option without a default, is there to be given.
+    if default is None or default is NONE or call.get(None, "action") or call.get(None, "required"):
+        return UNKNOWN
+    if not isinstance(default, String):
+        return UNKNOWN if isinstance(default, Number) and default.kind is bool else default
+    if not default.text or kind not in (None, External("builtins.str"), External("pathlib.Path")):
+        return UNKNOWN
+    is_path = default.is_path or kind == External("pathlib.Path")
+    # One of several choices says as little about the run as a flag does, though it may still name a model.
+    trust = Trust.ASSUMED if call.get(None, "choices") else Trust.DEFAULT
+    return replace(default, trust=max(default.trust, trust), is_path=is_path)
+
+
+def _add_argument(call: Call) -> Value:
+    parser, flags = call[0], [text_of(value) or "" for value in call.rest(1)]
+    flag = next((flag for flag in flags if flag.startswith("--")), flags[0] if flags else "")
+    name = text_of(call.get(None, "dest")) or flag.lstrip("-").replace("-", "_")
+    if isinstance(parser, Options) and name:
+        is_needed = not flag.startswith("-") and not call.get(None, "nargs")
+        is_unknown = is_needed or name in parser.slots
+        call.machine.store.write(parser, name, UNKNOWN if is_unknown else _default(call))
+    return UNKNOWN
+
+
+def _set_defaults(call: Call) -> Value:
+    if isinstance(parser := call[0], Options):
+        for name in call.keywords:
+            call.machine.store.write(parser, name, UNKNOWN)
+    return NONE
+
+
+def _parse(call: Call) -> Value:
+    parser, given = call[0], call.get(1, "args")
+    if (
+        not isinstance(parser, Options)
+        or parser.is_lost
+        or (given not in (None, NONE) and items_of(given) != ())
+    ):
+        return UNKNOWN
+    namespace = Instance(call.machine.store.clock, dict(parser.slots))
+    return namespace if call.name == "parse_args" else Row((namespace, UNKNOWN))
+
+
+def _namespace(call: Call) -> Value:
+    return Instance(
+        call.machine.store.clock, {name: argument.value for name, argument in call.keywords.items()}
+    )
+
+
+METHODS: dict[str, Handler] = {
+    "add_argument": _add_argument,
+    "set_defaults": _set_defaults,
+    **dict.fromkeys(("parse_args", "parse_known_args"), _parse),
+    **dict.fromkeys(
+        ("add_argument_group", "add_mutually_exclusive_group", "add_subparsers", "add_parser"),
+        lambda call: call[0],
+    ),
+}
+FUNCTIONS: dict[str, Handler] = {
+    "argparse.ArgumentParser": lambda call: Options(call.machine.store.clock),
+    **dict.fromkeys(("argparse.Namespace", "types.SimpleNamespace"), _namespace),
+}

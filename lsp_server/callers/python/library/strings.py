@@ -1,0 +1,257 @@
+"""Strings and paths. A part that is not known is kept as a hole, so that a file's name survives it."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.values import (
+    ABOUT_MODEL,
+    BOOLEAN,
+    HOLE,
+    UNKNOWN,
+    FileContent,
+    Number,
+    Row,
+    String,
+    Symbol,
+    Trust,
+    Value,
+    is_unknown,
+    items_of,
+    number,
+    present,
+    text_of,
+)
+
+_MOST_CHARACTERS = 4096
+_PERCENT_FIELD = re.compile(r"%(%|[^a-zA-Z%]*[a-zA-Z])")
+_BRACE_FIELD = re.compile(r"\{(\{|[^{}]*\})|\}\}")
+
+
+def string_of(value: Value | None) -> String:
+    """What `str` makes of a value."""
+    value = present(value or UNKNOWN)
+    if isinstance(value, String):
+        return replace(value, is_path=False) if value.is_path else value
+    if isinstance(value, Number) and value.value is not None:
+        return String(str(value.value))
+    return String(str(value.name) if isinstance(value, Symbol) else HOLE)
+
+
+def made_of(text: str, parts: Sequence[String], is_path: bool = False) -> String:
+    places = [part.place for part in parts if part.place]
+    trust = max((part.trust for part in parts), default=Trust.FIXED)
+    return String(
+        text if len(text) <= _MOST_CHARACTERS else HOLE, places[-1] if places else None, trust, is_path
+    )
+
+
+def concatenated(parts: Sequence[String]) -> String:
+    return made_of("".join(part.text for part in parts), parts)
+
+
+def joined_path(values: Sequence[Value], is_path: bool) -> String:
+    parts = [string_of(value) for value in values]
+    text = posixpath.join("", *(part.text for part in parts))
+    return made_of(str(PurePosixPath(text)) if is_path else text, parts, is_path)
+
+
+def path_of(path: Path) -> String:
+    return String(path.as_posix())
+
+
+def formatted_with_percent(template: String, argument: Value) -> String:
+    values = iter(argument.items or () if isinstance(argument, Row) else (argument,))
+    parts = []
+    for index, piece in enumerate(_PERCENT_FIELD.split(template.text)):
+        if index % 2 == 0 or piece == "%":
+            parts.append(replace(template, text=piece))
+        else:
+            value = next(values, UNKNOWN)
+            is_plain = piece == "s" or (piece == "d" and isinstance(value, Number) and value.kind is int)
+            parts.append(string_of(value if is_plain else UNKNOWN))
+    return concatenated(parts)
+
+
+def _format(call: Call) -> Value:
+    template, values, used = string_of(call[0]), iter(call.rest(1)), []
+
+    def fill(field: re.Match[str]) -> str:
+        if field[0] in ("{{", "}}"):
+            return field[0][0]
+        name = field[1][:-1]
+        value = call.get(int(name) + 1) if name.isdecimal() and len(name) < 3 else call.get(None, name)
+        if name[:1] in ("", ":", "!"):
+            value = next(values, None)
+        used.append(string_of(None if ":" in name or "!" in name else value))
+        return used[-1].text
+
+    return made_of(_BRACE_FIELD.sub(fill, template.text), [*used, template])
+
+
+def _by_python(call: Call) -> Value:
+    """The methods that Python can work out for us, once all arguments are known strings."""
+    receiver, texts = string_of(call[0]), [text_of(value) for value in call.rest(1)]
+    if receiver.known is None or None in texts or call.keywords or call.is_open:
+        return UNKNOWN
+    try:
+        result = getattr(receiver.text, call.name)(*texts)
+    except (TypeError, ValueError):
+        return UNKNOWN
+    if isinstance(result, list):
+        return call.machine.store.new_list(call.machine.store.row([made_of(t, [receiver]) for t in result]))
+    return made_of(result, [receiver]) if isinstance(result, str) else number(result)
+
+
+def _join(call: Call) -> Value:
+    items = items_of(call[1])
+    if items is None:
+        return String(HOLE)
+    parts = [string_of(item) for item in items]
+    return made_of(string_of(call[0]).text.join(part.text for part in parts), parts)
+
+
+def _rewritten(rewrite: Callable[[str], str], call: Call) -> Value:
+    path = call[0]
+    return replace(path, text=rewrite(path.text)) if isinstance(path, String) else String(HOLE)
+
+
+def _dirname(text: str) -> str:
+    name = posixpath.basename(text)
+    # A hole may hide any number of separators.
+    if HOLE in name:
+        return HOLE
+    return posixpath.normpath(f"{text}/..") if name in (".", "..") else posixpath.dirname(text)
+
+
+def _parent(path: String) -> String:
+    return replace(path, text=_dirname(path.text) or ".")
+
+
+def _home(text: str) -> str:
+    return os.path.expanduser("~") + text[1:] if text.startswith("~/") or text == "~" else text
+
+
+def _split(call: Call) -> Value:
+    path = string_of(call[0])
+    if HOLE in path.text:
+        return Row((String(HOLE), String(HOLE)))
+    pieces = posixpath.splitext(path.text) if call.name == "splitext" else posixpath.split(path.text)
+    return Row(tuple(replace(path, text=piece) for piece in pieces))
+
+
+def _with_name(call: Call) -> Value:
+    return joined_path([_parent(string_of(call[0])), call[1]], is_path=True)
+
+
+def _with_suffix(call: Call) -> Value:
+    path, suffix = string_of(call[0]), string_of(call[1])
+    return made_of(posixpath.splitext(path.text)[0] + suffix.text, [path, suffix], is_path=True)
+
+
+def _str(call: Call) -> Value:
+    """A printed shape or type is a common thing to branch on."""
+    return ABOUT_MODEL if call[0] is ABOUT_MODEL or items_of(call[0]) else string_of(call[0])
+
+
+def _open(call: Call) -> Value:
+    path, mode = call.get(0, "file"), call.get(1, "mode")
+    if not isinstance(path, String):
+        return UNKNOWN
+    if mode is None or text_of(mode) in ("r", "rb"):
+        return FileContent(path)
+    call.machine.trace.written.add(posixpath.basename(path.text))
+    return UNKNOWN
+
+
+def _from_environment(call: Call) -> Value:
+    default = call.get(1, "default")
+    if not isinstance(default, String):
+        return UNKNOWN
+    return replace(default, trust=max(default.trust, Trust.DEFAULT))
+
+
+def _exists(call: Call) -> Value:
+    call.machine.trace.handled.add(string_of(call[0]).text)
+    return BOOLEAN
+
+
+def _change_folder(call: Call) -> Value:
+    call.machine.linker.change_folder(None if is_unknown(call[0]) else string_of(call[0]))
+    return UNKNOWN
+
+
+def _extend_search_path(call: Call) -> Value:
+    folder, machine = text_of(call[call.name == "insert"]), call.machine
+    if folder is not None:
+        machine.modules.search_in(machine.linker.candidates(folder), is_first=call.name == "insert")
+    return UNKNOWN
+
+
+def path_attribute(path: String, name: str) -> Value:
+    if name == "parent":
+        return _parent(path)
+    if name == "parents":
+        return Row(tuple(path := _parent(path) for _ in range(8)))
+    if name in ("name", "stem", "suffix") and HOLE not in posixpath.basename(path.text):
+        return made_of(getattr(PurePosixPath(path.text), name), [path])
+    return UNKNOWN
+
+
+STRING_METHODS: dict[str, Handler] = {
+    "format": _format,
+    "join": _join,
+    **dict.fromkeys(("replace", "lower", "upper", "strip", "lstrip", "rstrip", "split"), _by_python),
+    **dict.fromkeys(
+        (
+            "startswith",
+            "endswith",
+            "removeprefix",
+            "removesuffix",
+            "find",
+            "isdigit",
+            "isnumeric",
+            "isdecimal",
+        ),
+        _by_python,
+    ),
+}
+PATH_METHODS: dict[str, Handler] = {
+    "joinpath": lambda call: joined_path(call.rest(), is_path=True),
+    "with_name": _with_name,
+    "with_suffix": _with_suffix,
+    "expanduser": partial(_rewritten, _home),
+    "open": _open,
+    "read_bytes": lambda call: FileContent(string_of(call[0])),
+    **dict.fromkeys(("resolve", "absolute"), partial(_rewritten, posixpath.normpath)),
+    **dict.fromkeys(("as_posix", "__str__"), lambda call: string_of(call[0])),
+    **dict.fromkeys(("exists", "is_file"), _exists),
+}
+FUNCTIONS: dict[str, Handler] = {
+    "builtins.open": _open,
+    "os.chdir": _change_folder,
+    **dict.fromkeys(("sys.path.insert", "sys.path.append"), _extend_search_path),
+    "os.getcwd": lambda _: String("."),
+    "os.path.join": lambda call: String(HOLE) if call.is_open else joined_path(call.rest(), is_path=False),
+    "os.path.dirname": partial(_rewritten, _dirname),
+    "os.path.basename": partial(_rewritten, posixpath.basename),
+    "os.path.expanduser": partial(_rewritten, _home),
+    "pathlib.Path.cwd": lambda _: String(".", is_path=True),
+    "pathlib.Path.home": lambda _: String(_home("~"), is_path=True),
+    **dict.fromkeys(("builtins.str", "os.fspath"), _str),
+    **dict.fromkeys(
+        ("os.path.abspath", "os.path.realpath", "os.path.normpath"), partial(_rewritten, posixpath.normpath)
+    ),
+    **dict.fromkeys(("os.path.split", "os.path.splitext"), _split),
+    **dict.fromkeys(("os.path.exists", "os.path.isfile"), _exists),
+    **dict.fromkeys(("os.getenv", "os.environ.get"), _from_environment),
+    **dict.fromkeys(
+        ("pathlib.Path", "pathlib.PurePath", "pathlib.PosixPath"),
+        lambda call: joined_path([UNKNOWN] if call.is_open else call.rest(), is_path=True),
+    ),
+}

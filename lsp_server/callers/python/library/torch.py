@@ -1,0 +1,164 @@
+"""Enough of torch to follow a tensor as far as its `.numpy()`."""
+
+from functools import partial
+
+from lsp_server.callers.python.library import dtypes, numpy, reshaping
+from lsp_server.callers.python.library.arrays import as_array
+from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.library.reshaping import natural, sizes_of, spread_sizes, subject
+from lsp_server.callers.python.values import (
+    HOLE,
+    UNKNOWN,
+    Array,
+    External,
+    Form,
+    List,
+    Number,
+    Row,
+    String,
+    Value,
+    integer_of,
+    items_of,
+    row_of,
+)
+
+_CASTS = {
+    "float": "float32",
+    "double": "float64",
+    "half": "float16",
+    "long": "int64",
+    "int": "int32",
+    "bool": "bool",
+    "byte": "uint8",
+}
+
+
+def _tensor(handler: Handler, call: Call) -> Value:
+    result = handler(call)
+    return result.formed(Form.TORCH) if isinstance(result, Array) else result
+
+
+def _dtype(call: Call, default: str | None) -> str | None:
+    given = call.get(None, "dtype")
+    return default if given is None else dtypes.dtype_of(given)
+
+
+def _filled(call: Call) -> Value:
+    return Array(_dtype(call, "float32"), natural(spread_sizes(call, 0, "size")))
+
+
+def _randint(call: Call) -> Value:
+    size = call.get(None, "size") or call[len(call.positional) - 1 if call.positional else 0]
+    return Array(_dtype(call, "int64"), natural(sizes_of(call, size)))
+
+
+def _arange(call: Call) -> Value:
+    are_integers = all(isinstance(bound, Number) and bound.kind is int for bound in call.rest())
+    length = natural((integer_of(call[0]) if len(call.positional) == 1 else None,))
+    is_plain = are_integers and not call.is_open and not call.keywords.keys() & {"start", "end", "step"}
+    return Array(_dtype(call, "int64" if is_plain else None), length if is_plain else (None,))
+
+
+def _typed(dtype: str, call: Call) -> Value:
+    """`LongTensor` and its like take numbers as sizes, and a list as data."""
+    return as_array(call[0]).cast(dtype) if isinstance(call[0], List) else Array(dtype)
+
+
+def _from_data(call: Call) -> Value:
+    """Python's floats become float32, while an array keeps its dtype."""
+    array, leaf = subject(call), call[0]
+    for _ in array.known_sizes:
+        leaf = (items_of(leaf) or (row.element,))[0] if (row := row_of(leaf)) else leaf
+    if array.dtype == "float64" and not isinstance(call[0], Array):
+        array = array.cast("float32" if isinstance(leaf, Number) else None)
+    return array.cast(_dtype(call, array.dtype))
+
+
+def _to(call: Call) -> Value:
+    tensor = subject(call)
+    for value in list(call.values())[1:]:
+        if isinstance(value, External) and (dtype := dtypes.dtype_of(value)):
+            return tensor.cast(dtype)
+    is_device = call.name == "to" and (isinstance(call[1], String) or call.keywords.keys() == {"device"})
+    return tensor if is_device else tensor.cast(None)
+
+
+def _squeeze(call: Call) -> Value:
+    """Unlike NumPy, torch leaves alone an axis that is longer than 1."""
+    tensor, axis = subject(call), call.get(1, "dim")
+    if axis is None:
+        return reshaping.squeeze(call)
+    axes = reshaping.axes_of(call, axis, len(tensor.shape or ()))
+    if not axes or tensor.shape is None or any(tensor.shape[at] is None for at in axes):
+        return tensor.shaped(None)
+    return tensor.shaped(reshaping.without(tensor.shape, [at for at in axes if tensor.shape[at] == 1]))
+
+
+def _size(call: Call) -> Value:
+    shape, axis = numpy.attribute(subject(call), "shape"), call.get(1, "dim")
+    if axis is None:
+        return shape
+    sizes, at = items_of(shape) or (), integer_of(axis)
+    return sizes[at] if at is not None and -len(sizes) <= at < len(sizes) else Number(int)
+
+
+def _view(call: Call) -> Value:
+    return UNKNOWN if isinstance(call[1], External) else reshaping.reshape(call)
+
+
+def _joined(handler: Handler, call: Call) -> Value:
+    """Torch promotes mixed dtypes by other rules than NumPy's."""
+    result, row = handler(call), row_of(call[0]) or Row()
+    is_mixed = len({as_array(item).dtype for item in row.items or (row.element,)}) > 1
+    return result.cast(None) if is_mixed and isinstance(result, Array) else result
+
+
+def _cast(call: Call) -> Value:
+    return subject(call).cast(_CASTS[call.name])
+
+
+def cast_unknown(call: Call) -> Value:
+    """Whatever has a method `float()` or `long()` is a tensor."""
+    return _tensor(_cast, call) if len(call.positional) == 1 else UNKNOWN
+
+
+_SHARED: dict[str, Handler] = {
+    "unsqueeze": reshaping.expand_dims,
+    "squeeze": _squeeze,
+    "permute": reshaping.transpose,
+    "transpose": reshaping.move_axis,
+    "reshape": reshaping.reshape,
+    "clone": subject,
+}
+_METHODS: dict[str, Handler] = {
+    **_SHARED,
+    **dict.fromkeys(("detach", "cpu", "cuda", "contiguous"), subject),
+    **dict.fromkeys(_CASTS, _cast),
+    **dict.fromkeys(("to", "type"), _to),
+    "view": _view,
+    "repeat": reshaping.tile,
+    "size": _size,
+}
+_FUNCTIONS: dict[str, Handler] = {
+    **_SHARED,
+    **dict.fromkeys(("zeros", "ones", "empty", "rand", "randn"), _filled),
+    **dict.fromkeys(("tensor", "as_tensor"), _from_data),
+    **dict.fromkeys(
+        ("zeros_like", "ones_like", "rand_like", "randn_like"),
+        lambda call: subject(call).cast(_dtype(call, subject(call).dtype)),
+    ),
+    "from_numpy": subject,
+    "randint": _randint,
+    "arange": _arange,
+    **{f"{name.title()}Tensor": partial(_typed, dtype) for name, dtype in _CASTS.items()},
+    "stack": partial(_joined, reshaping.stack),
+    "cat": partial(_joined, reshaping.concatenate),
+}
+METHODS: dict[str, Handler] = {
+    **{name: partial(_tensor, handler) for name, handler in _METHODS.items()},
+    "numpy": subject,
+}
+FUNCTIONS: dict[str, Handler] = {
+    **{f"torch.{name}": partial(_tensor, handler) for name, handler in _FUNCTIONS.items()},
+    "torch.device": lambda _: String(HOLE),
+}

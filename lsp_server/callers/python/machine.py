@@ -1,0 +1,167 @@
+"""The interpreter's state, and the few operations that every part of it needs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tree_sitter import Node
+
+from lsp_server.base.text import Span
+from lsp_server.callers.python.budget import MOST_DEPTH, Budget
+from lsp_server.callers.python.events import Context, Event, Guard, Trace
+from lsp_server.callers.python.linking import Linker
+from lsp_server.callers.python.marking import Marks
+from lsp_server.callers.python.modules import Modules
+from lsp_server.callers.python.parsing.tree import Place, Source
+from lsp_server.callers.python.store import Moment, Store, World
+from lsp_server.callers.python.survey import Survey
+from lsp_server.callers.python.values import UNKNOWN, Array, Function, Scope, Value
+
+Evaluator = Callable[["Machine", Node], Value]
+Executor = Callable[["Machine", Node], bool]
+Branch = Callable[[], bool]
+"""Follows one path, and tells whether it reaches its end."""
+
+
+@dataclass
+class Exits:
+    """The paths that leave a function or a loop early."""
+
+    since: Moment
+    worlds: list[World] = field(default_factory=list)
+    values: list[Value] = field(default_factory=list)
+
+
+@dataclass
+class Frame:
+    source: Source
+    scope: Scope
+    function: Function | None = None
+    receiver: Value = UNKNOWN
+    returns: Exits | None = None
+    breaks: Exits | None = None
+    continues: Exits | None = None
+    yields: list[Value] = field(default_factory=list)
+
+
+class Machine:
+    def __init__(
+        self, trace: Trace, linker: Linker, evaluators: Mapping[str, Evaluator], executor: Executor
+    ) -> None:
+        self.trace = trace
+        self.linker = linker
+        self.budget = Budget()
+        self.store = Store(self.budget)
+        self.marks = Marks(trace.source)
+        self.frame = Frame(trace.source, Scope(0))
+        self.context = Context()
+        self.is_muted = False
+        """Whether faults go unreported, because the code expects them or may never get here."""
+        self.modules = Modules(trace.host)
+        self.scopes: dict[Path, Scope | None] = {}
+        self.functions: dict[Node, Function] = {}
+        """The latest function that each `def` of the analysed file made."""
+        self.active: list[Node] = []
+        self.entered: set[Node] = set()
+        self.survey = Survey(self.modules)
+        self.steps_spent: Counter[Node] = Counter()
+        self.futile: dict[Node, int] = {}
+        """The functions that are not worth another call, with the number of links when that was found."""
+        self.skipped: set[Span] = set()
+        """The code of the analysed file that a decided condition kept us out of."""
+        self.reshaped: dict[int, Array] = {}
+        """The arrays that were changed in place, by identity, since other names may hold them too."""
+        self._exit_count = 0
+        self._evaluators = evaluators
+        self._executor = executor
+
+    def evaluate(self, node: Node) -> Value:
+        evaluator = self._evaluators.get(node.type)
+        if evaluator is None:
+            return UNKNOWN
+        budget = self.budget
+        budget.steps += 1
+        budget.depth += 1
+        value = evaluator(self, node) if budget.depth < MOST_DEPTH else UNKNOWN
+        budget.depth -= 1
+        return value
+
+    def execute(self, statements: Sequence[Node]) -> bool:
+        """Runs statements in turn, and tells whether the last one can be passed."""
+        self.budget.depth += 1
+        is_passed = True
+        for statement in statements:
+            self.budget.spend()
+            if not (is_passed := self._executor(self, statement)):
+                self.skip(Span(statement.end_byte, statements[-1].end_byte))
+                break
+        self.budget.depth -= 1
+        return is_passed
+
+    def place(self, node: Node) -> Place:
+        return Place(self.frame.source, node)
+
+    def code(self, node: Node) -> str:
+        return self.frame.source.text.content[node.start_byte : node.end_byte]
+
+    def skip(self, span: Span) -> None:
+        if self.frame.source is self.trace.source:
+            self.skipped.add(span)
+
+    def record(self, event: Event) -> None:
+        self.budget.note_contact()
+        if not self.is_muted and event.link.is_firm:
+            self.trace.events.append(event)
+
+    def leave(self, exits: Exits | None, value: Value = UNKNOWN) -> bool:
+        if exits:
+            self._exit_count += 1
+            exits.worlds.append(self.store.capture(exits.since))
+            exits.values.append(value)
+        return False
+
+    def fork(self, branches: Sequence[Branch], is_about_model: bool = False) -> bool:
+        """Follows each branch from the present state, and goes on with what their ends have in common.
+
+        When something about the model picks the branch, each may be right for another model.
+        """
+        since, context, was_muted, exit_count = (
+            self.store.now(),
+            self.context,
+            self.is_muted,
+            self._exit_count,
+        )
+        worlds, last = [], 0
+        for index, branch in enumerate(branches):
+            self.context = context.guarded(Guard(since.clock, index))
+            self.is_muted = was_muted or is_about_model
+            if branch():
+                worlds.append(self.store.capture(since))
+                last = index
+            self.store.rewind(since)
+        self.store.merge(since, worlds, is_about_model)
+        self.context, self.is_muted = context, was_muted
+        # After `if done: return`, the rest of the function is as conditional as an `else` would be.
+        if len(worlds) == 1 and self._exit_count > exit_count:
+            self.context = context.guarded(Guard(since.clock, last, is_remainder=True))
+            self.is_muted |= is_about_model
+        return bool(worlds)
+
+    @contextmanager
+    def muted(self, is_muted: bool = True) -> Iterator[None]:
+        was_muted = self.is_muted
+        self.is_muted |= is_muted
+        yield
+        if is_muted:
+            self.is_muted = was_muted
+
+    @contextmanager
+    def inside(self, frame: Frame, context: Context | None = None) -> Iterator[None]:
+        outer = self.frame, self.context, self.is_muted, self._exit_count
+        self.frame, self.context = frame, context or self.context
+        yield
+        self.frame, self.context, self.is_muted, self._exit_count = outer

@@ -1,0 +1,54 @@
+"""Notes which pieces of the analysed file stand for models and tensors, for hover and its relatives."""
+
+from pathlib import Path
+
+from lsp_server.base.text import Span
+from lsp_server.callers.analysis import Feed, Mark
+from lsp_server.callers.python.parsing.tree import Place, Source
+from lsp_server.callers.python.signature import Link
+from lsp_server.callers.python.values import Array, Binding, List, Loaded, Maybe, Session, Value
+
+MARKED_TYPES = frozenset({Session, Binding, Array, List, Loaded, Maybe})
+
+
+class Marks:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.marks: dict[tuple[Span, Path], Mark] = {}
+        self.feeds: dict[Feed, None] = {}
+        self.unlinked: dict[Span, None] = {}
+
+    def add(self, mark: Mark) -> None:
+        earlier = self.marks.get((mark.span, mark.model))
+        # Code that runs several times may have no one tensor, or no one size, to show.
+        if earlier and earlier.tensors != mark.tensors:
+            mark = mark._replace(tensors=(), labels=())
+        elif earlier and earlier.labels != mark.labels:
+            mark = mark._replace(labels=())
+        self.marks[mark.span, mark.model] = mark
+
+    def add_value(self, source: Source, span: Span, value: Value, is_target: bool = False) -> None:
+        if source is not self.source:
+            return
+        match value:
+            case Maybe():
+                self.add_value(source, span, value.value, is_target)
+            case Session(link=Link() as link) | Loaded(link=Link() as link) | Binding(link=link):
+                self.add(Mark(span, "session", link.path, is_firm=link.is_firm))
+            case Array(output=(link, name, label)):
+                self.add(Mark(span, "result", link.path, (name,), (label,), link.is_firm, is_target))
+            case List(outputs=outputs) if outputs:
+                links, names, labels = zip(*outputs, strict=True)
+                self.add(Mark(span, "results", links[0].path, names, labels, links[0].is_firm, is_target))
+
+    def add_name(self, place: Place | None, link: Link, name: str) -> None:
+        if place and place.source is self.source:
+            self.add(Mark(place.span, "name", link.path, (name,), is_firm=link.is_firm))
+
+    def add_feed(self, place: Place | None, link: Link) -> None:
+        if place and place.source is self.source:
+            self.feeds[Feed(place.span, link.path)] = None
+
+    def add_unlinked(self, place: Place) -> None:
+        if place.source is self.source:
+            self.unlinked[place.span] = None

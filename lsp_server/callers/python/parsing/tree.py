@@ -1,0 +1,84 @@
+"""The parsed form of one text, and places in it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from lsp_server.base.text import Location, Span, Text
+from lsp_server.callers.python.parsing.lines import Layout, broken_spans, layout_of
+from lsp_server.callers.python.parsing.masking import ascii_code, with_placeholders
+from lsp_server.callers.python.parsing.reparsing import tree_of
+from lsp_server.callers.python.pragmas import Pragmas, read_pragmas
+
+# The parser's scanner keeps one entry for each level of indentation, in a buffer of fixed size.
+_MOST_INDENT_LEVELS = 200
+MOST_CHARACTERS = 1_000_000
+"""A tree takes up to 300 bytes for each character, and the parser ends the process when memory runs out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    text: Text
+    root: Node
+    layout: Layout
+    broken: dict[int, Span]
+    """The text behind each placeholder statement, by its offset."""
+    pragmas: Pragmas
+
+    def __getitem__(self, node: Node) -> str:
+        return self.text.content[node.start_byte : node.end_byte]
+
+
+class Place(NamedTuple):
+    source: Source
+    node: Node
+
+    @property
+    def span(self) -> Span:
+        return span_of(self.node)
+
+    @property
+    def location(self) -> Location:
+        return Location(self.source.text, self.span)
+
+    @property
+    def code(self) -> str:
+        return self.source[self.node]
+
+    def holds(self, other: "Place") -> bool:
+        return other.source is self.source and self.span.touches(other.node.start_byte)
+
+
+def span_of(node: Node) -> Span:
+    return Span(node.start_byte, node.end_byte)
+
+
+def parts(node: Node) -> list[Node]:
+    """A node's named children, without comments and line continuations."""
+    return [child for child in node.named_children if not child.is_extra or child.is_error]
+
+
+def field(node: Node, name: str) -> Node:
+    """A child that the grammar requires. The interpreter never looks into a node with syntax errors."""
+    child = node.child_by_field_name(name)
+    assert child is not None, f"{node.type} has no {name}"
+    return child
+
+
+def parse(text: Text) -> Source:
+    code = ascii_code(text)
+    is_too_long = len(code) > MOST_CHARACTERS
+    layout = Layout() if is_too_long else layout_of(code)
+    is_too_deep = len({line.indent for line in layout.lines}) > _MOST_INDENT_LEVELS
+    broken = [Span(0, len(code))] if is_too_long or is_too_deep else list(broken_spans(layout))
+    tree = tree_of(text.path, with_placeholders(code, broken).encode("ascii"))
+    by_start = {span.start: span for span in broken}
+    return Source(text, tree.root_node, layout, by_start, read_pragmas(text, layout))
+
+
+@lru_cache(maxsize=64)
+def parse_imported(text: Text) -> Source:
+    """Imported files rarely change between two edits of the file that imports them."""
+    return parse(text)

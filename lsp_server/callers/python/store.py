@@ -1,0 +1,280 @@
+"""The changing state of the program, and how the states of several paths through it become one.
+
+Every write is logged, so that following a branch and taking it back costs only what the branch changed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple, TypeGuard
+
+from lsp_server.callers.python.budget import Budget
+from lsp_server.callers.python.values import (
+    ABOUT_MODEL,
+    CONTENTS,
+    HOLE,
+    MOST_ITEMS,
+    NONE,
+    UNKNOWN,
+    Array,
+    Cell,
+    Dict,
+    Entry,
+    Instance,
+    List,
+    Maybe,
+    Number,
+    Row,
+    Session,
+    Shape,
+    String,
+    Table,
+    Trust,
+    Value,
+    present,
+    unknown_from,
+)
+
+_Slot = tuple[Cell, str]
+_MOST_JOIN_DEPTH = 4
+
+
+class Moment(NamedTuple):
+    position: int
+    clock: int
+
+
+class World(NamedTuple):
+    """The state at the end of one path, as its changes since some moment."""
+
+    changes: dict[_Slot, Value | None]
+    clock: int
+
+
+class Change(NamedTuple):
+    """What a merge did to the cells that existed before the paths parted."""
+
+    has_widened: bool = False
+    has_added: bool = False
+
+
+_NO_CHANGE = Change()
+
+
+class Store:
+    def __init__(self, budget: Budget) -> None:
+        self.clock = 0
+        self._budget = budget
+        self._log: list[tuple[_Slot, Value | None]] = []
+
+    def write(self, cell: Cell, name: str, value: Value) -> None:
+        # No path has parted since a cell of the present was made, so there is nothing to go back to.
+        if cell.born < self.clock:
+            self._log.append(((cell, name), cell.slots.get(name)))
+        cell.slots[name] = value
+
+    def mutate(self, cell: Cell, value: Value, name: str = CONTENTS) -> None:
+        """Changes what a list or a dict holds, or an attribute of an object."""
+        for alias in cell.aliases:
+            alias.is_lost = True
+        self._charge_for(value)
+        self.write(cell, name, value)
+
+    def _charge_for(self, contents: Value) -> None:
+        if isinstance(contents, Row | Table):
+            self._budget.steps += (
+                len(contents.entries if isinstance(contents, Table) else contents.items or ()) // 32
+            )
+
+    def new_list(self, row: Row) -> List:
+        self._charge_for(row)
+        return List(self.clock, {CONTENTS: row})
+
+    def new_dict(self, table: Table) -> Dict:
+        self._charge_for(table)
+        return Dict(self.clock, {CONTENTS: table})
+
+    def row(self, items: Sequence[Value]) -> Row:
+        return Row(tuple(items)) if len(items) <= MOST_ITEMS else Row(None, self.join_all(items))
+
+    def element_of(self, row: Row) -> Value:
+        return row.element if row.items is None else self.join_all(row.items)
+
+    def now(self) -> Moment:
+        self.clock += 1
+        return Moment(len(self._log), self.clock)
+
+    def capture(self, since: Moment) -> World:
+        self.clock += 1
+        self._budget.steps += (len(self._log) - since.position) // 16
+        return World(
+            {slot: slot[0].slots.get(slot[1]) for slot, _ in self._log[since.position :]}, self.clock
+        )
+
+    def rewind(self, moment: Moment) -> None:
+        """Takes back the changes to what existed at `moment`. Younger cells belong to their path alone."""
+        undone = self._log[moment.position :]
+        self._log[moment.position :] = [entry for entry in undone if entry[0][0].born >= moment.clock]
+        for (cell, name), old in reversed(undone):
+            if cell.born >= moment.clock:
+                continue
+            if old is None:
+                cell.slots.pop(name, None)
+            else:
+                cell.slots[name] = old
+
+    def merge(self, since: Moment, worlds: Sequence[World], is_about_model: bool = False) -> Change:
+        """Makes the state one that holds whichever of the paths was taken."""
+        if len(self._log) == since.position and not any(world.changes for world in worlds):
+            return _NO_CHANGE
+        before = dict(reversed(self._log[since.position :]))
+        for world in worlds:
+            for slot in world.changes:
+                before.setdefault(slot, slot[0].slots.get(slot[1]))
+        has_widened = has_added = False
+        # Contents come first, since joining two variables reads the contents of what they hold.
+        for slot, old in sorted(before.items(), key=lambda item: item[0][1] != CONTENTS):
+            cell, name = slot
+            versions = [changes.get(slot, old) for changes, clock in worlds if cell.born < clock]
+            if not (values := [value for value in versions if value is not None]):
+                continue
+            joined = self.join_all(values, is_about_model and name != CONTENTS)
+            if joined is not cell.slots.get(name):
+                self.write(cell, name, joined)
+            if cell.born < since.clock:
+                has_added |= old is None
+                has_widened |= old is not None and not _is_same(old, joined)
+        return Change(has_widened, has_added)
+
+    def forget_changes(self, since: Moment) -> None:
+        for (cell, name), _ in self._log[since.position :]:
+            self.write(cell, name, UNKNOWN)
+
+    def join_all(self, values: Sequence[Value], is_about_model: bool = False) -> Value:
+        """With `is_about_model`, a flag or a name that differs between the values tells about the model."""
+        if len(values) < 2:
+            return values[0] if values else UNKNOWN
+        joined = reduce(self.join, values)
+        is_flag = isinstance(joined, Number | String) or joined is UNKNOWN
+        return (
+            ABOUT_MODEL if is_about_model and is_flag and any(value != joined for value in values) else joined
+        )
+
+    def join(self, first: Value, second: Value, depth: int = 0) -> Value:
+        """What is true of both values. It is `first` itself when that already covers `second`."""
+        if first is second:
+            return first
+        self._budget.spend()
+        if first is NONE or second is NONE:
+            other = second if first is NONE else first
+            return other if isinstance(other, Maybe) or other is UNKNOWN else Maybe(other)
+        if isinstance(first, Maybe) or isinstance(second, Maybe):
+            return self.join(NONE, self.join(present(first), present(second), depth))
+        are_alike = type(first) is type(second) and depth < _MOST_JOIN_DEPTH
+        if are_alike and (joined := self._join_alike(first, second, depth + 1)) is not None:
+            return joined
+        # In `path or "model.onnx"`, the second is a default in all but name.
+        if (
+            default := second if first is UNKNOWN else first if second is UNKNOWN else None
+        ) and _is_model_path(default):
+            return replace(default, trust=Trust.ASSUMED)
+        _lose(first)
+        _lose(second)
+        return unknown_from(first, second)
+
+    def _join_alike(self, first: Value, second: Value, depth: int) -> Value | None:
+        match first, second:
+            case Number(), Number() if first.kind is second.kind:
+                return first if first == second else Number(first.kind)
+            case String(), String() if first.is_path == second.is_path:
+                if first.text != second.text:
+                    return String(HOLE, is_path=first.is_path)
+                return first if first.trust >= second.trust else second
+            case Array(), Array() if first.form is second.form:
+                return _join_arrays(first, second)
+            case Row(), Row():
+                return self._join_rows(first, second, depth)
+            case Table(), Table():
+                return self._join_tables(first, second, depth)
+            case List(), List():
+                return self._join_cells(first, second, first.row, second.row, depth)
+            case Dict(), Dict():
+                return self._join_cells(first, second, first.table, second.table, depth)
+            case Instance(), Instance() if first.of_class is second.of_class:
+                return self._join_instances(first, second, depth)
+            case Session(), Session() if first.link and second.link:
+                is_alike = first.link.path == second.link.path and first.is_opencv == second.is_opencv
+                return (second if first.link.is_firm else first) if is_alike else None
+        return first if first == second else None
+
+    def _join_cells(self, first: Cell, second: Cell, one: Value, other: Value, depth: int) -> Cell:
+        contents = self.join(one, other, depth - 1)
+        if first.aliases and _is_same(contents, one):
+            first.aliases = (*first.aliases[-MOST_ITEMS:], second)
+            return first
+        joined = type(first)(self.clock, {CONTENTS: contents})
+        joined.aliases = (first, second, *first.aliases[:MOST_ITEMS], *second.aliases[:MOST_ITEMS])
+        if isinstance(joined, List) and isinstance(first, List) and isinstance(second, List):
+            joined.is_set = first.is_set or second.is_set
+            joined.outputs = first.outputs if first.outputs == second.outputs else None
+        return joined
+
+    def _join_instances(self, first: Instance, second: Instance, depth: int) -> Instance:
+        joined = Instance(self.clock)
+        for name in first.slots | second.slots:
+            one, other = first.slots.get(name, UNKNOWN), second.slots.get(name, UNKNOWN)
+            joined.slots[name] = self.join(one, other, depth)
+        if first.aliases and joined.slots == first.slots:
+            return first
+        joined.of_class, joined.aliases = first.of_class, (first, second)
+        joined.is_lost = first.is_lost or second.is_lost
+        return joined
+
+    def _join_rows(self, first: Row, second: Row, depth: int) -> Row:
+        if first.items is not None and second.items is not None and len(first.items) == len(second.items):
+            pairs = zip(first.items, second.items, strict=True)
+            return Row(tuple(self.join(one, other, depth) for one, other in pairs))
+        elements = [
+            item for row in (first, second) for item in ([row.element] if row.items is None else row.items)
+        ]
+        return Row(None, reduce(lambda one, other: self.join(one, other, depth), elements))
+
+    def _join_tables(self, first: Table, second: Table, depth: int) -> Table:
+        entries: dict[str | float, Entry] = {}
+        for key, entry in (second.entries | first.entries).items():
+            one, other = first.entries.get(key), second.entries.get(key)
+            if one and other:
+                value = self.join(one.value, other.value, depth)
+                entries[key] = replace(one, value=value, is_certain=one.is_certain and other.is_certain)
+            else:
+                is_open = (second if one else first).is_open
+                entries[key] = replace(entry, value=UNKNOWN if is_open else entry.value, is_certain=False)
+        return Table(entries, first.is_open or second.is_open)
+
+
+def _is_same(first: Value, second: Value) -> bool:
+    return first is second or (type(first) is type(second) and first == second)
+
+
+def _is_model_path(value: Value) -> TypeGuard[String]:
+    return isinstance(value, String) and value.text.lower().endswith(".onnx")
+
+
+def _lose(value: Value) -> None:
+    for item in (value.items or ()) if isinstance(value, Row) else (value,):
+        if isinstance(item, List | Dict | Instance):
+            item.is_lost = True
+
+
+def _join_arrays(first: Array, second: Array) -> Array:
+    if first == second and first.output == second.output:
+        return first
+    dtype = first.dtype if first.dtype == second.dtype else None
+    sizes = _common_sizes(first.known_sizes, second.known_sizes)
+    if first.shape is not None and second.shape is not None and len(first.shape) == len(second.shape):
+        return Array(dtype, sizes, (), first.form, first.origin)
+    return Array(dtype, None, sizes, first.form, first.origin)
+
+
+def _common_sizes(first: Shape, second: Shape) -> Shape:
+    return tuple(one if one == other else None for one, other in zip(first, second, strict=False))

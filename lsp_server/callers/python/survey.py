@@ -1,0 +1,158 @@
+"""What the text of a function tells without running it: whether it can reach a model, and what it may change.
+
+Calls are matched to functions by name alone, which errs towards reaching too much.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from lsp_server.base.work import checkpoint
+from lsp_server.callers.python.modules import Modules
+from lsp_server.callers.python.values import Class, External, Function, Imported, Value
+
+_WORD = re.compile(r"onnx\.load|\w+")
+_PROSE = re.compile(r'"""[^"]*+(?:"(?!"")[^"]*+)*+"""|^[ \t]*#.*', re.MULTILINE)
+_TARGETS = re.compile(r"^[^=\n]*+(?<![!<>])=(?!=)|\.\w++ *+[-+*/|&]*+=(?!=)", re.MULTILINE)
+_LOOP_TARGETS = re.compile(r"\b(?:for|as|del) ([\w., ()]*?)(?: in |[:\r\n]|$)")
+_DECLARED = re.compile(r"\b(?:global|nonlocal) ([\w, ]*)")
+_BOUND = re.compile(r"\b\w++(?= *+[-+*/|&%:]*+=(?!=))")
+_VARIABLE = re.compile(r"(?<![\w.])\w++(?![.\[(])")
+_ATTRIBUTE = re.compile(r"\.(\w+)")
+_CALLED_ON_SELF = re.compile(r"self\.(\w+)\(")
+_MODEL_FILE = re.compile(r"""["'/\\]([^"'/\\\n]*\.onnx)["']""")
+WRITES_A_MODEL = re.compile(r"export|save|quantize|convert|optimi[sz]e|write|dump|to_onnx|copy|move|rename")
+_MODEL_WORDS = frozenset(
+    {"InferenceSession", "onnx.load", "readNet", "readNetFromONNX", "setInput", "get_inputs", "get_outputs"}
+    | {"run", "run_async", "run_with_ort_values", "run_with_iobinding", "io_binding"}
+    | {"bind_input", "bind_cpu_input", "bind_ortvalue_input", "bind_output", "chdir"}
+)
+_MOST_REACHED = 60
+
+
+class Outline(NamedTuple):
+    words: frozenset[str]
+    assigned: frozenset[str]
+    """The attributes and outer variables that it assigns to."""
+    called_on_self: frozenset[str]
+    model_files: frozenset[str]
+    """The names of those that stand in its strings."""
+    may_write_model: bool
+
+
+def outline_of(function: Function) -> Outline:
+    return _outline(function.place.code)
+
+
+def variables_bound_in(code: str) -> set[str]:
+    """All the names that the code may bind, and some more."""
+    targets = _TARGETS.findall(code) + _LOOP_TARGETS.findall(code) + _BOUND.findall(code)
+    return set(_VARIABLE.findall(" ".join(targets)))
+
+
+def names_a_model(function: Function) -> bool:
+    return not outline_of(function).words.isdisjoint(_MODEL_WORDS)
+
+
+@lru_cache(maxsize=2048)
+def _outline(code: str) -> Outline:
+    """An edit changes one function, so the outlines of the others are kept."""
+    code = _PROSE.sub("", code)
+    attributes = _ATTRIBUTE.findall(" ".join(_TARGETS.findall(code) + _LOOP_TARGETS.findall(code)))
+    variables = _WORD.findall(" ".join(_DECLARED.findall(code)))
+    return Outline(
+        frozenset(_WORD.findall(code)),
+        frozenset(attributes + variables),
+        frozenset(_CALLED_ON_SELF.findall(code)),
+        frozenset(_MODEL_FILE.findall(code) if ".onnx" in code else ()),
+        "onnx" in code.lower() and WRITES_A_MODEL.search(code) is not None,
+    )
+
+
+class Survey:
+    def __init__(self, modules: Modules) -> None:
+        self._modules = modules
+        self._by_name: defaultdict[str, list[Function]] = defaultdict(list)
+        self._leads: dict[Function | Class, bool] = {}
+        self._imported_leads: dict[Imported, bool] = {}
+        self._reaches: dict[Function, Outline | None] = {}
+
+    def add(self, name: str, function: Function) -> None:
+        """`name` is the function's own, or that of its class."""
+        if name != "__init__":
+            self._by_name[name].append(function)
+
+    def leads_to_model(self, function: Function) -> bool:
+        if function not in self._leads:
+            cleared = []
+            for other in self._reached(function, passes_cleared=True):
+                if self._leads.get(other) or names_a_model(other) or self._uses_an_import(other):
+                    self._leads[function] = self._leads[other] = True
+                    return True
+                cleared.append(other)
+            self._leads.update(dict.fromkeys(cleared, False))
+        return self._leads[function]
+
+    def class_leads_to_model(self, of_class: Class) -> bool:
+        if of_class not in self._leads:
+            self._leads[of_class] = any(map(self.leads_to_model, self._by_name.get(of_class.name, ())))
+        return self._leads[of_class]
+
+    def reach_of(self, function: Function) -> Outline | None:
+        """The outline of a function together with all that it calls. None when it could change anything."""
+        if function not in self._reaches:
+            self._reaches[function] = self._combined_outline(function)
+        return self._reaches[function]
+
+    def _combined_outline(self, function: Function) -> Outline | None:
+        outlines = [outline_of(other) for other in islice(self._reached(function), _MOST_REACHED)]
+        reach = Outline(
+            frozenset().union(*(outline.words for outline in outlines)),
+            frozenset().union(*(outline.assigned for outline in outlines)),
+            outlines[0].called_on_self,
+            frozenset().union(*(outline.model_files for outline in outlines)),
+            any(outline.may_write_model for outline in outlines),
+        )
+        is_bounded = len(outlines) < _MOST_REACHED and reach.words.isdisjoint(("setattr", "__dict__"))
+        return reach if is_bounded else None
+
+    def _reached(self, function: Function, passes_cleared: bool = False) -> Iterator[Function]:
+        seen, waiting = {function}, [function]
+        for caller in waiting:
+            checkpoint()
+            yield caller
+            for name in self._called_names(caller):
+                for callee in self._by_name[name]:
+                    if callee not in seen and not (passes_cleared and self._leads.get(callee) is False):
+                        seen.add(callee)
+                        waiting.append(callee)
+
+    def _called_names(self, function: Function) -> list[str]:
+        outline, owner = outline_of(function), function.owner
+        names = [word for word in outline.words if word in self._by_name and word != function.name]
+        # An attribute that is called, yet is no method, may be anything that the class sets up.
+        if owner and ("super" in outline.words or not outline.called_on_self <= self._by_name.keys()):
+            names += [kin.name for kin in (owner, *owner.bases)]
+        return sorted(names)
+
+    def _uses_an_import(self, function: Function) -> bool:
+        scope = function.closure
+        while scope.parent:
+            scope = scope.parent
+        return any(
+            self._is_lead(scope.slots[word]) for word in scope.slots.keys() & outline_of(function).words
+        )
+
+    def _is_lead(self, value: Value) -> bool:
+        if isinstance(value, External):
+            return value.name.startswith("onnx.load") or value.name.rpartition(".")[2] in _MODEL_WORDS
+        if not isinstance(value, Imported):
+            return False
+        if value not in self._imported_leads:
+            texts = (self._modules.text(path) for path in (value.path / (value.name or ""), value.path))
+            text = next(filter(None, texts), None)
+            self._imported_leads[value] = text is None or self._modules.leads_to_models(text)
+        return self._imported_leads[value]

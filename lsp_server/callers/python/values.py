@@ -1,0 +1,414 @@
+"""What the interpreter knows about a Python object. Whatever is not known for certain is left open."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum, auto
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    from lsp_server.callers.python.parsing.tree import Place
+    from lsp_server.callers.python.signature import Link, Port
+
+HOLE = "\0"
+"""Stands in a string for a part that is not known."""
+CONTENTS = ""
+"""The slot in which a list or a dict keeps its contents."""
+MOST_ITEMS = 512
+"""A longer sequence is known only by what its items have in common."""
+_MOST_WEIGHT = 4 * MOST_ITEMS
+
+Shape = tuple[int | None, ...]
+
+
+class Plain(Enum):
+    UNKNOWN = auto()
+    ABOUT_MODEL = auto()
+    """Unknown, but read from a model. Code that branches on it adapts itself to the model."""
+    NONE = auto()
+
+
+UNKNOWN, ABOUT_MODEL, NONE = Plain.UNKNOWN, Plain.ABOUT_MODEL, Plain.NONE
+
+
+class Trust(IntEnum):
+    """How easily a string could be another one."""
+
+    FIXED = auto()
+    PASSED = auto()
+    """It is the argument of a call that we saw. Other callers may pass another."""
+    DEFAULT = auto()
+    """It is the default of a command-line option or of an environment variable."""
+    ASSUMED = auto()
+    """It is the default of a function whose callers we did not see. It is good only for finding a model."""
+
+
+class Number(NamedTuple):
+    kind: type
+    """`bool`, `int` or `float`."""
+    value: float | None = None
+
+
+INTEGER, FLOAT, BOOLEAN = Number(int), Number(float), Number(bool)
+
+
+@dataclass(frozen=True, slots=True)
+class String:
+    text: str
+    place: Place | None = field(default=None, compare=False)
+    """The literal that it came from, or that gave it its end."""
+    trust: Trust = Trust.FIXED
+    is_path: bool = False
+    """Whether it is a `pathlib.Path`."""
+
+    @property
+    def known(self) -> str | None:
+        return None if HOLE in self.text or self.trust is Trust.ASSUMED else self.text
+
+
+class Symbol(NamedTuple):
+    """A dynamic dim in the shape that a session reports: a string at run time, or None without a name."""
+
+    link: Link
+    port: Port
+    axis: int
+    name: str | None
+
+
+class Origin(NamedTuple):
+    """Where an array got its dtype."""
+
+    dtype: str
+    place: Place
+
+
+class Form(Enum):
+    ARRAY = auto()
+    SCALAR = auto()
+    """A NumPy scalar, which is not an array of rank 0."""
+    TORCH = auto()
+    ORT_VALUE = auto()
+    IMAGE = auto()
+    """A PIL image, described by the array that it converts to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    dtype: str | None = None
+    shape: Shape | None = None
+    leading: Shape = ()
+    """The first sizes of an array whose rank is not known, such as an image that may be grey."""
+    form: Form = Form.ARRAY
+    origin: Origin | None = field(default=None, compare=False)
+    output: Output | None = field(default=None, compare=False)
+    """The output of a model that it is, unchanged."""
+
+    def __str__(self) -> str:
+        return f"{self.dtype or '?'}{self.shape_text}"
+
+    @property
+    def shape_text(self) -> str:
+        sizes = ["?" if size is None else str(size) for size in self.known_sizes]
+        return f"[{', '.join(sizes if self.shape is not None else [*sizes, '...'])}]"
+
+    @property
+    def known_sizes(self) -> Shape:
+        return self.leading if self.shape is None else self.shape
+
+    def shaped(self, shape: Shape | None, leading: Shape = ()) -> Array:
+        form = Form.ARRAY if self.form is Form.SCALAR else self.form
+        return Array(self.dtype, shape, leading if shape is None else (), form, self.origin)
+
+    def cast(self, dtype: str | None) -> Array:
+        return Array(dtype, self.shape, self.leading, self.form, self.origin)
+
+    def formed(self, form: Form) -> Array:
+        return Array(self.dtype, self.shape, self.leading, form, self.origin, self.output)
+
+
+class Output(NamedTuple):
+    link: Link
+    name: str
+    label: str
+    """Its type, with the sizes that the feed settles."""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A tuple, or the contents of a list."""
+
+    items: tuple[Value, ...] | None = None
+    element: Value = UNKNOWN
+    """What the items have in common, when their number is not known."""
+    weight: int = field(default=1, init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        """Tuples of tuples can double at each step, and comparing two would then never end."""
+        weight = 1 + sum(
+            item.weight if isinstance(item, Row) else 1 for item in self.items or (self.element,)
+        )
+        if weight > _MOST_WEIGHT:
+            object.__setattr__(self, "items", None)
+            object.__setattr__(self, "element", UNKNOWN)
+        else:
+            object.__setattr__(self, "weight", weight)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    key: Value
+    value: Value
+    is_certain: bool = True
+    """False for a key that is added under a condition."""
+    place: Place | None = field(default=None, compare=False)
+    """The expression that gave the value."""
+    key_place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """The contents of a dict."""
+
+    entries: dict[str | float, Entry] = field(default_factory=dict)
+    is_open: bool = False
+    """Whether it may hold further keys."""
+    stray: Entry | None = None
+    """The only entry, when its key is not known."""
+
+
+class External(NamedTuple):
+    """Something from outside the workspace, by its full name, such as "numpy.float32"."""
+
+    name: str
+
+
+class Imported(NamedTuple):
+    """A workspace module, or a name in it. The module is read only when the name is used."""
+
+    path: Path
+    """Without the suffix."""
+    name: str | None = None
+
+
+class Maybe(NamedTuple):
+    """A value or None. Code that goes on to use it has the value."""
+
+    value: Value
+
+
+class Argument(NamedTuple):
+    value: Value
+    place: Place
+
+
+class Slice(NamedTuple):
+    start: Value
+    stop: Value
+    step: Value
+
+
+class Session(NamedTuple):
+    link: Link | None
+    is_opencv: bool = False
+
+
+class PortInfo(NamedTuple):
+    """An item of `get_inputs()` or `get_outputs()`."""
+
+    link: Link
+    port: Port
+    is_input: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Transform:
+    """One of torchvision's, or several in a row."""
+
+    plane: Shape | None = None
+    """The height and the width that it gives. None when it keeps them."""
+    makes_tensor: bool = False
+    keeps_mode: bool = True
+
+
+class FileContent(NamedTuple):
+    """An open file, or the bytes read from it."""
+
+    path: String
+
+
+class Method(NamedTuple):
+    receiver: Value
+    function: Function | str
+
+
+class Partial(NamedTuple):
+    """What `functools.partial` returns."""
+
+    callee: Value
+    arguments: tuple[tuple[str | None, Argument], ...]
+    """Each with its keyword, if it has one."""
+
+
+class Parent(NamedTuple):
+    """What `super()` returns."""
+
+    receiver: Value
+    after: Class
+
+
+class Cell:
+    """Anything that can change. All changes go through the `Store`."""
+
+    def __init__(self, born: int, slots: dict[str, Value] | None = None) -> None:
+        self.born = born
+        self.slots = slots or {}
+        self.is_lost = False
+        """Whether it can be changed through a value that we no longer follow."""
+        self.aliases: tuple[Cell, ...] = ()
+        """The cells that it stands for, after branches that gave different ones."""
+
+
+class List(Cell):
+    is_set = False
+    outputs: tuple[Output, ...] | None = None
+    """What it held when `run` returned it."""
+
+    @property
+    def row(self) -> Row:
+        row = self.slots[CONTENTS]
+        return row if isinstance(row, Row) and not self.is_lost else Row()
+
+
+class Dict(Cell):
+    display: Place | None = None
+    """The braces or the call that made it."""
+
+    @property
+    def table(self) -> Table:
+        table = self.slots[CONTENTS]
+        return table if isinstance(table, Table) and not self.is_lost else Table(is_open=True)
+
+
+class Binding(NamedTuple):
+    """What `io_binding()` returns."""
+
+    link: Link
+    inputs: Dict
+    outputs: Dict
+
+
+class Loaded(Cell):
+    """What `onnx.load` returns. It stands for its file until the code gets a chance to edit it."""
+
+    path: String
+    link: Link | None
+
+
+class Options(Cell):
+    """An argument parser. Its slots are the defaults of its options."""
+
+
+class Scope(Cell):
+    def __init__(self, born: int, parent: Scope | None = None, is_class: bool = False) -> None:
+        super().__init__(born)
+        self.parent = parent
+        self.is_class = is_class
+        self.outer_names: dict[str, Scope] = {}
+        """The names declared `global` or `nonlocal`, and where they live."""
+        self.star_imports: list[Path] = []
+
+
+@dataclass(eq=False)
+class Class:
+    name: str
+    scope: Scope
+    bases: tuple[Class, ...]
+    """Every ancestor that we can see, nearest first."""
+    fields: tuple[str, ...]
+    """The annotated names, which a data class takes as arguments."""
+    heirs: list[Class] = field(default_factory=list)
+    instances: list[Instance] = field(default_factory=list)
+
+
+class Instance(Cell):
+    of_class: Class | None = None
+    """None for a plain namespace."""
+    handed_over: dict[str, Value] | None = None
+    """The sessions and names that it held when its maker gave it to unknown code, such as an event loop."""
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    place: Place
+    parameters: tuple[tuple[str, int], ...]
+    """Each with the number of its stars. A bare `*` has no name."""
+    closure: Scope
+    defaults: dict[str, Value]
+    decorators: frozenset[str] = frozenset()
+    is_opaque: bool = False
+    """Whether a decorator may make a call do something else than run the body."""
+    is_generator: bool = False
+    owner: Class | None = None
+
+
+Value: TypeAlias = (
+    Plain | Number | String | Symbol | Array | Row | Table | External | Imported | Maybe | Slice | Session
+    | PortInfo | FileContent | Method | Partial | Parent | Binding | Cell | Class | Function
+    | Transform
+)  # fmt: skip
+
+
+def is_unknown(value: Value | None) -> bool:
+    return value is UNKNOWN or value is ABOUT_MODEL
+
+
+def unknown_from(*values: Value) -> Value:
+    """The unknown result of an operation on these values."""
+    for value in values:
+        if value is ABOUT_MODEL or isinstance(value, Session | PortInfo | Symbol | Loaded):
+            return ABOUT_MODEL
+    return UNKNOWN
+
+
+def present(value: Value) -> Value:
+    return value.value if isinstance(value, Maybe) else value
+
+
+def function_in(value: Value) -> Function | None:
+    """The user's function that calling the value would run."""
+    callee = value.callee if isinstance(value, Partial) else value
+    function = callee.function if isinstance(callee, Method) else callee
+    return function if isinstance(function, Function) else None
+
+
+def number(value: float | None, kind: type = int) -> Value:
+    if value is None:
+        return Number(kind)
+    return Number(type(value), value) if abs(value) < 1 << 62 else UNKNOWN
+
+
+def integer_of(value: Value | None) -> int | None:
+    if isinstance(value, Number) and value.kind is int and value.value is not None:
+        return int(value.value)
+    return None
+
+
+def text_of(value: Value | None) -> str | None:
+    return value.known if isinstance(value, String) else None
+
+
+def key_of(value: Value) -> str | float | None:
+    return value.value if isinstance(value, Number) else text_of(value)
+
+
+def row_of(value: Value | None) -> Row | None:
+    if isinstance(value, List):
+        return value.row
+    return value if isinstance(value, Row) else None
+
+
+def items_of(value: Value | None) -> tuple[Value, ...] | None:
+    row = row_of(value)
+    return row.items if row else None

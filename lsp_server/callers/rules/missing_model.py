@@ -1,0 +1,70 @@
+"""The code loads a model file that does not exist.
+
+It is a warning only when the path is certain and other models lie in that folder, which suggests a slip.
+Otherwise it is a hint, since models are often fetched after the code is. Nothing is reported when the code
+may create the file, or checks for it first.
+
+```onnx
+net (float[batch, 3] pixels) => (float[batch, 3] scores) { scores = Softmax (pixels) }
+```
+
+```python
+session = onnxruntime.InferenceSession("nets.onnx")  # warning: missing-model
+```
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from lsp_server.base.diagnostics import Fix, RulePage, Severity, TextEdit
+from lsp_server.base.text import Span
+from lsp_server.base.wording import closest, listed, quote
+from lsp_server.callers.python.events import Load, Trace
+from lsp_server.callers.rules.rule import Offence, Rule
+
+# These can make a file without naming it.
+_CREATES_FILES = re.compile(
+    r"(?i:download)\w*\(|urlretrieve|\bwget\b|\bcurl\b|export\w*\(|export onnx|onnx\.save|tf2onnx|optimum"
+    r"|extractall|unpack_archive|\bunzip\b|\btar +-?x|subprocess|os\.system|save_pretrained|%run|! *python"
+)
+
+
+def check(trace: Trace) -> Iterator[Offence]:
+    for load in trace.loads:
+        if not load.resolution.tried or load.kind == "mention":
+            continue
+        name = load.resolution.tried[0].name
+        if load.kind != "choice" and (not name.lower().endswith(".onnx") or _may_be_created(trace, name)):
+            continue
+        folders = {path.parent for path in load.resolution.tried}
+        nearby = (path for path in trace.host.model_paths() if path.parent in folders)
+        neighbours = sorted(path.name for path in nearby if path.suffix.lower() == ".onnx")
+        meant = neighbours[0] if len(neighbours) == 1 else closest(name, neighbours)
+        message = f"There is no model {quote(name)} at this path{_advice(meant, neighbours)}"
+        is_slip = load.kind == "choice" or (load.is_certain and neighbours and load.resolution.path is None)
+        severity = Severity.WARNING if is_slip else Severity.HINT
+        yield Offence(message, load.location, name, fixes=(_fix(load, name, meant),), severity=severity)
+
+
+def _advice(meant: str | None, neighbours: list[str]) -> str:
+    if meant:
+        return f". Did you mean {quote(meant)}?"
+    return f". The folder holds {listed([*map(quote, neighbours)])}" if neighbours else ""
+
+
+def _may_be_created(trace: Trace, name: str) -> bool:
+    content = trace.source.text.content
+    is_handled = any(posixpath.basename(text) == name for text in trace.handled)
+    return name in trace.written or is_handled or _CREATES_FILES.search(content) is not None
+
+
+def _fix(load: Load, name: str, meant: str | None) -> Fix | None:
+    text, span = load.location
+    at = text.content.rfind(name, *span) if span else -1
+    if at < 0 or meant is None or not re.fullmatch(r"[\w .+-]+", meant):
+        return None
+    return Fix(f"Change to {quote(meant)}", (TextEdit(Span(at, at + len(name)), meant),), safe=False)
+
+
+RULE = Rule(RulePage("missing-model", Severity.WARNING, __doc__), check)

@@ -1,0 +1,41 @@
+"""The code unpacks or indexes the results of `run` as if there were more or fewer.
+
+`run` returns one array for each output that is asked for, or for every output when none is named.
+
+```onnx
+net (float[batch, 3] pixels) => (float[batch, 3] scores) { scores = Softmax (pixels) }
+```
+
+```python
+session = onnxruntime.InferenceSession("net.onnx")
+scores, labels = session.run(None, {"pixels": np.ones((1, 3), np.float32)})  # error: wrong-output-count
+```
+"""
+
+from collections.abc import Iterator
+
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.base.wording import listed, plural, quote
+from lsp_server.callers.python.events import ResultUse, Trace
+from lsp_server.callers.rules.rule import Offence, Rule
+
+
+def check(trace: Trace) -> Iterator[Offence]:
+    for use in trace.of_kind(ResultUse):
+        if fault := _fault(use, len(use.outputs)):
+            names = listed([quote(output.name) for output in use.outputs])
+            message = f"The run returns {plural(len(use.outputs), 'output')} ({names}), but {fault}"
+            yield Offence(message, use.place.location, use.outputs[0].name, use)
+
+
+def _fault(use: ResultUse, count: int) -> str | None:
+    if use.kind == "unpack" and use.count != count:
+        return f"this unpacks {use.count}"
+    if use.kind == "unpack_with_rest" and use.count > count:
+        return f"this unpacks at least {use.count}"
+    if use.kind == "index" and not -count <= use.count < count:
+        return f"this takes the one at index {use.count}"
+    return None
+
+
+RULE = Rule(RulePage("wrong-output-count", Severity.ERROR, __doc__), check)

@@ -1,0 +1,66 @@
+"""Compares the attributes of two nodes, or the default attributes of two functions."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from onnx import AttributeProto, SparseTensorProto, TensorProto, defs
+
+from lsp_server.base.wording import printable, shorten
+from lsp_server.model.index import Model
+from lsp_server.model.protos import attribute_value, text_of
+from lsp_server.model.values.stored import StoredTensor
+from lsp_server.operations.diff.traits import plain_value
+from lsp_server.operations.diff.weights import tensor_difference
+
+_VALUE_CHARACTERS = 60
+
+
+class Attributes:
+    def __init__(
+        self, model: Model, protos: Iterable[AttributeProto], schema: defs.OpSchema | None = None
+    ) -> None:
+        self.model = model
+        self.given = {text_of(proto.name): proto for proto in protos}
+        self._schema = schema
+
+    def get(self, name: str) -> AttributeProto:
+        """An attribute that is left out has the operator's default, or else no type."""
+        if name in self.given:
+            return self.given[name]
+        formal = self._schema.attributes.get(name) if self._schema else None
+        return formal.default_value if formal else AttributeProto()
+
+    def tensors(self, name: str) -> list[StoredTensor]:
+        proto = self.get(name)
+        protos: list[TensorProto | SparseTensorProto] = [*proto.tensors, *proto.sparse_tensors]
+        protos += [getattr(proto, field) for field in ("t", "sparse_tensor") if proto.HasField(field)]
+        return [StoredTensor(self.model, each) for each in protos]
+
+
+def attribute_differences(old: Attributes, new: Attributes) -> Iterator[str]:
+    """The contents of subgraphs are not looked at."""
+    for name in {**old.given, **new.given}:
+        before, after = _text(old.get(name)), _text(new.get(name))
+        if before != after:
+            shown = (shorten(text, _VALUE_CHARACTERS) for text in (before, after))
+            yield printable(f"{name}: {' → '.join(shown)}")
+            continue
+        for tensors in zip(old.tensors(name), new.tensors(name), strict=False):
+            if difference := tensor_difference(*tensors):
+                yield f"{printable(name)}: {difference.detail}"
+
+
+def _text(proto: AttributeProto) -> str:
+    if proto.ref_attr_name:
+        return f"@{text_of(proto.ref_attr_name)}"
+    match proto.type:
+        case AttributeProto.UNDEFINED:
+            return "not set"
+        case AttributeProto.FLOAT:
+            return str(np.float32(proto.f))
+        case AttributeProto.FLOATS:
+            return f"[{', '.join(map(str, np.array(proto.floats, np.float32)))}]"
+        case AttributeProto.TYPE_PROTO | AttributeProto.TYPE_PROTOS:
+            return " ".join(str(attribute_value(proto)).split())
+    count = len(proto.tensors) + len(proto.sparse_tensors) + len(proto.graphs)
+    return plain_value(proto) or f"{count or 'a'} {AttributeProto.AttributeType.Name(proto.type).lower()}"

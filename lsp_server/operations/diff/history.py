@@ -1,0 +1,135 @@
+"""Gets an earlier version of a model out of git.
+
+Only plumbing commands that read objects are run. They start no hook, filter, pager or transport, whatever the
+repository's configuration says, so opening someone else's repository is safe.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import IO
+
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import open_regular, stamp_of
+from lsp_server.base.settings import Settings
+from lsp_server.base.wording import printable, quote
+from lsp_server.base.work import checkpoint
+from lsp_server.document.model_document import ModelDocument, open_document
+from lsp_server.model.saving.side_files import extents_in
+
+_BLOCK_BYTES = 1 << 20
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\r?\noid sha256:([0-9a-f]{64})\r?\nsize (\d+)\s*")
+_MOST_POINTER_BYTES = 1024
+
+
+def open_revision(
+    path: Path, revision: str, folder: Path, settings: Settings
+) -> tuple[ModelDocument, tuple[str, ...]]:
+    """Copies the model and its side files into an empty folder. Also says which side files git lacks."""
+    git = _Git(path.parent, revision)
+    git.copy(path.name, folder / path.name)
+    document = open_document(folder / path.name, settings)
+    try:
+        model = document.require_model()
+    except OnnxLspError as error:
+        raise OnnxLspError(f"At {quote(revision)}, {error}") from error
+    notes = []
+    for location in sorted({extent.location for extent in extents_in(model.proto) if extent.is_confined}):
+        try:
+            git.copy(location, folder / location)
+        except OnnxLspError as error:
+            notes.append(str(error))
+    return document, tuple(notes)
+
+
+class _Git:
+    def __init__(self, folder: Path, revision: str) -> None:
+        self._folder = folder
+        self._revision = revision
+        self._store = folder / self._ask(
+            f"{quote(str(folder))} is not in a git repository", "rev-parse", "--git-common-dir"
+        )
+        unknown = f"git knows no commit {quote(revision)} in this repository"
+        self._commit = self._ask(
+            unknown, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+        )
+
+    def copy(self, name: str, target: Path) -> None:
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            self._copy_blob(name, target)
+            pointer = (
+                _LFS_POINTER.fullmatch(target.read_bytes())
+                if target.stat().st_size < _MOST_POINTER_BYTES
+                else None
+            )
+            if pointer:
+                target.unlink()
+                self._copy_lfs_object(name, pointer[1].decode(), int(pointer[2]), target)
+        except (OSError, ValueError) as error:
+            raise OnnxLspError(f"Cannot copy {quote(name)} out of git: {error}") from error
+
+    def _copy_blob(self, name: str, target: Path) -> None:
+        missing = OnnxLspError(f"git has no file {quote(name)} at {quote(self._revision)}. Was it committed?")
+        if re.search("[\r\n\0]", name):
+            raise missing
+        with self._start("cat-file", "--batch", "--follow-symlinks") as process:
+            assert process.stdin and process.stdout
+            process.stdin.write(os.fsencode(f"{self._commit}:./{name}\n"))
+            process.stdin.close()
+            header = re.fullmatch(rb"[0-9a-f]+ blob (\d+)\n", process.stdout.readline())
+            if header is None:
+                raise missing
+            _write(process.stdout, int(header[1]), target)
+
+    def _copy_lfs_object(self, name: str, digest: str, size: int, target: Path) -> None:
+        storage = self._ask(
+            "git cannot read its configuration", "config", "--default", "lfs", "--get", "lfs.storage"
+        )
+        source = self._store / storage / "objects" / digest[:2] / digest[2:4] / digest
+        if (stamp := stamp_of(source)) is None or stamp.size != size:
+            raise OnnxLspError(
+                f"{quote(name)} at {quote(self._revision)} is in Git LFS and has not been downloaded. "
+                f"Run `git lfs fetch origin {self._commit}`"
+            )
+        with open_regular(source) as file:
+            _write(file, size, target)
+
+    def _ask(self, refusal: str, *arguments: str) -> str:
+        with self._start(*arguments) as process:
+            answer, complaint = process.communicate()
+        if process.returncode:
+            cause = os.fsdecode(complaint).partition("\n")[0].removeprefix("fatal: ")
+            is_news = cause and "not a git repository" not in cause
+            raise OnnxLspError(f"{refusal} ({printable(cause)})" if is_news else refusal)
+        return os.fsdecode(answer).rstrip("\r\n")
+
+    def _start(self, *arguments: str) -> subprocess.Popen[bytes]:
+        program = shutil.which("git")
+        # Windows also searches the current folder, which may be the user's workspace.
+        if program is None or not os.path.isabs(program):
+            raise OnnxLspError("Cannot find git on PATH")
+        # A git hook that runs us sets the first two for its own folder.
+        environment = {
+            name: text for name, text in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
+        }
+        # A partial clone would fetch missing objects. Older gits ignore the first switch and obey the second.
+        environment |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"}
+        command = [program, "-C", str(self._folder), "--no-pager", "-c", "core.fsmonitor=", *arguments]
+        try:
+            pipe = subprocess.PIPE
+            return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+        except (OSError, ValueError) as error:
+            raise OnnxLspError(f"Cannot run git: {error}") from error
+
+
+def _write(source: IO[bytes], size: int, target: Path) -> None:
+    with target.open("xb") as file:
+        while size:
+            checkpoint()
+            block = source.read(min(size, _BLOCK_BYTES))
+            if not block:
+                raise OSError("its content ends early")
+            size -= file.write(block)

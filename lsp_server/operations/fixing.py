@@ -1,0 +1,165 @@
+"""Applies quick fixes, and guards every rewrite against making a model worse."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from lsp_server.base.diagnostics import Severity, TextEdit, apply_edits
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.filtering import is_ignored
+from lsp_server.base.text import Text
+from lsp_server.base.wording import plural
+from lsp_server.base.work import checkpoint
+from lsp_server.document.model_document import ModelDocument, document_of_model, document_of_text
+from lsp_server.model.index import Model
+from lsp_server.model.sites import Finding
+from lsp_server.rewrite.editor import Editor
+from lsp_server.rewrite.fixes import FIXERS, Context, Repair
+from lsp_server.rewrite.fixes.text import is_same_in_text, text_edits
+from lsp_server.shapes import Inference, infer
+
+_ERRORS_SHOWN = 5
+# One rule's fix may leave work for an earlier rule. The limit stops two fixes that undo each other.
+_MOST_ROUNDS = 10
+
+
+class Edited(NamedTuple):
+    document: ModelDocument
+    """The result, checked but not saved."""
+    edits: tuple[TextEdit, ...] = ()
+    """For a model in the text syntax, what turns the user's text into that of `document`."""
+    fixed: int = 0
+    """How many findings `fix_rule` fixed."""
+
+
+@dataclass
+class Fixed:
+    document: ModelDocument
+    """The result, checked but not saved."""
+    applied: Counter[str] = field(default_factory=Counter)
+    """How many findings of each rule were fixed."""
+    refusals: dict[str, str] = field(default_factory=dict)
+    """Why the fixes of a rule were not applied."""
+    unsafe_left: int = 0
+
+
+def fix_all(document: ModelDocument, unsafe: bool) -> Fixed:
+    """Applies fixes, one rule at a time, until none is left."""
+    fixed = Fixed(document)
+    for _ in range(_MOST_ROUNDS):
+        before = fixed.document
+        for rule in [rule for rule in FIXERS if rule not in fixed.refusals]:
+            try:
+                edited = fix_rule(fixed.document, rule, unsafe)
+                fixed.document = edited.document
+                fixed.applied += Counter({rule: edited.fixed})
+            except OnnxLspError as error:
+                fixed.refusals[rule] = str(error)
+        if fixed.document is before:
+            break
+    left = plan_repairs(fixed.document, [] if unsafe else fixable_findings(fixed.document))
+    fixed.unsafe_left = sum(not repair.safe for repair in left.values())
+    return fixed
+
+
+def fixable_findings(document: ModelDocument) -> list[Finding]:
+    """Those whose rule has a fix, and which the user has not silenced."""
+    return [
+        finding
+        for finding in document.findings
+        if finding.rule in FIXERS
+        and not is_ignored(finding.rule, document.path, finding.subject, document.settings)
+    ]
+
+
+def plan_repairs(document: ModelDocument, findings: Iterable[Finding]) -> dict[Finding, Repair]:
+    """The repair of each of these fixable findings that has one."""
+    context = Context(document.require_model(), lambda: unpinned_inference(document))
+    repairs = {}
+    for finding in findings:
+        checkpoint()
+        if repair := FIXERS[finding.rule].plan(context, finding.site):
+            repairs[finding] = repair
+    return repairs
+
+
+def apply_repair(document: ModelDocument, rule: str, repair: Repair) -> Edited:
+    return adopt(document, _repaired(document, rule, [repair]))
+
+
+def fix_rule(document: ModelDocument, rule: str, unsafe: bool) -> Edited:
+    """Fixes all findings of one rule, and those that this reveals. Refuses a result with a new error."""
+    if not (repairs := _planned(document, rule, unsafe)):
+        return Edited(document)
+    model, count = _repaired(document, rule, repairs), len(repairs)
+    # A round that goes well mends at least one node for good. The bound stops a fix that does not settle.
+    for _ in range(model.node_count if FIXERS[rule].hides_others else 0):
+        current = document_of_model(model, document.settings)
+        if not (repairs := _planned(current, rule, unsafe)):
+            break
+        model, count = _repaired(current, rule, repairs), count + len(repairs)
+    return adopt(document, model)._replace(fixed=count)
+
+
+def adopt(document: ModelDocument, edited: Model) -> Edited:
+    """Checks an edit of the document's model, and carries it over to the user's text where there is one."""
+    if document.written is None:
+        return Edited(recheck(document, edited))
+    text, source_map = document.written
+    edits = text_edits(text, source_map, document.require_model(), edited)
+    new_text = Text(text.path, apply_edits(text.content, edits))
+    after = document_of_text(new_text, document.settings, document.stamp)
+    if after.model is None or after.unreadable or not is_same_in_text(after.model, edited):
+        raise OnnxLspError("Refused: the change cannot be made by small edits to this text")
+    _refuse_new_errors(document, after)
+    return Edited(after, edits)
+
+
+def recheck(document: ModelDocument, edited: Model) -> ModelDocument:
+    """The document of an edited model. Refuses one with a new error, even of a rule that is turned off."""
+    if edited is document.model:
+        return document
+    after = document_of_model(edited, document.settings)
+    _refuse_new_errors(document, after)
+    return after
+
+
+def unpinned_inference(document: ModelDocument) -> Inference:
+    """What holds at every size. Sizes that the settings pin must never be written into a model."""
+    return infer(document.require_model()) if document.settings.dims else document.inference
+
+
+def _planned(document: ModelDocument, rule: str, unsafe: bool) -> list[Repair]:
+    findings = [finding for finding in fixable_findings(document) if finding.rule == rule]
+    repairs = plan_repairs(document, findings).values() if findings else ()
+    return [repair for repair in repairs if repair.safe or unsafe]
+
+
+def _repaired(document: ModelDocument, rule: str, repairs: Sequence[Repair]) -> Model:
+    editor = Editor(document.require_model())
+    for repair in {repair.shared_by or repair: repair for repair in repairs}.values():
+        checkpoint()
+        repair.record(editor)
+    return editor.finish(prune=FIXERS[rule].prunes)
+
+
+def _refuse_new_errors(before: ModelDocument, after: ModelDocument) -> None:
+    errors = _errors(after)
+    old = _errors(before) if errors else []
+    # Edits rename nodes, so an error counts as new only when its rule has more of them than before.
+    grown = Counter(error.rule for error in errors) - Counter(error.rule for error in old)
+    if grown:
+        known = {(error.rule, error.message) for error in old}
+        new = [error for error in errors if error.rule in grown]
+        new = [error for error in new if (error.rule, error.message) not in known] or new
+        lines = [f"  {error.rule}: {error.message}" for error in new[:_ERRORS_SHOWN]]
+        raise OnnxLspError(
+            "\n".join([f"Refused: the result would have {plural(len(new), 'new error')}", *lines])
+        )
+
+
+def _errors(document: ModelDocument) -> list[Finding]:
+    if None in document.settings.rules.values():
+        document = document_of_model(document.require_model(), replace(document.settings, rules={}))
+    return [finding for finding in document.findings if finding.severity is Severity.ERROR]

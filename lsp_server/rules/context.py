@@ -1,0 +1,45 @@
+"""The model under check, and the views of it that several rules share."""
+
+from dataclasses import dataclass
+
+from lsp_server.base.caching import lazy
+from lsp_server.base.settings import Settings
+from lsp_server.model.graph import Node
+from lsp_server.model.index import Model
+from lsp_server.rules.calls import Call, group_calls, reached_from_main
+from lsp_server.rules.stored import Stored, find_stored
+from lsp_server.rules.undefined import Undefined, find_undefined
+from lsp_server.shapes import Inference
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    model: Model
+    inference: Inference
+    settings: Settings
+
+    @property
+    def targets_onnxruntime(self) -> bool:
+        return self.settings.target == "onnxruntime"
+
+    def nodes_of(self, *op_types: str) -> list[Node]:
+        """The nodes of these operators, of ONNX or of onnxruntime."""
+        calls = (call for call in self.calls if call.signature and call.node.op_type in op_types)
+        return [node for call in calls for node in call.nodes]
+
+    @lazy
+    def calls(self) -> list[Call]:
+        return group_calls(self.model)
+
+    @lazy
+    def called(self) -> frozenset[int]:
+        """`MAIN`, and the indices of the functions that can run."""
+        return frozenset(reached_from_main(self.calls))
+
+    @lazy
+    def stored(self) -> list[Stored]:
+        return find_stored(self.model, self.calls)
+
+    @lazy
+    def undefined(self) -> list[Undefined]:
+        return find_undefined(self.model)

@@ -1,0 +1,137 @@
+"""Finds the models and the Python sources of a folder."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import read_bytes
+from lsp_server.base.filtering import is_excluded
+from lsp_server.base.text import decode
+from lsp_server.base.work import checkpoint
+from lsp_server.model.reading import is_model_path
+from lsp_server.workspace.projects import Projects
+from lsp_server.workspace.source_files import is_source_path
+
+IGNORE_FILE = ".gitignore"
+SKIPPED_FOLDERS = frozenset(
+    {".git", ".hg", ".svn", ".venv", ".tox", ".nox", ".ipynb_checkpoints", "__pycache__"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache", "node_modules", "site-packages", "dist-packages"}
+)
+_ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+# Ignored folders are where models are kept, but also data sets with millions of files.
+_MOST_IGNORED_ENTRIES = 20_000
+
+
+@dataclass
+class Found:
+    models: list[Path] = field(default_factory=list)
+    sources: list[Path] = field(default_factory=list)
+    ignored_models: list[Path] = field(default_factory=list)
+    """Models that git ignores. They are offered as choices, and checked once a source names them."""
+
+
+class _IgnoreFile(NamedTuple):
+    folder: Path
+    verdict: Callable[[str], bool | None]
+    """Whether it ignores a relative path, or None when it does not say."""
+
+
+def discover(root: Path, projects: Projects, found: Found) -> None:
+    """Adds what lies in `root` to `found`. Links to folders are not followed, so loops cannot arise."""
+    ignored_folders: list[Path] = []
+    folders: list[tuple[Path, tuple[_IgnoreFile, ...]]] = [(root, ())]
+    while folders:
+        folder, ignore_files = folders.pop()
+        entries = _entries(folder)
+        names = {entry.name for entry in entries}
+        if folder != root and names & _ENVIRONMENT_MARKS:
+            continue
+        if IGNORE_FILE in names:
+            ignore_files += _read_ignore_file(folder)
+        for path, is_folder in _candidates(folder, entries, projects):
+            is_ignored = _is_ignored(path, is_folder, ignore_files)
+            if is_folder and is_ignored:
+                ignored_folders.append(path)
+            elif is_folder:
+                folders.append((path, ignore_files))
+            elif is_model_path(path):
+                (found.ignored_models if is_ignored else found.models).append(path)
+            elif not is_ignored:
+                found.sources.append(path)
+    found.ignored_models += _models_in(ignored_folders, projects)
+
+
+def _models_in(folders: list[Path], projects: Projects) -> list[Path]:
+    """Breadth first, so that one huge folder does not use up the others' share."""
+    models, seen = [], 0
+    for folder in folders:
+        entries = _entries(folder, _MOST_IGNORED_ENTRIES // 10)
+        if (seen := seen + len(entries)) > _MOST_IGNORED_ENTRIES:
+            break
+        if not any(entry.name in _ENVIRONMENT_MARKS for entry in entries):
+            for path, is_folder in _candidates(folder, entries, projects):
+                if is_folder:
+                    folders.append(path)
+                elif is_model_path(path):
+                    models.append(path)
+    return models
+
+
+def _entries(folder: Path, most: int | None = None) -> list[os.DirEntry[str]]:
+    entries = []
+    try:
+        with os.scandir(folder) as listing:
+            for entry in listing:
+                checkpoint()
+                entries.append(entry)
+                if len(entries) == most:
+                    break
+    except OSError:
+        pass
+    return entries
+
+
+def _candidates(folder: Path, entries: list[os.DirEntry[str]], projects: Projects) -> list[tuple[Path, bool]]:
+    candidates = []
+    for entry in entries:
+        checkpoint()
+        path, is_folder = folder / entry.name, entry.is_dir(follow_symlinks=False)
+        is_wanted = entry.name not in SKIPPED_FOLDERS if is_folder else _is_our_file(path)
+        if is_wanted and not is_excluded(path, projects.settings_in(folder), is_folder):
+            candidates.append((path, is_folder))
+    return candidates
+
+
+def _is_our_file(path: Path) -> bool:
+    # macOS keeps a file's attributes in "._name" on other systems' disks, and Emacs locks with ".#name".
+    return (is_model_path(path) or is_source_path(path)) and not path.name.startswith(("._", ".#"))
+
+
+def _read_ignore_file(folder: Path) -> tuple[_IgnoreFile, ...]:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        lines = decode(read_bytes(folder / IGNORE_FILE)).splitlines()
+    except OnnxLspError:
+        return ()
+
+    def is_valid(line: str) -> bool:
+        try:
+            GitIgnoreSpec.from_lines([line])
+        except (ValueError, re.error):
+            return False
+        return True
+
+    spec = GitIgnoreSpec.from_lines(filter(is_valid, lines))
+    return (_IgnoreFile(folder, lambda relative: spec.check_file(relative).include),)
+
+
+def _is_ignored(path: Path, is_folder: bool, ignore_files: tuple[_IgnoreFile, ...]) -> bool:
+    for folder, verdict in reversed(ignore_files):
+        if (is_ignored := verdict(path.relative_to(folder).as_posix() + "/" * is_folder)) is not None:
+            return is_ignored
+    return False

@@ -1,0 +1,45 @@
+"""Shows the workspace to the analysis of calling code, and notes what the result depends on."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lsp_server.base.files import Stamp, absolute, stamp_of
+from lsp_server.base.text import Text
+from lsp_server.document.model_document import ModelDocument
+
+
+@dataclass
+class RecordingHost:
+    """The analysis's `Host`. It remembers what was asked, so we know which changes call for another run."""
+
+    root: Path
+    find_source: Callable[[Path], Text | None]
+    find_model: Callable[[Path], ModelDocument | None]
+    list_models: Callable[[], Sequence[Path]]
+    files: dict[Path, Stamp | None] = field(default_factory=dict)
+    """Every path that was asked about, whether or not it exists."""
+    models: set[Path] = field(default_factory=set)
+    has_listed_models: bool = False
+
+    def source(self, path: Path) -> Text | None:
+        return self.find_source(self._note(path))
+
+    def is_file(self, path: Path) -> bool:
+        return os.path.isfile(self._note(path))
+
+    def model(self, path: Path) -> ModelDocument | None:
+        if not self.is_file(path):
+            return None
+        self.models.add(absolute(path))
+        return self.find_model(absolute(path))
+
+    def model_paths(self) -> Sequence[Path]:
+        self.has_listed_models = True
+        return self.list_models()
+
+    def _note(self, path: Path) -> Path:
+        if (path := absolute(path)) not in self.files:
+            self.files[path] = stamp_of(path)
+        return path

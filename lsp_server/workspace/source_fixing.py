@@ -1,0 +1,122 @@
+"""Applies the fixes of a Python file's or a notebook's diagnostics to the file on disk."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server.base.diagnostics import Diagnostic, Fix, TextEdit, apply_edits
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import FileChangedError, read_bytes
+from lsp_server.base.filtering import is_ignored
+from lsp_server.base.text import Span, Text, decode
+from lsp_server.document.model_document import open_document
+from lsp_server.model.saving import replace_text
+from lsp_server.workspace.discovery import Found, discover
+from lsp_server.workspace.host import RecordingHost
+from lsp_server.workspace.projects import Projects
+from lsp_server.workspace.snapshot import SourceDocument
+from lsp_server.workspace.source_files import join_cells, read_source
+from lsp_server.workspace.sources import SourceTexts, check_source
+
+# Fixes that overlap wait for the next round, as do those that another one brings to light.
+_MOST_ROUNDS = 10
+
+
+class FixedSource(NamedTuple):
+    document: SourceDocument
+    """The result, checked but not saved."""
+    applied: Counter[str]
+    unsafe_left: int
+
+
+def fix_source(document: SourceDocument, unsafe: bool) -> FixedSource:
+    applied: Counter[str] = Counter()
+    host = _host_for(document)
+    for _ in range(_MOST_ROUNDS):
+        edits: list[TextEdit] = []
+        for diagnostic in _fixable(document):
+            fix = _chosen_fix(diagnostic, unsafe)
+            if fix and not any(new.span.overlaps(old.span) for new in fix.edits for old in edits):
+                edits += fix.edits
+                applied[diagnostic.rule] += 1
+        if not edits:
+            break
+        document = check_source(_edited(document.text, edits), host, document.settings)
+    left = [
+        found for found in _fixable(document) if _chosen_fix(found, True) and not _chosen_fix(found, unsafe)
+    ]
+    return FixedSource(document, applied, len(left))
+
+
+def write_source(old: Text, new: Text) -> None:
+    """Refuses unless the file still says `old`."""
+    if not old.cells:
+        replace_text(old.path, old.content, new.content)
+        return
+    content = decode(read_bytes(old.path))
+    if read_source(old.path).content != old.content:
+        raise FileChangedError(old.path)
+    replace_text(old.path, content, _notebook_with(content, old, new))
+
+
+def _fixable(document: SourceDocument) -> list[Diagnostic]:
+    """The analysis's own diagnostics, since the document folds very many into one."""
+    path, settings = document.text.path, document.settings
+    return [
+        found
+        for found in document.analysis.diagnostics
+        if found.fixes
+        and found.location.path == path
+        and not is_ignored(found.rule, path, found.subject, settings)
+    ]
+
+
+def _chosen_fix(diagnostic: Diagnostic, unsafe: bool) -> Fix | None:
+    """The fixes of a diagnostic are alternatives, the likeliest first."""
+    safe = next((fix for fix in diagnostic.fixes if fix.safe), None)
+    return safe or (diagnostic.fixes[0] if unsafe else None)
+
+
+def _edited(text: Text, edits: Sequence[TextEdit]) -> Text:
+    if not text.cells:
+        return Text(text.path, apply_edits(text.content, tuple(edits)))
+    cells = []
+    for cell in text.cells:
+        start = cell.span.start
+        own = [
+            TextEdit(Span(s.start - start, s.end - start), new)
+            for s, new in edits
+            if cell.span.touches(s.start)
+        ]
+        cells.append((cell.number, apply_edits(text[cell.span], tuple(own)), cell.uri))
+    return join_cells(text.path, cells)
+
+
+def _notebook_with(content: str, old: Text, new: Text) -> str:
+    """The notebook's JSON with the new cells, in the layout that it has."""
+    notebook = json.loads(content)
+    plain = content.replace("\r\n", "\n").strip()
+    layouts = (
+        partial(json.dumps, indent=i, ensure_ascii=a) for i, a in product((1, 2, 4, None), (False, True))
+    )
+    if (dump := next((layout for layout in layouts if layout(notebook) == plain), None)) is None:
+        raise OnnxLspError("Writing this notebook would change the layout of its JSON. Fix it in the editor")
+    for before, after in zip(old.cells, new.cells, strict=True):
+        if (source := new[after.span]) != old[before.span]:
+            cell = notebook["cells"][after.number - 1]
+            cell["source"] = source if isinstance(cell["source"], str) else source.splitlines(keepends=True)
+    return dump(notebook).replace("\n", Text(old.path, content).newline) + content[len(content.rstrip()) :]
+
+
+def _host_for(document: SourceDocument) -> RecordingHost:
+    @cache
+    def list_models() -> list[Path]:
+        discover(document.root, Projects([document.root]), found := Found())
+        return sorted(found.models + found.ignored_models)
+
+    find_model = cache(partial(open_document, settings=document.settings))
+    return RecordingHost(document.root, SourceTexts().get, find_model, list_models)

@@ -1,0 +1,99 @@
+"""Runs the cases in `cases/`. A script must fail when it is run if, and only if, it gets an error."""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.settings import Settings
+from lsp_server.callers.python import budget, rule_pages
+from lsp_server.callers.python.interpreter import skipping
+from lsp_server.document.model_document import open_document
+from tests.callers.projects import MODELS, read_cases
+from tests.support.cases import assert_diagnostics
+
+CASES = {
+    f"{path.stem}: {title}": files
+    for path in sorted((Path(__file__).parent / "cases").glob("*.md"))
+    for title, files in read_cases(path)
+}
+PAIRS = dict(read_cases(Path(__file__).parent / "pairs.md"))
+
+
+def analyse_files(project, files):
+    """Analyses the last of a case's files."""
+    *others, (name, code) = files.items()
+    for other, content in others:
+        project.write_models_for(content)
+        project.write(other, MODELS.get(content.strip(), content))
+    return project.analyse(code, name)
+
+
+@pytest.mark.parametrize("title", CASES)
+def test_case(project, title):
+    *_, (name, code) = CASES[title].items()
+    text, analysis = analyse_files(project, CASES[title])
+    assert_diagnostics(text, analysis.diagnostics)
+    needed = re.findall(r"\b(?:import|from) (cv2|PIL|torch)\b", "\n".join(CASES[title].values()))
+    if "(not run)" not in title and all(map(find_spec, needed)):
+        error = project.run(name)
+        assert (error is not None) == ("# error:" in code), repr(error)
+        assert not isinstance(error, NameError | SyntaxError | ImportError)
+
+
+@pytest.mark.parametrize("title", CASES)
+def test_passing_over_calls_adds_no_error(project, title, monkeypatch):
+    """The interpreter starts out as it is at the end of a very long file."""
+
+    def errors():
+        _, analysis = analyse_files(project, CASES[title])
+        return {(d.rule, d.location.span) for d in analysis.diagnostics if d.severity is Severity.ERROR}
+
+    in_full = errors()
+    monkeypatch.setattr(budget, "_CAREFREE_STEPS", -1)
+    monkeypatch.setattr(budget, "_HOPEFUL_STEPS", -1)
+    monkeypatch.setattr(skipping, "_MOST_SHORT_CHARACTERS", 0)
+    assert errors() <= in_full
+
+
+def test_a_fault_is_found_after_much_unrelated_code(project):
+    body = "    for item in items:\n        total = total + item.size * 2 if item.kind else total - 1\n" * 10
+    helpers = "".join(f"def tally{at}(items, total):\n{body}tally{at}(sys.argv, 0)\n" for at in range(300))
+    _, analysis = project.analyse(f'{helpers}ort.InferenceSession("rows.onnx").run(None, {{}})')
+    assert [d.rule for d in analysis.diagnostics] == ["missing-input"]
+
+
+@pytest.mark.parametrize("is_wrong", [False, True], ids=["right", "wrong"])
+@pytest.mark.parametrize("title", PAIRS)
+def test_pair(project, title, is_wrong):
+    files = {
+        name: re.sub("⟦(.*?)¦(.*?)⟧", r"\2" if is_wrong else r"\1", code)
+        for name, code in PAIRS[title].items()
+    }
+    _, analysis = analyse_files(project, files)
+    assert {d.rule for d in analysis.diagnostics} == ({title.partition(": ")[2]} if is_wrong else set())
+    if all(map(find_spec, re.findall(r"\b(?:import|from) (cv2|PIL)\b", files["main.py"]))):
+        assert (project.run() is not None) == is_wrong
+
+
+@pytest.mark.parametrize("page", rule_pages(), ids=lambda page: page.name)
+def test_the_example_of_a_rule_fails_as_its_page_says(project, page):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page.text, re.DOTALL))
+    project.write("net.onnx", blocks["onnx"])
+    text, analysis = project.analyse(blocks["python"])
+    assert [(d.rule, d.severity) for d in analysis.diagnostics] == [(page.name, page.severity)]
+    assert_diagnostics(text, analysis.diagnostics)
+    assert project.run() is not None
+
+
+def test_a_dim_that_the_settings_pin_proves_nothing_about_a_result(project):
+    path = project.write("text.onnx", MODELS["text.onnx"])
+    project.documents[path] = open_document(path, Settings(dims={"seq": 7}))
+    _, analysis = project.analyse("""
+        (hidden,) = ort.InferenceSession("text.onnx").run(None, {"ids": [[1, 2, 3]], "mask": [[1, 1, 1]]})
+        ort.InferenceSession("rows.onnx").run(None, {"x": hidden})
+    """)
+    assert analysis.diagnostics == ()
+    assert project.run() is None
