@@ -66,7 +66,7 @@ class Token(NamedTuple):
     modifiers: tuple[str, ...] = ()
 
 
-class Signature(NamedTuple):
+class SignatureHelp(NamedTuple):
     label: str
     parameters: tuple[tuple[Span, str], ...]
     """Each parameter's place in `label`, and its documentation as Markdown."""

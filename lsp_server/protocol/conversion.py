@@ -80,7 +80,7 @@ def completion(places: Places, text: Text, item: records.Completion, rank: int) 
     )
 
 
-def signature_help(signature: records.Signature) -> types.SignatureHelp:
+def signature_help(signature: records.SignatureHelp) -> types.SignatureHelp:
     def units(offset: int) -> int:
         return Text(Path(), signature.label).position(offset, "utf-16")[1]
 

@@ -9,7 +9,7 @@ from lsprotocol import types
 from lsp_server.base.errors import UsageError
 from lsp_server.draw import DrawOptions, options_from
 from lsp_server.ide import preview
-from lsp_server.ide.preview import Preview, Target
+from lsp_server.ide.preview import Preview, Selectable
 from lsp_server.ide.records import Command
 from lsp_server.operations.saving import check_target, save
 from lsp_server.protocol import conversion
@@ -100,7 +100,7 @@ def _register_cursor(server: Server, ask: _Asker) -> None:
 
     @server.editor_command("onnx-lsp.graph.locate")
     async def locate(uri: str, given: object) -> types.Range | None:
-        target = Target.parse(str(given))
+        target = Selectable.parse(str(given))
 
         def find(shown: Preview) -> types.Range | None:
             span = preview.span_of(shown, target)
@@ -119,8 +119,8 @@ def _options(given: object) -> DrawOptions:
     return options_from(_table(given))
 
 
-def _target(given: object) -> Target | None:
-    return None if given is None else Target.parse(str(given))
+def _target(given: object) -> Selectable | None:
+    return None if given is None else Selectable.parse(str(given))
 
 
 def _plain(record: object) -> object:

@@ -16,7 +16,7 @@ from lsp_server.ide.preview.focus import focus_choices
 from lsp_server.ide.preview.links import link_to
 from lsp_server.ide.preview.records import Choice, Details, Fault, LinkList
 from lsp_server.ide.preview.session import Preview
-from lsp_server.ide.preview.targets import Target, subject_of, target_of_site
+from lsp_server.ide.preview.targets import Selectable, subject_of, target_of_site
 from lsp_server.ide.preview.views import still_valid
 from lsp_server.ide.repair import fixes_for
 from lsp_server.model.graph import Graph, Node, Value
@@ -29,7 +29,9 @@ _MOST_LINKS = 40
 _MOST_OPERATORS = 15
 
 
-def details_of(snapshot: Snapshot, preview: Preview, options: DrawOptions, target: Target | None) -> Details:
+def details_of(
+    snapshot: Snapshot, preview: Preview, options: DrawOptions, target: Selectable | None
+) -> Details:
     """Without a target, or for one that is gone, the details are those of the graph in view."""
     drawer = preview.drawer
     options, _ = still_valid(drawer, options)

@@ -7,7 +7,7 @@ from lsp_server.draw.graph_names import graph_title
 from lsp_server.draw.groups import Group
 from lsp_server.draw.phrases import type_phrase
 from lsp_server.ide.preview.records import Link
-from lsp_server.ide.preview.targets import Target, target_of
+from lsp_server.ide.preview.targets import Selectable, target_of
 from lsp_server.model.graph import Graph, Node, Value
 
 _LONGEST_LABEL = 120
@@ -24,9 +24,9 @@ def link_to(drawer: Drawer, subject: Graph | Node | Value) -> Link:
 
 
 def link_to_group(graph_name: str, group: Group) -> Link:
-    return _link(group.name, Target(graph_name, "group", group.name), group_size(group))
+    return _link(group.name, Selectable(graph_name, "group", group.name), group_size(group))
 
 
-def _link(label: str, target: Target, detail: str) -> Link:
+def _link(label: str, target: Selectable, detail: str) -> Link:
     label, detail = (printable(shorten(text, _LONGEST_LABEL)) for text in (label, detail))
     return Link(label, str(target), detail, target.kind)

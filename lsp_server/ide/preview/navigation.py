@@ -7,7 +7,7 @@ from lsp_server.draw.drawer import Structure
 from lsp_server.draw.flow import Role, Unit
 from lsp_server.draw.folding import wraps_stored
 from lsp_server.draw.groups import Group, Item
-from lsp_server.ide.preview.targets import Target, graph_of, subject_of
+from lsp_server.ide.preview.targets import Selectable, graph_of, subject_of
 from lsp_server.model.graph import Node, Value
 
 _MOST_REMEMBERED = 400
@@ -33,7 +33,7 @@ def with_closed(options: DrawOptions, groups: list[Group]) -> DrawOptions:
     return replace(options, close=closed, open=tuple(name for name in options.open if name not in names))
 
 
-def revealing(drawer: Drawer, options: DrawOptions, target: Target, unhide: bool) -> DrawOptions:
+def revealing(drawer: Drawer, options: DrawOptions, target: Selectable, unhide: bool) -> DrawOptions:
     """Options under which the target is in view. With `unhide`, even shape arithmetic gets its own card."""
     if graph_of(drawer, target) is None:
         return options
@@ -51,7 +51,7 @@ def revealing(drawer: Drawer, options: DrawOptions, target: Target, unhide: bool
     return with_open(options, structure.tree.ancestors(item)) if item else options
 
 
-def item_of(drawer: Drawer, structure: Structure, target: Target) -> Item | None:
+def item_of(drawer: Drawer, structure: Structure, target: Selectable) -> Item | None:
     """The card or group that draws a target, or that stands for it."""
     flow = structure.flow
     if target.kind == "group":

@@ -14,7 +14,7 @@ class Link:
     target: str
     detail: str = ""
     kind: str = ""
-    """A `Target`'s kind, from which the panel picks an icon."""
+    """A `Selectable`'s kind, from which the panel picks an icon."""
 
 
 @dataclass(frozen=True)

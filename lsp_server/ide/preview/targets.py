@@ -1,4 +1,4 @@
-"""A target is a string for something that can be selected. It is made of names, so it outlives edits."""
+"""What the panel can select. Its string, the target, is made of names, so it outlives edits."""
 
 import json
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ from lsp_server.model.sites import Part, Site
 Kind = Literal["graph", "group", "node", "tensor", "output"]
 
 
-class Target(NamedTuple):
+class Selectable(NamedTuple):
     graph: str
     kind: Kind
     name: str = ""
@@ -25,42 +25,42 @@ class Target(NamedTuple):
         return json.dumps(self)
 
     @staticmethod
-    def parse(text: str) -> "Target":
+    def parse(text: str) -> "Selectable":
         try:
             graph, kind, name = json.loads(text)
-            return Target(str(graph), kind, str(name))
+            return Selectable(str(graph), kind, str(name))
         except (ValueError, TypeError) as error:
             raise UsageError("That is not a target that the server gave out") from error
 
 
-def target_of(drawer: Drawer, subject: Graph | Node | Value) -> Target:
+def target_of(drawer: Drawer, subject: Graph | Node | Value) -> Selectable:
     if isinstance(subject, Graph):
-        return Target(drawer.graph_names[subject], "graph")
+        return Selectable(drawer.graph_names[subject], "graph")
     if isinstance(subject, Value):
-        return Target(drawer.graph_names[subject.graph], "tensor", subject.name)
+        return Selectable(drawer.graph_names[subject.graph], "tensor", subject.name)
     # Nodes may have no name or share one. The name of an output is unique in any sound graph.
     own = (value.name for value in subject.outputs if value and subject.graph.values[value.name] is value)
-    return Target(drawer.graph_names[subject.graph], "node", next(own, f"#{subject.index}"))
+    return Selectable(drawer.graph_names[subject.graph], "node", next(own, f"#{subject.index}"))
 
 
-def target_of_item(drawer: Drawer, graph: Graph, item: Item) -> Target:
+def target_of_item(drawer: Drawer, graph: Graph, item: Item) -> Selectable:
     name = drawer.graph_names[graph]
     if isinstance(item, Group):
-        return Target(name, "group", item.name)
+        return Selectable(name, "group", item.name)
     if item.node:
         return target_of(drawer, item.node)
-    return Target(name, "output" if item.role == Role.OUTPUT else "tensor", item.name)
+    return Selectable(name, "output" if item.role == Role.OUTPUT else "tensor", item.name)
 
 
-def target_of_site(drawer: Drawer, site: Site) -> Target | None:
+def target_of_site(drawer: Drawer, site: Site) -> Selectable | None:
     graph = drawer.model.graphs[site.graph]
     if site.part is Part.OUTPUT:
-        return Target(drawer.graph_names[graph], "output", graph.output_names[site.index])
+        return Selectable(drawer.graph_names[graph], "output", graph.output_names[site.index])
     subject = subject_at(drawer.model, site)
     return target_of(drawer, subject) if subject else None
 
 
-def subject_of(drawer: Drawer, target: Target) -> Node | Value | None:
+def subject_of(drawer: Drawer, target: Selectable) -> Node | Value | None:
     """None for a graph or a group, and for what this version of the model no longer has."""
     graph = graph_of(drawer, target)
     if graph is None or target.kind in ("graph", "group"):
@@ -73,18 +73,18 @@ def subject_of(drawer: Drawer, target: Target) -> Node | Value | None:
     return graph.nodes[int(index)] if index.isdecimal() and int(index) < len(graph.nodes) else None
 
 
-def graph_of(drawer: Drawer, target: Target) -> Graph | None:
+def graph_of(drawer: Drawer, target: Selectable) -> Graph | None:
     return next((graph for graph, name in drawer.graph_names.items() if name == target.graph), None)
 
 
-def target_at(preview: Preview, offset: int) -> Target | None:
+def target_at(preview: Preview, offset: int) -> Selectable | None:
     """What a cursor in the model's text is on: anywhere in a node's text means that node."""
     source_map = preview.document.listing.source_map
     site = source_map.site_at(offset) or source_map.node_at(offset)
     return target_of_site(preview.drawer, site) if site else None
 
 
-def span_of(preview: Preview, target: Target) -> Span | None:
+def span_of(preview: Preview, target: Selectable) -> Span | None:
     subject, graph = subject_of(preview.drawer, target), graph_of(preview.drawer, target)
     if graph and target.kind == "output" and target.name in graph.output_names:
         return preview.document.locate(

@@ -15,17 +15,17 @@ from lsp_server.ide.preview.focus import describe_focus
 from lsp_server.ide.preview.links import link_to
 from lsp_server.ide.preview.records import GraphView, Link, Part
 from lsp_server.ide.preview.session import Preview
-from lsp_server.ide.preview.targets import Target, subject_of, target_of, target_of_item
+from lsp_server.ide.preview.targets import Selectable, subject_of, target_of, target_of_item
 from lsp_server.model.graph import Graph
 
 
 @dataclass(frozen=True)
 class ViewRequest:
     options: DrawOptions
-    selected: Target | None = None
-    open: Target | None = None
-    close: Target | None = None
-    reveal: Target | None = None
+    selected: Selectable | None = None
+    open: Selectable | None = None
+    close: Selectable | None = None
+    reveal: Selectable | None = None
     """Opens the way to it."""
     unhide: bool = False
     """Whether to switch shape arithmetic on, if what is revealed is a part of it."""
@@ -104,7 +104,7 @@ def _entrances(drawer: Drawer, unit: Unit) -> list[Link]:
     return [replace(link_to(drawer, graph), label=graph.attribute_name or "function") for graph in graphs]
 
 
-def _marked(drawer: Drawer, drawing: Drawing, target: Target) -> list[str]:
+def _marked(drawer: Drawer, drawing: Drawing, target: Selectable) -> list[str]:
     item = navigation.item_of(drawer, drawing.structure, target)
     if item is None:
         return []

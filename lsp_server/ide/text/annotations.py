@@ -7,7 +7,7 @@ from lsp_server.base.wording import printable, shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import Listing, ModelDocument
 from lsp_server.ide.records import Command, InlayHint, Lens, Token
-from lsp_server.ide.text.targets import TYPED_PARTS, dims_in, parameters_of, reference_in
+from lsp_server.ide.text.referents import TYPED_PARTS, dims_in, parameters_of, reference_in
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.schemas import schema_of

@@ -13,8 +13,8 @@ from lsp_server.ide.records import Completion, Kind
 from lsp_server.ide.text.hovers import DTYPE_ATTRIBUTES
 from lsp_server.ide.text.manual import signature_block
 from lsp_server.ide.text.operators import describe_function, operators_in
+from lsp_server.ide.text.referents import dims_in
 from lsp_server.ide.text.symbols import value_kind
-from lsp_server.ide.text.targets import dims_in
 from lsp_server.ide.text.typing_context import Typing, typing_at
 from lsp_server.model.graph import Graph, Value
 from lsp_server.model.sites import MAIN, Part

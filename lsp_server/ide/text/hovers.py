@@ -11,7 +11,7 @@ from lsp_server.ide.cards import model_card, node_card, parts, tensor_card
 from lsp_server.ide.records import Hover
 from lsp_server.ide.text.manual import LANGUAGE, entry_text, manual_page
 from lsp_server.ide.text.operators import describe_function, operator_of
-from lsp_server.ide.text.targets import Target, target_at
+from lsp_server.ide.text.referents import Referent, referent_at
 from lsp_server.ide.text.traces import frames_of
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node
@@ -25,32 +25,32 @@ _RULE = "\n\n---\n\n"
 
 
 def hover(snapshot: Snapshot, document: ModelDocument, offset: int) -> Hover | None:
-    if (target := target_at(document, offset)) is None:
+    if (referent := referent_at(document, offset)) is None:
         return None
-    match target.kind:
+    match referent.kind:
         case "tensor":
-            sections = _tensor(snapshot, document, target)
+            sections = _tensor(snapshot, document, referent)
         case "operator":
-            operator = operator_of(target.model, target.node)
-            sections = [_node(document, target.node), manual_page(operator) if operator else ""]
+            operator = operator_of(referent.model, referent.node)
+            sections = [_node(document, referent.node), manual_page(operator) if operator else ""]
         case "label":
-            sections = [_node(document, target.node)]
+            sections = [_node(document, referent.node)]
         case "attribute":
-            sections = [_attribute(target)]
+            sections = [_attribute(referent)]
         case "parameter":
-            sections = [_parameter(target)]
+            sections = [_parameter(referent)]
         case "dim":
-            sections = [_dim(document, target.name)]
+            sections = [_dim(document, referent.name)]
         case "graph" | "header":
-            sections = [_graph(document, target)]
-    return Hover(text, target.span) if (text := _RULE.join(filter(None, sections))) else None
+            sections = [_graph(document, referent)]
+    return Hover(text, referent.span) if (text := _RULE.join(filter(None, sections))) else None
 
 
-def _tensor(snapshot: Snapshot, document: ModelDocument, target: Target) -> list[str]:
-    value = target.model.value_at(target.site)
+def _tensor(snapshot: Snapshot, document: ModelDocument, referent: Referent) -> list[str]:
+    value = referent.model.value_at(referent.site)
     sections = [tensor_card(snapshot, document, value) if value else ""]
-    if target.site.part is Part.NODE_INPUT and (operator := operator_of(target.model, target.node)):
-        index = operator.input_index(target.site.slot)
+    if referent.site.part is Part.NODE_INPUT and (operator := operator_of(referent.model, referent.node)):
+        index = operator.input_index(referent.site.slot)
         if index is not None:
             sections.append(f"{parts.prose(operator.name)} input {entry_text(operator.inputs[index])}")
     return sections
@@ -67,12 +67,12 @@ def _node(document: ModelDocument, node: Node) -> str:
     )
 
 
-def _attribute(target: Target) -> str:
-    operator = operator_of(target.model, target.node)
-    if operator is None or (described := operator.attributes.get(target.name)) is None:
+def _attribute(referent: Referent) -> str:
+    operator = operator_of(referent.model, referent.node)
+    if operator is None or (described := operator.attributes.get(referent.name)) is None:
         return ""
-    given = target.node.proto.attribute[target.site.slot]
-    names_dtype = target.name in DTYPE_ATTRIBUTES and given.type == AttributeProto.INT
+    given = referent.node.proto.attribute[referent.site.slot]
+    names_dtype = referent.name in DTYPE_ATTRIBUTES and given.type == AttributeProto.INT
     dtype = dtype_name(given.i) if names_dtype else None
     need = "Required" if described.is_required else "Optional"
     return parts.card(
@@ -82,11 +82,13 @@ def _attribute(target: Target) -> str:
     )
 
 
-def _parameter(target: Target) -> str:
+def _parameter(referent: Referent) -> str:
     described = (
-        describe_function(target.graph).attributes.get(target.name) if target.graph.is_function else None
+        describe_function(referent.graph).attributes.get(referent.name)
+        if referent.graph.is_function
+        else None
     )
-    return f"Attribute {entry_text(described)} of {parts.name(target.graph.name)}" if described else ""
+    return f"Attribute {entry_text(described)} of {parts.name(referent.graph.name)}" if described else ""
 
 
 def _dim(document: ModelDocument, name: str) -> str:
@@ -99,8 +101,8 @@ def _dim(document: ModelDocument, name: str) -> str:
     return parts.card(f"**Named dim** {parts.name(name)}", parts.facts(facts))
 
 
-def _graph(document: ModelDocument, target: Target) -> str:
-    graph = target.graph
+def _graph(document: ModelDocument, referent: Referent) -> str:
+    graph = referent.graph
     if graph.path == (MAIN,):
         return model_card(document)
     if graph.owner is None:

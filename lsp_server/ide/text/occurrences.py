@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lsp_server.base.text import Span
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import Listing
-from lsp_server.ide.text.targets import TYPED_PARTS, Target, dims_in, parameters_of, reference_in
+from lsp_server.ide.text.referents import TYPED_PARTS, Referent, dims_in, parameters_of, reference_in
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
@@ -24,39 +24,39 @@ class Occurrence(NamedTuple):
     """Whether it is a dim inside an expression, such as "past + seq"."""
 
 
-def occurrences(listing: Listing, target: Target) -> list[Occurrence]:
+def occurrences(listing: Listing, referent: Referent) -> list[Occurrence]:
     """In the order of the text."""
     by_span: dict[Span, Occurrence] = {}
-    for found in _find(listing, target):
+    for found in _find(listing, referent):
         checkpoint()
         by_span.setdefault(found.span, found)
     return sorted(by_span.values())
 
 
-def function_of(target: Target) -> Graph | None:
-    """The local function that the target declares, calls, or names an attribute of."""
-    if target.kind in ("operator", "attribute"):
-        return target.model.functions.get(target.node.function_key)
-    return target.graph if target.kind in ("graph", "parameter") and target.graph.is_function else None
+def function_of(referent: Referent) -> Graph | None:
+    """The local function that the referent declares, calls, or names an attribute of."""
+    if referent.kind in ("operator", "attribute"):
+        return referent.model.functions.get(referent.node.function_key)
+    return referent.graph if referent.kind in ("graph", "parameter") and referent.graph.is_function else None
 
 
-def _find(listing: Listing, target: Target) -> Iterator[Occurrence]:
-    model, function = target.model, function_of(target)
-    if function and target.kind in ("attribute", "parameter"):
-        yield from _of_parameter(listing, model, function, target.name)
+def _find(listing: Listing, referent: Referent) -> Iterator[Occurrence]:
+    model, function = referent.model, function_of(referent)
+    if function and referent.kind in ("attribute", "parameter"):
+        yield from _of_parameter(listing, model, function, referent.name)
     elif function:
         yield Occurrence(listing.source_map.span_of(function.site), is_definition=True)
         yield from (Occurrence(_operator_name(listing, node)) for node in _callers(model, function))
-    elif target.kind == "operator":
-        alike = (node for node in model.nodes() if node.function_key == target.node.function_key)
+    elif referent.kind == "operator":
+        alike = (node for node in model.nodes() if node.function_key == referent.node.function_key)
         yield from (Occurrence(listing.source_map.span_of(node.site)) for node in alike)
-    elif target.kind == "dim":
-        yield from _of_dim(listing, model, target.name)
-    elif target.kind == "tensor" and (value := model.value_at(target.site)):
+    elif referent.kind == "dim":
+        yield from _of_dim(listing, model, referent.name)
+    elif referent.kind == "tensor" and (value := model.value_at(referent.site)):
         for site in _sites_of(value):
             yield Occurrence(listing.source_map.span_of(site), site == value.site or site.part is Part.INPUT)
-    elif target.kind in ("label", "graph"):
-        yield Occurrence(target.span, is_definition=True)
+    elif referent.kind in ("label", "graph"):
+        yield Occurrence(referent.span, is_definition=True)
 
 
 def _sites_of(value: Value) -> Iterator[Site]:

@@ -7,7 +7,7 @@ from lsp_server.base.wording import quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.text.occurrences import function_of, named_dims, occurrences
 from lsp_server.ide.text.operators import describe_function, find_operator
-from lsp_server.ide.text.targets import Target, target_at
+from lsp_server.ide.text.referents import Referent, referent_at
 from lsp_server.syntax import print_name
 from lsp_server.syntax.lexer import STRING, Lexer, unquote
 from lsp_server.syntax.spelling import is_identifier, subgraph_name
@@ -15,9 +15,9 @@ from lsp_server.syntax.spelling import is_identifier, subgraph_name
 
 def prepare_rename(document: ModelDocument, offset: int) -> Span | None:
     """The name under the cursor. Its quotes are left out, since `rename` adds them where they are needed."""
-    if document.written is None or (target := _renamable_at(document, offset)) is None:
+    if document.written is None or (referent := _renamable_at(document, offset)) is None:
         return None
-    spans = (entry.span for entry in occurrences(document.listing, target) if entry.span.touches(offset))
+    spans = (entry.span for entry in occurrences(document.listing, referent) if entry.span.touches(offset))
     if (span := next(spans, None)) is None:
         return None
     word = document.listing.text[span]
@@ -29,34 +29,34 @@ def rename(document: ModelDocument, offset: int, new_name: str) -> list[TextEdit
         raise OnnxLspError("The text view of a binary model is read-only. Convert it to text to edit it")
     if document.unreadable:
         raise OnnxLspError("Mend the syntax errors first: the text around them may hold the name too")
-    if (target := _renamable_at(document, offset)) is None:
+    if (referent := _renamable_at(document, offset)) is None:
         raise OnnxLspError(
             "Only tensors, nodes, named dims, graphs, functions and their attributes can be renamed"
         )
     if not (name := _unquoted(new_name)):
         raise OnnxLspError("The new name is empty")
-    found = occurrences(document.listing, target)
+    found = occurrences(document.listing, referent)
     old_names = {_unquoted(document.listing.text[entry.span]) for entry in found}
     if name in old_names:
         return []
-    if taken_by := _conflict(document, target, name):
+    if taken_by := _conflict(document, referent, name):
         raise OnnxLspError(f"{quote(name)} is already the name of {taken_by}")
     if not is_identifier(name) and any(entry.is_in_string for entry in found):
         raise OnnxLspError(f"This dim is used in expressions, where {quote(name)} would not be one name")
-    if target.kind == "graph" and target.graph.owner and subgraph_name(name) != name:
+    if referent.kind == "graph" and referent.graph.owner and subgraph_name(name) != name:
         raise OnnxLspError(f"The text syntax does not allow {quote(name)} as the name of a subgraph")
     # A dim may be called `seq` without quotes, which a tensor may not.
-    word = name if target.kind == "dim" and is_identifier(name) else print_name(name, exact=True)
+    word = name if referent.kind == "dim" and is_identifier(name) else print_name(name, exact=True)
     return [TextEdit(entry.span, word) for entry in found]
 
 
-def _renamable_at(document: ModelDocument, offset: int) -> Target | None:
-    target = target_at(document, offset)
-    if target is None or target.kind == "header":
+def _renamable_at(document: ModelDocument, offset: int) -> Referent | None:
+    referent = referent_at(document, offset)
+    if referent is None or referent.kind == "header":
         return None
-    if target.kind == "tensor":
-        return target if target.model.value_at(target.site) else None
-    return target if target.kind not in ("operator", "attribute") or function_of(target) else None
+    if referent.kind == "tensor":
+        return referent if referent.model.value_at(referent.site) else None
+    return referent if referent.kind not in ("operator", "attribute") or function_of(referent) else None
 
 
 def _unquoted(word: str) -> str:
@@ -65,19 +65,19 @@ def _unquoted(word: str) -> str:
     return unquote(word) if first.kind == STRING and first.token == word else word
 
 
-def _conflict(document: ModelDocument, target: Target, name: str) -> str | None:
+def _conflict(document: ModelDocument, referent: Referent, name: str) -> str | None:
     """What else has that name, where the two could be confused."""
-    model, function = target.model, function_of(target)
-    if target.kind == "tensor" and (value := model.value_at(target.site)):
+    model, function = referent.model, function_of(referent)
+    if referent.kind == "tensor" and (value := model.value_at(referent.site)):
         is_taken = any(graph.lookup(name) for graph in value.graph.walk())
         return "another tensor" if is_taken else None
-    if target.kind == "label":
-        return "another node" if any(node.name == name for node in target.graph.nodes) else None
-    if target.kind == "dim":
+    if referent.kind == "label":
+        return "another node" if any(node.name == name for node in referent.graph.nodes) else None
+    if referent.kind == "dim":
         return "another dim" if any(dim.name == name for dim in named_dims(document.listing, model)) else None
     if function is None:
         return None
-    if target.kind in ("attribute", "parameter"):
+    if referent.kind in ("attribute", "parameter"):
         return "another attribute" if name in describe_function(function).attributes else None
     keys = [key for key, body in model.functions.items() if body is function]
     is_taken = any(find_operator(model, function, domain, name, overload) for domain, _, overload in keys)

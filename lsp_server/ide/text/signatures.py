@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.ide.records import Signature
+from lsp_server.ide.records import SignatureHelp
 from lsp_server.ide.text.operators import Attribute, Operand, Operator
 from lsp_server.ide.text.typing_context import typing_at
 from lsp_server.syntax.spelling import print_operator
 
 
-def signature_help(document: ModelDocument, offset: int) -> Signature | None:
+def signature_help(document: ModelDocument, offset: int) -> SignatureHelp | None:
     typing = typing_at(document, offset)
     if typing is None or typing.region != "body" or (operator := typing.operator) is None:
         return None
@@ -32,7 +32,7 @@ def _signature(
     entries: Sequence[Operand | Attribute],
     active: int | None,
     tail: str = "",
-) -> Signature:
+) -> SignatureHelp:
     label = f"{print_operator(operator.domain, operator.name)} {brackets[0]}"
     parameters: list[tuple[Span, str]] = []
     for entry in entries:
@@ -40,4 +40,4 @@ def _signature(
         text = printable(str(entry))
         parameters.append((Span(len(label), len(label) + len(text)), entry.documentation))
         label += text
-    return Signature(label + brackets[1] + tail, tuple(parameters), active, operator.summary)
+    return SignatureHelp(label + brackets[1] + tail, tuple(parameters), active, operator.summary)

@@ -4,7 +4,7 @@ import pytest
 
 from lsp_server.draw import DrawOptions
 from lsp_server.ide import preview
-from lsp_server.ide.preview import Target, ViewRequest
+from lsp_server.ide.preview import Selectable, ViewRequest
 from lsp_server.workspace.snapshot import Snapshot
 from tests.support.drawings import chain, document_of_nodes
 from tests.support.models import document_of
@@ -29,7 +29,7 @@ def preview_of(model):
 
 
 def first_hit(shown, query):
-    return Target.parse(preview.search(shown.drawer, DrawOptions(), query).links[0].target)
+    return Selectable.parse(preview.search(shown.drawer, DrawOptions(), query).links[0].target)
 
 
 def go_to(shown, query, **options):

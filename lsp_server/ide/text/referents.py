@@ -14,8 +14,8 @@ from lsp_server.syntax.lexer import Lexeme, lexemes
 from lsp_server.syntax.source_map import Row
 
 TYPED_PARTS = (Part.INPUT, Part.OUTPUT, Part.VALUE_INFO)
-TargetKind = Literal["tensor", "operator", "attribute", "graph", "header", "label", "dim", "parameter"]
-_KINDS: dict[Part, TargetKind] = {
+ReferentKind = Literal["tensor", "operator", "attribute", "graph", "header", "label", "dim", "parameter"]
+_KINDS: dict[Part, ReferentKind] = {
     Part.NODE: "operator",
     Part.ATTRIBUTE: "attribute",
     Part.GRAPH: "graph",
@@ -24,10 +24,10 @@ _KINDS: dict[Part, TargetKind] = {
 }
 
 
-class Target(NamedTuple):
+class Referent(NamedTuple):
     """A "label" is the name of a node. A "parameter" is an attribute of a function, inside that function."""
 
-    kind: TargetKind
+    kind: ReferentKind
     model: Model
     site: Site
     span: Span
@@ -43,18 +43,18 @@ class Target(NamedTuple):
         return self.graph.nodes[self.site.index]
 
 
-def target_at(document: ModelDocument, offset: int) -> Target | None:
+def referent_at(document: ModelDocument, offset: int) -> Referent | None:
     model, listing = document.model, document.listing
     if model is None or listing.source_map.graph_at(offset) not in model.graphs:
         return None
     if site := listing.source_map.site_at(offset):
-        target = Target(_KINDS.get(site.part, "tensor"), model, site, listing.source_map.span_of(site))
-        if target.kind == "attribute":
-            return target._replace(name=text_of(target.node.proto.attribute[site.slot].name))
-        return target
+        referent = Referent(_KINDS.get(site.part, "tensor"), model, site, listing.source_map.span_of(site))
+        if referent.kind == "attribute":
+            return referent._replace(name=text_of(referent.node.proto.attribute[site.slot].name))
+        return referent
     for kind, site, word in _words_near(listing, offset):
         if word and word.span.touches(offset):
-            return Target(kind, model, site, word.span, word.name or "")
+            return Referent(kind, model, site, word.span, word.name or "")
     return None
 
 
@@ -88,7 +88,7 @@ def parameters_of(listing: Listing, function: tuple[int, ...]) -> Iterator[Lexem
             yield word
 
 
-def _words_near(listing: Listing, offset: int) -> Iterator[tuple[TargetKind, Site, Lexeme | None]]:
+def _words_near(listing: Listing, offset: int) -> Iterator[tuple[ReferentKind, Site, Lexeme | None]]:
     source_map, here = listing.source_map, Span(offset, offset)
     path = source_map.graph_at(offset)
     for row in source_map.rows(path, Part.NODE, here):
