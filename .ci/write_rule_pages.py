@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from lsp_server.base.filtering import FOLD_OVER
-from lsp_server.callers import python as source
+from lsp_server.callers import rules as caller_rules
 from lsp_server.document.configuration import all_rule_pages
-from lsp_server.rewrite.fixes import FIXERS
+from lsp_server.rules import fixers
 from lsp_server.rules.runner import rules_of
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -53,7 +53,7 @@ of a lesser one, the rule's page says so.
 
 def index():
     sections = {title: [rule.page for rule in rules_of(family)] for family, title in TITLES.items()}
-    sections["Python code"] = source.rule_pages()
+    sections["Python code"] = caller_rules.rule_pages()
     lines = [NOTICE, "", INTRODUCTION]
     for title, pages in sections.items():
         lines += [f"## {title}", "", "| Rule | Severity | Reports |", "|---|---|---|"]
@@ -65,7 +65,7 @@ def index():
 
 def page_text(page):
     parts = [NOTICE, f"# {page.name}", f"Default severity: {page.severity}", page.text.strip()]
-    if page.name in FIXERS:
+    if page.name in fixers():
         parts.append("This rule has a [quick fix](../repair.md#quick-fixes).")
     return "\n\n".join([*parts, "[All rules](../rules.md)\n"])
 

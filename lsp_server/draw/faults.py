@@ -8,6 +8,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Unit
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
+from lsp_server.model.reachability import reach
 from lsp_server.model.sites import Finding, Part, Site
 
 _MARKED = (Severity.ERROR, Severity.WARNING)
@@ -65,11 +66,8 @@ class Faults:
 
 def _entrances(graph: Graph, callers: defaultdict[Graph | None, list[Node]]) -> set[Node]:
     """Every node through which one gets into `graph`. Functions may call each other in a circle."""
-    found: set[Node] = set()
-    pending = [graph]
-    while pending:
-        inner = pending.pop()
-        new = [node for node in ([inner.owner] if inner.owner else callers[inner]) if node not in found]
-        found.update(new)
-        pending += {node.graph for node in new}
-    return found
+
+    def around(inner: Graph) -> list[Node]:
+        return [inner.owner] if inner.owner else callers[inner]
+
+    return set(reach(around(graph), lambda node: around(node.graph)))

@@ -1,12 +1,10 @@
 """Picks the nodes of a focus view."""
 
-from collections.abc import Callable, Iterable
-
 from lsp_server.base.wording import closest, quote
-from lsp_server.base.work import checkpoint
 from lsp_server.draw.graph_names import NotInModelError
 from lsp_server.draw.options import DrawOptions
 from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.model.reachability import reach
 
 _MOST_NAMES_TO_COMPARE = 5000
 
@@ -16,13 +14,13 @@ def focused_nodes(graph: Graph, options: DrawOptions) -> set[Node]:
     chosen = set(graph.nodes)
     if options.sources:
         first = [node for name in options.sources for node in _after(graph, name)]
-        chosen &= _reach(first, _children, len(graph.nodes))
+        chosen &= reach(first, _children)
     if options.targets:
         last = [node for name in options.targets for node in _before(graph, name)]
-        chosen &= _reach(last, _parents, len(graph.nodes))
+        chosen &= reach(last, _parents)
     if options.around:
         centre = [node for name in options.around for node in _before(graph, name) or _after(graph, name)]
-        chosen &= _reach(centre, _parents, options.steps) | _reach(centre, _children, options.steps)
+        chosen &= reach(centre, _parents, options.steps) | reach(centre, _children, options.steps)
     return chosen
 
 
@@ -53,17 +51,3 @@ def _parents(node: Node) -> list[Node]:
 
 def _children(node: Node) -> list[Node]:
     return node.children
-
-
-def _reach(start: Iterable[Node], neighbours: Callable[[Node], list[Node]], steps: int) -> set[Node]:
-    reached = set(start)
-    front = list(reached)
-    while front and steps:
-        following = []
-        for node in front:
-            checkpoint()
-            new = [other for other in neighbours(node) if other not in reached]
-            reached.update(new)
-            following += new
-        front, steps = following, steps - 1
-    return reached

@@ -1,6 +1,6 @@
 """What depends on what: the one walk over a model's values, nodes and functions."""
 
-from collections.abc import Callable, Container, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable, KeysView
 from typing import TypeVar
 
 from lsp_server.base.work import checkpoint
@@ -12,41 +12,45 @@ _Item = TypeVar("_Item", bound=Hashable)
 
 def reach(
     starts: Iterable[_Item], neighbours: Callable[[_Item], Iterable[_Item]], most_steps: int | None = None
-) -> set[_Item]:
-    """The starts and all that they lead to. Takes linear time, does not recurse, and survives cycles."""
-    front, steps = set(starts), 0
-    reached = set(front)
-    while front and steps != most_steps:
-        following: set[_Item] = set()
-        for item in front:
-            checkpoint()
-            following.update(neighbours(item))
-        front, steps = following - reached, steps + 1
-        reached |= front
-    return reached
+) -> KeysView[_Item]:
+    """The starts and all that they lead to, nearest first. Takes linear time, and survives cycles."""
+    steps = dict.fromkeys(starts, 0)
+    queue = list(steps)
+    for item in queue:
+        checkpoint()
+        for other in neighbours(item) if steps[item] != most_steps else ():
+            if other not in steps:
+                steps[other] = steps[item] + 1
+                queue.append(other)
+    return steps.keys()
 
 
-def needed_by(ends: Iterable[Node | Value | None], given: Container[Value] = ()) -> set[Node | Value]:
-    """These, and the nodes and values that it takes to compute them, also inside subgraphs."""
+def needed_by(
+    ends: Iterable[Node | Value | None], given: Container[Value] = (), enters_subgraphs: bool = False
+) -> KeysView[Node | Value]:
+    """These, and the nodes and values that it takes to compute them from the `given` ones.
+
+    A subgraph needs all that it reads, unless we enter it to follow only what its outputs need.
+    """
 
     def needs(item: Node | Value) -> Iterable[Node | Value]:
         if isinstance(item, Value):
             return [item.producer] if item.producer and item not in given else []
+        if not enters_subgraphs:
+            return item.reads
         return filter(None, [*item.inputs, *(value for graph in item.subgraphs for value in graph.outputs)])
 
     return reach(filter(None, ends), needs)
 
 
-def called_functions(
-    model: Model, callee: Callable[[Node], Graph | None], ignoring: Container[Node] = ()
-) -> set[Graph]:
-    """The local functions that running the model can reach. `callee` gives the one that a node calls."""
+def called_functions(model: Model, ignoring: Container[Node] = ()) -> set[Graph]:
+    """The local functions that the main graph names, however indirectly, other than in these nodes."""
 
     def inner_graphs(graph: Graph) -> Iterable[Graph]:
         for node in graph.nodes:
             checkpoint()
             if node not in ignoring:
-                yield from filter(None, (*node.subgraphs, callee(node)))
+                yield from filter(None, (*node.subgraphs, model.functions.get(node.function_key)))
 
     return {
         graph for graph in reach([model.main] if model.functions else [], inner_graphs) if graph.is_function

@@ -15,8 +15,9 @@ from lsp_server.document.model_document import ModelDocument, document_of_model,
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Finding
 from lsp_server.rewrite.editor import Editor
-from lsp_server.rewrite.fixes import FIXERS, Context, Repair
-from lsp_server.rewrite.fixes.text import is_same_in_text, text_edits
+from lsp_server.rewrite.text_edits import is_same_in_text, text_edits
+from lsp_server.rules import fixers
+from lsp_server.rules.fixer import Repair, RepairContext
 from lsp_server.shapes import Inference, infer
 
 _ERRORS_SHOWN = 5
@@ -49,7 +50,7 @@ def fix_all(document: ModelDocument, unsafe: bool) -> Fixed:
     fixed = Fixed(document)
     for _ in range(_MOST_ROUNDS):
         before = fixed.document
-        for rule in [rule for rule in FIXERS if rule not in fixed.refusals]:
+        for rule in [rule for rule in fixers() if rule not in fixed.refusals]:
             try:
                 edited = fix_rule(fixed.document, rule, unsafe)
                 fixed.document = edited.document
@@ -68,18 +69,18 @@ def fixable_findings(document: ModelDocument) -> list[Finding]:
     return [
         finding
         for finding in document.findings
-        if finding.rule in FIXERS
+        if finding.rule in fixers()
         and not is_ignored(finding.rule, document.path, finding.subject, document.settings)
     ]
 
 
 def plan_repairs(document: ModelDocument, findings: Iterable[Finding]) -> dict[Finding, Repair]:
     """The repair of each of these fixable findings that has one."""
-    context = Context(document.require_model(), lambda: unpinned_inference(document))
+    context = RepairContext(document.require_model(), lambda: unpinned_inference(document))
     repairs = {}
     for finding in findings:
         checkpoint()
-        if repair := FIXERS[finding.rule].plan(context, finding.site):
+        if repair := fixers()[finding.rule].plan(context, finding.site):
             repairs[finding] = repair
     return repairs
 
@@ -94,7 +95,7 @@ def fix_rule(document: ModelDocument, rule: str, unsafe: bool) -> Edited:
         return Edited(document)
     model, count = _repaired(document, rule, repairs), len(repairs)
     # A round that goes well mends at least one node for good. The bound stops a fix that does not settle.
-    for _ in range(model.node_count if FIXERS[rule].hides_others else 0):
+    for _ in range(model.node_count if fixers()[rule].hides_others else 0):
         current = document_of_model(model, document.settings)
         if not (repairs := _planned(current, rule, unsafe)):
             break
@@ -141,7 +142,7 @@ def _repaired(document: ModelDocument, rule: str, repairs: Sequence[Repair]) -> 
     for repair in {repair.shared_by or repair: repair for repair in repairs}.values():
         checkpoint()
         repair.record(editor)
-    return editor.finish(prune=FIXERS[rule].prunes)
+    return editor.finish(prune=fixers()[rule].prunes)
 
 
 def _refuse_new_errors(before: ModelDocument, after: ModelDocument) -> None:

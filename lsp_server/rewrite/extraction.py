@@ -11,6 +11,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.lookup import require_value
+from lsp_server.model.reachability import needed_by
 from lsp_server.model.sites import Part, Site
 from lsp_server.rewrite.declarations import declaration_of
 from lsp_server.rewrite.editor import Editor
@@ -51,9 +52,9 @@ def find_slice(model: Model, sources: Sequence[str], targets: Sequence[str]) -> 
     graph = model.main
     ends = [_tensor_named(model, name) for name in dict.fromkeys(targets or graph.output_names)]
     given = dict.fromkeys(_tensor_named(model, name) for name in sources)
-    needed, needed_nodes = _needed_by(ends, given)
-    nodes = [node for node in graph.sorted_nodes if node in needed_nodes]
-    if len(nodes) < len(needed_nodes):
+    needed = needed_by(ends, given)
+    nodes = [node for node in graph.sorted_nodes if node in needed]
+    if len(nodes) < sum(node in needed for node in graph.nodes):
         raise OnnxLspError("The nodes that the targets need lie in or after a cycle")
     inputs = [value for value in graph.required_inputs if value in needed and value not in given]
     starts = list(given) or inputs
@@ -110,19 +111,6 @@ def _tensor_named(model: Model, name: str) -> Value:
     if (value := require_value(model, name)).graph is not model.main:
         raise OnnxLspError(f"{quote(name)} lies in a subgraph or a function. Name a tensor of the main graph")
     return value
-
-
-def _needed_by(targets: list[Value], sources: dict[Value, None]) -> tuple[set[Value], set[Node]]:
-    values: set[Value] = set()
-    nodes: set[Node] = set()
-    waiting = list(targets)
-    while waiting:
-        checkpoint()
-        values.add(value := waiting.pop())
-        if value not in sources and value.producer is not None and value.producer not in nodes:
-            nodes.add(value.producer)
-            waiting += value.producer.reads
-    return values, nodes
 
 
 def _input_entry(model: Model, inference: Inference, value: Value) -> ValueInfoProto:

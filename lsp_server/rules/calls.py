@@ -4,7 +4,6 @@ A model of thousands of nodes has about a hundred forms, so rules judge each for
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +15,6 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
-from lsp_server.model.sites import MAIN
 from lsp_server.rules.runtime_table import runtime_signature
 from lsp_server.rules.signatures import (
     Signature,
@@ -149,13 +147,3 @@ def callees(calls: list[Call]) -> dict[int, dict[int, Node]]:
         if call.function:
             found.setdefault(call.home, {}).setdefault(call.function.path[0], call.node)
     return found
-
-
-def reached_from_main(calls: list[Call]) -> Iterator[int]:
-    """`MAIN`, and the index of each function that the main graph calls, however indirectly."""
-    edges, seen, waiting = callees(calls), {MAIN}, [MAIN]
-    while waiting:
-        yield (caller := waiting.pop())
-        fresh = edges.get(caller, {}).keys() - seen
-        seen |= fresh
-        waiting += fresh

@@ -6,7 +6,9 @@ from lsp_server.base.caching import lazy
 from lsp_server.base.settings import Settings
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
-from lsp_server.rules.calls import Call, group_calls, reached_from_main
+from lsp_server.model.reachability import called_functions
+from lsp_server.model.sites import MAIN
+from lsp_server.rules.calls import Call, group_calls
 from lsp_server.rules.stored import Stored, find_stored
 from lsp_server.rules.undefined import Undefined, find_undefined
 from lsp_server.shapes import Inference
@@ -34,7 +36,7 @@ class Context:
     @lazy
     def called(self) -> frozenset[int]:
         """`MAIN`, and the indices of the functions that can run."""
-        return frozenset(reached_from_main(self.calls))
+        return frozenset([MAIN, *(body.path[0] for body in called_functions(self.model))])
 
     @lazy
     def stored(self) -> list[Stored]:

@@ -8,8 +8,8 @@ from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import plural
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import Note, Site
-from lsp_server.rewrite.fixes import Fixer
 from lsp_server.rules.context import Context
+from lsp_server.rules.fixer import Fixer
 
 MOST_NOTES = 20
 MOST_SUGGESTIONS = 100

@@ -1,7 +1,8 @@
 """Finds the rules and runs them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -13,6 +14,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import MAIN, MODEL_SITE, Finding, Part
 from lsp_server.rules.context import Context
+from lsp_server.rules.fixer import Fixer
 from lsp_server.rules.rule import Check, Rule
 
 FAMILIES = ("files", "usage", "structure", "data", "shapes", "runtime")
@@ -25,8 +27,19 @@ def rules_of(family: str) -> tuple[Rule, ...]:
     return rules_in(f"{__package__}.{family}")
 
 
+def all_rules() -> list[Rule]:
+    return [rule for family in FAMILIES for rule in rules_of(family)]
+
+
 def rule_pages() -> list[RulePage]:
-    return [rule.page for family in FAMILIES for rule in rules_of(family)]
+    return [rule.page for rule in all_rules()]
+
+
+@cache
+def fixers() -> Mapping[str, Fixer]:
+    """The rules that have a fix, by name, in the order in which to apply them."""
+    found = [(rule.page.name, rule.fixer) for rule in all_rules() if rule.fixer]
+    return dict(sorted(found, key=lambda entry: entry[1].stage))
 
 
 def check_model(context: Context) -> list[Finding]:
@@ -51,10 +64,9 @@ def check_model(context: Context) -> list[Finding]:
 
 def scan_weights(context: Context) -> list[Finding]:
     """The findings of the rules that stream the weights."""
-    rules = [rule for family in FAMILIES for rule in rules_of(family)]
     # NumPy would print a warning for each signalling NaN that the rules come across.
     with np.errstate(all="ignore"):
-        findings = [finding for rule in rules for finding in _run(rule.page, rule.scan, context, [])]
+        findings = [finding for rule in all_rules() for finding in _run(rule.page, rule.scan, context, [])]
     return [_graded(finding, context) for finding in findings]
 
 

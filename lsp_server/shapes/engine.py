@@ -61,7 +61,7 @@ def infer(
 def _starting_type(walk: Walk, value: Value, given: Sequence[int | None] | None) -> Type:
     if value.initializer is not None:
         stored = stored_type(walk.model, value.initializer)
-        declared = type_from_proto(value.declared) if value.declared else UNKNOWN
+        declared = type_from_proto(value.declared)
         if finding := initializer_conflict(value, declared, stored):
             walk.report(finding)
             return UNKNOWN

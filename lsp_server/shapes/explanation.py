@@ -6,13 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 
 from lsp_server.base.wording import printable, quote, shorten
+from lsp_server.model.declared_types import shape_text
 from lsp_server.model.dtypes import INTEGERS, dtype_name
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.sites import Finding, Note
 from lsp_server.shapes.call import Call
 from lsp_server.shapes.dims import Dim, Expr, names_in
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault
-from lsp_server.shapes.types import UNKNOWN, TensorType, Type, innermost, shape_text
+from lsp_server.shapes.types import UNKNOWN, TensorType, Type, innermost
 
 _SLOT = re.compile(r"\{(\d+)(:name)?\}")
 _LONGEST_TRAIL = 300

@@ -5,40 +5,37 @@ from collections.abc import Iterator, Sequence
 from onnx import TensorProto
 
 from lsp_server.model import limits
+from lsp_server.model.declared_types import declared_type
 from lsp_server.model.graph import Graph, Value
-from lsp_server.model.protos import text_of
+from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.shapes.dims import Dim
 from lsp_server.shapes.naming import Names
 from lsp_server.shapes.type_protos import type_from_proto
-from lsp_server.shapes.types import UNKNOWN, TensorType, Type
-
-_FIRST_IR_WITH_DEFAULTS = 4
+from lsp_server.shapes.types import TensorType, Type
 
 
 def declared_dim_names(graph: Graph) -> Iterator[str]:
     for value in graph.inputs:
-        if value.declared:
-            yield from (text_of(dim.dim_param) for dim in value.declared.tensor_type.shape.dim)
+        yield from (dim for dim in declared_type(value.declared).dims or () if isinstance(dim, str))
 
 
 def input_type(value: Value, names: Names, given: Sequence[int | None] | None) -> Type:
     """The declared type, with its dynamic axes named and with the `given` sizes in their places."""
-    # The items of a sequence may differ in size, so only a tensor's dims stand for one size.
-    declared = type_from_proto(value.declared, lambda _: None) if value.declared else UNKNOWN
-    if not isinstance(declared, TensorType) or value.declared is None:
-        return declared
-    if given is not None and (declared.shape is None or len(given) != len(declared.shape)):
-        is_usable = len(given) <= limits.RANK.most
-        return TensorType(declared.dtype, tuple(_given_size(value, names, given)) if is_usable else None)
-    if declared.shape is None or not value.declared.HasField("tensor_type"):
-        return TensorType(declared.dtype)
+    kind, dtype, dims, element = declared_type(value.declared)
+    if kind is None or element:
+        # The items of a sequence may differ in size, so only a tensor's dims stand for one size.
+        return type_from_proto(value.declared, lambda _: None)
+    if given is not None and (dims is None or len(given) != len(dims)):
+        dims = tuple(given) if len(given) <= limits.RANK.most else None
+    elif kind != "tensor":
+        dims = None
+    if dims is None:
+        return TensorType(dtype)
     shape: list[Dim] = []
-    for axis, (size, dim) in enumerate(
-        zip(declared.shape, value.declared.tensor_type.shape.dim, strict=True)
-    ):
-        size = size if given is None or given[axis] is None else given[axis]
-        shape.append(names.of_input_axis(value, axis, text_of(dim.dim_param)) if size is None else size)
-    return TensorType(declared.dtype, tuple(shape))
+    for axis, dim in enumerate(dims):
+        size = dim if given is None or given[axis] is None else given[axis]
+        shape.append(size if isinstance(size, int) else names.of_input_axis(value, axis, size or ""))
+    return TensorType(dtype, tuple(shape))
 
 
 def keeps_its_default(value: Value, stored: TensorType, ir_version: int) -> bool:
@@ -46,13 +43,7 @@ def keeps_its_default(value: Value, stored: TensorType, ir_version: int) -> bool
 
     Older exporters list every weight as an input. A flag or a dynamic axis shows that it is meant to be fed.
     """
-    if ir_version < _FIRST_IR_WITH_DEFAULTS or value.declared is None:
+    if ir_version < FIRST_IR_WITH_PLAIN_INITIALIZERS or value.declared is None:
         return True
-    declared = type_from_proto(value.declared, lambda _: None)
-    is_dynamic = isinstance(declared, TensorType) and None in (declared.shape or ())
+    is_dynamic = not all(isinstance(dim, int) for dim in declared_type(value.declared).dims or ())
     return not is_dynamic and stored.dtype != TensorProto.BOOL
-
-
-def _given_size(value: Value, names: Names, given: Sequence[int | None]) -> Iterator[Dim]:
-    for axis, size in enumerate(given):
-        yield names.of_input_axis(value, axis, "") if size is None else size

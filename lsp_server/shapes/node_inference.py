@@ -16,7 +16,7 @@ from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.operators import RULES
 from lsp_server.shapes.signatures import Signature, find_signature
 from lsp_server.shapes.type_protos import type_from_proto
-from lsp_server.shapes.types import UNKNOWN, TensorType, Type
+from lsp_server.shapes.types import TensorType, Type
 
 LONGEST_DIM = 120
 """Characters. A longer expression gets a name."""
@@ -107,12 +107,10 @@ def _typed(
 def _trust_declarations(call: Call) -> list[Type]:
     scope = call.scope
     for graph in call.node.subgraphs:
-        inputs = [
-            type_from_proto(v.declared, lambda _: None) if v.declared else UNKNOWN for v in graph.inputs
-        ]
+        inputs = [type_from_proto(value.declared, lambda _: None) for value in graph.inputs]
         with suppress(Undecided), call.facts.supposing():
             scope.run_subgraph(graph, inputs, Reach.SKIPPED, Detour())
     return [
-        type_from_proto(value.declared, scope.names.declared) if value and value.declared else UNKNOWN
+        type_from_proto(value.declared if value else None, scope.names.declared)
         for value in call.node.outputs
     ]

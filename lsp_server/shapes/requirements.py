@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from lsp_server.base.wording import listed, plural
+from lsp_server.model.declared_types import shape_text
 from lsp_server.shapes.baking import only_sizes, report_baked, report_constant
 from lsp_server.shapes.call import Call, Reach
 from lsp_server.shapes.dims import Dim, Expr, names_in, product, substitute
 from lsp_server.shapes.facts import LARGEST_SIZE, Facts
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
-from lsp_server.shapes.types import PartialShape, Shape, shape_text
+from lsp_server.shapes.types import PartialShape, Shape
 
 
 def require_equal(call: Call, left: Dim, right: Dim, doing: str, reason: str = "") -> Dim:

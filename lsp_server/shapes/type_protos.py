@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 
-from onnx import TensorShapeProto, TypeProto
+from onnx import TypeProto
 
-from lsp_server.model import limits
-from lsp_server.model.dtypes import dtype_name
-from lsp_server.model.protos import text_of
+from lsp_server.model.declared_types import DeclaredType, declared_type
 from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.types import UNKNOWN, MapType, OptionalType, SequenceType, TensorType, Type
 
@@ -15,20 +13,9 @@ def _by_identifier(name: str) -> Dim | None:
     return Expr(name) if name.isidentifier() else None
 
 
-def type_from_proto(proto: TypeProto, dim_named: Callable[[str], Dim | None] = _by_identifier) -> Type:
+def type_from_proto(proto: TypeProto | None, dim_named: Callable[[str], Dim | None] = _by_identifier) -> Type:
     """`dim_named` gives the size that a dim's name stands for. Unnamed and negative dims are None."""
-    match proto.WhichOneof("value"):
-        case "tensor_type":
-            return _tensor_from_proto(proto.tensor_type, dim_named)
-        case "sparse_tensor_type":
-            return _tensor_from_proto(proto.sparse_tensor_type, dim_named)
-        case "sequence_type":
-            return SequenceType(type_from_proto(proto.sequence_type.elem_type, dim_named))
-        case "optional_type":
-            return OptionalType(type_from_proto(proto.optional_type.elem_type, dim_named))
-        case "map_type":
-            return MapType(proto.map_type.key_type, type_from_proto(proto.map_type.value_type, dim_named))
-    return UNKNOWN
+    return _engine_type(declared_type(proto), dim_named)
 
 
 def type_to_proto(kind: Type, name_of: Callable[[Expr], str | None] = str) -> TypeProto:
@@ -53,15 +40,12 @@ def type_to_proto(kind: Type, name_of: Callable[[Expr], str | None] = str) -> Ty
     return proto
 
 
-def _tensor_from_proto(
-    proto: TypeProto.Tensor | TypeProto.SparseTensor, dim_named: Callable[[str], Dim | None]
-) -> TensorType:
-    def size_of(dim: TensorShapeProto.Dimension) -> Dim | None:
-        if dim.dim_param:
-            return dim_named(text_of(dim.dim_param))
-        return dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None
-
-    dtype = proto.elem_type if dtype_name(proto.elem_type) else 0
-    if not proto.HasField("shape") or len(proto.shape.dim) > limits.RANK.most:
-        return TensorType(dtype)
-    return TensorType(dtype, tuple(map(size_of, proto.shape.dim)))
+def _engine_type(declared: DeclaredType, dim_named: Callable[[str], Dim | None]) -> Type:
+    kind, dtype, dims, held = declared
+    if held is None:
+        sizes = None if dims is None else [dim_named(dim) if isinstance(dim, str) else dim for dim in dims]
+        return TensorType(dtype, None if sizes is None else tuple(sizes))
+    element = _engine_type(held, dim_named)
+    if kind == "map":
+        return MapType(dtype, element)
+    return SequenceType(element) if kind == "sequence" else OptionalType(element)

@@ -1,8 +1,9 @@
 """What the engine knows about a value. `str` of a type is how messages and hover show it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from lsp_server.model.declared_types import shape_text
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.shapes.dims import Dim
 
@@ -74,10 +75,6 @@ Type = TensorType | SequenceType | OptionalType | MapType
 
 UNKNOWN = TensorType()
 """Nothing is known, not even that it is a tensor."""
-
-
-def shape_text(shape: Iterable[Element] | None) -> str:
-    return "[...]" if shape is None else f"[{', '.join('?' if dim is None else str(dim) for dim in shape)}]"
 
 
 def innermost(kind: Type) -> TensorType:

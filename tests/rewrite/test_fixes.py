@@ -16,7 +16,7 @@ from lsp_server.document.model_document import document_of_model
 from lsp_server.model.index import Model
 from lsp_server.operations.fixing import fix_all, recheck
 from lsp_server.rewrite.editor import Editor, remove_unused
-from lsp_server.rewrite.fixes import FIXERS
+from lsp_server.rules import fixers
 from lsp_server.syntax.lexer import lexemes
 from tests.support.models import document_of, proto_of, with_header
 from tests.support.random_runs import outputs_of
@@ -136,7 +136,7 @@ each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 
 def test_every_fixer_has_a_case():
-    assert {case.rule for case in CASES.values()} == set(FIXERS)
+    assert {case.rule for case in CASES.values()} == set(fixers())
 
 
 @each_case

@@ -8,7 +8,7 @@ from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import Finding
 from lsp_server.operations.fixing import Edited, apply_repair, fix_rule, fixable_findings, plan_repairs
-from lsp_server.rewrite.fixes import FIXERS
+from lsp_server.rules import fixers
 
 
 class Offer(NamedTuple):
@@ -36,7 +36,7 @@ def fix_offers(document: ModelDocument, findings: Sequence[Finding]) -> Iterator
     for (rule, safe), finding in kinds.items():
         # The safe fix for all must not bring unsafe ones along.
         alike = [each for found, each in planned.items() if found.rule == rule and (each.safe or not safe)]
-        fixer = FIXERS[rule]
+        fixer = fixers()[rule]
         if fixer.hides_others or len({repair.shared_by or repair for repair in alike}) > 1:
             title = fixer.title_for_all + ("" if fixer.hides_others else f" ({len(alike):,})")
             apply = partial(fix_rule, document, rule, unsafe=not safe)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from onnx import GraphProto, TensorProto
 
+from lsp_server.model.declared_types import declared_type
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
@@ -230,7 +231,7 @@ def _shape(value: Value | None) -> tuple[int, ...]:
         return ()
     if (stored := value.stored) is not None:
         return tuple(stored.dims)
-    return tuple(dim.dim_value for dim in value.declared.tensor_type.shape.dim) if value.declared else ()
+    return tuple(dim if isinstance(dim, int) else 0 for dim in declared_type(value.declared).dims or ())
 
 
 def _readers(node: Node) -> list[Node]:

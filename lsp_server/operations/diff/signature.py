@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from onnx import TypeProto
-
 from lsp_server.base.wording import printable, quote
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.declared_types import shape_text
 from lsp_server.model.graph import Value
-from lsp_server.model.protos import text_of
+from lsp_server.model.interface import Port, interface_of
 from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.operations.diff.changes import Change, Kind
 from lsp_server.shapes import TensorType
@@ -29,8 +27,7 @@ class _Port(NamedTuple):
     """Its index in the runtime's list. An input with a default has none."""
 
     def __str__(self) -> str:
-        dims = "..." if self.shape is None else ", ".join(map(str, self.shape))
-        return printable(f"{self.element}[{dims}]")
+        return printable(self.element + shape_text(self.shape))
 
 
 def signature_changes(old: ModelDocument, new: ModelDocument) -> list[Change]:
@@ -39,19 +36,19 @@ def signature_changes(old: ModelDocument, new: ModelDocument) -> list[Change]:
 
 def _inputs(document: ModelDocument) -> list[_Port]:
     model = document.require_model()
-    ports = [_port(value.name, value.declared, at) for at, value in enumerate(model.main.required_inputs)]
+    interface = interface_of(model)
+    ports = [_port(port, at) for at, port in enumerate(interface.inputs.values())]
     if model.proto.ir_version >= FIRST_IR_WITH_PLAIN_INITIALIZERS:
-        defaulted = [value for value in model.main.inputs if value.initializer is not None]
-        ports += [_port(value.name, value.declared, None) for value in defaulted]
+        ports += [_port(port, None) for port in interface.accepted.values() if port.has_default]
     return ports
 
 
 def _outputs(document: ModelDocument) -> list[_Port]:
     model = document.require_model()
-    declared = zip(model.proto.graph.output, model.main.outputs, strict=True)
+    ports, main = interface_of(model).outputs, model.main
     return [
-        _with_inferred_sizes(_port(text_of(entry.name), entry.type, at), document, value)
-        for at, (entry, value) in enumerate(declared)
+        _with_inferred_sizes(_port(ports[name], at), document, main.outputs[at])
+        for at, name in enumerate(main.output_names)
     ]
 
 
@@ -67,31 +64,10 @@ def _with_inferred_sizes(port: _Port, document: ModelDocument, value: Value | No
     return port._replace(shape=tuple(found if isinstance(found, int) else dim for dim, found in sizes))
 
 
-def _port(name: str, proto: TypeProto | None, position: int | None) -> _Port:
-    return _Port(name, *_describe(proto or TypeProto()), position)
-
-
-def _describe(proto: TypeProto) -> tuple[str, _Shape | None]:
-    match proto.WhichOneof("value"):
-        case "sequence_type":
-            prefix, inner = "sequence of", proto.sequence_type.elem_type
-        case "optional_type":
-            prefix, inner = "optional", proto.optional_type.elem_type
-        case "map_type":
-            prefix, inner = f"map from {dtype_name(proto.map_type.key_type)} to", proto.map_type.value_type
-        case kind:
-            is_sparse = kind == "sparse_tensor_type"
-            tensor = proto.sparse_tensor_type if is_sparse else proto.tensor_type
-            shape = tuple(
-                dim.dim_value
-                if dim.HasField("dim_value") and dim.dim_value >= 0
-                else text_of(dim.dim_param) or "?"
-                for dim in tensor.shape.dim
-            )
-            element = "sparse " * is_sparse + (dtype_name(tensor.elem_type) or "?")
-            return element, shape if tensor.HasField("shape") else None
-    element, inner_shape = _describe(inner)
-    return f"{prefix} {element}", inner_shape
+def _port(port: Port, position: int | None) -> _Port:
+    dims = port.type.innermost.dims
+    shape = None if dims is None else tuple("?" if dim is None else dim for dim in dims)
+    return _Port(port.name, port.type.without_shape, shape, position)
 
 
 def _compare(role: _Role, olds: list[_Port], news: list[_Port]) -> Iterator[Change]:

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, TypeProto, helper
+from onnx import TensorProto, helper
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import printable, quote
 from lsp_server.model import dtypes
-from lsp_server.model.graph import Value
+from lsp_server.model.declared_types import DeclaredType
 from lsp_server.model.index import Model
-from lsp_server.model.protos import text_of
+from lsp_server.model.interface import Port, interface_of
 
 # The size of the leading axes, of the other free axes, and the step from one of those to the next. Distinct
 # sizes show the most, but many models need them equal, or divisible by a power of two.
@@ -26,18 +26,18 @@ _MOST_ELEMENTS = 1 << 26
 
 def feeds_to_try(model: Model, pinned: Mapping[str, int]) -> Iterator[tuple[dict[str, int], dict[str, Any]]]:
     """The sizes of the free dims, and a feed at those sizes. The same model always gets the same feeds."""
-    shapes = {value: _dims_of(value) for value in model.main.required_inputs}
+    shapes = {port: _dims_of(port) for port in interface_of(model).inputs.values()}
     random = np.random.default_rng(0)
     for sizes in _sizes_to_try(list(shapes.values()), pinned):
         sized = {
-            value: [sizes[dim] if isinstance(dim, str) else dim for dim in dims]
-            for value, dims in shapes.items()
+            port: [sizes[dim] if isinstance(dim, str) else dim for dim in dims]
+            for port, dims in shapes.items()
         }
         # Integers are mostly indices, masks or counts. Some of those take only 0, and some anything but 0.
         for integers in ((0, 1), (1,), (0,)):
             yield (
                 sizes,
-                {value.name: _made_up(value, shape, integers, random) for value, shape in sized.items()},
+                {port.name: _made_up(port, shape, integers, random) for port, shape in sized.items()},
             )
 
 
@@ -68,28 +68,27 @@ def _with_sums(sizes: dict[str, int]) -> dict[str, int]:
     return sizes
 
 
-def _tensor_type(value: Value) -> TypeProto.Tensor:
-    declared = value.declared or TypeProto()
-    while (kind := declared.WhichOneof("value")) in ("sequence_type", "optional_type"):
-        declared = getattr(declared, kind).elem_type
-    if not dtypes.dtype_name(declared.tensor_type.elem_type):
-        raise OnnxLspError(f"Cannot verify: no data can be made up for the input {quote(value.name)}")
-    return declared.tensor_type
+def _tensor_type(port: Port) -> DeclaredType:
+    declared = port.type
+    while declared.element and declared.kind != "map":
+        declared = declared.element
+    if declared.kind != "tensor" or not declared.dtype:
+        raise OnnxLspError(f"Cannot verify: no data can be made up for the input {quote(port.name)}")
+    return declared
 
 
-def _dims_of(value: Value) -> list[int | str]:
-    declared = _tensor_type(value)
-    dims: list[int | str] = []
-    for axis, dim in enumerate(declared.shape.dim):
-        is_fixed = dim.HasField("dim_value") and dim.dim_value >= 0
-        dims.append(dim.dim_value if is_fixed else text_of(dim.dim_param) or f"{value.name}[{axis}]")
-    return dims if declared.HasField("shape") else [f"{value.name}[0]", f"{value.name}[1]"]
+def _dims_of(port: Port) -> list[int | str]:
+    dims = _tensor_type(port).dims
+    return [
+        f"{port.name}[{axis}]" if dim is None else dim
+        for axis, dim in enumerate((None, None) if dims is None else dims)
+    ]
 
 
-def _made_up(value: Value, shape: list[int], integers: tuple[int, ...], random: np.random.Generator) -> Any:
+def _made_up(port: Port, shape: list[int], integers: tuple[int, ...], random: np.random.Generator) -> Any:
     if math.prod(shape) > _MOST_ELEMENTS:
-        raise OnnxLspError(f"Cannot verify: the input {quote(value.name)} of shape {shape} is too large")
-    dtype = _tensor_type(value).elem_type
+        raise OnnxLspError(f"Cannot verify: the input {quote(port.name)} of shape {shape} is too large")
+    dtype = _tensor_type(port).dtype
     if dtype == TensorProto.STRING:
         array = np.array(random.choice(["a", "b", "c"], shape), dtype=object)
     elif dtype in dtypes.FLOATS:
@@ -98,4 +97,4 @@ def _made_up(value: Value, shape: list[int], integers: tuple[int, ...], random: 
         array = np.asarray(numbers).astype(helper.tensor_dtype_to_np_dtype(dtype))
     else:
         array = np.asarray(random.choice(integers, shape)).astype(helper.tensor_dtype_to_np_dtype(dtype))
-    return [array, array] if value.declared and value.declared.HasField("sequence_type") else array
+    return [array, array] if port.type.kind == "sequence" else array

@@ -20,7 +20,7 @@ from lsp_server.model.skeleton import DEFER_INTEGERS_OVER_BYTES
 from lsp_server.rewrite.editor.applying import apply_changes, sort_nodes
 from lsp_server.rewrite.editor.changes import Changes, source_name
 from lsp_server.rewrite.editor.names import FreshNames, nested_nodes, subgraphs_of, tensor_names
-from lsp_server.rewrite.editor.pruning import called_functions, prune_functions, prune_values
+from lsp_server.rewrite.editor.pruning import needed_functions, prune_functions, prune_values
 
 Stored = NDArray[Any] | TensorProto
 
@@ -155,10 +155,8 @@ class Editor:
 
     def remove_uncalled_functions(self) -> None:
         """Removes the functions that only removed nodes call, or none at all. Added nodes do not count."""
-        called = called_functions(self.model, frozenset(self._changes.removed_nodes))
-        for key, body in self.model.functions.items():
-            if key not in called:
-                self.remove_function(body)
+        needed = needed_functions(self.model, self._changes.removed_nodes)
+        self._changes.removed_functions.update(set(self.model.functions.values()) - needed)
 
     def remove_training(self) -> None:
         self._changes.removes_training = True

@@ -1,12 +1,13 @@
 """Removes what a batch of edits left without a reader, and nothing that had none before."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
+from lsp_server.model.reachability import called_functions
 from lsp_server.model.sites import Part, Site
 from lsp_server.rewrite.editor.applying import arrange
 from lsp_server.rewrite.editor.changes import Changes, Target
@@ -42,8 +43,14 @@ def prune_values(model: Model, changes: Changes) -> None:
 
 def prune_functions(source: Model, edited: Model) -> Model:
     """Removes from `edited`, which nobody else has seen yet, the functions that only `source` called."""
-    orphans = called_functions(source) - called_functions(edited) if edited.functions else set()
-    bodies = {edited.functions[key].path[0] for key in orphans if key in edited.functions}
+    if not edited.functions:
+        return edited
+    before, after = needed_functions(source), needed_functions(edited)
+    bodies = {
+        body.path[0]
+        for key, body in edited.functions.items()
+        if body not in after and source.functions.get(key) in before
+    }
     if not bodies:
         return edited
     functions = edited.proto.functions
@@ -51,22 +58,9 @@ def prune_functions(source: Model, edited: Model) -> Model:
     return edited.with_proto(edited.proto)
 
 
-def called_functions(model: Model, ignoring: frozenset[Node] = frozenset()) -> set[tuple[str, str, str]]:
-    """The keys of the local functions that running the model can reach."""
-    if model.proto.training_info:
-        return set(model.functions)
-    called: set[tuple[str, str, str]] = set()
-    waiting = [model.main] if model.functions else []
-    while waiting:
-        for node in waiting.pop().nodes:
-            checkpoint()
-            if node in ignoring:
-                continue
-            waiting += node.subgraphs
-            if (key := node.function_key) in model.functions and key not in called:
-                called.add(key)
-                waiting.append(model.functions[key])
-    return called
+def needed_functions(model: Model, ignoring: Container[Node] = ()) -> set[Graph]:
+    """The graphs that train a model are not indexed, and may call any function."""
+    return set(model.functions.values()) if model.proto.training_info else called_functions(model, ignoring)
 
 
 def _graph_reads(graph: Graph, changes: Changes) -> Iterator[Target]:

@@ -1,6 +1,6 @@
 """Finds and removes what no output of a model depends on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, KeysView
 from typing import NamedTuple
 
 from lsp_server.base.errors import OnnxLspError
@@ -8,9 +8,10 @@ from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
+from lsp_server.model.reachability import needed_by
 from lsp_server.rewrite.editor.editor import Editor
 from lsp_server.rewrite.editor.names import pinned_names
-from lsp_server.rewrite.editor.pruning import called_functions
+from lsp_server.rewrite.editor.pruning import needed_functions
 
 
 class Unused(NamedTuple):
@@ -22,23 +23,25 @@ class Unused(NamedTuple):
 
 def find_unused(model: Model) -> Unused:
     """Inputs are never unused in this sense: removing one would break the code that feeds it."""
-    live_nodes, live_values = _reach(model)
-    graphs = [graph for graph in model.graphs.values() if graph.owner is None or graph.owner in live_nodes]
-    nodes = [node for graph in graphs for node in graph.nodes if node not in live_nodes]
+    live = _live(model)
+    graphs = [graph for graph in model.graphs.values() if graph.owner is None or graph.owner in live]
+    nodes = [node for graph in graphs for node in graph.nodes if node not in live]
     initializers = [
         value
         for graph in graphs
         for value in graph.initializers
-        if value not in live_values and not (value.is_input and graph.parent)
+        if value not in live and not (value.is_input and graph.parent)
     ]
-    called = called_functions(model, frozenset(nodes))
-    return Unused(nodes, initializers, [body for key, body in model.functions.items() if key not in called])
+    called = needed_functions(model, frozenset(nodes))
+    return Unused(nodes, initializers, [body for body in model.functions.values() if body not in called])
 
 
 def remove_unused(model: Model) -> tuple[Model, Unused]:
     """The model without its dead nodes, unused initializers and uncalled functions, and what those were."""
     unused, editor = find_unused(model), Editor(model)
-    if any(unused) and (undefined := undefined_names(model, _reach(model)[0])):
+    if any(unused) and (
+        undefined := undefined_names(model, (part for part in _live(model) if isinstance(part, Node)))
+    ):
         raise OnnxLspError(
             f"Nothing defines {quote(min(undefined))}, so what looks unused may be what it was meant to be. "
             "Mend that first"
@@ -64,23 +67,14 @@ def undefined_names(model: Model, readers: Iterable[Node]) -> set[str]:
     return names - {""}
 
 
-def _reach(model: Model) -> tuple[set[Node], set[Value]]:
+def _live(model: Model) -> KeysView[Node | Value]:
     pinned = pinned_names(model)
-    waiting = [value for graph in model.graphs.values() if not graph.parent for value in graph.outputs]
-    waiting += [value for value in model.values() if value.name in pinned]
-    # A node without outputs can only be there for its side effects.
-    nodes = {node for node in model.nodes() if not any(node.outputs)}
-    waiting += [value for node in nodes for value in node.reads]
-    values: set[Value] = set()
-    # Which definition of a repeated name its readers mean is open, so all of them stay.
-    waiting += [value for graph in model.graphs.values() for value in graph.redefined]
-    while waiting:
-        checkpoint()
-        if (value := waiting.pop()) is None or value in values:
-            continue
-        values.add(value)
-        if (node := value.producer) is not None and node not in nodes:
-            nodes.add(node)
-            waiting += node.inputs
-            waiting += [output for subgraph in node.subgraphs for output in subgraph.outputs]
-    return nodes, values
+    ends: list[Node | Value | None] = [value for value in model.values() if value.name in pinned]
+    for graph in model.graphs.values():
+        ends += () if graph.parent else graph.outputs
+        # Which definition of a repeated name its readers mean is open, so all of them stay.
+        ends += graph.redefined
+    for node in model.nodes():
+        # A node without outputs can only be there for its side effects.
+        ends += () if any(node.outputs) else (node, *node.captures)
+    return needed_by(ends, enters_subgraphs=True)

@@ -20,8 +20,11 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
+from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.sites import MAIN, Note, Part, Site
+from lsp_server.rewrite.editor import Editor
 from lsp_server.rules.context import Context
+from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import MOST_NOTES, Offence, Rule
 
 
@@ -31,7 +34,7 @@ def check(context: Context) -> Iterator[Offence]:
         for index, value in enumerate(context.model.main.inputs)
         if value.initializer is not None
     ]
-    if not listed_twice or context.model.proto.ir_version < 4:
+    if not listed_twice or context.model.proto.ir_version < FIRST_IR_WITH_PLAIN_INITIALIZERS:
         return
     (site, name), *others = listed_twice
     names = listed([quote(name) for _, name in listed_twice], 4)
@@ -44,4 +47,17 @@ def check(context: Context) -> Iterator[Offence]:
     yield Offence(message, site, name, notes)
 
 
-RULE = Rule(RulePage("initializer-as-input", Severity.WARNING, __doc__), check)
+def fix(context: RepairContext, site: Site) -> Repair:
+    """It is unsafe, since a caller may feed the input in order to override the stored values."""
+    values = [value for value in context.model.main.inputs if value.initializer is not None]
+
+    def record(editor: Editor) -> None:
+        for value in values:
+            editor.remove_input(value)
+
+    names = listed([quote(value.name) for value in values], 3)
+    return Repair(f"Drop {names} from the inputs", False, record)
+
+
+_FIXER = Fixer(fix, Stage.MENDING, "Drop all initializers from the inputs")
+RULE = Rule(RulePage("initializer-as-input", Severity.WARNING, __doc__), check, fixer=_FIXER)

@@ -19,8 +19,10 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import printable, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
-from lsp_server.model.sites import Note
+from lsp_server.model.sites import Note, Site
+from lsp_server.rewrite.editor import Editor
 from lsp_server.rules.context import Context
+from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import MOST_NOTES, Offence, Rule
 
 
@@ -41,4 +43,16 @@ def _offence(name: str, nodes: list[Node]) -> Offence:
     return Offence(message, nodes[1].site, name, notes, Severity.WARNING if is_tolerated else None)
 
 
-RULE = Rule(RulePage("duplicate-node-name", Severity.ERROR, __doc__), check)
+def fix(context: RepairContext, site: Site) -> Repair | None:
+    if (culprit := context.model.node_at(site)) is None:
+        return None
+
+    def record(editor: Editor) -> None:
+        for node in context.nodes_by_name[culprit.graph, culprit.name][1:]:
+            editor.rename_node(node, editor.fresh_node_name(node.name))
+
+    return Repair(f"Give each node named {quote(culprit.name)} a name of its own", True, record)
+
+
+_FIXER = Fixer(fix, Stage.MENDING, "Make all node names unique")
+RULE = Rule(RulePage("duplicate-node-name", Severity.ERROR, __doc__), check, fixer=_FIXER)

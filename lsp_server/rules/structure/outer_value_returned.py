@@ -16,10 +16,14 @@ net (float[4] x, bool flip) => (float[4] y)
 
 from collections.abc import Iterator
 
+from onnx import helper
+
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.sites import Note, Part, Site
+from lsp_server.rewrite.editor import Editor
 from lsp_server.rules.context import Context
+from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule
 
 
@@ -41,4 +45,19 @@ def check(context: Context) -> Iterator[Offence]:
             yield Offence(message, Site(graph.path, Part.OUTPUT, index), value.name, (note,))
 
 
-RULE = Rule(RulePage("outer-value-returned", Severity.ERROR, __doc__), check)
+def fix(context: RepairContext, site: Site) -> Repair | None:
+    graph, value = context.model.graphs[site.graph], context.model.value_at(site)
+    if value is None or "" not in graph.opsets:
+        return None
+
+    def record(editor: Editor) -> None:
+        name = editor.fresh_name(value.name)
+        editor.add_nodes(graph, [helper.make_node("Identity", [value.name], [name])])
+        editor.set_returned(site, name)
+        editor.set_opset("", graph.opsets[""], graph)
+
+    return Repair(f"Return {quote(value.name)} through an Identity node", True, record)
+
+
+_FIXER = Fixer(fix, Stage.VALIDITY, "Return all outer tensors through Identity")
+RULE = Rule(RulePage("outer-value-returned", Severity.ERROR, __doc__), check, fixer=_FIXER)

@@ -25,8 +25,9 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
-from lsp_server.model.sites import Note
+from lsp_server.model.sites import Note, Site
 from lsp_server.rules.context import Context
+from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule
 
 # A search through all nodes for each clash would be quadratic. One that gives up only lowers the severity.
@@ -72,4 +73,12 @@ def _must_come_first(outer: Value, owner: Node) -> bool:
     return outer.producer in seen
 
 
-RULE = Rule(RulePage("shadowed-tensor", Severity.ERROR, __doc__), check)
+def fix(context: RepairContext, site: Site) -> Repair | None:
+    if (value := context.model.value_at(site)) is None or value.graph.parent is None:
+        return None
+    title = f"Rename the inner {quote(value.name)}"
+    return Repair(title, True, lambda editor: editor.rename_tensor(value, editor.fresh_name(value.name)))
+
+
+_FIXER = Fixer(fix, Stage.VALIDITY, "Rename all tensors that hide outer ones")
+RULE = Rule(RulePage("shadowed-tensor", Severity.ERROR, __doc__), check, fixer=_FIXER)

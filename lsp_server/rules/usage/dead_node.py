@@ -17,15 +17,16 @@ net (float[batch, 4] x) => (float[batch, 4] y)
 `onnx-lsp rewrite MODEL -o OUT --pass remove-unused` removes all of them.
 """
 
-from collections import Counter
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import plural
-from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
-from lsp_server.model.sites import Note
+from lsp_server.model.reachability import reach
+from lsp_server.model.sites import Note, Site
 from lsp_server.rules.context import Context
+from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import MOST_NOTES, Offence, Rule
 from lsp_server.shapes import Inference, TensorType
 
@@ -47,26 +48,23 @@ def check(context: Context) -> Iterator[Offence]:
             yield Offence(message, last.site, last.subject, notes, Severity.HINT if is_cheap else None)
 
 
-def _dead_branches(graph: Graph, excused: set[Value | None]) -> Iterator[list[Node]]:
+def _dead_branches(graph: Graph, excused: set[Value | None]) -> list[list[Node]]:
     """Each node that nothing reads, followed by the nodes that feed only it and earlier branches."""
 
     def is_wanted(node: Node) -> bool:
-        return any(value.returns or value in excused for value in node.outputs if value)
-
-    dead_children: Counter[Node] = Counter()
-    for last in graph.nodes:
-        checkpoint()
         # A node without outputs can only be there for its side effects.
-        if any(value.uses for value in last.outputs if value) or not any(last.outputs) or is_wanted(last):
-            continue
-        branch = [last]
-        for node in branch:
-            checkpoint()
-            for parent in node.parents:
-                dead_children[parent] += 1
-                if dead_children[parent] == len(graph.dependents[parent.index]) and not is_wanted(parent):
-                    branch.append(parent)
-        yield branch
+        return not any(node.outputs) or any(
+            value.returns or value in excused for value in node.outputs if value
+        )
+
+    unread = (node for node in graph.nodes if not any(value.uses for value in node.outputs if value))
+    lasts = [node for node in unread if not is_wanted(node)]
+    taken = set(reach(filter(is_wanted, graph.nodes), lambda node: node.parents)) if lasts else set()
+    branches = []
+    for last in reversed(lasts):
+        branches.append(list(reach([last], lambda node: filterfalse(taken.__contains__, node.parents))))
+        taken.update(branches[-1])
+    return branches[::-1]
 
 
 def _is_cheap(node: Node, inference: Inference) -> bool:
@@ -79,4 +77,13 @@ def _is_cheap(node: Node, inference: Inference) -> bool:
     )
 
 
-RULE = Rule(RulePage("dead-node", Severity.WARNING, __doc__), check)
+def fix(context: RepairContext, site: Site) -> Repair | None:
+    node = context.model.node_at(site)
+    if node is None or any(value.name in context.pinned_names for value in node.outputs if value):
+        return None
+    title = f"Remove {node.label}" + (" and all that only it reads" if node.reads else "")
+    return Repair(title, context.is_connected, lambda editor: editor.remove_node(node))
+
+
+_FIXER = Fixer(fix, Stage.REMOVAL, "Remove all dead nodes", prunes=True)
+RULE = Rule(RulePage("dead-node", Severity.WARNING, __doc__), check, fixer=_FIXER)

@@ -21,7 +21,9 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
+from lsp_server.model.sites import Site
 from lsp_server.rules.context import Context
+from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule
 
 
@@ -31,4 +33,12 @@ def check(context: Context) -> Iterator[Offence]:
             yield Offence(f"Function {quote(body.name)} is never called by the model", body.site, body.name)
 
 
-RULE = Rule(RulePage("unused-function", Severity.INFO, __doc__), check)
+def fix(context: RepairContext, site: Site) -> Repair | None:
+    """It is unsafe, since the model may be a library of functions, or a call may be misspelt."""
+    body = context.model.graphs[site.graph]
+    title = f"Remove the unused function {quote(body.name)}"
+    return Repair(title, False, lambda editor: editor.remove_function(body))
+
+
+_FIXER = Fixer(fix, Stage.REMOVAL, "Remove all unused functions")
+RULE = Rule(RulePage("unused-function", Severity.INFO, __doc__), check, fixer=_FIXER)

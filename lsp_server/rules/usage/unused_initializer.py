@@ -26,8 +26,10 @@ from lsp_server.base.wording import byte_size, quote
 from lsp_server.model import limits
 from lsp_server.model.graph import Graph, Value
 from lsp_server.model.index import Model
+from lsp_server.model.sites import Site
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.rules.context import Context
+from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule
 
 
@@ -57,4 +59,14 @@ def _size(model: Model, value: Value) -> str:
     return f" ({byte_size(TensorData(model, tensor).byte_count)})"
 
 
-RULE = Rule(RulePage("unused-initializer", Severity.WARNING, __doc__), check)
+def fix(context: RepairContext, site: Site) -> Repair | None:
+    value = context.model.value_at(site)
+    # A subgraph takes its inputs by position, so none of them can go.
+    if value is None or (value.is_input and value.graph.parent) or value.name in context.pinned_names:
+        return None
+    title = f"Remove the unused initializer {quote(value.name)}"
+    return Repair(title, context.is_connected, lambda editor: editor.remove_initializer(value))
+
+
+_FIXER = Fixer(fix, Stage.REMOVAL, "Remove all unused initializers")
+RULE = Rule(RulePage("unused-initializer", Severity.WARNING, __doc__), check, fixer=_FIXER)

@@ -21,7 +21,9 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
+from lsp_server.model.sites import Site
 from lsp_server.rules.context import Context
+from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule
 
 
@@ -34,4 +36,13 @@ def check(context: Context) -> Iterator[Offence]:
             yield Offence(message, value.site, value.name)
 
 
-RULE = Rule(RulePage("unused-input", Severity.WARNING, __doc__), check)
+def fix(context: RepairContext, site: Site) -> Repair | None:
+    """It is unsafe, since every caller feeds the input now, and would fail."""
+    if (value := context.model.value_at(site)) is None:
+        return None
+    title = f"Remove the unused input {quote(value.name)}"
+    return Repair(title, False, lambda editor: editor.remove_input(value))
+
+
+_FIXER = Fixer(fix, Stage.REMOVAL, "Remove all unused inputs")
+RULE = Rule(RulePage("unused-input", Severity.WARNING, __doc__), check, fixer=_FIXER)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lsp_server.base.wording import plural
+from lsp_server.model.declared_types import shape_text
 from lsp_server.shapes.baking import fixed_by_design
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, ceiling_quotient, product
@@ -18,7 +19,7 @@ from lsp_server.shapes.requirements import (
     require_rank_from,
     require_shape,
 )
-from lsp_server.shapes.types import PartialShape, Shape, shape_text
+from lsp_server.shapes.types import PartialShape, Shape
 
 
 class _Window(NamedTuple):

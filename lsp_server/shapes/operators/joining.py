@@ -7,6 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from lsp_server.base.wording import plural
+from lsp_server.model.declared_types import shape_text
 from lsp_server.shapes import folding
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, ceiling_quotient
@@ -21,7 +22,7 @@ from lsp_server.shapes.requirements import (
     require_multiple,
     require_rank,
 )
-from lsp_server.shapes.types import PartialShape, Shape, TensorType, shape_text
+from lsp_server.shapes.types import PartialShape, Shape, TensorType
 
 # Exporters write "to the end" as a huge number, and this is the smallest in use.
 _ENDLESS = 10**9

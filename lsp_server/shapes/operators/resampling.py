@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from onnx import AttributeProto
 
 from lsp_server.base.wording import plural
+from lsp_server.model.declared_types import shape_text
 from lsp_server.shapes import folding
 from lsp_server.shapes.baking import report_baked
 from lsp_server.shapes.call import Call, Output, Rule
@@ -19,7 +20,7 @@ from lsp_server.shapes.requirements import (
     require_rank_from,
     require_shape,
 )
-from lsp_server.shapes.types import Element, PartialShape, Shape, shape_text
+from lsp_server.shapes.types import Element, PartialShape, Shape
 
 
 def _resize(call: Call) -> Output:

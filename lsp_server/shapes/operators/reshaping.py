@@ -3,6 +3,7 @@
 import numpy as np
 
 from lsp_server.base.wording import plural
+from lsp_server.model.declared_types import shape_text
 from lsp_server.shapes import folding
 from lsp_server.shapes.baking import report_baked
 from lsp_server.shapes.broadcasting import broadcast_sizes
@@ -18,7 +19,7 @@ from lsp_server.shapes.requirements import (
     require_multiple,
     require_rank,
 )
-from lsp_server.shapes.types import PartialShape, Shape, TensorType, shape_text
+from lsp_server.shapes.types import PartialShape, Shape, TensorType
 
 
 def _reshaped(call: Call, shape: PartialShape) -> TensorType:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from onnx import AttributeProto, TensorProto
 
+from lsp_server.model.declared_types import shape_text
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, ceiling_quotient
@@ -23,7 +24,6 @@ from lsp_server.shapes.types import (
     conflict,
     innermost,
     join,
-    shape_text,
     with_dims,
 )
 

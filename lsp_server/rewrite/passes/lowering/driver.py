@@ -12,7 +12,7 @@ from lsp_server.model.schemas import schema_of
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.drafting.run import Run, Skip
-from lsp_server.rewrite.editor.pruning import called_functions
+from lsp_server.rewrite.editor.pruning import needed_functions
 from lsp_server.rewrite.passes.arguments import require_well_formed
 from lsp_server.rewrite.passes.lowering import bodies
 from lsp_server.rewrite.passes.lowering.inlining import inline
@@ -68,8 +68,8 @@ class _Sweep:
 
     def drafts(self, enters_functions: bool) -> Iterator[Draft]:
         model = self._run.model
-        called = called_functions(model) if enters_functions else set()
-        for graph in [model.main, *(body for key, body in model.functions.items() if key in called)]:
+        called = needed_functions(model) if enters_functions else set()
+        for graph in [model.main, *(body for body in model.functions.values() if body in called)]:
             yield from self._drafts_in(graph)
 
     def _drafts_in(self, graph: Graph) -> Iterator[Draft]:

@@ -1,6 +1,7 @@
 """What a quick fix is."""
 
 from collections.abc import Callable, Hashable
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from lsp_server.base.caching import lazy
@@ -13,7 +14,7 @@ from lsp_server.rewrite.editor.unused import undefined_names
 from lsp_server.shapes import Inference
 
 
-class Context:
+class RepairContext:
     """The model to be fixed, and the facts about it that several fixes share."""
 
     def __init__(self, model: Model, infer: Callable[[], Inference]) -> None:
@@ -59,9 +60,20 @@ class Repair(NamedTuple):
     """Set where several findings have the same repair, which a batch then makes once."""
 
 
+class Stage(IntEnum):
+    """The order of fixing: causes come before their effects, and what is about to go is not mended first."""
+
+    VALIDITY = auto()
+    REMOVAL = auto()
+    MENDING = auto()
+    SHAPES = auto()
+    DECLARATIONS = auto()
+
+
 class Fixer(NamedTuple):
-    plan: Callable[[Context, Site], Repair | None]
+    plan: Callable[[RepairContext, Site], Repair | None]
     """Looks at the site of one finding. It runs whenever actions are listed, so it edits nothing."""
+    stage: Stage
     title_for_all: str
     prunes: bool = False
     """Whether what its repairs leave unused goes too."""

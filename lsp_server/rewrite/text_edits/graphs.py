@@ -13,10 +13,10 @@ from lsp_server.model.graph import Graph
 from lsp_server.model.index import Model
 from lsp_server.model.sites import MAIN, MODEL_SITE, GraphPath, Part, Site
 from lsp_server.model.tensor_data import TensorData
-from lsp_server.rewrite.fixes.text.draft import Draft
-from lsp_server.rewrite.fixes.text.lists import edit_list
-from lsp_server.rewrite.fixes.text.nodes import BodyEdit
-from lsp_server.rewrite.fixes.text.pairing import pair
+from lsp_server.rewrite.text_edits.draft import Draft
+from lsp_server.rewrite.text_edits.lists import edit_list
+from lsp_server.rewrite.text_edits.nodes import BodyEdit
+from lsp_server.rewrite.text_edits.pairing import pair
 
 
 def text_edits(text: Text, source_map: syntax.SourceMap, old: Model, new: Model) -> tuple[TextEdit, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lsp_server.base.text import Span
 from lsp_server.base.work import checkpoint
-from lsp_server.rewrite.fixes.text.draft import Draft
+from lsp_server.rewrite.text_edits.draft import Draft
 
 
 def edit_list(draft: Draft, brackets: Span, entries: dict[Span, bool], added: Sequence[str]) -> None:

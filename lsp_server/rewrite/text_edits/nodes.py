@@ -9,8 +9,8 @@ from lsp_server.base.text import Span
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node
 from lsp_server.model.sites import Part, Site
-from lsp_server.rewrite.fixes.text.draft import Draft
-from lsp_server.rewrite.fixes.text.pairing import pair, unmoved
+from lsp_server.rewrite.text_edits.draft import Draft
+from lsp_server.rewrite.text_edits.pairing import pair, unmoved
 from lsp_server.syntax.lexer import lexemes
 
 EditGraph = Callable[[Draft, Graph, Graph], None]
