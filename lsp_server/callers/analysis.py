@@ -1,11 +1,14 @@
 """What the analysis of a file leaves for the editor. It holds no syntax trees and no models."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Span
+from lsp_server.callers.call_sites import Trace
+from lsp_server.callers.linking import is_foreign
 
 
 class Mark(NamedTuple):
@@ -38,3 +41,13 @@ class SourceAnalysis:
     """The calls for which the user could pick the model."""
     statements: tuple[Span, ...] = field(default=(), repr=False)
     strings: tuple[Span, ...] = field(default=(), repr=False)
+
+
+def path_marks(trace: Trace) -> Iterator[Mark]:
+    paths = {path for load in trace.loads if (path := load.resolution.path) and not is_foreign(path)}
+    # Asking for a model is what gets it loaded, even when the workspace's search skips it.
+    for path in sorted(paths):
+        trace.host.model(path)
+    for load in trace.loads:
+        if (path := load.resolution.path) and path in paths and (span := load.location.span):
+            yield Mark(span, "path", path, is_firm=load.resolution.is_firm)

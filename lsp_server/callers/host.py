@@ -28,7 +28,10 @@ class Host(Protocol):
         """The workspace folder of the file under analysis, or its own folder when it lies in none."""
 
     def source(self, path: Path) -> Text | None:
-        """Another Python file, as the editor has it. None when there is no such file."""
+        """Another source file, as the editor has it. None when there is no such file."""
+
+    def read(self, path: Path) -> bytes | None:
+        """A small file that is not code. None when it cannot be read."""
 
     def is_file(self, path: Path) -> bool: ...
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lsp_server.base.files import Stamp, absolute, stamp_of
+from lsp_server.base.files import Stamp, UnreadableFileError, absolute, read_bytes, stamp_of
 from lsp_server.base.text import Text
 from lsp_server.document.model_document import ModelDocument
 
@@ -25,6 +25,12 @@ class RecordingHost:
 
     def source(self, path: Path) -> Text | None:
         return self.find_source(self._note(path))
+
+    def read(self, path: Path) -> bytes | None:
+        try:
+            return read_bytes(self._note(path))
+        except UnreadableFileError:
+            return None
 
     def is_file(self, path: Path) -> bool:
         return os.path.isfile(self._note(path))

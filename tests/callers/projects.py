@@ -55,6 +55,9 @@ class Project:
     def source(self, path):
         return Text(path, path.read_bytes().decode()) if os.path.isfile(path) else None
 
+    def read(self, path):
+        return path.read_bytes() if os.path.isfile(path) else None
+
     def is_file(self, path):
         return os.path.isfile(path)
 

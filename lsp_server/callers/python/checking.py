@@ -1,19 +1,24 @@
 """Parses a file, interprets it, and gathers the diagnostics and what the editor needs."""
 
-from collections.abc import Iterator
+import re
+from functools import partial
 from pathlib import Path
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.text import Location, Span, Text
-from lsp_server.callers.analysis import Mark, SourceAnalysis
+from lsp_server.callers.analysis import SourceAnalysis, path_marks
+from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.host import Host
-from lsp_server.callers.python.events import Trace
+from lsp_server.callers.python.edits import spell
 from lsp_server.callers.python.interpreter.program import interpret
-from lsp_server.callers.python.linking import is_foreign
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.mentions import add_mentions
 from lsp_server.callers.python.parsing.tree import MOST_CHARACTERS, parse
-from lsp_server.callers.python.reporting import diagnose
+from lsp_server.callers.reporting import diagnose
+
+_MOCKS_THE_RUNTIME = re.compile(
+    r"(?:patch(?:\.object|\.dict)?|setattr|setitem)\([^()]{0,200}(?:InferenceSession|onnxruntime|\.ort\b)"
+)
 
 
 def check_text(text: Text, host: Host) -> SourceAnalysis:
@@ -27,10 +32,11 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
 
     machine = interpret(source, host, {})
     trace, marks = machine.trace, machine.marks
-    add_mentions(trace, machine.linker)
+    add_mentions(machine)
+    found = [] if _MOCKS_THE_RUNTIME.search(text.content) else diagnose(trace, rerun, partial(spell, source))
     return SourceAnalysis(
-        diagnostics=(*diagnose(trace, rerun), *_limits(machine)),
-        marks=(*dict.fromkeys(_path_marks(trace)), *marks.marks.values()),
+        diagnostics=(*found, *_limits(machine)),
+        marks=(*dict.fromkeys(path_marks(trace)), *marks.marks.values()),
         feeds=tuple(marks.feeds),
         unlinked=tuple(marks.unlinked),
         statements=tuple(line.span for line in source.layout.lines),
@@ -38,21 +44,11 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
     )
 
 
-def _path_marks(trace: Trace) -> Iterator[Mark]:
-    paths = {path for load in trace.loads if (path := load.resolution.path) and not is_foreign(path)}
-    # Asking for a model is what gets it loaded, even when the workspace's search skips it.
-    for path in sorted(paths):
-        trace.host.model(path)
-    for load in trace.loads:
-        if (path := load.resolution.path) and path in paths and (span := load.location.span):
-            yield Mark(span, "path", path, is_firm=load.resolution.is_firm)
-
-
 def _limits(machine: Machine) -> list[Diagnostic]:
-    if machine.trace.is_whole or not machine.linker.link_count:
+    if machine.is_whole or not machine.linker.link_count:
         return []
     message = "This file takes too many steps to follow, so only its first part is checked"
-    return [_limit_exceeded(machine.trace.source.text, message)]
+    return [_limit_exceeded(machine.trace.text, message)]
 
 
 def _limit_exceeded(text: Text, message: str) -> Diagnostic:

@@ -6,20 +6,21 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from tree_sitter import Node
 
 from lsp_server.base.text import Span
+from lsp_server.callers.call_sites import CallSite, Guard, Route, Trace
+from lsp_server.callers.linking import Linker
 from lsp_server.callers.python.budget import MOST_DEPTH, Budget
-from lsp_server.callers.python.events import Context, Event, Guard, Trace
-from lsp_server.callers.python.linking import Linker
 from lsp_server.callers.python.marking import Marks
 from lsp_server.callers.python.modules import Modules
 from lsp_server.callers.python.parsing.tree import Place, Source
 from lsp_server.callers.python.store import Moment, Store, World
 from lsp_server.callers.python.survey import Survey
-from lsp_server.callers.python.values import UNKNOWN, Array, Function, Scope, Value
+from lsp_server.callers.python.values import UNKNOWN, Array, Function, Scope, Value, is_onnx_path
 
 Evaluator = Callable[["Machine", Node], Value]
 Executor = Callable[["Machine", Node], bool]
@@ -50,18 +51,20 @@ class Frame:
 
 class Machine:
     def __init__(
-        self, trace: Trace, linker: Linker, evaluators: Mapping[str, Evaluator], executor: Executor
+        self, source: Source, linker: Linker, evaluators: Mapping[str, Evaluator], executor: Executor
     ) -> None:
-        self.trace = trace
+        self.source = source
+        """The file under analysis."""
+        self.trace = Trace(source.text, linker.host)
         self.linker = linker
         self.budget = Budget()
         self.store = Store(self.budget)
-        self.marks = Marks(trace.source)
-        self.frame = Frame(trace.source, Scope(0))
-        self.context = Context()
+        self.marks = Marks(source)
+        self.frame = Frame(source, Scope(0))
+        self.route = Route()
         self.is_muted = False
         """Whether faults go unreported, because the code expects them or may never get here."""
-        self.modules = Modules(trace.host)
+        self.modules = Modules(linker.host)
         self.scopes: dict[Path, Scope | None] = {}
         self.functions: dict[Node, Function] = {}
         """The latest function that each `def` of the analysed file made."""
@@ -75,6 +78,10 @@ class Machine:
         """The code of the analysed file that a decided condition kept us out of."""
         self.reshaped: dict[int, Array] = {}
         """The arrays that were changed in place, by identity, since other names may hold them too."""
+        self.built: dict[int, str] = {}
+        """The whole path that the code makes of a string, by the offset at which the string ends."""
+        self.is_whole = True
+        """False when the budget ran out."""
         self._exit_count = 0
         self._evaluators = evaluators
         self._executor = executor
@@ -109,13 +116,17 @@ class Machine:
         return self.frame.source.text.content[node.start_byte : node.end_byte]
 
     def skip(self, span: Span) -> None:
-        if self.frame.source is self.trace.source:
+        if self.frame.source is self.source:
             self.skipped.add(span)
 
-    def record(self, event: Event) -> None:
+    def record(self, site: CallSite) -> None:
         self.budget.note_contact()
-        if not self.is_muted and event.link.is_firm:
-            self.trace.events.append(event)
+        if not self.is_muted and site.link.is_firm:
+            self.trace.sites.append(site)
+
+    def note_path(self, path: Value) -> None:
+        if is_onnx_path(path) and path.place and path.place.source is self.source:
+            self.built[path.place.span.end] = path.text
 
     def leave(self, exits: Exits | None, value: Value = UNKNOWN) -> bool:
         if exits:
@@ -129,27 +140,34 @@ class Machine:
 
         When something about the model picks the branch, each may be right for another model.
         """
-        since, context, was_muted, exit_count = (
-            self.store.now(),
-            self.context,
-            self.is_muted,
-            self._exit_count,
-        )
+        since, route = self.store.now(), self.route
+        was_muted, exit_count = self.is_muted, self._exit_count
         worlds, last = [], 0
         for index, branch in enumerate(branches):
-            self.context = context.guarded(Guard(since.clock, index))
+            self.route = route.guarded(Guard(since.clock, index))
             self.is_muted = was_muted or is_about_model
             if branch():
                 worlds.append(self.store.capture(since))
                 last = index
             self.store.rewind(since)
         self.store.merge(since, worlds, is_about_model)
-        self.context, self.is_muted = context, was_muted
+        self.route, self.is_muted = route, was_muted
         # After `if done: return`, the rest of the function is as conditional as an `else` would be.
         if len(worlds) == 1 and self._exit_count > exit_count:
-            self.context = context.guarded(Guard(since.clock, last, is_remainder=True))
+            self.route = route.guarded(Guard(since.clock, last, is_remainder=True))
             self.is_muted |= is_about_model
         return bool(worlds)
+
+    def values_of(self, ways: Sequence[Callable[[], Value]], is_about_model: bool = False) -> list[Value]:
+        """Forks over expressions, and gives the value of each."""
+        values: list[Value] = []
+
+        def follow(way: Callable[[], Value]) -> bool:
+            values.append(way())
+            return True
+
+        self.fork([partial(follow, way) for way in ways], is_about_model)
+        return values
 
     @contextmanager
     def muted(self, is_muted: bool = True) -> Iterator[None]:
@@ -160,8 +178,8 @@ class Machine:
             self.is_muted = was_muted
 
     @contextmanager
-    def inside(self, frame: Frame, context: Context | None = None) -> Iterator[None]:
-        outer = self.frame, self.context, self.is_muted, self._exit_count
-        self.frame, self.context = frame, context or self.context
+    def inside(self, frame: Frame, route: Route | None = None) -> Iterator[None]:
+        outer = self.frame, self.route, self.is_muted, self._exit_count
+        self.frame, self.route = frame, route or self.route
         yield
-        self.frame, self.context, self.is_muted, self._exit_count = outer
+        self.frame, self.route, self.is_muted, self._exit_count = outer

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from lsp_server.base.text import Span
+from lsp_server.base.text import Location, Span
 from lsp_server.callers.analysis import Feed, Mark
+from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.parsing.tree import Place, Source
-from lsp_server.callers.python.signature import Link
 from lsp_server.callers.python.values import Array, Binding, List, Loaded, Maybe, Session, Value
 
 MARKED_TYPES = frozenset({Session, Binding, Array, List, Loaded, Maybe})
@@ -33,7 +33,7 @@ class Marks:
         match value:
             case Maybe():
                 self.add_value(source, span, value.value, is_target)
-            case Session(link=Link() as link) | Loaded(link=Link() as link) | Binding(link=link):
+            case Session(link=ModelLink() as link) | Loaded(link=ModelLink() as link) | Binding(link=link):
                 self.add(Mark(span, "session", link.path, is_firm=link.is_firm))
             case Array(output=(link, name, label)):
                 self.add(Mark(span, "result", link.path, (name,), (label,), link.is_firm, is_target))
@@ -41,14 +41,14 @@ class Marks:
                 links, names, labels = zip(*outputs, strict=True)
                 self.add(Mark(span, "results", links[0].path, names, labels, links[0].is_firm, is_target))
 
-    def add_name(self, place: Place | None, link: Link, name: str) -> None:
+    def add_name(self, place: Place | None, link: ModelLink, name: str) -> None:
         if place and place.source is self.source:
             self.add(Mark(place.span, "name", link.path, (name,), is_firm=link.is_firm))
 
-    def add_feed(self, place: Place | None, link: Link) -> None:
+    def add_feed(self, place: Place | None, link: ModelLink) -> None:
         if place and place.source is self.source:
             self.feeds[Feed(place.span, link.path)] = None
 
-    def add_unlinked(self, place: Place) -> None:
-        if place.source is self.source:
-            self.unlinked[place.span] = None
+    def add_unlinked(self, location: Location) -> None:
+        if location.text is self.source.text and location.span:
+            self.unlinked[location.span] = None

@@ -6,13 +6,15 @@ Every write is logged, so that following a branch and taking it back costs only 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
+from lsp_server.callers.call_sites import Shape
+from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.budget import Budget
+from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     CONTENTS,
-    HOLE,
     MOST_ITEMS,
     NONE,
     UNKNOWN,
@@ -21,16 +23,15 @@ from lsp_server.callers.python.values import (
     Dict,
     Entry,
     Instance,
+    ItemRow,
     List,
     Maybe,
     Number,
-    Row,
     Session,
-    Shape,
     String,
     Table,
-    Trust,
     Value,
+    is_onnx_path,
     present,
     unknown_from,
 )
@@ -51,14 +52,11 @@ class World(NamedTuple):
     clock: int
 
 
-class Change(NamedTuple):
+class MergeEffect(NamedTuple):
     """What a merge did to the cells that existed before the paths parted."""
 
     has_widened: bool = False
     has_added: bool = False
-
-
-_NO_CHANGE = Change()
 
 
 class Store:
@@ -81,23 +79,27 @@ class Store:
         self.write(cell, name, value)
 
     def _charge_for(self, contents: Value) -> None:
-        if isinstance(contents, Row | Table):
+        if isinstance(contents, ItemRow | Table):
             self._budget.steps += (
                 len(contents.entries if isinstance(contents, Table) else contents.items or ()) // 32
             )
 
-    def new_list(self, row: Row) -> List:
+    def new_list(self, row: ItemRow, is_set: bool = False) -> List:
         self._charge_for(row)
-        return List(self.clock, {CONTENTS: row})
+        made = List(self.clock, {CONTENTS: row})
+        made.is_set = is_set
+        return made
 
-    def new_dict(self, table: Table) -> Dict:
+    def new_dict(self, table: Table, display: Place | None = None) -> Dict:
         self._charge_for(table)
-        return Dict(self.clock, {CONTENTS: table})
+        made = Dict(self.clock, {CONTENTS: table})
+        made.display = display
+        return made
 
-    def row(self, items: Sequence[Value]) -> Row:
-        return Row(tuple(items)) if len(items) <= MOST_ITEMS else Row(None, self.join_all(items))
+    def row(self, items: Sequence[Value]) -> ItemRow:
+        return ItemRow(tuple(items)) if len(items) <= MOST_ITEMS else ItemRow(None, self.join_all(items))
 
-    def element_of(self, row: Row) -> Value:
+    def element_of(self, row: ItemRow) -> Value:
         return row.element if row.items is None else self.join_all(row.items)
 
     def now(self) -> Moment:
@@ -123,10 +125,10 @@ class Store:
             else:
                 cell.slots[name] = old
 
-    def merge(self, since: Moment, worlds: Sequence[World], is_about_model: bool = False) -> Change:
+    def merge(self, since: Moment, worlds: Sequence[World], is_about_model: bool = False) -> MergeEffect:
         """Makes the state one that holds whichever of the paths was taken."""
         if len(self._log) == since.position and not any(world.changes for world in worlds):
-            return _NO_CHANGE
+            return MergeEffect()
         before = dict(reversed(self._log[since.position :]))
         for world in worlds:
             for slot in world.changes:
@@ -144,7 +146,7 @@ class Store:
             if cell.born < since.clock:
                 has_added |= old is None
                 has_widened |= old is not None and not _is_same(old, joined)
-        return Change(has_widened, has_added)
+        return MergeEffect(has_widened, has_added)
 
     def forget_changes(self, since: Moment) -> None:
         for (cell, name), _ in self._log[since.position :]:
@@ -174,9 +176,8 @@ class Store:
         if are_alike and (joined := self._join_alike(first, second, depth + 1)) is not None:
             return joined
         # In `path or "model.onnx"`, the second is a default in all but name.
-        if (
-            default := second if first is UNKNOWN else first if second is UNKNOWN else None
-        ) and _is_model_path(default):
+        default = second if first is UNKNOWN else first if second is UNKNOWN else None
+        if is_onnx_path(default):
             return replace(default, trust=Trust.ASSUMED)
         _lose(first)
         _lose(second)
@@ -192,7 +193,7 @@ class Store:
                 return first if first.trust >= second.trust else second
             case Array(), Array() if first.form is second.form:
                 return _join_arrays(first, second)
-            case Row(), Row():
+            case ItemRow(), ItemRow():
                 return self._join_rows(first, second, depth)
             case Table(), Table():
                 return self._join_tables(first, second, depth)
@@ -230,14 +231,14 @@ class Store:
         joined.is_lost = first.is_lost or second.is_lost
         return joined
 
-    def _join_rows(self, first: Row, second: Row, depth: int) -> Row:
+    def _join_rows(self, first: ItemRow, second: ItemRow, depth: int) -> ItemRow:
         if first.items is not None and second.items is not None and len(first.items) == len(second.items):
             pairs = zip(first.items, second.items, strict=True)
-            return Row(tuple(self.join(one, other, depth) for one, other in pairs))
+            return ItemRow(tuple(self.join(one, other, depth) for one, other in pairs))
         elements = [
             item for row in (first, second) for item in ([row.element] if row.items is None else row.items)
         ]
-        return Row(None, reduce(lambda one, other: self.join(one, other, depth), elements))
+        return ItemRow(None, reduce(lambda one, other: self.join(one, other, depth), elements))
 
     def _join_tables(self, first: Table, second: Table, depth: int) -> Table:
         entries: dict[str | float, Entry] = {}
@@ -256,12 +257,8 @@ def _is_same(first: Value, second: Value) -> bool:
     return first is second or (type(first) is type(second) and first == second)
 
 
-def _is_model_path(value: Value) -> TypeGuard[String]:
-    return isinstance(value, String) and value.text.lower().endswith(".onnx")
-
-
 def _lose(value: Value) -> None:
-    for item in (value.items or ()) if isinstance(value, Row) else (value,):
+    for item in (value.items or ()) if isinstance(value, ItemRow) else (value,):
         if isinstance(item, List | Dict | Instance):
             item.is_lost = True
 

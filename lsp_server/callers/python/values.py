@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import Enum, IntEnum, auto
+from enum import Enum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeGuard
 
-if TYPE_CHECKING:
-    from lsp_server.callers.python.parsing.tree import Place
-    from lsp_server.callers.python.signature import Link, Port
+from lsp_server.callers.call_sites import ArrayType, Shape
+from lsp_server.callers.linking import HOLE, ModelLink, Trust
+from lsp_server.callers.python.parsing.tree import Place
+from lsp_server.model.interface import Port
 
-HOLE = "\0"
-"""Stands in a string for a part that is not known."""
 CONTENTS = ""
 """The slot in which a list or a dict keeps its contents."""
 MOST_ITEMS = 512
 """A longer sequence is known only by what its items have in common."""
 _MOST_WEIGHT = 4 * MOST_ITEMS
-
-Shape = tuple[int | None, ...]
 
 
 class Plain(Enum):
@@ -30,18 +27,6 @@ class Plain(Enum):
 
 
 UNKNOWN, ABOUT_MODEL, NONE = Plain.UNKNOWN, Plain.ABOUT_MODEL, Plain.NONE
-
-
-class Trust(IntEnum):
-    """How easily a string could be another one."""
-
-    FIXED = auto()
-    PASSED = auto()
-    """It is the argument of a call that we saw. Other callers may pass another."""
-    DEFAULT = auto()
-    """It is the default of a command-line option or of an environment variable."""
-    ASSUMED = auto()
-    """It is the default of a function whose callers we did not see. It is good only for finding a model."""
 
 
 class Number(NamedTuple):
@@ -67,10 +52,10 @@ class String:
         return None if HOLE in self.text or self.trust is Trust.ASSUMED else self.text
 
 
-class Symbol(NamedTuple):
+class DynamicDim(NamedTuple):
     """A dynamic dim in the shape that a session reports: a string at run time, or None without a name."""
 
-    link: Link
+    link: ModelLink
     port: Port
     axis: int
     name: str | None
@@ -94,27 +79,11 @@ class Form(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Array:
-    dtype: str | None = None
-    shape: Shape | None = None
-    leading: Shape = ()
-    """The first sizes of an array whose rank is not known, such as an image that may be grey."""
+class Array(ArrayType):
     form: Form = Form.ARRAY
     origin: Origin | None = field(default=None, compare=False)
     output: Output | None = field(default=None, compare=False)
     """The output of a model that it is, unchanged."""
-
-    def __str__(self) -> str:
-        return f"{self.dtype or '?'}{self.shape_text}"
-
-    @property
-    def shape_text(self) -> str:
-        sizes = ["?" if size is None else str(size) for size in self.known_sizes]
-        return f"[{', '.join(sizes if self.shape is not None else [*sizes, '...'])}]"
-
-    @property
-    def known_sizes(self) -> Shape:
-        return self.leading if self.shape is None else self.shape
 
     def shaped(self, shape: Shape | None, leading: Shape = ()) -> Array:
         form = Form.ARRAY if self.form is Form.SCALAR else self.form
@@ -128,14 +97,14 @@ class Array:
 
 
 class Output(NamedTuple):
-    link: Link
+    link: ModelLink
     name: str
     label: str
     """Its type, with the sizes that the feed settles."""
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ItemRow:
     """A tuple, or the contents of a list."""
 
     items: tuple[Value, ...] | None = None
@@ -146,7 +115,7 @@ class Row:
     def __post_init__(self) -> None:
         """Tuples of tuples can double at each step, and comparing two would then never end."""
         weight = 1 + sum(
-            item.weight if isinstance(item, Row) else 1 for item in self.items or (self.element,)
+            item.weight if isinstance(item, ItemRow) else 1 for item in self.items or (self.element,)
         )
         if weight > _MOST_WEIGHT:
             object.__setattr__(self, "items", None)
@@ -209,14 +178,14 @@ class Slice(NamedTuple):
 
 
 class Session(NamedTuple):
-    link: Link | None
+    link: ModelLink | None
     is_opencv: bool = False
 
 
 class PortInfo(NamedTuple):
     """An item of `get_inputs()` or `get_outputs()`."""
 
-    link: Link
+    link: ModelLink
     port: Port
     is_input: bool
 
@@ -275,9 +244,9 @@ class List(Cell):
     """What it held when `run` returned it."""
 
     @property
-    def row(self) -> Row:
+    def row(self) -> ItemRow:
         row = self.slots[CONTENTS]
-        return row if isinstance(row, Row) and not self.is_lost else Row()
+        return row if isinstance(row, ItemRow) and not self.is_lost else ItemRow()
 
 
 class Dict(Cell):
@@ -293,7 +262,7 @@ class Dict(Cell):
 class Binding(NamedTuple):
     """What `io_binding()` returns."""
 
-    link: Link
+    link: ModelLink
     inputs: Dict
     outputs: Dict
 
@@ -302,7 +271,7 @@ class Loaded(Cell):
     """What `onnx.load` returns. It stands for its file until the code gets a chance to edit it."""
 
     path: String
-    link: Link | None
+    link: ModelLink | None
 
 
 class Options(Cell):
@@ -354,8 +323,8 @@ class Function:
 
 
 Value: TypeAlias = (
-    Plain | Number | String | Symbol | Array | Row | Table | External | Imported | Maybe | Slice | Session
-    | PortInfo | FileContent | Method | Partial | Parent | Binding | Cell | Class | Function
+    Plain | Number | String | DynamicDim | Array | ItemRow | Table | External | Imported | Maybe | Slice
+    | Session | PortInfo | FileContent | Method | Partial | Parent | Binding | Cell | Class | Function
     | Transform
 )  # fmt: skip
 
@@ -367,7 +336,7 @@ def is_unknown(value: Value | None) -> bool:
 def unknown_from(*values: Value) -> Value:
     """The unknown result of an operation on these values."""
     for value in values:
-        if value is ABOUT_MODEL or isinstance(value, Session | PortInfo | Symbol | Loaded):
+        if value is ABOUT_MODEL or isinstance(value, Session | PortInfo | DynamicDim | Loaded):
             return ABOUT_MODEL
     return UNKNOWN
 
@@ -395,6 +364,10 @@ def integer_of(value: Value | None) -> int | None:
     return None
 
 
+def is_onnx_path(value: Value | None) -> TypeGuard[String]:
+    return isinstance(value, String) and value.text.lower().endswith(".onnx")
+
+
 def text_of(value: Value | None) -> str | None:
     return value.known if isinstance(value, String) else None
 
@@ -403,10 +376,10 @@ def key_of(value: Value) -> str | float | None:
     return value.value if isinstance(value, Number) else text_of(value)
 
 
-def row_of(value: Value | None) -> Row | None:
+def row_of(value: Value | None) -> ItemRow | None:
     if isinstance(value, List):
         return value.row
-    return value if isinstance(value, Row) else None
+    return value if isinstance(value, ItemRow) else None
 
 
 def items_of(value: Value | None) -> tuple[Value, ...] | None:

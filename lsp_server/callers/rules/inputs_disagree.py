@@ -21,14 +21,13 @@ from typing import NamedTuple
 
 from lsp_server.base.diagnostics import Related, RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.base.work import checkpoint
-from lsp_server.callers.python.events import Run, Trace
-from lsp_server.callers.python.signature import Link
-from lsp_server.callers.python.values import Shape
+from lsp_server.callers.call_sites import SessionRun, Shape, Trace
+from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.callers.rules.wrong_input_shape import conflict
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
+from lsp_server.model.reachability import reach
 from lsp_server.model.sites import Finding
 from lsp_server.shapes import infer
 
@@ -43,7 +42,7 @@ class _Size(NamedTuple):
 
 def check(trace: Trace) -> Iterator[Offence]:
     tried = set()
-    for run in trace.of_kind(Run):
+    for run in trace.of_kind(SessionRun):
         if not run.feed or not (disagreement := _disagreement(run)):
             continue
         shapes = tuple((name, array.shape) for name, array in run.arrays.items() if array.shape is not None)
@@ -55,11 +54,11 @@ def check(trace: Trace) -> Iterator[Offence]:
             sizes = " but ".join(f"{side.size} in {quote(side.input)}" for side in sides)
             message = f"Dim {quote(dim)} is {sizes}, so {failure.message}"
             related = tuple(_places(run, {side.input for side in sides}))
-            yield Offence(message, run.feed.place.location, sides[1].input, run, related=related)
+            yield Offence(message, run.feed.location or run.location, sides[1].input, run, related=related)
 
 
-def _disagreement(run: Run) -> tuple[str, _Size, _Size] | None:
-    ports = run.link.signature.accepted
+def _disagreement(run: SessionRun) -> tuple[str, _Size, _Size] | None:
+    ports = run.link.interface.accepted
     if any(conflict(ports[name], array) for name, array in run.arrays.items()):
         return None
     first: dict[str, _Size] = {}
@@ -74,13 +73,13 @@ def _disagreement(run: Run) -> tuple[str, _Size, _Size] | None:
     return None
 
 
-def _places(run: Run, inputs: set[str]) -> Iterator[Related]:
+def _places(run: SessionRun, inputs: set[str]) -> Iterator[Related]:
     for port, entry in run.fed():
-        if port.name in inputs and entry.place:
-            yield Related(entry.place.location, f"{quote(port.name)} is {run.arrays[port.name]}")
+        if port.name in inputs and entry.value.location:
+            yield Related(entry.value.location, f"{quote(port.name)} is {run.arrays[port.name]}")
 
 
-def _new_failure(link: Link, shapes: tuple[tuple[str, Shape], ...]) -> Finding | None:
+def _new_failure(link: ModelLink, shapes: tuple[tuple[str, Shape], ...]) -> Finding | None:
     """A node that fails whatever it is fed is not the caller's fault."""
     old = {finding.site for finding in link.known.inference.findings if finding.severity is Severity.ERROR}
     new = (failure for failure in _failures(weakref.ref(link.model), shapes) if failure.site not in old)
@@ -89,17 +88,8 @@ def _new_failure(link: Link, shapes: tuple[tuple[str, Shape], ...]) -> Finding |
 
 def _is_needed(node: Node | None) -> bool:
     """Whether an output depends on the node. onnxruntime may drop the others."""
-    waiting = [node] if node else []
-    seen = set(waiting)
-    while waiting:
-        checkpoint()
-        node = waiting.pop()
-        if any(value and value.returns for value in node.outputs):
-            return True
-        unseen = set(node.children) - seen
-        seen |= unseen
-        waiting += unseen
-    return False
+    later = reach([node] if node else [], lambda parent: parent.children)
+    return any(value and value.returns for other in later for value in other.outputs)
 
 
 @lru_cache(maxsize=64)

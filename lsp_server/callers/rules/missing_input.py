@@ -18,82 +18,62 @@ The quick fix adds arrays of the right dtype and shape. Put real values in them.
 
 from collections.abc import Iterator
 
-from lsp_server.base.diagnostics import Fix, RulePage, Severity
+from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
-from lsp_server.callers.python import edits
-from lsp_server.callers.python.events import Run, Trace
-from lsp_server.callers.python.signature import Port
-from lsp_server.callers.python.values import Array, Dict, Entry, List
+from lsp_server.callers.call_sites import ArrayType, SessionRun, Trace
+from lsp_server.callers.remedies import NewEntry, Remedy, SizeOf
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.callers.rules.unknown_input import strangers
 from lsp_server.callers.rules.wrong_input_shape import conflict
+from lsp_server.model.interface import Port
 
 
 def check(trace: Trace) -> Iterator[Offence]:
-    for run in trace.of_kind(Run):
+    for run in trace.of_kind(SessionRun):
         if run.feed and (missing := _missing(run)):
             names = [f"{quote(port.name)} {port}" if port.is_tensor else quote(port.name) for port in missing]
             message = f"{quote(run.link.path.name)} needs {listed(names)}, which the feed lacks"
-            fix = _fix(trace, run, missing)
-            yield Offence(message, run.feed.place.location, missing[0].name, run, (fix,))
+            location = run.feed.location or run.location
+            yield Offence(message, location, missing[0].name, run, _add(run, missing))
 
 
-def _missing(run: Run) -> list[Port]:
-    if run.table is None or run.table.is_open:
+def _missing(run: SessionRun) -> list[Port]:
+    if run.entries.is_open:
         return []
-    present = {*run.table.entries, *(meant for _, meant in strangers(run).values())}
-    missing = [
-        port for port in run.link.signature.inputs.values() if port.is_required and port.name not in present
-    ]
-    if run.kind != "binding":
-        return missing
-    # Only `run` insists on an input that no node reads.
-    return [port for port in missing if run.link.model.main.values[port.name].uses]
+    present = {*run.entries.by_name, *(meant for _, meant in strangers(run).values())}
+    ports, values = run.link.interface.inputs.values(), run.link.model.main.values
+    missing = [port for port in ports if port.is_required and port.name not in present]
+    return [port for port in missing if run.runtime.needs_unread_inputs or values[port.name].uses]
 
 
-def _fix(trace: Trace, run: Run, missing: list[Port]) -> Fix | None:
-    feed = run.feed.value if run.feed else None
-    if not isinstance(feed, Dict) or not all(port.is_tensor and port.dims is not None for port in missing):
+def _add(run: SessionRun, missing: list[Port]) -> Remedy | None:
+    if any(port.dims is None for port in missing):
         return None
-    numpy, imports = edits.numpy_name(trace)
-    entries = [(port.name, edits.placeholder(port, numpy, _shape_code(run, feed, port))) for port in missing]
     title = f"Add {listed([quote(port.name) for port in missing], 3)} to the feed"
-    return edits.with_imports(edits.with_entries(trace, feed.display, title, entries), imports)
+    return Remedy(title, run.entries.display, [_entry(run, port) for port in missing], is_safe=False)
 
 
-def _shape_code(run: Run, feed: Dict, port: Port) -> str:
+def _entry(run: SessionRun, port: Port) -> NewEntry:
     """Takes each dynamic size from an input that shares it."""
-    sizes: dict[int | str | None, str] = {}
-    for other, entry in _well_shaped(run):
-        variable, known = _variable_in_display(feed, entry), run.arrays.get(other.name, Array()).known_sizes
+    sizes: dict[int | str | None, int | SizeOf] = {}
+    for other, variable in _well_shaped(run):
+        known = run.arrays.get(other.name, ArrayType()).known_sizes
         if variable and other.dims == port.dims:
-            return f"{variable}.shape"
+            return NewEntry(port, variable)
         for axis, dim in enumerate(other.dims or ()):
             if dim and variable:
-                sizes[dim] = f"{variable}.shape[{axis}]"
-            elif dim and axis < len(known) and known[axis] is not None:
-                sizes[dim] = str(known[axis])
-    codes = [str(dim) if isinstance(dim, int) else sizes.get(dim, "1") for dim in port.dims or ()]
-    return f"({', '.join(codes)}{',' * (len(codes) == 1)})"
+                sizes[dim] = SizeOf(variable, axis)
+            elif dim and axis < len(known) and (size := known[axis]) is not None:
+                sizes[dim] = size
+    shape = (dim if isinstance(dim, int) else sizes.get(dim, 1) for dim in port.dims or ())
+    return NewEntry(port, tuple(shape))
 
 
-def _well_shaped(run: Run) -> Iterator[tuple[Port, Entry]]:
-    """The entries whose sizes can be copied, even from under a misspelt key."""
-    ports = run.link.signature.inputs
+def _well_shaped(run: SessionRun) -> list[tuple[Port, str | None]]:
+    """The inputs whose sizes can be copied, even from under a misspelt key, with their variables."""
+    ports = run.link.interface.inputs
     misspelt = [(ports[meant], entry) for entry, meant in strangers(run).values() if meant in ports]
-    for port, entry in (*run.fed(), *misspelt):
-        array = run.arrays.get(port.name, entry.value)
-        if not isinstance(array, Array) or conflict(port, array) is None:
-            yield port, entry
-
-
-def _variable_in_display(feed: Dict, entry: Entry) -> str | None:
-    """The array's name, if a new entry beside it can use that name too."""
-    place = entry.place
-    if not place or not feed.display or not feed.display.holds(place):
-        return None
-    is_variable = place.node.type in ("identifier", "attribute")
-    return place.code if is_variable and not isinstance(entry.value, List) else None
+    return [(port, e.variable) for port, e in (*run.fed(), *misspelt) if not conflict(port, e.value.type)]
 
 
 RULE = Rule(RulePage("missing-input", Severity.ERROR, __doc__), check)

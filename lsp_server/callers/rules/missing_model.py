@@ -17,25 +17,22 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from lsp_server.base.diagnostics import Fix, RulePage, Severity, TextEdit
-from lsp_server.base.text import Span
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.base.text import Location, Span
 from lsp_server.base.wording import closest, listed, quote
-from lsp_server.callers.python.events import Load, Trace
+from lsp_server.callers.call_sites import Load, Trace
+from lsp_server.callers.remedies import Remedy, renaming
 from lsp_server.callers.rules.rule import Offence, Rule
-
-# These can make a file without naming it.
-_CREATES_FILES = re.compile(
-    r"(?i:download)\w*\(|urlretrieve|\bwget\b|\bcurl\b|export\w*\(|export onnx|onnx\.save|tf2onnx|optimum"
-    r"|extractall|unpack_archive|\bunzip\b|\btar +-?x|subprocess|os\.system|save_pretrained|%run|! *python"
-)
 
 
 def check(trace: Trace) -> Iterator[Offence]:
+    made = {*trace.written, *map(posixpath.basename, trace.handled)}
     for load in trace.loads:
         if not load.resolution.tried or load.kind == "mention":
             continue
         name = load.resolution.tried[0].name
-        if load.kind != "choice" and (not name.lower().endswith(".onnx") or _may_be_created(trace, name)):
+        may_be_made = name in made or trace.makes_unnamed_files
+        if load.kind != "choice" and (not name.lower().endswith(".onnx") or may_be_made):
             continue
         folders = {path.parent for path in load.resolution.tried}
         nearby = (path for path in trace.host.model_paths() if path.parent in folders)
@@ -44,7 +41,7 @@ def check(trace: Trace) -> Iterator[Offence]:
         message = f"There is no model {quote(name)} at this path{_advice(meant, neighbours)}"
         is_slip = load.kind == "choice" or (load.is_certain and neighbours and load.resolution.path is None)
         severity = Severity.WARNING if is_slip else Severity.HINT
-        yield Offence(message, load.location, name, fixes=(_fix(load, name, meant),), severity=severity)
+        yield Offence(message, load.location, name, remedy=_remedy(load, name, meant), severity=severity)
 
 
 def _advice(meant: str | None, neighbours: list[str]) -> str:
@@ -53,18 +50,12 @@ def _advice(meant: str | None, neighbours: list[str]) -> str:
     return f". The folder holds {listed([*map(quote, neighbours)])}" if neighbours else ""
 
 
-def _may_be_created(trace: Trace, name: str) -> bool:
-    content = trace.source.text.content
-    is_handled = any(posixpath.basename(text) == name for text in trace.handled)
-    return name in trace.written or is_handled or _CREATES_FILES.search(content) is not None
-
-
-def _fix(load: Load, name: str, meant: str | None) -> Fix | None:
+def _remedy(load: Load, name: str, meant: str | None) -> Remedy | None:
     text, span = load.location
     at = text.content.rfind(name, *span) if span else -1
     if at < 0 or meant is None or not re.fullmatch(r"[\w .+-]+", meant):
         return None
-    return Fix(f"Change to {quote(meant)}", (TextEdit(Span(at, at + len(name)), meant),), safe=False)
+    return renaming(Location(text, Span(at, at + len(name))), name, meant)
 
 
 RULE = Rule(RulePage("missing-model", Severity.WARNING, __doc__), check)

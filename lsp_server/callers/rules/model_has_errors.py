@@ -17,7 +17,7 @@ from pathlib import Path
 
 from lsp_server.base.diagnostics import Related, RulePage, Severity
 from lsp_server.base.wording import plural, quote
-from lsp_server.callers.python.events import Trace
+from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.model.reading import is_model_path
 
@@ -31,7 +31,7 @@ def check(trace: Trace) -> Iterator[Offence]:
         if path is None or span is None or not load.resolution.is_firm or path.name in trace.written:
             continue
         known = trace.host.model(path) if is_model_path(path) else None
-        key = path, trace.source.text.line_of(span.start)
+        key = path, trace.text.line_of(span.start)
         errors = [d for d in known.diagnostics if d.severity is Severity.ERROR] if known else []
         if not errors or key in seen or (load.kind == "mention" and any(path == other for other, _ in seen)):
             continue

@@ -16,29 +16,26 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.callers.python import edits
-from lsp_server.callers.python.events import Run, Trace
-from lsp_server.callers.python.values import Dict, PortInfo, String
+from lsp_server.callers.call_sites import SessionRun, Trace, ValueForm
+from lsp_server.callers.remedies import Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
 
 
 def check(trace: Trace) -> Iterator[Offence]:
-    for run in trace.of_kind(Run):
+    for run in trace.of_kind(SessionRun):
         if run.names is None:
             continue
-        names, place = run.names
-        if isinstance(names, String) and names.known:
-            message = f"output_names takes a list of names, but this is the string {quote(names.text)}"
-            fix = edits.wrapped(trace, place, "Put it in a list", "[", "]")
-            yield Offence(message, place.location, names.text, run, (fix,))
-        elif isinstance(names, Dict) and run.feed is None:
+        location = run.names.location or run.location
+        if run.names.form is ValueForm.STRING and (name := run.names.name):
+            message = f"output_names takes a list of names, but this is the string {quote(name)}"
+            yield Offence(message, location, name, run, Remedy("Put it in a list", location, "put_in_list"))
+        elif run.names.form is ValueForm.MAPPING and run.feed is None:
             message = "output_names comes before the feed. Pass None for all outputs"
-            fix = edits.wrapped(trace, place, "Ask for all outputs", "None, ", "")
-            yield Offence(message, place.location, "output_names", run, (fix,))
-        elif info := next((name for name in run.wanted if isinstance(name, PortInfo)), None):
-            message = f"output_names takes names, but this holds the description of {quote(info.port.name)}"
-            fix = edits.wrapped(trace, place, "Use the names", "[output.name for output in ", "]")
-            yield Offence(message, place.location, info.port.name, run, (fix,))
+            remedy = Remedy("Ask for all outputs", location, "ask_for_all")
+            yield Offence(message, location, "output_names", run, remedy)
+        elif name := next((given.name for given in run.wanted if given.form is ValueForm.PORT), None):
+            message = f"output_names takes names, but this holds the description of {quote(name)}"
+            yield Offence(message, location, name, run, Remedy("Use the names", location, "take_names"))
 
 
 RULE = Rule(RulePage("output-names-not-a-list", Severity.ERROR, __doc__), check)

@@ -17,20 +17,18 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
-from lsp_server.callers.python import edits
-from lsp_server.callers.python.events import ResultUse, Trace
+from lsp_server.callers.call_sites import ResultUse, Trace
+from lsp_server.callers.remedies import Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
 
 
 def check(trace: Trace) -> Iterator[Offence]:
     for use in trace.of_kind(ResultUse):
-        if use.kind == "as_array":
-            names = [quote(output.name) for output in use.outputs]
+        if use.action == "as_array":
+            names = [*map(quote, use.outputs)]
             message = f"This is a list that holds {listed(names)}, but {use.operation} needs an array"
-            fix = edits.wrapped(
-                trace, use.place, f"Take {names[0]} out of the list", "", "[0]", len(names) == 1
-            )
-            yield Offence(message, use.place.location, use.outputs[0].name, use, (fix,))
+            remedy = Remedy(f"Take {names[0]} out of the list", use.location, "take_first", len(names) == 1)
+            yield Offence(message, use.location, use.outputs[0], use, remedy)
 
 
 RULE = Rule(RulePage("result-list-as-array", Severity.ERROR, __doc__), check)

@@ -17,24 +17,20 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.callers.python.events import SymbolUse, Trace
+from lsp_server.callers.call_sites import DimUse, Trace
 from lsp_server.callers.rules.rule import Offence, Rule
-
-_OVERRIDE = "add_free_dimension_override"
 
 
 def check(trace: Trace) -> Iterator[Offence]:
     seen = set()
-    for use in trace.of_kind(SymbolUse):
-        _, port, axis, name = use.symbol
-        # The options of a session can turn a dynamic dim into a number.
-        is_overridden = any(_OVERRIDE in source.text.content for source in (trace.source, use.place.source))
-        if (use.place, use.context) not in seen and not is_overridden:
-            seen.add((use.place, use.context))
-            found = "None" if name is None else f"the string {quote(name)}"
-            axis_text = f"Axis {axis} of input {quote(port.name)} {port}"
+    for use in trace.of_kind(DimUse):
+        if (use.location, use.route) not in seen and not use.may_be_overridden:
+            seen.add((use.location, use.route))
+            name = (use.port.dims or ())[use.axis]
+            found = f"the string {quote(name)}" if isinstance(name, str) else "None"
+            axis_text = f"Axis {use.axis} of input {quote(use.port.name)} {use.port}"
             message = f"{axis_text} is dynamic: its size is {found}, not a number"
-            yield Offence(message, use.place.location, port.name, use)
+            yield Offence(message, use.location, use.port.name, use)
 
 
 RULE = Rule(RulePage("symbolic-dim-as-number", Severity.ERROR, __doc__), check)

@@ -17,23 +17,18 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, listed, quote
-from lsp_server.callers.python import edits
-from lsp_server.callers.python.events import Run, Trace
-from lsp_server.callers.python.values import NONE, Entry, Maybe, PortInfo, String
+from lsp_server.callers.call_sites import FeedEntry, SessionRun, Trace, ValueForm
+from lsp_server.callers.remedies import Remedy, renaming
 from lsp_server.callers.rules.rule import Offence, Rule
 
 
-def strangers(run: Run) -> dict[str, tuple[Entry, str | None]]:
+def strangers(run: SessionRun) -> dict[str, tuple[FeedEntry, str | None]]:
     """The keys that are no inputs, each with the missing input that it was probably meant for."""
-    entries, signature = run.table.entries if run.table else {}, run.link.signature
-    # onnxruntime skips an entry whose value is None before it looks at the name.
+    entries, interface = run.entries.by_name, run.link.interface
     unknown = {
-        key: entry
-        for key, entry in entries.items()
-        if isinstance(key, str) and key not in signature.accepted and entry.is_certain
-        if entry.value is not NONE and not isinstance(entry.value, Maybe)
+        key: entry for key, entry in entries.items() if key not in interface.accepted and entry.is_certain
     }
-    unfed, found = [name for name in signature.inputs if name not in entries], {}
+    unfed, found = [name for name in interface.inputs if name not in entries], {}
     for key, entry in unknown.items():
         meant = unfed[0] if len(unfed) == len(unknown) == 1 else closest(key, unfed)
         unfed = [name for name in unfed if name != meant]
@@ -42,21 +37,18 @@ def strangers(run: Run) -> dict[str, tuple[Entry, str | None]]:
 
 
 def check(trace: Trace) -> Iterator[Offence]:
-    for run in trace.of_kind(Run):
-        inputs = listed([quote(name) for name in run.link.signature.inputs]) or "no input"
-        for key, (entry, meant) in strangers(run).items():
+    for run in trace.of_kind(SessionRun):
+        inputs = listed([quote(name) for name in run.link.interface.inputs]) or "no input"
+        for name, ((key, *_), meant) in strangers(run).items():
             advice = f"Did you mean {quote(meant)}?" if meant else f"It takes {inputs}"
-            written = entry.key.place if isinstance(entry.key, String) else None
-            place = entry.key_place or written or run.place
-            message = f"{quote(run.link.path.name)} has no input {quote(key)}. {advice}"
-            fix = (
-                edits.renamed(trace, written, key, meant) if meant else edits.without_entry(trace, entry, key)
-            )
-            yield Offence(message, place.location, key, run, (fix,))
-        if run.table and (stray := run.table.stray) and isinstance(stray.key, PortInfo):
-            message = f"The feed needs the name of {quote(stray.key.port.name)}, not its description"
-            fix = edits.wrapped(trace, stray.key_place, "Use its name", "", ".name")
-            yield Offence(message, (stray.key_place or run.place).location, stray.key.port.name, run, (fix,))
+            message = f"{quote(run.link.path.name)} has no input {quote(name)}. {advice}"
+            removal = Remedy(f"Remove {quote(name)} from the feed", key.location, "remove", is_safe=False)
+            remedy = renaming(key.literal, name, meant) if meant else removal
+            yield Offence(message, key.location or key.literal or run.location, name, run, remedy)
+        if run.entries.stray and (key := run.entries.stray.key).form is ValueForm.PORT and key.name:
+            message = f"The feed needs the name of {quote(key.name)}, not its description"
+            remedy = Remedy("Use its name", key.location, "take_name")
+            yield Offence(message, key.location or run.location, key.name, run, remedy)
 
 
 RULE = Rule(RulePage("unknown-input", Severity.ERROR, __doc__), check)

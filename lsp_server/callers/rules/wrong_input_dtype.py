@@ -15,73 +15,40 @@ session.run(None, {"pixels": pixels})  # error: wrong-input-dtype
 ```
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from lsp_server.base.diagnostics import Fix, Related, RulePage, Severity
+from lsp_server.base.diagnostics import Related, RulePage, Severity
 from lsp_server.base.wording import printable, quote
-from lsp_server.callers.python import edits
-from lsp_server.callers.python.events import Run, Trace
-from lsp_server.callers.python.signature import Port
-from lsp_server.callers.python.values import Array, Entry, Form
+from lsp_server.callers.call_sites import DtypeOrigin, SessionRun, Trace, ValueForm
+from lsp_server.callers.remedies import Cast, Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
-
-if TYPE_CHECKING:
-    from lsp_server.callers.python.parsing.tree import Place
-
-_OPERATIONS = {"/": "division", "*": "multiplication", "+": "addition", "-": "subtraction"}
-# NumPy has no such types, so callers pass their bits as arrays of another.
-_BEYOND_NUMPY = ("bfloat", "float8", "float6", "float4", "int4", "uint4", "int2", "uint2")
 
 
 def check(trace: Trace) -> Iterator[Offence]:
-    for run in trace.of_kind(Run):
+    for run in trace.of_kind(SessionRun):
         for port, entry in run.fed():
-            array = entry.value
-            if not isinstance(array, Array) or array.form not in (Form.ARRAY, Form.ORT_VALUE):
+            given, wanted, found = entry.value, port.dtype, entry.value.type.dtype
+            if given.form not in run.runtime.accepted or given.form in run.runtime.converted:
                 continue
-            if (
-                not array.dtype
-                or not port.dtype
-                or array.dtype == port.dtype
-                or port.dtype.startswith(_BEYOND_NUMPY)
-            ):
+            if not found or not wanted or found == wanted or wanted.startswith(run.runtime.raw_dtypes):
                 continue
-            message = f"Input {quote(port.name)} takes {port.dtype}, but this array is {array.dtype}"
+            message = f"Input {quote(port.name)} takes {wanted}, but this array is {found}"
             related: tuple[Related, ...] = ()
-            if array.origin and array.origin.dtype == array.dtype:
-                message += f" (since {_cause(trace, array.origin.place)})"
-                related = (Related(array.origin.place.location, f"It becomes {array.dtype} here"),)
-            fix = _cast(trace, run, port, entry) if array.form is Form.ARRAY else None
-            yield Offence(message, (entry.place or run.place).location, port.name, run, (fix,), related)
+            if given.origin:
+                message += f" (since {given.origin.step} on {_line(trace, given.origin)})"
+                related = (Related(given.origin.location, f"It becomes {found} here"),)
+            target = entry.expression if given.form is ValueForm.ARRAY and wanted != "string" else None
+            # An image of uint8 that is fed as floats has usually missed its scaling too.
+            remedy = Remedy(f"Cast to {wanted}", target, Cast(wanted), is_safe=found[:3] == wanted[:3])
+            yield Offence(message, given.location or run.location, port.name, run, remedy, related)
 
 
-def _cause(trace: Trace, place: Place) -> str:
-    source, node = place
-    if operator := node.child_by_field_name("operator"):
-        what, at = f"the {_OPERATIONS.get(operator.type, 'operation')}", operator.start_byte
-    else:
-        callee = node.child_by_field_name("function") or node
-        name = callee.child_by_field_name("attribute") or callee
-        what, at = f"the call of {quote(source[name])}", name.start_byte
-    text = source.text
-    line = text.line_of(at) + 1
-    if cell := text.cell_at(at):
-        return f"{what} on line {line - text.line_of(cell.span.start)} of cell {cell.number}"
-    return f"{what} on line {line}" + ("" if source is trace.source else f" of {printable(text.path.name)}")
-
-
-def _cast(trace: Trace, run: Run, port: Port, entry: Entry) -> Fix | None:
-    if port.dtype is None or port.dtype == "string" or not isinstance(entry.value, Array):
-        return None
-    numpy, imports = edits.numpy_name(trace)
-    dtype = edits.literal(port.dtype) if imports else edits.dtype_code(numpy, port.dtype)
-    # An image of uint8 that is fed as floats has usually missed its scaling too.
-    is_same_kind = (entry.value.dtype or "")[:3] == port.dtype[:3]
-    place = edits.own_expression(trace, run, entry)
-    return edits.wrapped(trace, place, f"Cast to {port.dtype}", "", f".astype({dtype})", is_same_kind)
+def _line(trace: Trace, origin: DtypeOrigin) -> str:
+    text = origin.location.text
+    line = text.line_of(origin.offset) + 1
+    if cell := text.cell_at(origin.offset):
+        return f"line {line - text.line_of(cell.span.start)} of cell {cell.number}"
+    return f"line {line}" + ("" if text is trace.text else f" of {printable(text.path.name)}")
 
 
 RULE = Rule(RulePage("wrong-input-dtype", Severity.ERROR, __doc__), check)

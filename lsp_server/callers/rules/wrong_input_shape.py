@@ -14,25 +14,25 @@ session.run(None, {"pixels": np.ones(3, np.float32)})  # error: wrong-input-shap
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.callers.python import edits
-from lsp_server.callers.python.events import Run, Trace
-from lsp_server.callers.python.signature import Port
-from lsp_server.callers.python.values import Array, Form, List, Shape
+from lsp_server.callers.call_sites import ArrayType, SessionRun, Shape, Trace, ValueForm
+from lsp_server.callers.remedies import Rearrange, Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.model.declared_types import shape_text
+from lsp_server.model.interface import Port
 
 
-class _Remedy(NamedTuple):
+class _Layout(NamedTuple):
     explanation: str
     title: str
-    code: str
+    edit: Rearrange | Literal["take_first"]
     shape: Shape
 
 
-def conflict(port: Port, array: Array) -> str | None:
+def conflict(port: Port, array: ArrayType) -> str | None:
     """Why onnxruntime refuses the array's shape, if it does."""
     if not port.dims:
         return None
@@ -46,47 +46,46 @@ def conflict(port: Port, array: Array) -> str | None:
 
 
 def check(trace: Trace) -> Iterator[Offence]:
-    for run in trace.of_kind(Run):
+    for run in trace.of_kind(SessionRun):
         for port, entry in run.fed():
             array = run.arrays.get(port.name)
             if array is None or (reason := conflict(port, array)) is None:
                 continue
-            remedy = _remedy(port, array)
-            noun = "list" if isinstance(entry.value, List) else "array"
+            layout = _best_layout(port, array)
+            noun = "list" if entry.value.form is ValueForm.LIST else "array"
             message = (
-                f"Input {quote(port.name)} takes shape {port.shape_text}, but this {noun} has "
-                f"{array.shape_text}: {remedy.explanation if remedy else reason}"
+                f"Input {quote(port.name)} takes shape {shape_text(port.dims)}, but this {noun} has "
+                f"{array.shape_text}: {layout.explanation if layout else reason}"
             )
-            is_plain = isinstance(entry.value, Array) and array.form is Form.ARRAY
-            place = edits.own_expression(trace, run, entry) if is_plain else None
-            fix = remedy and edits.wrapped(
-                trace, place, remedy.title, "", remedy.code, "transpose" not in remedy.code
-            )
-            yield Offence(message, (entry.place or run.place).location, port.name, run, (fix,))
+            remedy = None
+            if layout and entry.value.form is ValueForm.ARRAY:
+                is_transposed = isinstance(layout.edit, Rearrange) and layout.edit.order
+                remedy = Remedy(layout.title, entry.expression, layout.edit, is_safe=not is_transposed)
+            yield Offence(message, entry.value.location or run.location, port.name, run, remedy)
 
 
-def _remedy(port: Port, array: Array) -> _Remedy | None:
+def _best_layout(port: Port, array: ArrayType) -> _Layout | None:
     shape = array.shape
     # The last axis of an image is missing only when it is grey, and then no transposing would mend it.
     if shape is None and len(array.leading) in (2, 3) and port.dims and port.dims[1:2] == (3,):
         shape = (*array.leading, 3)
-    remedies = _remedies(shape) if shape is not None else ()
-    fitting = [remedy for remedy in remedies if conflict(port, Array(None, remedy.shape)) is None]
+    layouts = _layouts(shape) if shape is not None else ()
+    fitting = [layout for layout in layouts if conflict(port, ArrayType(None, layout.shape)) is None]
     # Where sizes are unknown several may fit. The best is the one that brings the most known sizes home.
-    return max(fitting, key=lambda remedy: _count_matches(port, remedy.shape), default=None)
+    return max(fitting, key=lambda layout: _count_matches(port, layout.shape), default=None)
 
 
 def _count_matches(port: Port, shape: Shape) -> int:
     return sum(size is not None and size == dim for size, dim in zip(shape, port.dims or (), strict=True))
 
 
-def _remedies(shape: Shape) -> Iterator[_Remedy]:
-    yield _Remedy("the batch axis is missing", "Add the batch axis", "[None]", (1, *shape))
+def _layouts(shape: Shape) -> Iterator[_Layout]:
+    yield _Layout("the batch axis is missing", "Add the batch axis", Rearrange(1), (1, *shape))
     if shape[:1] == (1,):
-        yield _Remedy("it has one axis too many", "Remove the first axis", "[0]", shape[1:])
+        yield _Layout("it has one axis too many", "Remove the first axis", "take_first", shape[1:])
     if len(shape) == 2:
         explanation = "the batch and channel axes are missing"
-        yield _Remedy(explanation, "Add the batch and channel axes", "[None, None]", (1, 1, *shape))
+        yield _Layout(explanation, "Add the batch and channel axes", Rearrange(2), (1, 1, *shape))
     if len(shape) not in (3, 4):
         return
     for found, wanted, order in (("last", "first", (2, 0, 1)), ("first", "last", (1, 2, 0))):
@@ -96,13 +95,12 @@ def _remedies(shape: Shape) -> Iterator[_Remedy]:
         explanation = f"it is channels-{found}, and the model wants channels {wanted}"
         title = f"Transpose to channels-{wanted}"
         if len(shape) == 4:
-            yield _Remedy(
-                explanation, title, f".transpose{(0, *(axis + 1 for axis in order))}", (shape[0], *moved)
-            )
+            batched = (0, *(axis + 1 for axis in order))
+            yield _Layout(explanation, title, Rearrange(0, batched), (shape[0], *moved))
         else:
-            yield _Remedy(explanation, title, f".transpose{order}", moved)
+            yield _Layout(explanation, title, Rearrange(0, order), moved)
             title, explanation = f"{title} and add the batch axis", f"{explanation} and a batch axis"
-            yield _Remedy(explanation, title, f".transpose{order}[None]", (1, *moved))
+            yield _Layout(explanation, title, Rearrange(1, order), (1, *moved))
 
 
 RULE = Rule(RulePage("wrong-input-shape", Severity.ERROR, __doc__), check)

@@ -16,24 +16,24 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, plural, quote
-from lsp_server.callers.python.events import ResultUse, Trace
+from lsp_server.callers.call_sites import ResultUse, Trace
 from lsp_server.callers.rules.rule import Offence, Rule
 
 
 def check(trace: Trace) -> Iterator[Offence]:
     for use in trace.of_kind(ResultUse):
         if fault := _fault(use, len(use.outputs)):
-            names = listed([quote(output.name) for output in use.outputs])
+            names = listed([*map(quote, use.outputs)])
             message = f"The run returns {plural(len(use.outputs), 'output')} ({names}), but {fault}"
-            yield Offence(message, use.place.location, use.outputs[0].name, use)
+            yield Offence(message, use.location, use.outputs[0], use)
 
 
 def _fault(use: ResultUse, count: int) -> str | None:
-    if use.kind == "unpack" and use.count != count:
+    if use.action == "unpack" and use.count != count:
         return f"this unpacks {use.count}"
-    if use.kind == "unpack_with_rest" and use.count > count:
+    if use.action == "unpack_with_rest" and use.count > count:
         return f"this unpacks at least {use.count}"
-    if use.kind == "index" and not -count <= use.count < count:
+    if use.action == "index" and not -count <= use.count < count:
         return f"this takes the one at index {use.count}"
     return None
 

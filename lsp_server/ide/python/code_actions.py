@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import Diagnostic, TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
-from lsp_server.callers.python import pragmas
-from lsp_server.callers.python.linking import nearest_first
-from lsp_server.ide.python.targets import path_from, span_at
+from lsp_server.callers.python.notation import PRAGMAS
+from lsp_server.ide.python.targets import binary_models, path_from, span_at
 from lsp_server.ide.records import Action
-from lsp_server.model.reading import is_text_model_path
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_CANDIDATES = 12
@@ -32,7 +30,7 @@ def _silence(document: SourceDocument, diagnostic: Diagnostic) -> Action | None:
     if statement is None:
         return None
     line = _last_line(document, statement)
-    existing = pragmas.IGNORE.search(document.text.content, statement.end, line.end)
+    existing = PRAGMAS.ignore.search(document.text.content, statement.end, line.end)
     if existing and existing[1]:
         edit = TextEdit(Span(existing.end(1), existing.end(1)), f", {diagnostic.rule}")
     else:
@@ -47,12 +45,9 @@ def _choices(snapshot: Snapshot, document: SourceDocument, span: Span) -> Iterat
     if statement is None:
         return
     line = _last_line(document, statement)
-    existing = pragmas.MODEL.search(document.text.content, statement.end, line.end)
+    existing = PRAGMAS.model.search(document.text.content, statement.end, line.end)
     guesses = [mark.model for mark in analysis.marks if mark.span.overlaps(statement)]
-    binaries = [path for path in snapshot.model_paths if not is_text_model_path(path)]
-    for model in list(dict.fromkeys([*guesses, *nearest_first(binaries, document.text.path)]))[
-        :_MOST_CANDIDATES
-    ]:
+    for model in list(dict.fromkeys([*guesses, *binary_models(snapshot, document)]))[:_MOST_CANDIDATES]:
         path = path_from(document, model)
         # A line break in a file's name would end the comment, and the rest would be code.
         if path.isprintable():

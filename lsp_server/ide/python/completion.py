@@ -8,13 +8,11 @@ from pathlib import Path
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable
-from lsp_server.callers.python.edits import literal
-from lsp_server.callers.python.linking import nearest_first
-from lsp_server.callers.python.signature import Port, Signature, signature_of
+from lsp_server.callers.python.notation import literal
 from lsp_server.ide.python.cursor import Bracket, Cursor, read_cursor
-from lsp_server.ide.python.targets import path_from
+from lsp_server.ide.python.targets import binary_models, path_from
 from lsp_server.ide.records import Completion, Kind
-from lsp_server.model.reading import is_text_model_path
+from lsp_server.model.interface import Interface, Port, interface_of
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _RUNS = ("run", "run_with_ort_values", "run_async")
@@ -48,9 +46,8 @@ def _wants_a_path(document: SourceDocument, cursor: Cursor, string: Span) -> boo
 
 
 def _paths(snapshot: Snapshot, document: SourceDocument, span: Span) -> list[Completion]:
-    binaries = [path for path in snapshot.model_paths if not is_text_model_path(path)]
     prefix = "./" if document.text[span].startswith("./") else ""
-    paths = (path_from(document, path) for path in nearest_first(binaries, document.text.path)[:_MOST_PATHS])
+    paths = (path_from(document, path) for path in binary_models(snapshot, document)[:_MOST_PATHS])
     return [
         Completion(
             printable(path), "file", TextEdit(span, literal(path)[1:-1]), "ONNX model", filter_text=path
@@ -68,28 +65,28 @@ class _Names:
         *outer, inner = self._cursor.brackets
         receiver, _, method = inner.callee.rpartition(".")
         if inner.character == "(" and method.startswith("bind_") and inner.index == 0 and self._cursor.string:
-            signature, is_input = self._of_session(receiver), method.endswith("input")
-            ports = (signature.inputs if is_input else signature.outputs).values() if signature else ()
+            interface, is_input = self._of_session(receiver), method.endswith("input")
+            ports = (interface.inputs if is_input else interface.outputs).values() if interface else ()
             return self._items(ports, "input" if is_input else "output")
         if inner.character == "(" and method in _RUNS:
             return self._whole_feed(inner) if self._argument(inner) == "input_feed" else []
         if inner.character == "[" and inner.callee:
-            signature = self._of_variable(inner.callee) if self._cursor.string else None
-            return self._items(signature.inputs.values(), "input") if signature else []
+            interface = self._of_variable(inner.callee) if self._cursor.string else None
+            return self._items(interface.inputs.values(), "input") if interface else []
         call = outer[-1] if outer and outer[-1].callee.rpartition(".")[2] in _RUNS else None
         if call and self._argument(call) == "output_names" and inner.character in "[(" and not inner.callee:
-            signature = self._of_session(call.callee.rpartition(".")[0])
-            return self._items(self._unused(signature.outputs, inner), "output") if signature else []
+            interface = self._of_session(call.callee.rpartition(".")[0])
+            return self._items(self._unused(interface.outputs, inner), "output") if interface else []
         return self._keys(inner, call)
 
     def _keys(self, inner: Bracket, call: Bracket | None) -> list[Completion]:
         is_keywords = inner.callee == "dict" and inner.character == "("
         typed = self._content[inner.item_start : self._offset]
         is_at_key = "=" not in typed if is_keywords else inner.character == "{" and not inner.is_in_value
-        signature = self._of_feed(inner, call) if is_at_key else None
-        if signature is None:
+        interface = self._of_feed(inner, call) if is_at_key else None
+        if interface is None:
             return []
-        ports = self._unused(signature.inputs, inner)
+        ports = self._unused(interface.inputs, inner)
         if is_keywords:
             written = set(re.findall(r"(\w+)\s*=", self._content[inner.offset : self._offset]))
             names = [port for port in ports if port.name.isidentifier() and port.name not in written]
@@ -122,9 +119,9 @@ class _Names:
         return TextEdit(self._word(), literal(name))
 
     def _whole_feed(self, call: Bracket) -> list[Completion]:
-        signature = None if self._cursor.string else self._of_session(call.callee.rpartition(".")[0])
+        interface = None if self._cursor.string else self._of_session(call.callee.rpartition(".")[0])
         is_at_start = re.fullmatch(r"\s*(?:\w+\s*=\s*)?\w*", self._content[call.item_start : self._offset])
-        return [self._snippet(list(signature.inputs.values()), "{{{}}}")] if signature and is_at_start else []
+        return [self._snippet(list(interface.inputs.values()), "{{{}}}")] if interface and is_at_start else []
 
     def _snippet(self, ports: list[Port], template: str) -> Completion:
         entries = [
@@ -136,13 +133,13 @@ class _Names:
         edit = TextEdit(self._word(), template.format(", ".join(entries)))
         return Completion(label, "snippet", edit, "The whole feed", is_snippet=True, filter_text="feed")
 
-    def _of_session(self, name: str) -> Signature | None:
+    def _of_session(self, name: str) -> Interface | None:
         """The model of the nearest session that goes by the name."""
         marks, last = self._document.analysis.marks, name.rpartition(".")[2]
         named = (m for m in marks if m.kind == "session" and self._document.text[m.span] in (name, last))
         return self._nearest((mark.span, mark.model) for mark in named)
 
-    def _of_variable(self, name: str) -> Signature | None:
+    def _of_variable(self, name: str) -> Interface | None:
         """The model that a variable is fed to. A feed is written before its `run`, so its name counts too."""
         feeds, marks = self._document.analysis.feeds, self._document.analysis.marks
         fed = self._nearest(feed for feed in feeds if self._document.text[feed.span] == name)
@@ -150,7 +147,7 @@ class _Names:
             return fed
         return self._nearest((mark.span, mark.model) for mark in marks if mark.kind == "session")
 
-    def _of_feed(self, display: Bracket, call: Bracket | None) -> Signature | None:
+    def _of_feed(self, display: Bracket, call: Bracket | None) -> Interface | None:
         """The model that a dict goes to: at once, through a variable, or by ways that the analysis saw."""
         if call:
             return self._of_session(call.callee.rpartition(".")[0])
@@ -158,10 +155,10 @@ class _Names:
         variable = _FILLED_VARIABLE.match(self._content, self._cursor.start, display.offset)
         return self._nearest(feeds) or (self._of_variable(variable[1]) if variable else None)
 
-    def _nearest(self, places: Iterable[tuple[Span, Path]]) -> Signature | None:
+    def _nearest(self, places: Iterable[tuple[Span, Path]]) -> Interface | None:
         nearest = min(places, key=lambda place: abs(place[0].start - self._offset), default=None)
         document = self._snapshot.models.get(nearest[1]) if nearest else None
-        return signature_of(document.model) if document and document.model else None
+        return interface_of(document.model) if document and document.model else None
 
 
 def _escaped(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from lsp_server.base import markdown
 from lsp_server.ide.cards import model_card, tensor_card
-from lsp_server.ide.python.targets import Target, path_from, targets_at
+from lsp_server.ide.python.targets import Referent, path_from, targets_at
 from lsp_server.ide.records import Hover
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
@@ -17,7 +17,7 @@ def hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> Hover | 
     return Hover("\n\n---\n\n".join(cards), targets[0].mark.span) if cards else None
 
 
-def _card(snapshot: Snapshot, target: Target) -> str | None:
+def _card(snapshot: Snapshot, target: Referent) -> str | None:
     mark, model = target
     if mark.kind in ("path", "session"):
         return model_card(model)
@@ -31,7 +31,7 @@ def _card(snapshot: Snapshot, target: Target) -> str | None:
     return card
 
 
-def _results_card(target: Target) -> str:
+def _results_card(target: Referent) -> str:
     mark, document = target
     pairs = enumerate(zip(mark.tensors[:_MOST_ROWS], target.labels, strict=False))
     rows = [(str(index), markdown.code(name), markdown.code(label)) for index, (name, label) in pairs]
@@ -40,7 +40,7 @@ def _results_card(target: Target) -> str:
     return f"{heading}\n\n{markdown.table(('Index', 'Output', 'Type'), rows)}{more}"
 
 
-def _doubt(document: SourceDocument, target: Target) -> str:
+def _doubt(document: SourceDocument, target: Referent) -> str:
     if target.mark.is_firm:
         return ""
     path = markdown.code(path_from(document, target.mark.model))

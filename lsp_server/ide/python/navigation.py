@@ -1,7 +1,7 @@
 """Ways from Python code into its models: go to definition, and code lenses."""
 
 from lsp_server.base.text import Location
-from lsp_server.ide.python.targets import Target, targets_at
+from lsp_server.ide.python.targets import Referent, targets_at
 from lsp_server.ide.records import Command, Lens
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
@@ -14,7 +14,7 @@ def definition(snapshot: Snapshot, document: SourceDocument, offset: int) -> lis
     return [location for location in locations if location]
 
 
-def _location(target: Target) -> Location | None:
+def _location(target: Referent) -> Location | None:
     mark, document = target
     if mark.kind == "path":
         return (

@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from lsp_server.base.text import Span
 from lsp_server.callers.analysis import Mark
+from lsp_server.callers.linking import nearest_first
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.graph import Value
+from lsp_server.model.reading import is_text_model_path
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_TARGETS = 3
 
 
-class Target(NamedTuple):
+class Referent(NamedTuple):
     mark: Mark
     document: ModelDocument
 
@@ -32,31 +34,33 @@ class Target(NamedTuple):
         return mark.labels or [str(document.inference.type_of(values.get(name))) for name in mark.tensors]
 
 
-def targets_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Target]:
+def targets_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Referent]:
     """There are several when a line runs with several models."""
     marks = [mark for mark in document.analysis.marks if mark.span.touches(offset)]
     marks = [mark for mark in marks if mark.model in snapshot.models]
     if not marks:
         return _tensor_named_at(snapshot, document, offset)
     innermost = min((mark.span for mark in marks), key=lambda span: span.end - span.start)
-    by_model = {mark.model: mark for mark in reversed(marks) if mark.span == innermost}
-    return [Target(mark, snapshot.models[path]) for path, mark in reversed(by_model.items())][:_MOST_TARGETS]
+    firsts = [*{mark.model: mark for mark in reversed(marks) if mark.span == innermost}.values()][::-1]
+    return [Referent(mark, snapshot.models[mark.model]) for mark in firsts[:_MOST_TARGETS]]
 
 
-def _tensor_named_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Target]:
+def _tensor_named_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Referent]:
     span = span_at(document.analysis.strings, offset)
     if span is None:
         return []
     name = document.text[span].strip("'\"")
-    models = (snapshot.models[path] for path in models_near(document, offset) if path in snapshot.models)
-    targets = (Target(Mark(span, "name", model.path, (name,)), model) for model in models)
+    marks = sorted(document.analysis.marks, key=lambda mark: abs(mark.span.start - offset))
+    paths = dict.fromkeys(mark.model for mark in marks)
+    models = (snapshot.models[path] for path in paths if path in snapshot.models)
+    targets = (Referent(Mark(span, "name", model.path, (name,)), model) for model in models)
     return [target for target in targets if target.value][:1]
 
 
-def models_near(document: SourceDocument, offset: int) -> list[Path]:
-    """The models that the file has to do with, the nearest first."""
-    marks = sorted(document.analysis.marks, key=lambda mark: abs(mark.span.start - offset))
-    return list(dict.fromkeys(mark.model for mark in marks))
+def binary_models(snapshot: Snapshot, document: SourceDocument) -> list[Path]:
+    """The models that the file could load, the nearest first."""
+    binaries = [path for path in snapshot.model_paths if not is_text_model_path(path)]
+    return nearest_first(binaries, document.text.path)
 
 
 def span_at(spans: Sequence[Span], offset: int) -> Span | None:

@@ -8,18 +8,7 @@ from lsp_server.callers.python.library.results import use_results
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.marking import MARKED_TYPES
 from lsp_server.callers.python.parsing.tree import Place, field, parts, span_of
-from lsp_server.callers.python.values import (
-    UNKNOWN,
-    Array,
-    Dict,
-    Entry,
-    Form,
-    List,
-    Row,
-    String,
-    Value,
-    present,
-)
+from lsp_server.callers.python.values import UNKNOWN, Array, Dict, Entry, Form, ItemRow, List, Value, present
 
 _PATTERNS = frozenset({"pattern_list", "tuple_pattern", "list_pattern", "tuple", "list", "expression_list"})
 _STARRED = ("list_splat_pattern", "list_splat")
@@ -28,8 +17,7 @@ _STARRED = ("list_splat_pattern", "list_splat")
 def assign(machine: Machine, target: Node, value: Value, place: Place | None = None) -> None:
     """`place` is the expression that gave the value."""
     kind = target.type
-    if isinstance(value, String):
-        machine.trace.note_path(value)
+    machine.note_path(value)
     if kind in ("identifier", "attribute") and type(value) in MARKED_TYPES:
         named = target if kind == "identifier" else field(target, "attribute")
         machine.marks.add_value(machine.frame.source, span_of(named), value, is_target=place is not None)
@@ -75,10 +63,10 @@ def _unpack(machine: Machine, pattern: Node, value: Value, place: Place | None) 
     )
     items = list(row.items or ())
     if row.items is None or len(items) < needed or (star is None and len(items) > needed):
-        items, rest = [row.element] * len(targets), Row(None, row.element)
+        items, rest = [row.element] * len(targets), ItemRow(None, row.element)
     elif star is not None:
         end = len(items) - (needed - star)
-        items, rest = [*items[:star], UNKNOWN, *items[end:]], Row(tuple(items[star:end]))
+        items, rest = [*items[:star], UNKNOWN, *items[end:]], ItemRow(tuple(items[star:end]))
     # Each item comes from a part of the expression, which no fix may take for the whole.
     for at, (target, item) in enumerate(zip(targets, items, strict=True)):
         if at == star:
@@ -108,7 +96,9 @@ def evaluate_augmented(machine: Machine, node: Node) -> Value:
     if isinstance(left, List):
         is_extended = sign == "+" and not left.is_set
         row = (
-            containers.chained(machine.store, left.row, containers.iterated(right)) if is_extended else Row()
+            containers.chained(machine.store, left.row, containers.iterated(right))
+            if is_extended
+            else ItemRow()
         )
         machine.store.mutate(left, row)
     elif isinstance(left, Dict):

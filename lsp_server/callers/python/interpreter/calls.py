@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from lsp_server.callers.python.interpreter import assignment, escapes, functions, loops, objects, skipping
 from lsp_server.callers.python.library import containers, dispatch, torchvision
-from lsp_server.callers.python.library.call import Call
+from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
 from lsp_server.callers.python.survey import WRITES_A_MODEL
@@ -23,15 +23,15 @@ from lsp_server.callers.python.values import (
     Function,
     Imported,
     Instance,
+    ItemRow,
     List,
     Method,
     Parent,
     Partial,
-    Row,
-    String,
     Transform,
     Value,
     function_in,
+    is_onnx_path,
     present,
     text_of,
     unknown_from,
@@ -92,8 +92,8 @@ def _forget_containers(machine: Machine, receiver: Value, method: str) -> None:
                 escapes.escape(machine, value)
 
 
-def _arguments(machine: Machine, node: Node, name: str) -> Call:
-    call, listed = Call(machine, machine.place(node), name=name), field(node, "arguments")
+def _arguments(machine: Machine, node: Node, name: str) -> Invocation:
+    call, listed = Invocation(machine, machine.place(node), name=name), field(node, "arguments")
     for child in [listed] if listed.type == "generator_expression" else parts(listed):
         if child.type == "keyword_argument":
             given = field(child, "value")
@@ -109,7 +109,7 @@ def _arguments(machine: Machine, node: Node, name: str) -> Call:
     return call
 
 
-def _spread(call: Call, node: Node) -> None:
+def _spread(call: Invocation, node: Node) -> None:
     machine = call.machine
     value, place = present(machine.evaluate(parts(node)[0])), machine.place(node)
     if node.type == "list_splat":
@@ -126,7 +126,7 @@ def _spread(call: Call, node: Node) -> None:
         call.is_open = True
 
 
-def call_value(callee: Value, call: Call) -> Value:
+def call_value(callee: Value, call: Invocation) -> Value:
     match callee:
         case Function():
             return functions.call_function(callee, call)
@@ -154,7 +154,7 @@ def call_value(callee: Value, call: Call) -> Value:
     return _call_unknown(call)
 
 
-def _call_external(name: str, call: Call) -> Value:
+def _call_external(name: str, call: Invocation) -> Value:
     machine, frame = call.machine, call.machine.frame
     if handler := dispatch.FUNCTIONS.get(name):
         return handler(call)
@@ -183,14 +183,14 @@ def _call_external(name: str, call: Call) -> Value:
     return unknown_from(*call.values())
 
 
-def _map(call: Call) -> Value:
+def _map(call: Invocation) -> Value:
     machine, row = call.machine, containers.iterated(call[1])
 
     def apply(item: Value) -> Value:
-        return call_value(call[0], Call(machine, call.place, [Argument(item, call.positional[1].place)]))
+        return call_value(call[0], Invocation(machine, call.place, [call.positional[1]._replace(value=item)]))
 
     if row.items is not None and len(row.items) <= _MOST_MAPPED:
-        return Row(tuple(map(apply, row.items)))
+        return ItemRow(tuple(map(apply, row.items)))
     results = []
 
     def turn() -> bool:
@@ -198,18 +198,19 @@ def _map(call: Call) -> Value:
         return True
 
     loops.repeat(machine, turn)
-    return Row(None, results[-1])
+    return ItemRow(None, results[-1])
 
 
-def _call_unknown(call: Call) -> Value:
+def _call_unknown(call: Invocation) -> Value:
     if (at := _FORWARDERS.get(call.name)) is not None and isinstance(call[at], Function | Method | Partial):
         call_value(call[at], replace(call, positional=call.positional[at + 1 :], name=""))
         return UNKNOWN
     values = list(call.values())
     if call.name in _PRINTERS:
         return UNKNOWN
-    if WRITES_A_MODEL.search(call.name):
-        _note_written(call, values)
+    # Of the model paths that an exporter or a converter takes, the last is where it writes.
+    if WRITES_A_MODEL.search(call.name) and (paths := [*filter(is_onnx_path, values)]):
+        call.machine.trace.written.add(posixpath.basename(paths[-1].text))
     for value in values:
         escapes.escape(call.machine, value)
         if function := function_in(value):
@@ -217,18 +218,9 @@ def _call_unknown(call: Call) -> Value:
     return unknown_from(*values)
 
 
-def _note_written(call: Call, values: list[Value]) -> None:
-    """Of the model paths that an exporter or a converter takes, the last is where it writes."""
-    paths = [
-        value.text for value in values if isinstance(value, String) and value.text.lower().endswith(".onnx")
-    ]
-    if paths:
-        call.machine.trace.written.add(posixpath.basename(paths[-1]))
-
-
-def _call_back(call: Call, function: Function, callback: Value) -> None:
+def _call_back(call: Invocation, function: Function, callback: Value) -> None:
     """A function that is handed to unknown code may be called there, with any arguments."""
-    machine, blind = call.machine, Call(call.machine, call.place, is_open=True)
+    machine, blind = call.machine, Invocation(call.machine, call.place, is_open=True)
     if isinstance(callback, Method):
         blind = blind.with_receiver(callback.receiver)
     expects_failure = EXPECTS_FAILURE.search(call.name) is not None

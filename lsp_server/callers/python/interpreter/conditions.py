@@ -1,6 +1,5 @@
 """Conditions: one way is taken when we can decide them, and both when we cannot."""
 
-from collections.abc import Callable
 from functools import partial
 
 from tree_sitter import Node
@@ -60,44 +59,28 @@ def _execute_case(machine: Machine, case: Node) -> bool:
     return machine.execute(parts(field(case, "consequence")))
 
 
-def _either(machine: Machine, condition: Value, *ways: Callable[[], Value]) -> Value:
-    values = []
-
-    def follow(way: Callable[[], Value]) -> bool:
-        values.append(way())
-        return True
-
-    machine.fork([partial(follow, way) for way in ways], condition is ABOUT_MODEL)
-    return machine.store.join_all(values, condition is ABOUT_MODEL)
-
-
 def evaluate_conditional(machine: Machine, node: Node) -> Value:
     when_true, test, when_false = parts(node)
     condition = machine.evaluate(test)
     if (answer := truth(condition)) is None:
-        return _either(
-            machine, condition, *(partial(machine.evaluate, way) for way in (when_true, when_false))
-        )
+        ways = [partial(machine.evaluate, way) for way in (when_true, when_false)]
+        is_about_model = condition is ABOUT_MODEL
+        return machine.store.join_all(machine.values_of(ways, is_about_model), is_about_model)
     machine.skip(span_of(when_false if answer else when_true))
     return machine.evaluate(when_true if answer else when_false)
 
 
 def evaluate_boolean(machine: Machine, node: Node) -> Value:
     left, decisive = machine.evaluate(field(node, "left")), field(node, "operator").type == "or"
+    evaluate_right = partial(machine.evaluate, field(node, "right"))
     if (answer := truth(left)) is not None:
-        return left if answer == decisive else machine.evaluate(field(node, "right"))
-    rights = []
-
-    def follow_right() -> bool:
-        rights.append(machine.evaluate(field(node, "right")))
-        return True
-
-    machine.fork([follow_right, lambda: True], left is ABOUT_MODEL)
-    if rights[0] == verdict(decisive):
-        return rights[0]
-    if unknown_from(left, rights[0]) is ABOUT_MODEL and not isinstance(left, Maybe):
+        return left if answer == decisive else evaluate_right()
+    right, _ = machine.values_of([evaluate_right, lambda: left], left is ABOUT_MODEL)
+    if right == verdict(decisive):
+        return right
+    if unknown_from(left, right) is ABOUT_MODEL and not isinstance(left, Maybe):
         return ABOUT_MODEL
-    return machine.store.join(left.value if decisive and isinstance(left, Maybe) else left, rights[0])
+    return machine.store.join(left.value if decisive and isinstance(left, Maybe) else left, right)
 
 
 def evaluate_not(machine: Machine, node: Node) -> Value:
@@ -109,11 +92,8 @@ def evaluate_not(machine: Machine, node: Node) -> Value:
 def evaluate_comparison(machine: Machine, node: Node) -> Value:
     operands = [machine.evaluate(operand) for operand in parts(node)]
     signs = [sign.type for sign in node.children_by_field_name("operators")]
-    place = machine.place(node)
-    results = [
-        operators.compare(machine, place, *triple)
-        for triple in zip(signs, operands, operands[1:], strict=False)
-    ]
+    triples = zip(signs, operands, operands[1:], strict=False)
+    results = [operators.compare(machine, machine.place(node), *triple) for triple in triples]
     if len(results) == 1:
         return results[0]
     answers = set(map(truth, results))

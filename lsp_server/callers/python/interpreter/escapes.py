@@ -13,13 +13,13 @@ from lsp_server.callers.python.values import (
     Dict,
     Function,
     Instance,
+    ItemRow,
     List,
     Loaded,
     Maybe,
     Method,
     Options,
     Partial,
-    Row,
     Session,
     String,
     Value,
@@ -50,12 +50,12 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
             value.is_lost = True
         case String():
             machine.trace.handled.add(value.text)
-            machine.trace.note_path(value)
+            machine.note_path(value)
 
 
 def _reachable(value: Value) -> tuple[Value, ...]:
     match value:
-        case Row() | List():
+        case ItemRow() | List():
             row = value.row if isinstance(value, List) else value
             return row.items or (row.element,)
         case Dict():

@@ -23,9 +23,9 @@ from lsp_server.callers.python.values import (
     UNKNOWN,
     Array,
     Dict,
+    ItemRow,
     Number,
     Origin,
-    Row,
     Slice,
     String,
     Value,
@@ -71,7 +71,7 @@ def _attribute(machine: Machine, node: Node) -> Value:
 def _subscript(machine: Machine, node: Node) -> Value:
     owner, listed = field(node, "value"), node.children_by_field_name("subscript")
     container, keys = present(machine.evaluate(owner)), [machine.evaluate(key) for key in listed]
-    key = keys[0] if len(keys) == 1 else Row(tuple(keys))
+    key = keys[0] if len(keys) == 1 else ItemRow(tuple(keys))
     if isinstance(container, Array):
         return arrays.index(container, key)
     if len(keys) > 1 or key is NONE or key == arrays.ELLIPSIS:

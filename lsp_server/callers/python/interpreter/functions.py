@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from lsp_server.callers.python.events import Context
+from lsp_server.callers.call_sites import Route
+from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.interpreter import escapes, skipping
 from lsp_server.callers.python.library import containers
-from lsp_server.callers.python.library.call import Call
+from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Exits, Frame, Machine
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
-from lsp_server.callers.python.values import NONE, UNKNOWN, Function, Row, Scope, String, Table, Trust, Value
+from lsp_server.callers.python.values import NONE, UNKNOWN, Function, ItemRow, Scope, String, Table, Value
 
 _CONSUMERS = frozenset({"list", "tuple", "dict", "set", "sorted", "next", "sum", "extend", "join"})
 _YIELD = re.compile(r"yield\b")
@@ -41,12 +42,12 @@ def define(machine: Machine, node: Node) -> Function:
     function.is_generator = _YIELD.search(machine.frame.source.text.content, *span_of(node)) is not None
     if name:
         machine.survey.add(name, function)
-    if name and machine.frame.source is machine.trace.source:
+    if name and machine.frame.source is machine.source:
         machine.functions[node] = function
     return function
 
 
-def call_function(function: Function, call: Call) -> Value:
+def call_function(function: Function, call: Invocation) -> Value:
     machine = call.machine
     if not skipping.can_enter(machine, function):
         return skipping.pass_over(function, call)
@@ -60,7 +61,7 @@ def call_function(function: Function, call: Call) -> Value:
     return run_perhaps(function, call, is_muted=False) if function.is_generator else run_body(function, call)
 
 
-def is_consumed_at_once(call: Call) -> bool:
+def is_consumed_at_once(call: Invocation) -> bool:
     """A generator that is stored runs later, when the state may be another."""
     source, node = call.place
     while (parent := node.parent) and parent.type == "argument_list" and (outer := parent.parent):
@@ -71,34 +72,31 @@ def is_consumed_at_once(call: Call) -> bool:
     return parent is not None and parent.type in ("for_statement", "for_in_clause", "yield", "list_splat")
 
 
-def run_perhaps(function: Function, call: Call, is_muted: bool = True) -> Value:
+def run_perhaps(function: Function, call: Invocation, is_muted: bool = True) -> Value:
     """Follows a call that may or may not happen."""
-    results = []
 
-    def run() -> bool:
+    def run() -> Value:
         with call.machine.muted(is_muted):
-            results.append(run_body(function, call))
-        return True
+            return run_body(function, call)
 
-    call.machine.fork([run, lambda: True])
-    return results[0]
+    return call.machine.values_of([run, lambda: UNKNOWN])[0]
 
 
-def run_body(function: Function, call: Call) -> Value:
+def run_body(function: Function, call: Invocation) -> Value:
     started = call.machine.budget.steps
     result = _result_of_body(function, call)
     skipping.note_cost(call.machine, function, started, result)
     return result
 
 
-def _result_of_body(function: Function, call: Call) -> Value:
+def _result_of_body(function: Function, call: Invocation) -> Value:
     machine, (source, node) = call.machine, function.place
     returns = Exits(machine.store.now())
     frame = Frame(source, Scope(machine.store.clock, function.closure), function, call[0], returns)
-    calls, guards, is_supposed = machine.context
+    calls, guards, is_supposed = machine.route
     was_muted = machine.is_muted
     machine.active.append(node)
-    with machine.inside(frame, Context((*calls, call.place), guards, is_supposed)):
+    with machine.inside(frame, Route((*calls, call.place.location), guards, is_supposed)):
         _bind_arguments(function, call)
         body = field(node, "body")
         if node.type == "lambda":
@@ -109,21 +107,21 @@ def _result_of_body(function: Function, call: Call) -> Value:
     machine.active.pop()
     machine.store.merge(returns.since, returns.worlds)
     if function.is_generator:
-        return Row(None, machine.store.join_all(frame.yields)) if frame.yields else UNKNOWN
+        return ItemRow(None, machine.store.join_all(frame.yields)) if frame.yields else UNKNOWN
     # A method that does nothing is there to be overridden.
     if function.owner and returns.values == [NONE]:
         return UNKNOWN
     return machine.store.join_all(returns.values, is_about_model)
 
 
-def _bind_arguments(function: Function, call: Call) -> None:
+def _bind_arguments(function: Function, call: Invocation) -> None:
     machine, slots = call.machine, call.machine.frame.scope.slots
     positional, keywords = call.rest(), dict(call.keywords)
     for name, stars in function.parameters:
         if stars == 1:
-            slots[name], positional = Row() if call.is_open else Row(tuple(positional)), []
+            slots[name], positional = ItemRow() if call.is_open else ItemRow(tuple(positional)), []
         elif stars == 2:
-            rest = Call(machine, call.place, [], keywords, call.is_open)
+            rest = Invocation(machine, call.place, [], keywords, call.is_open)
             slots[name] = machine.store.new_dict(containers.updated_by_call(Table(), rest, 0))
         elif positional or name in keywords:
             slots[name] = _trusted(

@@ -4,35 +4,35 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lsp_server.callers.python.events import Run
+from lsp_server.callers.call_sites import SessionRun
 from lsp_server.callers.python.interpreter import objects, probes
 from lsp_server.callers.python.interpreter.assignment import assign
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE, call_value
-from lsp_server.callers.python.library.call import Call
+from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import field, parts
 from lsp_server.callers.python.values import UNKNOWN, Array, FileContent, Instance, Session, Value
 
 
 def execute_try(machine: Machine, node: Node) -> bool:
-    store, events = machine.store, machine.trace.events
+    store, sites = machine.store, machine.trace.sites
     clauses = parts(node)
     handlers = [clause for clause in clauses if clause.type.startswith("except")]
-    since, first_event = store.now(), len(events)
+    since, first_site = store.now(), len(sites)
     untouched = store.capture(since)
     is_passed = _execute_body(machine, node, [h for h in handlers if probes.swallows(machine, h)])
     interrupted = store.capture(since)
     is_passed = is_passed and all(_execute_last_block(machine, c) for c in clauses if c.type == "else_clause")
     worlds = [store.capture(since)] if is_passed else []
-    context, was_muted, last_event = machine.context, machine.is_muted, len(events)
+    route, was_muted, last_site = machine.route, machine.is_muted, len(sites)
     for handler in handlers:
         store.merge(since, [untouched, interrupted])
         if _execute_handler(machine, handler):
             worlds.append(store.capture(since))
-        machine.context, machine.is_muted = context, was_muted
+        machine.route, machine.is_muted = route, was_muted
     # Code that tries one feed and falls back on another expects one of them to be wrong.
-    if any(isinstance(event, Run) for event in events[last_event:]):
-        del events[first_event:]
+    if any(isinstance(site, SessionRun) for site in sites[last_site:]):
+        del sites[first_site:]
     store.merge(since, worlds)
     return all(_execute_last_block(machine, c) for c in clauses if c.type == "finally_clause") and bool(
         worlds
@@ -40,12 +40,12 @@ def execute_try(machine: Machine, node: Node) -> bool:
 
 
 def _execute_body(machine: Machine, node: Node, swallowing: list[Node]) -> bool:
-    events, loads = machine.trace.events, machine.trace.loads
-    first_event, first_load = len(events), len(loads)
+    sites, loads = machine.trace.sites, machine.trace.loads
+    first_site, first_load = len(sites), len(loads)
     is_passed = machine.execute(parts(field(node, "body")))
     if swallowing:
-        events[first_event:] = [
-            e for e in events[first_event:] if not probes.is_expected(machine, node, swallowing, e)
+        sites[first_site:] = [
+            e for e in sites[first_site:] if not probes.is_expected(machine, node, swallowing, e)
         ]
         loads[first_load:] = [load._replace(is_certain=False) for load in loads[first_load:]]
     return is_passed
@@ -65,7 +65,7 @@ def _execute_handler(machine: Machine, handler: Node) -> bool:
 def _enter(machine: Machine, node: Node, manager: Value) -> Value:
     if isinstance(manager, Instance):
         place = machine.place(node)
-        return call_value(objects.attribute(machine, place, manager, "__enter__"), Call(machine, place))
+        return call_value(objects.attribute(machine, place, manager, "__enter__"), Invocation(machine, place))
     return manager if isinstance(manager, FileContent | Array | Session) else UNKNOWN
 
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from tree_sitter import Node
 
+from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python.interpreter import loops
 from lsp_server.callers.python.library import containers, strings
 from lsp_server.callers.python.library.operators import truth
@@ -14,12 +15,11 @@ from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.parsing.tree import field, parts
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
-    HOLE,
     MOST_ITEMS,
     UNKNOWN,
     Entry,
+    ItemRow,
     List,
-    Row,
     Scope,
     String,
     Table,
@@ -76,23 +76,19 @@ def evaluate_concatenation(machine: Machine, node: Node) -> Value:
 
 def evaluate_sequence(machine: Machine, node: Node) -> Value:
     row = _row(machine, node)
-    if node.type not in ("list", "set"):
-        return row
-    result = machine.store.new_list(row)
-    result.is_set = node.type == "set"
-    return result
+    return machine.store.new_list(row, node.type == "set") if node.type in ("list", "set") else row
 
 
-def _row(machine: Machine, node: Node) -> Row:
+def _row(machine: Machine, node: Node) -> ItemRow:
     if node.end_byte - node.start_byte > _MOST_CHARACTERS:
-        return Row()
+        return ItemRow()
     items: list[Value] = []
-    rest: Row | None = None
+    rest: ItemRow | None = None
     for child in parts(node):
         if child.type not in ("list_splat", "parenthesized_list_splat"):
             items.append(machine.evaluate(child))
         elif (spread := containers.iterated(machine.evaluate(parts(child)[0]))).items is None:
-            rest = Row(None, machine.store.join(rest.element, spread.element)) if rest else spread
+            rest = ItemRow(None, machine.store.join(rest.element, spread.element)) if rest else spread
         else:
             items += spread.items
     row = machine.store.row(items)
@@ -107,9 +103,7 @@ def evaluate_dictionary(machine: Machine, node: Node) -> Value:
             table = containers.with_entry(table, _entry(machine, child))
         else:
             table = containers.updated(table, machine.evaluate(parts(child)[0]))
-    result = machine.store.new_dict(table)
-    result.display = machine.place(node)
-    return result
+    return machine.store.new_dict(table, machine.place(node))
 
 
 def _entry(machine: Machine, pair: Node) -> Entry:
@@ -122,9 +116,8 @@ def _entry(machine: Machine, pair: Node) -> Entry:
 def evaluate_comprehension(machine: Machine, node: Node) -> Value:
     store, frame = machine.store, machine.frame
     body, *clauses = parts(node)
-    result = store.new_dict(Table()) if body.type == "pair" else store.new_list(Row(()))
-    if isinstance(result, List):
-        result.is_set = node.type == "set_comprehension"
+    is_set = node.type == "set_comprehension"
+    result = store.new_dict(Table()) if body.type == "pair" else store.new_list(ItemRow(()), is_set)
 
     def add() -> None:
         if isinstance(result, List):

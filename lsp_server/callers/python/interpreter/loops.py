@@ -11,7 +11,7 @@ from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.machine import Branch, Exits, Machine
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
-from lsp_server.callers.python.values import ABOUT_MODEL, Number, Row
+from lsp_server.callers.python.values import ABOUT_MODEL, ItemRow, Number
 
 _MOST_PASSES = 4
 _STEPS_FOR_COUNTING = 200
@@ -53,7 +53,7 @@ def execute_while(machine: Machine, node: Node) -> bool:
 
 
 def _as_loop(machine: Machine, node: Node, run: Branch) -> bool:
-    frame, context, was_muted = machine.frame, machine.context, machine.is_muted
+    frame, route, was_muted = machine.frame, machine.route, machine.is_muted
     outer, frame.breaks = frame.breaks, Exits(machine.store.now())
     breaks, is_exhausted = frame.breaks, run()
     frame.breaks = outer
@@ -61,18 +61,18 @@ def _as_loop(machine: Machine, node: Node, run: Branch) -> bool:
     if is_exhausted and (otherwise is None or machine.execute(parts(field(otherwise, "body")))):
         machine.leave(breaks)
     machine.store.merge(breaks.since, breaks.worlds)
-    machine.context, machine.is_muted = context, was_muted
+    machine.route, machine.is_muted = route, was_muted
     return bool(breaks.worlds)
 
 
 def iterate(
-    machine: Machine, target: Node, row: Row, body: Branch, most_steps: int = _STEPS_FOR_FILLING
+    machine: Machine, target: Node, row: ItemRow, body: Branch, most_steps: int = _STEPS_FOR_FILLING
 ) -> bool:
     """Runs `body` for each item, and tells whether the items can run out."""
     items, started = row.items or (), machine.budget.steps
     for at, item in enumerate(items):
         if at > 1 and machine.budget.steps - started > most_steps:
-            row = Row(None, machine.store.join_all(items[at:]))
+            row = ItemRow(None, machine.store.join_all(items[at:]))
             break
         machine.budget.spend()
         assign(machine, target, item)
@@ -90,7 +90,7 @@ def iterate(
 
 
 def _turn(machine: Machine, body: Branch) -> bool:
-    frame, context, was_muted = machine.frame, machine.context, machine.is_muted
+    frame, route, was_muted = machine.frame, machine.route, machine.is_muted
     outer, frame.continues = frame.continues, Exits(machine.store.now())
     continues, reaches_end = frame.continues, body()
     frame.continues = outer
@@ -98,7 +98,7 @@ def _turn(machine: Machine, body: Branch) -> bool:
         if reaches_end:
             machine.leave(continues)
         machine.store.merge(continues.since, continues.worlds)
-        machine.context, machine.is_muted = context, was_muted
+        machine.route, machine.is_muted = route, was_muted
     return reaches_end or bool(continues.worlds)
 
 
@@ -108,14 +108,14 @@ def repeat(machine: Machine, body: Branch) -> None:
     Only the last pass speaks for every turn. The first speaks for the first turn, but a condition that we
     cannot decide, such as "every sixteenth frame", may keep that turn out.
     """
-    store, events, context = machine.store, machine.trace.events, machine.context
+    store, sites, route = machine.store, machine.trace.sites, machine.route
     start = store.now()
     for number in range(_MOST_PASSES):
-        since, count = store.now(), len(events)
+        since, count = store.now(), len(sites)
         skipped = store.capture(since)
         worlds = [skipped, store.capture(since)] if _turn(machine, body) else [skipped]
-        machine.context = context
+        machine.route = route
         if not store.merge(since, worlds).has_widened:
             return
-        events[count:] = [e for e in events[count:] if number == 0 and e.context.guards == context.guards]
+        sites[count:] = [e for e in sites[count:] if number == 0 and e.route.guards == route.guards]
     store.forget_changes(start)

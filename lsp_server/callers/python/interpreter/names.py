@@ -5,8 +5,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from lsp_server.callers.python.events import Context
-from lsp_server.callers.python.library.strings import path_of
+from lsp_server.callers.call_sites import Route
 from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.parsing.tree import Source, field, parse_imported, parts
 from lsp_server.callers.python.values import UNKNOWN, External, Imported, Scope, String, Value
@@ -73,19 +72,20 @@ def module_scope(machine: Machine, path: Path) -> Scope | None:
         return None
     text = machine.modules.text(path)
     machine.scopes[path] = None
-    if text is None or text.path == machine.trace.source.text.path:
+    if text is None or text.path == machine.trace.text.path:
         return None
     source = parse_imported(text)
     scope = machine.scopes[path] = new_module_scope(machine, source, path.name)
     # What a module does as it is imported is reported when that module is checked.
-    with machine.inside(Frame(source, scope), Context()), machine.muted():
+    with machine.inside(Frame(source, scope), Route()), machine.muted():
         machine.execute(parts(source.root))
     return scope
 
 
 def new_module_scope(machine: Machine, source: Source, name: str) -> Scope:
+    machine.trace.pragmas[source.text] = source.pragmas
     scope = Scope(machine.store.clock)
-    scope.slots.update(__name__=String(name), __file__=path_of(source.text.path))
+    scope.slots.update(__name__=String(name), __file__=String(source.text.path.as_posix()))
     return scope
 
 

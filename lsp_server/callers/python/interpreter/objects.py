@@ -4,7 +4,7 @@ from tree_sitter import Node
 
 from lsp_server.callers.python.interpreter import escapes, functions, names
 from lsp_server.callers.python.library import dispatch
-from lsp_server.callers.python.library.call import Call
+from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.parsing.tree import Place, field, parts
 from lsp_server.callers.python.values import (
@@ -74,19 +74,19 @@ def member(of_class: Class | None, name: str, after: Class | None = None) -> Val
     return next((kin.scope.slots[name] for kin in lineage if name in kin.scope.slots), None)
 
 
-def instantiate(of_class: Class, call: Call) -> Instance:
+def instantiate(of_class: Class, call: Invocation) -> Instance:
     instance = Instance(call.machine.store.clock)
     instance.of_class = of_class
     of_class.instances.append(instance)
     if not isinstance(initializer := member(of_class, "__init__"), Function):
         _fill_fields(instance, of_class, call)
-        initializer, call = member(of_class, "__post_init__"), Call(call.machine, call.place)
+        initializer, call = member(of_class, "__post_init__"), Invocation(call.machine, call.place)
     if isinstance(initializer, Function):
         functions.call_function(initializer, call.with_receiver(instance))
     return instance
 
 
-def _fill_fields(instance: Instance, of_class: Class, call: Call) -> None:
+def _fill_fields(instance: Instance, of_class: Class, call: Invocation) -> None:
     """A class with annotated names and no `__init__` takes them as arguments, if it takes any."""
     if not of_class.fields:
         for value in call.values():
@@ -136,7 +136,7 @@ def _bound(machine: Machine, place: Place, receiver: Value, found: Value | None)
     if isinstance(receiver, Class):
         return found
     if found.decorators & _PROPERTIES:
-        return functions.call_function(found, Call(machine, place, [Argument(receiver, place)]))
+        return functions.call_function(found, Invocation(machine, place, [Argument(receiver, place)]))
     return Method(receiver, found)
 
 

@@ -8,7 +8,7 @@ import re
 
 from tree_sitter import Node
 
-from lsp_server.callers.python.events import Event, Run
+from lsp_server.callers.call_sites import CallSite, SessionRun
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import field, parts
 
@@ -31,18 +31,18 @@ def swallows(machine: Machine, handler: Node) -> bool:
     return _catches_our_faults(machine, handler) and not _GIVES_UP.search(machine.code(handler))
 
 
-def is_expected(machine: Machine, node: Node, handlers: list[Node], event: Event) -> bool:
-    """Whether the `try` at `node`, with these swallowing handlers, is there for this event to fail."""
+def is_expected(machine: Machine, node: Node, handlers: list[Node], site: CallSite) -> bool:
+    """Whether the `try` at `node`, with these swallowing handlers, is there for this call to fail."""
     if _DEMANDS_FAILURE.search(machine.code(node)) or any(
         machine.code(parts(h)[-1]) == "pass" for h in handlers
     ):
         return True
-    statements, depth = parts(field(node, "body")), len(machine.context.calls)
+    statements, depth = parts(field(node, "body")), len(machine.route.calls)
     if len(statements) > _MOST_PROBE_STATEMENTS:
         return False
-    outermost = (*event.context.calls, event.place)[depth].node
-    if not isinstance(event, Run):
-        return len(event.context.calls) <= depth + 1 and not _takes_nothing(outermost)
+    outermost = machine.frame.source.node_at((*site.route.calls, site.location)[depth])
+    if not isinstance(site, SessionRun):
+        return len(site.route.calls) <= depth + 1 and not _takes_nothing(outermost)
     statement = next((each for each in statements if each.end_byte >= outermost.end_byte), statements[-1])
     return not _takes_nothing(outermost) and not _is_real_work(machine, node, statement)
 

@@ -6,36 +6,33 @@ from pathlib import Path
 from tree_sitter import Node
 
 from lsp_server.callers.host import Host
+from lsp_server.callers.linking import Linker
 from lsp_server.callers.python.budget import BudgetError
-from lsp_server.callers.python.events import Trace
 from lsp_server.callers.python.interpreter import names
 from lsp_server.callers.python.interpreter.expressions import EVALUATORS
 from lsp_server.callers.python.interpreter.statements import execute_statement
 from lsp_server.callers.python.interpreter.uncalled import Uncalled
-from lsp_server.callers.python.linking import Linker
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import Source, parts
 
 
 def interpret(source: Source, host: Host, stand_ins: Mapping[Path, Path]) -> Machine:
     """`stand_ins` swaps some models for others."""
-    machine = Machine(
-        Trace(source, host), Linker(source.text.path, host, stand_ins), EVALUATORS, execute_statement
-    )
+    machine = Machine(source, Linker(source.text.path, host, stand_ins), EVALUATORS, execute_statement)
     machine.frame.scope = names.new_module_scope(machine, source, "__main__")
-    events, settled, uncalled = machine.trace.events, 0, Uncalled(machine)
+    sites, settled, uncalled = machine.trace.sites, 0, Uncalled(machine)
     try:
         for statement in _top_level(source):
             # A notebook goes on to its next cell after one that stops.
             if not machine.execute([statement]) and not source.text.cells:
                 break
-            settled = len(events)
-        settled = len(events)
+            settled = len(sites)
+        settled = len(sites)
         uncalled.run()
     except (BudgetError, RecursionError):
-        machine.trace.is_whole = False
+        machine.is_whole = False
     # What a loop saw before it was cut short may hold for its first turns only.
-    events[settled:] = uncalled.events()
+    sites[settled:] = uncalled.sites()
     return machine
 
 

@@ -8,7 +8,7 @@ import posixpath
 from tree_sitter import Node
 
 from lsp_server.callers.python.interpreter import escapes, names
-from lsp_server.callers.python.library.call import Call
+from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.survey import Outline, names_a_model, outline_of, variables_bound_in
 from lsp_server.callers.python.values import (
@@ -69,7 +69,7 @@ def note_cost(machine: Machine, function: Function, started: int, result: Value)
         machine.futile[node] = machine.linker.link_count
 
 
-def pass_over(function: Function, call: Call) -> Value:
+def pass_over(function: Function, call: Invocation) -> Value:
     machine, values = call.machine, [*call.values(), *function.defaults.values()]
     outline = _forget_effects(machine, function, values)
     for value in values:

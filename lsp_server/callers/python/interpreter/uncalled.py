@@ -9,14 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from lsp_server.base.text import Span
-from lsp_server.callers.python.events import Context, Event
+from lsp_server.callers.call_sites import CallSite, Route
 from lsp_server.callers.python.interpreter import functions, objects, skipping
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE
-from lsp_server.callers.python.library.call import Call
+from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.lines import TOKEN
 from lsp_server.callers.python.survey import names_a_model, outline_of
-from lsp_server.callers.python.values import Argument, Cell, Class, Function, Row, Value
+from lsp_server.callers.python.values import Argument, Cell, Class, Function, ItemRow, Value
 
 _CHANGES_STATE = re.compile(
     r"\b(?:global|nonlocal|setattr)\b|\] *=(?!=)|\.(?:append|extend|update|pop)\("
@@ -32,21 +32,21 @@ _MOST_ROUNDS = 3
 class Uncalled:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._events: dict[tuple[Function, int], list[Event]] = {}
+        self._sites: dict[tuple[Function, int], list[CallSite]] = {}
 
-    def events(self) -> list[Event]:
+    def sites(self) -> list[CallSite]:
         """Leaves out the functions that turned out to have a caller, even one in code that never runs."""
         machine = self._machine
         called_in_dead_code: defaultdict[str, list[Span]] = defaultdict(list)
-        for span in machine.skipped if any(self._events.values()) else ():
-            for name in _CALLED.findall(TOKEN.sub(_without_text, machine.trace.source.text[span])):
+        for span in machine.skipped if any(self._sites.values()) else ():
+            for name in _CALLED.findall(TOKEN.sub(_without_text, machine.trace.text[span])):
                 called_in_dead_code[name].append(span)
         kept = []
-        for (function, at), events in self._events.items():
+        for (function, at), sites in self._sites.items():
             is_called = function.place.node in machine.entered or any(
                 not function.place.span.touches(span.start) for span in called_in_dead_code[function.name]
             )
-            kept += events if at == _CONSTRUCTION or not is_called else []
+            kept += sites if at == _CONSTRUCTION or not is_called else []
         return kept
 
     def run(self) -> None:
@@ -97,22 +97,22 @@ class Uncalled:
     def _run_function(self, function: Function) -> bool:
         """Tells whether it changed the state."""
         machine, has_changed = self._machine, False
-        store, events = machine.store, machine.trace.events
+        store, sites = machine.store, machine.trace.sites
         machine.steps_spent.clear()
-        with machine.inside(machine.frame, Context(is_supposed=True)):
+        with machine.inside(machine.frame, Route(is_supposed=True)):
             machine.is_muted = False
-            count = len(events)
+            count = len(sites)
             for at, receiver in enumerate(self._receivers(function)):
-                since, call = store.now(), Call(machine, function.place, is_open=True)
+                since, call = store.now(), Invocation(machine, function.place, is_open=True)
                 untouched = store.capture(since)
                 with machine.muted(any(map(EXPECTS_FAILURE.search, function.decorators))):
                     self._call(function, call.with_receiver(receiver) if receiver else call)
                 has_changed |= any(store.merge(since, [untouched, store.capture(since)]))
-                self._events[function, at] = events[count:]
-                del events[count:]
+                self._sites[function, at] = sites[count:]
+                del sites[count:]
         return has_changed
 
-    def _call(self, function: Function, call: Call) -> None:
+    def _call(self, function: Function, call: Invocation) -> None:
         if function.name == "__init__":
             return
         if function.name.startswith("test"):
@@ -124,13 +124,14 @@ class Uncalled:
 
     def _fixtures(self, test: Function) -> Iterator[tuple[str, Argument]]:
         """What pytest passes to a test, from the fixtures of its own file."""
+        machine = self._machine
         for name, _ in test.parameters:
             fixture = test.closure.slots.get(name)
             is_overridden = objects.member(test.owner, name) or "parametrize" in test.decorators
             if isinstance(fixture, Function) and "fixture" in fixture.decorators and not is_overridden:
-                with self._machine.muted():
-                    value = functions.run_body(fixture, Call(self._machine, fixture.place, is_open=True))
-                if fixture.is_generator and isinstance(value, Row):
+                with machine.muted():
+                    value = functions.run_body(fixture, Invocation(machine, fixture.place, is_open=True))
+                if fixture.is_generator and isinstance(value, ItemRow):
                     value = value.element
                 yield name, Argument(value, test.place)
 
@@ -152,13 +153,13 @@ class Uncalled:
 
     def _instantiate(self, classes: list[Class], function: Function) -> None:
         """Makes an object of each class that no other derives from."""
-        events = self._machine.trace.events
-        count = len(events)
+        sites = self._machine.trace.sites
+        count = len(sites)
         leaves = [kin for kin in classes if not any(kin in other.bases for other in classes)]
         for of_class in leaves[:_MOST_INSTANCES]:
-            objects.instantiate(of_class, Call(self._machine, function.place, is_open=True))
-        self._events[function, _CONSTRUCTION] = events[count:]
-        del events[count:]
+            objects.instantiate(of_class, Invocation(self._machine, function.place, is_open=True))
+        self._sites[function, _CONSTRUCTION] = sites[count:]
+        del sites[count:]
 
 
 def _without_text(token: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from lsp_server.callers.call_sites import Shape
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.values import (
     NONE,
@@ -10,10 +11,9 @@ from lsp_server.callers.python.values import (
     Array,
     External,
     Form,
+    ItemRow,
     List,
     Number,
-    Row,
-    Shape,
     Slice,
     Value,
     integer_of,
@@ -45,7 +45,7 @@ def as_array(value: Value | None, depth: int = 0, seen: dict[int, Array] | None 
     return seen[id(value)]
 
 
-def _from_row(row: Row, depth: int, seen: dict[int, Array]) -> Array:
+def _from_row(row: ItemRow, depth: int, seen: dict[int, Array]) -> Array:
     if row.items == ():
         return Array("float64", (0,))
     distinct = {id(item): item for item in row.items or (row.element,)}.values()
@@ -148,7 +148,7 @@ def _torch_dtype(operator: str, left: Value, right: Value) -> str | None:
 
 
 def index(array: Array, key: Value) -> Value:
-    keys = list(key.items) if isinstance(key, Row) and key.items is not None else [key]
+    keys = list(key.items) if isinstance(key, ItemRow) and key.items is not None else [key]
     if array.form in (Form.IMAGE, Form.ORT_VALUE):
         return UNKNOWN
     if not all(item is NONE or item == ELLIPSIS or _takes_an_axis(item) for item in keys):
@@ -195,7 +195,7 @@ def _index_leading(array: Array, keys: list[Value]) -> Array:
 def _index_by_arrays(array: Array, keys: list[Value]) -> Array:
     """Follows one list of positions among slices, such as `image[:, :, [2, 1, 0]]`."""
     others = [key for key in keys if not isinstance(key, Slice) and key != ELLIPSIS]
-    if len(others) != 1 or is_unknown(others[0]) or isinstance(others[0], Row) or array.shape is None:
+    if len(others) != 1 or is_unknown(others[0]) or isinstance(others[0], ItemRow) or array.shape is None:
         return array.shaped(None)
     positions = as_array(others[0])
     if (
@@ -205,7 +205,7 @@ def _index_by_arrays(array: Array, keys: list[Value]) -> Array:
     ):
         return array.shaped(None)
     at = keys.index(others[0])
-    sliced = index(array, Row((*keys[:at], Slice(NONE, NONE, NONE), *keys[at + 1 :])))
+    sliced = index(array, ItemRow((*keys[:at], Slice(NONE, NONE, NONE), *keys[at + 1 :])))
     if not isinstance(sliced, Array) or sliced.shape is None:
         return array.shaped(None)
     axis = len(sliced.shape) - (len(keys) - at) if ELLIPSIS in keys[:at] else at

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from lsp_server.callers.python.library.call import Call, Handler, require_numbers
+from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
 from lsp_server.callers.python.library.operators import truth, verdict
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
@@ -12,15 +12,15 @@ from lsp_server.callers.python.values import (
     UNKNOWN,
     Array,
     Dict,
+    DynamicDim,
     Entry,
     External,
     Form,
     Instance,
+    ItemRow,
     List,
     Number,
-    Row,
     String,
-    Symbol,
     Table,
     Value,
     integer_of,
@@ -48,7 +48,7 @@ _CONVERSIONS: dict[str, Callable[[float], float]] = {
 _ARRAY_TYPES = {Form.ARRAY: "numpy.ndarray", Form.TORCH: "torch.Tensor", Form.IMAGE: "PIL.Image.Image"}
 
 
-def _len(call: Call) -> Value:
+def _len(call: Invocation) -> Value:
     value = call[0]
     if isinstance(value, Array):
         return number(value.known_sizes[0] if value.known_sizes else None)
@@ -59,11 +59,11 @@ def _len(call: Call) -> Value:
     return ABOUT_MODEL if value is ABOUT_MODEL else number(None if items is None else len(items))
 
 
-def _convert(call: Call) -> Value:
+def _convert(call: Invocation) -> Value:
     """`int`, `float` and the roundings."""
     value, kind = call[0], float if call.name == "float" else int
-    if not (isinstance(value, Symbol) and (value.name or "").isdigit()):
-        require_numbers(call.machine, call.place, value if isinstance(value, Symbol) else None)
+    if not (isinstance(value, DynamicDim) and (value.name or "").isdigit()):
+        require_numbers(call.machine, call.place, value if isinstance(value, DynamicDim) else None)
     if unknown_from(value) is ABOUT_MODEL:
         return ABOUT_MODEL
     if call.name == "round" and (len(call.positional) > 1 or call.keywords or not isinstance(value, Number)):
@@ -73,7 +73,7 @@ def _convert(call: Call) -> Value:
     return number(_CONVERSIONS[call.name](value.value))
 
 
-def _extreme(call: Call) -> Value:
+def _extreme(call: Invocation) -> Value:
     values = call.rest() if len(call.positional) > 1 else items_of(call[0]) or ()
     numbers = [value for value in values if isinstance(value, Number)]
     if not values or len(numbers) < len(values) or call.keywords or call.is_open:
@@ -84,13 +84,13 @@ def _extreme(call: Call) -> Value:
     return Number(numbers[0].kind) if len({item.kind for item in numbers}) == 1 else UNKNOWN
 
 
-def _range(call: Call) -> Value:
-    require_numbers(call.machine, call.place, Row(tuple(call.rest())))
+def _range(call: Invocation) -> Value:
+    require_numbers(call.machine, call.place, ItemRow(tuple(call.rest())))
     bounds = [known for value in call.rest() if (known := integer_of(value)) is not None]
     is_known = len(bounds) == len(call.positional) and 1 <= len(bounds) <= 3 and bounds[2:] != [0]
     if not is_known or call.is_open or len(range(*bounds)) > _MOST_COUNTED:
-        return Row(None, INTEGER)
-    return Row(tuple(Number(int, item) for item in range(*bounds)))
+        return ItemRow(None, INTEGER)
+    return ItemRow(tuple(Number(int, item) for item in range(*bounds)))
 
 
 def _type_name(value: Value) -> str | None:
@@ -99,7 +99,7 @@ def _type_name(value: Value) -> str | None:
             return f"builtins.{kind.__name__}"
         case String():
             return "pathlib.Path" if value.is_path else "builtins.str"
-        case Symbol(name=name):
+        case DynamicDim(name=name):
             return "builtins.NoneType" if name is None else "builtins.str"
         case List(is_set=False):
             return "builtins.list"
@@ -107,15 +107,15 @@ def _type_name(value: Value) -> str | None:
             return "builtins.dict"
         case Array(form=form):
             return _ARRAY_TYPES.get(form)
-    return "builtins.NoneType" if value is NONE else "builtins.tuple" if isinstance(value, Row) else None
+    return "builtins.NoneType" if value is NONE else "builtins.tuple" if isinstance(value, ItemRow) else None
 
 
-def _type(call: Call) -> Value:
+def _type(call: Invocation) -> Value:
     name = _type_name(call.rest()[0]) if len(call.positional) == 1 else None
     return External(name) if name else unknown_from(call[0])
 
 
-def _is_instance(call: Call) -> Value:
+def _is_instance(call: Invocation) -> Value:
     value = call.rest()[0] if call.positional else UNKNOWN
     name = _type_name(value)
     wanted = [kind.name if isinstance(kind, External) else None for kind in items_of(call[1]) or (call[1],)]
@@ -124,19 +124,19 @@ def _is_instance(call: Call) -> Value:
     return verdict(False if name and _PLAIN_TYPES.issuperset(wanted) else None, value)
 
 
-def _any_or_all(call: Call) -> Value:
-    row, decisive = row_of(call[0]) or Row(None, call[0]), call.name == "any"
+def _any_or_all(call: Invocation) -> Value:
+    row, decisive = row_of(call[0]) or ItemRow(None, call[0]), call.name == "any"
     answers = {None} if row.items is None else set(map(truth, row.items))
     answer = decisive if decisive in answers else None if None in answers else not decisive
     return verdict(answer, row.element, *(row.items or ()))
 
 
-def _has_attribute(call: Call) -> Value:
+def _has_attribute(call: Invocation) -> Value:
     is_result = isinstance(call[0], List) and call[0].outputs
     return ABOUT_MODEL if is_result else verdict(None, call[0])
 
 
-def _vars(call: Call) -> Value:
+def _vars(call: Invocation) -> Value:
     """`main(**vars(args))` is a common way to pass options on."""
     instance = call[0]
     if not isinstance(instance, Instance) or instance.is_lost:
@@ -149,11 +149,11 @@ def _vars(call: Call) -> Value:
     return result
 
 
-def _copy(call: Call) -> Value:
+def _copy(call: Invocation) -> Value:
     store, value = call.machine.store, call[0]
     if isinstance(value, List | Dict):
         return store.new_list(value.row) if isinstance(value, List) else store.new_dict(value.table)
-    return value if isinstance(value, Array | Number | String | Row) else UNKNOWN
+    return value if isinstance(value, Array | Number | String | ItemRow) else UNKNOWN
 
 
 FUNCTIONS: dict[str, Handler] = {

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from lsp_server.callers.python.events import SymbolUse
+from lsp_server.callers.call_sites import DimUse
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.values import UNKNOWN, Argument, Symbol, Value, items_of, present
+from lsp_server.callers.python.values import NONE, UNKNOWN, Argument, DynamicDim, Value, items_of, present
 
 
 @dataclass(slots=True)
-class Call:
+class Invocation:
     """For a method, the receiver is argument 0, so `x.reshape(s)` and `np.reshape(x, s)` look alike."""
 
     machine: Machine
@@ -35,6 +35,10 @@ class Call:
         argument = self.argument(index, *names)
         return present(argument.value) if argument else None
 
+    def option(self, index: int | None, *names: str) -> Value | None:
+        """Like `get`, for a parameter whose default is None."""
+        return None if (value := self.get(index, *names)) is NONE else value
+
     def __getitem__(self, index: int) -> Value:
         return present(self.positional[index].value) if index < len(self.positional) else UNKNOWN
 
@@ -45,16 +49,18 @@ class Call:
         yield from self.rest()
         yield from (argument.value for argument in self.keywords.values())
 
-    def with_receiver(self, receiver: Value) -> "Call":
+    def with_receiver(self, receiver: Value) -> "Invocation":
         positional = [Argument(receiver, self.place), *self.positional]
-        return Call(self.machine, self.place, positional, self.keywords, self.is_open, self.name)
+        return Invocation(self.machine, self.place, positional, self.keywords, self.is_open, self.name)
 
 
-Handler = Callable[[Call], Value]
+Handler = Callable[[Invocation], Value]
 
 
 def require_numbers(machine: Machine, place: Place, value: Value | None) -> None:
     """Notes the dynamic dims in a value that must be a number or a sequence of numbers."""
     for item in items_of(value) or (value,):
-        if isinstance(item, Symbol):
-            machine.record(SymbolUse(item.link, place, machine.context, item))
+        if isinstance(item, DynamicDim):
+            texts = machine.trace.text, place.source.text
+            overrides = any("add_free_dimension_override" in text.content for text in texts)
+            machine.record(DimUse(item.link, place.location, machine.route, item.port, item.axis, overrides))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lsp_server.callers.python.library import arrays
-from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.parsing.tree import Place, field
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
@@ -15,8 +15,8 @@ from lsp_server.callers.python.values import (
     Array,
     Dict,
     Entry,
+    ItemRow,
     List,
-    Row,
     Slice,
     String,
     Table,
@@ -33,29 +33,29 @@ from lsp_server.callers.python.values import (
 _MOST_DOUBTFUL_ENTRIES = 16
 
 
-def iterated(value: Value) -> Row:
+def iterated(value: Value) -> ItemRow:
     """What a `for` loop gets out of a value."""
     value = present(value)
     if isinstance(value, Dict):
         return _view(value.table, "keys")
     if isinstance(value, Array) and value.known_sizes:
         element, length = arrays.index(value, INTEGER), value.known_sizes[0]
-        return Row((element,) * length) if length is not None and length <= 8 else Row(None, element)
-    return row_of(value) or Row(None, unknown_from(value))
+        return ItemRow((element,) * length) if length is not None and length <= 8 else ItemRow(None, element)
+    return row_of(value) or ItemRow(None, unknown_from(value))
 
 
-def _view(table: Table, kind: str) -> Row:
+def _view(table: Table, kind: str) -> ItemRow:
     if table.is_open or not all(entry.is_certain for entry in table.entries.values()):
-        return Row()
+        return ItemRow()
     pairs = [(entry.key, entry.value) for entry in table.entries.values()]
-    return Row(tuple(Row(pair) if kind == "items" else pair[kind == "values"] for pair in pairs))
+    return ItemRow(tuple(ItemRow(pair) if kind == "items" else pair[kind == "values"] for pair in pairs))
 
 
-def chained(store: Store, first: Row, second: Row) -> Row:
+def chained(store: Store, first: ItemRow, second: ItemRow) -> ItemRow:
     if first.items is not None and second.items is not None:
         return store.row(first.items + second.items)
     elements = [store.element_of(row) for row in (first, second) if row.items != ()]
-    return Row(None, store.join_all(elements))
+    return ItemRow(None, store.join_all(elements))
 
 
 def with_entry(table: Table, entry: Entry) -> Table:
@@ -94,7 +94,7 @@ def updated(table: Table, other: Value) -> Table:
     return table
 
 
-def updated_by_call(table: Table, call: Call, start: int) -> Table:
+def updated_by_call(table: Table, call: Invocation, start: int) -> Table:
     for other in call.rest(start):
         table = updated(table, other)
     for name, (value, place) in call.keywords.items():
@@ -117,7 +117,8 @@ def item_of(store: Store, container: Value, key: Value) -> Value:
         return unknown_from(container)
     if isinstance(key, Slice):
         bounds = arrays.python_slice(key)
-        row = Row(row.items[bounds]) if row.items is not None and bounds else Row(None, store.element_of(row))
+        items = row.items[bounds] if row.items is not None and bounds else None
+        row = ItemRow(None, store.element_of(row)) if items is None else ItemRow(items)
         return store.new_list(row) if isinstance(container, List) else row
     at = integer_of(key)
     if row.items is None or at is None:
@@ -132,14 +133,14 @@ def set_item(store: Store, container: List | Dict, entry: Entry) -> None:
     items, at = list(container.row.items or ()), integer_of(entry.key)
     if at is not None and -len(items) <= at < len(items):
         items[at] = entry.value
-        store.mutate(container, Row(tuple(items)))
+        store.mutate(container, ItemRow(tuple(items)))
     else:
-        store.mutate(container, Row())
+        store.mutate(container, ItemRow())
 
 
 def remove_item(store: Store, container: List | Dict, key: Value) -> None:
     if isinstance(container, List):
-        store.mutate(container, Row(None, store.element_of(container.row)))
+        store.mutate(container, ItemRow(None, store.element_of(container.row)))
         return
     table, known = container.table, key_of(key)
     if known is None:
@@ -150,10 +151,10 @@ def remove_item(store: Store, container: List | Dict, key: Value) -> None:
 
 
 def append(store: Store, target: List, value: Value) -> None:
-    store.mutate(target, chained(store, target.row, Row((value,))))
+    store.mutate(target, chained(store, target.row, ItemRow((value,))))
 
 
-def call_list_method(call: Call, target: List) -> Value:
+def call_list_method(call: Invocation, target: List) -> Value:
     store, row = call.machine.store, target.row
     match call.name:
         case "append" | "add":
@@ -171,11 +172,11 @@ def call_list_method(call: Call, target: List) -> Value:
         case "index" | "count":
             return INTEGER
         case _:
-            store.mutate(target, Row())
+            store.mutate(target, ItemRow())
     return UNKNOWN
 
 
-def call_dict_method(call: Call, target: Dict) -> Value:
+def call_dict_method(call: Invocation, target: Dict) -> Value:
     store, table = call.machine.store, target.table
     match call.name:
         case "keys" | "values" | "items":
@@ -191,7 +192,7 @@ def call_dict_method(call: Call, target: Dict) -> Value:
     return UNKNOWN
 
 
-def _look_up(call: Call, target: Dict) -> Value:
+def _look_up(call: Invocation, target: Dict) -> Value:
     store, table, key = call.machine.store, target.table, key_of(call[1])
     default = call.get(2) or NONE
     if key is None or (key not in table.entries and table.is_open):
@@ -207,49 +208,45 @@ def _look_up(call: Call, target: Dict) -> Value:
     return result
 
 
-def _dict(call: Call) -> Value:
-    result = call.machine.store.new_dict(updated_by_call(Table(), call, 0))
-    result.display = call.place
-    return result
+def _dict(call: Invocation) -> Value:
+    return call.machine.store.new_dict(updated_by_call(Table(), call, 0), call.place)
 
 
-def _from_keys(call: Call) -> Value:
+def _from_keys(call: Invocation) -> Value:
     keys, value = iterated(call[0]).items, call.get(1) or NONE
-    pairs = UNKNOWN if keys is None else Row(tuple(Row((key, value)) for key in keys))
+    pairs = UNKNOWN if keys is None else ItemRow(tuple(ItemRow((key, value)) for key in keys))
     return call.machine.store.new_dict(updated(Table(), pairs))
 
 
-def _sequence(call: Call) -> Value:
+def _sequence(call: Invocation) -> Value:
     store = call.machine.store
-    row = iterated(call[0]) if call.positional or call.is_open else Row(())
+    row = iterated(call[0]) if call.positional or call.is_open else ItemRow(())
     if call.name == "sorted" or (isinstance(call[0], List) and call[0].is_set):
-        row = Row(None, store.element_of(row))
+        row = ItemRow(None, store.element_of(row))
     if call.name == "reversed":
-        row = Row(row.items and row.items[::-1], row.element)
+        row = ItemRow(row.items and row.items[::-1], row.element)
     if call.name in ("tuple", "reversed"):
         return row
-    result = store.new_list(row)
-    result.is_set = call.name in ("set", "frozenset")
-    return result
+    return store.new_list(row, is_set=call.name in ("set", "frozenset"))
 
 
-def _zip(call: Call) -> Value:
+def _zip(call: Invocation) -> Value:
     store, rows = call.machine.store, [iterated(value) for value in call.rest()]
     if call.is_open:
         return UNKNOWN
     if any(row.items is None for row in rows):
-        return Row(None, Row(tuple(map(store.element_of, rows))))
-    return Row(tuple(map(Row, zip(*(row.items or () for row in rows), strict=False))))
+        return ItemRow(None, ItemRow(tuple(map(store.element_of, rows))))
+    return ItemRow(tuple(map(ItemRow, zip(*(row.items or () for row in rows), strict=False))))
 
 
-def _enumerate(call: Call) -> Value:
+def _enumerate(call: Invocation) -> Value:
     row, start = iterated(call[0]), integer_of(call.get(1, "start") or number(0))
     if row.items is None or start is None:
-        return Row(None, Row((INTEGER, call.machine.store.element_of(row))))
-    return Row(tuple(Row((number(at), item)) for at, item in enumerate(row.items, start)))
+        return ItemRow(None, ItemRow((INTEGER, call.machine.store.element_of(row))))
+    return ItemRow(tuple(ItemRow((number(at), item)) for at, item in enumerate(row.items, start)))
 
 
-def _next(call: Call) -> Value:
+def _next(call: Invocation) -> Value:
     """We do not follow how far an iterator has got, except for one that is made on the spot."""
     items, argument = items_of(call[0]), call.argument(0)
     is_fresh = argument is not None and argument.place.node.type in ("call", "generator_expression")

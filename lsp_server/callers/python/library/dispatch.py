@@ -13,7 +13,7 @@ from lsp_server.callers.python.library import (
     torch,
     torchvision,
 )
-from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.results import use_as_array
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import Place
@@ -62,7 +62,7 @@ _OF_ARRAYS_ALONE = frozenset(
 )
 
 
-def call_method(call: Call) -> Value | None:
+def call_method(call: Invocation) -> Value | None:
     """Calls a method of something that a library made. None when we do not know what the method does."""
     receiver = call[0]
     if call.name in _OF_ARRAYS_ALONE:
@@ -98,7 +98,7 @@ def call_method(call: Call) -> Value | None:
     return handler(call) if handler else None
 
 
-def _call_method_of_unknown(call: Call) -> Value | None:
+def _call_method_of_unknown(call: Invocation) -> Value | None:
     if handler := _TELLING_METHODS.get(call.name):
         return handler(call)
     if call.name in ("reshape", "transpose") and len(items_of(call[1]) or call.rest(1)) > 2:
@@ -111,11 +111,11 @@ def _call_method_of_unknown(call: Call) -> Value | None:
         call.machine.marks.add_value(call.place.source, call.positional[0].place.span, session)
         return sessions.call_session_method(call, session)
     if call.name in sessions.RUNS:
-        call.machine.marks.add_unlinked(call.place)
+        call.machine.marks.add_unlinked(call.place.location)
     return None
 
 
-def _is_call_of_a_session(call: Call) -> bool:
+def _is_call_of_a_session(call: Invocation) -> bool:
     if call.name != "run":
         return call.name in sessions.METHOD_NAMES
     if call.keywords.keys() - {"output_names", "input_feed", "run_options"}:

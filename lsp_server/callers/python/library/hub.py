@@ -4,17 +4,16 @@ import os
 import re
 from pathlib import Path
 
-from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.files import read_bytes
-from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.linking import HOLE
+from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.strings import joined_path, string_of
-from lsp_server.callers.python.values import HOLE, NONE, String, Value, text_of
+from lsp_server.callers.python.values import String, Value, text_of
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
-def _cache_folder(call: Call) -> Path | None:
-    if (given := call.get(None, "cache_dir")) not in (None, NONE):
+def _cache_folder(call: Invocation) -> Path | None:
+    if given := call.option(None, "cache_dir"):
         folders, text = call.machine.linker.folders, text_of(given)
         return folders[0] / text if folders and text else None
     caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
@@ -23,25 +22,17 @@ def _cache_folder(call: Call) -> Path | None:
     return Path(os.path.expanduser(named or f"{home}/hub"))
 
 
-def _commit(call: Call, repository: Path) -> str | None:
-    given = call.get(None, "revision")
-    revision = "main" if given in (None, NONE) else text_of(given)
+def _commit(call: Invocation, repository: Path) -> str | None:
+    given = call.option(None, "revision")
+    revision = "main" if given is None else text_of(given)
     if revision is None or _COMMIT.fullmatch(revision):
         return revision
-    reference = repository / "refs" / revision
-    try:
-        text = (
-            read_bytes(reference).decode("ascii", "replace")
-            if call.machine.trace.host.is_file(reference)
-            else ""
-        )
-    except OnnxLspError:
-        return None
+    text = (call.machine.trace.host.read(repository / "refs" / revision) or b"").decode("ascii", "replace")
     return text.strip() if _COMMIT.fullmatch(text.strip()) else None
 
 
-def _snapshot(call: Call) -> Value:
-    if (local := call.get(None, "local_dir")) is not None and local is not NONE:
+def _snapshot(call: Invocation) -> Value:
+    if local := call.option(None, "local_dir"):
         return string_of(local)
     name, cache = string_of(call.get(0, "repo_id")), _cache_folder(call)
     kind = text_of(call.get(None, "repo_type")) or "model"
@@ -52,9 +43,8 @@ def _snapshot(call: Call) -> Value:
     return String((repository / "snapshots" / commit).as_posix() if commit else HOLE, trust=name.trust)
 
 
-def _download(call: Call) -> Value:
-    subfolder = call.get(None, "subfolder")
-    folders = [] if subfolder is None or subfolder is NONE else [subfolder]
+def _download(call: Invocation) -> Value:
+    folders = [subfolder] if (subfolder := call.option(None, "subfolder")) else []
     path = joined_path([_snapshot(call), *folders, string_of(call.get(1, "filename"))], is_path=False)
     call.machine.trace.handled.add(path.text)
     return path

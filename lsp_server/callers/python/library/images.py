@@ -1,19 +1,19 @@
 """The usual steps of OpenCV and Pillow."""
 
 import re
+from functools import partial
 
+from lsp_server.callers.call_sites import Shape
 from lsp_server.callers.python.library.arrays import as_array
-from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import element_count, natural, sizes_of
 from lsp_server.callers.python.values import (
-    NONE,
     UNKNOWN,
     Array,
     External,
     Form,
+    ItemRow,
     Number,
-    Row,
-    Shape,
     String,
     Value,
     integer_of,
@@ -32,7 +32,7 @@ _CHANNELS: dict[str, Shape] = {
 _CAPTURE = External("cv2.VideoCapture.instance")
 
 
-def _height_and_width(call: Call, size: Value | None) -> Shape:
+def _height_and_width(call: Invocation, size: Value | None) -> Shape:
     sizes = natural(sizes_of(call, size))
     # OpenCV takes a size of zero to mean that something else decides.
     return (sizes[1] or None, sizes[0] or None) if sizes and len(sizes) == 2 else (None, None)
@@ -55,7 +55,7 @@ def _resized_by_opencv(image: Array, plane: Shape) -> Array:
     return image.shaped(plane) if image.shape[2:] == (1,) else _resized(image, plane)
 
 
-def _imread(call: Call) -> Value:
+def _imread(call: Invocation) -> Value:
     flag = call.get(1, "flags")
     if flag in (None, External("cv2.IMREAD_COLOR"), Number(int, 1)):
         return Array("uint8", (None, None, 3))
@@ -64,20 +64,17 @@ def _imread(call: Call) -> Value:
     return Array(leading=(None, None))
 
 
-def _resize(call: Call) -> Value:
-    return _resized_by_opencv(as_array(call.get(0, "src")), _height_and_width(call, call.get(1, "dsize")))
+def _resize(size_at: int, call: Invocation) -> Value:
+    plane = _height_and_width(call, call.get(size_at, "dsize"))
+    return _resized_by_opencv(as_array(call.get(0, "src")), plane)
 
 
-def _warp(call: Call) -> Value:
-    return _resized_by_opencv(as_array(call.get(0, "src")), _height_and_width(call, call.get(2, "dsize")))
-
-
-def _same_size(call: Call) -> Array:
+def _same_size(call: Invocation) -> Array:
     image = as_array(call.get(0, "src"))
     return _resized_by_opencv(image, _plane(image))
 
 
-def _make_border(call: Call) -> Value:
+def _make_border(call: Invocation) -> Value:
     image = as_array(call.get(0, "src"))
     top, bottom, left, right = (integer_of(call[index]) for index in range(1, 5))
     height, width = _plane(image)
@@ -88,7 +85,7 @@ def _total(*sizes: int | None) -> int | None:
     return None if None in sizes else element_count(natural((sum(size or 0 for size in sizes),)))
 
 
-def _convert_colour(call: Call) -> Value:
+def _convert_colour(call: Invocation) -> Value:
     image, code = as_array(call.get(0, "src")), call.get(1, "code")
     conversion = _CONVERSION.fullmatch(code.name) if isinstance(code, External) else None
     if not conversion or conversion[1] not in _CHANNELS:
@@ -96,34 +93,34 @@ def _convert_colour(call: Call) -> Value:
     return image.shaped((*_plane(image), *_CHANNELS[conversion[1]]))
 
 
-def _blob(call: Call) -> Value:
-    given, size = call.get(0, "image", "images"), call.get(2, "size")
+def _blob(call: Invocation) -> Value:
+    given, size = call.get(0, "image", "images"), call.option(2, "size")
     count: int | None = 1
     if call.name == "blobFromImages":
         count = len(items_of(given) or ()) or None
-        given = call.machine.store.element_of(row_of(given) or Row())
+        given = call.machine.store.element_of(row_of(given) or ItemRow())
     image = as_array(given)
     channels = None if image.shape is None else (*image.shape[2:], 1)[0]
-    plane = _plane(image) if size in (None, NONE) else _height_and_width(call, size)
+    plane = _plane(image) if size is None else _height_and_width(call, size)
     return Array(None if call.get(6, "ddepth") else "float32", (count, channels, *plane))
 
 
-def _split(call: Call) -> Value:
+def _split(call: Invocation) -> Value:
     image = as_array(call[0])
     plane, count = _resized_by_opencv(image.shaped(_plane(image)), _plane(image)), (image.shape or ())[2:]
-    return Row((plane,) * count[0]) if count in ((3,), (4,)) and count[0] else Row(None, plane)
+    return ItemRow((plane,) * count[0]) if count in ((3,), (4,)) and count[0] else ItemRow(None, plane)
 
 
-def _merge(call: Call) -> Value:
+def _merge(call: Invocation) -> Value:
     planes = [as_array(item) for item in items_of(call[0]) or ()]
     if len(planes) < 2 or any(len(plane.shape or ()) != 2 for plane in planes):
         return UNKNOWN
     return _resized_by_opencv(planes[0].shaped((*_plane(planes[0]), len(planes))), _plane(planes[0]))
 
 
-def _read_frame(_: Call) -> Value:
+def _read_frame(_: Invocation) -> Value:
     # A capture can be told to skip its conversion to three channels, so only the dtype is taken as known.
-    return Row((UNKNOWN, Array("uint8", None, (None, None))))
+    return ItemRow((UNKNOWN, Array("uint8", None, (None, None))))
 
 
 def _in_mode(mode: Value | None, plane: Shape) -> Array:
@@ -133,32 +130,32 @@ def _in_mode(mode: Value | None, plane: Shape) -> Array:
     return Array("uint8", (*plane, *channels), form=Form.IMAGE)
 
 
-def _open(call: Call) -> Value:
+def _open(call: Invocation) -> Value:
     """Other formats than JPEG may hold 16-bit or floating-point pixels."""
     is_jpeg = (text_of(call[0]) or "").lower().endswith((".jpg", ".jpeg"))
     return Array("uint8" if is_jpeg else None, None, (None, None), Form.IMAGE)
 
 
-def _from_array(call: Call) -> Value:
+def _from_array(call: Invocation) -> Value:
     array = as_array(call[0])
     if array.dtype != "uint8" or call.get(1, "mode"):
         return _in_mode(call.get(1, "mode"), _plane(array))
     return array.cast("uint8").formed(Form.IMAGE)
 
 
-def _image(call: Call) -> Array:
+def _image(call: Invocation) -> Array:
     image = call[0]
     return image if isinstance(image, Array) else Array(form=Form.IMAGE)
 
 
-def convert_mode(call: Call) -> Value:
+def convert_mode(call: Invocation) -> Value:
     """`convert("RGB")` says enough to take even an unknown receiver for an image."""
     mode = call.get(1, "mode")
     is_image = isinstance(call[0], Array) or text_of(mode) in ("RGB", "RGBA", "L")
     return _in_mode(mode, _plane(_image(call))) if is_image else UNKNOWN
 
 
-def _crop(call: Call) -> Value:
+def _crop(call: Invocation) -> Value:
     box = [integer_of(edge) for edge in items_of(call.get(1, "box")) or ()]
     if len(box) != 4 or None in box:
         return _resized(_image(call), (None, None))
@@ -166,13 +163,13 @@ def _crop(call: Call) -> Value:
     return _resized(_image(call), (_total(bottom - top), _total(right - left)))
 
 
-def _resize_image(call: Call) -> Value:
+def _resize_image(call: Invocation) -> Value:
     return _resized(_image(call), _height_and_width(call, call.get(1, "size")))
 
 
 def attribute(image: Array, name: str) -> Value:
     height, width = map(number, _plane(image))
-    sizes: dict[str, Value] = {"size": Row((width, height)), "width": width, "height": height}
+    sizes: dict[str, Value] = {"size": ItemRow((width, height)), "width": width, "height": height}
     return sizes.get(name, UNKNOWN)
 
 
@@ -186,10 +183,9 @@ METHODS: dict[str, Handler] = {
 FUNCTIONS: dict[str, Handler] = {
     "cv2.imread": _imread,
     "cv2.imdecode": _imread,
-    "cv2.resize": _resize,
-    "cv2.warpAffine": _warp,
-    "cv2.warpPerspective": _warp,
-    "cv2.threshold": lambda call: Row((UNKNOWN, _same_size(call))),
+    "cv2.resize": partial(_resize, 1),
+    **dict.fromkeys(("cv2.warpAffine", "cv2.warpPerspective"), partial(_resize, 2)),
+    "cv2.threshold": lambda call: ItemRow((UNKNOWN, _same_size(call))),
     "cv2.normalize": lambda call: _same_size(call).cast(None),
     "cv2.split": _split,
     "cv2.merge": _merge,

@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-from lsp_server.callers.python.events import Load
-from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.base.text import Location
+from lsp_server.callers.call_sites import Load
+from lsp_server.callers.linking import ModelLink, Trust
+from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.signature import Link
-from lsp_server.callers.python.values import UNKNOWN, FileContent, Loaded, Session, String, Trust, Value
+from lsp_server.callers.python.values import UNKNOWN, FileContent, Loaded, Session, String, Value
 
 SESSION_CLASSES = (
     "onnxruntime.InferenceSession",
@@ -15,14 +16,14 @@ SESSION_CLASSES = (
 )
 
 
-def chosen_link(machine: Machine, place: Place, allows_general: bool) -> Link | None:
+def chosen_link(machine: Machine, place: Place, allows_general: bool) -> ModelLink | None:
     """The model that a comment names for this call, or for one of the calls that led to it."""
-    for source, node in (place, *reversed(machine.context.calls)):
-        if choice := source.pragmas.choice_at(node.start_byte):
-            return machine.linker.link(machine.linker.resolve_choice(choice.path, source.text.path))
-    source = machine.trace.source
-    if allows_general and (choice := source.pragmas.general_choice):
-        return machine.linker.link(machine.linker.resolve_choice(choice.path, source.text.path))
+    calls = (place.location, *reversed(machine.route.calls))
+    choices = [(machine.trace.pragmas[text].choice_at(span.start), text) for text, span in calls if span]
+    choices += [(machine.source.pragmas.general_choice, machine.trace.text)] if allows_general else []
+    for choice, text in choices:
+        if choice:
+            return machine.linker.link(machine.linker.resolve_choice(choice.path, text.path))
     return None
 
 
@@ -32,44 +33,45 @@ def _path_in(value: Value | None) -> String | None:
     return value if isinstance(value, String) else None
 
 
-def _own_place(call: Call, path: String | None = None) -> Place | None:
+def _own_location(call: Invocation, path: String | None = None) -> Location | None:
     """Where the analysed file names the model, or else where it sets off the load."""
     machine = call.machine
-    places = (path.place if path else None, call.place, *reversed(machine.context.calls))
-    return next((place for place in places if place and place.source is machine.trace.source), None)
+    named = [path.place.location] if path and path.place else []
+    locations = (*named, call.place.location, *reversed(machine.route.calls))
+    return next((location for location in locations if location.text is machine.trace.text), None)
 
 
-def _load(call: Call, given: Value | None, kind: Literal["session", "reading"]) -> Link | None:
+def _load(call: Invocation, given: Value | None, kind: Literal["session", "reading"]) -> ModelLink | None:
     machine, path = call.machine, _path_in(given)
     if link := chosen_link(machine, call.place, allows_general=False):
         return link
     if path is not None:
         resolution = machine.linker.resolve(path.text)
         link = machine.linker.link(resolution, path.trust)
-        if place := _own_place(call, path):
+        if location := _own_location(call, path):
             is_certain = path.trust <= Trust.PASSED and not machine.is_muted
-            machine.trace.loads.append(Load(place.location, path.text, resolution, kind, is_certain))
+            machine.trace.loads.append(Load(location, resolution, kind, is_certain))
     if link and link.is_firm:
         return link
     if chosen := chosen_link(machine, call.place, allows_general=True):
         return chosen
-    if kind == "session" and (place := _own_place(call)):
-        machine.marks.add_unlinked(place)
+    if kind == "session" and (location := _own_location(call)):
+        machine.marks.add_unlinked(location)
     return link
 
 
-def _session(call: Call) -> Value:
+def _session(call: Invocation) -> Value:
     link = _load(call, call.get(0, "path_or_bytes"), "session")
     if link:
         call.machine.budget.note_contact()
     return Session(link)
 
 
-def _network(call: Call) -> Value:
+def _network(call: Invocation) -> Value:
     return Session(_load(call, call.get(0, "onnxFile", "model"), "session"), is_opencv=True)
 
 
-def _model(call: Call) -> Value:
+def _model(call: Invocation) -> Value:
     given = call.get(0, "f", "s")
     link = _load(call, given, "reading")
     path = String(link.path.as_posix(), trust=link.trust) if link and link.is_firm else _path_in(given)

@@ -14,18 +14,17 @@ from lsp_server.callers.python.library.arrays import (
     matrix_product,
     settled,
 )
-from lsp_server.callers.python.library.call import Call, Handler, require_numbers
+from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
 from lsp_server.callers.python.library.reshaping import axes_of, element_count, natural, sizes_of, subject
 from lsp_server.callers.python.values import (
     FLOAT,
     INTEGER,
-    NONE,
     UNKNOWN,
     Array,
     External,
     Form,
+    ItemRow,
     Number,
-    Row,
     Value,
     integer_of,
     number,
@@ -36,12 +35,12 @@ GENERATOR = External("numpy.random.Generator")
 _LONG = np.dtype("long").name
 
 
-def _dtype(call: Call, index: int | None, default: str | None) -> str | None:
-    given = call.get(index, "dtype")
-    return default if given in (None, NONE) else dtypes.dtype_of(given)
+def _dtype(call: Invocation, index: int | None, default: str | None) -> str | None:
+    given = call.option(index, "dtype")
+    return default if given is None else dtypes.dtype_of(given)
 
 
-def _convert(call: Call) -> Value:
+def _convert(call: Invocation) -> Value:
     array = as_array(call.get(0, "object", "a"))
     if (dtype := _dtype(call, 1, array.dtype)) != array.dtype:
         array = array.cast(dtype)
@@ -54,32 +53,32 @@ def _convert(call: Call) -> Value:
     return array.shaped((1,) * (rank - len(array.shape)) + array.shape)
 
 
-def astype(call: Call) -> Value:
+def astype(call: Invocation) -> Value:
     array = call[0]
     return (array if isinstance(array, Array) else Array()).cast(dtypes.dtype_of(call.get(1, "dtype")))
 
 
-def _scalar_type(call: Call) -> Value:
+def _scalar_type(call: Invocation) -> Value:
     return settled(as_array(call[0]).cast(dtypes.named(call.name)))
 
 
-def _filled(call: Call) -> Value:
+def _filled(call: Invocation) -> Value:
     shape = natural(sizes_of(call, call.get(0, "shape")))
     if call.name == "full":
         return Array(_dtype(call, 2, as_array(call.get(1, "fill_value")).dtype), shape)
     return Array(_dtype(call, 1, "float64"), shape)
 
 
-def _filled_like(call: Call) -> Value:
+def _filled_like(call: Invocation) -> Value:
     array = subject(call)
     array = array.cast(_dtype(call, 2 if call.name == "full_like" else 1, array.dtype))
-    shape = call.get(None, "shape")
-    return array if shape in (None, NONE) else array.shaped(natural(sizes_of(call, shape)))
+    shape = call.option(None, "shape")
+    return array if shape is None else array.shaped(natural(sizes_of(call, shape)))
 
 
-def _arange(call: Call) -> Value:
+def _arange(call: Invocation) -> Value:
     bounds = call.rest()[:3]
-    require_numbers(call.machine, call.place, Row(tuple(bounds)))
+    require_numbers(call.machine, call.place, ItemRow(tuple(bounds)))
     if not bounds or call.keywords.keys() - {"dtype"}:
         return Array(_dtype(call, 3, None), (None,))
     integers = [known for bound in bounds if (known := integer_of(bound)) is not None]
@@ -88,24 +87,24 @@ def _arange(call: Call) -> Value:
     return Array(_dtype(call, 3, dtype), (len(range(*integers)) if is_counted else None,))
 
 
-def _linspace(call: Call) -> Value:
+def _linspace(call: Invocation) -> Value:
     if not isinstance(call[0], Number) or not isinstance(call[1], Number) or call.get(4, "retstep"):
         return UNKNOWN
     return Array(_dtype(call, 5, "float64"), natural((integer_of(call.get(2, "num") or Number(int, 50)),)))
 
 
-def _eye(call: Call) -> Value:
+def _eye(call: Invocation) -> Value:
     rows = call.get(0, "N")
     return Array(
         _dtype(call, 3, "float64"), natural((integer_of(rows), integer_of(call.get(1, "M") or rows)))
     )
 
 
-def _from_buffer(call: Call) -> Value:
+def _from_buffer(call: Invocation) -> Value:
     return Array(_dtype(call, 1, "float64"), (None,))
 
 
-def _from_text(call: Call) -> Value:
+def _from_text(call: Invocation) -> Value:
     """With `dtype=None` or with names, the columns decide."""
     given = call.get(1, "dtype")
     return UNKNOWN if call.get(None, "names") else Array(dtypes.dtype_of(given) if given else "float64")
@@ -116,56 +115,52 @@ def _if_inexact(dtype: str | None) -> str | None:
     return dtype if dtype and dtypes.is_inexact(dtype) else None
 
 
-def _random_spread(call: Call) -> Value:
+def _random_spread(call: Invocation) -> Value:
     if not call.positional and not call.is_open:
         return FLOAT
-    return Array("float64", None if call.is_open else natural(sizes_of(call, Row(tuple(call.rest())))))
+    return Array("float64", None if call.is_open else natural(sizes_of(call, ItemRow(tuple(call.rest())))))
 
 
-def _random(size_at: int, default: str, call: Call) -> Value:
-    size = call.get(size_at, "size")
-    if size in (None, NONE):
+def _random(size_at: int, default: str, call: Invocation) -> Value:
+    size = call.option(size_at, "size")
+    if size is None:
         return UNKNOWN
     return Array(_dtype(call, size_at + 1, default), natural(sizes_of(call, size)))
 
 
-def _elementwise(result_dtype: Callable[[str | None], str | None], call: Call) -> Value:
+def _elementwise(result_dtype: Callable[[str | None], str | None], call: Invocation) -> Value:
     array = subject(call)
     if call.get(None, "out") or (array.dtype and dtypes.kind_of(array.dtype) in "bc"):
         return UNKNOWN
     return settled(array.cast(_dtype(call, None, result_dtype(array.dtype))))
 
 
-def _binary(operator: str, call: Call) -> Value:
+def _binary(operator: str, call: Invocation) -> Value:
     result = combine(operator, call[0], call[1])
     if not isinstance(result, Array) or call.get(2, "out"):
         return UNKNOWN
     return result.cast(_dtype(call, None, result.dtype))
 
 
-def _clip(call: Call) -> Value:
+def _clip(call: Invocation) -> Value:
     result: Value = subject(call)
-    bounds = call.get(1, "a_min", "min"), call.get(2, "a_max", "max")
+    bounds = call.option(1, "a_min", "min"), call.option(2, "a_max", "max")
     # Python's numbers adapt to the dtype of all the others.
-    for bound in sorted(bounds, key=lambda bound: isinstance(bound, Number)):
-        if bound is not None and bound is not NONE:
-            result = combine("+", result, bound)
+    for bound in sorted(filter(None, bounds), key=lambda bound: isinstance(bound, Number)):
+        result = combine("+", result, bound)
     return UNKNOWN if call.get(3, "out", "dtype") else result
 
 
-def _where(call: Call) -> Value:
+def _where(call: Invocation) -> Value:
     result = combine("+", call[1], call[2])
     if len(call.positional) != 3 or not isinstance(result, Array):
         return UNKNOWN
     return broadcast(result, subject(call))
 
 
-def _reduce(result_dtype: Callable[[str | None], str | None], axis_at: int, call: Call) -> Value:
-    array, wanted, keeps = (
-        subject(call),
-        call.get(axis_at, "axis"),
-        call.get(None, "keepdims") or Number(bool, False),
-    )
+def _reduce(result_dtype: Callable[[str | None], str | None], axis_at: int, call: Invocation) -> Value:
+    array, wanted = subject(call), call.option(axis_at, "axis")
+    keeps = call.get(None, "keepdims") or Number(bool, False)
     if (
         len(call.positional) > axis_at + 1
         or call.get(None, "out")
@@ -175,10 +170,10 @@ def _reduce(result_dtype: Callable[[str | None], str | None], axis_at: int, call
     array = array.cast(_dtype(call, None, result_dtype(array.dtype)))
     if not isinstance(keeps, Number) or keeps.value is None:
         return array.shaped(None)
-    if wanted in (None, NONE) and not keeps.value:
+    if wanted is None and not keeps.value:
         return settled(array.shaped(()))
     shape = array.shape or ()
-    axes = list(range(len(shape))) if wanted in (None, NONE) else axes_of(call, wanted, len(shape))
+    axes = list(range(len(shape))) if wanted is None else axes_of(call, wanted, len(shape))
     if array.shape is None or axes is None:
         return array.shaped(None)
     if keeps.value:
@@ -186,15 +181,15 @@ def _reduce(result_dtype: Callable[[str | None], str | None], axis_at: int, call
     return settled(array.shaped(reshaping.without(shape, axes)))
 
 
-def _accumulate(call: Call) -> Value:
-    array, axis = subject(call), call.get(1, "axis")
+def _accumulate(call: Invocation) -> Value:
+    array, axis = subject(call), call.option(1, "axis")
     array = array.cast(_dtype(call, 2, dtypes.of_sum(array.dtype)))
-    if axis in (None, NONE):
+    if axis is None:
         return array.shaped((element_count(array.shape),))
     return array if array.shape and integer_of(axis) is not None else array.shaped(None)
 
 
-def _to_python(call: Call) -> Value:
+def _to_python(call: Invocation) -> Value:
     """`tolist` and `item`."""
     array = subject(call)
     kind = {"f": float, "i": int, "u": int, "b": bool}.get(dtypes.kind_of(array.dtype or "object"))
@@ -204,15 +199,15 @@ def _to_python(call: Call) -> Value:
     if array.shape is None or 0 in array.shape:
         return UNKNOWN
     for size in reversed(array.shape):
-        is_short = size is not None and size <= 16
-        value = call.machine.store.new_list(Row((value,) * (size or 0)) if is_short else Row(None, value))
+        row = ItemRow((value,) * size) if size is not None and size <= 16 else ItemRow(None, value)
+        value = call.machine.store.new_list(row)
     return value
 
 
 def attribute(array: Array, name: str) -> Value:
     match name:
         case "shape":
-            return Row(None, INTEGER) if array.shape is None else Row(tuple(map(number, array.shape)))
+            return ItemRow(None, INTEGER) if array.shape is None else ItemRow(tuple(map(number, array.shape)))
         case "ndim":
             return number(None if array.shape is None else len(array.shape))
         case "dtype" if array.dtype:
@@ -224,13 +219,9 @@ def attribute(array: Array, name: str) -> Value:
     return UNKNOWN
 
 
-def _dtype_object(call: Call) -> Value:
+def _dtype_object(call: Invocation) -> Value:
     dtype = dtypes.dtype_of(call[0])
     return External(f"numpy.{dtype}") if dtype else UNKNOWN
-
-
-def _flipped(call: Call) -> Value:
-    return settled(subject(call))
 
 
 def _each(names: str, handler: Handler) -> dict[str, Handler]:
@@ -273,7 +264,7 @@ _TOP_LEVEL: dict[str, Handler] = {
     **_each("zeros ones empty ndarray full", _filled),
     **_each("zeros_like ones_like empty_like full_like", _filled_like),
     **_each(" ".join(dtypes.NUMERIC) + " bool_ half single double intc", _scalar_type),
-    **_each("flip fliplr flipud", _flipped),
+    **_each("flip fliplr flipud", lambda call: settled(subject(call))),
     **_each("abs absolute negative square around nan_to_num", METHODS["round"]),
     **_each("sqrt exp log log2 log10 log1p sin cos tanh", partial(_elementwise, dtypes.of_float_function)),
     **_each("moveaxis rollaxis", reshaping.move_axis),

@@ -19,16 +19,16 @@ from lsp_server.callers.python.values import (
     Binding,
     Class,
     Dict,
+    DynamicDim,
     External,
     Function,
+    ItemRow,
     List,
     Maybe,
     Number,
     PortInfo,
-    Row,
     Session,
     String,
-    Symbol,
     Value,
     integer_of,
     is_unknown,
@@ -60,9 +60,9 @@ def truth(value: Value) -> bool | None:
             return None if known is None else bool(known)
         case String():
             return None if value.known is None else bool(value.text)
-        case Symbol(name=name):
+        case DynamicDim(name=name):
             return name is not None
-        case Row(items=items) | List(row=Row(items=items)):
+        case ItemRow(items=items) | List(row=ItemRow(items=items)):
             return None if items is None else bool(items)
         case Dict(table=table):
             has_entry = any(entry.is_certain for entry in table.entries.values())
@@ -101,7 +101,7 @@ def binary(machine: Machine, place: Place, sign: str, left: Value, right: Value)
 
 def _check_operands(machine: Machine, place: Place, sign: str, left: Value, right: Value) -> None:
     for at, one, other in ((0, left, right), (-1, right, left)):
-        if isinstance(one, Symbol) and _needs_a_number(sign, one, other):
+        if isinstance(one, DynamicDim) and _needs_a_number(sign, one, other):
             require_numbers(machine, place, one)
         is_repetition = sign == "*" and isinstance(other, Number) and other.kind is not float
         if isinstance(one, List) and isinstance(other, Number) and not is_repetition:
@@ -109,9 +109,9 @@ def _check_operands(machine: Machine, place: Place, sign: str, left: Value, righ
             use_as_array(machine, operand, one, f"'{sign}' with a number")
 
 
-def _needs_a_number(sign: str, symbol: Symbol, other: Value) -> bool:
+def _needs_a_number(sign: str, symbol: DynamicDim, other: Value) -> bool:
     """A named dim is a string, which can be repeated, added to another and used as a format."""
-    if isinstance(other, Symbol):
+    if isinstance(other, DynamicDim):
         return sign != "+" or symbol.name is None
     if not isinstance(other, Number):
         return False
@@ -128,7 +128,7 @@ def _arithmetic(sign: str, left: Number, right: Number) -> Value:
     return number(_ARITHMETIC[sign](left.value, right.value)) if right.value or sign in "+-*" else UNKNOWN
 
 
-def _sequence_operation(machine: Machine, sign: str, sequence: Value, other: Value) -> Row | None:
+def _sequence_operation(machine: Machine, sign: str, sequence: Value, other: Value) -> ItemRow | None:
     row = row_of(sequence)
     if row is None or (isinstance(sequence, List) and sequence.is_set):
         return None
@@ -138,8 +138,8 @@ def _sequence_operation(machine: Machine, sign: str, sequence: Value, other: Val
         return None
     count = integer_of(other)
     if row.items is not None and count is not None and count * len(row.items) <= MOST_ITEMS:
-        return Row(row.items * count)
-    return Row(None, machine.store.element_of(row))
+        return ItemRow(row.items * count)
+    return ItemRow(None, machine.store.element_of(row))
 
 
 def compare(machine: Machine, place: Place, sign: str, left: Value, right: Value) -> Value:
@@ -154,7 +154,7 @@ def compare(machine: Machine, place: Place, sign: str, left: Value, right: Value
     else:
         is_decidable = sign in ("==", "!=") or NONE in (left, right) or _module(left) == "builtins"
         answer = equal(left, right) if is_decidable else None
-    members = [item for value in (left, right) for item in (row_of(value) or Row()).items or ()]
+    members = [item for value in (left, right) for item in (row_of(value) or ItemRow()).items or ()]
     return verdict(
         None if answer is None else answer != (sign in ("!=", "not in", "is not")), left, right, *members
     )
@@ -183,13 +183,13 @@ def _module(value: Value) -> str:
 
 
 def _at_run_time(value: Value) -> Value:
-    if isinstance(value, Symbol):
+    if isinstance(value, DynamicDim):
         return NONE if value.name is None else String(value.name)
     # Two sets are equal in any order.
     return ABOUT_MODEL if isinstance(value, List) and value.is_set else value
 
 
-def _equal_rows(first: Row, second: Row, depth: int) -> bool | None:
+def _equal_rows(first: ItemRow, second: ItemRow, depth: int) -> bool | None:
     if first.items is None or second.items is None:
         return None
     if len(first.items) != len(second.items):

@@ -2,27 +2,27 @@
 
 from dataclasses import replace
 
-from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.linking import Trust
+from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
     External,
     Instance,
+    ItemRow,
     Number,
     Options,
-    Row,
     String,
-    Trust,
     Value,
     items_of,
     text_of,
 )
 
 
-def _default(call: Call) -> Value:
-    default, kind = call.get(None, "default"), call.get(None, "type")
+def _default(call: Invocation) -> Value:
+    default, kind = call.option(None, "default"), call.get(None, "type")
     # A flag, or an option without a default, is there to be given.
-    if default is None or default is NONE or call.get(None, "action") or call.get(None, "required"):
+    if default is None or call.get(None, "action") or call.get(None, "required"):
         return UNKNOWN
     if not isinstance(default, String):
         return UNKNOWN if isinstance(default, Number) and default.kind is bool else default
@@ -34,7 +34,7 @@ def _default(call: Call) -> Value:
     return replace(default, trust=max(default.trust, trust), is_path=is_path)
 
 
-def _add_argument(call: Call) -> Value:
+def _add_argument(call: Invocation) -> Value:
     parser, flags = call[0], [text_of(value) or "" for value in call.rest(1)]
     flag = next((flag for flag in flags if flag.startswith("--")), flags[0] if flags else "")
     name = text_of(call.get(None, "dest")) or flag.lstrip("-").replace("-", "_")
@@ -45,26 +45,22 @@ def _add_argument(call: Call) -> Value:
     return UNKNOWN
 
 
-def _set_defaults(call: Call) -> Value:
+def _set_defaults(call: Invocation) -> Value:
     if isinstance(parser := call[0], Options):
         for name in call.keywords:
             call.machine.store.write(parser, name, UNKNOWN)
     return NONE
 
 
-def _parse(call: Call) -> Value:
-    parser, given = call[0], call.get(1, "args")
-    if (
-        not isinstance(parser, Options)
-        or parser.is_lost
-        or (given not in (None, NONE) and items_of(given) != ())
-    ):
+def _parse(call: Invocation) -> Value:
+    parser, given = call[0], call.option(1, "args")
+    if not isinstance(parser, Options) or parser.is_lost or (given and items_of(given) != ()):
         return UNKNOWN
     namespace = Instance(call.machine.store.clock, dict(parser.slots))
-    return namespace if call.name == "parse_args" else Row((namespace, UNKNOWN))
+    return namespace if call.name == "parse_args" else ItemRow((namespace, UNKNOWN))
 
 
-def _namespace(call: Call) -> Value:
+def _namespace(call: Invocation) -> Value:
     return Instance(
         call.machine.store.clock, {name: argument.value for name, argument in call.keywords.items()}
     )

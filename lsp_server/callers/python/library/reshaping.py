@@ -2,18 +2,17 @@
 
 from math import prod
 
+from lsp_server.callers.call_sites import Shape
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.library.arrays import MOST_RANK, as_array, common_shape
-from lsp_server.callers.python.library.call import Call, require_numbers
+from lsp_server.callers.python.library.call import Invocation, require_numbers
 from lsp_server.callers.python.values import (
-    NONE,
     Argument,
     Array,
+    DynamicDim,
     Form,
+    ItemRow,
     Number,
-    Row,
-    Shape,
-    Symbol,
     Value,
     integer_of,
     items_of,
@@ -23,29 +22,29 @@ from lsp_server.callers.python.values import (
 _MOST_SIZE = 1 << 62
 
 
-def subject(call: Call) -> Array:
+def subject(call: Invocation) -> Array:
     """The array that a call works on. A tensor of torch's stays one only under its own methods."""
     return as_array(call.get(0, "a", "x", "array", "input"))
 
 
-def sizes_of(call: Call, value: Value | None) -> Shape | None:
+def sizes_of(call: Invocation, value: Value | None) -> Shape | None:
     """A size, or a sequence of them. Negative ones are kept."""
     require_numbers(call.machine, call.place, value)
-    if isinstance(value, Number | Symbol) or (isinstance(value, Array) and value.shape == ()):
+    if isinstance(value, Number | DynamicDim) or (isinstance(value, Array) and value.shape == ()):
         return (integer_of(value),)
     items = items_of(value)
     return tuple(map(integer_of, items)) if items is not None and len(items) <= MOST_RANK else None
 
 
-def spread_sizes(call: Call, start: int, *names: str) -> Shape | None:
+def spread_sizes(call: Invocation, start: int, *names: str) -> Shape | None:
     """Sizes that come either as one sequence or as separate arguments."""
     if call.is_open:
         return None
     rest = call.rest(start)
-    return sizes_of(call, Row(tuple(rest)) if len(rest) > 1 else call.get(start, *names))
+    return sizes_of(call, ItemRow(tuple(rest)) if len(rest) > 1 else call.get(start, *names))
 
 
-def axes_of(call: Call, value: Value | None, rank: int) -> list[int] | None:
+def axes_of(call: Invocation, value: Value | None, rank: int) -> list[int] | None:
     axes = sizes_of(call, value)
     if axes is None or any(axis is None or not -rank <= axis < rank for axis in axes):
         return None
@@ -59,7 +58,7 @@ def element_count(shape: Shape | None) -> int | None:
     return count if count < _MOST_SIZE else None
 
 
-def reshape(call: Call) -> Array:
+def reshape(call: Invocation) -> Array:
     array, sizes = subject(call), spread_sizes(call, 1, "shape", "newshape")
     if sizes is None:
         return array.shaped(None)
@@ -69,14 +68,14 @@ def reshape(call: Call) -> Array:
     return array.shaped(tuple(free if size is not None and size < 0 else size for size in sizes))
 
 
-def flatten(call: Call) -> Array:
+def flatten(call: Invocation) -> Array:
     array = subject(call)
     return array.shaped((element_count(array.shape),))
 
 
-def transpose(call: Call) -> Array:
+def transpose(call: Invocation) -> Array:
     array = subject(call)
-    if call.get(1, "axes", "dims") in (None, NONE):
+    if call.option(1, "axes", "dims") is None:
         return array.shaped(None if array.shape is None else array.shape[::-1])
     order = spread_sizes(call, 1, "axes", "dims")
     if order is None or (array.shape is not None and len(array.shape) != len(order)):
@@ -89,7 +88,7 @@ def transpose(call: Call) -> Array:
     )
 
 
-def move_axis(call: Call) -> Array:
+def move_axis(call: Invocation) -> Array:
     """`swapaxes`, `moveaxis` and `rollaxis`."""
     array = subject(call)
     if array.shape is None:
@@ -106,7 +105,7 @@ def move_axis(call: Call) -> Array:
     return array.shaped(tuple(sizes))
 
 
-def expand_dims(call: Call) -> Array:
+def expand_dims(call: Invocation) -> Array:
     array, wanted = subject(call), call.get(1, "axis", "dim")
     if array.shape is None:
         return array.shaped(None, (1, *array.leading) if integer_of(wanted) == 0 else ())
@@ -119,11 +118,11 @@ def expand_dims(call: Call) -> Array:
     return array.shaped(tuple(sizes))
 
 
-def squeeze(call: Call) -> Array:
-    array, wanted = subject(call), call.get(1, "axis", "dim")
-    if array.shape is None or (wanted in (None, NONE) and None in array.shape):
+def squeeze(call: Invocation) -> Array:
+    array, wanted = subject(call), call.option(1, "axis", "dim")
+    if array.shape is None or (wanted is None and None in array.shape):
         return array.shaped(None)
-    if wanted in (None, NONE):
+    if wanted is None:
         return array.shaped(tuple(size for size in array.shape if size != 1))
     axes = axes_of(call, wanted, len(array.shape))
     return array.shaped(None if axes is None else without(array.shape, axes))
@@ -133,25 +132,25 @@ def without(shape: Shape, axes: list[int]) -> Shape:
     return tuple(size for axis, size in enumerate(shape) if axis not in axes)
 
 
-def at_least(call: Call) -> Array:
+def at_least(call: Invocation) -> Array:
     array = subject(call)
     if array.shape is None or len(call.positional) > 1:
         return Array()
     return array.shaped((1,) * (int(call.name[-2]) - len(array.shape)) + array.shape)
 
 
-def _operands(call: Call) -> tuple[list[Array], bool, Array]:
+def _operands(call: Invocation) -> tuple[list[Array], bool, Array]:
     """The arrays to be joined, whether they are all of them, and an array of the dtype that results."""
-    row = row_of(call.get(0, "arrays", "tup", "tensors")) or Row()
+    row = row_of(call.get(0, "arrays", "tup", "tensors")) or ItemRow()
     arrays = [as_array(item) for item in row.items or (row.element,)]
     dtype = dtypes.promoted_all([array.dtype for array in arrays])
-    if (given := call.get(None, "dtype")) not in (None, NONE):
+    if given := call.option(None, "dtype"):
         dtype = dtypes.dtype_of(given)
     origin = arrays[0].origin if arrays[0].dtype == dtype else None
     return arrays, bool(row.items), Array(dtype, origin=origin)
 
 
-def stack(call: Call) -> Array:
+def stack(call: Invocation) -> Array:
     arrays, is_counted, result = _operands(call)
     count, wanted = len(arrays) if is_counted else None, call.get(1, "axis", "dim") or Number(int, 0)
     if (shape := common_shape(arrays)) is None:
@@ -160,7 +159,7 @@ def stack(call: Call) -> Array:
     return result.shaped((*shape[: axes[0]], count, *shape[axes[0] :]) if axes else None)
 
 
-def concatenate(call: Call) -> Array:
+def concatenate(call: Invocation) -> Array:
     arrays, is_counted, result = _operands(call)
     shapes = [array.shape for array in arrays]
     wanted = call.get(1, "axis", "dim") or Number(int, 0)
@@ -185,33 +184,32 @@ def concatenate(call: Call) -> Array:
     return result.shaped(_replaced(common, axes[0], total))
 
 
-def append(call: Call) -> Array:
+def append(call: Invocation) -> Array:
     """Without an axis, both operands are flattened."""
     pair: tuple[Array, ...] = subject(call), as_array(call.get(1, "values"))
-    axis = call.argument(2, "axis")
-    if axis is None or axis.value is NONE:
-        pair, axis = tuple(array.shaped((element_count(array.shape),)) for array in pair), None
-    arguments = [Argument(Row(pair), call.place), *([axis] if axis else [])]
-    return concatenate(Call(call.machine, call.place, arguments))
+    if (axis := call.option(2, "axis")) is None:
+        pair = tuple(array.shaped((element_count(array.shape),)) for array in pair)
+    arguments = [Argument(value, call.place) for value in (ItemRow(pair), axis) if value]
+    return concatenate(Invocation(call.machine, call.place, arguments))
 
 
-def split(call: Call) -> Value:
+def split(call: Invocation) -> Value:
     array = subject(call)
     axes = axes_of(call, call.get(2, "axis") or Number(int, 0), len(array.shape or ()))
     piece = array.shaped(_replaced(array.shape, axes[0], None) if array.shape and axes else None)
-    return call.machine.store.new_list(Row(None, piece))
+    return call.machine.store.new_list(ItemRow(None, piece))
 
 
 def _replaced(shape: Shape, axis: int, size: int | None) -> Shape:
     return (*shape[:axis], size if size is None or 0 <= size < _MOST_SIZE else None, *shape[axis + 1 :])
 
 
-def pad(call: Call) -> Array:
+def pad(call: Invocation) -> Array:
     array, widths = subject(call), call.get(1, "pad_width")
     if array.shape is None:
         return array.shaped(None)
     items = items_of(widths) or ((widths,) if widths else ())
-    pairs = items if any(map(row_of, items)) else (Row(items),)
+    pairs = items if any(map(row_of, items)) else (ItemRow(items),)
     if len(pairs) == 1:
         pairs *= len(array.shape)
     if len(pairs) != len(array.shape):
@@ -226,7 +224,7 @@ def _padded(size: int | None, pair: Value) -> int | None:
     return element_count((size + max(widths[0] or 0, 0) + max(widths[-1] or 0, 0),))
 
 
-def tile(call: Call) -> Array:
+def tile(call: Invocation) -> Array:
     array, counts = subject(call), spread_sizes(call, 1, "reps")
     if array.shape is None or counts is None:
         return array.shaped(None)
@@ -235,10 +233,10 @@ def tile(call: Call) -> Array:
     return array.shaped(tuple(element_count(natural(pair)) for pair in zip(sizes, counts, strict=True)))
 
 
-def repeat(call: Call) -> Array:
-    array, count, wanted = subject(call), integer_of(call.get(1, "repeats")), call.get(2, "axis")
-    shape = (element_count(array.shape),) if wanted in (None, NONE) else array.shape
-    axes = [0] if wanted in (None, NONE) else axes_of(call, wanted, len(shape or ()))
+def repeat(call: Invocation) -> Array:
+    array, count, wanted = subject(call), integer_of(call.get(1, "repeats")), call.option(2, "axis")
+    shape = (element_count(array.shape),) if wanted is None else array.shape
+    axes = [0] if wanted is None else axes_of(call, wanted, len(shape or ()))
     if shape is None or not axes:
         return array.shaped(None)
     return array.shaped(_replaced(shape, axes[0], element_count((shape[axes[0]], count))))
@@ -249,7 +247,7 @@ def natural(sizes: Shape | None) -> Shape | None:
     return None if sizes is None else tuple(None if size is None or size < 0 else size for size in sizes)
 
 
-def unchanged(call: Call) -> Array:
+def unchanged(call: Invocation) -> Array:
     """The functions that keep both dtype and shape, such as `copy` and `flip`."""
     value = call[0]
     return value if isinstance(value, Array) and value.form is Form.SCALAR else subject(call)

@@ -1,14 +1,13 @@
 """The methods of onnxruntime's sessions and I/O bindings, and of OpenCV's networks."""
 
-from typing import Literal
-
-from lsp_server.callers.python.events import Run
+from lsp_server.callers.call_sites import Runtime, SessionRun, ValueForm
+from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.library import containers, dtypes
 from lsp_server.callers.python.library.arrays import as_array
-from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of
 from lsp_server.callers.python.library.results import results, sizes_by_name
-from lsp_server.callers.python.signature import Link
+from lsp_server.callers.python.recording import session_run
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
@@ -18,14 +17,14 @@ from lsp_server.callers.python.values import (
     Array,
     Binding,
     Dict,
+    DynamicDim,
     Entry,
     Form,
+    ItemRow,
     List,
     PortInfo,
-    Row,
     Session,
     String,
-    Symbol,
     Table,
     Value,
     items_of,
@@ -37,9 +36,17 @@ from lsp_server.callers.python.values import (
 RUNS = frozenset({"run", "run_with_ort_values", "run_async"})
 METHOD_NAMES = RUNS | {"get_inputs", "get_outputs", "io_binding", "run_with_iobinding"}
 _TYPE_NAMES = {"float32": "float", "float64": "double"}
+_ACCEPTED = frozenset({ValueForm.ARRAY, ValueForm.RUNTIME_VALUE, ValueForm.LIST})
+_REFUSED = frozenset(ValueForm) - _ACCEPTED - {ValueForm.PORT}
+_BEYOND_NUMPY = ("bfloat", "float8", "float6", "float4", "int4", "uint4", "int2", "uint2")
+_PLAIN = Runtime(_ACCEPTED, frozenset({ValueForm.LIST}), _REFUSED, "a NumPy array", _BEYOND_NUMPY)
+_WRAPPED = _PLAIN._replace(
+    refused=_REFUSED | {ValueForm.ARRAY}, wrapper_noun="an OrtValue in run_with_ort_values"
+)
+_BOUND = _PLAIN._replace(needs_unread_inputs=False)
 
 
-def call_session_method(call: Call, session: Session) -> Value:
+def call_session_method(call: Invocation, session: Session) -> Value:
     store, link = call.machine.store, session.link
     if link is None:
         return UNKNOWN
@@ -50,76 +57,65 @@ def call_session_method(call: Call, session: Session) -> Value:
             return _run(call, link)
         case "get_inputs" | "get_outputs":
             is_input = call.name == "get_inputs"
-            ports = link.signature.inputs if is_input else link.signature.outputs
+            ports = link.interface.inputs if is_input else link.interface.outputs
             infos = [PortInfo(link, port, is_input) for port in ports.values()]
             return store.new_list(store.row(infos)) if link.is_firm else ABOUT_MODEL
         case "io_binding":
             return Binding(link, store.new_dict(Table()), store.new_dict(Table()))
         case "run_with_iobinding":
             if isinstance(binding := call.get(1, "iobinding"), Binding):
-                _record(call, link, "binding", Argument(binding.inputs, call.place), None)
+                _record(call, link, _BOUND, Argument(binding.inputs, call.place), None)
             return NONE
     return UNKNOWN if "provider" in call.name else ABOUT_MODEL
 
 
 def _record(
-    call: Call,
-    link: Link,
-    kind: Literal["run", "ort_values", "binding"],
-    feed: Argument | None,
-    names: Argument | None,
-) -> Run:
-    machine = call.machine
-    mapping = feed and present(feed.value)
-    table = mapping.table if isinstance(mapping, Dict) else None
-    wanted = items_of(present(names.value)) if names else None
-    run = Run(link, call.place, machine.context, kind, feed, table, names, wanted or ())
-    for port, entry in run.fed():
-        value = entry.value
-        if isinstance(value, List):
-            run.arrays[port.name] = as_array(value)
-        elif isinstance(value, Array) and value.form in (Form.ARRAY, Form.ORT_VALUE):
-            run.arrays[port.name] = value
+    call: Invocation, link: ModelLink, runtime: Runtime, feed: Argument | None, names: Argument | None
+) -> SessionRun:
+    machine, run = call.machine, session_run(call, link, runtime, feed, names)
     machine.record(run)
-    if feed and kind != "binding":
+    mapping, wanted = feed and present(feed.value), items_of(names and present(names.value)) or ()
+    table = mapping.table if isinstance(mapping, Dict) else Table()
+    if feed and runtime is not _BOUND:
         machine.marks.add_feed(feed.place, link)
         machine.marks.add_feed(mapping.display if isinstance(mapping, Dict) else None, link)
-    for name in (*run.wanted, *(entry.key for entry in (table or Table()).entries.values())):
+    for name in (*wanted, *(entry.key for entry in table.entries.values())):
         if isinstance(name, String):
             machine.marks.add_name(name.place, link, name.text)
-    for key, entry in (table or Table()).entries.items():
+    for key, entry in table.entries.items():
         machine.marks.add_name(entry.key_place, link, str(key))
     return run
 
 
-def _run(call: Call, link: Link) -> Value:
+def _run(call: Invocation, link: ModelLink) -> Value:
     names, feed = call.argument(1, "output_names"), call.argument(2, "input_feed", "input_dict_ort_values")
     has_ort_values = call.name == "run_with_ort_values"
-    run = _record(call, link, "ort_values" if has_ort_values else "run", feed, names)
+    run = _record(call, link, _WRAPPED if has_ort_values else _PLAIN, feed, names)
     if names is None or call.name == "run_async":
         return UNKNOWN
     is_all = names.value is NONE or items_of(names.value) == ()
-    asked = list(link.signature.outputs) if is_all else [text_of(name) or "" for name in run.wanted]
+    wanted = [text_of(name) or "" for name in items_of(present(names.value)) or ()]
+    asked = list(link.interface.outputs) if is_all else wanted
     is_set = isinstance(names.value, List) and names.value.is_set
-    if not asked or is_set or not set(asked) <= link.signature.outputs.keys():
+    if not asked or is_set or not set(asked) <= link.interface.outputs.keys():
         return UNKNOWN
     form = Form.ORT_VALUE if has_ort_values else Form.ARRAY
     return results(call.machine, call.place, link, asked, sizes_by_name(run), form)
 
 
-def _call_network_method(call: Call, link: Link) -> Value:
+def _call_network_method(call: Invocation, link: ModelLink) -> Value:
     """OpenCV converts dtypes and reshapes by rules of its own, so its networks give hover alone."""
     name = call.get(2, "name") if call.name == "setInput" else call.get(1, "outputName")
     if isinstance(name, String):
         call.machine.marks.add_name(name.place, link, name.text)
-    outputs = list(link.signature.outputs) if name is None else [text_of(name) or ""]
-    if call.name != "forward" or len(outputs) != 1 or outputs[0] not in link.signature.outputs:
+    outputs = list(link.interface.outputs) if name is None else [text_of(name) or ""]
+    if call.name != "forward" or len(outputs) != 1 or outputs[0] not in link.interface.outputs:
         return UNKNOWN
     made = results(call.machine, call.place, link, outputs, {}, Form.ARRAY).outputs
     return Array(output=made[0] if made else None)
 
 
-def call_binding_method(call: Call, binding: Binding) -> Value:
+def call_binding_method(call: Invocation, binding: Binding) -> Value:
     store, link = call.machine.store, binding.link
     name = call.argument(1, "name")
     if call.name.startswith("bind_") and name:
@@ -128,20 +124,20 @@ def call_binding_method(call: Call, binding: Binding) -> Value:
         store.mutate(binding.inputs if call.name.endswith("inputs") else binding.outputs, Table())
     elif call.name in ("copy_outputs_to_cpu", "get_outputs"):
         names = [text_of(key) or "" for key in containers.iterated(binding.outputs).items or ()]
-        if names and set(names) <= link.signature.outputs.keys():
+        if names and set(names) <= link.interface.outputs.keys():
             form = Form.ORT_VALUE if call.name == "get_outputs" else Form.ARRAY
             return results(call.machine, call.place, link, names, {}, form)
     return UNKNOWN
 
 
-def _bind(call: Call, binding: Binding, name: Argument) -> None:
+def _bind(call: Invocation, binding: Binding, name: Argument) -> None:
     store, link = call.machine.store, binding.link
     if call.name.endswith("output"):
         containers.set_item(store, binding.outputs, Entry(name.value, UNKNOWN))
-        _record(call, link, "binding", None, Argument(Row((name.value,)), name.place))
+        _record(call, link, _BOUND, None, Argument(ItemRow((name.value,)), name.place))
         return
-    given = call.argument(2, "arr_on_cpu", "ortvalue")
-    entry = Entry(name.value, given.value if given else UNKNOWN, True, given and given.place, name.place)
+    array = call.argument(2, "arr_on_cpu", "ortvalue")
+    entry = Entry(name.value, array.value if array else UNKNOWN, True, array and array.place, name.place)
     if call.name == "bind_input":
         buffer = Array(
             dtypes.dtype_of(call.get(4, "element_type")), natural(sizes_of(call, call.get(5, "shape")))
@@ -150,7 +146,7 @@ def _bind(call: Call, binding: Binding, name: Argument) -> None:
     containers.set_item(store, binding.inputs, entry)
     # The name and the array are judged here too, since the run may lie in code that we cannot follow.
     alone = containers.with_entry(Table(is_open=True), entry)
-    _record(call, link, "binding", Argument(store.new_dict(alone), call.place), None)
+    _record(call, link, _BOUND, Argument(store.new_dict(alone), call.place), None)
 
 
 def port_attribute(store: Store, info: PortInfo, name: str) -> Value:
@@ -162,25 +158,25 @@ def port_attribute(store: Store, info: PortInfo, name: str) -> Value:
     if name != "shape" or not port.dims:
         return ABOUT_MODEL
     # For an output, onnxruntime fills in the sizes that it can infer.
-    sizes = [
-        number(dim) if isinstance(dim, int) else Symbol(link, port, axis, dim) if is_input else ABOUT_MODEL
-        for axis, dim in enumerate(port.dims)
-    ]
-    return store.new_list(Row(tuple(sizes)))
+    sizes = [number(dim) if isinstance(dim, int) else ABOUT_MODEL for dim in port.dims]
+    for axis, dim in enumerate(port.dims):
+        if is_input and not isinstance(dim, int):
+            sizes[axis] = DynamicDim(link, port, axis, dim)
+    return store.new_list(ItemRow(tuple(sizes)))
 
 
-def _ort_value(call: Call) -> Value:
+def _ort_value(call: Invocation) -> Value:
     return as_array(call.get(0, "numpy_obj")).formed(Form.ORT_VALUE)
 
 
-def _shape_of_ort_value(call: Call) -> Value:
+def _shape_of_ort_value(call: Invocation) -> Value:
     value = call[0]
     if not isinstance(value, Array) or value.shape is None:
         return UNKNOWN
-    return call.machine.store.new_list(Row(tuple(map(number, value.shape))))
+    return call.machine.store.new_list(ItemRow(tuple(map(number, value.shape))))
 
 
-def _empty_ort_value(call: Call) -> Value:
+def _empty_ort_value(call: Invocation) -> Value:
     shape = natural(sizes_of(call, call.get(0, "shape")))
     return Array(dtypes.dtype_of(call.get(1, "element_type")), shape, form=Form.ORT_VALUE)
 

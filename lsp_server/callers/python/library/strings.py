@@ -6,20 +6,19 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.linking import HOLE, Trust
+from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     BOOLEAN,
-    HOLE,
     UNKNOWN,
+    DynamicDim,
     FileContent,
+    ItemRow,
     Number,
-    Row,
     String,
-    Symbol,
-    Trust,
     Value,
     is_unknown,
     items_of,
@@ -40,7 +39,7 @@ def string_of(value: Value | None) -> String:
         return replace(value, is_path=False) if value.is_path else value
     if isinstance(value, Number) and value.value is not None:
         return String(str(value.value))
-    return String(str(value.name) if isinstance(value, Symbol) else HOLE)
+    return String(str(value.name) if isinstance(value, DynamicDim) else HOLE)
 
 
 def made_of(text: str, parts: Sequence[String], is_path: bool = False) -> String:
@@ -61,12 +60,8 @@ def joined_path(values: Sequence[Value], is_path: bool) -> String:
     return made_of(str(PurePosixPath(text)) if is_path else text, parts, is_path)
 
 
-def path_of(path: Path) -> String:
-    return String(path.as_posix())
-
-
 def formatted_with_percent(template: String, argument: Value) -> String:
-    values = iter(argument.items or () if isinstance(argument, Row) else (argument,))
+    values = iter(argument.items or () if isinstance(argument, ItemRow) else (argument,))
     parts = []
     for index, piece in enumerate(_PERCENT_FIELD.split(template.text)):
         if index % 2 == 0 or piece == "%":
@@ -78,7 +73,7 @@ def formatted_with_percent(template: String, argument: Value) -> String:
     return concatenated(parts)
 
 
-def _format(call: Call) -> Value:
+def _format(call: Invocation) -> Value:
     template, values, used = string_of(call[0]), iter(call.rest(1)), []
 
     def fill(field: re.Match[str]) -> str:
@@ -94,7 +89,7 @@ def _format(call: Call) -> Value:
     return made_of(_BRACE_FIELD.sub(fill, template.text), [*used, template])
 
 
-def _by_python(call: Call) -> Value:
+def _by_python(call: Invocation) -> Value:
     """The methods that Python can work out for us, once all arguments are known strings."""
     receiver, texts = string_of(call[0]), [text_of(value) for value in call.rest(1)]
     if receiver.known is None or None in texts or call.keywords or call.is_open:
@@ -108,7 +103,7 @@ def _by_python(call: Call) -> Value:
     return made_of(result, [receiver]) if isinstance(result, str) else number(result)
 
 
-def _join(call: Call) -> Value:
+def _join(call: Invocation) -> Value:
     items = items_of(call[1])
     if items is None:
         return String(HOLE)
@@ -116,7 +111,7 @@ def _join(call: Call) -> Value:
     return made_of(string_of(call[0]).text.join(part.text for part in parts), parts)
 
 
-def _rewritten(rewrite: Callable[[str], str], call: Call) -> Value:
+def _rewritten(rewrite: Callable[[str], str], call: Invocation) -> Value:
     path = call[0]
     return replace(path, text=rewrite(path.text)) if isinstance(path, String) else String(HOLE)
 
@@ -137,29 +132,29 @@ def _home(text: str) -> str:
     return os.path.expanduser("~") + text[1:] if text.startswith("~/") or text == "~" else text
 
 
-def _split(call: Call) -> Value:
+def _split(call: Invocation) -> Value:
     path = string_of(call[0])
     if HOLE in path.text:
-        return Row((String(HOLE), String(HOLE)))
+        return ItemRow((String(HOLE), String(HOLE)))
     pieces = posixpath.splitext(path.text) if call.name == "splitext" else posixpath.split(path.text)
-    return Row(tuple(replace(path, text=piece) for piece in pieces))
+    return ItemRow(tuple(replace(path, text=piece) for piece in pieces))
 
 
-def _with_name(call: Call) -> Value:
+def _with_name(call: Invocation) -> Value:
     return joined_path([_parent(string_of(call[0])), call[1]], is_path=True)
 
 
-def _with_suffix(call: Call) -> Value:
+def _with_suffix(call: Invocation) -> Value:
     path, suffix = string_of(call[0]), string_of(call[1])
     return made_of(posixpath.splitext(path.text)[0] + suffix.text, [path, suffix], is_path=True)
 
 
-def _str(call: Call) -> Value:
+def _str(call: Invocation) -> Value:
     """A printed shape or type is a common thing to branch on."""
     return ABOUT_MODEL if call[0] is ABOUT_MODEL or items_of(call[0]) else string_of(call[0])
 
 
-def _open(call: Call) -> Value:
+def _open(call: Invocation) -> Value:
     path, mode = call.get(0, "file"), call.get(1, "mode")
     if not isinstance(path, String):
         return UNKNOWN
@@ -169,24 +164,24 @@ def _open(call: Call) -> Value:
     return UNKNOWN
 
 
-def _from_environment(call: Call) -> Value:
+def _from_environment(call: Invocation) -> Value:
     default = call.get(1, "default")
     if not isinstance(default, String):
         return UNKNOWN
     return replace(default, trust=max(default.trust, Trust.DEFAULT))
 
 
-def _exists(call: Call) -> Value:
+def _exists(call: Invocation) -> Value:
     call.machine.trace.handled.add(string_of(call[0]).text)
     return BOOLEAN
 
 
-def _change_folder(call: Call) -> Value:
-    call.machine.linker.change_folder(None if is_unknown(call[0]) else string_of(call[0]))
+def _change_folder(call: Invocation) -> Value:
+    call.machine.linker.change_folder(None if is_unknown(call[0]) else string_of(call[0]).known)
     return UNKNOWN
 
 
-def _extend_search_path(call: Call) -> Value:
+def _extend_search_path(call: Invocation) -> Value:
     folder, machine = text_of(call[call.name == "insert"]), call.machine
     if folder is not None:
         machine.modules.search_in(machine.linker.candidates(folder), is_first=call.name == "insert")
@@ -197,7 +192,7 @@ def path_attribute(path: String, name: str) -> Value:
     if name == "parent":
         return _parent(path)
     if name == "parents":
-        return Row(tuple(path := _parent(path) for _ in range(8)))
+        return ItemRow(tuple(path := _parent(path) for _ in range(8)))
     if name in ("name", "stem", "suffix") and HOLE not in posixpath.basename(path.text):
         return made_of(getattr(PurePosixPath(path.text), name), [path])
     return UNKNOWN
@@ -206,20 +201,9 @@ def path_attribute(path: String, name: str) -> Value:
 STRING_METHODS: dict[str, Handler] = {
     "format": _format,
     "join": _join,
-    **dict.fromkeys(("replace", "lower", "upper", "strip", "lstrip", "rstrip", "split"), _by_python),
-    **dict.fromkeys(
-        (
-            "startswith",
-            "endswith",
-            "removeprefix",
-            "removesuffix",
-            "find",
-            "isdigit",
-            "isnumeric",
-            "isdecimal",
-        ),
-        _by_python,
-    ),
+    **dict.fromkeys(("replace", "lower", "upper", "strip", "lstrip", "rstrip", "split", "find"), _by_python),
+    **dict.fromkeys(("startswith", "endswith", "removeprefix", "removesuffix"), _by_python),
+    **dict.fromkeys(("isdigit", "isnumeric", "isdecimal"), _by_python),
 }
 PATH_METHODS: dict[str, Handler] = {
     "joinpath": lambda call: joined_path(call.rest(), is_path=True),

@@ -2,19 +2,19 @@
 
 from functools import partial
 
+from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python.library import dtypes, numpy, reshaping
 from lsp_server.callers.python.library.arrays import as_array
-from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of, spread_sizes, subject
 from lsp_server.callers.python.values import (
-    HOLE,
     UNKNOWN,
     Array,
     External,
     Form,
+    ItemRow,
     List,
     Number,
-    Row,
     String,
     Value,
     integer_of,
@@ -33,38 +33,38 @@ _CASTS = {
 }
 
 
-def _tensor(handler: Handler, call: Call) -> Value:
+def _tensor(handler: Handler, call: Invocation) -> Value:
     result = handler(call)
     return result.formed(Form.TORCH) if isinstance(result, Array) else result
 
 
-def _dtype(call: Call, default: str | None) -> str | None:
+def _dtype(call: Invocation, default: str | None) -> str | None:
     given = call.get(None, "dtype")
     return default if given is None else dtypes.dtype_of(given)
 
 
-def _filled(call: Call) -> Value:
+def _filled(call: Invocation) -> Value:
     return Array(_dtype(call, "float32"), natural(spread_sizes(call, 0, "size")))
 
 
-def _randint(call: Call) -> Value:
+def _randint(call: Invocation) -> Value:
     size = call.get(None, "size") or call[len(call.positional) - 1 if call.positional else 0]
     return Array(_dtype(call, "int64"), natural(sizes_of(call, size)))
 
 
-def _arange(call: Call) -> Value:
+def _arange(call: Invocation) -> Value:
     are_integers = all(isinstance(bound, Number) and bound.kind is int for bound in call.rest())
     length = natural((integer_of(call[0]) if len(call.positional) == 1 else None,))
     is_plain = are_integers and not call.is_open and not call.keywords.keys() & {"start", "end", "step"}
     return Array(_dtype(call, "int64" if is_plain else None), length if is_plain else (None,))
 
 
-def _typed(dtype: str, call: Call) -> Value:
+def _typed(dtype: str, call: Invocation) -> Value:
     """`LongTensor` and its like take numbers as sizes, and a list as data."""
     return as_array(call[0]).cast(dtype) if isinstance(call[0], List) else Array(dtype)
 
 
-def _from_data(call: Call) -> Value:
+def _from_data(call: Invocation) -> Value:
     """Python's floats become float32, while an array keeps its dtype."""
     array, leaf = subject(call), call[0]
     for _ in array.known_sizes:
@@ -74,7 +74,7 @@ def _from_data(call: Call) -> Value:
     return array.cast(_dtype(call, array.dtype))
 
 
-def _to(call: Call) -> Value:
+def _to(call: Invocation) -> Value:
     tensor = subject(call)
     for value in list(call.values())[1:]:
         if isinstance(value, External) and (dtype := dtypes.dtype_of(value)):
@@ -83,7 +83,7 @@ def _to(call: Call) -> Value:
     return tensor if is_device else tensor.cast(None)
 
 
-def _squeeze(call: Call) -> Value:
+def _squeeze(call: Invocation) -> Value:
     """Unlike NumPy, torch leaves alone an axis that is longer than 1."""
     tensor, axis = subject(call), call.get(1, "dim")
     if axis is None:
@@ -94,7 +94,7 @@ def _squeeze(call: Call) -> Value:
     return tensor.shaped(reshaping.without(tensor.shape, [at for at in axes if tensor.shape[at] == 1]))
 
 
-def _size(call: Call) -> Value:
+def _size(call: Invocation) -> Value:
     shape, axis = numpy.attribute(subject(call), "shape"), call.get(1, "dim")
     if axis is None:
         return shape
@@ -102,22 +102,22 @@ def _size(call: Call) -> Value:
     return sizes[at] if at is not None and -len(sizes) <= at < len(sizes) else Number(int)
 
 
-def _view(call: Call) -> Value:
+def _view(call: Invocation) -> Value:
     return UNKNOWN if isinstance(call[1], External) else reshaping.reshape(call)
 
 
-def _joined(handler: Handler, call: Call) -> Value:
+def _joined(handler: Handler, call: Invocation) -> Value:
     """Torch promotes mixed dtypes by other rules than NumPy's."""
-    result, row = handler(call), row_of(call[0]) or Row()
+    result, row = handler(call), row_of(call[0]) or ItemRow()
     is_mixed = len({as_array(item).dtype for item in row.items or (row.element,)}) > 1
     return result.cast(None) if is_mixed and isinstance(result, Array) else result
 
 
-def _cast(call: Call) -> Value:
+def _cast(call: Invocation) -> Value:
     return subject(call).cast(_CASTS[call.name])
 
 
-def cast_unknown(call: Call) -> Value:
+def cast_unknown(call: Invocation) -> Value:
     """Whatever has a method `float()` or `long()` is a tensor."""
     return _tensor(_cast, call) if len(call.positional) == 1 else UNKNOWN
 

@@ -1,18 +1,19 @@
 """The usual transforms of torchvision, as far as the tensor that they make of an image."""
 
-from lsp_server.callers.python.library.call import Call, Handler
+from lsp_server.callers.call_sites import Shape
+from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of
-from lsp_server.callers.python.values import UNKNOWN, Array, Form, Shape, Transform, Value, items_of, present
+from lsp_server.callers.python.values import UNKNOWN, Array, Form, Transform, Value, items_of, present
 
 
-def _sized(call: Call) -> Value:
+def _sized(call: Invocation) -> Value:
     sizes = natural(sizes_of(call, call.get(0, "size"))) or (None,)
     # A single size makes a square crop, but resizes only the shorter side.
     is_known = len(sizes) == 2 or call.name == "CenterCrop"
     return Transform(plane=(sizes[0], sizes[-1]) if is_known else (None, None))
 
 
-def _compose(call: Call) -> Value:
+def _compose(call: Invocation) -> Value:
     """Of the steps before `ToTensor`, only those after the last unknown one tell anything."""
     whole = Transform()
     for step in items_of(call.get(0, "transforms")) or (UNKNOWN,):

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from lsp_server.base.text import Location, Span, Text
+from lsp_server.callers.pragmas import Pragmas
+from lsp_server.callers.python.notation import PRAGMAS
 from lsp_server.callers.python.parsing.lines import Layout, broken_spans, layout_of
 from lsp_server.callers.python.parsing.masking import ascii_code, with_placeholders
 from lsp_server.callers.python.parsing.reparsing import tree_of
-from lsp_server.callers.python.pragmas import Pragmas, read_pragmas
 
 # The parser's scanner keeps one entry for each level of indentation, in a buffer of fixed size.
 _MOST_INDENT_LEVELS = 200
@@ -29,6 +30,10 @@ class Source:
 
     def __getitem__(self, node: Node) -> str:
         return self.text.content[node.start_byte : node.end_byte]
+
+    def node_at(self, location: Location) -> Node:
+        """The node that a location of this text was taken from."""
+        return self.root.named_descendant_for_byte_range(*location.span or (0, 0)) or self.root
 
 
 class Place(NamedTuple):
@@ -75,7 +80,8 @@ def parse(text: Text) -> Source:
     broken = [Span(0, len(code))] if is_too_long or is_too_deep else list(broken_spans(layout))
     tree = tree_of(text.path, with_placeholders(code, broken).encode("ascii"))
     by_start = {span.start: span for span in broken}
-    return Source(text, tree.root_node, layout, by_start, read_pragmas(text, layout))
+    pragmas = PRAGMAS.read(text, layout.comments, [line.span for line in layout.lines])
+    return Source(text, tree.root_node, layout, by_start, pragmas)
 
 
 @lru_cache(maxsize=64)

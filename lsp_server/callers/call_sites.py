@@ -1,0 +1,223 @@
+"""What a front end saw the code do with models. The records know no language, and the rules judge them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Literal, NamedTuple, TypeVar
+
+from lsp_server.base.caching import lazy
+from lsp_server.base.text import Location, Text
+from lsp_server.callers.host import Host
+from lsp_server.callers.linking import ModelLink, Resolution
+from lsp_server.callers.pragmas import Pragmas
+from lsp_server.model.declared_types import shape_text
+from lsp_server.model.interface import Port
+
+Shape = tuple[int | None, ...]
+ResultAction = Literal["unpack", "unpack_with_rest", "index", "as_array"]
+
+
+@dataclass(frozen=True, slots=True)
+class ArrayType:
+    dtype: str | None = None
+    shape: Shape | None = None
+    leading: Shape = ()
+    """The first sizes of an array whose rank is not known, such as an image that may be grey."""
+
+    def __str__(self) -> str:
+        return f"{self.dtype or '?'}{self.shape_text}"
+
+    @property
+    def shape_text(self) -> str:
+        return shape_text((*self.leading, "...") if self.shape is None else self.shape)
+
+    @property
+    def known_sizes(self) -> Shape:
+        return self.leading if self.shape is None else self.shape
+
+
+class ValueForm(Enum):
+    ARRAY = auto()
+    RUNTIME_VALUE = auto()
+    """An array in the runtime's own wrapper."""
+    FRAMEWORK_TENSOR = auto()
+    IMAGE = auto()
+    SCALAR = auto()
+    STRING = auto()
+    LIST = auto()
+    TUPLE = auto()
+    MAPPING = auto()
+    PORT = auto()
+    """The runtime's description of an input or an output."""
+
+
+class DtypeOrigin(NamedTuple):
+    location: Location
+    step: str
+    """Such as "the division"."""
+    offset: int
+    """Where that step stands in an expression of several lines."""
+
+
+class Given(NamedTuple):
+    """A value that the code hands to a session."""
+
+    location: Location | None
+    form: ValueForm | None = None
+    noun: str = ""
+    """What the language calls it, such as "a torch tensor"."""
+    type: ArrayType = ArrayType()
+    origin: DtypeOrigin | None = None
+    name: str | None = None
+    """The text of a string, or the name of a port."""
+    literal: Location | None = None
+    """Where a string is spelt out."""
+
+
+class FeedEntry(NamedTuple):
+    key: Given
+    value: Given
+    is_certain: bool
+    """False for an entry that is added under a condition, or that the runtime may skip."""
+    expression: Location | None
+    """The code that gives this value and no other, so that a remedy may change it."""
+    variable: str | None
+    """What a new entry beside this one could call its array."""
+
+
+class FeedEntries(NamedTuple):
+    by_name: dict[str, FeedEntry]
+    is_open: bool = True
+    """Whether the feed may hold further keys."""
+    stray: FeedEntry | None = None
+    """The only entry, when its key is not known."""
+    display: Location | None = None
+    """The code that lists the entries, so that a remedy may add to them."""
+
+
+class Runtime(NamedTuple):
+    """What one way of calling a runtime tolerates."""
+
+    accepted: frozenset[ValueForm]
+    """The forms that it takes for a tensor."""
+    converted: frozenset[ValueForm]
+    """Those of them that it casts to the input's dtype."""
+    refused: frozenset[ValueForm]
+    array_noun: str
+    """What a refused value should be converted to."""
+    raw_dtypes: tuple[str, ...]
+    """The prefixes of the dtypes whose bits it takes in an array of another."""
+    wrapper_noun: str | None = None
+    """What it wants instead, when it refuses plain arrays."""
+    needs_unread_inputs: bool = True
+
+
+class Guard(NamedTuple):
+    """One way taken at a condition that we could not decide."""
+
+    fork: int
+    branch: int
+    is_remainder: bool = False
+    """Whether it is only what follows an early exit."""
+
+
+class Route(NamedTuple):
+    """How the code gets to a call site."""
+
+    calls: tuple[Location, ...] = ()
+    """Outermost first."""
+    guards: tuple[Guard, ...] = ()
+    is_supposed: bool = False
+    """Whether nothing in the file calls the outermost function. Its definition then stands for the call."""
+
+    def guarded(self, guard: Guard) -> "Route":
+        return Route(self.calls, (*self.guards, guard), self.is_supposed)
+
+
+@dataclass(frozen=True, eq=False)
+class CallSite:
+    link: ModelLink
+    location: Location
+    route: Route
+
+
+@dataclass(frozen=True, eq=False)
+class SessionRun(CallSite):
+    """A call that hands names or arrays to a session."""
+
+    runtime: Runtime
+    feed: Given | None
+    entries: FeedEntries
+    """What the feed held at the time."""
+    names: Given | None
+    wanted: list[Given]
+    """The items of `names`, which are the outputs that are asked for."""
+
+    def fed(self) -> Iterator[tuple[Port, FeedEntry]]:
+        """The tensor inputs that get a value."""
+        accepted = self.link.interface.accepted
+        if self.entries.stray and len(accepted) == 1:
+            yield from ((port, self.entries.stray) for port in accepted.values() if port.is_tensor)
+        for key, entry in self.entries.by_name.items():
+            if (port := accepted.get(key)) and port.is_tensor and (entry.is_certain or port.is_required):
+                yield port, entry
+
+    @lazy
+    def arrays(self) -> dict[str, ArrayType]:
+        """The values that the runtime takes for tensors, by the input's name."""
+        return {port.name: e.value.type for port, e in self.fed() if e.value.form in self.runtime.accepted}
+
+
+@dataclass(frozen=True, eq=False)
+class ResultUse(CallSite):
+    """Something done to the list that a run returned."""
+
+    outputs: tuple[str, ...]
+    action: ResultAction
+    count: int
+    """The number of targets, or the index."""
+    operation: str
+
+
+@dataclass(frozen=True, eq=False)
+class DimUse(CallSite):
+    """A dynamic dim that stands where a number must."""
+
+    port: Port
+    axis: int
+    may_be_overridden: bool
+    """Whether the options of the session may turn the dim into a number."""
+
+
+class Load(NamedTuple):
+    """A place that names a model file."""
+
+    location: Location
+    resolution: Resolution
+    kind: Literal["session", "reading", "mention", "choice"]
+    is_certain: bool = True
+    """False when the path is only a default, or when the code is ready for the load to fail."""
+
+
+_Site = TypeVar("_Site", bound=CallSite)
+
+
+@dataclass
+class Trace:
+    """All that a front end found by following one file."""
+
+    text: Text
+    host: Host
+    sites: list[CallSite] = field(default_factory=list)
+    loads: list[Load] = field(default_factory=list)
+    written: set[str] = field(default_factory=set)
+    """The names of the model files that the code writes."""
+    handled: set[str] = field(default_factory=set)
+    """The paths that the code checks for, or hands to functions that could make a file of them."""
+    makes_unnamed_files: bool = False
+    """Whether the code may make a missing model without naming it, as a download does."""
+    pragmas: dict[Text, Pragmas] = field(default_factory=dict)
+    """Those of this file, and of every other that was followed."""
+
+    def of_kind(self, kind: type[_Site]) -> Iterator[_Site]:
+        return (site for site in self.sites if isinstance(site, kind))

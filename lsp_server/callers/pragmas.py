@@ -1,0 +1,69 @@
+"""The comments that speak to us: `onnx-lsp: ignore[rule]` and `onnx-lsp: model=PATH`."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lsp_server.base.text import Span, Text
+
+
+class ModelChoice(NamedTuple):
+    """The model that the user chose for one statement, or for every session that has none."""
+
+    path: str
+    span: Span
+    statement: Span | None
+
+
+class Silence(NamedTuple):
+    rules: frozenset[str]
+    """Empty for every rule."""
+    statement: Span
+
+
+class Pragmas(NamedTuple):
+    choices: tuple[ModelChoice, ...]
+    silences: tuple[Silence, ...]
+
+    def choice_at(self, offset: int) -> ModelChoice | None:
+        return next((c for c in self.choices if c.statement and c.statement.touches(offset)), None)
+
+    @property
+    def general_choice(self) -> ModelChoice | None:
+        return next((choice for choice in self.choices if choice.statement is None), None)
+
+    def is_silenced(self, rule: str, offset: int) -> bool:
+        return any(span.touches(offset) and (not rules or rule in rules) for rules, span in self.silences)
+
+
+class PragmaSyntax:
+    """How one language writes them: what starts a comment, and what a statement that uses a model holds."""
+
+    def __init__(self, mark: str, uses_a_model: str) -> None:
+        self.ignore = re.compile(rf"{mark}\s*onnx-lsp:\s*ignore\b(?:\[([^\]]*)\])?")
+        self.model = re.compile(rf"""{mark}\s*onnx-lsp:\s*model\s*=\s*["']?(.*?)["']?(?=\s+{mark}|\s*$)""")
+        self._uses_a_model = re.compile(uses_a_model)
+
+    def read(self, text: Text, comments: Sequence[Span], statements: Sequence[Span]) -> Pragmas:
+        choices, silences = [], []
+        for comment in comments if "onnx-lsp:" in text.content else ():
+            if match := self.ignore.search(text.content, *comment):
+                statement, _ = _statement_of(comment, text, statements)
+                silences.append(Silence(frozenset(re.findall(r"[\w-]+", match[1] or "")), statement))
+            if (match := self.model.search(text.content, *comment)) and match[1]:
+                statement, is_trailing = _statement_of(comment, text, statements)
+                scope = statement if is_trailing or self._uses_a_model.search(text[statement]) else None
+                choices.append(ModelChoice(match[1], Span(*match.span(1)), scope))
+        return Pragmas(tuple(choices), tuple(silences))
+
+
+def _statement_of(comment: Span, text: Text, statements: Sequence[Span]) -> tuple[Span, bool]:
+    """The statement that a comment stands in or after, else the one right below it; and which it is."""
+    index = bisect_right(statements, comment.start, key=lambda statement: statement.start)
+    line = text.line_of(comment.start)
+    if index and text.line_of((before := statements[index - 1]).end) >= line:
+        return Span(before.start, max(before.end, comment.end)), True
+    if index < len(statements) and text.line_of(statements[index].start) == line + 1:
+        return statements[index], False
+    return comment, False

@@ -1,0 +1,101 @@
+"""Turns the interpreter's values into the plain records that the rules judge."""
+
+from collections import Counter
+
+from lsp_server.base.wording import quote
+from lsp_server.callers.call_sites import (
+    ArrayType,
+    DtypeOrigin,
+    FeedEntries,
+    FeedEntry,
+    Given,
+    Runtime,
+    SessionRun,
+    ValueForm,
+)
+from lsp_server.callers.linking import ModelLink
+from lsp_server.callers.python import values
+from lsp_server.callers.python.library.arrays import as_array
+from lsp_server.callers.python.library.call import Invocation
+from lsp_server.callers.python.parsing.tree import Place
+from lsp_server.callers.python.values import Argument, Array, Dict, Form, List, Value, items_of, present
+
+_ARRAY_FORMS = {
+    Form.ARRAY: (ValueForm.ARRAY, "an array"),
+    Form.SCALAR: (ValueForm.SCALAR, "a NumPy scalar"),
+    Form.TORCH: (ValueForm.FRAMEWORK_TENSOR, "a torch tensor"),
+    Form.ORT_VALUE: (ValueForm.RUNTIME_VALUE, "an OrtValue"),
+    Form.IMAGE: (ValueForm.IMAGE, "a PIL image"),
+}
+_OPERATIONS = {"/": "division", "*": "multiplication", "+": "addition", "-": "subtraction"}
+
+
+def session_run(
+    call: Invocation, link: ModelLink, runtime: Runtime, feed: Argument | None, names: Argument | None
+) -> SessionRun:
+    mapping, entries, wanted = feed and present(feed.value), FeedEntries({}), []
+    if feed and isinstance(mapping, Dict):
+        entries = _entries(mapping.table, mapping.display if feed.value is mapping else None)
+    for name in items_of(names and present(names.value)) or ():
+        # A name that is spelt out elsewhere may be right for other calls, so the report stays in this one.
+        place = name.place if isinstance(name, values.String) else None
+        is_in_call = place and call.place.holds(place)
+        wanted.append(_given(name, place if is_in_call or not names else names.place))
+    # A half-typed `{"name"}` is a set too, and is better left in peace.
+    if feed and isinstance(mapping, List) and mapping.is_set and len(mapping.row.items or ()) < 2:
+        feed = Argument(values.UNKNOWN, feed.place)
+    fed, asked = feed and _given(*feed), names and _given(*names)
+    return SessionRun(link, call.place.location, call.machine.route, runtime, fed, entries, asked, wanted)
+
+
+def _given(value: Value, place: Place | None) -> Given:
+    location = place.location if place else None
+    match value:
+        case Array(dtype, shape, leading, form, origin):
+            cause = _origin(origin.place) if origin and origin.dtype == dtype else None
+            return Given(location, *_ARRAY_FORMS[form], ArrayType(dtype, shape, leading), cause)
+        case List():
+            array, noun = as_array(value), "a set" if value.is_set else "a list"
+            return Given(location, ValueForm.LIST, noun, ArrayType(array.dtype, array.shape, array.leading))
+        case values.Number(kind=kind):
+            return Given(location, ValueForm.SCALAR, f"a Python {kind.__name__}")
+        case values.String(known=name, place=spelt):
+            return Given(location, ValueForm.STRING, "a string", name=name, literal=spelt and spelt.location)
+        case values.ItemRow():
+            return Given(location, ValueForm.TUPLE, "a tuple")
+        case Dict():
+            return Given(location, ValueForm.MAPPING, "a dict")
+        case values.PortInfo(port=port):
+            return Given(location, ValueForm.PORT, name=port.name)
+    return Given(location)
+
+
+def _entries(table: values.Table, display: Place | None) -> FeedEntries:
+    # In a comprehension, one expression gives the values of several entries.
+    sharers = Counter(entry.place for entry in table.entries.values())
+
+    def record(entry: values.Entry) -> FeedEntry:
+        value, place = entry.value, entry.place
+        is_own = place and sharers[place] < 2 and not place.node.type.endswith(("splat", "assignment"))
+        is_beside = place and display and display.holds(place) and not isinstance(value, List)
+        return FeedEntry(
+            _given(entry.key, entry.key_place),
+            _given(value, place),
+            # onnxruntime skips an entry whose value is None before it looks at the name.
+            entry.is_certain and value is not values.NONE and not isinstance(value, values.Maybe),
+            place.location if place and is_own else None,
+            place.code if place and is_beside and place.node.type in ("identifier", "attribute") else None,
+        )
+
+    by_name = {key: record(entry) for key, entry in table.entries.items() if isinstance(key, str)}
+    stray = record(table.stray) if table.stray else None
+    return FeedEntries(by_name, table.is_open, stray, display and display.location)
+
+
+def _origin(place: Place) -> DtypeOrigin:
+    source, node = place
+    if sign := node.child_by_field_name("operator"):
+        return DtypeOrigin(place.location, f"the {_OPERATIONS.get(sign.type, 'operation')}", sign.start_byte)
+    callee = node.child_by_field_name("function") or node
+    name = callee.child_by_field_name("attribute") or callee
+    return DtypeOrigin(place.location, f"the call of {quote(source[name])}", name.start_byte)

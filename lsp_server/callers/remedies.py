@@ -1,0 +1,59 @@
+"""What a rule proposes to mend a call. Each front end spells these as edits in its own language."""
+
+from typing import Literal, NamedTuple
+
+from lsp_server.base.text import Location
+from lsp_server.base.wording import quote
+from lsp_server.model.interface import Port
+
+
+class Cast(NamedTuple):
+    dtype: str
+
+
+class Rearrange(NamedTuple):
+    added: int
+    """How many axes of size 1 to put in front, after any transposing."""
+    order: tuple[int, ...] = ()
+
+
+class MakeArray(NamedTuple):
+    dtype: str | None
+    added: int
+
+
+class Rename(NamedTuple):
+    old: str
+    new: str
+
+
+class SizeOf(NamedTuple):
+    variable: str
+    axis: int
+
+
+class NewEntry(NamedTuple):
+    port: Port
+    shape: str | tuple[int | SizeOf, ...]
+    """Its sizes, or the variable whose shape it shares."""
+
+
+class NameInputs(NamedTuple):
+    names: list[str]
+    is_single: bool
+    """Whether the code is one array rather than a list of them."""
+
+
+PlainEdit = Literal["take_first", "take_name", "take_names", "put_in_list", "ask_for_all", "unwrap", "remove"]
+
+
+class Remedy(NamedTuple):
+    title: str
+    location: Location | None
+    """The code to change. None when there is none that could be."""
+    edit: Cast | Rearrange | MakeArray | Rename | list[NewEntry] | NameInputs | PlainEdit
+    is_safe: bool = True
+
+
+def renaming(literal: Location | None, old: str, new: str) -> Remedy:
+    return Remedy(f"Change to {quote(new)}", literal, Rename(old, new), is_safe=False)
