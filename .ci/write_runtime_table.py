@@ -1,7 +1,7 @@
 """Writes the table of what the installed onnxruntime can run: python .ci/write_runtime_table.py
 
 The table holds facts only: versions, the signatures of the operators that onnxruntime adds to ONNX's, and the
-types of its CPU kernels. lsp_server/rules/runtime_table.py reads it.
+types of its CPU kernels. lsp_server/operators/target.py reads it.
 """
 
 import json
@@ -14,7 +14,7 @@ import onnxruntime
 from onnx import TensorProto, helper
 from onnxruntime.capi import _pybind_state as runtime
 
-TABLE = Path(__file__).parent.parent / "lsp_server" / "rules" / "runtime_table.json"
+TABLE = Path(__file__).parent.parent / "lsp_server" / "operators" / "onnxruntime.json"
 ONNX_DOMAINS = ("", "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.training", "ai.onnx.preview.training")
 NO_LAST_VERSION = 2**31 - 1
 

@@ -163,7 +163,7 @@ class CardWriter:
         ]
         graphs = [
             Row(graph.attribute_name or "function", plural(len(graph.nodes), "node"))
-            for graph in graphs_inside(self.model, node)
+            for graph in graphs_inside(self.inference.target, node)
         ]
         outputs = [row for value in node.outputs if value for row in self._output_rows(value)]
         rows = tuple(row for part in (inputs, attributes, graphs, outputs) for row in self._capped(part))

@@ -46,7 +46,7 @@ class Drawer:
     def __init__(self, model: Model, inference: Inference, findings: Iterable[Finding] = ()) -> None:
         self.model = model
         self.inference = inference
-        self.faults = Faults(model, findings)
+        self.faults = Faults(model, inference.target, findings)
         self.graph_names = name_graphs(model)
         self._structures: dict[tuple[object, ...], Structure] = {}
 

@@ -10,6 +10,7 @@ from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.reachability import reach
 from lsp_server.model.sites import Finding, Part, Site
+from lsp_server.operators.target import Target
 
 _MARKED = (Severity.ERROR, Severity.WARNING)
 
@@ -20,14 +21,14 @@ def subject_at(model: Model, site: Site) -> Node | Value | None:
 
 
 class Faults:
-    def __init__(self, model: Model, findings: Iterable[Finding]) -> None:
+    def __init__(self, model: Model, target: Target, findings: Iterable[Finding]) -> None:
         self.findings = sorted(findings, key=lambda finding: list(Severity).index(finding.severity))
         """The worst come first."""
         self._by_subject: defaultdict[Node | Value, list[Finding]] = defaultdict(list)
         self._by_undefined_output: defaultdict[tuple[Graph, str], list[Finding]] = defaultdict(list)
         callers: defaultdict[Graph | None, list[Node]] = defaultdict(list)
         for node in model.nodes() if model.functions and self.findings else ():
-            callers[model.functions.get(node.function_key)].append(node)
+            callers[target.called_function(node)].append(node)
         for finding in self.findings:
             checkpoint()
             site, graph = finding.site, model.graphs[finding.site.graph]

@@ -7,6 +7,7 @@ from lsp_server.base.wording import closest, listed, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node
 from lsp_server.model.index import Model
+from lsp_server.operators.target import Target
 
 
 class NotInModelError(OnnxLspError):
@@ -51,7 +52,7 @@ def graph_title(graph: Graph) -> str:
     return f"function {graph.name}" if graph.is_function else graph.name or "main graph"
 
 
-def graphs_inside(model: Model, node: Node) -> tuple[Graph, ...]:
+def graphs_inside(target: Target, node: Node) -> tuple[Graph, ...]:
     """The graphs that can be entered from a node: its bodies, and the local function that it calls."""
-    function = model.functions.get(node.function_key) if model.functions else None
+    function = target.called_function(node)
     return (*node.subgraphs, function) if function else node.subgraphs

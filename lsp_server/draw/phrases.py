@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from onnx import AttributeProto, TensorProto, defs
+from onnx import AttributeProto, TensorProto
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import shorten
@@ -12,13 +12,12 @@ from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import attribute_value, text_of
-from lsp_server.model.schemas import schema_of
 from lsp_server.model.tensor_data import TensorData
+from lsp_server.operators.signatures import DTYPE_ATTRIBUTES, Signature, default_of, standard_signature_of
 from lsp_server.shapes import TensorType, Type
 
 _MOST_ELEMENTS = 8
 _LONGEST_DIM = 28
-_DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
 # These defaults depend on the rank, so the schemas do not state them.
 _DEFAULT_ELEMENTS = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
 
@@ -65,26 +64,26 @@ def computed_phrase(kind: Type) -> str:
 
 
 def attribute_phrases(model: Model, node: Node, with_defaults: bool) -> Iterator[tuple[str, str]]:
-    schema = schema_of(node)
+    signature = standard_signature_of(node)
     for attribute in node.proto.attribute:
         name, value = text_of(attribute.name), attribute_value(attribute)
         if attribute.ref_attr_name:
             yield name, f"@{text_of(attribute.ref_attr_name)}"
         elif attribute.type in (AttributeProto.GRAPH, AttributeProto.GRAPHS):
             continue
-        elif with_defaults or not _is_default(schema, name, value):
-            is_dtype = name in _DTYPE_ATTRIBUTES and isinstance(value, int)
+        elif with_defaults or not _is_default(signature, name, value):
+            is_dtype = name in DTYPE_ATTRIBUTES and isinstance(value, int)
             yield name, (is_dtype and dtype_name(value)) or _attribute_phrase(model, value)
 
 
 def argument_name(node: Node, slot: int) -> str:
-    schema = schema_of(node)
-    formal = schema.inputs if schema else []
+    signature = standard_signature_of(node)
+    formal = signature.inputs if signature else ()
     if not formal:
         return f"input {slot}"
-    if slot >= len(formal) - 1 and formal[-1].option == defs.OpSchema.FormalParameterOption.Variadic:
+    if slot >= len(formal) - 1 and formal[-1].option == "variadic":
         return f"{formal[-1].name}[{slot - len(formal) + 1}]"
-    return str(formal[slot].name) if slot < len(formal) else f"input {slot}"
+    return formal[slot].name if slot < len(formal) else f"input {slot}"
 
 
 def local_name(name: str) -> str:
@@ -104,14 +103,13 @@ def is_made_up(name: str, op_type: str) -> bool:
     )
 
 
-def _is_default(schema: defs.OpSchema | None, name: str, value: object) -> bool:
+def _is_default(signature: Signature | None, name: str, value: object) -> bool:
     """A convolution's kernel defaults to the shape of its weight, which the card shows already."""
-    if name == "kernel_shape" and schema and "Conv" in schema.name:
+    if name == "kernel_shape" and signature and "Conv" in signature.name:
         return True
     if isinstance(value, list) and name in _DEFAULT_ELEMENTS:
         return all(element == _DEFAULT_ELEMENTS[name] for element in value)
-    formal = schema.attributes.get(name) if schema else None
-    return formal is not None and attribute_value(formal.default_value) == value
+    return (default := default_of(signature, name)) is not None and attribute_value(default) == value
 
 
 def _attribute_phrase(model: Model, value: object) -> str:

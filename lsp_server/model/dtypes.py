@@ -11,6 +11,8 @@ _NUMPY = {dtype: helper.tensor_dtype_to_np_dtype(dtype) for dtype in helper.get_
 _NAMES = {dtype: "string" if dtype == TensorProto.STRING else kind.name for dtype, kind in _NUMPY.items()}
 _BY_NAME = {name: dtype for dtype, name in _NAMES.items()}
 
+SCHEMA_SPELLINGS = {number: f"tensor({name.lower()})" for name, number in TensorProto.DataType.items()}
+"""How operator schemas write a tensor of each type."""
 FLOATS = frozenset(dtype for dtype, name in _NAMES.items() if "float" in name)
 INTEGERS = frozenset(dtype for dtype, name in _NAMES.items() if "int" in name)
 COMPLEX = frozenset({TensorProto.COMPLEX64, TensorProto.COMPLEX128})

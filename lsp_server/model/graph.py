@@ -7,7 +7,7 @@ second definition is kept in `Graph.redefined`, and nodes may be out of order or
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from onnx import FunctionProto, GraphProto, NodeProto, SparseTensorProto, TensorProto, TypeProto
@@ -128,8 +128,13 @@ class Node:
 
     @property
     def function_key(self) -> tuple[str, str, str]:
-        """Its key in `Model.functions`, if it calls a local function."""
+        """The key that a local function of its name has in `Model.functions`."""
         return self.domain, self.op_type, text_of(self.proto.overload)
+
+    @property
+    def namesake(self) -> Graph | None:
+        """The local function of its name. Whether it calls that or an operator is for a `Target` to say."""
+        return self.graph.functions.get(self.function_key) if self.graph.functions else None
 
     @property
     def reads(self) -> list[Value]:
@@ -178,11 +183,14 @@ class Graph:
         proto: GraphProto | FunctionProto,
         path: GraphPath,
         opsets: dict[str, int],
+        functions: Mapping[tuple[str, str, str], Graph],
         owner: Node | None = None,
     ) -> None:
         self.proto = proto
         self.path = path
         self.opsets = opsets
+        self.functions = functions
+        """The model's local functions."""
         self.owner = owner
         self.parent: Graph | None = owner.graph if owner else None
         self.name = text_of(proto.name)

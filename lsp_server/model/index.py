@@ -30,13 +30,13 @@ class Model:
         self.scratch = Scratch()
         limits.GRAPHS.check(len(proto.functions))
         self.opsets = _opsets(proto.opset_import)
-        self.main = Graph(proto.graph, (MAIN,), self.opsets)
-        bodies = [
-            Graph(function, (index,), _with_imports(self.opsets, function.opset_import))
-            for index, function in enumerate(proto.functions)
-        ]
         self.functions: dict[tuple[str, str, str], Graph] = {}
         """Local functions by domain, name and overload."""
+        self.main = Graph(proto.graph, (MAIN,), self.opsets, self.functions)
+        bodies = [
+            Graph(function, (index,), _with_imports(self.opsets, function.opset_import), self.functions)
+            for index, function in enumerate(proto.functions)
+        ]
         for function, body in zip(proto.functions, bodies, strict=True):
             self.functions.setdefault(
                 (domain_of(function.domain), body.name, text_of(function.overload)), body
@@ -224,7 +224,9 @@ class _Indexer:
         captures: dict[Value, None] = {}
         for slot, attribute in enumerate(node.proto.attribute):
             for place, proto in enumerate(graphs_in(attribute)):
-                subgraphs.append(Graph(proto, (*graph.path, node.index, slot, place), graph.opsets, node))
+                subgraphs.append(
+                    Graph(proto, (*graph.path, node.index, slot, place), graph.opsets, graph.functions, node)
+                )
                 captures |= self.index(subgraphs[-1])
         if subgraphs:
             node.subgraphs, node.captures = tuple(subgraphs), tuple(captures)

@@ -7,6 +7,9 @@ from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 
+FIRST_IR_WITH_PLAIN_INITIALIZERS = 4
+"""Before this IR version, every initializer must also be an input, which callers cannot override."""
+
 
 class Port(NamedTuple):
     """An input or an output. Its declaration is all that onnxruntime checks a feed against."""

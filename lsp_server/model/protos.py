@@ -68,3 +68,12 @@ def constant_tensor(attribute: AttributeProto) -> TensorProto | SparseTensorProt
     tensor = TensorProto(data_type=form[1], dims=[len(value)] if is_list else [])
     getattr(tensor, form[2]).extend(value if is_list else [value])
     return tensor
+
+
+def attribute_type_name(kind: int) -> str:
+    """Such as "a float" or "a list of integers"."""
+    if kind == AttributeProto.UNDEFINED:
+        return "untyped"
+    noun = AttributeProto.AttributeType.Name(kind).lower().replace("_proto", "").replace("_", " ")
+    noun = noun.replace("int", "integer")
+    return f"a list of {noun}" if noun.endswith("s") else f"{'an' if noun == 'integer' else 'a'} {noun}"

@@ -43,14 +43,16 @@ def needed_by(
     return reach(filter(None, ends), needs)
 
 
-def called_functions(model: Model, ignoring: Container[Node] = ()) -> set[Graph]:
-    """The local functions that the main graph names, however indirectly, other than in these nodes."""
+def called_functions(
+    model: Model, callee: Callable[[Node], Graph | None], ignoring: Container[Node] = ()
+) -> set[Graph]:
+    """The local functions that the main graph calls, however indirectly, other than from these nodes."""
 
     def inner_graphs(graph: Graph) -> Iterable[Graph]:
         for node in graph.nodes:
             checkpoint()
             if node not in ignoring:
-                yield from filter(None, (*node.subgraphs, model.functions.get(node.function_key)))
+                yield from filter(None, (*node.subgraphs, callee(node)))
 
     return {
         graph for graph in reach([model.main] if model.functions else [], inner_graphs) if graph.is_function

@@ -128,7 +128,8 @@ def recheck(document: ModelDocument, edited: Model) -> ModelDocument:
 
 def unpinned_inference(document: ModelDocument) -> Inference:
     """What holds at every size. Sizes that the settings pin must never be written into a model."""
-    return infer(document.require_model()) if document.settings.dims else document.inference
+    known = document.inference
+    return infer(document.require_model(), target=known.target) if document.settings.dims else known
 
 
 def _planned(document: ModelDocument, rule: str, unsafe: bool) -> list[Repair]:

@@ -127,7 +127,11 @@ def apply_matches(document: ModelDocument, pattern_pass: PatternPass, at: Node |
 
 
 def _facts_of(document: ModelDocument) -> Facts:
-    return Facts(document.require_model(), None if document.settings.dims else document.inference)
+    return Facts(
+        document.require_model(),
+        document.inference.target,
+        None if document.settings.dims else document.inference,
+    )
 
 
 def _step(chosen: str | PatternPass) -> tuple[str, Callable[[Run], None]]:

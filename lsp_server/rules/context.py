@@ -8,7 +8,8 @@ from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.model.reachability import called_functions
 from lsp_server.model.sites import MAIN
-from lsp_server.rules.calls import Call, group_calls
+from lsp_server.operators.target import Target
+from lsp_server.rules.call_groups import CallGroup, group_calls
 from lsp_server.rules.stored import Stored, find_stored
 from lsp_server.rules.undefined import Undefined, find_undefined
 from lsp_server.shapes import Inference
@@ -21,6 +22,10 @@ class Context:
     settings: Settings
 
     @property
+    def target(self) -> Target:
+        return self.inference.target
+
+    @property
     def targets_onnxruntime(self) -> bool:
         return self.settings.target == "onnxruntime"
 
@@ -30,13 +35,15 @@ class Context:
         return [node for call in calls for node in call.nodes]
 
     @lazy
-    def calls(self) -> list[Call]:
-        return group_calls(self.model)
+    def calls(self) -> list[CallGroup]:
+        return group_calls(self.model, self.target)
 
     @lazy
     def called(self) -> frozenset[int]:
         """`MAIN`, and the indices of the functions that can run."""
-        return frozenset([MAIN, *(body.path[0] for body in called_functions(self.model))])
+        return frozenset(
+            [MAIN, *(body.path[0] for body in called_functions(self.model, self.target.called_function))]
+        )
 
     @lazy
     def stored(self) -> list[Stored]:

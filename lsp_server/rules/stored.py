@@ -17,7 +17,7 @@ from lsp_server.model.index import Model
 from lsp_server.model.protos import constant_tensor
 from lsp_server.model.sites import Part, Site
 from lsp_server.model.tensor_data import TensorData
-from lsp_server.rules.calls import Call
+from lsp_server.rules.call_groups import CallGroup
 
 _TENSOR_ATTRIBUTES = (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR)
 
@@ -58,7 +58,7 @@ def worst_severity(damaged: list[Stored]) -> Severity:
     return Severity.ERROR if is_fatal else Severity.WARNING
 
 
-def find_stored(model: Model, calls: list[Call]) -> list[Stored]:
+def find_stored(model: Model, calls: list[CallGroup]) -> list[Stored]:
     found: list[Stored] = []
     for graph in model.graphs.values():
         for value in graph.initializers:

@@ -79,7 +79,7 @@ def _total(
     try:
         for node in nodes:
             checkpoint()
-            body = inference.functions.get(node.function_key) if inference.functions else None
+            body = inference.target.called_function(node)
             count = (
                 count_in(body) if body else _own_count(node, inference, list(map(count_in, node.subgraphs)))
             )

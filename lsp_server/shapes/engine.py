@@ -10,6 +10,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Finding
+from lsp_server.operators.target import Target, newest_target
 from lsp_server.shapes.call import Reach
 from lsp_server.shapes.declarations import initializer_conflict, shape_conflicts
 from lsp_server.shapes.faults import Undecided
@@ -26,6 +27,7 @@ def infer(
     model: Model,
     dims: Mapping[str, int] | None = None,
     inputs: Mapping[str, Sequence[int | None]] | None = None,
+    target: Target | None = None,
 ) -> Inference:
     """Infers every value's type.
 
@@ -33,7 +35,7 @@ def infer(
     the place of the declared ones; None keeps the declared size.
     """
     names = Names(declared_dim_names(model.main), dims or {})
-    walk = Walk(model, names)
+    walk = Walk(model, names, target or newest_target())
     for value in model.main.inputs:
         checkpoint()
         walk.frame.types[value] = _starting_type(walk, value, (inputs or {}).get(value.name))
@@ -54,7 +56,7 @@ def infer(
         )
         walk.report(Finding("limit-exceeded", Severity.INFO, message, graph.site, graph.name))
     return Inference(
-        types, list(walk.findings.values()), names.meanings, conditions, names.input_dims, model.functions
+        types, list(walk.findings.values()), names.meanings, conditions, names.input_dims, walk.target
     )
 
 

@@ -1,10 +1,10 @@
 """The result of running the engine over a model."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from lsp_server.model.graph import Graph, Value
+from lsp_server.model.graph import Value
 from lsp_server.model.sites import Finding
+from lsp_server.operators.target import Target, newest_target
 from lsp_server.shapes.types import UNKNOWN, Type
 
 
@@ -20,8 +20,8 @@ class Inference:
     """For a dim of the inputs, what the graph needs of it, such as "seq is at most 512"."""
     input_dims: dict[str, str] = field(default_factory=dict)
     """The dynamic dims of the inputs, pinned or not: the name in expressions, and the declared text or ""."""
-    functions: Mapping[tuple[str, str, str], Graph] = field(default_factory=dict)
-    """The model's local functions, whose bodies `types` describes."""
+    target: Target = field(default_factory=newest_target)
+    """The runtime that decided what each node calls."""
 
     def type_of(self, value: Value | None) -> Type:
         return UNKNOWN if value is None else self.types.get(value, UNKNOWN)

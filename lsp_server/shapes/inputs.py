@@ -7,7 +7,7 @@ from onnx import TensorProto
 from lsp_server.model import limits
 from lsp_server.model.declared_types import declared_type
 from lsp_server.model.graph import Graph, Value
-from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
+from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.shapes.dims import Dim
 from lsp_server.shapes.naming import Names
 from lsp_server.shapes.type_protos import type_from_proto

@@ -7,14 +7,14 @@ from functools import lru_cache, partial
 from lsp_server.base.wording import quote
 from lsp_server.model import limits
 from lsp_server.model.graph import Node, Value
-from lsp_server.model.schemas import find_schema
+from lsp_server.operators.signatures import Signature, standard_signature
 from lsp_server.shapes.call import Call, Detour, Output, Reach, Rule, Scope
 from lsp_server.shapes.dims import Dim, Expr
+from lsp_server.shapes.dtype_binding import bind, fits, output_dtype
 from lsp_server.shapes.facts import LARGEST_SIZE
 from lsp_server.shapes.fallback import infer_with_onnx
 from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.operators import RULES
-from lsp_server.shapes.signatures import Signature, find_signature
 from lsp_server.shapes.type_protos import type_from_proto
 from lsp_server.shapes.types import TensorType, Type
 
@@ -28,15 +28,15 @@ _RUN_AT_ANY_OPSET = ("LayerNormalization", "MeanVarianceNormalization", "Thresho
 def infer_node(call: Call) -> list[Type]:
     """Leaves what is wrong in `call.remarks`. A faulty node's shapes are unknown, so readers stay quiet."""
     node = call.node
-    signature = find_signature(node.domain, node.op_type, call.opset)
+    signature = standard_signature(node.domain, node.op_type, call.opset)
     rule = _find_rule(node.domain, node.op_type, call.opset)
-    if signature is None:
+    if signature is None or signature.schema is None:
         outputs = _apply(call, rule) if rule else []
         return _typed(call, outputs, None, {}) if outputs or call.remarks else _trust_declarations(call)
-    if not signature.fits(call):
+    if not fits(call, signature):
         return []
     try:
-        bound = signature.bind(call)
+        bound = bind(call, signature)
     except Fault as fault:
         call.remarks.append(fault)
         return []
@@ -77,7 +77,9 @@ def _find_rule(domain: str, op_type: str, opset: int) -> Rule | None:
     """None for a version of the operator that its rule does not describe."""
     if not domain and opset < _FIRST_OPSET and op_type != "Constant":
         return None
-    is_too_new = not find_schema(domain, op_type, opset) and find_schema(domain, op_type, sys.maxsize)
+    is_too_new = not standard_signature(domain, op_type, opset) and standard_signature(
+        domain, op_type, sys.maxsize
+    )
     return None if is_too_new and op_type not in _RUN_AT_ANY_OPSET else RULES.get((domain, op_type))
 
 
@@ -99,7 +101,7 @@ def _typed(
     for slot in range(len(call.node.outputs)):
         output = outputs[slot] if slot < len(outputs) else None
         if output is None or isinstance(output, tuple):
-            output = TensorType(signature.output_dtype(call, slot, bound) if signature else 0, output)
+            output = TensorType(output_dtype(call, signature, slot, bound), output)
         types.append(output)
     return types
 

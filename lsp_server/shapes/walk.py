@@ -12,6 +12,7 @@ from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 from lsp_server.model.sites import Finding, Note, Site
+from lsp_server.operators.target import Target
 from lsp_server.shapes.call import Call, Detour, Reach
 from lsp_server.shapes.conditions import Conditions
 from lsp_server.shapes.declarations import dtype_conflicts
@@ -43,8 +44,9 @@ class _Frame:
 
 
 class Walk:
-    def __init__(self, model: Model, names: Names) -> None:
+    def __init__(self, model: Model, names: Names, target: Target) -> None:
         self.model = model
+        self.target = target
         self.names = names
         self.facts = Facts()
         self.conditions = Conditions()
@@ -152,11 +154,9 @@ class Walk:
                 types[value] = self._checked(value, kind) if value.declarations else kind
 
     def _outputs(self, call: Call) -> list[Type]:
-        functions = self.model.functions
-        body = functions.get(call.node.function_key) if functions else None
-        if body is None:
+        if (body := self.target.called_function(call.node)) is None:
             return infer_node(call)
-        if any(functions[caller.function_key] is body for caller in self.frame.callers):
+        if any(caller.namesake is body for caller in self.frame.callers):
             return []
         try:
             return self.run_function(body, call)

@@ -7,15 +7,15 @@ from pathlib import Path
 import onnxruntime
 import pytest
 
-from lsp_server.rules import runtime_table
+from lsp_server.operators.target import newest_target
 from lsp_server.rules.runner import rules_of
 from tests.rules.oracle import checked, load, verdicts
 from tests.support.cases import check_case
 from tests.support.models import proto_of
 from tests.support.operator_cases import operator_cases
 
-TABLE = Path(runtime_table.__file__).with_suffix(".json")
-RUNTIME = runtime_table.runtime_versions()
+RUNTIME = newest_target()
+TABLE = RUNTIME.table
 RUNTIME_RULES = {rule.page.name for rule in rules_of("runtime")}
 
 same_release = pytest.mark.skipif(
@@ -49,10 +49,10 @@ def test_kernels_by_type(call, dtype):
 def test_newest_versions(newest, step):
     proto = proto_of("net (float[1] x) => (float[1] y) { y = Relu (x) }")
     if newest == "ir":
-        proto.ir_version = RUNTIME.ir + step
+        proto.ir_version = RUNTIME.newest_ir + step
     else:
         entry = proto.opset_import.add(domain=newest) if newest else proto.opset_import[0]
-        entry.version = RUNTIME.opsets[newest] + step
+        entry.version = RUNTIME.newest_opsets[newest] + step
     assert len(verdicts(proto)) == step == (load(proto) is None)
 
 

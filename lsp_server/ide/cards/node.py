@@ -12,8 +12,8 @@ from lsp_server.ide.cards import parts
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import attribute_value, text_of
-from lsp_server.model.schemas import schema_of
 from lsp_server.model.values.stored import StoredTensor
+from lsp_server.operators.signatures import standard_signature_of
 from lsp_server.shapes import Dim, Expr, TensorType
 from lsp_server.shapes.costs import node_macs, node_parameters
 
@@ -26,7 +26,7 @@ def node_card(document: ModelDocument, node: Node) -> str:
     model = document.model
     assert model is not None
     title = f"**{parts.prose(node.op_type) or 'Node'}**" + (f" {parts.name(node.name)}" if node.name else "")
-    schema = schema_of(node)
+    signature = standard_signature_of(node)
     inputs = [(slot, name, node.inputs[slot]) for slot, name in enumerate(node.input_names) if name]
     outputs = [(slot, value.name, value) for slot, value in enumerate(node.outputs) if value]
 
@@ -38,10 +38,10 @@ def node_card(document: ModelDocument, node: Node) -> str:
     def attribute(proto: AttributeProto) -> tuple[str, str]:
         return parts.name(text_of(proto.name)), parts.name(_attribute_text(model, proto))
 
-    input_names = [formal.name for formal in schema.inputs] if schema else []
-    output_names = [formal.name for formal in schema.outputs] if schema else []
+    input_names = [formal.name for formal in signature.inputs] if signature else []
+    output_names = [formal.name for formal in signature.outputs] if signature else []
     return parts.card(
-        "  \n".join(filter(None, [title, _summary(model, node)])),
+        "  \n".join(filter(None, [title, _summary(document, node)])),
         parts.table(("Input", "Tensor", "Type"), inputs, lambda entry: operand(input_names, *entry)),
         parts.table(("Output", "Tensor", "Type"), outputs, lambda entry: operand(output_names, *entry)),
         parts.table(("Attribute", "Value"), node.proto.attribute, attribute),
@@ -64,11 +64,11 @@ def macs_text(macs: Dim | None) -> str:
     return parts.name(rounded.replace(" * ", " \N{MULTIPLICATION SIGN} "))
 
 
-def _summary(model: Model, node: Node) -> str:
+def _summary(document: ModelDocument, node: Node) -> str:
     count = node_parameters(node)
     pieces = [
         parts.name(node.domain) if node.domain else "",
-        "local function" if node.function_key in model.functions else "",
+        "local function" if document.inference.target.called_function(node) else "",
         "" if node.opset is None else f"opset {node.opset}",
         parameters_text(count) if count else "",
     ]

@@ -50,7 +50,7 @@ def _node_details(preview: Preview, options: DrawOptions, node: Node) -> Details
     drawer = preview.drawer
     lists = _lists(
         drawer,
-        Graphs=graphs_inside(drawer.model, node),
+        Graphs=graphs_inside(drawer.inference.target, node),
         Inputs=list(dict.fromkeys(node.reads)),
         Outputs=list(filter(None, node.outputs)),
     )
@@ -120,7 +120,9 @@ def _graph_details(preview: Preview, graph: Graph) -> Details:
         findings = [
             each for each in drawer.faults.findings if each.site.graph[: len(graph.path)] == graph.path
         ]
-        callers = (node for node in drawer.model.nodes() if graph in graphs_inside(drawer.model, node))
+        callers = (
+            node for node in drawer.model.nodes() if graph in graphs_inside(drawer.inference.target, node)
+        )
         lists = _lists(
             drawer,
             Callers=[graph.owner] if graph.owner else list(callers),

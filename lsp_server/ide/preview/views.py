@@ -100,7 +100,7 @@ def _part(drawer: Drawer, drawing: Drawing, element: Item | Edge) -> Part:
 
 
 def _entrances(drawer: Drawer, unit: Unit) -> list[Link]:
-    graphs = graphs_inside(drawer.model, unit.node) if unit.node else ()
+    graphs = graphs_inside(drawer.inference.target, unit.node) if unit.node else ()
     return [replace(link_to(drawer, graph), label=graph.attribute_name or "function") for graph in graphs]
 
 

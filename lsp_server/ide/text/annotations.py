@@ -10,8 +10,8 @@ from lsp_server.ide.records import Command, InlayHint, Lens, Token
 from lsp_server.ide.text.referents import TYPED_PARTS, dims_in, parameters_of, reference_in
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
-from lsp_server.model.schemas import schema_of
 from lsp_server.model.sites import Part, Site
+from lsp_server.operators.signatures import standard_signature_of
 from lsp_server.shapes import TensorType, Type
 from lsp_server.shapes.types import UNKNOWN
 from lsp_server.syntax.source_map import Row
@@ -83,7 +83,7 @@ def _tokens_of(listing: Listing, model: Model, graph: Graph, span: Span) -> Iter
         Token(word.span, "parameter", ("declaration",)) for word in parameters_of(listing, graph.path)
     )
     for row in rows(Part.NODE):
-        yield Token(row.span, "function", _operator_modifiers(model, graph.nodes[row.index]))
+        yield Token(row.span, "function", _operator_modifiers(graph.nodes[row.index]))
     for row in rows(Part.ATTRIBUTE):
         yield Token(row.span, "property")
         if graph.nodes[row.index].proto.attribute[row.slot].ref_attr_name and (
@@ -99,10 +99,10 @@ def _tokens_of(listing: Listing, model: Model, graph: Graph, span: Span) -> Iter
                 yield from (Token(word.span, "typeParameter") for word in dims_in(listing, row))
 
 
-def _operator_modifiers(model: Model, node: Node) -> tuple[str, ...]:
-    if node.function_key in model.functions or (schema := schema_of(node)) is None:
+def _operator_modifiers(node: Node) -> tuple[str, ...]:
+    if (signature := standard_signature_of(node)) is None:
         return ()
-    return ("defaultLibrary", "deprecated") if schema.deprecated else ("defaultLibrary",)
+    return ("defaultLibrary", "deprecated") if signature.is_deprecated else ("defaultLibrary",)
 
 
 def _tensor_token(span: Span, value: Value, site: Site) -> Token:

@@ -11,13 +11,14 @@ from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
 from lsp_server.ide.records import Completion, Kind
 from lsp_server.ide.text.hovers import DTYPE_ATTRIBUTES
-from lsp_server.ide.text.manual import signature_block
-from lsp_server.ide.text.operators import describe_function, operators_in
+from lsp_server.ide.text.manual import entry_description, entry_label, signature_block, summary_of
+from lsp_server.ide.text.operators import operators_in
 from lsp_server.ide.text.referents import dims_in
 from lsp_server.ide.text.symbols import value_kind
 from lsp_server.ide.text.typing_context import Typing, typing_at
 from lsp_server.model.graph import Graph, Value
 from lsp_server.model.sites import MAIN, Part
+from lsp_server.operators.signatures import function_signature
 from lsp_server.syntax import print_name
 from lsp_server.syntax.spelling import print_operator
 from lsp_server.syntax.vocabulary import ATTRIBUTE_TYPES, CONTAINER_WORDS, DTYPES, FUNCTION_KEYS, MODEL_KEYS
@@ -85,10 +86,10 @@ def _operators(typing: Typing) -> list[Completion]:
     start = typing.operator_words[0].span.start if typing.operator_words else typing.word.start
     span = Span(start, typing.word.end)
     items: dict[str, Completion] = {}
-    for operator in operators_in(typing.model, typing.graph):
+    for operator in operators_in(typing.target, typing.graph):
         word = print_operator(operator.domain, operator.name)
         detail = printable(shorten(f"({', '.join(operand.name for operand in operator.inputs)})", 100))
-        documentation = parts.card(signature_block(operator), operator.summary)
+        documentation = parts.card(signature_block(operator), summary_of(operator))
         items.setdefault(word, Completion(word, "operator", TextEdit(span, word), detail, documentation))
     return list(items.values())
 
@@ -98,7 +99,7 @@ def _in_attributes(typing: Typing) -> list[Completion]:
         return _words(typing, ATTRIBUTE_TYPES, "type")
     if typing.previous == "@":
         root = typing.model.graphs[typing.graph.path[:1]]
-        names = describe_function(root).attributes if root.is_function else ()
+        names = function_signature(root).attributes if root.is_function else ()
         return _words(typing, map(print_name, names), "attribute")
     if typing.previous == "=" and typing.attributes and typing.attributes[-1] in DTYPE_ATTRIBUTES:
         numbers = {word: str(DTYPES[word]) for word in _ELEMENT_WORDS}
@@ -111,8 +112,8 @@ def _in_attributes(typing: Typing) -> list[Completion]:
             printable(entry.name),
             "attribute",
             TextEdit(typing.word, print_name(entry.name) + ("" if typing.has_value else " = ")),
-            printable(shorten(f"{entry} (required)" if entry.is_required else str(entry), 100)),
-            entry.documentation,
+            printable(shorten(entry_label(entry) + " (required)" * entry.is_required, 100)),
+            entry_description(entry),
         )
         for entry in sorted(unused, key=lambda entry: not entry.is_required)
     ]

@@ -9,17 +9,19 @@ from lsp_server.base.wording import plural, shorten
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import model_card, node_card, parts, tensor_card
 from lsp_server.ide.records import Hover
-from lsp_server.ide.text.manual import LANGUAGE, entry_text, manual_page
-from lsp_server.ide.text.operators import describe_function, operator_of
+from lsp_server.ide.text.manual import LANGUAGE, entry_description, entry_label, entry_text, manual_page
+from lsp_server.ide.text.operators import find_operator
 from lsp_server.ide.text.referents import Referent, referent_at
 from lsp_server.ide.text.traces import frames_of
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node
 from lsp_server.model.modules import module_path
 from lsp_server.model.sites import MAIN, Part
+from lsp_server.operators import signatures
+from lsp_server.operators.signatures import Signature, function_signature, parameter_at
 from lsp_server.workspace.snapshot import Snapshot
 
-DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype", "output_datatype", "stash_type"})
+DTYPE_ATTRIBUTES = (*signatures.DTYPE_ATTRIBUTES, "stash_type")
 """The attributes of ONNX's operators whose integer is an element type."""
 _RULE = "\n\n---\n\n"
 
@@ -31,7 +33,7 @@ def hover(snapshot: Snapshot, document: ModelDocument, offset: int) -> Hover | N
         case "tensor":
             sections = _tensor(snapshot, document, referent)
         case "operator":
-            operator = operator_of(referent.model, referent.node)
+            operator = _operator(referent)
             sections = [_node(document, referent.node), manual_page(operator) if operator else ""]
         case "label":
             sections = [_node(document, referent.node)]
@@ -46,13 +48,16 @@ def hover(snapshot: Snapshot, document: ModelDocument, offset: int) -> Hover | N
     return Hover(text, referent.span) if (text := _RULE.join(filter(None, sections))) else None
 
 
+def _operator(referent: Referent) -> Signature | None:
+    return find_operator(referent.target, referent.graph, *referent.node.function_key)
+
+
 def _tensor(snapshot: Snapshot, document: ModelDocument, referent: Referent) -> list[str]:
     value = referent.model.value_at(referent.site)
     sections = [tensor_card(snapshot, document, value) if value else ""]
-    if referent.site.part is Part.NODE_INPUT and (operator := operator_of(referent.model, referent.node)):
-        index = operator.input_index(referent.site.slot)
-        if index is not None:
-            sections.append(f"{parts.prose(operator.name)} input {entry_text(operator.inputs[index])}")
+    operator = _operator(referent) if referent.site.part is Part.NODE_INPUT else None
+    if operator and (parameter := parameter_at(operator.inputs, referent.site.slot)):
+        sections.append(f"{parts.prose(operator.name)} input {entry_text(parameter)}")
     return sections
 
 
@@ -68,7 +73,7 @@ def _node(document: ModelDocument, node: Node) -> str:
 
 
 def _attribute(referent: Referent) -> str:
-    operator = operator_of(referent.model, referent.node)
+    operator = _operator(referent)
     if operator is None or (described := operator.attributes.get(referent.name)) is None:
         return ""
     given = referent.node.proto.attribute[referent.site.slot]
@@ -76,15 +81,15 @@ def _attribute(referent: Referent) -> str:
     dtype = dtype_name(given.i) if names_dtype else None
     need = "Required" if described.is_required else "Optional"
     return parts.card(
-        markdown.code_block(shorten(str(described), 200), LANGUAGE),
+        markdown.code_block(shorten(entry_label(described), 200), LANGUAGE),
         f"{need} attribute of {parts.prose(operator.name)}." + (f" {given.i} is `{dtype}`." if dtype else ""),
-        described.documentation,
+        entry_description(described),
     )
 
 
 def _parameter(referent: Referent) -> str:
     described = (
-        describe_function(referent.graph).attributes.get(referent.name)
+        function_signature(referent.graph).attributes.get(referent.name)
         if referent.graph.is_function
         else None
     )
@@ -106,7 +111,7 @@ def _graph(document: ModelDocument, referent: Referent) -> str:
     if graph.path == (MAIN,):
         return model_card(document)
     if graph.owner is None:
-        return manual_page(describe_function(graph))
+        return manual_page(function_signature(graph))
     captured = [value.name for value in graph.owner.captures]
     return parts.card(
         f"**Subgraph** {parts.name(graph.attribute_name or '')} of {markdown.escape(graph.owner.label)}"

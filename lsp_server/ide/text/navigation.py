@@ -3,7 +3,7 @@
 from lsp_server.base.text import Location
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.records import Highlight
-from lsp_server.ide.text.occurrences import Occurrence, occurrences
+from lsp_server.ide.text.occurrences import Occurrence, function_of, occurrences
 from lsp_server.ide.text.origins import origin_of
 from lsp_server.ide.text.referents import referent_at
 from lsp_server.workspace.snapshot import Snapshot
@@ -16,7 +16,7 @@ def definition(snapshot: Snapshot, document: ModelDocument, offset: int) -> list
     if referent.kind == "tensor":
         value = referent.model.value_at(referent.site)
         return [document.locate(value.site)] if value else []
-    is_call = referent.kind == "operator" and referent.node.function_key in referent.model.functions
+    is_call = referent.kind == "operator" and function_of(referent)
     if referent.kind in ("operator", "label") and not is_call:
         origin = origin_of(snapshot, document, referent.node)
         return [origin] if origin else []

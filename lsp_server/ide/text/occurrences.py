@@ -36,17 +36,17 @@ def occurrences(listing: Listing, referent: Referent) -> list[Occurrence]:
 def function_of(referent: Referent) -> Graph | None:
     """The local function that the referent declares, calls, or names an attribute of."""
     if referent.kind in ("operator", "attribute"):
-        return referent.model.functions.get(referent.node.function_key)
+        return referent.target.called_function(referent.node)
     return referent.graph if referent.kind in ("graph", "parameter") and referent.graph.is_function else None
 
 
 def _find(listing: Listing, referent: Referent) -> Iterator[Occurrence]:
     model, function = referent.model, function_of(referent)
     if function and referent.kind in ("attribute", "parameter"):
-        yield from _of_parameter(listing, model, function, referent.name)
+        yield from _of_parameter(listing, referent, function)
     elif function:
         yield Occurrence(listing.source_map.span_of(function.site), is_definition=True)
-        yield from (Occurrence(_operator_name(listing, node)) for node in _callers(model, function))
+        yield from (Occurrence(_operator_name(listing, node)) for node in _callers(referent, function))
     elif referent.kind == "operator":
         alike = (node for node in model.nodes() if node.function_key == referent.node.function_key)
         yield from (Occurrence(listing.source_map.span_of(node.site)) for node in alike)
@@ -73,8 +73,8 @@ def _sites_of(value: Value) -> Iterator[Site]:
                     yield Site(graph.path, Part.VALUE_INFO, index)
 
 
-def _callers(model: Model, function: Graph) -> Iterator[Node]:
-    return (node for node in model.nodes() if model.functions.get(node.function_key) is function)
+def _callers(referent: Referent, function: Graph) -> Iterator[Node]:
+    return (node for node in referent.model.nodes() if referent.target.called_function(node) is function)
 
 
 def _operator_name(listing: Listing, node: Node) -> Span:
@@ -83,8 +83,8 @@ def _operator_name(listing: Listing, node: Node) -> Span:
     return max((word.span for word in lexemes(listing.text.content, span)), default=span)
 
 
-def _of_parameter(listing: Listing, model: Model, function: Graph, name: str) -> Iterator[Occurrence]:
-    source_map = listing.source_map
+def _of_parameter(listing: Listing, referent: Referent, function: Graph) -> Iterator[Occurrence]:
+    source_map, name = listing.source_map, referent.name
     for declared in parameters_of(listing, function.path):
         if declared.name == name:
             yield Occurrence(declared.span, is_definition=True)
@@ -92,7 +92,7 @@ def _of_parameter(listing: Listing, model: Model, function: Graph, name: str) ->
         for row in source_map.rows(graph.path, Part.ATTRIBUTE, source_map.extent_of(graph.site)):
             if (word := reference_in(listing, row)) and word.name == name:
                 yield Occurrence(word.span)
-    for node in _callers(model, function):
+    for node in _callers(referent, function):
         if (site := node.attribute_site(name)).part is Part.ATTRIBUTE:
             yield Occurrence(source_map.span_of(site))
 

@@ -10,6 +10,7 @@ from lsp_server.model.graph import Graph, Node
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 from lsp_server.model.sites import Part, Site
+from lsp_server.operators.target import Target
 from lsp_server.syntax.lexer import Lexeme, lexemes
 from lsp_server.syntax.source_map import Row
 
@@ -29,6 +30,7 @@ class Referent(NamedTuple):
 
     kind: ReferentKind
     model: Model
+    target: Target
     site: Site
     span: Span
     name: str = ""
@@ -44,17 +46,19 @@ class Referent(NamedTuple):
 
 
 def referent_at(document: ModelDocument, offset: int) -> Referent | None:
-    model, listing = document.model, document.listing
+    model, target, listing = document.model, document.inference.target, document.listing
     if model is None or listing.source_map.graph_at(offset) not in model.graphs:
         return None
     if site := listing.source_map.site_at(offset):
-        referent = Referent(_KINDS.get(site.part, "tensor"), model, site, listing.source_map.span_of(site))
+        referent = Referent(
+            _KINDS.get(site.part, "tensor"), model, target, site, listing.source_map.span_of(site)
+        )
         if referent.kind == "attribute":
             return referent._replace(name=text_of(referent.node.proto.attribute[site.slot].name))
         return referent
     for kind, site, word in _words_near(listing, offset):
         if word and word.span.touches(offset):
-            return Referent(kind, model, site, word.span, word.name or "")
+            return Referent(kind, model, target, site, word.span, word.name or "")
     return None
 
 

@@ -6,8 +6,9 @@ from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.text.occurrences import function_of, named_dims, occurrences
-from lsp_server.ide.text.operators import describe_function, find_operator
+from lsp_server.ide.text.operators import find_operator
 from lsp_server.ide.text.referents import Referent, referent_at
+from lsp_server.operators.signatures import function_signature
 from lsp_server.syntax import print_name
 from lsp_server.syntax.lexer import STRING, Lexer, unquote
 from lsp_server.syntax.spelling import is_identifier, subgraph_name
@@ -78,7 +79,9 @@ def _conflict(document: ModelDocument, referent: Referent, name: str) -> str | N
     if function is None:
         return None
     if referent.kind in ("attribute", "parameter"):
-        return "another attribute" if name in describe_function(function).attributes else None
+        return "another attribute" if name in function_signature(function).attributes else None
     keys = [key for key, body in model.functions.items() if body is function]
-    is_taken = any(find_operator(model, function, domain, name, overload) for domain, _, overload in keys)
+    is_taken = any(
+        find_operator(referent.target, function, domain, name, overload) for domain, _, overload in keys
+    )
     return "another operator" if is_taken else None

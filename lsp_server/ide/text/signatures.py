@@ -6,8 +6,9 @@ from lsp_server.base.text import Span
 from lsp_server.base.wording import printable
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.records import SignatureHelp
-from lsp_server.ide.text.operators import Attribute, Operand, Operator
+from lsp_server.ide.text.manual import entry_description, entry_label, summary_of
 from lsp_server.ide.text.typing_context import typing_at
+from lsp_server.operators.signatures import Attribute, Parameter, Signature, parameter_at
 from lsp_server.syntax.spelling import print_operator
 
 
@@ -16,8 +17,11 @@ def signature_help(document: ModelDocument, offset: int) -> SignatureHelp | None
     if typing is None or typing.region != "body" or (operator := typing.operator) is None:
         return None
     if typing.brackets[:1] == ["("]:
-        results = f" => ({printable(', '.join(map(str, operator.outputs)))})"
-        return _signature(operator, "()", operator.inputs, operator.input_index(typing.slot), results)
+        results = f" => ({printable(', '.join(map(entry_label, operator.outputs)))})"
+        slot = (
+            min(typing.slot, len(operator.inputs) - 1) if parameter_at(operator.inputs, typing.slot) else None
+        )
+        return _signature(operator, "()", operator.inputs, slot, results)
     if typing.brackets[:1] != ["<"] or not operator.attributes:
         return None
     is_at_name = typing.brackets == ["<"] and typing.previous in ("<", ",")
@@ -27,9 +31,9 @@ def signature_help(document: ModelDocument, offset: int) -> SignatureHelp | None
 
 
 def _signature(
-    operator: Operator,
+    operator: Signature,
     brackets: str,
-    entries: Sequence[Operand | Attribute],
+    entries: Sequence[Parameter | Attribute],
     active: int | None,
     tail: str = "",
 ) -> SignatureHelp:
@@ -37,7 +41,7 @@ def _signature(
     parameters: list[tuple[Span, str]] = []
     for entry in entries:
         label += ", " if parameters else ""
-        text = printable(str(entry))
-        parameters.append((Span(len(label), len(label) + len(text)), entry.documentation))
+        text = printable(entry_label(entry))
+        parameters.append((Span(len(label), len(label) + len(text)), entry_description(entry)))
         label += text
-    return SignatureHelp(label + brackets[1] + tail, tuple(parameters), active, operator.summary)
+    return SignatureHelp(label + brackets[1] + tail, tuple(parameters), active, summary_of(operator))

@@ -6,11 +6,13 @@ from typing import Literal
 
 from lsp_server.base.text import Span
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.ide.text.operators import Operator, find_operator
+from lsp_server.ide.text.operators import find_operator
 from lsp_server.model.graph import Graph
 from lsp_server.model.index import Model
 from lsp_server.model.protos import domain_of
 from lsp_server.model.sites import Part
+from lsp_server.operators.signatures import Signature
+from lsp_server.operators.target import Target
 from lsp_server.syntax.cursor import CLOSERS
 from lsp_server.syntax.lexer import NAME, NUMBER, OPEN_STRING, STRING, Lexeme, Lexer, lexemes
 
@@ -21,6 +23,7 @@ _MOST_TOKENS = 4000
 @dataclass
 class Typing:
     model: Model
+    target: Target
     graph: Graph
     region: Literal["header", "signature", "body"]
     word: Span
@@ -41,11 +44,11 @@ class Typing:
     """Whether an equals sign or a type follows the word."""
 
     @property
-    def operator(self) -> Operator | None:
+    def operator(self) -> Signature | None:
         if not self.operator_words:
             return None
         *domain, name = (word.name or "" for word in self.operator_words)
-        return find_operator(self.model, self.graph, domain_of(".".join(domain)), name, self.overload)
+        return find_operator(self.target, self.graph, domain_of(".".join(domain)), name, self.overload)
 
     def read(self, word: Lexeme) -> None:
         if word.text in CLOSERS:
@@ -112,22 +115,22 @@ def _start(document: ModelDocument, offset: int) -> tuple[Typing, int] | None:
             span if offset < span.end or not (is_closed or text.content[span.end : offset].strip()) else None
         )
 
-    here = Span(offset, offset)
+    here, target = Span(offset, offset), document.inference.target
     if body := around(Part.NODE):
         start = body.start + text.content.startswith("{", body.start)
         if (row := source_map.last_row(graph.path, Part.NODE, offset)) is None:
-            return Typing(model, graph, "body", here), start
+            return Typing(model, target, graph, "body", here), start
         is_finished = row.extent.end < offset and text.content[row.extent.end - 1] in ")>"
         if is_finished and "\n" in text.content[row.extent.end : offset]:
-            return Typing(model, graph, "body", here, row.index + 1), row.extent.end
-        return Typing(model, graph, "body", here, row.index), row.extent.start
+            return Typing(model, target, graph, "body", here, row.index + 1), row.extent.end
+        return Typing(model, target, graph, "body", here, row.index), row.extent.start
     if header := around(Part.MODEL):
-        return Typing(model, graph, "header", here), header.start
+        return Typing(model, target, graph, "header", here), header.start
     for part in (Part.INPUT, Part.OUTPUT, Part.VALUE_INFO):
         if entries := around(part):
             line_start = text.line_starts[text.line_of(offset)]
             typing = Typing(
-                model, graph, "signature", here, previous=",", brackets=[text.content[entries.start]]
+                model, target, graph, "signature", here, previous=",", brackets=[text.content[entries.start]]
             )
             return typing, max(entries.start + 1, line_start)
     return None

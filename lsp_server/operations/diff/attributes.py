@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from onnx import AttributeProto, SparseTensorProto, TensorProto, defs
+from onnx import AttributeProto, SparseTensorProto, TensorProto
 
 from lsp_server.base.wording import printable, shorten
 from lsp_server.model.index import Model
@@ -11,24 +11,22 @@ from lsp_server.model.protos import attribute_value, text_of
 from lsp_server.model.values.stored import StoredTensor
 from lsp_server.operations.diff.traits import plain_value
 from lsp_server.operations.diff.weights import tensor_difference
+from lsp_server.operators.signatures import Signature, default_of
 
 _VALUE_CHARACTERS = 60
 
 
 class Attributes:
     def __init__(
-        self, model: Model, protos: Iterable[AttributeProto], schema: defs.OpSchema | None = None
+        self, model: Model, protos: Iterable[AttributeProto], signature: Signature | None = None
     ) -> None:
         self.model = model
         self.given = {text_of(proto.name): proto for proto in protos}
-        self._schema = schema
+        self._signature = signature
 
     def get(self, name: str) -> AttributeProto:
         """An attribute that is left out has the operator's default, or else no type."""
-        if name in self.given:
-            return self.given[name]
-        formal = self._schema.attributes.get(name) if self._schema else None
-        return formal.default_value if formal else AttributeProto()
+        return self.given.get(name) or default_of(self._signature, name) or AttributeProto()
 
     def tensors(self, name: str) -> list[StoredTensor]:
         proto = self.get(name)

@@ -46,7 +46,7 @@ def compare_with_revision(document: ModelDocument, revision: str = "HEAD") -> Co
 def _unpinned(document: ModelDocument) -> ModelDocument:
     """Dims that the settings pin are no part of what the model promises its callers."""
     return (
-        replace(document, inference=infer(document.require_model(), {}))
+        replace(document, inference=infer(document.require_model(), target=document.inference.target))
         if document.settings.dims
         else document
     )

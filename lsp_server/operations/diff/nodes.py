@@ -8,12 +8,12 @@ from onnx import FunctionProto
 from lsp_server.base.wording import listed, plural, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
-from lsp_server.model.schemas import COMMUTATIVE, schema_of
 from lsp_server.operations.diff.attributes import Attributes, attribute_differences
 from lsp_server.operations.diff.changes import Change, Kind
 from lsp_server.operations.diff.matching import Counterparts, Matcher
 from lsp_server.operations.diff.scopes import scope_of
 from lsp_server.operations.diff.traits import Traits, Weights
+from lsp_server.operators.signatures import COMMUTATIVE, standard_signature_of
 
 
 class NodeComparison:
@@ -91,8 +91,8 @@ class NodeComparison:
     def _nodes(self, old: Node, new: Node) -> Iterator[Change]:
         details = list(
             attribute_differences(
-                Attributes(self._old.model, old.proto.attribute, schema_of(old)),
-                Attributes(self._new.model, new.proto.attribute, schema_of(new)),
+                Attributes(self._old.model, old.proto.attribute, standard_signature_of(old)),
+                Attributes(self._new.model, new.proto.attribute, standard_signature_of(new)),
             )
         )
         for slot, (before, after) in enumerate(zip_longest(self._aligned_inputs(old, new), new.inputs)):

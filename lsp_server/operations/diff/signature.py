@@ -9,8 +9,7 @@ from lsp_server.base.wording import printable, quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.declared_types import shape_text
 from lsp_server.model.graph import Value
-from lsp_server.model.interface import Port, interface_of
-from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
+from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS, Port, interface_of
 from lsp_server.operations.diff.changes import Change, Kind
 from lsp_server.shapes import TensorType
 

@@ -19,8 +19,8 @@ from lsp_server.model.index import Model
 from lsp_server.model.reading import BINARY_SUFFIXES
 from lsp_server.model.saving import save_model
 from lsp_server.model.saving.atomic import explaining_failure
-from lsp_server.model.schemas import schema_of
 from lsp_server.operations.verifying.feeds import describe_sizes, feeds_to_try
+from lsp_server.operators.signatures import standard_signature_of
 from lsp_server.rewrite.editor import Editor
 from lsp_server.shapes import TensorType
 
@@ -71,8 +71,8 @@ def _seeded(model: Model) -> Model:
     """A copy whose random operators draw the same numbers, wherever they stand in the graph."""
 
     def lacks_seed(node: Node) -> bool:
-        schema = schema_of(node)
-        draws = schema is not None and "seed" in schema.attributes and not node.is_op("Dropout")
+        signature = standard_signature_of(node)
+        draws = signature is not None and "seed" in signature.attributes and not node.is_op("Dropout")
         return draws and all(attribute.name != "seed" for attribute in node.proto.attribute)
 
     editor = Editor(model)

@@ -29,8 +29,8 @@ def commit(facts: Facts, drafts: Sequence[Draft]) -> Commit:
     accepted, attempts = list(drafts), 0
     rejected: dict[Draft, str] = {}
     while accepted:
-        edited = Facts(edited_model(facts.model, accepted))
-        if not (faults := _faults(facts, edited, accepted)):
+        edited = Facts(edited_model(facts.model, accepted), facts.target)
+        if not (faults := _faults(facts, edited, accepted), facts.target):
             return Commit(edited, accepted, rejected)
         attempts += 1
         if attempts <= _CAREFUL_ATTEMPTS:

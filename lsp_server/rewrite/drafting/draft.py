@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, defs, helper
+from onnx import NodeProto, TensorProto, helper
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.wording import quote
 from lsp_server.model import dtypes
 from lsp_server.model.graph import Graph, Node, Value
-from lsp_server.rewrite.drafting import signatures
+from lsp_server.operators.signatures import Parameter, Signature, parameter_at
+from lsp_server.rewrite.drafting import arguments
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.editor import spilled
 from lsp_server.rewrite.editor.names import FreshNames, free_reads, tensor_names
@@ -109,14 +110,14 @@ class Draft:
         """`version` is imported if the model does not import `domain` yet."""
         if domain not in self.opsets:
             self.imports[domain] = version
-        schema = signatures.require_schema(domain, op_type, self.opsets.get(domain, version))
-        operands, attributes = _split_keywords(schema, inputs, keywords)
-        tensors, bound = self._fit_inputs(schema, operands)
+        signature = arguments.require_signature(domain, op_type, self.opsets.get(domain, version))
+        operands, attributes = _split_keywords(signature, inputs, keywords)
+        tensors, bound = self._fit_inputs(signature, operands)
         names = [self.fresh_name(op_type) for _ in range(outputs)]
         node = helper.make_node(op_type, [tensor.name for tensor in tensors], names, domain=domain or None)
-        node.attribute.extend(signatures.make_attribute(schema, *entry) for entry in attributes.items())
+        node.attribute.extend(arguments.make_attribute(signature, *entry) for entry in attributes.items())
         self.append(node)
-        return [Tensor(name, _output_dtype(schema, node, slot, bound)) for slot, name in enumerate(names)]
+        return [Tensor(name, _output_dtype(signature, node, slot, bound)) for slot, name in enumerate(names)]
 
     def append(self, node: NodeProto) -> None:
         """Adds a finished node. It takes the scope and the source position of what it replaces."""
@@ -134,7 +135,7 @@ class Draft:
         return self.bench.tensor_names.make(f"{stem}_{role}")
 
     def constant(self, value: Any, dtype: int, role: str = "constant") -> Tensor:
-        array = signatures.converted(value, dtype)
+        array = arguments.converted(value, dtype)
         if array.size > _MOST_SHARED_ELEMENTS or dtype == TensorProto.STRING:
             name = self.fresh_name(role)
         else:
@@ -178,15 +179,15 @@ class Draft:
         self.constants = {name: tensor for name, tensor in self.constants.items() if name in needed}
 
     def _fit_inputs(
-        self, schema: defs.OpSchema | None, inputs: list[Any]
+        self, signature: Signature | None, inputs: list[Any]
     ) -> tuple[list[Tensor], dict[str, int]]:
-        """The inputs as tensors, and the dtype that they give each of the schema's type variables."""
+        """The inputs as tensors, and the dtype that they give each of the signature's type variables."""
         operands = [self.tensor(each) if isinstance(each, Value) else each for each in inputs]
-        formals = _formals(schema, operands)
+        formals = _formals(signature, operands)
         bound: dict[str, int] = {}
         for operand, formal in zip(operands, formals, strict=True):
             if formal and isinstance(operand, Tensor) and operand.dtype:
-                _bind(schema, formal, operand.dtype, bound)
+                _bind(signature, formal, operand.dtype, bound)
         tensors = []
         for operand, formal in zip(operands, formals, strict=True):
             if operand is None or isinstance(operand, Tensor):
@@ -194,7 +195,7 @@ class Draft:
                 continue
             dtype = _constant_dtype(operand, formal, operands, formals)
             if formal:
-                _bind(schema, formal, dtype, bound)
+                _bind(signature, formal, dtype, bound)
             tensors.append(self.constant(operand, dtype, formal.name if formal else "constant"))
         return tensors, bound
 
@@ -208,13 +209,13 @@ def _require_replaceable(facts: Facts, node: Node) -> None:
 
 
 def _split_keywords(
-    schema: defs.OpSchema | None, inputs: Sequence[Any], keywords: Mapping[str, Any]
+    signature: Signature | None, inputs: Sequence[Any], keywords: Mapping[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
     operands, attributes = list(inputs), {}
     for keyword, value in keywords.items():
         if value is None:
             continue
-        if (slot := signatures.input_slot(schema, keyword)) is None:
+        if signature is None or (slot := signature.input_slot(keyword)) is None:
             attributes[keyword] = value
         else:
             operands += [None] * (slot + 1 - len(operands))
@@ -224,37 +225,38 @@ def _split_keywords(
     return operands, attributes
 
 
-def _formals(schema: defs.OpSchema | None, operands: list[Any]) -> list[signatures.Formal | None]:
-    if schema is None:
+def _formals(signature: Signature | None, operands: list[Any]) -> list[Parameter | None]:
+    if signature is None:
         return [None] * len(operands)
-    if not schema.min_input <= len(operands) <= schema.max_input:
-        raise Refusal(f"{schema.name} cannot take {len(operands)} inputs at the model's opset")
-    declared = schema.inputs
-    formals = [signatures.formal_at(declared, slot) for slot in range(len(operands))]
+    if len(operands) not in signature.input_counts:
+        raise Refusal(f"{signature.name} cannot take {len(operands)} inputs at the model's opset")
+    formals = [parameter_at(signature.inputs, slot) for slot in range(len(operands))]
     for operand, formal in zip(operands, formals, strict=True):
-        if operand is None and formal and not signatures.is_optional(formal):
-            raise Refusal(f"{schema.name} would lack its input {quote(formal.name)}")
+        if operand is None and formal and formal.option != "optional":
+            raise Refusal(f"{signature.name} would lack its input {quote(formal.name)}")
     return formals
 
 
-def _bind(schema: defs.OpSchema | None, formal: signatures.Formal, dtype: int, bound: dict[str, int]) -> None:
-    assert schema is not None
-    if dtype not in signatures.allowed_dtypes(formal):
-        raise Refusal(f"{schema.name} does not take {dtypes.dtype_name(dtype)} at the model's opset")
-    if formal.is_homogeneous and (other := bound.setdefault(formal.type_str, dtype)) != dtype:
-        raise Refusal(f"{schema.name} cannot mix {dtypes.dtype_name(other)} and {dtypes.dtype_name(dtype)}")
+def _bind(signature: Signature | None, formal: Parameter, dtype: int, bound: dict[str, int]) -> None:
+    assert signature is not None
+    if dtype not in formal.dtypes:
+        raise Refusal(f"{signature.name} does not take {dtypes.dtype_name(dtype)} at the model's opset")
+    if formal.is_homogeneous and (other := bound.setdefault(formal.type_name, dtype)) != dtype:
+        raise Refusal(
+            f"{signature.name} cannot mix {dtypes.dtype_name(other)} and {dtypes.dtype_name(dtype)}"
+        )
 
 
 def _constant_dtype(
-    value: Any, formal: signatures.Formal | None, operands: list[Any], formals: list[signatures.Formal | None]
+    value: Any, formal: Parameter | None, operands: list[Any], formals: list[Parameter | None]
 ) -> int:
     """That of the inputs which it must agree with, or else the most natural one that the operator takes."""
     pairs = zip(operands, formals, strict=True)
     tensors = [(operand, its_formal) for operand, its_formal in pairs if isinstance(operand, Tensor)]
-    allowed = signatures.allowed_dtypes(formal) if formal else []
+    allowed = formal.dtypes if formal else ()
     if len(allowed) == 1:
         return allowed[0]
-    peers = [tensor for tensor, other in tensors if formal and other and other.type_str == formal.type_str]
+    peers = [tensor for tensor, other in tensors if formal and other and other.type_name == formal.type_name]
     if peers:
         if not (dtype := max(peer.dtype for peer in peers)):
             raise Refusal(f"the dtype of {quote(peers[0].name)} is not known")
@@ -273,10 +275,10 @@ def _own_dtype(value: Any) -> int:
     return TensorProto.STRING if isinstance(value, str) else dtypes.dtype_named(np.asarray(value).dtype.name)
 
 
-def _output_dtype(schema: defs.OpSchema | None, node: NodeProto, slot: int, bound: dict[str, int]) -> int:
-    if schema is None or (formal := signatures.formal_at(schema.outputs, slot)) is None:
+def _output_dtype(signature: Signature | None, node: NodeProto, slot: int, bound: dict[str, int]) -> int:
+    if signature is None or (formal := parameter_at(signature.outputs, slot)) is None:
         return 0
-    if schema.name == "Cast":
+    if signature.name == "Cast":
         return next((attribute.i for attribute in node.attribute if attribute.name == "to"), 0)
-    allowed = signatures.allowed_dtypes(formal)
-    return allowed[0] if len(allowed) == 1 else bound.get(formal.type_str, 0)
+    allowed = formal.dtypes
+    return allowed[0] if len(allowed) == 1 else bound.get(formal.type_name, 0)

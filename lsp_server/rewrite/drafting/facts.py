@@ -13,8 +13,9 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
-from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
+from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.tensor_data import TensorData
+from lsp_server.operators.target import Target
 from lsp_server.rewrite.editor.names import pinned_names
 from lsp_server.shapes import Dim, Inference, TensorType, infer
 
@@ -28,14 +29,15 @@ class Refusal(Exception):
 class Facts:
     """The questions that have no proven answer raise `Refusal`."""
 
-    def __init__(self, model: Model, inference: Inference | None = None) -> None:
+    def __init__(self, model: Model, target: Target, inference: Inference | None = None) -> None:
         """`inference` must not rest on pinned dims, since a rewrite has to hold at every size."""
         self.model = model
+        self.target = target
         self._given = inference
 
     @lazy
     def inference(self) -> Inference:
-        return self._given or infer(self.model)
+        return self._given or infer(self.model, target=self.target)
 
     @lazy
     def pinned(self) -> set[str]:
@@ -44,11 +46,10 @@ class Facts:
     @lazy
     def omitted(self) -> set[Value]:
         """The inputs of local functions that some call leaves out."""
-        functions = self.model.functions
         passed_on: defaultdict[Value | None, list[Value]] = defaultdict(list)
-        for node in self.model.nodes() if functions else ():
+        for node in self.model.nodes() if self.model.functions else ():
             checkpoint()
-            if body := functions.get(node.function_key):
+            if body := self.target.called_function(node):
                 for parameter, argument in zip(body.inputs, chain(node.inputs, repeat(None)), strict=False):
                     passed_on[argument].append(parameter)
         found = passed_on.pop(None, [])

@@ -7,7 +7,7 @@ from lsp_server.base.errors import UsageError
 from lsp_server.base.wording import did_you_mean, quote
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
-from lsp_server.rewrite.drafting.signatures import operator_names
+from lsp_server.operators.signatures import standard_names
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def select(
     """Refuses a name that is no operator of onnx, of the model or among `others`: a slip would go unseen."""
     selection = Selection(frozenset(keep), frozenset(only), _outside_range(model, first, last))
     if named := selection.keep | selection.only:
-        known = {*operator_names(""), *others, *(node.op_type for node in model.nodes())}
+        known = {*standard_names(""), *others, *(node.op_type for node in model.nodes())}
         for name in sorted(named - known):
             advice = did_you_mean(name, known)
             raise UsageError(f"There is no operator {quote(name)}{advice}")

@@ -13,8 +13,8 @@ from lsp_server.base.work import checkpoint, collector_paused
 from lsp_server.model.deferred import Deferred
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.index import Model
+from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.protos import domain_of, text_of
-from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.sites import Site
 from lsp_server.model.skeleton import DEFER_INTEGERS_OVER_BYTES
 from lsp_server.rewrite.editor.applying import apply_changes, sort_nodes

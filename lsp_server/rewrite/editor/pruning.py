@@ -59,8 +59,12 @@ def prune_functions(source: Model, edited: Model) -> Model:
 
 
 def needed_functions(model: Model, ignoring: Container[Node] = ()) -> set[Graph]:
-    """The graphs that train a model are not indexed, and may call any function."""
-    return set(model.functions.values()) if model.proto.training_info else called_functions(model, ignoring)
+    """Those that some runtime may call. The graphs that train a model are not indexed, and may call any."""
+    return (
+        set(model.functions.values())
+        if model.proto.training_info
+        else called_functions(model, lambda node: node.namesake, ignoring)
+    )
 
 
 def _graph_reads(graph: Graph, changes: Changes) -> Iterator[Target]:

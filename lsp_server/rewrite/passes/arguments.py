@@ -2,43 +2,40 @@
 
 from typing import Any
 
-from onnx import TensorProto, defs
+from onnx import TensorProto
 
 from lsp_server.base.wording import quote
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.protos import attribute_value, text_of
-from lsp_server.model.schemas import schema_of
+from lsp_server.operators.signatures import Signature, default_of, standard_signature_of
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
-from lsp_server.rewrite.drafting.signatures import attribute_kind, default_of, is_optional
 
 HALF_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 
 
-def require_well_formed(node: Node, schema: defs.OpSchema) -> None:
+def require_well_formed(node: Node, signature: Signature) -> None:
     if any(each.ref_attr_name for each in node.proto.attribute):
         raise Refusal(
             "the caller of its function sets its attributes. Inline the function first, with `lower`"
         )
     lacks_one = any(
-        not value and not is_optional(formal)
-        for value, formal in zip(node.inputs, schema.inputs, strict=False)
+        not value and formal.option != "optional"
+        for value, formal in zip(node.inputs, signature.inputs, strict=False)
     )
-    if lacks_one or not schema.min_input <= len(node.inputs) <= schema.max_input:
+    if lacks_one or len(node.inputs) not in signature.input_counts:
         raise Refusal("it lacks an input, or has too many")
-    if not schema.min_output <= len(node.outputs) <= schema.max_output:
+    if not signature.output_counts[0] <= len(node.outputs) <= signature.output_counts[-1]:
         raise Refusal("it lacks an output, or has too many")
-    given, declared = {each.name: each.type for each in node.proto.attribute}, schema.attributes
-    faulty = [
-        name for name, kind in given.items() if name not in declared or attribute_kind(declared[name]) != kind
-    ]
-    faulty += [name for name, each in declared.items() if each.required and name not in given]
+    given, declared = {each.name: each.type for each in node.proto.attribute}, signature.attributes
+    faulty = [name for name, kind in given.items() if name not in declared or declared[name].kind != kind]
+    faulty += [name for name, each in declared.items() if each.is_required and name not in given]
     if faulty:
         raise Refusal(f"its attribute {quote(text_of(faulty[0]))} is missing, unknown or of the wrong type")
 
 
 def attribute(node: Node, name: str) -> Any:
     """The attribute, or its default at the node's opset, or None."""
-    default = default_of(schema_of(node), name)
+    default = default_of(standard_signature_of(node), name)
     return node.attribute(name, attribute_value(default) if default else None)
 
 

@@ -4,20 +4,18 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from onnx import defs
-
 from lsp_server.base.wording import quote
 from lsp_server.model.protos import attribute_value, text_of
-from lsp_server.rewrite.drafting import signatures
+from lsp_server.operators.signatures import Signature, default_of
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.passes.arguments import is_last_axis
 
 
-class Change:
+class Upgrade:
     """One node on its way to the target opset. Adapters edit its parts, in the order of their opsets."""
 
-    def __init__(self, draft: Draft, schema: defs.OpSchema) -> None:
+    def __init__(self, draft: Draft, signature: Signature) -> None:
         self.draft = draft
         self.node = node = draft.root
         self.op_type = node.op_type
@@ -26,25 +24,25 @@ class Change:
             text_of(each.name): attribute_value(each) for each in node.proto.attribute
         }
         self.then: Callable[[Tensor], Tensor] = lambda output: output
-        self._schema = schema
+        self._signature = signature
 
     def given(self, name: str) -> Any:
         """An attribute's value, or the default that it had at the old opset."""
-        default = signatures.default_of(self._schema, name)
+        default = default_of(self._signature, name)
         return self.keywords.get(name, attribute_value(default) if default else None)
 
 
-def _dropping(*names: str) -> Callable[[Change], None]:
+def _dropping(*names: str) -> Callable[[Upgrade], None]:
     """For attributes that were only hints."""
 
-    def adapt(change: Change) -> None:
+    def adapt(change: Upgrade) -> None:
         for name in names:
             change.keywords.pop(name, None)
 
     return adapt
 
 
-def _numpy_broadcasting(change: Change) -> None:
+def _numpy_broadcasting(change: Upgrade) -> None:
     axis, facts = change.keywords.pop("axis", None), change.draft.facts
     if change.keywords.pop("broadcast", 0) and axis is not None:
         rank = facts.rank(change.inputs[1])
@@ -52,28 +50,28 @@ def _numpy_broadcasting(change: Change) -> None:
             change.inputs[1] = change.draft.op("Unsqueeze", change.inputs[1], axes=missing)
 
 
-def _inference_only(change: Change) -> None:
+def _inference_only(change: Upgrade) -> None:
     if not change.keywords.pop("is_test", 0):
         raise Refusal("it is in training mode")
 
 
-def _slope_per_channel(change: Change) -> None:
+def _slope_per_channel(change: Upgrade) -> None:
     facts = change.draft.facts
     if facts.rank(change.inputs[1]) == 1 and (missing := list(range(1, facts.rank(change.inputs[0]) - 1))):
         change.inputs[1] = change.draft.op("Unsqueeze", change.inputs[1], axes=missing)
 
 
-def _spatial_only(change: Change) -> None:
+def _spatial_only(change: Upgrade) -> None:
     if not change.keywords.pop("spatial", 1):
         raise Refusal("later opsets have no spatial=0")
 
 
-def _no_training_outputs(change: Change) -> None:
+def _no_training_outputs(change: Upgrade) -> None:
     if any(change.node.outputs[1:]):
         raise Refusal("it is in training mode, whose outputs changed")
 
 
-def _one_axis(change: Change) -> None:
+def _one_axis(change: Upgrade) -> None:
     """Before opset 13, Softmax worked on all axes from `axis` on, as if they were one."""
     draft, source, axis = change.draft, change.inputs[0], change.given("axis")
     change.keywords["axis"] = -1
@@ -83,13 +81,13 @@ def _one_axis(change: Change) -> None:
         change.then = lambda flat: draft.op("Reshape", flat, draft.op("Shape", source), allowzero=keeps_zeros)
 
 
-def _to_resize(change: Change) -> None:
+def _to_resize(change: Upgrade) -> None:
     change.op_type = "Resize"
     if "scales" in change.keywords:
         change.inputs.append(change.keywords.pop("scales"))
 
 
-def _resize_coordinates(change: Change) -> None:
+def _resize_coordinates(change: Upgrade) -> None:
     source, scales = change.inputs
     change.inputs = [source, None if change.draft.opset >= 13 else (), scales]
     change.keywords["coordinate_transformation_mode"] = "asymmetric"
@@ -105,51 +103,51 @@ def _resize_coordinates(change: Change) -> None:
     change.keywords["nearest_mode"] = "ceil" if shrinks else "floor"
 
 
-def _is_stored(change: Change) -> bool:
+def _is_stored(change: Upgrade) -> bool:
     return change.draft.facts.constant(change.inputs[-1]) is not None
 
 
-def _known_coordinates(change: Change) -> None:
+def _known_coordinates(change: Upgrade) -> None:
     if change.given("coordinate_transformation_mode") == "tf_half_pixel_for_nn":
         raise Refusal("later opsets have no tf_half_pixel_for_nn")
 
 
-def _renaming(op_type: str) -> Callable[[Change], None]:
+def _renaming(op_type: str) -> Callable[[Upgrade], None]:
     return lambda change: setattr(change, "op_type", op_type)
 
 
-def _pad_value(change: Change) -> None:
+def _pad_value(change: Upgrade) -> None:
     change.keywords["constant_value"] = change.keywords.pop("value", None) or None
 
 
-def _clip_bounds(change: Change) -> None:
+def _clip_bounds(change: Upgrade) -> None:
     """Exporters wrote the largest float32 for a side without a bound, and it fits no narrower dtype."""
     for name in ("min", "max"):
         if abs(change.keywords.get(name, 0)) > 3.4e38:
             del change.keywords[name]
 
 
-def _slice_axes(change: Change) -> None:
+def _slice_axes(change: Upgrade) -> None:
     change.keywords.setdefault("axes", list(range(len(change.keywords.get("starts", ())))))
 
 
-def _split_count(change: Change) -> None:
+def _split_count(change: Upgrade) -> None:
     if "split" not in change.keywords and not any(change.inputs[1:]):
         change.keywords["num_outputs"] = len(change.node.outputs)
 
 
-def _old_default(name: str, value: object) -> Callable[[Change], None]:
-    def adapt(change: Change) -> None:
+def _old_default(name: str, value: object) -> Callable[[Upgrade], None]:
+    def adapt(change: Upgrade) -> None:
         change.keywords.setdefault(name, value)
 
     return adapt
 
 
-def _sampling_mode(change: Change) -> None:
+def _sampling_mode(change: Upgrade) -> None:
     change.keywords["mode"] = change.given("mode").removeprefix("bi")
 
 
-def _scale_per_channel(change: Change) -> None:
+def _scale_per_channel(change: Upgrade) -> None:
     """Before opset 21, GroupNormalization had one scale and one bias for each group."""
     channels = change.draft.facts.shape(change.inputs[0])[1:2]
     if not channels or not isinstance(channels[0], int) or not (groups := change.given("num_groups")):
@@ -158,14 +156,14 @@ def _scale_per_channel(change: Change) -> None:
     change.inputs[1:] = [change.draft.op("Gather", each, indices) for each in change.inputs[1:]]
 
 
-def _refusing(change: Change) -> None:
+def _refusing(change: Upgrade) -> None:
     raise Refusal("its inputs lost their batch axis")
 
 
 _OLD_BROADCASTERS = ("Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor", "Equal", "Greater", "Less")
 
 # By operator, and then by the opset that brought the change.
-ADAPTERS: Mapping[str, Mapping[int, Callable[[Change], None]]] = MappingProxyType(
+ADAPTERS: Mapping[str, Mapping[int, Callable[[Upgrade], None]]] = MappingProxyType(
     {
         **{name: {7: _numpy_broadcasting} for name in _OLD_BROADCASTERS},
         **{name: {7: _dropping("output_sequence")} for name in ("RNN", "GRU", "LSTM")},

@@ -4,24 +4,25 @@ onnx's version converter rebuilds the whole model: it drops unknown fields, wrap
 and Reshape, and gives a float16 Clip float32 bounds.
 """
 
-from onnx import defs, helper
+from onnx import helper
 
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
-from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS, find_schema, schema_of
+from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
+from lsp_server.operators.signatures import newest_standard_opsets, standard_signature, standard_signature_of
 from lsp_server.rewrite.drafting.committing import record
 from lsp_server.rewrite.drafting.draft import FIRST_OPSET, Draft
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.drafting.run import Run, Skip
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.passes.arguments import require_well_formed
-from lsp_server.rewrite.passes.opset_changes import ADAPTERS, Change
+from lsp_server.rewrite.passes.opset_changes import ADAPTERS, Upgrade
 
 
 def upgrade_opset(run: Run, target: int) -> None:
-    model, newest = run.model, defs.onnx_opset_version()
+    model, newest = run.model, newest_standard_opsets()[""]
     if not FIRST_OPSET <= target <= newest:
         raise UsageError(f"The opset must be from {FIRST_OPSET} to {newest}, not {target}")
     if (current := model.opsets.get("", target)) > target:
@@ -40,7 +41,7 @@ def upgrade_opset(run: Run, target: int) -> None:
     editor = Editor(model)
     record(editor, drafts)
     _import_opset(editor, model, target)
-    run.go_on_with(Facts(editor.finish(prune=True)))
+    run.go_on_with(Facts(editor.finish(prune=True), run.facts.target))
     run.applied.update(draft.title for draft in drafts)
 
 
@@ -60,18 +61,18 @@ def _import_opset(editor: Editor, model: Model, target: int) -> None:
 
 
 def _upgraded(run: Run, node: Node, target: int) -> Draft | None:
-    old, new = schema_of(node), find_schema("", node.op_type, target)
-    if node.domain or old is None or new is None or old.since_version >= new.since_version:
+    old, new = standard_signature_of(node), standard_signature("", node.op_type, target)
+    if node.domain or old is None or new is None or old.since >= new.since:
         return None
     assert node.opset is not None
     steps = [adapt for opset, adapt in ADAPTERS.get(node.op_type, {}).items() if node.opset < opset <= target]
     is_moved = any(attribute.name not in new.attributes for attribute in node.proto.attribute)
-    if not steps and not is_moved and not new.deprecated:
+    if not steps and not is_moved and not new.is_deprecated:
         return None
     require_well_formed(node, old)
     draft = Draft(run.bench, node.op_type, [node])
     draft.opsets = {**node.graph.opsets, "": target}
-    change = Change(draft, old)
+    change = Upgrade(draft, old)
     for adapt in steps:
         adapt(change)
     outputs = draft.add(change.op_type, change.inputs, change.keywords, len(node.outputs))

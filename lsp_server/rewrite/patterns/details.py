@@ -4,22 +4,21 @@ import math
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, defs
+from onnx import AttributeProto
 
 from lsp_server.base.wording import plural, quote
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.protos import attribute_value, text_of
-from lsp_server.model.schemas import COMMUTATIVE, schema_of
 from lsp_server.model.tensor_data import TensorData
-from lsp_server.rewrite.drafting import signatures
+from lsp_server.operators.signatures import COMMUTATIVE, Signature, default_of, standard_signature_of
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.patterns.evaluation import Evaluator, shown
 from lsp_server.rewrite.patterns.structure import Binding
 from lsp_server.rewrite.patterns.terms import (
     OTHER_ATTRIBUTES,
+    Application,
     Body,
-    Call,
     Literal,
     Operation,
     Spread,
@@ -43,14 +42,14 @@ def bind_variables(facts: Facts, pattern: Body, binding: Binding) -> dict[str, A
     for index, node in binding.nodes.items():
         step = pattern.steps[index]
         assert isinstance(step, Operation)
-        schema = schema_of(node)
-        _require_nothing_more(facts, step, node, schema)
+        signature = standard_signature_of(node)
+        _require_nothing_more(facts, step, node, signature)
         for keyword, term in step.keywords.items():
             is_rest = keyword == OTHER_ATTRIBUTES
             actual = (
                 _other_attributes(facts, step, node)
                 if is_rest
-                else _keyword_value(facts, node, schema, keyword)
+                else _keyword_value(facts, node, signature, keyword)
             )
             if isinstance(term, Variable) and term.name not in variables:
                 variables[term.name] = actual
@@ -80,7 +79,7 @@ def require_private(facts: Facts, nodes: set[Node], results: list[Value], inputs
 
 def _are_equal(facts: Facts, one: Any, other: Any) -> bool:
     sides = {"found": one, "wanted": other}
-    return bool(Evaluator(facts, 0, sides, lambda _: None)(Call("equal", tuple(map(Variable, sides)))))
+    return bool(Evaluator(facts, 0, sides, lambda _: None)(Application("equal", tuple(map(Variable, sides)))))
 
 
 def _require_constant(facts: Facts, literal: Literal, value: Value, reader: Node) -> None:
@@ -102,22 +101,22 @@ def _broadcasts_away(facts: Facts, constant: Value, reader: Node) -> bool:
     return reader.is_op(*_BROADCASTING) and facts.rank(constant) <= max(ranks, default=0)
 
 
-def _require_nothing_more(facts: Facts, step: Operation, node: Node, schema: defs.OpSchema | None) -> None:
+def _require_nothing_more(facts: Facts, step: Operation, node: Node, signature: Signature | None) -> None:
     """A replacement knows nothing of what its pattern leaves out, so all of that must be at its default."""
     if OTHER_ATTRIBUTES not in step.keywords:
         for name, actual in _other_attributes(facts, step, node).items():
-            default = signatures.default_of(schema, name)
+            default = default_of(signature, name)
             if default is None or not _are_equal(facts, actual, _attribute_data(facts, node, default)):
                 raise Refusal(f"{node.label} has {name}={shown(actual)}, which the pattern does not mention")
     if not (step.inputs and isinstance(step.inputs[-1], Spread)):
-        named = {signatures.input_slot(schema, keyword) for keyword in step.keywords}
+        named = set(map(signature.input_slot, step.keywords)) if signature else ()
         for slot, name in enumerate(node.input_names):
             if name and slot >= len(step.inputs) and slot not in named:
                 raise Refusal(f"{node.label} has the input {quote(name)}, which the pattern does not mention")
     # Split divides by the number of its outputs, and more outputs put BatchNormalization in training mode.
     count = max((slot + 1 for slot, value in enumerate(node.outputs) if value), default=0)
     is_counted = (
-        schema is None or signatures.is_variadic(schema.outputs[-1]) or node.is_op("BatchNormalization")
+        signature is None or signature.outputs[-1].option == "variadic" or node.is_op("BatchNormalization")
     )
     if count != step.outputs and is_counted:
         raise Refusal(f"{node.label} has {plural(count, 'output')}, not {step.outputs}")
@@ -128,10 +127,10 @@ def _other_attributes(facts: Facts, step: Operation, node: Node) -> dict[str, An
     return {text_of(attribute.name): _attribute_data(facts, node, attribute) for attribute in others}
 
 
-def _keyword_value(facts: Facts, node: Node, schema: defs.OpSchema | None, keyword: str) -> Any:
-    if (slot := signatures.input_slot(schema, keyword)) is None:
+def _keyword_value(facts: Facts, node: Node, signature: Signature | None, keyword: str) -> Any:
+    if signature is None or (slot := signature.input_slot(keyword)) is None:
         given = (attribute for attribute in node.proto.attribute if attribute.name == keyword)
-        attribute = next(given, None) or signatures.default_of(schema, keyword)
+        attribute = next(given, None) or default_of(signature, keyword)
         return _attribute_data(facts, node, attribute) if attribute else None
     if slot >= len(node.inputs) or (value := node.inputs[slot]) is None:
         return None

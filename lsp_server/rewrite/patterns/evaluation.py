@@ -12,7 +12,7 @@ from lsp_server.model import dtypes
 from lsp_server.model.graph import Value
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.patterns.functions import FUNCTIONS, TENSOR_QUERIES, UnknownSize, holds_for_all
-from lsp_server.rewrite.patterns.terms import Call, Condition, Literal, Output, Spread, Term, Variable
+from lsp_server.rewrite.patterns.terms import Application, Condition, Literal, Output, Spread, Term, Variable
 
 _COMPUTING_ERRORS = (ArithmeticError, LookupError, TypeError, ValueError, RecursionError)
 
@@ -48,13 +48,13 @@ class Evaluator:
         if condition.about and self._variables.get(condition.about) is None:
             return
         try:
-            fails = self(Call("not", (test,)))
+            fails = self(Application("not", (test,)))
         except Refusal as refusal:
             raise Refusal(f"{condition.reason} ({refusal})" if condition.reason else refusal) from None
         if fails:
             raise Refusal(condition.reason or f"`{spelled(test)}` does not hold{self._sides(test)}")
 
-    def _call(self, call: Call) -> Any:
+    def _call(self, call: Application) -> Any:
         arguments = call.arguments
         if compute := FUNCTIONS[call.function].compute:
             return compute(*map(self, arguments))
@@ -90,12 +90,12 @@ class Evaluator:
 
     def _sides(self, test: Term) -> str:
         """What the two sides of a failed comparison came to."""
-        if not isinstance(test, Call) or len(test.arguments) != 2 or test.function in ("and", "or"):
+        if not isinstance(test, Application) or len(test.arguments) != 2 or test.function in ("and", "or"):
             return ""
         sides = []
         for side in test.arguments:
             if not isinstance(side, Literal):
-                is_dtype = isinstance(side, Call) and side.function == "dtype"
+                is_dtype = isinstance(side, Application) and side.function == "dtype"
                 sides.append(
                     f"{spelled(side)} is {dtypes.dtype_name(self(side)) if is_dtype else shown(self(side))}"
                 )
@@ -105,7 +105,7 @@ class Evaluator:
 def spelled(term: Term) -> str:
     """A term as its author wrote it, more or less."""
     text = _spelled(term)
-    is_wrapped = isinstance(term, Call) and FUNCTIONS[term.function].spelling.startswith("(")
+    is_wrapped = isinstance(term, Application) and FUNCTIONS[term.function].spelling.startswith("(")
     return printable(shorten(text[1:-1] if is_wrapped else text, 120))
 
 

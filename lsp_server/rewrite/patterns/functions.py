@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from lsp_server.model import dtypes
 from lsp_server.model.graph import Value
+from lsp_server.rewrite.drafting.arguments import converted
 from lsp_server.rewrite.drafting.facts import Refusal
-from lsp_server.rewrite.drafting.signatures import converted
 from lsp_server.shapes import Expr
 
 _MOST_NEW_ELEMENTS = 1 << 22

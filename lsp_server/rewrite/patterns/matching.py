@@ -14,7 +14,7 @@ from lsp_server.rewrite.patterns.details import bind_variables, require_private
 from lsp_server.rewrite.patterns.evaluation import Evaluator
 from lsp_server.rewrite.patterns.replacing import draft_replacement
 from lsp_server.rewrite.patterns.structure import Binding, Search
-from lsp_server.rewrite.patterns.terms import Operation, PatternPass, Rule, operations_making
+from lsp_server.rewrite.patterns.terms import Operation, PatternPass, PatternRule, operations_making
 
 
 class Stage(IntEnum):
@@ -46,7 +46,7 @@ class Matcher:
         self._run = run
         self._pass = pattern_pass
         self._wanted: set[Node] | None = None
-        self._rules: dict[tuple[str, str], list[Rule]] = {}
+        self._rules: dict[tuple[str, str], list[PatternRule]] = {}
         for rule in pattern_pass.rules:
             makers = operations_making(rule.pattern, rule.pattern.results[0])
             for operator in {(step.domain, step.op_type) for step in makers}:
@@ -111,7 +111,7 @@ class Matcher:
             self.near_matches.append(max(misses, key=lambda miss: miss.closeness))
         return None
 
-    def _attempt(self, rule: Rule, binding: Binding, root: Node) -> Draft | NearMatch | None:
+    def _attempt(self, rule: PatternRule, binding: Binding, root: Node) -> Draft | NearMatch | None:
         """None for a binding that is no match at all, or that must wait for the next sweep."""
         facts, members = self._run.facts, set(binding.nodes.values())
         results = list(dict.fromkeys(filter(None, map(binding.value_of, rule.pattern.results))))
@@ -148,7 +148,9 @@ class Matcher:
             self._first_merged_place = self._places[nodes[0]]
         return draft
 
-    def _draft(self, rule: Rule, nodes: list[Node], variables: dict[str, Any], results: list[Value]) -> Draft:
+    def _draft(
+        self, rule: PatternRule, nodes: list[Node], variables: dict[str, Any], results: list[Value]
+    ) -> Draft:
         if rejection := self._run.rejection(self._pass.name, nodes):
             raise Refusal(rejection)
         draft = Draft(self._run.bench, self._pass.name, nodes)
@@ -176,6 +178,6 @@ def _tensors_in(variables: dict[str, Any]) -> list[Value]:
     return [item for group in groups for item in group if isinstance(item, Value)]
 
 
-def _operators_of(rule: Rule, nodes: Sequence[Node]) -> set[str]:
+def _operators_of(rule: PatternRule, nodes: Sequence[Node]) -> set[str]:
     made = (step.op_type for step in rule.replacement.steps if isinstance(step, Operation))
     return {*made, *(node.op_type for node in nodes)}

@@ -13,15 +13,15 @@ from lsp_server.base.wording import byte_size, printable, quote
 from lsp_server.model.protos import domain_of
 from lsp_server.rewrite.patterns.mistakes import Mistake
 from lsp_server.rewrite.patterns.terms import (
+    Application,
     Body,
-    Call,
     Condition,
     Either,
     Literal,
     Operation,
     Output,
     PatternPass,
-    Rule,
+    PatternRule,
     Spread,
     Step,
     Term,
@@ -62,7 +62,7 @@ def load_saved_passes(path: Path) -> tuple[PatternPass, ...]:
     raise OnnxLspError(f"Cannot load passes from {quote(path.name)}: {printable(cause)}")
 
 
-def _dump_rule(rule: Rule) -> dict[str, Any]:
+def _dump_rule(rule: PatternRule) -> dict[str, Any]:
     conditions = [
         {"test": _dump_term(each.test), **_unless_empty(reason=each.reason, about=each.about)}
         for each in rule.conditions
@@ -96,7 +96,7 @@ def _dump_term(term: Term) -> Any:
             return {"spread": name}
         case Output(step, slot):
             return {"step": step, **_unless_empty(output=slot)}
-        case Call(function, arguments):
+        case Application(function, arguments):
             return {"call": function, "arguments": list(map(_dump_term, arguments))}
     if isinstance(value := term.value, tuple):
         return [_dump_term(Literal(item)) for item in value]
@@ -192,9 +192,9 @@ def _read_pass(place: _Place) -> PatternPass:
     return PatternPass(name.text(), description.text(), rules.each(_read_rule))
 
 
-def _read_rule(place: _Place) -> Rule:
+def _read_rule(place: _Place) -> PatternRule:
     pattern, replacement, conditions = place.fields("pattern", "replacement", conditions=[])
-    rule = Rule(_read_body(pattern), conditions.each(_read_condition), _read_body(replacement))
+    rule = PatternRule(_read_body(pattern), conditions.each(_read_condition), _read_body(replacement))
     try:
         validate_rule(rule)
     except Mistake as mistake:
@@ -238,7 +238,7 @@ def _read_term(place: _Place) -> Term:
         return Output(step.number(0, 2**31 - 1), slot.number(0, _MOST_OUTPUTS))
     if place.has("call"):
         function, arguments = place.fields("call", "arguments")
-        return Call(function.text(), arguments.each(_read_term))
+        return Application(function.text(), arguments.each(_read_term))
     return Literal(_read_plain(place))
 
 

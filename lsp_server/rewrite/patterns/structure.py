@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from lsp_server.base.wording import plural, printable, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node, Value
-from lsp_server.model.schemas import COMMUTATIVE
+from lsp_server.operators.signatures import COMMUTATIVE
 from lsp_server.rewrite.drafting.facts import Facts
 from lsp_server.rewrite.patterns.terms import Body, Either, Literal, Operation, Output, Spread, Term, Variable
 

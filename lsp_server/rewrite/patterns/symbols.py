@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from lsp_server.rewrite.patterns.mistakes import Mistake, Origins
-from lsp_server.rewrite.patterns.terms import Call, Literal, Spread, Term, Variable
+from lsp_server.rewrite.patterns.terms import Application, Literal, Spread, Term, Variable
 
 
 def _binary(function: str, is_reflected: bool = False) -> Callable[[Symbol, Any], Symbol]:
@@ -100,7 +100,7 @@ class Symbol:
 def call(origins: Origins, function: str, *arguments: Any) -> Symbol:
     symbols = [symbol_of(argument, origins) for argument in arguments]
     owner = next((symbol.owner for symbol in symbols if symbol.owner), None)
-    return Symbol(Call(function, tuple(symbol.term for symbol in symbols)), origins, owner)
+    return Symbol(Application(function, tuple(symbol.term for symbol in symbols)), origins, owner)
 
 
 def symbol_of(value: Any, origins: Origins) -> Symbol:

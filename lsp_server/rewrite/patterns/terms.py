@@ -39,14 +39,14 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Call:
+class Application:
     """One of the functions in `functions.FUNCTIONS`, applied to what was matched."""
 
     function: str
     arguments: tuple[Term, ...] = ()
 
 
-Term = Literal | Variable | Spread | Output | Call
+Term = Literal | Variable | Spread | Output | Application
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Rule:
+class PatternRule:
     pattern: Body
     conditions: tuple[Condition, ...]
     replacement: Body
@@ -97,7 +97,7 @@ class Rule:
 class PatternPass:
     name: str
     description: str
-    rules: tuple[Rule, ...]
+    rules: tuple[PatternRule, ...]
 
     @property
     def operators(self) -> set[str]:
@@ -110,7 +110,7 @@ def parts_of(term: Term) -> Iterator[Term]:
     waiting = [term]
     while waiting:
         yield (part := waiting.pop())
-        if isinstance(part, Call):
+        if isinstance(part, Application):
             waiting += part.arguments
 
 

@@ -9,7 +9,14 @@ from lsp_server.rewrite.patterns.builder import Builder, Recording
 from lsp_server.rewrite.patterns.mistakes import Line, Mistake, Origins, PassError, located
 from lsp_server.rewrite.patterns.specs import TensorSpec
 from lsp_server.rewrite.patterns.symbols import Symbol
-from lsp_server.rewrite.patterns.terms import OTHER_ATTRIBUTES, Body, Condition, PatternPass, Rule, Variable
+from lsp_server.rewrite.patterns.terms import (
+    OTHER_ATTRIBUTES,
+    Body,
+    Condition,
+    PatternPass,
+    PatternRule,
+    Variable,
+)
 from lsp_server.rewrite.patterns.validation import validate_name, validate_rule
 
 Function = Callable[..., Any]
@@ -43,11 +50,11 @@ def _pairs(returned: Any) -> list[tuple[Function, Function]]:
     return pairs
 
 
-def _trace_rule(pattern: Function, replacement: Function) -> Rule:
+def _trace_rule(pattern: Function, replacement: Function) -> PatternRule:
     origins = Origins()
     matched, conditions = _trace_body(pattern, origins, None)
     made, stray = _trace_body(replacement, origins, list(inspect.signature(pattern).parameters)[1:])
-    rule = Rule(matched, conditions, made)
+    rule = PatternRule(matched, conditions, made)
     try:
         if stray:
             raise Mistake("Conditions and specs belong in the pattern, not in the replacement", stray[0])

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from enum import Enum
 
 from lsp_server.base.wording import did_you_mean, listed, plural, quote
-from lsp_server.rewrite.drafting import signatures
+from lsp_server.operators.signatures import standard_names, standard_versions
 from lsp_server.rewrite.patterns.functions import FUNCTIONS, TENSOR_QUERIES
 from lsp_server.rewrite.patterns.mistakes import Mistake
 from lsp_server.rewrite.patterns.specs import require_dtype_name
 from lsp_server.rewrite.patterns.terms import (
     OTHER_ATTRIBUTES,
+    Application,
     Body,
-    Call,
     Either,
     Literal,
     Operation,
     Output,
-    Rule,
+    PatternRule,
     Spread,
     Step,
     Term,
@@ -44,7 +44,7 @@ def validate_name(name: str) -> None:
         raise Mistake(f"{quote(name)} cannot name a pass. Use letters, digits and hyphens")
 
 
-def validate_rule(rule: Rule) -> None:
+def validate_rule(rule: PatternRule) -> None:
     pattern, replacement = rule.pattern, rule.replacement
     kinds = _variable_kinds(pattern)
     checker = _TermChecker(kinds, pattern, is_pattern=True)
@@ -159,7 +159,7 @@ class _TermChecker:
             )
         return kind
 
-    def _kind_of_call(self, call: Call, kinds: list[_Kind]) -> _Kind:
+    def _kind_of_call(self, call: Application, kinds: list[_Kind]) -> _Kind:
         name, function = call.function, FUNCTIONS.get(call.function)
         if function is None or function.arity not in (None, len(kinds)):
             raise Mistake(f"There is no function {quote(name)} of {plural(len(kinds), 'argument')}", call)
@@ -175,7 +175,7 @@ class _TermChecker:
         elif name != "is_given" and _Kind.TENSOR in kinds:
             advice = "Use an operator such as `op.Add(x, y)`, or `.value` for the numbers in a constant"
             raise Mistake(f"Python's operators do not work on tensors. {advice}", call)
-        if any(isinstance(each, Call) and each.function == "dtype" for each in call.arguments):
+        if any(isinstance(each, Application) and each.function == "dtype" for each in call.arguments):
             for each in call.arguments:
                 if isinstance(each, Literal) and isinstance(each.value, str):
                     require_dtype_name(each.value, call)
@@ -197,7 +197,7 @@ class _TermChecker:
                 if self._is_pattern and place != len(step.inputs) - 1:
                     raise Mistake(f"In a pattern, `*{term.name}` must be the last input", step)
                 continue
-            if self._is_pattern and isinstance(term, Call):
+            if self._is_pattern and isinstance(term, Application):
                 advice = (
                     "Use an operator such as `op.Add(x, y)`, or test a parameter's `.value` in `op.require`"
                 )
@@ -217,28 +217,30 @@ class _TermChecker:
 
 
 def _is_input(step: Operation, keyword: str) -> bool:
-    history = signatures.history_of(step.domain, step.op_type)
-    return any(signatures.input_slot(schema, keyword) is not None for schema in history)
+    history = standard_versions(step.domain, step.op_type, with_withdrawn=True).values()
+    return any(signature.input_slot(keyword) is not None for signature in history)
 
 
 def _check_signature(step: Operation) -> None:
     """A step must fit some version of its operator. Whether it fits a model's version shows when matching."""
-    name, history = step.op_type, signatures.history_of(step.domain, step.op_type)
+    name, history = step.op_type, standard_versions(step.domain, step.op_type, with_withdrawn=True).values()
     if not history:
-        if known := signatures.operator_names(step.domain):
+        if known := standard_names(step.domain):
             raise Mistake(f"There is no operator {quote(name)}{did_you_mean(name, known)}", step)
         return
     if name == "Constant":
         raise Mistake("Write a constant as a plain number, list or array, as in `op.Mul(x, 0.5)`", step)
-    attributes = sorted({attribute for schema in history for attribute in schema.attributes})
+    attributes = sorted({attribute for signature in history for attribute in signature.attributes})
     for keyword in step.keywords:
         if keyword not in (OTHER_ATTRIBUTES, *attributes) and not _is_input(step, keyword):
             advice = did_you_mean(keyword, attributes, f"It has {listed(attributes, 12) or 'none'}")
             raise Mistake(f"{name} has no attribute {quote(keyword)}{advice}", step)
     given = len(step.inputs) + sum(_is_input(step, keyword) for keyword in step.keywords)
     is_open = any(isinstance(term, Spread) for term in step.inputs)
-    if not is_open and not any(s.min_input <= given and len(step.inputs) <= s.max_input for s in history):
+    if not is_open and not any(
+        s.input_counts[0] <= given and len(step.inputs) <= s.input_counts[-1] for s in history
+    ):
         raise Mistake(f"{name} cannot take {plural(len(step.inputs), 'input')}", step)
-    if not any(schema.min_output <= step.outputs <= schema.max_output for schema in history):
+    if not any(s.output_counts[0] <= step.outputs <= s.output_counts[-1] for s in history):
         advice = "Say how many it has with `outputs=`"
         raise Mistake(f"{name} cannot have {plural(step.outputs, 'output')}. {advice}", step)

@@ -20,7 +20,7 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
-from lsp_server.model.schemas import FIRST_IR_WITH_PLAIN_INITIALIZERS
+from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.sites import MAIN, Note, Part, Site
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rules.context import Context

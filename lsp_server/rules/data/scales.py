@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from lsp_server.model.graph import Node, Use, Value
 from lsp_server.model.index import Model
-from lsp_server.rules.calls import Call
+from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.stored import readable_chunks
 
 _SCALED = ("QuantizeLinear", "DequantizeLinear", "QLinear", "QGemm", "QAttention")
@@ -26,7 +26,7 @@ def is_scale(use: Use) -> bool:
     return use.node.op_type.startswith(_SCALED) and use.slot > 0
 
 
-def scale_uses(calls: list[Call]) -> Iterator[ScaleUse]:
+def scale_uses(calls: list[CallGroup]) -> Iterator[ScaleUse]:
     """Each input of a node that is a scale of linear quantization."""
     for call in calls:
         if not (call.signature and call.node.op_type.startswith(_SCALED)):

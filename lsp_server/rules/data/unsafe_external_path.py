@@ -25,7 +25,6 @@ from lsp_server.base.work import checkpoint
 from lsp_server.rules.context import Context
 from lsp_server.rules.data.side_files import by_side_file
 from lsp_server.rules.rule import Offence, Rule
-from lsp_server.rules.runtime_table import runtime_versions
 from lsp_server.rules.stored import worst_severity
 
 
@@ -40,7 +39,7 @@ def check(context: Context) -> Iterator[Offence]:
             message += ", but runtimes read only a relative path that stays inside the model's folder"
             yield Offence(message, tensors[0].site, location, severity=worst_severity(tensors))
         elif model_path and _links_away(model_path.parent / location, model_path):
-            message += f", a link out of the model's folder, which {runtime_versions().name} does not follow"
+            message += f", a link out of the model's folder, which {context.target.name} does not follow"
             yield Offence(message, tensors[0].site, location, severity=Severity.WARNING)
 
 

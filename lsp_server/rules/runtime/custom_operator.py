@@ -22,10 +22,9 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Node
+from lsp_server.operators.signatures import newest_standard_opsets
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import MOST_SUGGESTIONS, Offence, Rule, and_others, same_in
-from lsp_server.rules.runtime_table import runtime_operators, runtime_versions
-from lsp_server.rules.signatures import newest_standard_opsets
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -38,8 +37,10 @@ def check(context: Context) -> Iterator[Offence]:
     for place, ((domain, op_type), nodes) in enumerate(users.items()):
         operator = f"{domain}.{op_type}"
         message = f"{and_others(nodes)}: {quote(operator)} is neither a local function nor an operator of "
-        message += runtime_versions().name
-        known = (name for home, name in runtime_operators() if home == domain and place < MOST_SUGGESTIONS)
+        message += context.target.name
+        known = (
+            name for home, name in context.target.own_operators if home == domain and place < MOST_SUGGESTIONS
+        )
         meant = closest(op_type, known)
         message += f". Did you mean {quote(meant)}?" if meant else ", so it needs a custom operator library"
         yield Offence(message, nodes[0].site, operator, same_in(nodes[1:]))

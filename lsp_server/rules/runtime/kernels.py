@@ -1,14 +1,14 @@
 """Picks a CPU kernel for a node, as onnxruntime does when it loads a model."""
 
-from onnx import TensorProto
+from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper
 
 from lsp_server.base.wording import listed
-from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.dtypes import SCHEMA_SPELLINGS, dtype_name
 from lsp_server.model.graph import Node
-from lsp_server.rules.calls import usable_signature
-from lsp_server.rules.runtime.expansion import expand, has_expansion
-from lsp_server.rules.runtime_table import Kernel, cpu_kernels, is_absent
-from lsp_server.rules.signatures import Signature, parameter_at
+from lsp_server.model.index import Model
+from lsp_server.operators import bodies
+from lsp_server.operators.signatures import Signature, parameter_at
+from lsp_server.operators.target import Kernel
 from lsp_server.shapes import Inference, TensorType, infer
 
 # onnxruntime defines these by functions of its own, which its bindings do not show.
@@ -28,13 +28,13 @@ def lacking_kernel(node: Node, signature: Signature, inference: Inference) -> st
     widened = {
         name: TensorProto.FLOAT if dtype == TensorProto.FLOAT16 else dtype for name, dtype in bound.items()
     }
-    kernels = cpu_kernels(node.domain, node.op_type, signature.since)
+    kernels = inference.target.kernels(signature)
     if any(not _refused(kernel, bound) or not _refused(kernel, widened) for kernel in kernels):
         return None
     if node.op_type in _HIDDEN_FUNCTIONS or node.is_op("Constant"):
         return None
-    if signature.is_standard and not is_absent(node.domain, node.op_type) and has_expansion(node):
-        lack = _lack_in_expansion(node, dtypes)
+    if not inference.target.lacks(signature) and bodies.is_expanded_on_load(signature, node.opset or 0):
+        lack = _lack_in_expansion(node, signature, inference)
         return lack and f"{lack}, and {node.op_type} is made of it"
     if not kernels:
         if node.domain:
@@ -60,12 +60,10 @@ def _bind(node: Node, signature: Signature, dtypes: tuple[int, ...]) -> dict[str
 
 def _refused(kernel: Kernel, bound: dict[str, int]) -> list[str]:
     return [
-        name for name, accepted in kernel.items() if name in bound and _spelled(bound[name]) not in accepted
+        name
+        for name, accepted in kernel.items()
+        if name in bound and SCHEMA_SPELLINGS[bound[name]] not in accepted
     ]
-
-
-def _spelled(dtype: int) -> str:
-    return f"tensor({TensorProto.DataType.Name(dtype).lower()})"
 
 
 def _describe_refusal(kernels: tuple[Kernel, ...], bound: dict[str, int]) -> str:
@@ -75,20 +73,31 @@ def _describe_refusal(kernels: tuple[Kernel, ...], bound: dict[str, int]) -> str
             accepted = [
                 dtype_name(other) or ""
                 for other in TensorProto.DataType.values()
-                if _spelled(other) in spellings
+                if SCHEMA_SPELLINGS[other] in spellings
             ]
             return f"for {dtype_name(dtype)}" + (f", only for {listed(accepted, 8)}" if accepted else "")
     restricted = [name for name in kernels[0] if name in bound]
     return "for " + listed([f"{name} = {dtype_name(bound[name])}" for name in restricted])
 
 
-def _lack_in_expansion(node: Node, dtypes: tuple[int, ...]) -> str | None:
-    body = expand(node, dtypes)
-    if body is None:
+def _lack_in_expansion(node: Node, signature: Signature, outer: Inference) -> str | None:
+    dtypes, opset = dtypes_at(node, outer)[: len(node.inputs)], node.opset or 0
+    is_unknown = any(name and not dtype for name, dtype in zip(node.input_names, dtypes, strict=True))
+    if node.subgraphs or is_unknown or (written := bodies.body_opset(signature, opset)) is None:
         return None
-    inference = infer(body)
-    for inner in body.main.nodes:
-        signature = usable_signature(inner.domain, inner.op_type, inner.opset or 0)
-        if signature and (lack := lacking_kernel(inner, signature, inference)):
+    types = [helper.make_tensor_type_proto(dtype, None) for dtype in dtypes]
+    try:
+        body = bodies.body_of(node, signature, written, types)
+    except bodies.NoBodyError:
+        return None
+    for proto in body.node:
+        bodies.bind_attributes(proto, bodies.arguments_of(node, body))
+    inputs = [ValueInfoProto(name=name, type=entry) for name, entry in zip(body.input, types, strict=False)]
+    imports = [helper.make_opsetid(node.domain, opset)]
+    model = Model(ModelProto(graph=GraphProto(node=body.node, input=inputs), opset_import=imports))
+    inference = infer(model, target=outer.target)
+    for inner in model.main.nodes:
+        callee = outer.target.resolve(inner)
+        if isinstance(callee, Signature) and (lack := lacking_kernel(inner, callee, inference)):
             return lack
     return None

@@ -18,11 +18,10 @@ from collections.abc import Iterable, Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
-from lsp_server.rules.calls import Call
+from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule, and_others, same_in
 from lsp_server.rules.runtime.kernels import dtypes_at, lacking_kernel
-from lsp_server.rules.runtime_table import runtime_versions
 from lsp_server.shapes import Inference
 
 
@@ -35,18 +34,18 @@ def check(context: Context) -> Iterator[Offence]:
             if lack := lacking_kernel(nodes[0], call.signature, context.inference):
                 lacking.setdefault(lack, []).extend(nodes)
     for lack, nodes in lacking.items():
-        message = f"{and_others(nodes)}: {runtime_versions().name} has no CPU kernel {lack}"
+        message = f"{and_others(nodes)}: {context.target.name} has no CPU kernel {lack}"
         yield Offence(message, nodes[0].site, nodes[0].subject, same_in(nodes[1:]))
 
 
-def _needs_kernel(call: Call, context: Context) -> bool:
+def _needs_kernel(call: CallGroup, context: Context) -> bool:
     node = call.node
     # An opset that is too new has been reported as such.
-    is_supported = (node.opset or 0) <= runtime_versions().opsets.get(node.domain, 0)
-    return is_supported and call.home in context.called and not (call.function or node.is_op("Constant"))
+    is_supported = (node.opset or 0) <= context.target.newest_opsets.get(node.domain, 0)
+    return is_supported and call.home in context.called and not node.is_op("Constant")
 
 
-def _by_dtypes(call: Call, inference: Inference) -> Iterable[list[Node]]:
+def _by_dtypes(call: CallGroup, inference: Inference) -> Iterable[list[Node]]:
     groups: dict[tuple[int, ...], list[Node]] = {}
     for node in call.nodes:
         checkpoint()

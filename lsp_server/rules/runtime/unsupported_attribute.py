@@ -23,7 +23,6 @@ from lsp_server.base.wording import quote
 from lsp_server.model.graph import Node
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule, and_others, same_in
-from lsp_server.rules.runtime_table import runtime_versions
 
 _NEEDED = {"GRU": "hidden_size", "LSTM": "hidden_size", "RegexFullMatch": "pattern", "RNN": "hidden_size"}
 
@@ -34,22 +33,20 @@ def check(context: Context) -> Iterator[Offence]:
             continue
         needed = _NEEDED.get(call.node.op_type)
         if needed and needed not in dict(call.attributes):
-            message = (
-                f"{and_others(call.nodes)}: {runtime_versions().name} needs the attribute {quote(needed)}"
-            )
+            message = f"{and_others(call.nodes)}: {context.target.name} needs the attribute {quote(needed)}"
             yield Offence(message, call.node.site, call.node.subject, same_in(call.nodes[1:]))
         elif nodes := [node for node in call.nodes if node.attribute("layout") == 1]:
-            yield _refused(nodes, "layout", "layout = 1, with the batch first")
+            yield _refused(context, nodes, "layout", "layout = 1, with the batch first")
         elif nodes := [node for node in call.nodes if _is_even(node.attribute("size"))]:
-            yield _refused(nodes, "size", "an even size")
+            yield _refused(context, nodes, "size", "an even size")
 
 
 def _is_even(value: object) -> bool:
     return isinstance(value, int) and value % 2 == 0
 
 
-def _refused(nodes: list[Node], attribute: str, what: str) -> Offence:
-    message = f"{and_others(nodes)}: {runtime_versions().name} does not support {what}"
+def _refused(context: Context, nodes: list[Node], attribute: str, what: str) -> Offence:
+    message = f"{and_others(nodes)}: {context.target.name} does not support {what}"
     return Offence(message, nodes[0].attribute_site(attribute), nodes[0].subject, same_in(nodes[1:]))
 
 

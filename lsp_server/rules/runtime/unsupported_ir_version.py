@@ -19,13 +19,14 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.model.sites import MODEL_SITE
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
-from lsp_server.rules.runtime_table import runtime_versions
 
 
 def check(context: Context) -> Iterator[Offence]:
-    runtime, version = runtime_versions(), context.model.proto.ir_version
-    if version > runtime.ir:
-        message = f"The model has IR version {version}, but {runtime.name} reads only up to {runtime.ir}"
+    runtime, version = context.target, context.model.proto.ir_version
+    if version > runtime.newest_ir:
+        message = (
+            f"The model has IR version {version}, but {runtime.name} reads only up to {runtime.newest_ir}"
+        )
         yield Offence(message, MODEL_SITE, "ir_version")
 
 

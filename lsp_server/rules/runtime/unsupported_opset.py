@@ -21,14 +21,13 @@ from lsp_server.model.protos import domain_of
 from lsp_server.model.sites import MAIN, Part, Site
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
-from lsp_server.rules.runtime_table import runtime_versions
 
 
 def check(context: Context) -> Iterator[Offence]:
-    runtime = runtime_versions()
+    runtime = context.target
     for index, entry in enumerate(context.model.proto.opset_import):
         domain = domain_of(entry.domain)
-        if entry.version > (newest := runtime.opsets.get(domain, entry.version)):
+        if entry.version > (newest := runtime.newest_opsets.get(domain, entry.version)):
             imported = f"opset {entry.version}" + (f" of {quote(domain)}" if domain else "")
             message = f"The model imports {imported}, but {runtime.name} supports only up to {newest}"
             yield Offence(message, Site((MAIN,), Part.OPSET, index), domain or "ai.onnx")

@@ -16,11 +16,11 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
+from lsp_server.model.protos import attribute_type_name
 from lsp_server.model.sites import Part, Site
-from lsp_server.rules.calls import Call
+from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
-from lsp_server.rules.signatures import attribute_type_name
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -32,8 +32,10 @@ def check(context: Context) -> Iterator[Offence]:
                 yield Offence(message, site, node.subject, (), call.severity_of_misfit(False), spoils=[node])
 
 
-def _faults(call: Call) -> Iterator[tuple[int, str, str]]:
-    expected = call.signature.attributes if call.signature else {}
+def _faults(call: CallGroup) -> Iterator[tuple[int, str, str]]:
+    expected = (
+        {name: entry.kind for name, entry in call.signature.attributes.items()} if call.signature else {}
+    )
     seen = set()
     for slot, (name, kind) in enumerate(call.attributes):
         if name in seen:

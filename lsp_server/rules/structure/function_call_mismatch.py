@@ -25,64 +25,68 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import plural, quote
 from lsp_server.model.graph import Graph, Node, Use
+from lsp_server.model.protos import attribute_type_name
 from lsp_server.model.sites import Note
-from lsp_server.rules.calls import Call, declared_attributes, usable_signature
+from lsp_server.operators.signatures import Signature, function_signature, parameter_at
+from lsp_server.operators.target import Target
+from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
-from lsp_server.rules.signatures import attribute_type_name, parameter_at
 
 
 def check(context: Context) -> Iterator[Offence]:
-    referring: defaultdict[int, list[Call]] = defaultdict(list)
+    referring: defaultdict[int, list[CallGroup]] = defaultdict(list)
     for call in context.calls:
         if call.references:
             referring[call.home].append(call)
     for call in context.calls:
-        # A runtime prefers its own operator to a function of the same name.
-        if (body := call.function) is None or call.signature:
+        if (body := call.function) is None:
             continue
         notes = (Note(body.site, f"{quote(body.name)} is defined here"),)
-        if fault := _arity_fault(call.node, body) or _attribute_fault(call, body, referring[body.path[0]]):
+        if fault := _arity_fault(call.node, body, context.target) or _attribute_fault(
+            call, body, referring[body.path[0]]
+        ):
             for node in call.nodes:
                 yield Offence(f"{node.label} {fault}", node.site, node.subject, notes, spoils=[node])
-        declared = declared_attributes(body)
+        declared = function_signature(body).attributes
         for name in (name for name, _ in call.attributes if name not in declared):
             for node in call.nodes:
                 message = f"{node.label} passes the attribute {quote(name)}, which the function does not have"
                 yield Offence(message, node.attribute_site(name), node.subject, notes, Severity.WARNING)
 
 
-def _arity_fault(node: Node, body: Graph) -> str | None:
+def _arity_fault(node: Node, body: Graph, target: Target) -> str | None:
     if len(node.inputs) > len(body.inputs):
         return f"passes {plural(len(node.inputs), 'input')}, but the function takes {len(body.inputs)}"
     if len(node.outputs) != len(body.outputs):
         return f"has {plural(len(node.outputs), 'output')}, but the function returns {len(body.outputs)}"
     for slot, value in enumerate(body.inputs):
         is_left_out = slot >= len(node.inputs) or not node.input_names[slot]
-        if is_left_out and (use := next(filter(_is_required, value.uses), None)):
+        if is_left_out and (use := next((use for use in value.uses if _is_required(use, target)), None)):
             return f"leaves out the input {quote(value.name)}, which {use.node.label} in the function needs"
     return None
 
 
-def _is_required(use: Use) -> bool:
-    signature = usable_signature(use.node.domain, use.node.op_type, use.node.opset or 0)
-    parameter = parameter_at(signature.inputs, use.slot) if signature else None
+def _is_required(use: Use, target: Target) -> bool:
+    signature = target.resolve(use.node)
+    parameter = parameter_at(signature.inputs, use.slot) if isinstance(signature, Signature) else None
     return parameter is not None and parameter.option == "single"
 
 
-def _attribute_fault(call: Call, body: Graph, inner_calls: list[Call]) -> str | None:
-    given, has_default = dict(call.attributes), declared_attributes(body)
+def _attribute_fault(call: CallGroup, body: Graph, inner_calls: list[CallGroup]) -> str | None:
+    given, declared = dict(call.attributes), function_signature(body).attributes
     for inner in inner_calls:
         for name, referred in inner.references:
-            if referred not in has_default or inner.signature is None:
+            wanted = inner.signature.attributes.get(name) if inner.signature else None
+            if referred not in declared or wanted is None:
                 continue
             needs = f"{inner.node.label} in the function needs"
             if referred not in given:
-                if not has_default[referred] and name in inner.signature.required:
+                if wanted.is_required and declared[referred].default is None:
                     return f"lacks the attribute {quote(referred)}, which {needs}"
-            elif (expected := inner.signature.attributes.get(name, given[referred])) != given[referred]:
+            elif wanted.kind != given[referred]:
                 passed = f"passes {attribute_type_name(given[referred])} as {quote(referred)}"
-                return f"{passed}, but {needs} {attribute_type_name(expected)}"
+                return f"{passed}, but {needs} {attribute_type_name(wanted.kind)}"
     return None
 
 

@@ -22,7 +22,6 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.rules.calls import usable_signature
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
 
@@ -34,7 +33,7 @@ def check(context: Context) -> Iterator[Offence]:
         opset = context.model.opsets.get(node.domain, node.opset)
         if own is None or opset is None or opset == node.opset or not call.fits(own):
             continue
-        in_model = usable_signature(node.domain, node.op_type, opset)
+        in_model = context.target.signature(node.domain, node.op_type, opset)
         if in_model and in_model.since == own.since:
             continue
         is_valid = node.is_op("Constant") or (in_model is not None and call.fits(in_model))

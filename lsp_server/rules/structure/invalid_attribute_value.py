@@ -62,7 +62,7 @@ def check(context: Context) -> Iterator[Offence]:
         if call.signature is None or call.node.domain or call.signature.since > _NEWEST_OPSET:
             continue
         for name, kind in call.attributes:
-            if call.signature.attributes.get(name) != kind:
+            if KIND:
                 continue
             if kind == AttributeProto.STRING and (choices := _choices(call.node, name)):
                 yield from _wrong_choices(call.nodes, name, choices)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
-from lsp_server.rules.calls import Call
+from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
 
@@ -24,7 +24,7 @@ def check(context: Context) -> Iterator[Offence]:
                 yield Offence(f"{node.label} {fault}", node.site, node.subject, spoils=[node])
 
 
-def _fault(call: Call) -> str | None:
+def _fault(call: CallGroup) -> str | None:
     if call.node.is_op("Constant"):
         return None if call.attributes else "has no attribute that gives its value"
     signature = call.signature

@@ -23,9 +23,9 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.model.protos import domain_of
-from lsp_server.model.schemas import find_schema
 from lsp_server.model.sites import MAIN, Site
-from lsp_server.rules.calls import Call
+from lsp_server.operators.signatures import standard_signature
+from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule, and_others, same_in
@@ -37,7 +37,7 @@ def check(context: Context) -> Iterator[Offence]:
         index: function.opset_import for index, function in enumerate(model.proto.functions)
     }
     imported = {(home, domain_of(entry.domain)) for home, imports in importers.items() for entry in imports}
-    lacking: dict[tuple[int, str], list[Call]] = {}
+    lacking: dict[tuple[int, str], list[CallGroup]] = {}
     for call in context.calls:
         if (call.home, call.node.domain) not in imported:
             lacking.setdefault((call.home, call.node.domain), []).append(call)
@@ -83,20 +83,18 @@ def _fitting_version(model: Model, culprit: Node) -> int | None:
     releases = [row for row in helper.VERSION_TABLE if len(row) > column]
     of_its_time = max((int(row[column]) for row in releases if row[1] <= model.proto.ir_version), default=1)
     candidates = [*range(of_its_time, 0, -1), *range(of_its_time + 1, int(releases[-1][column]) + 1)]
-    nodes = [
-        node for node in model.nodes() if node.domain == domain and node.function_key not in model.functions
-    ]
+    nodes = [node for node in model.nodes() if node.domain == domain and node.namesake is None]
     return next((version for version in candidates if all(_fits(node, version) for node in nodes)), None)
 
 
 def _fits(node: Node, version: int) -> bool:
     checkpoint()
-    schema = find_schema(node.domain, node.op_type, version)
+    signature = standard_signature(node.domain, node.op_type, version)
     return (
-        schema is not None
-        and not schema.deprecated
-        and schema.min_input <= len(node.inputs) <= schema.max_input
-        and all(attribute.name in schema.attributes for attribute in node.proto.attribute)
+        signature is not None
+        and not signature.is_deprecated
+        and len(node.inputs) in signature.input_counts
+        and all(attribute.name in signature.attributes for attribute in node.proto.attribute)
     )
 
 

@@ -21,15 +21,19 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
+from lsp_server.model.graph import Node
 from lsp_server.model.sites import Note
-from lsp_server.rules.calls import callees
 from lsp_server.rules.context import Context
 from lsp_server.rules.cycles import find_cycles
 from lsp_server.rules.rule import Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:
-    edges = callees(context.calls)
+    edges: dict[int, dict[int, Node]] = {}
+    for call in context.calls:
+        # onnxruntime looks for cycles by name, even where an operator of that name would be called instead.
+        if body := call.node.namesake:
+            edges.setdefault(call.home, {}).setdefault(body.path[0], call.node)
     for cycle in find_cycles(edges, lambda caller: edges.get(caller, ())):
         first, *others = (context.model.graphs[index,] for index in cycle)
         message = f"Function {quote(first.name)} calls itself"

@@ -23,7 +23,7 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.sites import MAIN
-from lsp_server.rules.calls import declared_attributes
+from lsp_server.operators.signatures import function_signature
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
 
@@ -32,7 +32,7 @@ def check(context: Context) -> Iterator[Offence]:
     for call in context.calls:
         home = context.model.graphs[call.home,]
         for name, referred in call.references:
-            if referred in declared_attributes(home):
+            if home.is_function and referred in function_signature(home).attributes:
                 continue
             lack = (
                 "it is not in a function" if call.home == MAIN else f"{quote(home.name)} declares none such"

@@ -21,9 +21,9 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Node
+from lsp_server.operators.signatures import newest_standard_opsets
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import MOST_SUGGESTIONS, Offence, Rule, and_others, same_in
-from lsp_server.rules.signatures import newest_standard_opsets
 
 
 def check(context: Context) -> Iterator[Offence]:

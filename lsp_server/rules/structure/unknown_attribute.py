@@ -17,10 +17,10 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, listed, quote
-from lsp_server.rules.calls import Call
+from lsp_server.operators.signatures import Signature
+from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
-from lsp_server.rules.signatures import Signature
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -34,7 +34,7 @@ def check(context: Context) -> Iterator[Offence]:
             yield Offence(f"{node.label} {fault}", site, node.subject, (), severity, spoils=[node])
 
 
-def _fault(call: Call, signature: Signature, names: list[str]) -> str:
+def _fault(call: CallGroup, signature: Signature, names: list[str]) -> str:
     noun, pronoun = ("attribute", "it") if len(names) == 1 else ("attributes", "them")
     given = f"has the {noun} {listed(list(map(quote, names)))}"
     if {parameter.name.lower() for parameter in signature.inputs}.issuperset(names):

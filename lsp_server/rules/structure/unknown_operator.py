@@ -23,15 +23,19 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import MAIN
-from lsp_server.rules.calls import Call
+from lsp_server.operators.signatures import (
+    newest_standard_opsets,
+    standard_names,
+    standard_operators,
+    standard_versions,
+)
+from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import MOST_SUGGESTIONS, Offence, Rule, and_others, same_in
-from lsp_server.rules.runtime_table import runtime_operators
-from lsp_server.rules.signatures import newest_standard_opsets, standard_operators, standard_versions
 
 
 def check(context: Context) -> Iterator[Offence]:
-    unknown: dict[tuple[int, str, str], list[Call]] = {}
+    unknown: dict[tuple[int, str, str], list[CallGroup]] = {}
     for call in context.calls:
         if _is_unknown(call, context):
             unknown.setdefault((call.home, call.node.domain, call.node.op_type), []).append(call)
@@ -44,20 +48,20 @@ def check(context: Context) -> Iterator[Offence]:
             message += _at_other_opsets(node, versions)
         else:
             message += f"ONNX has no operator {quote(node.op_type)}"
-            message += _advice(call) if place < MOST_SUGGESTIONS else ""
+            message += _advice(call, context) if place < MOST_SUGGESTIONS else ""
         may_run = call.signature is not None or not (versions or context.targets_onnxruntime)
         severity = Severity.WARNING if may_run else None
         yield Offence(message, node.site, node.subject, same_in(nodes[1:]), severity, spoils=nodes)
 
 
-def _is_unknown(call: Call, context: Context) -> bool:
+def _is_unknown(call: CallGroup, context: Context) -> bool:
     node = call.node
     if node.domain not in newest_standard_opsets() or node.opset is None or call.is_from_the_future:
         return False
     if call.signature is None:
         # onnxruntime accepts a local function in any domain but the default one.
         return not (call.function and node.domain)
-    return not call.signature.is_standard and not context.targets_onnxruntime
+    return call.signature.schema is None and not context.targets_onnxruntime
 
 
 def _at_other_opsets(node: Node, versions: list[int]) -> str:
@@ -69,16 +73,16 @@ def _at_other_opsets(node: Node, versions: list[int]) -> str:
     return f"the operator was withdrawn in opset {withdrawn}, and {imported}"
 
 
-def _advice(call: Call) -> str:
+def _advice(call: CallGroup, context: Context) -> str:
     node = call.node
     if call.signature:
         return ". Only onnxruntime has it"
     if call.function:
         return ". A local function needs a domain of its own"
-    known = standard_operators() | runtime_operators()
+    known = standard_operators() | context.target.own_operators
     if homes := sorted(domain for domain, name in known if name == node.op_type and domain != node.domain):
         return f" in this domain. There is one in {quote(homes[0] or 'ai.onnx')}"
-    meant = closest(node.op_type, (name for domain, name in standard_operators() if domain == node.domain))
+    meant = closest(node.op_type, standard_names(node.domain))
     return f". Did you mean {quote(meant)}?" if meant else ""
 
 

@@ -18,10 +18,10 @@ from collections.abc import Iterator, Sequence
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, plural, quote
-from lsp_server.rules.calls import Call
+from lsp_server.operators.signatures import UNBOUNDED, Parameter, Signature, parameter_at
+from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
-from lsp_server.rules.signatures import UNBOUNDED, Parameter, Signature, parameter_at
 
 # The other operators with variadic inputs hand them to a subgraph, or let some be left out.
 _JOINING = ("Concat", "Einsum", "Max", "Mean", "Min", "SequenceConstruct", "Sum")
@@ -44,12 +44,12 @@ def check(context: Context) -> Iterator[Offence]:
                 yield Offence(message, node.site, node.subject, (), severity, spoils=[node])
 
 
-def _passes_input_as_attribute(call: Call, signature: Signature) -> bool:
+def _passes_input_as_attribute(call: CallGroup, signature: Signature) -> bool:
     """That is one fault, which unknown-attribute reports."""
     return bool(call.unknown_attributes(signature) and call.opset_advice)
 
 
-def _count_fault(call: Call, signature: Signature) -> str | None:
+def _count_fault(call: CallGroup, signature: Signature) -> str | None:
     sides = (
         ("input", len(call.node.inputs), signature.input_counts, signature.inputs),
         ("output", len(call.node.outputs), signature.output_counts, signature.outputs),
@@ -69,7 +69,7 @@ def _allowed(counts: Sequence[int], parameters: tuple[Parameter, ...]) -> str:
     return f"{amount} ({listed([parameter.name for parameter in parameters], 8)})" if parameters else "none"
 
 
-def _gap(call: Call, signature: Signature) -> str | None:
+def _gap(call: CallGroup, signature: Signature) -> str | None:
     node = call.node
     sides = (("input", node.input_names, signature.inputs), ("output", node.outputs, signature.outputs))
     for noun, given, parameters in sides:

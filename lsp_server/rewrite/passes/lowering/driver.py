@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Iterator
 
-from onnx import FunctionProto, defs
+from onnx import FunctionProto
 
 from lsp_server.base.wording import plural
 from lsp_server.base.work import checkpoint
 from lsp_server.model import limits
 from lsp_server.model.graph import Graph, Node
-from lsp_server.model.schemas import schema_of
+from lsp_server.operators.bodies import body_opsets
+from lsp_server.operators.signatures import Signature, standard_signature_of
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.drafting.run import Run, Skip
 from lsp_server.rewrite.editor.pruning import needed_functions
 from lsp_server.rewrite.passes.arguments import require_well_formed
-from lsp_server.rewrite.passes.lowering import bodies
-from lsp_server.rewrite.passes.lowering.inlining import inline
+from lsp_server.rewrite.passes.lowering.inlined_sizes import inlined_sizes
+from lsp_server.rewrite.passes.lowering.inlining import inline, inline_operator
 from lsp_server.rewrite.passes.lowering.recipes import RECIPES
 from lsp_server.shapes.walk import MOST_NESTING
 
@@ -28,11 +29,8 @@ def lower(run: Run) -> None:
     def is_composite(node: Node) -> bool:
         if node.is_op(*_LOWERED_ON_REQUEST):
             return node.op_type in run.selection.only
-        return (
-            _has_recipe(node)
-            or bodies.has_schema_body(schema_of(node))
-            or bool(bodies.local_body(run.model, node))
-        )
+        has_body = body_opsets(standard_signature_of(node)) or run.facts.target.called_function(node)
+        return _has_recipe(node) or bool(has_body)
 
     _lower_all(run, is_composite)
 
@@ -42,7 +40,7 @@ def gemm_to_matmul(run: Run) -> None:
 
 
 def _has_recipe(node: Node) -> bool:
-    return not node.domain and node.op_type in RECIPES and schema_of(node) is not None
+    return not node.domain and node.op_type in RECIPES and standard_signature_of(node) is not None
 
 
 def _lower_all(run: Run, is_wanted: Callable[[Node], bool]) -> None:
@@ -62,7 +60,7 @@ class _Sweep:
     def __init__(self, run: Run, is_wanted: Callable[[Node], bool]) -> None:
         self._run = run
         self._is_wanted = is_wanted
-        self._inlined = bodies.inlined_sizes(run.model)
+        self._inlined = inlined_sizes(run.model, run.facts.target)
         self._node_count = run.model.node_count
         self.skipped: list[Skip] = []
 
@@ -100,21 +98,21 @@ class _Sweep:
         return draft
 
     def _expand(self, draft: Draft, node: Node) -> list[Tensor]:
-        if body := bodies.local_body(self._run.model, node):
+        if body := draft.facts.target.called_function(node):
             self._reserve_room_for(body)
             assert isinstance(body.proto, FunctionProto)
             return inline(draft, node, body.proto, is_standard=False)
-        if (schema := schema_of(node)) is None:
+        if (signature := standard_signature_of(node)) is None:
             raise Refusal("the model's opset does not have this operator")
-        require_well_formed(node, schema)
+        require_well_formed(node, signature)
         draft.require_supported_opset()
         if _has_recipe(node):
             try:
                 outputs = RECIPES[node.op_type](draft, node)
                 return outputs if isinstance(outputs, list) else [outputs]
             except Refusal as refusal:
-                return self._fall_back(draft, node, schema, refusal)
-        return inline(draft, node, bodies.schema_body(draft.facts, node, schema), is_standard=True)
+                return self._fall_back(draft, node, signature, refusal)
+        return inline_operator(draft, node, signature)
 
     def _reserve_room_for(self, body: Graph) -> None:
         """Refuses at once what would pass a limit only after many rounds, each slower than the last."""
@@ -131,12 +129,12 @@ class _Sweep:
                 f"The lowered model would have more than {most:,} nodes, which is onnx-lsp's limit"
             )
 
-    def _fall_back(self, draft: Draft, node: Node, schema: defs.OpSchema, refusal: Refusal) -> list[Tensor]:
+    def _fall_back(self, draft: Draft, node: Node, signature: Signature, refusal: Refusal) -> list[Tensor]:
         """onnx's bodies find ranks and dtypes at run time, so they serve where ours lack them."""
         known = draft.facts.type_of(node.inputs[0])
-        if known.shape is not None or not known.dtype or not bodies.has_schema_body(schema):
+        if known.shape is not None or not known.dtype or not body_opsets(signature):
             raise refusal
         try:
-            return inline(draft, node, bodies.schema_body(draft.facts, node, schema), is_standard=True)
+            return inline_operator(draft, node, signature)
         except Refusal:
             raise refusal from None

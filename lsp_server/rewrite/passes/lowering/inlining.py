@@ -4,17 +4,19 @@ from collections import ChainMap
 from collections.abc import MutableMapping
 from typing import Any
 
-from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto, TypeProto
 
 from lsp_server.base.wording import printable, quote
 from lsp_server.base.work import checkpoint
-from lsp_server.model.graph import Node
+from lsp_server.model.graph import Node, Value
 from lsp_server.model.protos import attribute_value, domain_of, text_of
-from lsp_server.model.schemas import find_schema
-from lsp_server.rewrite.drafting import signatures
+from lsp_server.operators import bodies
+from lsp_server.operators.signatures import Signature, standard_signature
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.editor.names import subgraphs_of
+from lsp_server.shapes import type_to_proto
+from lsp_server.shapes.types import innermost
 
 _Scope = MutableMapping[str, str]
 
@@ -38,11 +40,33 @@ def inline(draft: Draft, call: Node, function: FunctionProto, is_standard: bool)
     return [Tensor(scope.get(name, "")) for name in function.output]
 
 
+def inline_operator(draft: Draft, call: Node, signature: Signature) -> list[Tensor]:
+    """Inlines the newest body of ONNX's that the model's opset allows."""
+    if (written := bodies.body_opset(signature, call.opset or 0)) is None:
+        first = min(bodies.body_opsets(signature))
+        raise Refusal(f"ONNX has a body for it only from opset {first}. `--opset` upgrades the model")
+    types = (
+        [_type_proto(draft, value) for value in call.inputs] if bodies.needs_types(signature, written) else []
+    )
+    try:
+        return inline(draft, call, bodies.body_of(call, signature, written, types), is_standard=True)
+    except bodies.NoBodyError as error:
+        raise Refusal(str(error)) from error
+
+
+def _type_proto(draft: Draft, value: Value | None) -> TypeProto:
+    if value is None:
+        return TypeProto()
+    if not innermost(known := draft.facts.inference.type_of(value)).dtype:
+        raise Refusal(f"the dtype of {quote(value.name)} is not known")
+    return type_to_proto(known, lambda _: None)
+
+
 class _Inliner:
     def __init__(self, draft: Draft, call: Node, function: FunctionProto, is_standard: bool) -> None:
         self._draft = draft
         self._is_standard = is_standard
-        self._arguments = {each.name: each for each in [*function.attribute_proto, *call.proto.attribute]}
+        self._arguments = bodies.arguments_of(call, function)
         self._opsets = {domain_of(entry.domain): entry.version for entry in function.opset_import}
 
     def define(self, body: FunctionProto | GraphProto, scope: _Scope) -> None:
@@ -57,7 +81,7 @@ class _Inliner:
         # The caller's own graphs come in only after this, since their names belong to the caller's scope.
         for subgraph in subgraphs_of(node):
             self._instantiate_graph(subgraph, scope)
-        self._resolve_attributes(node)
+        bodies.bind_attributes(node, self._arguments)
         self._fit_opset(node)
 
     def _instantiate_graph(self, graph: GraphProto, outer: _Scope) -> None:
@@ -82,17 +106,6 @@ class _Inliner:
             raise Refusal(f"its function reads {quote(text_of(name))}, which nothing defines")
         return name and scope[name]
 
-    def _resolve_attributes(self, node: NodeProto) -> None:
-        for index, attribute in reversed(list(enumerate(node.attribute))):
-            if not attribute.ref_attr_name:
-                continue
-            if (argument := self._arguments.get(attribute.ref_attr_name)) is None:
-                del node.attribute[index]
-            else:
-                name = attribute.name
-                attribute.CopyFrom(argument)
-                attribute.name = name
-
     def _fit_opset(self, node: NodeProto) -> None:
         """Makes sure that the node means at the model's opset what it meant at the function's."""
         draft, domain, op_type = self._draft, domain_of(node.domain), text_of(node.op_type)
@@ -101,15 +114,15 @@ class _Inliner:
         if domain not in draft.opsets:
             draft.imports[domain] = written
             return
-        old, new = (find_schema(domain, op_type, opset) for opset in (written, draft.opsets[domain]))
-        if old is None or (new is not None and old.since_version == new.since_version):
+        old, new = (standard_signature(domain, op_type, opset) for opset in (written, draft.opsets[domain]))
+        if old is None or (new is not None and old.since == new.since):
             return
         if new is None or not self._is_standard:
             versions = f"opset {written} of its function and opset {draft.opsets[domain]} of the model"
             raise Refusal(f"{printable(op_type)} differs between {versions}")
         for index, attribute in reversed(list(enumerate(node.attribute))):
             if attribute.name not in new.attributes:
-                self._turn_into_input(node, attribute, signatures.input_slot(new, attribute.name))
+                self._turn_into_input(node, attribute, new.input_slot(attribute.name))
                 del node.attribute[index]
 
     def _turn_into_input(self, node: NodeProto, attribute: AttributeProto, slot: int | None) -> None:

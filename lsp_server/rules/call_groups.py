@@ -7,25 +7,18 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from onnx import FunctionProto
-
 from lsp_server.base.caching import lazy
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
-from lsp_server.rules.runtime_table import runtime_signature
-from lsp_server.rules.signatures import (
-    Signature,
-    newest_standard_opsets,
-    standard_signature,
-    standard_versions,
-)
+from lsp_server.operators.signatures import Signature, newest_standard_opsets, standard_versions
+from lsp_server.operators.target import Target
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class CallGroup:
     """Nodes of the main graph or of one function that differ only in names and in attribute values."""
 
     nodes: list[Node]
@@ -33,8 +26,7 @@ class Call:
     """The name and the type of each attribute, in order."""
     references: tuple[tuple[str, str], ...]
     """Each attribute that takes its value from a function's call, with the name that it has there."""
-    function: Graph | None
-    """The local function of the operator's name."""
+    callee: Signature | Graph | None
 
     @property
     def node(self) -> Node:
@@ -53,11 +45,12 @@ class Call:
 
     @lazy
     def signature(self) -> Signature | None:
-        """None unless ONNX or onnxruntime has the operator at the node's opset."""
-        node = self.node
-        if node.opset is None or self.is_from_the_future:
-            return None
-        return usable_signature(node.domain, node.op_type, node.opset)
+        """None unless ONNX or the target has the operator at the node's opset."""
+        return self.callee if isinstance(self.callee, Signature) and not self.is_from_the_future else None
+
+    @property
+    def function(self) -> Graph | None:
+        return self.callee if isinstance(self.callee, Graph) else None
 
     @property
     def operator_version(self) -> str:
@@ -69,7 +62,7 @@ class Call:
         """How bad it is that the nodes have more, or less, than their signature allows."""
         # onnxruntime takes a Constant's value without a look at the rest of the node, and its own operators
         # gain inputs and attributes from one release to the next without a new opset.
-        is_open = is_surplus and self.signature is not None and not self.signature.is_standard
+        is_open = is_surplus and self.signature is not None and self.signature.schema is None
         return Severity.WARNING if is_open or self.node.is_op("Constant") else Severity.ERROR
 
     def unknown_attributes(self, signature: Signature) -> list[str]:
@@ -79,7 +72,10 @@ class Call:
         return [name for name in dict.fromkeys(names) if name not in signature.attributes]
 
     def missing_attributes(self, signature: Signature) -> list[str]:
-        return [name for name in signature.required if all(name != given for given, _ in self.attributes)]
+        given = dict(self.attributes)
+        return [
+            name for name, entry in signature.attributes.items() if entry.is_required and name not in given
+        ]
 
     def has_arity_of(self, signature: Signature) -> bool:
         node = self.node
@@ -101,14 +97,7 @@ class Call:
         return f". The node is written for opset {fitting[-1]} or older"
 
 
-def usable_signature(domain: str, op_type: str, opset: int) -> Signature | None:
-    signature = standard_signature(domain, op_type, opset)
-    if signature is None or signature.deprecated:
-        signature = runtime_signature(domain, op_type, opset)
-    return None if signature is None or signature.deprecated else signature
-
-
-def group_calls(model: Model) -> list[Call]:
+def group_calls(model: Model, target: Target) -> list[CallGroup]:
     groups: defaultdict[tuple[Any, ...], list[Node]] = defaultdict(list)
     for node in model.nodes():
         checkpoint()
@@ -122,28 +111,11 @@ def group_calls(model: Model) -> list[Call]:
         )
         groups[form].append(node)
     return [
-        Call(
+        CallGroup(
             nodes,
             tuple((text_of(name), kind) for name, kind, _ in attributes),
             tuple((text_of(name), text_of(referred)) for name, _, referred in attributes if referred),
-            model.functions.get(key),
+            target.resolve(nodes[0]),
         )
-        for (attributes, key, *_), nodes in groups.items()
+        for (attributes, *_), nodes in groups.items()
     ]
-
-
-def declared_attributes(body: Graph) -> dict[str, bool]:
-    """For each attribute of a function, whether it has a default."""
-    if not isinstance(body.proto, FunctionProto):
-        return {}
-    defaults = {text_of(attribute.name): True for attribute in body.proto.attribute_proto}
-    return dict.fromkeys(map(text_of, body.proto.attribute), False) | defaults
-
-
-def callees(calls: list[Call]) -> dict[int, dict[int, Node]]:
-    """For the main graph and for each function, by index: the functions that it calls, and where."""
-    found: dict[int, dict[int, Node]] = {}
-    for call in calls:
-        if call.function:
-            found.setdefault(call.home, {}).setdefault(call.function.path[0], call.node)
-    return found
