@@ -10,7 +10,7 @@ from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.document.model_document import open_document
 from lsp_server.workspace.host import RecordingHost
-from lsp_server.workspace.sources import check_source
+from lsp_server.workspace.source_checking import check_source
 
 _RUNS = 15
 _LINES = 2000

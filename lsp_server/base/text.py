@@ -1,10 +1,9 @@
 """Texts, and places in them. An offset counts code points; other units exist only at the edges."""
 
 import codecs
-import io
 import re
-import tokenize
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,7 +11,6 @@ from typing import Literal, NamedTuple
 from lsp_server.base.caching import lazy
 
 Encoding = Literal["utf-8", "utf-16", "utf-32"]
-PYTHON_SUFFIXES = frozenset({".py", ".pyw"})
 
 # Editors break lines at these alone. `str.splitlines` also breaks at form feed and U+2028.
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
@@ -51,6 +49,10 @@ class Text:
     cells: tuple[Cell, ...] = ()
     is_view: bool = False
     """Whether this is the generated, read-only text of a binary model."""
+    encoding: str | None = None
+    """The one that the file declares for itself."""
+    language_id: str = ""
+    """The editor's name for its language, while it is open."""
 
     @lazy
     def line_starts(self) -> list[int]:
@@ -74,6 +76,10 @@ class Text:
         starts = self.line_starts
         end = starts[line + 1] if line + 1 < len(starts) else len(self.content)
         return Span(starts[line], starts[line] + len(self.content[starts[line] : end].rstrip("\r\n")))
+
+    def unindented(self, line: int) -> Span:
+        span = self.line_span(line)
+        return Span(span.end - len(self[span].lstrip()), span.end)
 
     def cell_at(self, offset: int) -> Cell | None:
         return next((cell for cell in reversed(self.cells) if cell.span.start <= offset), None)
@@ -113,25 +119,23 @@ class Location(NamedTuple):
         return Location(Text(path, ""))
 
 
+def join_cells(path: Path, cells: Iterable[tuple[int, str, str | None]]) -> Text:
+    """The text of a notebook, from each code cell's number, content and URI."""
+    contents, joined, start = [], [], 0
+    for number, content, uri in cells:
+        # A lone carriage return at the end would merge with the line break that we add.
+        contents.append(content + ("\r\n" if content.endswith("\r") else "\n"))
+        joined.append(Cell(Span(start, start + len(content)), number, uri))
+        start += len(contents[-1])
+    return Text(path, "".join(contents), tuple(joined))
+
+
 def _units(characters: str, encoding: Encoding) -> int:
     if encoding == "utf-32" or characters.isascii():
         return len(characters)
     if encoding == "utf-8":
         return len(characters.encode("utf-8", "surrogatepass"))
     return len(characters.encode("utf-16-le", "surrogatepass")) // 2
-
-
-def declared_encoding(path: Path, data: bytes) -> str | None:
-    """The encoding other than UTF-8 that a Python file names in a comment, as in `# coding: latin-1`."""
-    if path.suffix.lower() not in PYTHON_SUFFIXES:
-        return None
-    try:
-        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-        # Python's registry also has codecs that are not for text, or that fail on odd bytes.
-        data.decode(encoding, "replace")
-    except (SyntaxError, LookupError, ValueError):
-        return None
-    return None if encoding.startswith("utf-8") else encoding
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:

@@ -1,10 +1,11 @@
 """A progress bar on stderr, for work that turns out to be long."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Protocol
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 from lsp_server.base.wording import printable, shorten
 from lsp_server.base.work import on_checkpoint
@@ -16,33 +17,27 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 0.7
 
 
-class Update(Protocol):
-    def __call__(self, done: int, total: int, label: str = "") -> None: ...
-
-
 @contextmanager
-def progress_bar(title: str) -> Iterator[Update]:
+def progress_bar(title: str) -> Iterator["_Bar"]:
     """Yields `update(done, total, label)`. The bar shows only on a terminal, and is erased at the end."""
-    if not sys.stderr.isatty():
-        yield lambda done, total, label="": None
-        return
-    bar = _Bar(title)
+    is_shown = sys.stderr.isatty()
+    bar = _Bar(title, time.monotonic() + _QUIET_SECONDS if is_shown else math.inf)
     try:
         # One step may be long, so the bar must be able to appear between two updates.
-        with on_checkpoint(bar.show_when_due):
-            yield bar.update
+        with on_checkpoint(bar.show_when_due) if is_shown else nullcontext():
+            yield bar
     finally:
         bar.close()
 
 
 class _Bar:
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, due: float) -> None:
         self._title = title
-        self._due = time.monotonic() + _QUIET_SECONDS
+        self._due = due
         self._state = (0, 0, "")
         self._progress: Progress | None = None
 
-    def update(self, done: int, total: int, label: str = "") -> None:
+    def __call__(self, done: int, total: int, label: str = "") -> None:
         self._state = (done, total, printable(shorten(label, 50)))
         self.show_when_due()
         self._draw()

@@ -1,6 +1,7 @@
-"""The answers to editor queries. Spans refer to the text that was asked about."""
+"""What the editor has open, and the answers to its queries. Spans refer to the text that was asked about."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from lsp_server.base.diagnostics import Diagnostic, TextEdit
@@ -13,6 +14,13 @@ Kind = Literal[
 
 TOKEN_TYPES = ("function", "parameter", "variable", "property", "type", "typeParameter", "namespace")
 TOKEN_MODIFIERS = ("declaration", "readonly", "defaultLibrary", "deprecated")
+
+
+class DocumentKind(Enum):
+    SOURCE = auto()
+    TEXT_MODEL = auto()
+    VIEW = auto()
+    """A binary model. The editor's text of it came from us, so its edits mean nothing."""
 
 
 class Hover(NamedTuple):

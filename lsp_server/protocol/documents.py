@@ -1,31 +1,24 @@
 """The documents that are open in the editor, kept in step with its edits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lsprotocol import types
 
-from lsp_server.base.text import PYTHON_SUFFIXES, Encoding, Text
+from lsp_server.base.text import Encoding, Text, join_cells
+from lsp_server.callers.languages import CELL_IDS, is_notebook_path, is_source_path
+from lsp_server.ide.facade import AnalysisHost
+from lsp_server.ide.records import DocumentKind
 from lsp_server.model.reading import is_model_path, is_text_model_path
 from lsp_server.protocol.uris import is_view_uri, path_of
-from lsp_server.workspace.live import Workspace
-from lsp_server.workspace.source_files import join_cells
-
-
-class Kind(Enum):
-    SOURCE = auto()
-    TEXT_MODEL = auto()
-    VIEW = auto()
-    """A binary model. The editor's text of it came from us, so its edits mean nothing."""
 
 
 @dataclass(frozen=True)
 class OpenDocument:
     uri: str
     """As the editor spells it."""
-    kind: Kind
+    kind: DocumentKind
     text: Text
     version: int | None
 
@@ -38,8 +31,8 @@ class _Notebook:
 
 
 class Documents:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, ide: AnalysisHost) -> None:
+        self._ide = ide
         self.encoding: Encoding = "utf-16"
         self.by_path: dict[Path, OpenDocument] = {}
         self._notebooks: dict[str, _Notebook] = {}
@@ -53,12 +46,14 @@ class Documents:
     def open(self, params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
         if (path := path_of(item.uri)) and (kind := _kind_of(item, path)):
-            content = "" if kind is Kind.VIEW else item.text
-            self._put(OpenDocument(item.uri, kind, Text(path, content), item.version))
+            content = "" if kind is DocumentKind.VIEW else item.text
+            self._put(
+                OpenDocument(item.uri, kind, Text(path, content, language_id=item.language_id), item.version)
+            )
 
     def change(self, params: types.DidChangeTextDocumentParams) -> None:
         old = self.find(params.text_document.uri)
-        if old and old.kind is not Kind.VIEW and not old.text.cells:
+        if old and old.kind is not DocumentKind.VIEW and not old.text.cells:
             text = self._edited(old.text, params.content_changes)
             self._put(OpenDocument(old.uri, old.kind, text, params.text_document.version))
 
@@ -99,13 +94,14 @@ class Documents:
     def _join(self, uri: str) -> None:
         notebook = self._notebooks[uri]
         code = [
-            (number, item.text, item.uri)
+            (number, item)
             for number, cell in enumerate(notebook.cells, 1)
-            if (item := notebook.contents.get(cell.document))
-            and cell.kind == types.NotebookCellKind.Code
-            and item.language_id == "python"
+            if (item := notebook.contents.get(cell.document)) and cell.kind == types.NotebookCellKind.Code
         ]
-        self._put(OpenDocument(uri, Kind.SOURCE, join_cells(notebook.path, code), None))
+        language = max(CELL_IDS, key=[item.language_id for _, item in code].count)
+        cells = [(number, item.text, item.uri) for number, item in code if item.language_id == language]
+        text = replace(join_cells(notebook.path, cells), language_id=language)
+        self._put(OpenDocument(uri, DocumentKind.SOURCE, text, None))
 
     def _edited(self, text: Text, changes: Sequence[types.TextDocumentContentChangeEvent]) -> Text:
         for change in changes:
@@ -114,30 +110,23 @@ class Documents:
                 ends = (change.range.start, change.range.end)
                 start, end = sorted(text.offset(at.line, at.character, self.encoding) for at in ends)
                 content = text.content[:start] + content + text.content[end:]
-            text = Text(text.path, content)
+            text = replace(text, content=content)
         return text
 
     def _put(self, document: OpenDocument) -> None:
         self.by_path[document.text.path] = document
-        self._tell(document.kind, document.text.path, document.text)
+        self._ide.edit(document.kind, document.text.path, document.text)
 
     def _drop(self, path: Path) -> None:
         if document := self.by_path.pop(path, None):
-            self._tell(document.kind, path, None)
-
-    def _tell(self, kind: Kind, path: Path, text: Text | None) -> None:
-        if kind is Kind.SOURCE:
-            self._workspace.edit_source(path, text)
-        elif kind is Kind.TEXT_MODEL:
-            self._workspace.edit_model(path, text)
-        else:
-            self._workspace.view_model(path, text is not None)
+            self._ide.edit(document.kind, path, None)
 
 
-def _kind_of(item: types.TextDocumentItem, path: Path) -> Kind | None:
+def _kind_of(item: types.TextDocumentItem, path: Path) -> DocumentKind | None:
     if is_view_uri(item.uri) or (is_model_path(path) and not is_text_model_path(path)):
-        return Kind.VIEW
+        return DocumentKind.VIEW
     if is_text_model_path(path) or item.language_id == "onnx-text":
-        return Kind.TEXT_MODEL
-    is_python = item.language_id == "python" and path.suffix.lower() != ".ipynb"
-    return Kind.SOURCE if is_python or path.suffix.lower() in PYTHON_SUFFIXES else None
+        return DocumentKind.TEXT_MODEL
+    # A notebook that is open as JSON is not the code that it holds.
+    is_source = is_source_path(path, item.language_id) and not is_notebook_path(path)
+    return DocumentKind.SOURCE if is_source else None

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,16 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from lsp_server.base.settings import Settings
+from lsp_server.callers.languages import BY_SUFFIX
 from lsp_server.protocol.places import Places
 from lsp_server.protocol.server import Client, Server
 from lsp_server.protocol.uris import VIEW_SCHEME, file_uri, path_of
-from lsp_server.workspace.projects import Projects
 
 SECTION = "onnx-lsp"
 # An editor that is slow to answer, or never says that it is initialized, must not keep us from starting.
 _SETTINGS_TIMEOUT_SECONDS = 2.0
-_WATCHED_CONTENTS = "**/*.{[oO][nN][nN][xX],onnxtxt,onnxtext,py,pyw,ipynb,toml,data,onnx_data,gitignore}"
+_SOURCES = ",".join(suffix[1:] for suffix in BY_SUFFIX)
+_WATCHED_CONTENTS = "**/*.{[oO][nN][nN][xX],onnxtxt,onnxtext," + _SOURCES + ",toml,data,onnx_data,gitignore}"
 
 
 def register(server: Server) -> None:
@@ -53,6 +52,7 @@ class _Session:
         """The settings that the editor sent of its own accord."""
         self._answers: Mapping[Path | None, object] = {}
         """Those that it sent when we last asked."""
+        self._is_watched = False
         self._asking: asyncio.Task[None] | None = None
         self._timeout: asyncio.TimerHandle | None = None
 
@@ -63,16 +63,13 @@ class _Session:
             reports_on_views=options.get("textView") is True,
             has_editor_commands=options.get("editorCommands") is True,
             is_trusted=options.get("trusted") is not False,
-            has_text_document_content=self._server.supports(
-                "workspace.text_document_content.dynamic_registration"
-            ),
         )
-        has_views = server.client.reports_on_views or server.client.has_text_document_content
+        has_views = server.client.reports_on_views or server.has_text_document_content
         server.places = Places(server.documents, has_views)
         uris = [folder.uri for folder in params.workspace_folders or ()] or [server.workspace.root_uri or ""]
         self._roots = [path for uri in uris if (path := path_of(uri))]
         self._pushed = _as_mapping(options.get("settings"))
-        server.ide.inputs.projects = self._projects()
+        self._pass_settings_on()
         self._set_timeout()
 
     def initialized(self, _params: object) -> None:
@@ -98,9 +95,7 @@ class _Session:
         ]
         if registrations:
             self._server.client_register_capability(types.RegistrationParams(registrations))
-        self._server.ide.is_watched = self._server.supports(
-            "workspace.did_change_watched_files.dynamic_registration"
-        )
+        self._is_watched = self._server.supports("workspace.did_change_watched_files.dynamic_registration")
         self._reconfigure()
 
     def settings_changed(self, params: types.DidChangeConfigurationParams) -> None:
@@ -142,15 +137,13 @@ class _Session:
     def _configure(self) -> None:
         if self._timeout:
             self._timeout.cancel()
-        self._server.ide.configure(self._projects())
+        self._pass_settings_on()
+        self._server.ide.scan(self._is_watched)
 
-    def _projects(self) -> Projects:
-        def adjust(settings: Settings) -> Settings:
-            return settings if self._server.client.is_trusted else replace(settings, passes=())
-
+    def _pass_settings_on(self) -> None:
         scopes = (None, *self._roots)
         editor = {scope: _as_mapping(self._answers.get(scope)) or self._pushed for scope in scopes}
-        return Projects(self._roots, editor, adjust)
+        self._server.ide.configure(self._roots, editor, self._server.client.is_trusted)
 
 
 def _as_mapping(value: object) -> Mapping[str, object]:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from lsp_server.base.errors import OnnxLspError, UsageError
+from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import quote
-from lsp_server.ide import repair, text
 from lsp_server.operations.conversion import convert
 from lsp_server.operations.diff import as_markdown, compare, compare_with_revision
 from lsp_server.protocol.server import Server
@@ -19,15 +18,10 @@ _SAVE_COPY, _REPLACE = "Save a copy", "Replace it, keeping a backup"
 
 
 def register(server: Server) -> None:
-    _register_views(server)
-    _register_tools(server)
     _register_edits(server)
 
-
-def _register_views(server: Server) -> None:
     async def view(uri: object) -> str:
-        document = await server.model(uri)
-        return await server.compute(lambda: document.listing.text.content)
+        return await server.ask(uri, lambda model: model.text.content)
 
     @server.editor_command("onnx-lsp.textView")
     async def text_view(uri: object) -> dict[str, str]:
@@ -39,27 +33,16 @@ def _register_views(server: Server) -> None:
 
     @server.editor_command("onnx-lsp.sourceOfNode")
     async def source_of_node(uri: object, position: object) -> dict[str, object] | None:
-        match position:
-            case {"line": int(line), "character": int(character)} if line >= 0 and character >= 0:
-                document = await server.model(uri)
-            case _:
-                raise UsageError("A position needs a line and a character")
-
-        def compute() -> tuple[Path, int] | None:
-            offset = document.listing.text.offset(line, character, server.documents.encoding)
-            return text.source_of_node(server.snapshot, document, offset)
-
-        source = await server.compute(compute)
+        model = await server.model(uri)
+        source = await server.compute(lambda: model.source_of_node(server.offset_argument(model, position)))
         return {"uri": server.places.file_uri(source[0]), "line": source[1]} if source else None
 
-
-def _register_tools(server: Server) -> None:
     @server.editor_command("onnx-lsp.compare")
     async def compare_models(old_uri: object, new_uri: object) -> dict[str, str]:
         """`old_uri` may be "HEAD", for the version of the new model that git has."""
-        new = await server.model(new_uri)
+        new = (await server.model(new_uri)).document
         if old_uri != "HEAD":
-            old = await server.model(old_uri)
+            old = (await server.model(old_uri)).document
             return {"markdown": await server.compute(lambda: as_markdown(compare(old, new)), Priority.SAVING)}
         if not server.client.is_trusted:
             raise OnnxLspError("git is not run in a workspace that is not trusted")
@@ -68,27 +51,22 @@ def _register_tools(server: Server) -> None:
 
     @server.editor_command("onnx-lsp.convert")
     async def convert_model(uri: object, target_uri: object) -> dict[str, object]:
-        document, target = await server.model(uri), server.path_argument(target_uri)
-        conversion = await server.compute(lambda: convert(document, target), Priority.SAVING)
+        target = server.path_argument(target_uri)
+        conversion = await server.ask(uri, lambda model: convert(model.document, target), Priority.SAVING)
         server.ide.files_changed([target])
         return {"notes": list(conversion.notes)}
 
 
 def _register_edits(server: Server) -> None:
     async def save(uri: object, edit: object, target: Path) -> Path | None:
-        document = await server.model(uri)
-        backup = await server.compute(lambda: repair.save_edit(document, str(edit), target), Priority.SAVING)
+        backup = await server.ask(uri, lambda model: model.save_edit(str(edit), target), Priority.SAVING)
         server.ide.files_changed([target])
         return backup
 
     @server.editor_command("onnx-lsp.previewEdit")
     async def preview_edit(uri: object, edit: object) -> dict[str, str]:
-        document = await server.model(uri)
-        return await server.compute(
-            lambda: {
-                "before": document.listing.text.content,
-                "after": repair.preview_edit(document, str(edit)),
-            }
+        return await server.ask(
+            uri, lambda model: {"before": model.text.content, "after": model.preview_edit(str(edit))}
         )
 
     @server.editor_command("onnx-lsp.saveEdit")

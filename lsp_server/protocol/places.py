@@ -7,7 +7,8 @@ from lsprotocol import types
 
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.text import Location, Span, Text
-from lsp_server.protocol.documents import Documents, Kind
+from lsp_server.ide.records import DocumentKind
+from lsp_server.protocol.documents import Documents
 from lsp_server.protocol.uris import file_uri, is_view_uri, view_uri
 
 _TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
@@ -21,7 +22,7 @@ class Places:
 
     def file_uri(self, path: Path) -> str:
         document = self.documents.by_path.get(path)
-        return document.uri if document and document.kind is not Kind.VIEW else file_uri(path)
+        return document.uri if document and document.kind is not DocumentKind.VIEW else file_uri(path)
 
     def view_uri(self, path: Path) -> str:
         document = self.documents.by_path.get(path)

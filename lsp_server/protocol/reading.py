@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from lsprotocol import types
 
-from lsp_server.ide import python, records, text
+from lsp_server.base.text import Span
+from lsp_server.ide import records
+from lsp_server.ide.facade import Analysis, ModelAnalysis
 from lsp_server.protocol import conversion
-from lsp_server.protocol.server import Server, text_of
-from lsp_server.workspace.snapshot import SourceDocument
+from lsp_server.protocol.server import Server
 
 _LEGEND = types.SemanticTokensLegend(list(records.TOKEN_TYPES), list(records.TOKEN_MODIFIERS))
 # A hover that finds nothing waits this long for the models that its file names to load.
@@ -17,103 +18,69 @@ _LOADING_GRACE_SECONDS = 0.15
 
 def register(server: Server) -> None:
     _register_hover(server)
-    _register_annotations(server)
     _register_layout(server)
 
-
-def _register_hover(server: Server) -> None:
-    async def find(uri: str, position: types.Position) -> types.Hover | None:
-        if (document := await server.document(uri)) is None:
-            return None
-        content, snapshot = text_of(document), server.snapshot
-        offset = server.places.offset(content, uri, position)
-        if isinstance(document, SourceDocument):
-            found = python.hover(snapshot, document, offset) or text.exported_line_hover(
-                snapshot, content, offset
-            )
-        else:
-            found = text.hover(snapshot, document, offset)
-        return found and types.Hover(
-            conversion.markup(found.markdown), server.places.range(content, found.span)
-        )
-
-    @server.request(types.TEXT_DOCUMENT_HOVER)
-    async def hover(params: types.HoverParams) -> types.Hover | None:
-        uri = params.text_document.uri
-        found, opened = await find(uri, params.position), server.documents.find(uri)
-        if found or not opened or not (awaited := server.ide.sources.awaited_by(opened.text.path)):
-            return found
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_LOADING_GRACE_SECONDS):
-                for model in awaited:
-                    await server.finished(server.ide.models.key(model))
-                await server.finished(server.ide.sources.key(opened.text.path))
-        return await find(uri, params.position)
-
-
-def _register_annotations(server: Server) -> None:
-    @server.request(types.TEXT_DOCUMENT_INLAY_HINT)
-    async def inlay_hints(params: types.InlayHintParams) -> list[types.InlayHint] | None:
-        document = await server.document(uri := params.text_document.uri)
-        if document is None or not document.settings.inlay_hints:
-            return None
-        content, snapshot = text_of(document), server.snapshot
-        span = server.places.span(content, uri, params.range)
+    @server.query(types.TEXT_DOCUMENT_INLAY_HINT)
+    async def inlay_hints(analysis: Analysis, params: types.InlayHintParams) -> list[types.InlayHint] | None:
+        text, places = analysis.text, server.places
+        span = places.span(text, params.text_document.uri, params.range)
 
         def compute() -> list[types.InlayHint]:
-            if isinstance(document, SourceDocument):
-                hints = python.inlay_hints(snapshot, document, span)
-            else:
-                hints = text.inlay_hints(snapshot, document, span)
             return [
-                types.InlayHint(server.places.position(content, offset), label, types.InlayHintKind.Type)
-                for offset, label in hints
+                types.InlayHint(places.position(text, offset), label, types.InlayHintKind.Type)
+                for offset, label in analysis.inlay_hints(span)
                 if span.touches(offset)
             ]
 
-        return await server.compute(compute)
+        return await server.compute(compute) if analysis.has_inlay_hints else None
 
-    @server.request(types.TEXT_DOCUMENT_CODE_LENS)
-    async def lenses(params: types.CodeLensParams) -> list[types.CodeLens] | None:
-        document = await server.document(uri := params.text_document.uri)
-        if document is None:
-            return None
-        content, snapshot = text_of(document), server.snapshot
-
-        def compute() -> list[records.Lens]:
-            if isinstance(document, SourceDocument):
-                return python.lenses(snapshot, document)
-            return text.lenses(snapshot, document)
-
+    @server.query(types.TEXT_DOCUMENT_CODE_LENS)
+    async def lenses(analysis: Analysis, params: types.CodeLensParams) -> list[types.CodeLens]:
         return [
-            types.CodeLens(server.places.range(content, span), conversion.command(command))
-            for span, command in await server.compute(compute)
-            if server.places.extent(content, uri).touches(span.start)
+            types.CodeLens(server.places.range(analysis.text, span), conversion.command(command))
+            for span, command in await server.compute(analysis.lenses)
+            if server.places.extent(analysis.text, params.text_document.uri).touches(span.start)
         ]
 
 
+def _register_hover(server: Server) -> None:
+    async def find(params: types.HoverParams) -> types.Hover | None:
+        analysis = await server.analysis(params.text_document.uri)
+        if analysis and (found := analysis.hover(server.offset_in(analysis, params))):
+            return types.Hover(
+                conversion.markup(found.markdown), server.places.range(analysis.text, found.span)
+            )
+        return None
+
+    @server.request(types.TEXT_DOCUMENT_HOVER)
+    async def hover(params: types.HoverParams) -> types.Hover | None:
+        found, opened = await find(params), server.documents.find(params.text_document.uri)
+        if found or not opened or not (awaited := server.ide.awaited_jobs(opened.text.path)):
+            return found
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LOADING_GRACE_SECONDS):
+                for key in awaited:
+                    await server.finished(key)
+        return await find(params)
+
+
 def _register_layout(server: Server) -> None:
-    async def tokens(uri: str, asked: types.Range | None) -> types.SemanticTokens | None:
-        if (document := await server.model_document(uri)) is None:
-            return None
-        content = text_of(document)
-        span = server.places.span(content, uri, asked) if asked else None
+    @server.model_query(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, _LEGEND)
+    async def all_tokens(model: ModelAnalysis, _params: object) -> types.SemanticTokens:
+        return await tokens(model, None)
+
+    @server.model_query(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE, _LEGEND)
+    async def range_tokens(
+        model: ModelAnalysis, params: types.SemanticTokensRangeParams
+    ) -> types.SemanticTokens:
+        return await tokens(model, server.places.span(model.text, params.text_document.uri, params.range))
+
+    async def tokens(model: ModelAnalysis, span: Span | None) -> types.SemanticTokens:
         return await server.compute(
-            lambda: conversion.semantic_tokens(server.places, content, text.semantic_tokens(document, span))
+            lambda: conversion.semantic_tokens(server.places, model.text, model.semantic_tokens(span))
         )
 
-    @server.request(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, _LEGEND)
-    async def all_tokens(params: types.SemanticTokensParams) -> types.SemanticTokens | None:
-        return await tokens(params.text_document.uri, None)
-
-    @server.request(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE, _LEGEND)
-    async def range_tokens(params: types.SemanticTokensRangeParams) -> types.SemanticTokens | None:
-        return await tokens(params.text_document.uri, params.range)
-
-    @server.request(types.TEXT_DOCUMENT_FOLDING_RANGE)
-    async def folding(params: types.FoldingRangeParams) -> list[types.FoldingRange] | None:
-        if (document := await server.model_document(params.text_document.uri)) is None:
-            return None
-        line_of = text_of(document).line_of
-        spans = await server.compute(lambda: text.folding(document))
+    @server.model_query(types.TEXT_DOCUMENT_FOLDING_RANGE)
+    async def folding(model: ModelAnalysis, _params: object) -> list[types.FoldingRange]:
+        spans, line_of = await server.compute(model.folding), model.text.line_of
         return [types.FoldingRange(line_of(start), line_of(end)) for start, end in spans]

@@ -2,23 +2,18 @@
 
 import asyncio
 import uuid
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Text
+from lsp_server.callers.languages import is_source_path
+from lsp_server.ide.records import DocumentKind
 from lsp_server.protocol import conversion
-from lsp_server.protocol.documents import Kind
+from lsp_server.protocol.server import Server
 from lsp_server.protocol.uris import is_view_uri
-from lsp_server.workspace.source_files import is_source_path
-
-if TYPE_CHECKING:
-    from lsp_server.protocol.server import Server
 
 MODEL_CHANGED = "onnx-lsp/modelChanged"
 _REFRESHES = {
@@ -31,7 +26,7 @@ _REFRESH_DELAY_SECONDS = 0.1
 class Reporter:
     """The workspace's `Listener`. It converts on the analysis thread and sends on the event loop."""
 
-    def __init__(self, server: "Server") -> None:
+    def __init__(self, server: Server) -> None:
         self._server = server
         self._uris: dict[Path, set[str]] = {}
         """For each file, the URIs that now carry its diagnostics."""
@@ -46,21 +41,18 @@ class Reporter:
             converted = conversion.diagnostic(self._server.places, found)
             for uri in self._uris_of(found):
                 by_uri.setdefault(uri, []).append(converted)
-        self._on_loop(partial(self._publish, path, by_uri, buffer))
+        self._server.protocol.loop.call_soon_threadsafe(self._publish, path, by_uri, buffer)
 
     def changed(self, path: Path) -> None:
-        self._on_loop(partial(self._announce, path))
+        self._server.protocol.loop.call_soon_threadsafe(self._announce, path)
 
     def progressed(self, done: int, total: int) -> None:
-        self._on_loop(partial(self._note_progress, done, total))
+        self._server.protocol.loop.call_soon_threadsafe(self._note_progress, done, total)
 
     def misconfigured(self, problem: str) -> None:
         # VS Code would show a "[label](target)" in a setting's value as a link.
         message = types.ShowMessageParams(types.MessageType.Warning, problem.replace("](", "] ("))
-        self._on_loop(partial(self._server.window_show_message, message))
-
-    def _on_loop(self, send: Callable[[], object]) -> None:
-        self._server.protocol.loop.call_soon_threadsafe(send)
+        self._server.protocol.loop.call_soon_threadsafe(self._server.window_show_message, message)
 
     def _uris_of(self, found: Diagnostic) -> list[str]:
         places, path = self._server.places, found.location.path
@@ -71,7 +63,7 @@ class Reporter:
 
     def _publish(self, path: Path, by_uri: dict[str, list[types.Diagnostic]], buffer: Text | None) -> None:
         document = self._server.documents.by_path.get(path)
-        current = document.text if document and document.kind is not Kind.VIEW else None
+        current = document.text if document and document.kind is not DocumentKind.VIEW else None
         if buffer is not current:
             return
         # A workspace may hold thousands of sources that have nothing to do with ONNX.
@@ -89,9 +81,9 @@ class Reporter:
 
     def _announce(self, path: Path) -> None:
         server, document = self._server, self._server.documents.by_path.get(path)
-        if server.client.has_editor_commands and not (document and document.kind is Kind.SOURCE):
+        if server.client.has_editor_commands and not (document and document.kind is DocumentKind.SOURCE):
             server.protocol.notify(MODEL_CHANGED, {"uri": server.places.file_uri(path)})
-        if document and document.kind is Kind.VIEW and server.client.has_text_document_content:
+        if document and document.kind is DocumentKind.VIEW and server.has_text_document_content:
             view = types.TextDocumentContentRefreshParams(server.places.view_uri(path))
             server.workspace_text_document_content_refresh(view)
         if document and self._refresh is None:

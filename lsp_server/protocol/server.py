@@ -14,26 +14,26 @@ from pygls.lsp.server import LanguageServer
 
 from lsp_server import __version__
 from lsp_server.base.errors import OnnxLspError, UsageError
-from lsp_server.base.text import Text
 from lsp_server.base.wording import quote
 from lsp_server.base.work import Cancelled
-from lsp_server.document.model_document import ModelDocument
+from lsp_server.callers.languages import CELL_IDS
+from lsp_server.ide.facade import Analysis, AnalysisHost, ModelAnalysis
+from lsp_server.ide.records import DocumentKind
 from lsp_server.model.reading import is_model_path
-from lsp_server.protocol.documents import Documents, Kind
+from lsp_server.protocol.documents import Documents
 from lsp_server.protocol.places import Places
-from lsp_server.protocol.reporter import Reporter
 from lsp_server.protocol.scheduler import Job, Scheduler
 from lsp_server.protocol.transport import Transport
 from lsp_server.protocol.uris import path_of
-from lsp_server.workspace.jobs import Priority
-from lsp_server.workspace.live import Workspace
-from lsp_server.workspace.snapshot import Snapshot, SourceDocument
+from lsp_server.workspace.jobs import Listener, Priority
 
 _Result = TypeVar("_Result")
+_Found = TypeVar("_Found")
 _Handler = Callable[..., Awaitable[Any]]
+_Query = Callable[[_Found, Any], Awaitable[object]]
 
 _NOTEBOOKS = types.NotebookDocumentSyncOptions(
-    [types.NotebookDocumentFilterWithCells(cells=[types.NotebookCellLanguage("python")])]
+    [types.NotebookDocumentFilterWithCells(cells=list(map(types.NotebookCellLanguage, CELL_IDS)))]
 )
 
 
@@ -43,34 +43,40 @@ class _AtPosition(Protocol):
 
 
 class Client(NamedTuple):
-    """What the editor said of itself. Our extension sets the first three in its initialization options."""
+    """What the editor said of itself. Our extension sets these in its initialization options."""
 
     reports_on_views: bool = False
     """Whether a binary model's diagnostics go on its text view rather than on its file."""
     has_editor_commands: bool = False
     """Whether it has the `onnx.*` commands that lenses and actions name."""
     is_trusted: bool = True
-    has_text_document_content: bool = False
 
 
 class Server(LanguageServer):
     protocol: Transport
 
-    def __init__(self) -> None:
+    def __init__(self, listener_for: Callable[["Server"], Listener]) -> None:
         super().__init__("onnx-lsp", __version__, notebook_document_sync=_NOTEBOOKS, protocol_cls=Transport)
         self.scheduler = Scheduler()
-        self.ide = Workspace(self.scheduler, Reporter(self))
+        self.ide = AnalysisHost(self.scheduler, listener_for(self))
         self.documents = Documents(self.ide)
         self.places = Places(self.documents)
         self.client = Client()
 
     @property
-    def snapshot(self) -> Snapshot:
-        return self.ide.snapshot
+    def has_text_document_content(self) -> bool:
+        return self.supports("workspace.text_document_content.dynamic_registration")
 
     def request(self, method: str, options: object = None) -> Callable[[_Handler], object]:
         """Registers a request's handler. An `OnnxLspError` from it becomes an error reply."""
         return lambda handler: self.feature(method, options)(_replying_to_refusals(handler))
+
+    def query(self, method: str, options: object = None) -> Callable[[_Query[Analysis]], object]:
+        """Like `request`, for a handler that takes the document's analysis too. With none, it is not run."""
+        return lambda handler: self.request(method, options)(_about(self.analysis, handler))
+
+    def model_query(self, method: str, options: object = None) -> Callable[[_Query[ModelAnalysis]], object]:
+        return lambda handler: self.request(method, options)(_about(self._model_analysis, handler))
 
     def editor_command(self, name: str) -> Callable[[_Handler], object]:
         """Like `request`, for `workspace/executeCommand`. The arguments are unchecked JSON."""
@@ -112,62 +118,69 @@ class Server(LanguageServer):
         while job := self.scheduler.job(key):
             await _end_of(job)
 
-    async def model(self, uri: object) -> ModelDocument:
+    async def model(self, uri: object) -> ModelAnalysis:
         """The model behind a file's URI or a view's, as it is now. It need not be in the workspace."""
         path = self.path_argument(uri)
         self.ide.ask_for_model(path)
-        await self.finished(self.ide.models.key(path))
-        document = self.snapshot.models.get(path) or await self.compute(lambda: self.ide.models.load(path))
-        if document is None:
+        await self.finished(self.ide.job_key(DocumentKind.VIEW, path))
+        model = self.ide.model(path) or await self.compute(lambda: self.ide.load_model(path))
+        if model is None:
             raise OnnxLspError(f"{quote(path.name)} does not exist")
-        return document
+        return model
 
-    async def document(self, uri: str) -> ModelDocument | SourceDocument | None:
-        """The analysis of an open document's present text. None if it is edited again in the meantime."""
+    async def ask(
+        self, uri: object, work: Callable[[ModelAnalysis], _Result], priority: Priority = Priority.INTERACTIVE
+    ) -> _Result:
+        """Like `compute`, for work on the model that a command names."""
+        return await self.compute(functools.partial(work, await self.model(uri)), priority)
+
+    async def analysis(self, uri: str) -> Analysis | None:
+        """That of an open document's present text. None if it is edited again in the meantime."""
         opened = self.documents.find(uri)
-        if opened is None or opened.kind is Kind.VIEW:
+        if opened is None or opened.kind is DocumentKind.VIEW:
             path = path_of(uri)
             return await self._view(uri, path) if path and (opened or is_model_path(path)) else None
-        path = opened.text.path
-        store = self.ide.sources if opened.kind is Kind.SOURCE else self.ide.models
         while True:
             # A job leaves the queue after it has stored its result, so the order of these two matters.
-            job, analysed = self.scheduler.job(store.key(path)), self._analysis_of(opened.kind, path)
-            if analysed and text_of(analysed) is opened.text:
-                return analysed
-            if job is None or self.documents.by_path.get(path) is not opened:
+            job = self.scheduler.job(self.ide.job_key(opened.kind, opened.text.path))
+            if analysis := self.ide.analysis_of(opened.text):
+                return analysis
+            if job is None or self.documents.by_path.get(opened.text.path) is not opened:
                 return None
             await _end_of(job)
 
-    async def model_document(self, uri: str) -> ModelDocument | None:
-        """Like `document`, for requests that we leave to the user's Python server in Python files."""
+    def offset_in(self, analysis: Analysis, params: _AtPosition) -> int:
+        return self.places.offset(analysis.text, params.text_document.uri, params.position)
+
+    def offset_argument(self, model: ModelAnalysis, position: object) -> int:
+        match position:
+            case {"line": int(line), "character": int(character)} if line >= 0 and character >= 0:
+                return model.text.offset(line, character, self.documents.encoding)
+        raise UsageError("A position needs a line and a character")
+
+    async def _model_analysis(self, uri: str) -> ModelAnalysis | None:
         opened = self.documents.find(uri)
-        document = None if opened and opened.kind is Kind.SOURCE else await self.document(uri)
-        return document if isinstance(document, ModelDocument) else None
+        analysis = None if opened and opened.kind is DocumentKind.SOURCE else await self.analysis(uri)
+        return analysis if isinstance(analysis, ModelAnalysis) else None
 
-    def offset_in(self, document: ModelDocument | SourceDocument, params: _AtPosition) -> int:
-        return self.places.offset(text_of(document), params.text_document.uri, params.position)
-
-    async def _view(self, uri: str, path: Path) -> ModelDocument | None:
+    async def _view(self, uri: str, path: Path) -> ModelAnalysis | None:
         """The version that the editor shows, even while a newer one loads."""
-        document = self.snapshot.models.get(path)
-        if document is None or not document.has_listing:
+        model = self.ide.model(path)
+        if model is None or not model.document.has_listing:
             try:
-                document = await self.model(uri)
+                model = await self.model(uri)
             except OnnxLspError:
                 return None
-            await self.compute(lambda: document.listing)
-        return document
-
-    def _analysis_of(self, kind: Kind, path: Path) -> ModelDocument | SourceDocument | None:
-        if kind is Kind.SOURCE:
-            return self.snapshot.sources.get(path)
-        document = self.snapshot.models.get(path)
-        return document if document and document.written else None
+            await self.compute(lambda: model.text)
+        return model
 
 
-def text_of(document: ModelDocument | SourceDocument) -> Text:
-    return document.text if isinstance(document, SourceDocument) else document.listing.text
+def _about(find: Callable[[str], Awaitable[_Found | None]], handler: _Query[_Found]) -> _Handler:
+    async def answer(params: Any) -> object:
+        found = await find(params.text_document.uri)
+        return None if found is None else await handler(found, params)
+
+    return answer
 
 
 async def _end_of(job: Job) -> None:

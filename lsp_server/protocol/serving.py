@@ -12,6 +12,7 @@ from pygls import io_
 from pygls.exceptions import JsonRpcException
 
 from lsp_server.protocol import editing, lifecycle, model_commands, navigation, preview, reading
+from lsp_server.protocol.reporter import Reporter
 from lsp_server.protocol.server import Server
 
 # The event loop gets the interpreter's lock back this soon while the analysis thread is busy.
@@ -20,13 +21,6 @@ _SWITCH_INTERVAL_SECONDS = 0.0005
 _RECURSION_LIMIT = 5_000
 _STACK_BYTES = 64 << 20
 _STOP_TIMEOUT_SECONDS = 3.0
-
-
-def create_server() -> Server:
-    server = Server()
-    for feature in (lifecycle, reading, navigation, editing, model_commands, preview):
-        feature.register(server)
-    return server
 
 
 def serve() -> int:
@@ -41,7 +35,10 @@ def serve() -> int:
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(_STACK_BYTES)
-    return asyncio.run(_run(create_server(), incoming, outgoing))
+    server = Server(Reporter)
+    for feature in (lifecycle, reading, navigation, editing, model_commands, preview):
+        feature.register(server)
+    return asyncio.run(_run(server, incoming, outgoing))
 
 
 async def _run(server: Server, incoming: BinaryIO, outgoing: BinaryIO) -> int:

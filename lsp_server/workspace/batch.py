@@ -1,45 +1,48 @@
 """Checks files and folders once, for the command line."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache
 from pathlib import Path
+from typing import Literal
 
-from lsp_server.base.configuration import Configuration
 from lsp_server.base.files import absolute, stamp_of
 from lsp_server.base.filtering import is_excluded
 from lsp_server.base.settings import Settings
+from lsp_server.callers.languages import is_source_path, language_of
+from lsp_server.document.check_result import CheckResult
 from lsp_server.document.model_document import ModelDocument, open_document
+from lsp_server.model.interface import interface_of
 from lsp_server.workspace.discovery import Found, discover
 from lsp_server.workspace.host import RecordingHost
 from lsp_server.workspace.model_cache import ModelCache
 from lsp_server.workspace.projects import Projects
-from lsp_server.workspace.snapshot import SourceDocument
-from lsp_server.workspace.source_files import is_source_path
-from lsp_server.workspace.sources import SourceTexts, check_source_file
+from lsp_server.workspace.source_checking import check_source_file
+from lsp_server.workspace.source_texts import source_on_disk
 
-Checked = ModelDocument | SourceDocument | Configuration
-Progress = Callable[[int, int, str], None]
+Fixes = Literal["none", "safe", "unsafe"]
 
 
 def check_paths(
-    paths: Sequence[Path], adjust: Callable[[Settings], Settings], progress: Progress | None = None
-) -> Iterator[Checked]:
-    """Yields each model, source and configuration once. A model that a source names is checked as well."""
-    return _Batch([absolute(path) for path in paths], adjust).run(progress or (lambda *_: None))
+    paths: Sequence[Path],
+    adjust: Callable[[Settings], Settings],
+    progress: Callable[[int, int, str], None] = lambda *_: None,
+    fixes: Fixes = "none",
+) -> Iterator[CheckResult]:
+    """One result for each model, source and faulty configuration, and for each model that a source names."""
+    return _Batch([absolute(path) for path in paths], adjust, fixes).run(progress)
 
 
 class _Batch:
-    def __init__(self, paths: list[Path], adjust: Callable[[Settings], Settings]) -> None:
-        folders = [path for path in paths if path.is_dir()]
-        self._files = [path for path in paths if not path.is_dir()]
-        self._projects = Projects(folders, adjust=adjust)
-        self._found: dict[Path, Found] = {}
+    def __init__(self, paths: list[Path], adjust: Callable[[Settings], Settings], fixes: Fixes) -> None:
+        self._paths, self._fixes = paths, fixes
+        self._projects = Projects([path for path in paths if path.is_dir()], adjust=adjust)
+        self._found_in = cache(lambda root: discover(root, self._projects, Found()))
         self._cache = ModelCache()
-        self._texts = SourceTexts()
 
-    def run(self, progress: Progress) -> Iterator[Checked]:
-        models = {path for path in self._files if not is_source_path(path)}
-        sources = {path for path in self._files if is_source_path(path)}
+    def run(self, progress: Callable[[int, int, str], None]) -> Iterator[CheckResult]:
+        files = set(self._paths) - set(self._projects.roots)
+        sources = set(filter(is_source_path, files))
+        models = files - sources
         for found in map(self._found_in, self._projects.roots):
             models.update(found.models)
             sources.update(found.sources)
@@ -47,29 +50,41 @@ class _Batch:
         for done, path in enumerate(queue):
             progress(done, len(queue), path.name)
             if path not in sources:
-                yield self._model(path).with_weights_scanned()
+                yield self._check_model(path)
                 continue
-            root = self._root_of(path)
-            host = RecordingHost(root, self._texts.get, self._model, partial(self._models_in, root))
-            yield check_source_file(path, host, self._projects.settings_of(path))
+            host = self._host_for(path)
+            yield self._check_source(path, host)
             for named in sorted(host.models - models):
                 models.add(named)
                 if not is_excluded(named, self._projects.settings_of(named)):
-                    yield self._model(named).with_weights_scanned()
-        yield from self._projects.faulty_configurations().values()
+                    yield self._check_model(named)
+        for path, configuration in self._projects.faulty_configurations().items():
+            yield CheckResult(path, configuration.diagnostics)
 
-    def _root_of(self, source: Path) -> Path:
+    def _check_model(self, path: Path) -> CheckResult:
+        document, notes = self._model(path).with_weights_scanned(), list[str]()
+        ports = interface_of(document.model).accepted.values() if document.model else ()
+        declared = (dim for port in ports for dim in port.dims or () if isinstance(dim, str))
+        dim_names = frozenset({*declared, *document.inference.dims})
+        # A script may name a model from anywhere. It is checked, but nobody asked to change it.
+        if self._fixes != "none" and any(map(path.is_relative_to, self._paths)):
+            from lsp_server.workspace.fixing import fix_model
+
+            document, notes = fix_model(document, self._fixes == "unsafe")
+        return CheckResult(path, document.diagnostics, "model", notes, dim_names)
+
+    def _check_source(self, path: Path, host: RecordingHost) -> CheckResult:
+        document, notes = check_source_file(path, host, self._projects.settings_of(path)), list[str]()
+        if self._fixes != "none":
+            from lsp_server.workspace.fixing import fix_source
+
+            document, notes = fix_source(document, self._host_for(path), self._fixes == "unsafe")
+        return CheckResult(path, document.diagnostics, language_of(document.text).noun, notes)
+
+    def _host_for(self, source: Path) -> RecordingHost:
         is_below = source.is_relative_to(Path.cwd())
-        return self._projects.root_of(source) or (Path.cwd() if is_below else source.parent)
-
-    def _found_in(self, root: Path) -> Found:
-        if root not in self._found:
-            discover(root, self._projects, self._found.setdefault(root, Found()))
-        return self._found[root]
-
-    def _models_in(self, root: Path) -> list[Path]:
-        found = self._found_in(root)
-        return sorted(found.models + found.ignored_models)
+        root = self._projects.root_of(source) or (Path.cwd() if is_below else source.parent)
+        return RecordingHost(root, source_on_disk, self._model, lambda: self._found_in(root).all_models)
 
     def _model(self, path: Path) -> ModelDocument:
         document = self._cache.get(path)

@@ -1,20 +1,19 @@
-"""Finds the models and the Python sources of a folder."""
+"""Finds the models and the sources of a folder."""
 
 import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import read_bytes
 from lsp_server.base.filtering import is_excluded
 from lsp_server.base.text import decode
 from lsp_server.base.work import checkpoint
+from lsp_server.callers.languages import is_source_path
 from lsp_server.model.reading import is_model_path
 from lsp_server.workspace.projects import Projects
-from lsp_server.workspace.source_files import is_source_path
 
 IGNORE_FILE = ".gitignore"
 SKIPPED_FOLDERS = frozenset(
@@ -33,14 +32,16 @@ class Found:
     ignored_models: list[Path] = field(default_factory=list)
     """Models that git ignores. They are offered as choices, and checked once a source names them."""
 
-
-class _IgnoreFile(NamedTuple):
-    folder: Path
-    verdict: Callable[[str], bool | None]
-    """Whether it ignores a relative path, or None when it does not say."""
+    @property
+    def all_models(self) -> tuple[Path, ...]:
+        return tuple(sorted({*self.models, *self.ignored_models}))
 
 
-def discover(root: Path, projects: Projects, found: Found) -> None:
+_IgnoreFile = Callable[[Path, bool], bool | None]
+"""Whether it ignores a path, given whether that is a folder. None when it does not say."""
+
+
+def discover(root: Path, projects: Projects, found: Found) -> Found:
     """Adds what lies in `root` to `found`. Links to folders are not followed, so loops cannot arise."""
     ignored_folders: list[Path] = []
     folders: list[tuple[Path, tuple[_IgnoreFile, ...]]] = [(root, ())]
@@ -53,7 +54,8 @@ def discover(root: Path, projects: Projects, found: Found) -> None:
         if IGNORE_FILE in names:
             ignore_files += _read_ignore_file(folder)
         for path, is_folder in _candidates(folder, entries, projects):
-            is_ignored = _is_ignored(path, is_folder, ignore_files)
+            verdicts = (ignore_file(path, is_folder) for ignore_file in reversed(ignore_files))
+            is_ignored = next((verdict for verdict in verdicts if verdict is not None), False)
             if is_folder and is_ignored:
                 ignored_folders.append(path)
             elif is_folder:
@@ -63,6 +65,7 @@ def discover(root: Path, projects: Projects, found: Found) -> None:
             elif not is_ignored:
                 found.sources.append(path)
     found.ignored_models += _models_in(ignored_folders, projects)
+    return found
 
 
 def _models_in(folders: list[Path], projects: Projects) -> list[Path]:
@@ -127,11 +130,8 @@ def _read_ignore_file(folder: Path) -> tuple[_IgnoreFile, ...]:
         return True
 
     spec = GitIgnoreSpec.from_lines(filter(is_valid, lines))
-    return (_IgnoreFile(folder, lambda relative: spec.check_file(relative).include),)
 
+    def verdict(path: Path, is_folder: bool) -> bool | None:
+        return spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
 
-def _is_ignored(path: Path, is_folder: bool, ignore_files: tuple[_IgnoreFile, ...]) -> bool:
-    for folder, verdict in reversed(ignore_files):
-        if (is_ignored := verdict(path.relative_to(folder).as_posix() + "/" * is_folder)) is not None:
-            return is_ignored
-    return False
+    return (verdict,)

@@ -54,12 +54,14 @@ class Listener(Protocol):
 
 @dataclass
 class Inputs:
-    """What the editor has told us. The event loop writes single entries; jobs read them."""
+    """What the editor has told us. The event loop writes single entries, which jobs take up."""
 
     projects: Projects = field(default_factory=Projects)
     model_buffers: dict[Path, Text] = field(default_factory=dict)
     source_buffers: dict[Path, Text] = field(default_factory=dict)
     views: set[Path] = field(default_factory=set)
     """The binary models whose text view is open."""
+    unreported: set[Path] = field(default_factory=set)
+    """Models that it has edited, opened or closed since their last report, which it may not have taken."""
     asked_for: tuple[Path, ...] = ()
     """The models that the latest commands were about, such as the one in the preview."""

@@ -12,13 +12,14 @@ from pathlib import Path
 from lsp_server.base.configuration import CONFIGURATION_FILES
 from lsp_server.base.filtering import is_excluded
 from lsp_server.base.text import Text
+from lsp_server.callers.languages import is_source_path
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.reading import is_model_path
 from lsp_server.workspace.discovery import IGNORE_FILE, SKIPPED_FOLDERS, Found, discover
 from lsp_server.workspace.jobs import Inputs, Jobs, Listener, Priority
 from lsp_server.workspace.model_store import ModelStore
 from lsp_server.workspace.projects import Projects
 from lsp_server.workspace.snapshot import Snapshot
-from lsp_server.workspace.source_files import is_source_path
 from lsp_server.workspace.source_store import SourceStore
 
 # Watchers miss files outside the workspace, side files, and whatever the user excludes from watching.
@@ -32,9 +33,10 @@ _MOST_ASKED_FOR = 2
 
 
 class Workspace:
-    def __init__(self, jobs: Jobs, listener: Listener) -> None:
+    def __init__(self, jobs: Jobs, listener: Listener, prepare: Callable[[ModelDocument], object]) -> None:
         self._jobs = jobs
         self._listener = listener
+        self.prepare = prepare
         self.inputs = Inputs()
         self.models = ModelStore(self.inputs, jobs, listener, self)
         self.sources = SourceStore(self.inputs, jobs, listener, self.models, self)
@@ -61,7 +63,7 @@ class Workspace:
     def edit_model(self, path: Path, text: Text | None) -> None:
         """`text` is None when the editor has closed it."""
         _store(self.inputs.model_buffers, path, text)
-        self.models.report_again(path)
+        self.inputs.unreported.add(path)
         self.models.request(path, Priority.INTERACTIVE, supersede=True)
 
     def edit_source(self, path: Path, text: Text | None) -> None:
@@ -71,7 +73,7 @@ class Workspace:
 
     def view_model(self, path: Path, is_open: bool) -> None:
         (self.inputs.views.add if is_open else self.inputs.views.discard)(path)
-        self.models.report_again(path)
+        self.inputs.unreported.add(path)
         self.models.request(path, Priority.INTERACTIVE if is_open else Priority.BACKGROUND)
 
     def ask_for_model(self, path: Path) -> None:
@@ -126,8 +128,7 @@ class Workspace:
         for root in projects.roots:
             discover(root, projects, found)
         self._found_models, self.found_sources = set(found.models), set(found.sources)
-        model_paths = tuple(sorted({*found.models, *found.ignored_models}))
-        if model_paths != self.model_paths:
+        if (model_paths := found.all_models) != self.model_paths:
             self.model_paths = model_paths
             self.sources.model_list_changed()
         self.commit()

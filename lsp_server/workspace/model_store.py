@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,7 +15,6 @@ from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument, document_of_text, open_document
-from lsp_server.ide.cards import model_card
 from lsp_server.model.sites import Finding
 from lsp_server.workspace.jobs import Inputs, Jobs, Listener, Priority
 from lsp_server.workspace.model_cache import ModelCache
@@ -27,6 +27,9 @@ SMALL_FILE_BYTES = 256 * 1024
 
 
 class Owner(Protocol):
+    prepare: Callable[[ModelDocument], object]
+    """Fills a model's caches before any query sees it."""
+
     def is_reported(self, model: Path) -> bool:
         """Whether the model's diagnostics belong in the editor."""
 
@@ -62,7 +65,6 @@ class ModelStore:
         self.cache = ModelCache()
         self._versions: dict[Path, _Version] = {}
         self._reported: set[Path] = set()
-        self._to_report_again: set[Path] = set()
 
     @staticmethod
     def key(path: Path) -> tuple[str, Path]:
@@ -71,10 +73,6 @@ class ModelStore:
     def request(self, path: Path, priority: Priority, delay: float = 0, supersede: bool = False) -> None:
         """Queues `load`. Any thread may call this."""
         self._jobs.submit(self.key(path), priority, partial(self.load, path, priority), delay, supersede)
-
-    def report_again(self, path: Path) -> None:
-        """Notes that the editor has opened or closed the model, and may not have taken the last report."""
-        self._to_report_again.add(path)
 
     def load(self, path: Path, priority: Priority = Priority.NEEDED) -> ModelDocument | None:
         """The model as it is now. None when it does not exist; while it is being written, the old one."""
@@ -98,7 +96,7 @@ class ModelStore:
         version = self._versions.get(path)
         if not self._owner.is_reported(path):
             return path not in self._reported and (version is None or self._is_current(path, version))
-        is_shown = path in self._reported and path not in self._to_report_again
+        is_shown = path in self._reported and path not in self._inputs.unreported
         return is_shown and self._is_current(path, version)
 
     def reconcile(self) -> None:
@@ -156,8 +154,7 @@ class ModelStore:
         # Otherwise each of the editor's requests about the view would print it, one inside the other.
         if path in self._inputs.views:
             _ = document.listing
-        # The first card walks the whole model, which a hover on the event loop must not do.
-        model_card(document)
+        self._owner.prepare(document)
         # A more urgent job may have run in the middle of this one, and stored a newer version.
         if not self._is_current(path, version):
             raise FileChangedError(path)
@@ -174,7 +171,7 @@ class ModelStore:
             self._withdraw(path)
             return
         self._reported.add(path)
-        self._to_report_again.discard(path)
+        self._inputs.unreported.discard(path)
         self._listener.diagnosed(path, document.diagnostics, version.buffer)
         if version.weight_findings is None and document.settings.weights:
             self._jobs.submit(("weights", path), Priority.WEIGHTS, partial(self._scan_weights, path))
@@ -192,7 +189,7 @@ class ModelStore:
                 self._commit(scanned, result)
 
     def _withdraw(self, path: Path) -> None:
-        self._to_report_again.discard(path)
+        self._inputs.unreported.discard(path)
         if path in self._reported:
             self._reported.remove(path)
             self._listener.diagnosed(path, (), None)

@@ -1,5 +1,10 @@
-"""One consistent, immutable view of the workspace. Every editor query is a function of it."""
+"""One consistent, immutable view of the workspace. Every editor query is a function of it.
 
+Only the analysis thread writes a snapshot or anything that it holds; other threads use `in_background`.
+Any thread may fill an idempotent cache, such as a `lazy` attribute: one finished value that never changes.
+"""
+
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,13 +12,13 @@ from pathlib import Path
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
-from lsp_server.callers.python import SourceAnalysis
+from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.document.model_document import ModelDocument
 
 
 @dataclass(frozen=True, eq=False)
 class SourceDocument:
-    """One version of a Python file or a notebook."""
+    """One version of a file or a notebook of calling code."""
 
     text: Text
     root: Path
@@ -21,10 +26,6 @@ class SourceDocument:
     analysis: SourceAnalysis
     diagnostics: tuple[Diagnostic, ...]
     """The analysis's diagnostics, filtered by the settings."""
-
-
-def _run_now(work: Callable[[], None]) -> None:
-    work()
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,5 +37,5 @@ class Snapshot:
     """Those in memory: the open ones, those that open sources name, and others while there is room."""
     sources: Mapping[Path, SourceDocument] = field(default_factory=dict)
     """The sources that are open in the editor."""
-    in_background: Callable[[Callable[[], None]], None] = _run_now
-    """Runs slow work, such as filling a cache, behind all analysis."""
+    in_background: Callable[[Callable[[], None]], None] = operator.call
+    """Runs slow work, such as filling a cache, on the analysis thread, behind what is on screen."""

@@ -1,4 +1,4 @@
-"""Keeps the diagnostics of Python files and notebooks current. It runs on the analysis thread."""
+"""Keeps the diagnostics of sources current. It runs on the analysis thread."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,7 +15,8 @@ from lsp_server.workspace.host import RecordingHost
 from lsp_server.workspace.jobs import Inputs, Jobs, Listener, Priority
 from lsp_server.workspace.model_store import SMALL_FILE_BYTES, ModelStore
 from lsp_server.workspace.snapshot import SourceDocument
-from lsp_server.workspace.sources import SourceTexts, check_source, check_source_file
+from lsp_server.workspace.source_checking import check_source, check_source_file
+from lsp_server.workspace.source_texts import source_on_disk
 
 # Files that import the one being typed in are checked again when the typing pauses.
 _DEPENDENT_DELAY_SECONDS = 0.15
@@ -57,7 +58,6 @@ class SourceStore:
         self._namers: dict[Path, set[Path]] = {}
         """For each model, the sources that name it."""
         self._reported: set[Path] = set()
-        self._texts = SourceTexts()
 
     @staticmethod
     def key(path: Path) -> tuple[str, Path]:
@@ -136,7 +136,7 @@ class SourceStore:
             self.request(path, _DEPENDENT_DELAY_SECONDS)
 
     def _find_source(self, buffers: dict[Path, Text | None], path: Path) -> Text | None:
-        return buffers.setdefault(path, self._inputs.source_buffers.get(path)) or self._texts.get(path)
+        return buffers.setdefault(path, self._inputs.source_buffers.get(path)) or source_on_disk(path)
 
     def _find_model(
         self, used: dict[Path, ModelDocument | None], is_open: bool, path: Path

@@ -1,5 +1,5 @@
+from lsp_server.base.text import join_cells
 from lsp_server.callers.python import analyse_source
-from lsp_server.workspace.source_files import join_cells
 from tests.callers.projects import MODELS
 from tests.support.cases import assert_diagnostics
 

@@ -14,6 +14,7 @@ from lsp_server.base.settings import Settings
 from lsp_server.document.model_document import open_document
 from lsp_server.draw import DrawOptions
 from lsp_server.ide import cards, preview, python, text
+from lsp_server.ide.preview.records import ViewRequest
 from lsp_server.operations import diff
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 from tests.callers.projects import Project
@@ -113,7 +114,7 @@ def views_of(document):
     shown = preview.Previews().of(document)
     for graph in shown.drawer.graph_names.values():
         options = DrawOptions(detail="detailed", graph=graph, open=("*",))
-        yield shown, options, preview.graph_view(shown, preview.ViewRequest(options))
+        yield shown, options, preview.graph_view(shown, ViewRequest(options))
 
 
 @pytest.mark.parametrize("poison", [*MARKUP, TERMINAL_CODES[0]])

@@ -15,6 +15,7 @@ from lsp_server.document.model_document import document_of_text, open_document
 from lsp_server.draw import DrawOptions
 from lsp_server.ide import cards, preview, python, repair
 from lsp_server.ide import text as text_queries
+from lsp_server.ide.preview.records import ViewRequest
 from lsp_server.ide.preview.targets import target_of
 from lsp_server.operations import diff
 from lsp_server.operations.conversion import convert
@@ -141,14 +142,14 @@ def _preview(document, chooser):
     shown = preview.Previews().of(document)
     graph = chooser.choice(list(shown.drawer.graph_names.values()))
     options = DrawOptions(detail=chooser.choice(["compact", "detailed"]), graph=graph)
-    preview.graph_view(shown, preview.ViewRequest(options))
+    preview.graph_view(shown, ViewRequest(options))
     preview.details_of(Snapshot(), shown, options, None)
     preview.search(shown.drawer, options, "a")
     for subject in _some([*document.model.nodes(), *document.model.values()], chooser)[:1]:
         target = target_of(shown.drawer, subject)
-        view = preview.graph_view(shown, preview.ViewRequest(options, target, reveal=target, unhide=True))
+        view = preview.graph_view(shown, ViewRequest(options, target, reveal=target, unhide=True))
         for choice in preview.details_of(Snapshot(), shown, view.options, target).choices[:1]:
-            preview.graph_view(shown, preview.ViewRequest(choice.options))
+            preview.graph_view(shown, ViewRequest(choice.options))
 
 
 def _fix(document, _chooser):

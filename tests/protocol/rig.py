@@ -3,6 +3,7 @@
 import pytest
 
 from lsp_server.base.text import Text
+from lsp_server.ide.cards import model_card
 from lsp_server.protocol.scheduler import Scheduler
 from lsp_server.workspace.live import Workspace
 from lsp_server.workspace.projects import Projects
@@ -25,7 +26,7 @@ class Rig(Scheduler):
         self.diagnostics = {}
         self.changes = []
         self._jobs_run = 0
-        self.workspace = Workspace(self, self)
+        self.workspace = Workspace(self, self, model_card)
         self.workspace.is_watched = is_watched
         self.configure({})
 

@@ -138,3 +138,12 @@ def test_a_large_model_reaches_the_open_file_that_waits_for_it(editor, folder):
     editor.open(source := folder / "run.py", CALLER)
     editor.wait_until(lambda: editor.diagnostics.get(source.as_uri()))
     assert "400" in editor.diagnostics[source.as_uri()][0]["message"]
+
+
+def test_the_editor_tells_the_language_of_a_script_without_a_suffix(editor, folder):
+    export(folder / "net.onnx", BROKEN)
+    script = write(folder / "serve", "")
+    editor.start(folder)
+    item = {"uri": script.as_uri(), "languageId": "python", "version": 0, "text": CALLER}
+    editor.notify("textDocument/didOpen", {"textDocument": item})
+    editor.expect(script, "model-has-errors")

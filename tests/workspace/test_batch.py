@@ -1,5 +1,6 @@
 import codecs
 import json
+import pickle
 
 import pytest
 
@@ -33,6 +34,20 @@ def test_a_model_that_sources_name_is_reported_once(tmp_path):
     write(tmp_path / "b.PY", CALLER)
     expected = [("a.py", "model-has-errors"), ("b.PY", "model-has-errors"), ("net.onnx", "shape-mismatch")]
     assert rules_by_file(tmp_path, tmp_path, tmp_path / "a.py") == expected
+
+
+def test_results_can_be_sent_to_another_process_without_their_models(tmp_path):
+    export(tmp_path / "net.onnx", BROKEN)
+    write(tmp_path / "a.py", CALLER)
+    write(tmp_path / "onnx-lsp.toml", "typo = 1\n")
+    sent = pickle.dumps(list(check_paths([tmp_path], lambda settings: settings)))
+    assert b"lsp_server.model" not in sent
+    results = [(each.path.name, each.noun, each.diagnostics[0].rule) for each in pickle.loads(sent)]
+    assert results == [
+        ("net.onnx", "model", "shape-mismatch"),
+        ("a.py", "Python file", "model-has-errors"),
+        ("onnx-lsp.toml", None, "invalid-setting"),
+    ]
 
 
 def test_other_programs_files_are_not_claimed(tmp_path):

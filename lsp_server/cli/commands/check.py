@@ -5,29 +5,27 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from lsp_server.base.configuration import Configuration
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.settings import Settings
-from lsp_server.base.wording import closest, quote
-from lsp_server.cli.arguments import add_dims, add_format, existing_path
+from lsp_server.base.wording import did_you_mean, printable, quote
+from lsp_server.callers.languages import LANGUAGES
+from lsp_server.cli.arguments import add_dims, add_format, existing_path, shown_path
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_github import github_report
 from lsp_server.cli.reports.as_json import json_report
 from lsp_server.cli.reports.as_text import Palette, text_report
-from lsp_server.document.model_document import ModelDocument
-from lsp_server.model.protos import text_of
-from lsp_server.workspace.batch import Checked, check_paths
+from lsp_server.workspace.batch import Fixes, check_paths
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    sources = ", ".join(f"{language.noun}s" for language in LANGUAGES)
     parser.add_argument(
         "paths",
         nargs="*",
         default=["."],
         metavar="PATH",
-        help="models, Python files, notebooks or folders (default: the current folder)",
+        help=f"models, {sources}, notebooks or folders (default: the current folder)",
     )
     add_format(parser, "github")
     add_dims(parser)
@@ -60,40 +58,20 @@ def _check(options: argparse.Namespace) -> tuple[list[Diagnostic], Counter[str]]
     diagnostics: list[Diagnostic] = []
     checked: Counter[str] = Counter()
     dim_names: set[str] = set()
+    fixes: Fixes = "unsafe" if options.unsafe_fixes else "safe" if options.fix else "none"
     with progress_bar("Checking") as update:
-        for document in check_paths(paths, partial(_with_flags, options), update):
-            if isinstance(document, ModelDocument):
-                checked["model"] += 1
-                dim_names |= _dim_names(document)
-            elif not isinstance(document, Configuration):
-                checked["Python file"] += 1
-            diagnostics += _fixed(document, paths, options).diagnostics
-    _warn_of_unknown_dims(options.dim, dim_names)
+        for result in check_paths(paths, partial(_with_flags, options), update, fixes):
+            diagnostics += result.diagnostics
+            checked.update([result.noun] if result.noun else [])
+            dim_names |= result.dim_names
+            for note in result.fix_notes:
+                lines = f"{printable(shown_path(result.path))}: {note}".split("\n")
+                print(*map(printable, lines), sep="\n", file=sys.stderr)
+    for name in (name for name, _ in options.dim if name not in dim_names):
+        advice = did_you_mean(name, dim_names) or "."
+        print(f"onnx-lsp: No model has an input dim {quote(name)}{advice}", file=sys.stderr)
     diagnostics.sort(key=lambda diagnostic: (diagnostic.location.path, diagnostic.location.span or (0, 0)))
     return diagnostics, checked
-
-
-def _fixed(document: Checked, paths: list[Path], options: argparse.Namespace) -> Checked:
-    if isinstance(document, Configuration) or not (options.fix or options.unsafe_fixes):
-        return document
-    # A script may name a model from anywhere. It is checked, but nobody asked to change it.
-    if isinstance(document, ModelDocument) and not any(map(document.path.is_relative_to, paths)):
-        return document
-    from lsp_server.cli.fixing import fix_document
-
-    return fix_document(document, options.unsafe_fixes)
-
-
-def _dim_names(document: ModelDocument) -> set[str]:
-    inputs = document.model.proto.graph.input if document.model else ()
-    declared = {text_of(dim.dim_param) for entry in inputs for dim in entry.type.tensor_type.shape.dim}
-    return declared | document.inference.dims.keys()
-
-
-def _warn_of_unknown_dims(pinned: list[tuple[str, int]], known: set[str]) -> None:
-    for name in (name for name, _ in pinned if name not in known):
-        advice = f" Did you mean {quote(meant)}?" if (meant := closest(name, known)) else ""
-        print(f"onnx-lsp: No model has an input dim {quote(name)}.{advice}", file=sys.stderr)
 
 
 def _with_flags(options: argparse.Namespace, settings: Settings) -> Settings:

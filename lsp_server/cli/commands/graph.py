@@ -9,7 +9,7 @@ from typing import get_args
 
 from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
-from lsp_server.base.wording import closest, plural, printable, quote
+from lsp_server.base.wording import did_you_mean, plural, printable, quote
 from lsp_server.cli.arguments import add_dims, open_model_argument, shown_path
 from lsp_server.cli.progress import progress_bar
 from lsp_server.draw import Drawer, DrawOptions, options_from
@@ -105,9 +105,8 @@ def _check_modules(drawer: Drawer, views: list[DrawOptions]) -> None:
         if pattern != "*" and not any(
             groups_matching(drawer.structure(view).tree, pattern) for view in views
         ):
-            meant = closest(pattern, drawer.structure(views[0]).tree.groups)
-            advice = f"Did you mean {quote(meant)}?" if meant else "--list shows their names"
-            raise UsageError(f"No module matches {quote(pattern)}. {advice}")
+            advice = did_you_mean(pattern, drawer.structure(views[0]).tree.groups, "--list shows their names")
+            raise UsageError(f"No module matches {quote(pattern)}{advice}")
 
 
 def _dot_of(drawer: Drawer, options: DrawOptions) -> str:

@@ -15,7 +15,7 @@ from lsp_server.cli.reports.saved import report_saved
 from lsp_server.cli.rewrite_report import report_lines
 from lsp_server.model.reading import is_model_path
 from lsp_server.model.saving import write_atomically
-from lsp_server.operations.rewriting import BUILT_IN_PASSES, Rewrite, rewrite, unknown_pass
+from lsp_server.operations.rewriting import BUILT_IN_PASSES, rewrite, unknown_pass
 from lsp_server.operations.saving import check_target, save_edited
 from lsp_server.operations.verifying.comparing import require_onnxruntime, verify
 from lsp_server.rewrite.patterns import PatternPass
@@ -133,15 +133,10 @@ def _rewrite_model(options: argparse.Namespace, passes: list[str | PatternPass])
     with progress_bar("Saving") as progress:
         saved = save_edited(document, result.after, output, progress=progress)
     if options.name_map:
-        _write_name_map(options.name_map, result)
+        name_map = {"version": _NAME_MAP_VERSION, "tensors": result.tensor_names()}
+        _write_text(options.name_map, json.dumps(name_map, indent=1) + "\n")
     print(*lines, sep="\n")
     report_saved(saved)
-
-
-def _write_name_map(target: str, result: Rewrite) -> None:
-    _write_text(
-        target, json.dumps({"version": _NAME_MAP_VERSION, "tensors": result.tensor_names()}, indent=1) + "\n"
-    )
 
 
 def _write_text(target: str, text: str) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any
 
 from lsp_server.base.errors import OnnxLspError
@@ -17,23 +18,20 @@ def when_ready(
     in_background: Callable[[Callable[[], None]], None],
     is_slow: bool = False,
 ) -> str | None:
-    """The remembered result of `compute`, or None while it is under way.
+    """The result of `compute`, or None while it is under way. Only the background writes to `memo`.
 
-    Work that is not known to be slow is first tried on the spot. A refusal is raised and not remembered,
-    since a missing file may turn up.
+    Work that is not known to be slow is first tried on the spot. A refusal is raised once and then
+    forgotten, since a missing file may turn up.
     """
-    if key not in memo and not is_slow:
-        try:
-            with on_checkpoint(_deadline()):
-                memo[key] = compute()
-        except _OutOfPatience:
-            pass
     if key not in memo:
-        memo[key] = None
+        if not is_slow:
+            with suppress(_OutOfPatience), on_checkpoint(_deadline()):
+                return compute()
         in_background(lambda: _finish(memo, key, compute))
     result: str | OnnxLspError | None = memo.get(key)
     if isinstance(result, OnnxLspError):
-        raise memo.pop(key)
+        in_background(lambda: memo.pop(key, None))
+        raise result
     return result
 
 
@@ -53,11 +51,9 @@ def _deadline() -> Callable[[], None]:
 
 
 def _finish(memo: dict[Hashable, Any], key: Hashable, compute: Callable[[], str]) -> None:
-    try:
-        memo[key] = compute()
-    except OnnxLspError as error:
-        memo[key] = error
-    except BaseException:
-        # The next hover starts over, rather than wait for a result that will never come.
-        del memo[key]
-        raise
+    # Each hover that came too early has asked for the same work.
+    if key not in memo:
+        try:
+            memo[key] = compute()
+        except OnnxLspError as error:
+            memo[key] = error

@@ -3,18 +3,15 @@
 from collections.abc import Iterable
 
 from lsp_server.ide.cards.parts import Voice, some
-from lsp_server.shapes import Expr, Inference, TensorType, Type
+from lsp_server.shapes import Inference, Type
+from lsp_server.shapes.dims import names_in
+from lsp_server.shapes.types import innermost
 
 
 def dim_names(types: Iterable[Type]) -> list[str]:
     """The names in the shapes and known values of these types."""
-    names: dict[str, None] = {}
-    for kind in types:
-        while not isinstance(kind, TensorType):
-            kind = kind.element
-        for dim in (*(kind.shape or ()), *(kind.values or ())):
-            names |= dict.fromkeys(sorted(dim.names) if isinstance(dim, Expr) else ())
-    return list(names)
+    dims = (dim for kind in map(innermost, types) for dim in (*(kind.shape or ()), *(kind.values or ())))
+    return list(dict.fromkeys(name for dim in dims for name in sorted(names_in(dim))))
 
 
 def dim_rows(inference: Inference, names: list[str], voice: Voice) -> list[tuple[str, str]]:

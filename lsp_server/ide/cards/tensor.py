@@ -1,9 +1,5 @@
 """The card of one tensor."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from lsp_server.base import markdown
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import stamp_of
@@ -19,9 +15,7 @@ from lsp_server.model.values.dequantizing import dequantized
 from lsp_server.model.values.printing import print_elements
 from lsp_server.model.values.statistics import statistics_of
 from lsp_server.model.values.stored import StoredTensor
-
-if TYPE_CHECKING:
-    from lsp_server.workspace.snapshot import Snapshot
+from lsp_server.workspace.snapshot import Snapshot
 
 # VS Code cuts a hover's Markdown off at 100,000 characters.
 _MOST_VALUES = 2500

@@ -7,14 +7,12 @@ from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.focus import extract_focus
 from lsp_server.ide.preview.search import search
 from lsp_server.ide.preview.session import Preview, Previews
-from lsp_server.ide.preview.targets import Selectable, span_of, target_at
-from lsp_server.ide.preview.views import ViewRequest, graph_view
+from lsp_server.ide.preview.targets import span_of, target_at
+from lsp_server.ide.preview.views import graph_view
 
 __all__ = [
     "Preview",
     "Previews",
-    "Selectable",
-    "ViewRequest",
     "details_of",
     "extract_focus",
     "graph_view",

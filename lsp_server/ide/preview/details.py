@@ -14,9 +14,9 @@ from lsp_server.ide import cards
 from lsp_server.ide.preview import navigation
 from lsp_server.ide.preview.focus import focus_choices
 from lsp_server.ide.preview.links import link_to
-from lsp_server.ide.preview.records import Choice, Details, Fault, LinkList
+from lsp_server.ide.preview.records import Choice, Details, Fault, LinkList, Selectable
 from lsp_server.ide.preview.session import Preview
-from lsp_server.ide.preview.targets import Selectable, subject_of, target_of_site
+from lsp_server.ide.preview.targets import subject_of, target_of_site
 from lsp_server.ide.preview.views import still_valid
 from lsp_server.ide.repair import fixes_for
 from lsp_server.model.graph import Graph, Node, Value

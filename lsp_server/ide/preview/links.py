@@ -6,8 +6,8 @@ from lsp_server.draw.cards import group_size
 from lsp_server.draw.graph_names import graph_title
 from lsp_server.draw.groups import Group
 from lsp_server.draw.phrases import type_phrase
-from lsp_server.ide.preview.records import Link
-from lsp_server.ide.preview.targets import Selectable, target_of
+from lsp_server.ide.preview.records import Link, Selectable
+from lsp_server.ide.preview.targets import target_of
 from lsp_server.model.graph import Graph, Node, Value
 
 _LONGEST_LABEL = 120

@@ -7,7 +7,8 @@ from lsp_server.draw.drawer import Structure
 from lsp_server.draw.flow import Role, Unit
 from lsp_server.draw.folding import wraps_stored
 from lsp_server.draw.groups import Group, Item
-from lsp_server.ide.preview.targets import Selectable, graph_of, subject_of
+from lsp_server.ide.preview.records import Selectable
+from lsp_server.ide.preview.targets import graph_of, subject_of
 from lsp_server.model.graph import Node, Value
 
 _MOST_REMEMBERED = 400

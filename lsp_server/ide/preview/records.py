@@ -1,20 +1,55 @@
 """What the panel is told. Every text in these is plain, except where a field says Markdown."""
 
+import json
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lsp_server.base.diagnostics import Severity
+from lsp_server.base.errors import UsageError
 from lsp_server.draw import DrawOptions
 from lsp_server.ide.records import Command
+
+Kind = Literal["graph", "group", "node", "tensor", "output"]
+
+
+class Selectable(NamedTuple):
+    """The panel holds it as a string, its target. It is made of names, so it outlives edits."""
+
+    graph: str
+    kind: Kind
+    name: str = ""
+
+    def __str__(self) -> str:
+        return json.dumps(self)
+
+    @staticmethod
+    def parse(text: str) -> "Selectable":
+        try:
+            graph, kind, name = json.loads(text)
+            return Selectable(str(graph), kind, str(name))
+        except (ValueError, TypeError) as error:
+            raise UsageError("That is not a target that the server gave out") from error
+
+
+@dataclass(frozen=True)
+class ViewRequest:
+    options: DrawOptions
+    selected: Selectable | None = None
+    open: Selectable | None = None
+    close: Selectable | None = None
+    reveal: Selectable | None = None
+    """Opens the way to it."""
+    unhide: bool = False
+    """Whether to switch shape arithmetic on, if what is revealed is a part of it."""
 
 
 @dataclass(frozen=True)
 class Link:
     label: str
     target: str
-    detail: str = ""
-    kind: str = ""
-    """A `Selectable`'s kind, from which the panel picks an icon."""
+    detail: str
+    kind: Kind
+    """The panel picks an icon from it."""
 
 
 @dataclass(frozen=True)

@@ -1,36 +1,14 @@
-"""What the panel can select. Its string, the target, is made of names, so it outlives edits."""
+"""Finds what the panel selects in a model and in its text, and the reverse."""
 
-import json
-from typing import Literal, NamedTuple
-
-from lsp_server.base.errors import UsageError
 from lsp_server.base.text import Span
 from lsp_server.draw import Drawer
 from lsp_server.draw.faults import subject_at
 from lsp_server.draw.flow import Role
 from lsp_server.draw.groups import Group, Item
+from lsp_server.ide.preview.records import Selectable
 from lsp_server.ide.preview.session import Preview
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.sites import Part, Site
-
-Kind = Literal["graph", "group", "node", "tensor", "output"]
-
-
-class Selectable(NamedTuple):
-    graph: str
-    kind: Kind
-    name: str = ""
-
-    def __str__(self) -> str:
-        return json.dumps(self)
-
-    @staticmethod
-    def parse(text: str) -> "Selectable":
-        try:
-            graph, kind, name = json.loads(text)
-            return Selectable(str(graph), kind, str(name))
-        except (ValueError, TypeError) as error:
-            raise UsageError("That is not a target that the server gave out") from error
 
 
 def target_of(drawer: Drawer, subject: Graph | Node | Value) -> Selectable:

@@ -1,6 +1,6 @@
 """One view for the panel: the DOT, and what each element of the picture stands for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lsp_server.base.wording import plural, printable
 from lsp_server.draw import Drawer, Drawing, DrawOptions
@@ -13,22 +13,10 @@ from lsp_server.draw.view import Edge
 from lsp_server.ide.preview import navigation
 from lsp_server.ide.preview.focus import describe_focus
 from lsp_server.ide.preview.links import link_to
-from lsp_server.ide.preview.records import GraphView, Link, Part
+from lsp_server.ide.preview.records import GraphView, Link, Part, Selectable, ViewRequest
 from lsp_server.ide.preview.session import Preview
-from lsp_server.ide.preview.targets import Selectable, subject_of, target_of, target_of_item
+from lsp_server.ide.preview.targets import subject_of, target_of, target_of_item
 from lsp_server.model.graph import Graph
-
-
-@dataclass(frozen=True)
-class ViewRequest:
-    options: DrawOptions
-    selected: Selectable | None = None
-    open: Selectable | None = None
-    close: Selectable | None = None
-    reveal: Selectable | None = None
-    """Opens the way to it."""
-    unhide: bool = False
-    """Whether to switch shape arithmetic on, if what is revealed is a part of it."""
 
 
 def graph_view(preview: Preview, request: ViewRequest) -> GraphView:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from lsp_server.base.text import Span, Text
+from lsp_server.base.text import Text
 from lsp_server.base.wording import plural
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument
@@ -25,9 +25,8 @@ _Index = dict[str, dict[Frame, list[Node]]]
 
 def exported_line_hover(snapshot: Snapshot, text: Text, offset: int) -> Hover | None:
     line = text.line_of(offset)
-    span = text.line_span(line)
+    span = text.unindented(line)
     code = text[span].strip()
-    span = Span(span.end - len(text[span].lstrip()), span.end)
     if not code or not span.touches(offset):
         return None
     cards = []

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.files import read_bytes
-from lsp_server.base.text import Location, Span, Text, decode
+from lsp_server.base.text import Location, Text
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.text.traces import Frame, frames_of
 from lsp_server.model.graph import Node
 from lsp_server.workspace.discovery import SKIPPED_FOLDERS
 from lsp_server.workspace.snapshot import Snapshot
+from lsp_server.workspace.source_texts import source_on_disk
 
 _MOST_FOLDERS = 5000
 
@@ -21,9 +20,8 @@ _MOST_FOLDERS = 5000
 def source_of_node(snapshot: Snapshot, document: ModelDocument, offset: int) -> tuple[Path, int] | None:
     """The file and the 0-based line for the node on the line of `offset`."""
     model, (text, source_map) = document.model, document.listing
-    line = text.line_span(text.line_of(offset))
-    indent = len(text[line]) - len(text[line].lstrip())
-    site = source_map.node_at(max(offset, line.start + indent)) or source_map.node_at(line.start + indent)
+    start = text.unindented(text.line_of(offset)).start
+    site = source_map.node_at(max(offset, start)) or source_map.node_at(start)
     node = model.node_at(site) if model and site and site.graph in model.graphs else None
     origin = origin_of(snapshot, document, node) if node else None
     return (origin.path, origin.text.line_of(origin.span.start)) if origin and origin.span else None
@@ -40,10 +38,10 @@ def origin_of(snapshot: Snapshot, document: ModelDocument, node: Node) -> Locati
         texts = [text for path in paths if (text := _read(snapshot, path))]
         for text in texts:
             if (line := frame.line_in(text)) is not None:
-                return _start_of_line(text, line)
+                return Location(text, text.unindented(line))
         # The line has been rewritten since. Its old place is still the best guess.
         if texts and frame.line <= len(texts[0].line_starts):
-            return _start_of_line(texts[0], max(frame.line - 1, 0))
+            return Location(texts[0], texts[0].unindented(max(frame.line - 1, 0)))
     return None
 
 
@@ -88,14 +86,4 @@ def _search(snapshot: Snapshot, names: set[str]) -> Iterator[Path]:
 
 
 def _read(snapshot: Snapshot, path: Path) -> Text | None:
-    if path in snapshot.sources:
-        return snapshot.sources[path].text
-    try:
-        return Text(path, decode(read_bytes(path)))
-    except (OnnxLspError, OSError):
-        return None
-
-
-def _start_of_line(text: Text, line: int) -> Location:
-    span = text.line_span(line)
-    return Location(text, Span(span.end - len(text[span].lstrip()), span.end))
+    return snapshot.sources[path].text if path in snapshot.sources else source_on_disk(path)

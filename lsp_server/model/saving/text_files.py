@@ -5,21 +5,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from lsp_server.base.files import FileChangedError, read_bytes
-from lsp_server.base.text import declared_encoding, decode
+from lsp_server.base.text import decode
 from lsp_server.model.saving.atomic import WriteError, write_atomically
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _UNDECODED = "\N{REPLACEMENT CHARACTER}"
 
 
-def replace_text(path: Path, old: str, new: str) -> None:
-    write_atomically(path, encoded_like(path, old, new))
+def replace_text(path: Path, old: str, new: str, declared: str | None = None) -> None:
+    write_atomically(path, encoded_like(path, old, new, declared))
 
 
-def encoded_like(path: Path, old: str, new: str) -> bytes:
-    """`new` in the file's encoding. Refuses unless the file still says `old`."""
+def encoded_like(path: Path, old: str, new: str, declared: str | None = None) -> bytes:
+    """`new` in the file's encoding, which it may have `declared`. Refuses unless it still says `old`."""
     data = read_bytes(path)
-    declared = declared_encoding(path, data)
     if decode(data, declared) != old:
         raise FileChangedError(path)
     mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")

@@ -1,12 +1,14 @@
 import gc
 import weakref
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from onnx import TensorProto, helper
 
+from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Ignore, PrintOptions, Settings
 from lsp_server.base.work import Cancelled, on_checkpoint
 from lsp_server.document.model_document import document_of_model, open_document
@@ -153,6 +155,26 @@ def test_values_that_take_too_long_move_to_the_background(monkeypatch):
     for job in jobs:
         job()
     assert "[2., 5.]" in card_of(document, "w", Snapshot(in_background=jobs.append))
+
+
+@pytest.mark.parametrize("is_slow", [False, True])
+def test_a_hover_never_writes_to_the_memo(is_slow):
+    card = background.when_ready(MappingProxyType({}), "key", lambda: "card", [].append, is_slow)
+    assert card == (None if is_slow else "card")
+
+
+def test_a_refusal_from_the_background_is_told_once():
+    def refuse():
+        raise OnnxLspError("locked")
+
+    memo, jobs = {}, []
+    assert background.when_ready(memo, "key", refuse, jobs.append, is_slow=True) is None
+    jobs.pop()()
+    with pytest.raises(OnnxLspError, match="locked"):
+        background.when_ready(memo, "key", refuse, jobs.append, is_slow=True)
+    assert "key" in memo
+    jobs.pop()()
+    assert not memo
 
 
 def test_what_is_remembered_dies_with_the_model():

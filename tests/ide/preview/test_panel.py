@@ -4,7 +4,7 @@ import pytest
 
 from lsp_server.draw import DrawOptions
 from lsp_server.ide import preview
-from lsp_server.ide.preview import Selectable, ViewRequest
+from lsp_server.ide.preview.records import Selectable, ViewRequest
 from lsp_server.workspace.snapshot import Snapshot
 from tests.support.drawings import chain, document_of_nodes
 from tests.support.models import document_of

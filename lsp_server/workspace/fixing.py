@@ -1,41 +1,55 @@
-"""Applies the fixes of a Python file's or a notebook's diagnostics to the file on disk."""
+"""Mends a checked file on disk. One that cannot be fixed or written stays as it was."""
 
 import json
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import product
-from pathlib import Path
-from typing import NamedTuple
 
 from lsp_server.base.diagnostics import Diagnostic, Fix, TextEdit, apply_edits
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import FileChangedError, read_bytes
 from lsp_server.base.filtering import is_ignored
-from lsp_server.base.text import Span, Text, decode
-from lsp_server.document.model_document import open_document
+from lsp_server.base.text import Span, Text, decode, join_cells
+from lsp_server.base.wording import plural, printable
+from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.saving import replace_text
-from lsp_server.workspace.discovery import Found, discover
+from lsp_server.operations.fixing import fix_all, fixable_findings
+from lsp_server.operations.saving import save_edited
 from lsp_server.workspace.host import RecordingHost
-from lsp_server.workspace.projects import Projects
 from lsp_server.workspace.snapshot import SourceDocument
-from lsp_server.workspace.source_files import join_cells, read_source
-from lsp_server.workspace.sources import SourceTexts, check_source
+from lsp_server.workspace.source_checking import check_source
+from lsp_server.workspace.source_texts import read_source
 
 # Fixes that overlap wait for the next round, as do those that another one brings to light.
 _MOST_ROUNDS = 10
 
 
-class FixedSource(NamedTuple):
-    document: SourceDocument
-    """The result, checked but not saved."""
-    applied: Counter[str]
-    unsafe_left: int
+def fix_model(document: ModelDocument, unsafe: bool) -> tuple[ModelDocument, list[str]]:
+    """The document as it is afterwards, and what to tell the user."""
+    if not fixable_findings(document):
+        return document, []
+    path, details = document.path, ""
+    try:
+        fixed = fix_all(document, unsafe)
+        if fixed.applied:
+            saved = save_edited(document, fixed.document, path, backup=document.written is None)
+            details = f". The old model is kept as {printable(saved.backup.name)}" if saved.backup else ""
+            details += (
+                f". The weights are now in {printable(saved.side_file.name)}" if saved.side_file else ""
+            )
+            document = open_document(path, document.settings).with_weights_scanned()
+    except OnnxLspError as error:
+        return document, [f"not fixed. {error}"]
+    refusals = [f"{rule} not fixed. {reason}" for rule, reason in fixed.refusals.items()]
+    return document, _summary(fixed.applied, fixed.unsafe_left, details) + refusals
 
 
-def fix_source(document: SourceDocument, unsafe: bool) -> FixedSource:
+def fix_source(
+    original: SourceDocument, host: RecordingHost, unsafe: bool
+) -> tuple[SourceDocument, list[str]]:
+    document = original
     applied: Counter[str] = Counter()
-    host = _host_for(document)
     for _ in range(_MOST_ROUNDS):
         edits: list[TextEdit] = []
         for diagnostic in _fixable(document):
@@ -49,13 +63,24 @@ def fix_source(document: SourceDocument, unsafe: bool) -> FixedSource:
     left = [
         found for found in _fixable(document) if _chosen_fix(found, True) and not _chosen_fix(found, unsafe)
     ]
-    return FixedSource(document, applied, len(left))
+    try:
+        if applied:
+            _write(original.text, document.text)
+    except OnnxLspError as error:
+        return original, [f"not fixed. {error}"]
+    return document, _summary(applied, len(left))
 
 
-def write_source(old: Text, new: Text) -> None:
+def _summary(applied: Counter[str], unsafe_left: int, details: str = "") -> list[str]:
+    kinds = ", ".join(f"{count:,} {rule}" for rule, count in applied.items())
+    left = [f"--unsafe-fixes would fix {plural(unsafe_left, 'more finding')}"] if unsafe_left else []
+    return [f"fixed {kinds}{details}", *left] if applied else left
+
+
+def _write(old: Text, new: Text) -> None:
     """Refuses unless the file still says `old`."""
     if not old.cells:
-        replace_text(old.path, old.content, new.content)
+        replace_text(old.path, old.content, new.content, old.encoding)
         return
     content = decode(read_bytes(old.path))
     if read_source(old.path).content != old.content:
@@ -110,13 +135,3 @@ def _notebook_with(content: str, old: Text, new: Text) -> str:
             cell = notebook["cells"][after.number - 1]
             cell["source"] = source if isinstance(cell["source"], str) else source.splitlines(keepends=True)
     return dump(notebook).replace("\n", Text(old.path, content).newline) + content[len(content.rstrip()) :]
-
-
-def _host_for(document: SourceDocument) -> RecordingHost:
-    @cache
-    def list_models() -> list[Path]:
-        discover(document.root, Projects([document.root]), found := Found())
-        return sorted(found.models + found.ignored_models)
-
-    find_model = cache(partial(open_document, settings=document.settings))
-    return RecordingHost(document.root, SourceTexts().get, find_model, list_models)

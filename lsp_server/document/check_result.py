@@ -1,0 +1,17 @@
+"""What checking one file leaves. It holds no model, so it can be stored or sent to another process."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server.base.diagnostics import Diagnostic
+
+
+class CheckResult(NamedTuple):
+    path: Path
+    diagnostics: tuple[Diagnostic, ...]
+    noun: str | None = None
+    """What a summary calls the file, such as "model". A file of settings is not counted."""
+    fix_notes: Sequence[str] = ()
+    dim_names: frozenset[str] = frozenset()
+    """The dims of a model that a user may pin."""

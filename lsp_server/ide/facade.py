@@ -1,0 +1,156 @@
+"""All that the protocol layer sees of the workspace and of the queries.
+
+`AnalysisHost` takes the editor's events, and gives out an `Analysis`: one document in one snapshot.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from lsp_server.base.text import Location, Span, Text
+from lsp_server.callers.languages import PYTHON, language_of
+from lsp_server.document.model_document import ModelDocument
+from lsp_server.ide import cards, preview, python, records, repair, text
+from lsp_server.ide.records import DocumentKind
+from lsp_server.workspace.jobs import Jobs, Listener
+from lsp_server.workspace.live import Workspace
+from lsp_server.workspace.projects import EditorSettings, Projects
+from lsp_server.workspace.snapshot import Snapshot, SourceDocument
+
+_Document = TypeVar("_Document", ModelDocument, SourceDocument)
+
+
+class _Queries(NamedTuple, Generic[_Document]):
+    hover: Callable[[Snapshot, _Document, int], records.Hover | None]
+    complete: Callable[[Snapshot, _Document, int], list[records.Completion]]
+    definition: Callable[[Snapshot, _Document, int], list[Location]]
+    inlay_hints: Callable[[Snapshot, _Document, Span], list[records.InlayHint]]
+    lenses: Callable[[Snapshot, _Document], list[records.Lens]]
+    actions: Callable[[Snapshot, _Document, Span], list[records.Action]]
+
+
+def _python_hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> records.Hover | None:
+    found = python.hover(snapshot, document, offset)
+    return found or text.exported_line_hover(snapshot, document.text, offset)
+
+
+_ON_MODELS = _Queries(
+    text.hover, text.complete, text.definition, text.inlay_hints, text.lenses, repair.actions
+)
+_ON_SOURCES = {
+    PYTHON: _Queries(
+        _python_hover, python.complete, python.definition, python.inlay_hints, python.lenses, python.actions
+    ),
+}
+
+
+class Analysis:
+    """The queries that every document answers."""
+
+    def __init__(self, snapshot: Snapshot, document: _Document, queries: _Queries[_Document]) -> None:
+        self._document: ModelDocument | SourceDocument = document
+        self.has_inlay_hints: bool = document.settings.inlay_hints
+        self.hover = partial(queries.hover, snapshot, document)
+        self.complete = partial(queries.complete, snapshot, document)
+        self.definition = partial(queries.definition, snapshot, document)
+        self.inlay_hints = partial(queries.inlay_hints, snapshot, document)
+        self.lenses = partial(queries.lenses, snapshot, document)
+        self.actions = partial(queries.actions, snapshot, document)
+
+    @property
+    def text(self) -> Text:
+        """That of a binary model is printed on first use, which is work for the analysis thread."""
+        document = self._document
+        return document.text if isinstance(document, SourceDocument) else document.listing.text
+
+
+class Panel:
+    """The queries on a model's drawing. Making the first for a model is work for the analysis thread."""
+
+    def __init__(self, snapshot: Snapshot, shown: preview.Preview) -> None:
+        self.draw = shown.drawer.draw
+        self.view = partial(preview.graph_view, shown)
+        self.search = partial(preview.search, shown.drawer)
+        self.details = partial(preview.details_of, snapshot, shown)
+        self.target_at = partial(preview.target_at, shown)
+        self.span_of = partial(preview.span_of, shown)
+        self.extract_focus = partial(preview.extract_focus, shown)
+
+
+class ModelAnalysis(Analysis):
+    """The further queries on a model. In a source, such requests are left to its language's own server."""
+
+    def __init__(self, snapshot: Snapshot, document: ModelDocument, previews: preview.Previews) -> None:
+        super().__init__(snapshot, document, _ON_MODELS)
+        self.document = document
+        self.signature_help = partial(text.signature_help, document)
+        self.references = partial(text.references, document)
+        self.highlights = partial(text.highlights, document)
+        self.prepare_rename = partial(text.prepare_rename, document)
+        self.rename = partial(text.rename, document)
+        self.outline = partial(text.outline, document)
+        self.folding = partial(text.folding, document)
+        self.semantic_tokens = partial(text.semantic_tokens, document)
+        self.source_of_node = partial(text.source_of_node, snapshot, document)
+        self.preview_edit = partial(repair.preview_edit, document)
+        self.save_edit = partial(repair.save_edit, document)
+        self.panel: Callable[[], Panel] = lambda: Panel(snapshot, previews.of(document))
+
+
+class AnalysisHost:
+    """The event loop may call all of this but `load_model`. Work is waited for by the key of its job."""
+
+    def __init__(self, jobs: Jobs, listener: Listener) -> None:
+        # The first card walks the whole model, which a hover on the event loop must not do.
+        self._workspace = Workspace(jobs, listener, prepare=cards.model_card)
+        self._previews = preview.Previews()
+        self.files_changed = self._workspace.files_changed
+        self.ask_for_model = self._workspace.ask_for_model
+
+    def configure(self, roots: Sequence[Path], editor: EditorSettings, is_trusted: bool) -> None:
+        adjust = (lambda settings: settings) if is_trusted else partial(replace, passes=())
+        self._workspace.inputs.projects = Projects(roots, editor, adjust)
+
+    def scan(self, is_watched: bool) -> None:
+        self._workspace.is_watched = is_watched
+        self._workspace.configure(self._workspace.inputs.projects)
+
+    def edit(self, kind: DocumentKind, path: Path, buffer: Text | None) -> None:
+        """`buffer` is None when the editor has closed the document."""
+        if kind is DocumentKind.SOURCE:
+            self._workspace.edit_source(path, buffer)
+        elif kind is DocumentKind.TEXT_MODEL:
+            self._workspace.edit_model(path, buffer)
+        else:
+            self._workspace.view_model(path, buffer is not None)
+
+    def job_key(self, kind: DocumentKind, path: Path) -> Hashable:
+        return (self._workspace.sources if kind is DocumentKind.SOURCE else self._workspace.models).key(path)
+
+    def awaited_jobs(self, source: Path) -> list[Hashable]:
+        """Those that load the models which a source still lacks, and the one that then checks it again."""
+        models, sources = self._workspace.models, self._workspace.sources
+        loads: list[Hashable] = [*map(models.key, sources.awaited_by(source))]
+        return [*loads, sources.key(source)] if loads else []
+
+    def analysis_of(self, buffer: Text) -> Analysis | None:
+        """None unless the snapshot holds this very version of an open text."""
+        snapshot = self._workspace.snapshot
+        if (source := snapshot.sources.get(buffer.path)) and source.text is buffer:
+            return Analysis(snapshot, source, _ON_SOURCES[language_of(buffer)])
+        model = self.model(buffer.path)
+        return model if model and model.document.written and model.text is buffer else None
+
+    def model(self, path: Path) -> ModelAnalysis | None:
+        """The version that is in memory, if any."""
+        document = (snapshot := self._workspace.snapshot).models.get(path)
+        return ModelAnalysis(snapshot, document, self._previews) if document else None
+
+    def load_model(self, path: Path) -> ModelAnalysis | None:
+        document = self._workspace.models.load(path)
+        return ModelAnalysis(self._workspace.snapshot, document, self._previews) if document else None
+
+    def workspace_symbols(self, query: str) -> list[records.WorkspaceSymbol]:
+        return text.workspace_symbols(self._workspace.snapshot, query)

@@ -1,0 +1,41 @@
+"""Reads sources from the disk, each as its language says."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import Stamp, read_bytes, stamp_of
+from lsp_server.base.text import Text, decode
+from lsp_server.base.wording import byte_size, quote
+from lsp_server.callers.languages import BY_SUFFIX, is_notebook_path
+
+MOST_SOURCE_BYTES = 4 << 20
+# A notebook holds its outputs too, images among them.
+_MOST_NOTEBOOK_BYTES = 128 << 20
+
+
+class SourceTooLargeError(OnnxLspError):
+    pass
+
+
+def read_source(path: Path) -> Text:
+    most = _MOST_NOTEBOOK_BYTES if is_notebook_path(path) else MOST_SOURCE_BYTES
+    if (stamp := stamp_of(path)) and stamp.size > most:
+        raise SourceTooLargeError(
+            f"{quote(path.name)} is larger than {byte_size(most)}, so it is not checked"
+        )
+    language, data = BY_SUFFIX.get(path.suffix.lower()), read_bytes(path)
+    return language.read(path, data) if language else Text(path, decode(data))
+
+
+def source_on_disk(path: Path) -> Text | None:
+    """An unchanged file gives the same `Text`, so that its parse can be reused."""
+    try:
+        return _read_version(path, stamp_of(path))
+    except OnnxLspError:
+        return None
+
+
+@lru_cache(maxsize=256)
+def _read_version(path: Path, _stamp: Stamp | None) -> Text:
+    return read_source(path)
