@@ -7,7 +7,7 @@ import { registerNavigation } from "./navigate";
 import { registerPreview } from "./preview";
 import { registerReview } from "./review";
 import { Scratch } from "./scratch";
-import { ServerProcess } from "./server";
+import { ServerProcess } from "./serverProcess";
 import { setUpServer } from "./setup";
 import { registerTextViews } from "./textView";
 import { registerViewFixes } from "./viewFixes";

@@ -3,6 +3,7 @@ import * as os from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { plain, withProgress } from "../commands";
+import { hasSignOfOnnx } from "../languages";
 import { activeModel, MODEL_GLOB, SKIPPED_GLOB } from "../models";
 import { modelUriOf } from "../textView";
 import { PrivateEnvironment } from "./environment";
@@ -44,7 +45,7 @@ export async function locateServer(
 }
 
 export function isAboutOnnx(document: vscode.TextDocument): boolean {
-  return modelUriOf(document.uri) !== undefined || /import onnx|from onnx/.test(document.getText());
+  return modelUriOf(document.uri) !== undefined || hasSignOfOnnx(document.getText());
 }
 
 export async function usesOnnx(): Promise<boolean> {

@@ -1,0 +1,145 @@
+import * as vscode from "vscode";
+import {
+  ExecuteCommandRequest,
+  LanguageClient,
+  RevealOutputChannelOn,
+  State,
+} from "vscode-languageclient/node";
+import { SOURCE_DOCUMENTS } from "./languages";
+import type { Server } from "./server";
+import { isAboutOnnx, locateServer, offerSetUp, usesOnnx, type Launch } from "./setup";
+import { Status } from "./status";
+import { TEXT_LANGUAGE, VIEW_SCHEME } from "./textView";
+
+const MODEL_DOCUMENTS = [{ language: TEXT_LANGUAGE, scheme: "file" }, { scheme: VIEW_SCHEME }];
+const MODEL_ONLY_FEATURES = [
+  "documentHighlight",
+  "documentSymbol",
+  "foldingRange",
+  "references",
+  "rename",
+  "semanticTokens",
+  "signatureHelp",
+].map((name) => `textDocument/${name}`);
+
+/** Finds, starts and restarts the server's process. */
+export class ServerProcess implements Server {
+  private readonly modelChanged = new vscode.EventEmitter<vscode.Uri>();
+  private readonly started = new vscode.EventEmitter<void>();
+  readonly onDidChangeModel = this.modelChanged.event;
+  readonly onDidStart = this.started.event;
+  private readonly status = new Status();
+  private isOfferDue = false;
+  /** Restarts queue up behind one another here, so two servers never run at once. */
+  private client: Promise<LanguageClient | undefined> = Promise.resolve(undefined);
+
+  constructor(
+    private readonly context: vscode.ExtensionContext,
+    private readonly log: vscode.LogOutputChannel,
+  ) {
+    context.subscriptions.push(
+      this.modelChanged,
+      this.started,
+      this.status,
+      vscode.workspace.onDidOpenTextDocument(
+        (opened) => this.isOfferDue && isAboutOnnx(opened) && this.offerOnce(),
+      ),
+      vscode.workspace.onDidChangeTextDocument(({ document }) => this.replaceSquiggles(document.uri)),
+    );
+  }
+
+  async command<T>(name: string, args: unknown[], token?: vscode.CancellationToken): Promise<T> {
+    const client = await this.client;
+    if (!client) {
+      this.offerOnce();
+      throw new Error('The ONNX language server is not running. Run "ONNX: Set Up Language Server".');
+    }
+    const params = { command: name, arguments: args };
+    return (await client.sendRequest(ExecuteCommandRequest.type, params, token)) as T;
+  }
+
+  async restart(): Promise<void> {
+    this.client = this.stop().then(() => this.start());
+    await this.client;
+  }
+
+  async stop(): Promise<void> {
+    const client = await this.client;
+    await client?.dispose().catch((error: unknown) => this.log.warn(`Stopping the server: ${String(error)}`));
+  }
+
+  /** A view's new diagnostics arrive before its new text, and replacing the text would drag them away. */
+  private async replaceSquiggles(uri: vscode.Uri): Promise<void> {
+    if (uri.scheme === VIEW_SCHEME) {
+      const diagnostics = (await this.client)?.diagnostics;
+      diagnostics?.set(uri, diagnostics.get(uri));
+    }
+  }
+
+  /** Any source file may activate the extension, so set-up is offered only once there is a sign of ONNX. */
+  private offerOnce(): void {
+    if (this.isOfferDue) {
+      this.isOfferDue = false;
+      this.status.show("missing");
+      void offerSetUp();
+    }
+  }
+
+  private async start(): Promise<LanguageClient | undefined> {
+    this.status.show("starting");
+    this.isOfferDue = false;
+    let client: LanguageClient | undefined;
+    try {
+      const launch = await locateServer(this.context, this.log);
+      if (!launch) {
+        this.status.hide();
+        this.isOfferDue = true;
+        if (await usesOnnx()) {
+          this.offerOnce();
+        }
+        return undefined;
+      }
+      client = this.createClient(launch);
+      await client.start();
+    } catch (error) {
+      this.log.error(`The server did not start: ${String(error)}`);
+      this.status.show("stopped");
+    }
+    // After a crash the client tries again by itself, so it is kept even then.
+    return client;
+  }
+
+  private createClient({ command, args }: Launch): LanguageClient {
+    this.log.info(`Starting ${command} ${args.join(" ")}`);
+    const client = new LanguageClient(
+      "onnx-lsp",
+      "ONNX Language Server",
+      // Outside the workspace, no relative entry of PATH or PYTHONPATH can reach the workspace's code.
+      { command, args: [...args, "serve"], options: { cwd: this.context.extensionPath } },
+      {
+        documentSelector: [...SOURCE_DOCUMENTS, ...MODEL_DOCUMENTS],
+        initializationOptions: { textView: true, editorCommands: true, trusted: vscode.workspace.isTrusted },
+        outputChannel: this.log,
+        revealOutputChannelOn: RevealOutputChannelOn.Never,
+      },
+    );
+    // The protocol has one document selector for all features. In code these belong to its own server.
+    for (const method of MODEL_ONLY_FEATURES) {
+      const feature = client.getFeature(method as "textDocument/rename");
+      const initialize = feature.initialize.bind(feature);
+      feature.initialize = (capabilities) => initialize(capabilities, MODEL_DOCUMENTS);
+    }
+    client.onNotification("onnx-lsp/modelChanged", ({ uri }: { uri: string }) =>
+      this.modelChanged.fire(vscode.Uri.parse(uri)),
+    );
+    client.onDidChangeState(({ newState }) => {
+      const isRunning = newState === State.Running;
+      this.status.show(isRunning ? "running" : newState === State.Starting ? "starting" : "stopped");
+      void vscode.commands.executeCommand("setContext", "onnx.isServerRunning", isRunning);
+      if (isRunning) {
+        this.started.fire();
+      }
+    });
+    return client;
+  }
+}
