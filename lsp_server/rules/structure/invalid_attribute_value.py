@@ -62,7 +62,7 @@ def check(context: Context) -> Iterator[Offence]:
         if call.signature is None or call.node.domain or call.signature.since > _NEWEST_OPSET:
             continue
         for name, kind in call.attributes:
-            if KIND:
+            if name not in call.signature.attributes or call.signature.attributes[name].kind != kind:
                 continue
             if kind == AttributeProto.STRING and (choices := _choices(call.node, name)):
                 yield from _wrong_choices(call.nodes, name, choices)
