@@ -53,7 +53,7 @@ def models_of_every_operator():
 
 @cache
 def scripts():
-    cases = [files for path in sorted(_TESTS.glob("source/cases/*.md")) for _, files in read_cases(path)]
+    cases = [files for path in sorted(_TESTS.glob("callers/cases/*.md")) for _, files in read_cases(path)]
     codes = [code for files in cases for name, code in files.items() if name.endswith(".py")]
     codes += [block for page in source.rule_pages() for block in _blocks(page.text, "python")]
     return [f"{IMPORTS}\n{code}".encode() for code in codes]

@@ -30,7 +30,7 @@ def commit(facts: Facts, drafts: Sequence[Draft]) -> Commit:
     rejected: dict[Draft, str] = {}
     while accepted:
         edited = Facts(edited_model(facts.model, accepted), facts.target)
-        if not (faults := _faults(facts, edited, accepted), facts.target):
+        if not (faults := _faults(facts, edited, accepted)):
             return Commit(edited, accepted, rejected)
         attempts += 1
         if attempts <= _CAREFUL_ATTEMPTS:
