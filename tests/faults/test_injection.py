@@ -122,7 +122,7 @@ def test_the_sidebar(tmp_path, poison):
     for document in documents(tmp_path, poison):
         for shown, options, view in views_of(document):
             assert not _CONTROL.search(view.dot)
-            for target in [None, *{preview.Target.parse(part.target) for part in view.parts}]:
+            for target in [None, *{preview.Selectable.parse(part.target) for part in view.parts}]:
                 assert_inert(preview.details_of(Snapshot(), shown, options, target).markdown)
 
 

@@ -145,5 +145,5 @@ def test_the_editor_tells_the_language_of_a_script_without_a_suffix(editor, fold
     script = write(folder / "serve", "")
     editor.start(folder)
     item = {"uri": script.as_uri(), "languageId": "python", "version": 0, "text": CALLER}
-    editor.notify("textDocument/didOpen", {"textDocument": item})
+    editor.notify("textDocument/didOpen", textDocument=item)
     editor.expect(script, "model-has-errors")
