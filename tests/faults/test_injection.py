@@ -14,7 +14,7 @@ from lsp_server.base.settings import Settings
 from lsp_server.document.model_document import open_document
 from lsp_server.draw import DrawOptions
 from lsp_server.ide import cards, preview, python, text
-from lsp_server.ide.preview.records import ViewRequest
+from lsp_server.ide.preview.records import Selectable, ViewRequest
 from lsp_server.operations import diff
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 from tests.callers.projects import Project
@@ -122,7 +122,7 @@ def test_the_sidebar(tmp_path, poison):
     for document in documents(tmp_path, poison):
         for shown, options, view in views_of(document):
             assert not _CONTROL.search(view.dot)
-            for target in [None, *{preview.Selectable.parse(part.target) for part in view.parts}]:
+            for target in [None, *{Selectable.parse(part.target) for part in view.parts}]:
                 assert_inert(preview.details_of(Snapshot(), shown, options, target).markdown)
 
 

@@ -2,16 +2,6 @@ import os
 
 import pytest
 
-from tests.support.editor import Editor
-
-
-@pytest.fixture
-def editor():
-    editor = Editor()
-    yield editor
-    log = editor.close()
-    assert "Traceback" not in log, log
-
 
 @pytest.fixture
 def folder(tmp_path):

@@ -8,8 +8,6 @@ import onnx
 import onnx.parser
 import pytest
 
-from tests.support.editor import Editor
-
 # In `net`, nothing reads 'spare'. `baked` runs only where batch is 1, and `broken` never does.
 MODELS = {
     "net": """(float[batch, 2] x) => (float[batch, 2] y)
@@ -38,14 +36,6 @@ def project(tmp_path, monkeypatch):
         onnx.save(model, tmp_path / f"{name}.onnx")
     monkeypatch.chdir(tmp_path)
     return tmp_path
-
-
-@pytest.fixture
-def editor():
-    editor = Editor()
-    yield editor
-    log = editor.close()
-    assert "Traceback" not in log, log
 
 
 @pytest.fixture

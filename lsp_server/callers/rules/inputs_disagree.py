@@ -29,6 +29,7 @@ from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.model.reachability import reach
 from lsp_server.model.sites import Finding
+from lsp_server.operators.target import Target
 from lsp_server.shapes import infer
 
 _MOST_PROOFS = 8
@@ -82,7 +83,8 @@ def _places(run: SessionRun, inputs: set[str]) -> Iterator[Related]:
 def _new_failure(link: ModelLink, shapes: tuple[tuple[str, Shape], ...]) -> Finding | None:
     """A node that fails whatever it is fed is not the caller's fault."""
     old = {finding.site for finding in link.known.inference.findings if finding.severity is Severity.ERROR}
-    new = (failure for failure in _failures(weakref.ref(link.model), shapes) if failure.site not in old)
+    failures = _failures(weakref.ref(link.model), link.known.inference.target, shapes)
+    new = (failure for failure in failures if failure.site not in old)
     return next((failure for failure in new if _is_needed(link.model.node_at(failure.site))), None)
 
 
@@ -93,10 +95,12 @@ def _is_needed(node: Node | None) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _failures(model: "weakref.ref[Model]", shapes: tuple[tuple[str, Shape], ...]) -> tuple[Finding, ...]:
+def _failures(
+    model: "weakref.ref[Model]", target: Target, shapes: tuple[tuple[str, Shape], ...]
+) -> tuple[Finding, ...]:
     """The model is held weakly, so that the cache does not keep old versions of it in memory."""
     alive = model()
-    findings = infer(alive, inputs=dict(shapes)).findings if alive else []
+    findings = infer(alive, inputs=dict(shapes), target=target).findings if alive else []
     return tuple(finding for finding in findings if finding.severity is Severity.ERROR)
 
 
