@@ -11,9 +11,15 @@ from lsp_server.base.wording import shorten
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
-from lsp_server.model.protos import attribute_value, text_of
+from lsp_server.model.protos import attribute_value, stored_dtype, text_of
 from lsp_server.model.tensor_data import TensorData
-from lsp_server.operators.signatures import DTYPE_ATTRIBUTES, Signature, default_of, standard_signature_of
+from lsp_server.operators.signatures import (
+    DTYPE_ATTRIBUTES,
+    Signature,
+    default_of,
+    parameter_at,
+    standard_signature_of,
+)
 from lsp_server.shapes import TensorType, Type
 
 _MOST_ELEMENTS = 8
@@ -33,10 +39,8 @@ def type_phrase(kind: Type, is_brief: bool = False) -> str:
 
 
 def stored_type(origin: Value) -> TensorType:
-    stored = origin.stored
-    assert stored is not None
-    dtype = stored.data_type if isinstance(stored, TensorProto) else stored.values.data_type
-    return TensorType(dtype, tuple(stored.dims))
+    assert origin.stored is not None
+    return TensorType(stored_dtype(origin.stored), tuple(origin.stored.dims))
 
 
 def stored_phrase(model: Model, origin: Value) -> str:
@@ -79,11 +83,9 @@ def attribute_phrases(model: Model, node: Node, with_defaults: bool) -> Iterator
 def argument_name(node: Node, slot: int) -> str:
     signature = standard_signature_of(node)
     formal = signature.inputs if signature else ()
-    if not formal:
-        return f"input {slot}"
-    if slot >= len(formal) - 1 and formal[-1].option == "variadic":
-        return f"{formal[-1].name}[{slot - len(formal) + 1}]"
-    return formal[slot].name if slot < len(formal) else f"input {slot}"
+    if (found := parameter_at(formal, slot)) and found.option == "variadic":
+        return f"{found.name}[{slot - len(formal) + 1}]"
+    return found.name if found else f"input {slot}"
 
 
 def local_name(name: str) -> str:

@@ -12,8 +12,27 @@ from typing import Generic, NamedTuple, TypeVar
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.languages import PYTHON, language_of
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.ide import cards, preview, python, records, repair, text
+from lsp_server.ide import cards, python, records
+from lsp_server.ide.preview.details import details_of
+from lsp_server.ide.preview.focus import extract_focus
+from lsp_server.ide.preview.search import search
+from lsp_server.ide.preview.session import Preview, Previews
+from lsp_server.ide.preview.targets import span_of, target_at
+from lsp_server.ide.preview.views import graph_view
 from lsp_server.ide.records import DocumentKind
+from lsp_server.ide.repair import code_actions, review
+from lsp_server.ide.text import (
+    annotations,
+    completion,
+    exported_lines,
+    folds,
+    hovers,
+    navigation,
+    origins,
+    renaming,
+    signatures,
+    symbols,
+)
 from lsp_server.workspace.jobs import Jobs, Listener
 from lsp_server.workspace.live import Workspace
 from lsp_server.workspace.projects import EditorSettings, Projects
@@ -33,11 +52,16 @@ class _Queries(NamedTuple, Generic[_Document]):
 
 def _python_hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> records.Hover | None:
     found = python.hover(snapshot, document, offset)
-    return found or text.exported_line_hover(snapshot, document.text, offset)
+    return found or exported_lines.exported_line_hover(snapshot, document.text, offset)
 
 
 _ON_MODELS = _Queries(
-    text.hover, text.complete, text.definition, text.inlay_hints, text.lenses, repair.actions
+    hovers.hover,
+    completion.complete,
+    navigation.definition,
+    annotations.inlay_hints,
+    annotations.lenses,
+    code_actions.actions,
 )
 _ON_SOURCES = {
     PYTHON: _Queries(
@@ -69,33 +93,33 @@ class Analysis:
 class Panel:
     """The queries on a model's drawing. Making the first for a model is work for the analysis thread."""
 
-    def __init__(self, snapshot: Snapshot, shown: preview.Preview) -> None:
+    def __init__(self, snapshot: Snapshot, shown: Preview) -> None:
         self.draw = shown.drawer.draw
-        self.view = partial(preview.graph_view, shown)
-        self.search = partial(preview.search, shown.drawer)
-        self.details = partial(preview.details_of, snapshot, shown)
-        self.target_at = partial(preview.target_at, shown)
-        self.span_of = partial(preview.span_of, shown)
-        self.extract_focus = partial(preview.extract_focus, shown)
+        self.view = partial(graph_view, shown)
+        self.search = partial(search, shown.drawer)
+        self.details = partial(details_of, snapshot, shown)
+        self.target_at = partial(target_at, shown)
+        self.span_of = partial(span_of, shown)
+        self.extract_focus = partial(extract_focus, shown)
 
 
 class ModelAnalysis(Analysis):
     """The further queries on a model. In a source, such requests are left to its language's own server."""
 
-    def __init__(self, snapshot: Snapshot, document: ModelDocument, previews: preview.Previews) -> None:
+    def __init__(self, snapshot: Snapshot, document: ModelDocument, previews: Previews) -> None:
         super().__init__(snapshot, document, _ON_MODELS)
         self.document = document
-        self.signature_help = partial(text.signature_help, document)
-        self.references = partial(text.references, document)
-        self.highlights = partial(text.highlights, document)
-        self.prepare_rename = partial(text.prepare_rename, document)
-        self.rename = partial(text.rename, document)
-        self.outline = partial(text.outline, document)
-        self.folding = partial(text.folding, document)
-        self.semantic_tokens = partial(text.semantic_tokens, document)
-        self.source_of_node = partial(text.source_of_node, snapshot, document)
-        self.preview_edit = partial(repair.preview_edit, document)
-        self.save_edit = partial(repair.save_edit, document)
+        self.signature_help = partial(signatures.signature_help, document)
+        self.references = partial(navigation.references, document)
+        self.highlights = partial(navigation.highlights, document)
+        self.prepare_rename = partial(renaming.prepare_rename, document)
+        self.rename = partial(renaming.rename, document)
+        self.outline = partial(symbols.outline, document)
+        self.folding = partial(folds.folding, document)
+        self.semantic_tokens = partial(annotations.semantic_tokens, document)
+        self.source_of_node = partial(origins.source_of_node, snapshot, document)
+        self.preview_edit = partial(review.preview_edit, document)
+        self.save_edit = partial(review.save_edit, document)
         self.panel: Callable[[], Panel] = lambda: Panel(snapshot, previews.of(document))
 
 
@@ -105,7 +129,7 @@ class AnalysisHost:
     def __init__(self, jobs: Jobs, listener: Listener) -> None:
         # The first card walks the whole model, which a hover on the event loop must not do.
         self._workspace = Workspace(jobs, listener, prepare=cards.model_card)
-        self._previews = preview.Previews()
+        self._previews = Previews()
         self.files_changed = self._workspace.files_changed
         self.ask_for_model = self._workspace.ask_for_model
 
@@ -153,4 +177,4 @@ class AnalysisHost:
         return ModelAnalysis(self._workspace.snapshot, document, self._previews) if document else None
 
     def workspace_symbols(self, query: str) -> list[records.WorkspaceSymbol]:
-        return text.workspace_symbols(self._workspace.snapshot, query)
+        return symbols.workspace_symbols(self._workspace.snapshot, query)

@@ -156,6 +156,12 @@ class Node:
     def site(self) -> Site:
         return Site(self.graph.path, Part.NODE, self.index)
 
+    def input(self, slot: int) -> Value | None:
+        return self.inputs[slot] if slot < len(self.inputs) else None
+
+    def integer(self, name: str, default: int = 0) -> int:
+        return number if isinstance(number := self.attribute(name), int) else default
+
     def input_site(self, slot: int) -> Site:
         return Site(self.graph.path, Part.NODE_INPUT, self.index, slot)
 

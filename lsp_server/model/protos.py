@@ -77,3 +77,7 @@ def attribute_type_name(kind: int) -> str:
     noun = AttributeProto.AttributeType.Name(kind).lower().replace("_proto", "").replace("_", " ")
     noun = noun.replace("int", "integer")
     return f"a list of {noun}" if noun.endswith("s") else f"{'an' if noun == 'integer' else 'a'} {noun}"
+
+
+def stored_dtype(tensor: TensorProto | SparseTensorProto) -> int:
+    return tensor.data_type if isinstance(tensor, TensorProto) else tensor.values.data_type

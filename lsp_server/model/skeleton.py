@@ -33,10 +33,8 @@ TENSOR_ROUTES: dict[str, dict[int, str]] = {
     "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph", 22: "sparse", 23: "sparse"},
     "sparse": {1: "tensor", 2: "tensor"},
 }
-_PAYLOAD_FIELDS = frozenset(
-    TensorProto.DESCRIPTOR.fields_by_name[name].number
-    for name in ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
-)
+DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
+_PAYLOAD_FIELDS = frozenset(TensorProto.DESCRIPTOR.fields_by_name[name].number for name in DATA_FIELDS)
 
 
 class TruncatedError(wire.WireError):

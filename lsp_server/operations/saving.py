@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.files import absolute
@@ -28,17 +29,16 @@ def check_target(path: Path) -> None:
     saving.check_target(absolute(path))
 
 
-def save(
-    model: Model,
-    path: Path,
-    *,
-    external: bool | None = None,
-    backup: bool = False,
-    progress: Progress | None = None,
-) -> Saved:
+class SaveOptions(TypedDict, total=False):
+    external: bool | None
+    backup: bool
+    progress: Progress | None
+
+
+def save(model: Model, path: Path, **options: Unpack[SaveOptions]) -> Saved:
     """Any suffix that names no text format gives a binary model. The options are those of `save_model`."""
     check_target(path := absolute(path))
-    form = saving.BINARY
+    form, external, backup = saving.BINARY, options.get("external"), options.get("backup", False)
     if is_text_model_path(path):
         if not backup and _is_own_file(model, path) and has_comments(read_model_text(path)[0]):
             raise OnnxLspError(
@@ -51,26 +51,20 @@ def save(
         if external:
             raise UsageError(f"Cannot write {quote(path.name)}: this format gets no external data")
         form, external = TEXT, False
-    return saving.save_model(model, path, form=form, external=external, backup=backup, progress=progress)
+    return saving.save_model(model, path, form=form, **options | {"external": external})
 
 
 def save_edited(
-    source: ModelDocument,
-    edited: ModelDocument,
-    path: Path,
-    *,
-    external: bool | None = None,
-    backup: bool = False,
-    progress: Progress | None = None,
+    source: ModelDocument, edited: ModelDocument, path: Path, **options: Unpack[SaveOptions]
 ) -> Saved:
     """Like `save`, but from text to text the user's layout and comments stay where small edits will do."""
     check_target(path := absolute(path))
     model = edited.require_model()
     if source.written is None or not is_text_model_path(path):
-        return save(model, path, external=external, backup=backup, progress=progress)
-    old = source.written.text.content
-    if external is not None or (new := _edited_text(source, edited, path)) is None:
-        saved = save(model, path, external=external, backup=backup, progress=progress)
+        return save(model, path, **options)
+    old, backup = source.written.text.content, options.get("backup", False)
+    if options.get("external") is not None or (new := _edited_text(source, edited, path)) is None:
+        saved = save(model, path, **options)
         return saved._replace(losses=("comments", *saved.losses)) if has_comments(old) else saved
     if not _is_own_file(model, path):
         return saving.save_bytes(model, path, new.encode(), backup)

@@ -9,7 +9,7 @@ from lsp_server import syntax
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import listed
 from lsp_server.base.work import checkpoint
-from lsp_server.model.saving.layout import DATA_FIELDS
+from lsp_server.model.skeleton import DATA_FIELDS
 
 # These do not affect what a runtime computes. Losing anything else would damage the model.
 _DISPENSABLE = {

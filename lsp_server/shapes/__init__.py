@@ -5,15 +5,12 @@ from lsp_server.shapes.engine import infer
 from lsp_server.shapes.facts import equal
 from lsp_server.shapes.inference import Inference
 from lsp_server.shapes.type_protos import type_from_proto, type_to_proto
-from lsp_server.shapes.types import MapType, OptionalType, SequenceType, TensorType, Type
+from lsp_server.shapes.types import TensorType, Type
 
 __all__ = [
     "Dim",
     "Expr",
     "Inference",
-    "MapType",
-    "OptionalType",
-    "SequenceType",
     "TensorType",
     "Type",
     "equal",

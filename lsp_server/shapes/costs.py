@@ -12,6 +12,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes, limits
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
+from lsp_server.model.protos import stored_dtype
 from lsp_server.shapes.dims import Dim, product
 from lsp_server.shapes.inference import Inference
 from lsp_server.shapes.types import Shape, TensorType
@@ -30,12 +31,12 @@ def value_parameters(value: Value | None) -> int:
         or min(stored.dims, default=0) < 0
     ):
         return 0
-    dtype = stored.data_type if isinstance(stored, TensorProto) else stored.values.data_type
+    dtype = stored_dtype(stored)
     if dtype in (TensorProto.INT64, TensorProto.BOOL, TensorProto.STRING) or not dtypes.dtype_name(dtype):
         return 0
     for node, slot in value.uses[:1]:
         if slot == 1 and node.op_type in _PACKED_PRODUCTS:
-            return _integer(node, "K") * _integer(node, "N")
+            return max(node.integer("K"), 0) * max(node.integer("N"), 0)
     count = math.prod(stored.dims)
     return 0 if value.producer and count == 1 else count
 
@@ -121,13 +122,8 @@ def _behind_dequantization(value: Value | None) -> Value | None:
     return node.inputs[0] if node and node.op_type == "DequantizeLinear" and node.inputs else value
 
 
-def _integer(node: Node, name: str) -> int:
-    value = node.attribute(name, 0)
-    return max(value, 0) if isinstance(value, int) else 0
-
-
 def _matrix_product(node: Node, inputs: _Shapes, outputs: _Shapes) -> Dim:
-    return product(outputs[0]) * inputs[0][-2 if _integer(node, "transA") else -1]
+    return product(outputs[0]) * inputs[0][-2 if max(node.integer("transA"), 0) else -1]
 
 
 def _convolution(node: Node, inputs: _Shapes, outputs: _Shapes) -> Dim:

@@ -6,7 +6,7 @@ from onnx import AttributeProto
 
 from lsp_server.base.wording import listed
 from lsp_server.model.dtypes import SCHEMA_SPELLINGS, dtype_name
-from lsp_server.operators.signatures import DTYPE_ATTRIBUTES, Signature
+from lsp_server.operators.signatures import DTYPE_ATTRIBUTES, Signature, parameter_at
 from lsp_server.shapes.call import Call
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault
 from lsp_server.shapes.types import OptionalType, SequenceType, TensorType, Type
@@ -26,11 +26,10 @@ def fits(call: Call, signature: Signature) -> bool:
 def bind(call: Call, signature: Signature) -> dict[str, int]:
     """Checks the inputs' types, and returns the slot that fixes each type variable."""
     bound: dict[str, int] = {}
-    last = len(signature.inputs) - 1
     for slot, kind in enumerate(call.types):
         if kind is None or (spelling := _spelling(kind)) is None:
             continue
-        parameter = signature.inputs[min(slot, last)]
+        parameter = parameter_at(signature.inputs, slot) or signature.inputs[-1]
         if spelling not in parameter.types and not isinstance(kind, OptionalType):
             names = sorted(
                 filter(None, map(dtype_name, parameter.dtypes)), key=lambda name: (len(name), name)

@@ -8,6 +8,7 @@ from onnx import SparseTensorProto, TensorProto
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.model import dtypes, limits
 from lsp_server.model.index import Model
+from lsp_server.model.protos import stored_dtype
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.shapes.types import TensorType
 
@@ -22,7 +23,7 @@ _RAW_FORMATS: dict[int, str] = {TensorProto.INT64: "q", TensorProto.FLOAT: "f"}
 
 
 def stored_type(model: Model, tensor: TensorProto | SparseTensorProto) -> TensorType:
-    dtype = tensor.data_type if isinstance(tensor, TensorProto) else tensor.values.data_type
+    dtype = stored_dtype(tensor)
     shape = tuple(tensor.dims)
     if not dtypes.dtype_name(dtype):
         dtype = 0

@@ -1,17 +1,14 @@
 """ONNX's text syntax: a parser that recovers from errors, a printer, and the source map that both give."""
 
-from lsp_server.syntax.cursor import SyntaxFault
-from lsp_server.syntax.parser import Parsed, parse
+from lsp_server.syntax.parser import parse
 from lsp_server.syntax.printer import print_exactly, print_model, print_node, print_tensor
 from lsp_server.syntax.source_map import SourceMap
-from lsp_server.syntax.spelling import print_name, print_string, print_type, print_value_info
+from lsp_server.syntax.spelling import print_name, print_string, print_value_info
 from lsp_server.syntax.tensor_text import LEFT_OUT_LOCATION
 
 __all__ = [
     "LEFT_OUT_LOCATION",
-    "Parsed",
     "SourceMap",
-    "SyntaxFault",
     "parse",
     "print_exactly",
     "print_model",
@@ -19,6 +16,5 @@ __all__ = [
     "print_node",
     "print_string",
     "print_tensor",
-    "print_type",
     "print_value_info",
 ]

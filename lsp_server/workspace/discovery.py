@@ -1,14 +1,13 @@
 """Finds the models and the sources of a folder."""
 
 import os
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import read_bytes
-from lsp_server.base.filtering import is_excluded
+from lsp_server.base.filtering import is_excluded, is_path_pattern
 from lsp_server.base.text import decode
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.languages import is_source_path
@@ -121,15 +120,7 @@ def _read_ignore_file(folder: Path) -> tuple[_IgnoreFile, ...]:
         lines = decode(read_bytes(folder / IGNORE_FILE)).splitlines()
     except OnnxLspError:
         return ()
-
-    def is_valid(line: str) -> bool:
-        try:
-            GitIgnoreSpec.from_lines([line])
-        except (ValueError, re.error):
-            return False
-        return True
-
-    spec = GitIgnoreSpec.from_lines(filter(is_valid, lines))
+    spec = GitIgnoreSpec.from_lines(filter(is_path_pattern, lines))
 
     def verdict(path: Path, is_folder: bool) -> bool | None:
         return spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include

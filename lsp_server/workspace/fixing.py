@@ -35,9 +35,8 @@ def fix_model(document: ModelDocument, unsafe: bool) -> tuple[ModelDocument, lis
         if fixed.applied:
             saved = save_edited(document, fixed.document, path, backup=document.written is None)
             details = f". The old model is kept as {printable(saved.backup.name)}" if saved.backup else ""
-            details += (
-                f". The weights are now in {printable(saved.side_file.name)}" if saved.side_file else ""
-            )
+            if saved.side_file:
+                details += f". The weights are now in {printable(saved.side_file.name)}"
             document = open_document(path, document.settings).with_weights_scanned()
     except OnnxLspError as error:
         return document, [f"not fixed. {error}"]

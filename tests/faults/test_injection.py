@@ -13,8 +13,12 @@ from markdown_it import MarkdownIt
 from lsp_server.base.settings import Settings
 from lsp_server.document.model_document import open_document
 from lsp_server.draw import DrawOptions
-from lsp_server.ide import cards, preview, python, text
+from lsp_server.ide import cards, python, text
+from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.records import Selectable, ViewRequest
+from lsp_server.ide.preview.session import Previews
+from lsp_server.ide.preview.views import graph_view
+from lsp_server.ide.text.signatures import signature_help
 from lsp_server.operations import diff
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 from tests.callers.projects import Project
@@ -60,7 +64,7 @@ def markdown_at(queries, snapshot, document, content):
         if hover := queries.hover(snapshot, document, offset):
             yield hover.markdown
         yield from (item.documentation for item in queries.complete(snapshot, document, offset))
-        if queries is text and (signature := text.signature_help(document, offset)):
+        if queries is text and (signature := signature_help(document, offset)):
             yield from (signature.documentation, *(about for _, about in signature.parameters))
 
 
@@ -111,10 +115,10 @@ def test_queries_on_python(tmp_path, poison):
 
 
 def views_of(document):
-    shown = preview.Previews().of(document)
+    shown = Previews().of(document)
     for graph in shown.drawer.graph_names.values():
         options = DrawOptions(detail="detailed", graph=graph, open=("*",))
-        yield shown, options, preview.graph_view(shown, ViewRequest(options))
+        yield shown, options, graph_view(shown, ViewRequest(options))
 
 
 @pytest.mark.parametrize("poison", [*MARKUP, TERMINAL_CODES[0]])
@@ -123,7 +127,7 @@ def test_the_sidebar(tmp_path, poison):
         for shown, options, view in views_of(document):
             assert not _CONTROL.search(view.dot)
             for target in [None, *{Selectable.parse(part.target) for part in view.parts}]:
-                assert_inert(preview.details_of(Snapshot(), shown, options, target).markdown)
+                assert_inert(details_of(Snapshot(), shown, options, target).markdown)
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")

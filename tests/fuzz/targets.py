@@ -13,10 +13,18 @@ from lsp_server.base.text import Span, Text, decode
 from lsp_server.callers.python import analyse_source
 from lsp_server.document.model_document import document_of_text, open_document
 from lsp_server.draw import DrawOptions
-from lsp_server.ide import cards, preview, python, repair
+from lsp_server.ide import cards, python
 from lsp_server.ide import text as text_queries
+from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.records import ViewRequest
+from lsp_server.ide.preview.search import search
+from lsp_server.ide.preview.session import Previews
 from lsp_server.ide.preview.targets import target_of
+from lsp_server.ide.preview.views import graph_view
+from lsp_server.ide.repair import code_actions
+from lsp_server.ide.text import folds, navigation, renaming, symbols
+from lsp_server.ide.text.annotations import semantic_tokens
+from lsp_server.ide.text.signatures import signature_help
 from lsp_server.operations import diff
 from lsp_server.operations.conversion import convert
 from lsp_server.operations.extraction import extract
@@ -120,14 +128,14 @@ def _ask_shared_queries(queries, snapshot, document, text, chooser):
 def _ask_about_text(document, chooser):
     text = document.listing.text
     _ask_shared_queries(text_queries, Snapshot(), document, text, chooser)
-    for query in (text_queries.outline, text_queries.folding, text_queries.semantic_tokens):
+    for query in (symbols.outline, folds.folding, semantic_tokens):
         query(document)
     offset = chooser.randint(0, len(text.content))
-    for query in (text_queries.highlights, text_queries.signature_help):
+    for query in (navigation.highlights, signature_help):
         query(document, offset)
-    text_queries.references(document, offset, True)
+    navigation.references(document, offset, True)
     with suppress(OnnxLspError):
-        text_queries.rename(document, offset, "new name")
+        renaming.rename(document, offset, "new name")
 
 
 def _show_cards(document, chooser):
@@ -139,21 +147,21 @@ def _show_cards(document, chooser):
 
 
 def _preview(document, chooser):
-    shown = preview.Previews().of(document)
+    shown = Previews().of(document)
     graph = chooser.choice(list(shown.drawer.graph_names.values()))
     options = DrawOptions(detail=chooser.choice(["compact", "detailed"]), graph=graph)
-    preview.graph_view(shown, ViewRequest(options))
-    preview.details_of(Snapshot(), shown, options, None)
-    preview.search(shown.drawer, options, "a")
+    graph_view(shown, ViewRequest(options))
+    details_of(Snapshot(), shown, options, None)
+    search(shown.drawer, options, "a")
     for subject in _some([*document.model.nodes(), *document.model.values()], chooser)[:1]:
         target = target_of(shown.drawer, subject)
-        view = preview.graph_view(shown, ViewRequest(options, target, reveal=target, unhide=True))
-        for choice in preview.details_of(Snapshot(), shown, view.options, target).choices[:1]:
-            preview.graph_view(shown, ViewRequest(choice.options))
+        view = graph_view(shown, ViewRequest(options, target, reveal=target, unhide=True))
+        for choice in details_of(Snapshot(), shown, view.options, target).choices[:1]:
+            graph_view(shown, ViewRequest(choice.options))
 
 
 def _fix(document, _chooser):
-    repair.actions(Snapshot(), document, Span(0, len(document.listing.text.content)))
+    code_actions.actions(Snapshot(), document, Span(0, len(document.listing.text.content)))
     fix_all(document, unsafe=True)
 
 

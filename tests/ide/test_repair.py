@@ -6,8 +6,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Span
 from lsp_server.document.model_document import open_document
-from lsp_server.ide import repair
-from lsp_server.ide.repair import code_actions
+from lsp_server.ide.repair import code_actions, review
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.patterns import pattern_pass
 from lsp_server.rewrite.patterns.saved import dump_passes
@@ -29,7 +28,7 @@ def drop_sign():
 
 def actions_at(document, word):
     offset = document.listing.text.content.index(word)
-    return repair.actions(Snapshot(), document, Span(offset, offset))
+    return code_actions.actions(Snapshot(), document, Span(offset, offset))
 
 
 def edit_ids(document, word):
@@ -73,15 +72,15 @@ def test_listing_the_actions_of_a_binary_model_edits_nothing(binary, monkeypatch
     monkeypatch.delattr(Editor, "finish")
     action, _ = actions_at(binary, "second")
     assert (action.edits, action.command.name) == ((), "onnx.reviewEdit")
-    assert repair.fixes_for(binary, binary.findings[1])[0] == action
+    assert code_actions.fixes_for(binary, binary.findings[1])[0] == action
 
 
 def test_an_edit_is_previewed_and_saved_as_a_copy_or_in_place(binary, tmp_path):
     one, every = edit_ids(binary, "second")
-    preview = repair.preview_edit(binary, one)
-    assert repair.save_edit(binary, one, tmp_path / "copy.onnx") is None
+    preview = review.preview_edit(binary, one)
+    assert review.save_edit(binary, one, tmp_path / "copy.onnx") is None
     assert open_document(tmp_path / "copy.onnx", Settings()).listing.text.content == preview
-    backup = repair.save_edit(binary, every, binary.path)
+    backup = review.save_edit(binary, every, binary.path)
     assert [initializers(path) for path in (tmp_path / "copy.onnx", binary.path, backup)] == [
         ["first"],
         [],
@@ -94,7 +93,7 @@ def test_an_edit_is_refused_for_another_version(binary):
     save_model(binary.path, NET.replace("second", "precious"))
     for document in (binary, open_document(binary.path, Settings())):
         with pytest.raises(OnnxLspError, match="changed"):
-            repair.save_edit(document, one, binary.path)
+            review.save_edit(document, one, binary.path)
     assert initializers(binary.path) == ["first", "precious"]
 
 
@@ -102,7 +101,7 @@ def test_a_large_text_is_reviewed_and_keeps_its_comments(tmp_path, monkeypatch):
     monkeypatch.setattr(code_actions, "MOST_CHARACTERS_FOR_EDITS", 1)
     (path := tmp_path / "net.onnxtxt").write_text(with_header(NET))
     document = open_document(path, Settings())
-    repair.save_edit(document, edit_ids(document, "second")[0], path)
+    review.save_edit(document, edit_ids(document, "second")[0], path)
     assert path.read_text() == with_header(NET).replace(", float second = {2}", "")
 
 
@@ -119,10 +118,10 @@ def test_a_saved_pass_is_offered_where_it_matches(passes):
 def test_a_saved_pass_rewrites_a_binary_model_unless_it_changed(binary, passes):
     document = open_document(binary.path, Settings(passes=passes))
     _, every = edit_ids(document, "Neg")
-    assert "Neg" not in repair.preview_edit(document, every)
+    assert "Neg" not in review.preview_edit(document, every)
     passes[0].write_text(passes[0].read_text() + "\n")
     with pytest.raises(OnnxLspError, match="no longer on offer"):
-        repair.preview_edit(document, every)
+        review.preview_edit(document, every)
 
 
 def test_a_python_file_in_the_settings_is_never_run(tmp_path):

@@ -18,7 +18,7 @@ from lsp_server.ide.preview.records import Choice, Details, Fault, LinkList, Sel
 from lsp_server.ide.preview.session import Preview
 from lsp_server.ide.preview.targets import subject_of, target_of_site
 from lsp_server.ide.preview.views import still_valid
-from lsp_server.ide.repair import fixes_for
+from lsp_server.ide.repair.code_actions import fixes_for
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.sites import Finding
 from lsp_server.workspace.snapshot import Snapshot

@@ -11,7 +11,7 @@ from lsp_server.model.deferred import deferred_payload
 from lsp_server.model.index import Model
 from lsp_server.model.saving.encoding import Piece, encode, size_of
 from lsp_server.model.saving.payloads import Found, Payload, detach, raw_payload, stored_payload, tensors_in
-from lsp_server.model.skeleton import DEFER_INTEGERS_OVER_BYTES, DEFER_OVER_BYTES
+from lsp_server.model.skeleton import DATA_FIELDS, DEFER_INTEGERS_OVER_BYTES, DEFER_OVER_BYTES
 from lsp_server.model.tensor_data import TensorData
 
 LARGEST_MODEL_BYTES = 2**31 - 1
@@ -20,7 +20,6 @@ LARGEST_MODEL_BYTES = 2**31 - 1
 Placement = Literal["inline", "external", "as before", "untouched"]
 """With "untouched", external tensors go on naming the side files that they name now."""
 
-DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
 _PLACE_KEYS = ("location", "offset", "length", "checksum", "basepath")
 # Runtimes map a large tensor into memory if it starts on the boundary that Windows asks for.
 _LARGE_BYTES, _LARGE_ALIGNMENT, _ALIGNMENT = 1 << 20, 1 << 16, 64

@@ -117,22 +117,22 @@ def _as_operand(node: Node, slot: int) -> Quantization | None:
         case ("QLinearConv", 8) | ("QGemm", 6):
             return _of_bias(node)
         case "QLinearConcat", _ if slot % 3 == 2:
-            return Quantization(node.op_type, _input(node, slot + 1), _input(node, slot + 2))
+            return Quantization(node.op_type, node.input(slot + 1), node.input(slot + 2))
     return _from_slots(node, slot)
 
 
 def _of_linear_node(node: Node) -> Quantization:
-    scale, zero_point, axis = _input(node, 1), _input(node, 2), _integer(node, "axis", 1)
-    if (block_size := _integer(node, "block_size", 0)) > 0:
+    scale, zero_point, axis = node.input(1), node.input(2), node.integer("axis", 1)
+    if (block_size := node.integer("block_size", 0)) > 0:
         return Quantization("QDQ", scale, zero_point, "block", axis, block_size)
     return _per_tensor_or_channel("QDQ", scale, zero_point, axis)
 
 
 def _of_bias(node: Node) -> Quantization | None:
-    input_scale, alpha = _input(node, 1), node.attribute("alpha", 1.0)
+    input_scale, alpha = node.input(1), node.attribute("alpha", 1.0)
     if input_scale is None or not isinstance(alpha, float):
         return None
-    of_weight = _per_tensor_or_channel(node.op_type, _input(node, 4), None, -1)
+    of_weight = _per_tensor_or_channel(node.op_type, node.input(4), None, -1)
     return replace(of_weight, input_scale=input_scale, factor=alpha)
 
 
@@ -140,11 +140,11 @@ def _from_slots(node: Node, operand: int) -> Quantization | None:
     slots = _OPERANDS.get(node.op_type, {}).get(operand)
     if slots is None:
         return None
-    scale = _scale_applied_later(node, operand) if slots.scale is None else _input(node, slots.scale)
+    scale = _scale_applied_later(node, operand) if slots.scale is None else node.input(slots.scale)
     if scale is None and operand == _OUTPUT:
         return None
     axis = 0 if node.op_type == "QGemm" and node.attribute("transB") else slots.axis
-    return _per_tensor_or_channel(node.op_type, scale, _input(node, slots.zero_point), axis)
+    return _per_tensor_or_channel(node.op_type, scale, node.input(slots.zero_point), axis)
 
 
 def _scale_applied_later(node: Node, operand: int) -> Value | None:
@@ -162,29 +162,29 @@ def _scale_applied_later(node: Node, operand: int) -> Value | None:
 def _of_matmul_nbits(node: Node) -> Quantization:
     return Quantization(
         node.op_type,
-        _input(node, 2),
-        _input(node, 3),
+        node.input(2),
+        node.input(3),
         "block",
         axis=1,
-        block_size=_integer(node, "block_size", 0),
-        packed_bits=_integer(node, "bits", 4),
-        real_shape=(_integer(node, "N", 0), _integer(node, "K", 0)),
+        block_size=node.integer("block_size", 0),
+        packed_bits=node.integer("bits", 4),
+        real_shape=(node.integer("N", 0), node.integer("K", 0)),
     )
 
 
 def _of_gather_block(node: Node) -> Quantization:
-    table, bits = _input(node, 0), _integer(node, "bits", 4)
+    table, bits = node.input(0), node.integer("bits", 4)
     tensor = table.stored if table else None
     real_shape = None
     if isinstance(tensor, TensorProto) and tensor.dims and tensor.data_type == TensorProto.UINT8 and bits > 0:
         real_shape = (*tensor.dims[:-1], tensor.dims[-1] * 8 // bits)
     return Quantization(
         node.op_type,
-        _input(node, 2),
-        _input(node, 3),
+        node.input(2),
+        node.input(3),
         "block",
-        axis=_integer(node, "quantize_axis", 1),
-        block_size=_integer(node, "block_size", 128),
+        axis=node.integer("quantize_axis", 1),
+        block_size=node.integer("block_size", 128),
         packed_bits=bits if real_shape else None,
         real_shape=real_shape,
     )
@@ -236,12 +236,3 @@ def _shape(value: Value | None) -> tuple[int, ...]:
 
 def _readers(node: Node) -> list[Node]:
     return [use.node for output in node.outputs if output for use in output.uses[:_MOST_READERS]]
-
-
-def _input(node: Node, slot: int) -> Value | None:
-    return node.inputs[slot] if slot < len(node.inputs) else None
-
-
-def _integer(node: Node, name: str, default: int) -> int:
-    number = node.attribute(name)
-    return number if isinstance(number, int) else default

@@ -11,7 +11,7 @@ from lsp_server.base.caching import lazy
 from lsp_server.base.wording import quote
 from lsp_server.model import dtypes
 from lsp_server.model.graph import Graph, Node, Value
-from lsp_server.operators.signatures import Parameter, Signature, parameter_at
+from lsp_server.operators.signatures import DTYPE_ATTRIBUTES, Parameter, Signature, parameter_at
 from lsp_server.rewrite.drafting import arguments
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.editor import spilled
@@ -278,7 +278,5 @@ def _own_dtype(value: Any) -> int:
 def _output_dtype(signature: Signature | None, node: NodeProto, slot: int, bound: dict[str, int]) -> int:
     if signature is None or (formal := parameter_at(signature.outputs, slot)) is None:
         return 0
-    if signature.name == "Cast":
-        return next((attribute.i for attribute in node.attribute if attribute.name == "to"), 0)
-    allowed = formal.dtypes
-    return allowed[0] if len(allowed) == 1 else bound.get(formal.type_name, 0)
+    named = next((attribute.i for attribute in node.attribute if attribute.name in DTYPE_ATTRIBUTES), 0)
+    return formal.dtypes[0] if len(formal.dtypes) == 1 else bound.get(formal.type_name, named)

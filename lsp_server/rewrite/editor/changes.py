@@ -10,7 +10,7 @@ from lsp_server.base.wording import quote
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.sites import Site
 
-Target = Value | str
+Read = Value | str
 """What an input reads: a value of the source model, or the name of a tensor that the batch adds."""
 
 
@@ -74,7 +74,7 @@ class Changes:
             graph = graph.owner.graph
         return graph not in self.removed_functions
 
-    def resolve(self, graph: Graph, name: str) -> Target:
+    def resolve(self, graph: Graph, name: str) -> Read:
         """What a name that an edit gave means in `graph`. A tensor that is gone means its replacement."""
         target = self._lookup(graph, name)
         passed = []
@@ -89,24 +89,24 @@ class Changes:
                 self.replaced[value] = final
         return target
 
-    def redirection(self, use: Use) -> Target | None:
+    def redirection(self, use: Use) -> Read | None:
         """What an input of a source node reads in future, or None when no edit points it elsewhere."""
         if use in self.inputs:
             return self.resolve(*self.inputs[use])
         value = use.node.inputs[use.slot]
         return self.replacement_of(value) if value in self.replaced else None
 
-    def replacement_of(self, value: Value) -> Target:
+    def replacement_of(self, value: Value) -> Read:
         return self.resolve(value.graph, self.replaced[value])
 
-    def name_of(self, target: Target) -> str:
+    def name_of(self, target: Read) -> str:
         return target if isinstance(target, str) else self.tensor_names.get(target, target.name)
 
-    def _lookup(self, graph: Graph | None, name: str) -> Target:
+    def _lookup(self, graph: Graph | None, name: str) -> Read:
         while graph is not None and name not in graph.values and not self.adds(graph, name):
             graph = graph.parent
         return name if graph is None else graph.values.get(name, name)
 
 
-def source_name(target: Target) -> str:
+def source_name(target: Read) -> str:
     return target if isinstance(target, str) else target.name

@@ -10,7 +10,7 @@ from lsp_server.model.protos import text_of
 from lsp_server.model.reachability import called_functions
 from lsp_server.model.sites import Part, Site
 from lsp_server.rewrite.editor.applying import arrange
-from lsp_server.rewrite.editor.changes import Changes, Target
+from lsp_server.rewrite.editor.changes import Changes, Read
 from lsp_server.rewrite.editor.names import free_reads, pinned_names
 
 
@@ -67,7 +67,7 @@ def needed_functions(model: Model, ignoring: Container[Node] = ()) -> set[Graph]
     )
 
 
-def _graph_reads(graph: Graph, changes: Changes) -> Iterator[Target]:
+def _graph_reads(graph: Graph, changes: Changes) -> Iterator[Read]:
     """What the graph reads or returns once the changes are made."""
     for node in graph.nodes:
         checkpoint()
@@ -83,7 +83,7 @@ def _graph_reads(graph: Graph, changes: Changes) -> Iterator[Target]:
         yield from (changes.resolve(graph, text_of(name)) for name in names)
 
 
-def _node_reads(node: Node, changes: Changes) -> Iterator[Target]:
+def _node_reads(node: Node, changes: Changes) -> Iterator[Read]:
     for slot, value in enumerate(node.inputs):
         target = changes.redirection(Use(node, slot))
         if read := (value if target is None else target):

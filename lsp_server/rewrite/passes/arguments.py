@@ -40,13 +40,9 @@ def attribute(node: Node, name: str) -> Any:
 
 
 def required(node: Node, slot: int = 0) -> Value:
-    if (value := optional(node, slot)) is None:
+    if (value := node.input(slot)) is None:
         raise Refusal(f"it lacks input {slot}")
     return value
-
-
-def optional(node: Node, slot: int) -> Value | None:
-    return node.inputs[slot] if slot < len(node.inputs) else None
 
 
 def is_last_axis(facts: Facts, value: Value, axis: int) -> bool:

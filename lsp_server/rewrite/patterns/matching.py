@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.model.reachability import reach
 from lsp_server.rewrite.drafting.draft import Draft
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.drafting.run import Run
@@ -162,15 +163,12 @@ class Matcher:
         return draft
 
     def _require_independent(self, members: set[Node], inputs: list[Value], first_place: int) -> None:
+        def parents(node: Node) -> list[Node]:
+            return node.parents if self._places.get(node, -1) > first_place else []
+
         for value in inputs:
-            waiting, seen = [value.producer], set()
-            while waiting:
-                checkpoint()
-                if (node := waiting.pop()) in members:
-                    raise Refusal(f"its input {quote(value.name)} depends on one of its results")
-                if node is not None and node not in seen and self._places.get(node, -1) > first_place:
-                    seen.add(node)
-                    waiting += node.parents
+            if value.producer and not members.isdisjoint(reach([value.producer], parents)):
+                raise Refusal(f"its input {quote(value.name)} depends on one of its results")
 
 
 def _tensors_in(variables: dict[str, Any]) -> list[Value]:

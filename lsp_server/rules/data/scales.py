@@ -41,9 +41,8 @@ def scale_uses(calls: list[CallGroup]) -> Iterator[ScaleUse]:
 
 
 def stored_input(node: Node, slot: int) -> tuple[Value, TensorProto] | None:
-    value = node.inputs[slot] if slot < len(node.inputs) else None
-    tensor = value.stored if value else None
-    return (value, tensor) if value and isinstance(tensor, TensorProto) else None
+    value = node.input(slot)
+    return (value, tensor) if value and isinstance(tensor := value.stored, TensorProto) else None
 
 
 def small_array(model: Model, tensor: TensorProto) -> NDArray[Any] | None:

@@ -22,14 +22,16 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.sites import Site
+from lsp_server.rewrite.editor.pruning import needed_functions
 from lsp_server.rules.context import Context
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:
+    needed = needed_functions(context.model)
     for body in context.model.functions.values():
-        if body.path[0] not in context.called:
+        if body not in needed:
             yield Offence(f"Function {quote(body.name)} is never called by the model", body.site, body.name)
 
 

@@ -7,6 +7,7 @@ from typing import cast
 from onnx import TensorProto
 
 from lsp_server.base.diagnostics import Severity
+from lsp_server.model.declared_types import declared_type
 from lsp_server.model.graph import Graph
 from lsp_server.shapes.call import Call, Detour, Output, Reach, Rule
 from lsp_server.shapes.dims import Dim, Expr, names_in, substitute
@@ -129,10 +130,8 @@ def _truth(condition: Type) -> bool | None:
 
 def _single_shape(body: Graph, slot: int, given: PartialShape | None) -> PartialShape | None:
     """onnxruntime gives the counter and the condition the rank that the body declares for them."""
-    declared = body.inputs[slot].declared if slot < len(body.inputs) else None
-    if declared is None or not declared.tensor_type.HasField("shape"):
-        return given
-    return (1,) if declared.tensor_type.shape.dim else ()
+    dims = declared_type(body.inputs[slot].declared).dims if slot < len(body.inputs) else None
+    return given if dims is None else (1,) if dims else ()
 
 
 def _reach_of_iteration(call: Call, index: int, condition: bool | None) -> Reach:

@@ -3,8 +3,13 @@ import onnxruntime
 import pytest
 
 from lsp_server.draw import DrawOptions
-from lsp_server.ide import preview
+from lsp_server.ide.preview.details import details_of
+from lsp_server.ide.preview.focus import extract_focus
 from lsp_server.ide.preview.records import Selectable, ViewRequest
+from lsp_server.ide.preview.search import search
+from lsp_server.ide.preview.session import Previews
+from lsp_server.ide.preview.targets import span_of, target_at
+from lsp_server.ide.preview.views import graph_view
 from lsp_server.workspace.snapshot import Snapshot
 from tests.support.drawings import chain, document_of_nodes
 from tests.support.models import document_of
@@ -25,16 +30,16 @@ net (bool flag, float[batch, 2] x) => (float[batch, 2] y) <float[2] bias = {1, 2
 
 
 def preview_of(model):
-    return preview.Previews().of(document_of(model) if isinstance(model, str) else model)
+    return Previews().of(document_of(model) if isinstance(model, str) else model)
 
 
 def first_hit(shown, query):
-    return Selectable.parse(preview.search(shown.drawer, DrawOptions(), query).links[0].target)
+    return Selectable.parse(search(shown.drawer, DrawOptions(), query).links[0].target)
 
 
 def go_to(shown, query, **options):
     target = first_hit(shown, query)
-    return preview.graph_view(shown, ViewRequest(DrawOptions(**options), target, reveal=target, unhide=True))
+    return graph_view(shown, ViewRequest(DrawOptions(**options), target, reveal=target, unhide=True))
 
 
 def marked(view):
@@ -42,18 +47,18 @@ def marked(view):
 
 
 def details(shown, query=None, **options):
-    return preview.details_of(Snapshot(), shown, DrawOptions(**options), query and first_hit(shown, query))
+    return details_of(Snapshot(), shown, DrawOptions(**options), query and first_hit(shown, query))
 
 
 def test_search_ranks_whole_names_and_operators_first():
     drawer = preview_of(MODEL).drawer
-    assert [link.label for link in preview.search(drawer, DrawOptions(), "SHAPE").links] == [
+    assert [link.label for link in search(drawer, DrawOptions(), "SHAPE").links] == [
         "/stem/Shape",
         "/stem/Reshape",
     ]
-    assert preview.search(drawer, DrawOptions(), "stem").links[0].kind == "group"
-    assert preview.search(drawer, DrawOptions(), "stem add").total == 1
-    assert preview.search(drawer, DrawOptions(), " ").total == 0
+    assert search(drawer, DrawOptions(), "stem").links[0].kind == "group"
+    assert search(drawer, DrawOptions(), "stem add").total == 1
+    assert search(drawer, DrawOptions(), " ").total == 0
 
 
 def test_a_hit_opens_the_modules_and_sections_around_it():
@@ -81,31 +86,31 @@ def test_a_weight_marks_its_card_and_a_tensor_its_edge():
 
 def test_closing_a_module_moves_the_mark_to_it():
     shown = preview_of(MODEL)
-    view = preview.graph_view(
+    view = graph_view(
         shown, ViewRequest(DrawOptions(), first_hit(shown, "add"), close=first_hit(shown, "stem"))
     )
     assert marked(view) == ["stem"]
 
 
 def test_a_view_outlives_the_removal_of_what_it_showed():
-    view = preview.graph_view(preview_of(MODEL), ViewRequest(DrawOptions(graph="gone", around=("lost",))))
+    view = graph_view(preview_of(MODEL), ViewRequest(DrawOptions(graph="gone", around=("lost",))))
     assert view.options == DrawOptions()
     assert "no graph 'gone'" in view.notice
 
 
 def test_half_typed_text_is_drawn_as_far_as_it_goes():
-    view = preview.graph_view(preview_of(MODEL.replace("Neg (r)", "Neg (r")), ViewRequest(DrawOptions()))
+    view = graph_view(preview_of(MODEL.replace("Neg (r)", "Neg (r")), ViewRequest(DrawOptions()))
     assert view.is_partial and view.notice and "Reshape" in view.dot
 
 
 def test_cursor_and_selection_lead_to_each_other():
     shown = preview_of(MODEL)
     text = shown.document.listing.text
-    target = preview.target_at(shown, text.content.index("(n) },") + 1)
-    assert text[preview.span_of(shown, target)] == "Cosh"
-    assert preview.target_at(shown, text.content.index("spare")) == first_hit(shown, "spare")
+    target = target_at(shown, text.content.index("(n) },") + 1)
+    assert text[span_of(shown, target)] == "Cosh"
+    assert target_at(shown, text.content.index("spare")) == first_hit(shown, "spare")
     edited = preview_of(MODEL.replace('["/Neg"]', 'extra = Abs (x) ["/Neg"]'))
-    assert edited.document.listing.text[preview.span_of(edited, target)] == "Cosh"
+    assert edited.document.listing.text[span_of(edited, target)] == "Cosh"
 
 
 def test_details_have_the_hover_the_faults_and_their_fixes():
@@ -122,13 +127,13 @@ def test_a_module_offers_to_open_all_like_it():
     shown = preview_of(document_of_nodes(chain([f"/layers.{n // 2}/n{n}" for n in range(120)])))
     choice = details(shown, "layers.7").choices[-1]
     assert choice.title == "Open all 60 alike"
-    assert preview.graph_view(shown, ViewRequest(choice.options)).summary == "120 nodes in 122 boxes"
+    assert graph_view(shown, ViewRequest(choice.options)).summary == "120 nodes in 122 boxes"
 
 
 def test_paths_are_chosen_in_two_steps():
     shown = preview_of(MODEL)
     (choice,) = [each for each in details(shown, "/Neg", sources=("h",)).choices if "Paths" in each.title]
-    assert preview.graph_view(shown, ViewRequest(choice.options)).focus.title == "Paths from h to n"
+    assert graph_view(shown, ViewRequest(choice.options)).focus.title == "Paths from h to n"
 
 
 @pytest.mark.parametrize(
@@ -136,6 +141,6 @@ def test_paths_are_chosen_in_two_steps():
     [({"around": ("/Neg",), "steps": 0}, "r", [[-1, -1]]), ({"targets": ("/Neg",)}, "x", [[-2, -3]])],
 )
 def test_a_saved_focus_runs(options, fed, expected):
-    part = preview.extract_focus(preview_of(MODEL), DrawOptions(**options)).document.require_model()
+    part = extract_focus(preview_of(MODEL), DrawOptions(**options)).document.require_model()
     session = onnxruntime.InferenceSession(part.proto.SerializeToString())
     assert session.run(None, {fed: np.ones((1, 2), np.float32)})[0].tolist() == expected

@@ -2,7 +2,7 @@ import pytest
 
 from lsp_server.base.settings import Settings
 from lsp_server.document.model_document import open_document
-from lsp_server.ide.text import hover
+from lsp_server.ide.text.hovers import hover
 from lsp_server.workspace.snapshot import Snapshot
 from tests.support.cursors import at_cursor
 from tests.support.models import save_model

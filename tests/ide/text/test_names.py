@@ -6,7 +6,8 @@ from lsp_server.base.diagnostics import apply_edits
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Settings
 from lsp_server.document.model_document import open_document
-from lsp_server.ide.text import definition, highlights, prepare_rename, references, rename
+from lsp_server.ide.text.navigation import definition, highlights, references
+from lsp_server.ide.text.renaming import prepare_rename, rename
 from lsp_server.workspace.snapshot import Snapshot
 from tests.support.cursors import at_cursor, marked
 from tests.support.models import save_model

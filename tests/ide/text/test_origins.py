@@ -6,7 +6,9 @@ from onnx import helper
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.document.model_document import open_document
-from lsp_server.ide.text import definition, exported_line_hover, source_of_node
+from lsp_server.ide.text.exported_lines import exported_line_hover
+from lsp_server.ide.text.navigation import definition
+from lsp_server.ide.text.origins import source_of_node
 from lsp_server.workspace.snapshot import Snapshot
 from tests.support.models import proto_of, save_model
 

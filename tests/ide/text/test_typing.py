@@ -9,7 +9,8 @@ from lsp_server.base.diagnostics import apply_edits
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.document.model_document import document_of_text
-from lsp_server.ide.text import complete, signature_help
+from lsp_server.ide.text.completion import complete
+from lsp_server.ide.text.signatures import signature_help
 from lsp_server.workspace.snapshot import Snapshot
 from tests.support.cursors import at_cursor
 from tests.support.models import document_of

@@ -5,7 +5,7 @@ import math
 from lsp_server.model.graph import Node, Value
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
 from lsp_server.rewrite.drafting.facts import Refusal
-from lsp_server.rewrite.passes.arguments import attribute, axes_from, optional, required
+from lsp_server.rewrite.passes.arguments import attribute, axes_from, required
 
 _FIRST_OPSET_WITH_ONE_SOFTMAX_AXIS = 13
 _FIRST_OPSET_WITH_CLIP_INPUTS = 11
@@ -32,7 +32,7 @@ def relu(draft: Draft, node: Node) -> Tensor:
 
 
 def clip(draft: Draft, node: Node) -> Tensor:
-    low, high = optional(node, 1), optional(node, 2)
+    low, high = node.input(1), node.input(2)
     if draft.opset < _FIRST_OPSET_WITH_CLIP_INPUTS:
         low, high = node.attribute("min"), node.attribute("max")
     result = draft.tensor(required(node))

@@ -6,7 +6,7 @@ from onnx import TensorProto, helper
 from lsp_server.model import dtypes
 from lsp_server.model.graph import Node, Value
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
-from lsp_server.rewrite.passes.arguments import HALF_FLOATS, attribute, optional, required
+from lsp_server.rewrite.passes.arguments import HALF_FLOATS, attribute, required
 
 _FIRST_OPSET_WITH_ANY_RANK = 29
 
@@ -14,7 +14,7 @@ _FIRST_OPSET_WITH_ANY_RANK = 29
 def gemm(draft: Draft, node: Node) -> Tensor:
     alpha, beta = attribute(node, "alpha"), attribute(node, "beta")
     # With beta=0 the bias is not read at all, so a NaN in it must not reach the result.
-    bias = optional(node, 2) if beta != 0 else None
+    bias = node.input(2) if beta != 0 else None
     dtype = max(draft.facts.type_of(value).dtype for value in node.inputs)
     work = _working_dtype(dtype, [alpha, beta] if bias else [alpha])
     left = _left_operand(draft, required(node, 0), attribute(node, "transA"))._replace(dtype=dtype)

@@ -8,7 +8,7 @@ from lsp_server.base.wording import quote
 from lsp_server.model.graph import Node, Value
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
 from lsp_server.rewrite.drafting.facts import Refusal
-from lsp_server.rewrite.passes.arguments import HALF_FLOATS, attribute, axes_from, optional, required
+from lsp_server.rewrite.passes.arguments import HALF_FLOATS, attribute, axes_from, required
 
 _FIRST_OPSET_WITH_GROUP_SCALE_PER_CHANNEL = 21
 _FIRST_OPSET_WITH_TRAINING_MODE = 14
@@ -58,7 +58,7 @@ def layer_normalization(draft: Draft, node: Node) -> list[Tensor]:
     axes = axes_from(draft.facts, x, attribute(node, "axis"))
     normal, mean, deviation = _standardized(draft, node, _widened(draft, node, x), axes)
     result = draft.op("Mul", draft.cast(normal, draft.facts.dtype(x)), required(node, 1))
-    if bias := optional(node, 2):
+    if bias := node.input(2):
         result = draft.op("Add", result, bias)
     if not any(node.outputs[1:]):
         return [result]

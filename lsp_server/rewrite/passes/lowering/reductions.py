@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from lsp_server.model.graph import Node
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
-from lsp_server.rewrite.passes.arguments import HALF_FLOATS, attribute, optional, required
+from lsp_server.rewrite.passes.arguments import HALF_FLOATS, attribute, required
 
 
 def total(draft: Draft, node: Node) -> Tensor:
@@ -25,7 +25,7 @@ def compound_reduction(draft: Draft, node: Node) -> Tensor:
     x, dtype = required(node), draft.facts.dtype(required(node))
     wide = draft.cast(x, TensorProto.FLOAT if dtype in HALF_FLOATS else dtype)
     over = {name: attribute(node, name) for name in ("keepdims", "noop_with_empty_axes")}
-    over["axes"] = optional(node, 1) or node.attribute("axes")
+    over["axes"] = node.input(1) or node.attribute("axes")
     match node.op_type:
         case "ReduceL1":
             result = draft.op("ReduceSum", draft.op("Abs", wide), **over)
