@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from lsp_server.base.text import Text
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.interpreter.program import interpret
 from lsp_server.callers.python.parsing.tree import parse
-from lsp_server.callers.python.values import Array, Form
 from tests.callers.projects import Project
 
 # `hide` returns its argument, but the interpreter cannot know that.

@@ -14,13 +14,14 @@ from tree_sitter import Node
 from lsp_server.base.text import Span
 from lsp_server.callers.call_sites import CallSite, Guard, Route, Trace
 from lsp_server.callers.linking import Linker
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.budget import MOST_DEPTH, Budget
 from lsp_server.callers.python.marking import Marks
 from lsp_server.callers.python.modules import Modules
 from lsp_server.callers.python.parsing.tree import Place, Source
 from lsp_server.callers.python.store import Moment, Store, World
 from lsp_server.callers.python.survey import Survey
-from lsp_server.callers.python.values import UNKNOWN, Array, Function, Scope, Value, is_onnx_path
+from lsp_server.callers.python.values import UNKNOWN, Function, Scope, Value, is_onnx_path
 
 Evaluator = Callable[["Machine", Node], Value]
 Executor = Callable[["Machine", Node], bool]

@@ -5,8 +5,10 @@ from pathlib import Path
 from lsp_server.base.text import Location, Span
 from lsp_server.callers.analysis import Feed, Mark
 from lsp_server.callers.linking import ModelLink
+from lsp_server.callers.python.array_values import Array
+from lsp_server.callers.python.model_values import Session
 from lsp_server.callers.python.parsing.tree import Place, Source
-from lsp_server.callers.python.values import Array, Binding, List, Loaded, Maybe, Session, Value
+from lsp_server.callers.python.values import Binding, List, Loaded, Maybe, Value
 
 MARKED_TYPES = frozenset({Session, Binding, Array, List, Loaded, Maybe})
 

@@ -15,10 +15,11 @@ from lsp_server.callers.call_sites import (
 )
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python import values
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.values import Argument, Array, Dict, Form, List, Value, items_of, present
+from lsp_server.callers.python.values import Argument, Dict, List, Value, items_of, present
 
 _ARRAY_FORMS = {
     Form.ARRAY: (ValueForm.ARRAY, "an array"),

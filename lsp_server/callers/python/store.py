@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from lsp_server.callers.call_sites import Shape
 from lsp_server.callers.linking import HOLE, Trust
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.budget import Budget
+from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
@@ -18,7 +20,6 @@ from lsp_server.callers.python.values import (
     MOST_ITEMS,
     NONE,
     UNKNOWN,
-    Array,
     Cell,
     Dict,
     Entry,
@@ -27,8 +28,6 @@ from lsp_server.callers.python.values import (
     List,
     Maybe,
     Number,
-    Session,
-    String,
     Table,
     Value,
     is_onnx_path,

@@ -7,10 +7,10 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple, TypeAlias, TypeGuard
 
-from lsp_server.callers.call_sites import ArrayType, Shape
-from lsp_server.callers.linking import HOLE, ModelLink, Trust
+from lsp_server.callers.linking import ModelLink
+from lsp_server.callers.python.array_values import Array, Output, Transform
+from lsp_server.callers.python.model_values import DynamicDim, FileContent, PortInfo, Session, String
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.model.interface import Port
 
 CONTENTS = ""
 """The slot in which a list or a dict keeps its contents."""
@@ -36,71 +36,6 @@ class Number(NamedTuple):
 
 
 INTEGER, FLOAT, BOOLEAN = Number(int), Number(float), Number(bool)
-
-
-@dataclass(frozen=True, slots=True)
-class String:
-    text: str
-    place: Place | None = field(default=None, compare=False)
-    """The literal that it came from, or that gave it its end."""
-    trust: Trust = Trust.FIXED
-    is_path: bool = False
-    """Whether it is a `pathlib.Path`."""
-
-    @property
-    def known(self) -> str | None:
-        return None if HOLE in self.text or self.trust is Trust.ASSUMED else self.text
-
-
-class DynamicDim(NamedTuple):
-    """A dynamic dim in the shape that a session reports: a string at run time, or None without a name."""
-
-    link: ModelLink
-    port: Port
-    axis: int
-    name: str | None
-
-
-class Origin(NamedTuple):
-    """Where an array got its dtype."""
-
-    dtype: str
-    place: Place
-
-
-class Form(Enum):
-    ARRAY = auto()
-    SCALAR = auto()
-    """A NumPy scalar, which is not an array of rank 0."""
-    TORCH = auto()
-    ORT_VALUE = auto()
-    IMAGE = auto()
-    """A PIL image, described by the array that it converts to."""
-
-
-@dataclass(frozen=True, slots=True)
-class Array(ArrayType):
-    form: Form = Form.ARRAY
-    origin: Origin | None = field(default=None, compare=False)
-    output: Output | None = field(default=None, compare=False)
-    """The output of a model that it is, unchanged."""
-
-    def shaped(self, shape: Shape | None, leading: Shape = ()) -> Array:
-        form = Form.ARRAY if self.form is Form.SCALAR else self.form
-        return Array(self.dtype, shape, leading if shape is None else (), form, self.origin)
-
-    def cast(self, dtype: str | None) -> Array:
-        return Array(dtype, self.shape, self.leading, self.form, self.origin)
-
-    def formed(self, form: Form) -> Array:
-        return Array(self.dtype, self.shape, self.leading, form, self.origin, self.output)
-
-
-class Output(NamedTuple):
-    link: ModelLink
-    name: str
-    label: str
-    """Its type, with the sizes that the feed settles."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,35 +110,6 @@ class Slice(NamedTuple):
     start: Value
     stop: Value
     step: Value
-
-
-class Session(NamedTuple):
-    link: ModelLink | None
-    is_opencv: bool = False
-
-
-class PortInfo(NamedTuple):
-    """An item of `get_inputs()` or `get_outputs()`."""
-
-    link: ModelLink
-    port: Port
-    is_input: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Transform:
-    """One of torchvision's, or several in a row."""
-
-    plane: Shape | None = None
-    """The height and the width that it gives. None when it keeps them."""
-    makes_tensor: bool = False
-    keeps_mode: bool = True
-
-
-class FileContent(NamedTuple):
-    """An open file, or the bytes read from it."""
-
-    path: String
 
 
 class Method(NamedTuple):

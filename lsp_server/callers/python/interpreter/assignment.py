@@ -2,13 +2,14 @@
 
 from tree_sitter import Node
 
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.interpreter import escapes, names, objects
 from lsp_server.callers.python.library import containers, operators
 from lsp_server.callers.python.library.results import use_results
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.marking import MARKED_TYPES
 from lsp_server.callers.python.parsing.tree import Place, field, parts, span_of
-from lsp_server.callers.python.values import UNKNOWN, Array, Dict, Entry, Form, ItemRow, List, Value, present
+from lsp_server.callers.python.values import UNKNOWN, Dict, Entry, ItemRow, List, Value, present
 
 _PATTERNS = frozenset({"pattern_list", "tuple_pattern", "list_pattern", "tuple", "list", "expression_list"})
 _STARRED = ("list_splat_pattern", "list_splat")

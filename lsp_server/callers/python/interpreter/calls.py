@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
+from lsp_server.callers.python.array_values import Array, Form, Transform
 from lsp_server.callers.python.interpreter import assignment, escapes, functions, loops, objects, skipping
 from lsp_server.callers.python.library import containers, dispatch, torchvision
 from lsp_server.callers.python.library.call import Invocation
@@ -15,11 +16,9 @@ from lsp_server.callers.python.survey import WRITES_A_MODEL
 from lsp_server.callers.python.values import (
     UNKNOWN,
     Argument,
-    Array,
     Class,
     Dict,
     External,
-    Form,
     Function,
     Imported,
     Instance,
@@ -28,7 +27,6 @@ from lsp_server.callers.python.values import (
     Method,
     Parent,
     Partial,
-    Transform,
     Value,
     function_in,
     is_onnx_path,

@@ -3,12 +3,13 @@
 import re
 
 from lsp_server.base.text import Span
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import names
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.values import (
     CONTENTS,
     UNKNOWN,
-    Array,
     Binding,
     Dict,
     Function,
@@ -20,8 +21,6 @@ from lsp_server.callers.python.values import (
     Method,
     Options,
     Partial,
-    Session,
-    String,
     Value,
     present,
 )

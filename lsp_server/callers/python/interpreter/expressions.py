@@ -2,6 +2,7 @@
 
 from tree_sitter import Node
 
+from lsp_server.callers.python.array_values import Array, Origin
 from lsp_server.callers.python.interpreter import (
     assignment,
     calls,
@@ -17,17 +18,15 @@ from lsp_server.callers.python.library import arrays, containers, operators
 from lsp_server.callers.python.library.results import use_as_array, use_results
 from lsp_server.callers.python.machine import Evaluator, Machine
 from lsp_server.callers.python.marking import MARKED_TYPES
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
 from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
-    Array,
     Dict,
     ItemRow,
     Number,
-    Origin,
     Slice,
-    String,
     Value,
     integer_of,
     number,

@@ -12,8 +12,9 @@ from lsp_server.callers.python.interpreter import escapes, skipping
 from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Exits, Frame, Machine
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
-from lsp_server.callers.python.values import NONE, UNKNOWN, Function, ItemRow, Scope, String, Table, Value
+from lsp_server.callers.python.values import NONE, UNKNOWN, Function, ItemRow, Scope, Table, Value
 
 _CONSUMERS = frozenset({"list", "tuple", "dict", "set", "sorted", "next", "sum", "extend", "join"})
 _YIELD = re.compile(r"yield\b")

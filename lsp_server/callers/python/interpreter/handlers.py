@@ -5,13 +5,15 @@ from functools import partial
 from tree_sitter import Node
 
 from lsp_server.callers.call_sites import SessionRun
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import objects, probes
 from lsp_server.callers.python.interpreter.assignment import assign
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE, call_value
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import FileContent, Session
 from lsp_server.callers.python.parsing.tree import field, parts
-from lsp_server.callers.python.values import UNKNOWN, Array, FileContent, Instance, Session, Value
+from lsp_server.callers.python.values import UNKNOWN, Instance, Value
 
 
 def execute_try(machine: Machine, node: Node) -> bool:

@@ -12,6 +12,7 @@ from lsp_server.callers.python.interpreter import loops
 from lsp_server.callers.python.library import containers, strings
 from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.machine import Frame, Machine
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import field, parts
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
@@ -21,7 +22,6 @@ from lsp_server.callers.python.values import (
     ItemRow,
     List,
     Scope,
-    String,
     Table,
     Value,
     number,

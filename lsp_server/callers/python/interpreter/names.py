@@ -7,8 +7,9 @@ from tree_sitter import Node
 
 from lsp_server.callers.call_sites import Route
 from lsp_server.callers.python.machine import Frame, Machine
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import Source, field, parse_imported, parts
-from lsp_server.callers.python.values import UNKNOWN, External, Imported, Scope, String, Value
+from lsp_server.callers.python.values import UNKNOWN, External, Imported, Scope, Value
 
 _BUILTINS = {name: External(f"builtins.{name}") for name in dir(builtins) if not name.startswith("_")}
 _MOST_MODULES = 60

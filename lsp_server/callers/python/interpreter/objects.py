@@ -2,17 +2,18 @@
 
 from tree_sitter import Node
 
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import escapes, functions, names
 from lsp_server.callers.python.library import dispatch
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Frame, Machine
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import Place, field, parts
 from lsp_server.callers.python.values import (
     FLOAT,
     NONE,
     UNKNOWN,
     Argument,
-    Array,
     Class,
     External,
     Function,
@@ -22,7 +23,6 @@ from lsp_server.callers.python.values import (
     Method,
     Parent,
     Scope,
-    String,
     Value,
 )
 

@@ -7,14 +7,15 @@ import posixpath
 
 from tree_sitter import Node
 
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import escapes, names
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.survey import Outline, names_a_model, outline_of, variables_bound_in
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     UNKNOWN,
-    Array,
     Class,
     Dict,
     Function,
@@ -22,8 +23,6 @@ from lsp_server.callers.python.values import (
     List,
     Method,
     Scope,
-    Session,
-    String,
     Value,
     function_in,
     items_of,

@@ -3,24 +3,22 @@
 import math
 from collections.abc import Callable
 
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
 from lsp_server.callers.python.library.operators import truth, verdict
+from lsp_server.callers.python.model_values import DynamicDim, String
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     INTEGER,
     NONE,
     UNKNOWN,
-    Array,
     Dict,
-    DynamicDim,
     Entry,
     External,
-    Form,
     Instance,
     ItemRow,
     List,
     Number,
-    String,
     Table,
     Value,
     integer_of,

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from lsp_server.callers.call_sites import DimUse
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import DynamicDim
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.values import NONE, UNKNOWN, Argument, DynamicDim, Value, items_of, present
+from lsp_server.callers.python.values import NONE, UNKNOWN, Argument, Value, items_of, present
 
 
 @dataclass(slots=True)

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library import arrays
 from lsp_server.callers.python.library.call import Handler, Invocation
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import Place, field
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
@@ -12,13 +14,11 @@ from lsp_server.callers.python.values import (
     MOST_ITEMS,
     NONE,
     UNKNOWN,
-    Array,
     Dict,
     Entry,
     ItemRow,
     List,
     Slice,
-    String,
     Table,
     Value,
     integer_of,

@@ -1,5 +1,6 @@
 """Finds the description of a library's function, method or attribute."""
 
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library import (
     builtins,
     containers,
@@ -16,23 +17,18 @@ from lsp_server.callers.python.library import (
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.results import use_as_array
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import FileContent, PortInfo, Session, String
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     NONE,
     UNKNOWN,
-    Array,
     Binding,
     Dict,
-    FileContent,
-    Form,
     List,
     Loaded,
     Method,
     Options,
-    PortInfo,
-    Session,
-    String,
     Value,
     is_unknown,
     items_of,

@@ -7,7 +7,8 @@ from pathlib import Path
 from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.strings import joined_path, string_of
-from lsp_server.callers.python.values import String, Value, text_of
+from lsp_server.callers.python.model_values import String
+from lsp_server.callers.python.values import Value, text_of
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 

@@ -4,17 +4,16 @@ import re
 from functools import partial
 
 from lsp_server.callers.call_sites import Shape
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import element_count, natural, sizes_of
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.values import (
     UNKNOWN,
-    Array,
     External,
-    Form,
     ItemRow,
     Number,
-    String,
     Value,
     integer_of,
     items_of,

@@ -7,8 +7,9 @@ from lsp_server.callers.call_sites import Load
 from lsp_server.callers.linking import ModelLink, Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import FileContent, Session, String
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.values import UNKNOWN, FileContent, Loaded, Session, String, Value
+from lsp_server.callers.python.values import UNKNOWN, Loaded, Value
 
 SESSION_CLASSES = (
     "onnxruntime.InferenceSession",

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library import dtypes, reshaping
 from lsp_server.callers.python.library.arrays import (
     MOST_RANK,
@@ -20,9 +21,7 @@ from lsp_server.callers.python.values import (
     FLOAT,
     INTEGER,
     UNKNOWN,
-    Array,
     External,
-    Form,
     ItemRow,
     Number,
     Value,

@@ -4,10 +4,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library import arrays, containers, dtypes, strings
 from lsp_server.callers.python.library.call import require_numbers
 from lsp_server.callers.python.library.results import use_as_array
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import DynamicDim, PortInfo, Session, String
 from lsp_server.callers.python.parsing.tree import Place, parts
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
@@ -15,20 +17,15 @@ from lsp_server.callers.python.values import (
     MOST_ITEMS,
     NONE,
     UNKNOWN,
-    Array,
     Binding,
     Class,
     Dict,
-    DynamicDim,
     External,
     Function,
     ItemRow,
     List,
     Maybe,
     Number,
-    PortInfo,
-    Session,
-    String,
     Value,
     integer_of,
     is_unknown,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
@@ -12,7 +13,6 @@ from lsp_server.callers.python.values import (
     ItemRow,
     Number,
     Options,
-    String,
     Value,
     items_of,
     text_of,

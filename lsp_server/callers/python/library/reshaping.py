@@ -3,21 +3,12 @@
 from math import prod
 
 from lsp_server.callers.call_sites import Shape
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.library.arrays import MOST_RANK, as_array, common_shape
 from lsp_server.callers.python.library.call import Invocation, require_numbers
-from lsp_server.callers.python.values import (
-    Argument,
-    Array,
-    DynamicDim,
-    Form,
-    ItemRow,
-    Number,
-    Value,
-    integer_of,
-    items_of,
-    row_of,
-)
+from lsp_server.callers.python.model_values import DynamicDim
+from lsp_server.callers.python.values import Argument, ItemRow, Number, Value, integer_of, items_of, row_of
 
 _MOST_SIZE = 1 << 62
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from lsp_server.callers.call_sites import ArrayType, ResultAction, ResultUse, SessionRun
 from lsp_server.callers.linking import ModelLink
+from lsp_server.callers.python.array_values import Array, Form, Origin, Output
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.values import UNKNOWN, Array, Form, ItemRow, List, Origin, Output, Value
+from lsp_server.callers.python.values import UNKNOWN, ItemRow, List, Value
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.shapes import Expr, TensorType
 

@@ -2,11 +2,13 @@
 
 from lsp_server.callers.call_sites import Runtime, SessionRun, ValueForm
 from lsp_server.callers.linking import ModelLink
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library import containers, dtypes
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of
 from lsp_server.callers.python.library.results import results, sizes_by_name
+from lsp_server.callers.python.model_values import DynamicDim, PortInfo, Session, String
 from lsp_server.callers.python.recording import session_run
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
@@ -14,17 +16,11 @@ from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
     Argument,
-    Array,
     Binding,
     Dict,
-    DynamicDim,
     Entry,
-    Form,
     ItemRow,
     List,
-    PortInfo,
-    Session,
-    String,
     Table,
     Value,
     items_of,

@@ -10,15 +10,13 @@ from pathlib import PurePosixPath
 
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
+from lsp_server.callers.python.model_values import DynamicDim, FileContent, String
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     BOOLEAN,
     UNKNOWN,
-    DynamicDim,
-    FileContent,
     ItemRow,
     Number,
-    String,
     Value,
     is_unknown,
     items_of,

@@ -3,19 +3,18 @@
 from functools import partial
 
 from lsp_server.callers.linking import HOLE
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library import dtypes, numpy, reshaping
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of, spread_sizes, subject
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.values import (
     UNKNOWN,
-    Array,
     External,
-    Form,
     ItemRow,
     List,
     Number,
-    String,
     Value,
     integer_of,
     items_of,

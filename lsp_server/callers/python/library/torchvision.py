@@ -1,9 +1,10 @@
 """The usual transforms of torchvision, as far as the tensor that they make of an image."""
 
 from lsp_server.callers.call_sites import Shape
+from lsp_server.callers.python.array_values import Array, Form, Transform
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of
-from lsp_server.callers.python.values import UNKNOWN, Array, Form, Transform, Value, items_of, present
+from lsp_server.callers.python.values import UNKNOWN, Value, items_of, present
 
 
 def _sized(call: Invocation) -> Value:
