@@ -55,7 +55,7 @@ def _python_hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> 
     return found or exported_lines.exported_line_hover(snapshot, document.text, offset)
 
 
-_ON_MODELS = _Queries(
+ON_MODELS = _Queries(
     hovers.hover,
     completion.complete,
     navigation.definition,
@@ -107,7 +107,7 @@ class ModelAnalysis(Analysis):
     """The further queries on a model. In a source, such requests are left to its language's own server."""
 
     def __init__(self, snapshot: Snapshot, document: ModelDocument, previews: Previews) -> None:
-        super().__init__(snapshot, document, _ON_MODELS)
+        super().__init__(snapshot, document, ON_MODELS)
         self.document = document
         self.signature_help = partial(signatures.signature_help, document)
         self.references = partial(navigation.references, document)

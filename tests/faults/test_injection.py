@@ -13,7 +13,8 @@ from markdown_it import MarkdownIt
 from lsp_server.base.settings import Settings
 from lsp_server.document.model_document import open_document
 from lsp_server.draw import DrawOptions
-from lsp_server.ide import cards, python, text
+from lsp_server.ide import cards, python
+from lsp_server.ide.facade import ON_MODELS
 from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.records import Selectable, ViewRequest
 from lsp_server.ide.preview.session import Previews
@@ -64,7 +65,7 @@ def markdown_at(queries, snapshot, document, content):
         if hover := queries.hover(snapshot, document, offset):
             yield hover.markdown
         yield from (item.documentation for item in queries.complete(snapshot, document, offset))
-        if queries is text and (signature := signature_help(document, offset)):
+        if queries is ON_MODELS and (signature := signature_help(document, offset)):
             yield from (signature.documentation, *(about for _, about in signature.parameters))
 
 
@@ -93,7 +94,7 @@ def test_cards_and_diffs(tmp_path, poison):
 @pytest.mark.parametrize("poison", MARKUP)
 def test_queries_on_the_text_view(tmp_path, poison):
     for document in documents(tmp_path, poison):
-        for markdown in set(markdown_at(text, Snapshot(), document, document.listing.text.content)):
+        for markdown in set(markdown_at(ON_MODELS, Snapshot(), document, document.listing.text.content)):
             assert_inert(markdown)
 
 

@@ -14,7 +14,7 @@ from lsp_server.callers.python import analyse_source
 from lsp_server.document.model_document import document_of_text, open_document
 from lsp_server.draw import DrawOptions
 from lsp_server.ide import cards, python
-from lsp_server.ide import text as text_queries
+from lsp_server.ide.facade import ON_MODELS
 from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.records import ViewRequest
 from lsp_server.ide.preview.search import search
@@ -127,7 +127,7 @@ def _ask_shared_queries(queries, snapshot, document, text, chooser):
 
 def _ask_about_text(document, chooser):
     text = document.listing.text
-    _ask_shared_queries(text_queries, Snapshot(), document, text, chooser)
+    _ask_shared_queries(ON_MODELS, Snapshot(), document, text, chooser)
     for query in (symbols.outline, folds.folding, semantic_tokens):
         query(document)
     offset = chooser.randint(0, len(text.content))

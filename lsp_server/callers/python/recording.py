@@ -18,6 +18,7 @@ from lsp_server.callers.python import values
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Invocation
+from lsp_server.callers.python.model_values import PortInfo, String
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import Argument, Dict, List, Value, items_of, present
 
@@ -39,7 +40,7 @@ def session_run(
         entries = _entries(mapping.table, mapping.display if feed.value is mapping else None)
     for name in items_of(names and present(names.value)) or ():
         # A name that is spelt out elsewhere may be right for other calls, so the report stays in this one.
-        place = name.place if isinstance(name, values.String) else None
+        place = name.place if isinstance(name, String) else None
         is_in_call = place and call.place.holds(place)
         wanted.append(_given(name, place if is_in_call or not names else names.place))
     # A half-typed `{"name"}` is a set too, and is better left in peace.
@@ -60,13 +61,13 @@ def _given(value: Value, place: Place | None) -> Given:
             return Given(location, ValueForm.LIST, noun, ArrayType(array.dtype, array.shape, array.leading))
         case values.Number(kind=kind):
             return Given(location, ValueForm.SCALAR, f"a Python {kind.__name__}")
-        case values.String(known=name, place=spelt):
+        case String(known=name, place=spelt):
             return Given(location, ValueForm.STRING, "a string", name=name, literal=spelt and spelt.location)
         case values.ItemRow():
             return Given(location, ValueForm.TUPLE, "a tuple")
         case Dict():
             return Given(location, ValueForm.MAPPING, "a dict")
-        case values.PortInfo(port=port):
+        case PortInfo(port=port):
             return Given(location, ValueForm.PORT, name=port.name)
     return Given(location)
 

@@ -18,7 +18,7 @@ def when_ready(
     in_background: Callable[[Callable[[], None]], None],
     is_slow: bool = False,
 ) -> str | None:
-    """The result of `compute`, or None while it is under way. `memo` gets finished results only.
+    """The result of `compute`, or None while it is under way. Only the background writes to `memo`.
 
     Work that is not known to be slow is first tried on the spot. A refusal is raised once and then
     forgotten, since a missing file may turn up.
@@ -26,7 +26,7 @@ def when_ready(
     if key not in memo:
         if not is_slow:
             with suppress(_OutOfPatience), on_checkpoint(_deadline()):
-                return str(memo.setdefault(key, compute()))
+                return compute()
         in_background(lambda: _finish(memo, key, compute))
     result: str | OnnxLspError | None = memo.get(key)
     if isinstance(result, OnnxLspError):
