@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 from lsp_server.base.diagnostics import Diagnostic, Fix, TextEdit, apply_edits
 from lsp_server.base.errors import OnnxLspError
@@ -25,10 +26,32 @@ from lsp_server.workspace.source_texts import read_source
 _MOST_ROUNDS = 10
 
 
+class Mended(NamedTuple):
+    diagnostics: tuple[Diagnostic, ...]
+    """Those of the file as it is afterwards."""
+    notes: Sequence[str] = ()
+    """What to tell the user."""
+    is_refused: bool = False
+    """Whether a fix that was asked for could not be made or written."""
+
+
 def fix_model(document: ModelDocument, unsafe: bool) -> tuple[ModelDocument, list[str]]:
-    """The document as it is afterwards, and what to tell the user."""
+    notes = mend_model(document, unsafe).notes
+    return open_document(document.path, document.settings).with_weights_scanned(), list(notes)
+
+
+def fix_source(
+    original: SourceDocument, host: RecordingHost, unsafe: bool
+) -> tuple[SourceDocument, list[str]]:
+    notes = mend_source(original, host, unsafe).notes
+    if not any(note.startswith("fixed") for note in notes):
+        return original, list(notes)
+    return check_source(read_source(original.text.path), host, original.settings), list(notes)
+
+
+def mend_model(document: ModelDocument, unsafe: bool) -> Mended:
     if not fixable_findings(document):
-        return document, []
+        return Mended(document.diagnostics)
     path, details = document.path, ""
     try:
         fixed = fix_all(document, unsafe)
@@ -39,14 +62,13 @@ def fix_model(document: ModelDocument, unsafe: bool) -> tuple[ModelDocument, lis
                 details += f". The weights are now in {printable(saved.side_file.name)}"
             document = open_document(path, document.settings).with_weights_scanned()
     except OnnxLspError as error:
-        return document, [f"not fixed. {error}"]
+        return Mended(document.diagnostics, [f"not fixed. {error}"], is_refused=True)
     refusals = [f"{rule} not fixed. {reason}" for rule, reason in fixed.refusals.items()]
-    return document, _summary(fixed.applied, fixed.unsafe_left, details) + refusals
+    notes = _summary(fixed.applied, fixed.unsafe_left, details) + refusals
+    return Mended(document.diagnostics, notes, is_refused=bool(refusals))
 
 
-def fix_source(
-    original: SourceDocument, host: RecordingHost, unsafe: bool
-) -> tuple[SourceDocument, list[str]]:
+def mend_source(original: SourceDocument, host: RecordingHost, unsafe: bool) -> Mended:
     document = original
     applied: Counter[str] = Counter()
     for _ in range(_MOST_ROUNDS):
@@ -66,8 +88,8 @@ def fix_source(
         if applied:
             _write(original.text, document.text)
     except OnnxLspError as error:
-        return original, [f"not fixed. {error}"]
-    return document, _summary(applied, len(left))
+        return Mended(original.diagnostics, [f"not fixed. {error}"], is_refused=True)
+    return Mended(document.diagnostics, _summary(applied, len(left)))
 
 
 def _summary(applied: Counter[str], unsafe_left: int, details: str = "") -> list[str]:
