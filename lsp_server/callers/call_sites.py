@@ -7,33 +7,13 @@ from typing import Literal, NamedTuple, TypeVar
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.text import Location, Text
+from lsp_server.callers.array_types import ArrayType
 from lsp_server.callers.host import Host
 from lsp_server.callers.linking import ModelLink, Resolution
 from lsp_server.callers.pragmas import Pragmas
-from lsp_server.model.declared_types import shape_text
 from lsp_server.model.interface import Port
 
-Shape = tuple[int | None, ...]
 ResultAction = Literal["unpack", "unpack_with_rest", "index", "as_array"]
-
-
-@dataclass(frozen=True, slots=True)
-class ArrayType:
-    dtype: str | None = None
-    shape: Shape | None = None
-    leading: Shape = ()
-    """The first sizes of an array whose rank is not known, such as an image that may be grey."""
-
-    def __str__(self) -> str:
-        return f"{self.dtype or '?'}{self.shape_text}"
-
-    @property
-    def shape_text(self) -> str:
-        return shape_text((*self.leading, "...") if self.shape is None else self.shape)
-
-    @property
-    def known_sizes(self) -> Shape:
-        return self.leading if self.shape is None else self.shape
 
 
 class ValueForm(Enum):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lsp_server.callers.call_sites import ArrayType, Shape
+from lsp_server.callers.array_types import ArrayType, Shape
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.parsing.tree import Place
 
@@ -51,13 +51,3 @@ class Output(NamedTuple):
     name: str
     label: str
     """Its type, with the sizes that the feed settles."""
-
-
-@dataclass(frozen=True, slots=True)
-class Transform:
-    """One of torchvision's, or several in a row."""
-
-    plane: Shape | None = None
-    """The height and the width that it gives. None when it keeps them."""
-    makes_tensor: bool = False
-    keeps_mode: bool = True

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from lsp_server.base.wording import quote
+from lsp_server.callers.array_types import ArrayType
 from lsp_server.callers.call_sites import (
-    ArrayType,
     DtypeOrigin,
     FeedEntries,
     FeedEntry,

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
-from lsp_server.callers.call_sites import Shape
+from lsp_server.callers.array_types import Shape
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.budget import Budget

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias, TypeGuard
 
 from lsp_server.callers.linking import ModelLink
-from lsp_server.callers.python.array_values import Array, Output, Transform
+from lsp_server.callers.python.array_values import Array, Output
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.model_values import DynamicDim, FileContent, PortInfo, Session, String
 from lsp_server.callers.python.parsing.tree import Place
 
@@ -231,7 +232,7 @@ class Function:
 Value: TypeAlias = (
     Plain | Number | String | DynamicDim | Array | ItemRow | Table | External | Imported | Maybe | Slice
     | Session | PortInfo | FileContent | Method | Partial | Parent | Binding | Cell | Class | Function
-    | Transform
+    | LibraryObject
 )  # fmt: skip
 
 

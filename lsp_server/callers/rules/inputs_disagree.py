@@ -21,7 +21,8 @@ from typing import NamedTuple
 
 from lsp_server.base.diagnostics import Related, RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.callers.call_sites import SessionRun, Shape, Trace
+from lsp_server.callers.array_types import Shape
+from lsp_server.callers.call_sites import SessionRun, Trace
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.callers.rules.wrong_input_shape import conflict

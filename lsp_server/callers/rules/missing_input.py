@@ -20,7 +20,8 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
-from lsp_server.callers.call_sites import ArrayType, SessionRun, Trace
+from lsp_server.callers.array_types import ArrayType
+from lsp_server.callers.call_sites import SessionRun, Trace
 from lsp_server.callers.remedies import NewEntry, Remedy, SizeOf
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.callers.rules.unknown_input import strangers

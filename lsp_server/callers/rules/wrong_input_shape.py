@@ -18,7 +18,8 @@ from typing import Literal, NamedTuple
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.callers.call_sites import ArrayType, SessionRun, Shape, Trace, ValueForm
+from lsp_server.callers.array_types import ArrayType, Shape
+from lsp_server.callers.call_sites import SessionRun, Trace, ValueForm
 from lsp_server.callers.remedies import Rearrange, Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.model.declared_types import shape_text

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from lsp_server.callers.python.array_values import Array, Form, Transform
+from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.interpreter import assignment, escapes, functions, loops, objects, skipping
-from lsp_server.callers.python.library import containers, dispatch, torchvision
+from lsp_server.callers.python.library import containers, dispatch
 from lsp_server.callers.python.library.call import Invocation
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
 from lsp_server.callers.python.survey import WRITES_A_MODEL
@@ -138,8 +139,8 @@ def call_value(callee: Value, call: Invocation) -> Value:
             positional = [argument for name, argument in callee.arguments if name is None] + call.positional
             keywords = {name: argument for name, argument in callee.arguments if name} | call.keywords
             return call_value(callee.callee, replace(call, positional=positional, keywords=keywords))
-        case Transform():
-            return torchvision.apply(callee, call[0])
+        case LibraryObject():
+            return call_value(Method(callee, "__call__"), call)
         case Class():
             return objects.instantiate(callee, call)
         case Instance():

@@ -14,8 +14,9 @@ from lsp_server.callers.python.interpreter import (
     objects,
     skipping,
 )
-from lsp_server.callers.python.library import arrays, containers, operators
+from lsp_server.callers.python.library import arrays, containers, dispatch, operators
 from lsp_server.callers.python.library.results import use_as_array, use_results
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Evaluator, Machine
 from lsp_server.callers.python.marking import MARKED_TYPES
 from lsp_server.callers.python.model_values import String
@@ -73,6 +74,8 @@ def _subscript(machine: Machine, node: Node) -> Value:
     key = keys[0] if len(keys) == 1 else ItemRow(tuple(keys))
     if isinstance(container, Array):
         return arrays.index(container, key)
+    if isinstance(container, LibraryObject):
+        return dispatch.item_of(machine, machine.place(node), container, key)
     if len(keys) > 1 or key is NONE or key == arrays.ELLIPSIS:
         use_as_array(machine, machine.place(owner), container, "this index")
         return unknown_from(container)

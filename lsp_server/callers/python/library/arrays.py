@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from lsp_server.callers.call_sites import Shape
+from lsp_server.callers.array_types import Shape
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.values import (

@@ -1,10 +1,12 @@
 """Finds the description of a library's function, method or attribute."""
 
+import importlib
+import pkgutil
+
+from lsp_server.callers.python import library
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library import (
-    builtins,
     containers,
-    hub,
     images,
     loading,
     numpy,
@@ -12,10 +14,10 @@ from lsp_server.callers.python.library import (
     sessions,
     strings,
     torch,
-    torchvision,
 )
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.results import use_as_array
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import FileContent, PortInfo, Session, String
 from lsp_server.callers.python.parsing.tree import Place
@@ -23,6 +25,7 @@ from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     NONE,
     UNKNOWN,
+    Argument,
     Binding,
     Dict,
     List,
@@ -35,10 +38,15 @@ from lsp_server.callers.python.values import (
     unknown_from,
 )
 
-_MODULES = (builtins, containers, hub, images, loading, numpy, options, sessions, strings, torch, torchvision)
+_MODULES = [
+    importlib.import_module(name)
+    for _, name, _ in pkgutil.iter_modules(library.__path__, f"{library.__name__}.")
+    if name != __name__
+]
 FUNCTIONS: dict[str, Handler] = {
-    name: handler for module in _MODULES for name, handler in module.FUNCTIONS.items()
+    name: handler for module in _MODULES for name, handler in getattr(module, "FUNCTIONS", {}).items()
 }
+"""By full name. A module of this package adds to them by having a table of the same name."""
 _ARRAY_METHODS = {
     Form.ARRAY: numpy.METHODS,
     Form.SCALAR: numpy.METHODS,
@@ -81,6 +89,8 @@ def call_method(call: Invocation) -> Value | None:
             return sessions.call_session_method(call, receiver)
         case Binding():
             return sessions.call_binding_method(call, receiver)
+        case LibraryObject():
+            handler = receiver.of_class.methods.get(call.name)
         case Options():
             handler = options.METHODS.get(call.name)
         case FileContent():
@@ -141,7 +151,17 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
             return Method(receiver, name)
         case Session() if name in sessions.METHOD_NAMES:
             return Method(receiver, name)
+        case LibraryObject() if name in receiver.of_class.methods:
+            return Method(receiver, name)
+        case LibraryObject() if name in receiver.of_class.attributes:
+            handler: Handler = receiver.of_class.attributes[name]
+            return handler(Invocation(machine, place, [Argument(receiver, place)], name=name))
         case Loaded():
             receiver.is_lost |= name in ("graph", "opset_import", "functions")
             return ABOUT_MODEL
     return unknown_from(receiver)
+
+
+def item_of(machine: Machine, place: Place, receiver: LibraryObject, key: Value) -> Value:
+    arguments = [Argument(receiver, place), Argument(key, place)]
+    return call_method(Invocation(machine, place, arguments, name="__getitem__")) or UNKNOWN

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from lsp_server.callers.call_sites import Shape
+from lsp_server.callers.array_types import Shape
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from lsp_server.callers.call_sites import Shape
+from lsp_server.callers.array_types import Shape
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.library.arrays import MOST_RANK, as_array, common_shape

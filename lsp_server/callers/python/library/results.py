@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from lsp_server.callers.call_sites import ArrayType, ResultAction, ResultUse, SessionRun
+from lsp_server.callers.array_types import ArrayType
+from lsp_server.callers.call_sites import ResultAction, ResultUse, SessionRun
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Form, Origin, Output
 from lsp_server.callers.python.library import dtypes
