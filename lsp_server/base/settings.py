@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from lsp_server.base.diagnostics import Severity
+from lsp_server.base.environment import Environment
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Settings:
     exclude: tuple[str, ...] = ()
     dims: Mapping[str, int] = field(default_factory=dict)
     target: Literal["onnxruntime", "none"] = "onnxruntime"
+    environment: Environment = field(default_factory=Environment)
+    """Not a setting of ours, but read from the project's other files."""
     weights: bool = True
     """Whether to scan the values of weights."""
     printing: PrintOptions = PrintOptions()

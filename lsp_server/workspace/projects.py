@@ -5,11 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from lsp_server.base.configuration import CONFIGURATION_FILES, Configuration
+from lsp_server.base.environment_files import ENVIRONMENT_FILES, Stamps, starts_environment
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.files import read_bytes
+from lsp_server.base.files import read_bytes, stamp_of
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import decode
-from lsp_server.document.configuration import configuration_for
+from lsp_server.document.configuration import configuration_for, with_environment_of
+
+PROJECT_FILES = frozenset((*CONFIGURATION_FILES, *ENVIRONMENT_FILES))
+"""The names of the files whose change calls for `Projects.forget`."""
 
 EditorSettings = Mapping[Path | None, Mapping[str, object]]
 """The editor's settings for each workspace folder, and under None those for files outside all of them."""
@@ -28,12 +32,18 @@ class Projects:
         self._editor = editor or {}
         self._adjust = adjust
         self._by_folder: dict[Path, Configuration] = {}
+        self._stamps: Stamps = {}
         self.configurations: list[Configuration] = []
         """Those that have been read so far."""
 
     def forget(self) -> None:
         self._by_folder.clear()
+        self._stamps.clear()
         self.configurations.clear()
+
+    def is_outdated(self) -> bool:
+        """Whether an environment has changed since it was read. Editors do not report an installation."""
+        return any(stamp_of(path) != stamp for path, stamp in list(self._stamps.items()))
 
     def faulty_configurations(self) -> dict[Path, Configuration]:
         """The files read so far that have mistakes. Several folders may share one."""
@@ -54,9 +64,12 @@ class Projects:
         if folder not in self._by_folder:
             root = self.root_of(folder)
             if root in (None, folder) or _is_configured(folder):
-                read = configuration_for(folder, self._editor.get(root))
+                read = configuration_for(folder, self._editor.get(root), self._stamps)
                 self.configurations.append(read)
                 self._by_folder[folder] = read._replace(settings=self._adjust(read.settings))
+            elif starts_environment(folder):
+                inherited = self._configuration(folder.parent)
+                self._by_folder[folder] = with_environment_of(folder, inherited, self._stamps)
             else:
                 self._by_folder[folder] = self._configuration(folder.parent)
         return self._by_folder[folder]

@@ -1,0 +1,194 @@
+"""Reads a project's `Environment` from its virtual environment, lock files and requirements.
+
+Nothing is run. A file that cannot be read names no version: its faults are other tools' business.
+"""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lsp_server.base.environment import Environment, Pin
+from lsp_server.base.files import Stamp, UnreadableFileError, absolute, read_bytes, stamp_of
+from lsp_server.base.text import decode
+from lsp_server.base.wording import printable
+
+if TYPE_CHECKING:
+    from packaging.version import Version
+
+Stamps = dict[Path, Stamp | None]
+"""The files and folders that an answer rests on, whether or not they exist."""
+
+_VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env", ".conda")
+_SITE_PACKAGES = ("lib/python*/site-packages", "Lib/site-packages")
+_DISTRIBUTIONS = {
+    "onnxruntime": "onnxruntime(?:[-_](?:gpu|directml|openvino|silicon|rocm|migraphx|training))?",
+    "numpy": "numpy",
+}
+_OURS = re.compile(rf"(?:{'|'.join(_DISTRIBUTIONS.values())})(?![\w.-])", re.IGNORECASE)
+_INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*(.+)")
+
+
+def _locked(content: str) -> Iterator[str]:
+    document = tomllib.loads(content)
+    packages = document.get("package") or document.get("packages", ())
+    return (f"{entry['name']}=={entry['version']}" for entry in packages if "version" in entry)
+
+
+def _locked_by_pipenv(content: str) -> Iterator[str]:
+    document = json.loads(content)
+    packages = document.get("develop", {}) | document.get("default", {})
+    return (name + entry.get("version", "") for name, entry in packages.items())
+
+
+def _listed(content: str) -> Iterator[str]:
+    lines = re.sub(r"\\\r?\n", " ", content).splitlines()
+    return (re.sub(r"(^|\s)#.*|\s--.*", "", line).strip() for line in lines)
+
+
+def _declared(content: str) -> Iterator[str]:
+    document = tomllib.loads(content)
+    project = document.get("project", {})
+    yield from project.get("dependencies", ())
+    for group in (project.get("optional-dependencies", {}) | document.get("dependency-groups", {})).values():
+        yield from group
+    for name, entry in document.get("tool", {}).get("poetry", {}).get("dependencies", {}).items():
+        if isinstance(wanted := entry.get("version") if isinstance(entry, dict) else entry, str):
+            yield name + _in_standard_notation(wanted)
+
+
+def _in_standard_notation(poetry: str) -> str:
+    if match := re.fullmatch(r"\^(\d+)[\d.]*|~(\d+(?:\.\d+)?)[\d.]*", poetry):
+        return f">={poetry[1:]},=={match[1] or match[2]}.*"
+    return f"=={poetry}" if poetry[:1].isdigit() else poetry
+
+
+def _for_conda(content: str) -> Iterator[str]:
+    import yaml
+
+    with suppress(yaml.YAMLError):
+        for entry in yaml.safe_load(content).get("dependencies", ()):
+            if isinstance(entry, dict):
+                yield from entry.get("pip", ())
+            else:
+                yield re.sub(r"^([\w-]+)=(\d+(?:\.\d+)*).*", r"\1==\2.*", entry.rpartition("::")[2])
+
+
+_READERS: dict[str, Callable[[str], Iterable[str]]] = {
+    "uv.lock": _locked,
+    "poetry.lock": _locked,
+    "pdm.lock": _locked,
+    "pylock.toml": _locked,
+    "Pipfile.lock": _locked_by_pipenv,
+    "requirements.txt": _listed,
+    "pyproject.toml": _declared,
+    "environment.yml": _for_conda,
+    "environment.yaml": _for_conda,
+}
+ENVIRONMENT_FILES = (*_VIRTUAL_ENVIRONMENTS, *_READERS)
+"""Those that are nearer to what is installed come first."""
+
+
+def starts_environment(folder: Path) -> bool:
+    """Whether the folder's environment may differ from its parent's."""
+    return any(os.path.lexists(folder / name) for name in (".git", *ENVIRONMENT_FILES))
+
+
+def read_environment(folder: Path, stamps: Stamps) -> Environment:
+    """The nearest file that names a library decides. A later one may only narrow the range that it gives."""
+    pins: dict[str, Pin] = {}
+    for path in (parent / name for parent in _project_folders(folder) for name in ENVIRONMENT_FILES):
+        read = _installed if path.name in _VIRTUAL_ENVIRONMENTS else _required
+        requirements = list(read(path, stamps))
+        for library, pattern in _DISTRIBUTIONS.items():
+            named = [each for each in requirements if re.match(pattern, each, re.IGNORECASE)]
+            if named and (pin := _pin(named, path.name)):
+                old = pins.setdefault(library, pin)
+                if pin[:2] != old[:2] and old.oldest <= pin.oldest and pin.newest <= old.newest:
+                    pins[library] = pin
+        if all(library in pins and pins[library].is_exact for library in _DISTRIBUTIONS):
+            break
+    return Environment(**pins)
+
+
+def _project_folders(folder: Path) -> Iterator[Path]:
+    """Up to the top of the repository. What lies in the home folder belongs to none of the projects below."""
+    home = Path(os.path.expanduser("~"))
+    for parent in (folder, *folder.parents):
+        if parent == home != folder:
+            return
+        yield parent
+        if os.path.lexists(parent / ".git"):
+            return
+
+
+def _installed(environment: Path, stamps: Stamps) -> Iterator[str]:
+    stamps[environment] = stamp_of(environment)
+    if stamps[environment] is None:
+        return
+    with suppress(OSError):
+        for packages in sorted(found for pattern in _SITE_PACKAGES for found in environment.glob(pattern)):
+            stamps[packages] = stamp_of(packages)
+            records = (name for name in sorted(os.listdir(packages)) if name.endswith(".dist-info"))
+            yield from filter(_OURS.match, (Path(name).stem.replace("-", "==") for name in records))
+
+
+def _required(path: Path, stamps: Stamps) -> Iterator[str]:
+    files = [path]
+    for file in files:
+        stamps[file] = stamp = stamp_of(file)
+        for line in _lines_of(file, stamp, path.name) if stamp else ():
+            if not (include := _INCLUDE.match(line)):
+                yield line
+            elif (included := absolute(file.parent / include[1])) not in files:
+                files.append(included)
+
+
+@lru_cache(maxsize=256)
+def _lines_of(file: Path, _stamp: Stamp, kind: str) -> tuple[str, ...]:
+    """The requirements for our libraries, and the lines that include other files."""
+    try:
+        lines: Iterable[Any] = _READERS[kind](decode(read_bytes(file)))
+        return tuple(
+            line for line in lines if isinstance(line, str) and (_OURS.match(line) or _INCLUDE.match(line))
+        )
+    # The last three come from a file whose tables are not laid out as its format says.
+    except (UnreadableFileError, ValueError, RecursionError, AttributeError, KeyError, TypeError):
+        return ()
+
+
+def _pin(lines: list[str], source: str) -> Pin | None:
+    """Several lines for one library are for different platforms or extras, so any of them may hold."""
+    from packaging.requirements import Requirement
+    from packaging.version import Version
+
+    allowed: dict[Version, str] = {}
+    for line in lines:
+        with suppress(ValueError):
+            requirement = Requirement(line)
+            bounds = [Version(bound.version.removesuffix(".*")) for bound in requirement.specifier]
+            wording = printable(requirement.name + re.sub("^==(?!.*,)", " ", str(requirement.specifier)))
+            versions = requirement.specifier.filter([*bounds, *_versions()] if bounds else [], True)
+            allowed |= dict.fromkeys(versions, wording)
+    if not allowed:
+        return None
+    oldest, newest = min(allowed), max(allowed)
+    return Pin((oldest.major, oldest.minor), (newest.major, newest.minor), allowed[newest], source)
+
+
+@cache
+def _versions() -> "list[Version]":
+    """Both ends of every release that there is or will be, to try a range of versions on."""
+    from packaging.version import Version
+
+    return [
+        Version(f"{major}.{minor}.{patch}")
+        for major in (1, 2, 3)
+        for minor in range(100)
+        for patch in (0, 99)
+    ]
