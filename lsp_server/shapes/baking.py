@@ -30,6 +30,7 @@ def report_baked(call: Call, fault: Fault, sizes: Mapping[str, int]) -> None:
     elif sizes:
         phrases = {name: f"{name} is {size}" for name, size in sizes.items()}
         baked.update(phrases)
+        scope.conditions.baked_sizes.update(sizes)
         _remark(
             call,
             fault,

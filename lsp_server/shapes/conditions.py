@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from itertools import groupby
+from typing import NamedTuple
 
 from lsp_server.base.wording import listed
 from lsp_server.base.work import checkpoint
@@ -13,10 +14,21 @@ _MOST_EQUATIONS = 8
 _LONGEST_PERIOD = 128
 
 
+class Needs(NamedTuple):
+    """What every run that succeeds has in common, for one dim of the inputs."""
+
+    lowest: int
+    highest: int
+    equations: tuple[tuple[Dim, Dim], ...]
+    is_baked: bool
+    """Whether it was reported as a baked size, by itself or in a product with other dims."""
+
+
 class Conditions:
     def __init__(self) -> None:
         self.baked: dict[str, str] = {}
         """The dims that were reported to work at one size only, each with its condition."""
+        self.baked_sizes: dict[str, int] = {}
         self.narrowed: set[str] = set()
         """The dims that were reported to work at a few sizes only."""
         self.entangled: set[str] = set()
@@ -29,6 +41,11 @@ class Conditions:
             equations = self._equations.setdefault(name, {})
             if len(equations) < _MOST_EQUATIONS:
                 equations[left, right] = exception and equations.get((left, right), exception)
+
+    def needs(self, name: str, facts: Facts) -> Needs:
+        size = self.baked_sizes.get(name)
+        lowest, highest = size or facts.lowest(Expr(name)), size or facts.highest(Expr(name))
+        return Needs(lowest, highest, tuple(self._equations.get(name, ())), name in self.baked)
 
     def describe(self, name: str, facts: Facts) -> list[str]:
         checkpoint()

@@ -20,7 +20,7 @@ from lsp_server.shapes.naming import Names
 from lsp_server.shapes.stored import stored_type
 from lsp_server.shapes.type_protos import type_from_proto
 from lsp_server.shapes.types import UNKNOWN, Type
-from lsp_server.shapes.walk import MOST_NESTING, Walk
+from lsp_server.shapes.walk import MOST_NESTING, Amend, Walk
 
 
 def infer(
@@ -28,6 +28,7 @@ def infer(
     dims: Mapping[str, int] | None = None,
     inputs: Mapping[str, Sequence[int | None]] | None = None,
     target: Target | None = None,
+    amend: Amend | None = None,
 ) -> Inference:
     """Infers every value's type.
 
@@ -35,7 +36,7 @@ def infer(
     the place of the declared ones; None keeps the declared size.
     """
     names = Names(declared_dim_names(model.main), dims or {})
-    walk = Walk(model, names, target or newest_target())
+    walk = Walk(model, names, target or newest_target(), amend)
     for value in model.main.inputs:
         checkpoint()
         walk.frame.types[value] = _starting_type(walk, value, (inputs or {}).get(value.name))
@@ -43,6 +44,7 @@ def infer(
     _check_declared_shapes(walk)
     described = {name: walk.conditions.describe(name, walk.facts) for name in names.axes}
     conditions = {name: phrases for name, phrases in described.items() if phrases}
+    needs = {name: walk.conditions.needs(name, walk.facts) for name in names.axes}
     _run_uncalled_functions(walk)
     types = {
         value: kind for value, kind in walk.frame.types.items() if kind is not None
@@ -56,7 +58,7 @@ def infer(
         )
         walk.report(Finding("limit-exceeded", Severity.INFO, message, graph.site, graph.name))
     return Inference(
-        types, list(walk.findings.values()), names.meanings, conditions, names.input_dims, walk.target
+        types, list(walk.findings.values()), names.meanings, conditions, names.input_dims, walk.target, needs
     )
 
 

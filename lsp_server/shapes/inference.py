@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from lsp_server.model.graph import Value
 from lsp_server.model.sites import Finding
 from lsp_server.operators.target import Target, newest_target
+from lsp_server.shapes.conditions import Needs
 from lsp_server.shapes.types import UNKNOWN, Type
 
 
@@ -22,6 +23,8 @@ class Inference:
     """The dynamic dims of the inputs, pinned or not: the name in expressions, and the declared text or ""."""
     target: Target = field(default_factory=newest_target)
     """The runtime that decided what each node calls."""
+    needs: dict[str, Needs] = field(default_factory=dict)
+    """`conditions` as numbers, for every dim of the inputs."""
 
     def type_of(self, value: Value | None) -> Type:
         return UNKNOWN if value is None else self.types.get(value, UNKNOWN)

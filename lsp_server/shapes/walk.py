@@ -1,6 +1,6 @@
 """Walks the nodes of a graph in order, into subgraphs and function calls, and infers their outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from onnx import AttributeProto, FunctionProto
@@ -32,6 +32,9 @@ VISITS_PER_NODE = 4
 """With `SPARE_VISITS`, this bounds the work that repeated calls and nested loops multiply."""
 _MOST_TRACED_FAULTS = 200
 
+Amend = Callable[[Node, list[Type | None]], list[Type | None]]
+"""Gives a node other input types than the graph does, so that one walk can try out a series of edits."""
+
 
 @dataclass
 class _Frame:
@@ -44,8 +47,9 @@ class _Frame:
 
 
 class Walk:
-    def __init__(self, model: Model, names: Names, target: Target) -> None:
+    def __init__(self, model: Model, names: Names, target: Target, amend: Amend | None = None) -> None:
         self.model = model
+        self._amend = amend
         self.target = target
         self.names = names
         self.facts = Facts()
@@ -138,7 +142,7 @@ class Walk:
             types.get(value, UNKNOWN) if value and value not in self._disputed else UNKNOWN if name else None
             for value, name in zip(node.inputs, node.input_names, strict=True)
         ]
-        call = Call(node, inputs, self._attributes(node), self)
+        call = Call(node, self._amend(node, inputs) if self._amend else inputs, self._attributes(node), self)
         try:
             outputs = self._outputs(call)
         except Exception as error:  # noqa: BLE001
