@@ -36,9 +36,8 @@ def fix_offers(document: ModelDocument, findings: Sequence[Finding]) -> Iterator
     for (rule, safe), finding in kinds.items():
         # The safe fix for all must not bring unsafe ones along.
         alike = [each for found, each in planned.items() if found.rule == rule and (each.safe or not safe)]
-        fixer = fixers()[rule]
-        if fixer.hides_others or len({repair.shared_by or repair for repair in alike}) > 1:
-            title = fixer.title_for_all + ("" if fixer.hides_others else f" ({len(alike):,})")
+        if len({repair.shared_by or repair for repair in alike}) > 1:
+            title = f"{fixers()[rule].title_for_all} ({len(alike):,})"
             apply = partial(fix_rule, document, rule, unsafe=not safe)
             yield Offer(f"{rule} all {safe}", _graded(title, safe), apply, finding)
 
