@@ -73,7 +73,8 @@ class Reporter:
         emptied = self._uris.pop(path, set()) or (set() if by_uri else {self._server.places.file_uri(path)})
         if current is not None:
             emptied |= {cell.uri for cell in current.cells if cell.uri and not by_uri}
-        for uri in sorted(emptied | by_uri.keys()):
+        # An editor may spell a URI differently than we do, so clearing the old one could clear the new one.
+        for uri in [*sorted(emptied - by_uri.keys()), *by_uri]:
             params = types.PublishDiagnosticsParams(uri=uri, diagnostics=by_uri.get(uri, []), version=version)
             self._server.text_document_publish_diagnostics(params)
         if by_uri:

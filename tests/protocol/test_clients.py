@@ -66,6 +66,21 @@ def test_a_view_gets_diagnostics_while_it_is_open(editor, folder):
     editor.expect(model, "shape-mismatch")
 
 
+def test_a_fault_outlives_a_view_whose_uri_the_editor_spells_in_its_own_way(editor, folder):
+    model = export(folder / "net.onnx", BROKEN)
+    ours = model.as_uri().replace("file:", "onnx-view:") + ".onnxtxt"
+    theirs = ours.replace(":///", ":/")
+    editor.start(folder, options={"textView": True})
+    editor.expect(ours, "shape-mismatch")
+    editor.open(theirs, "")
+    editor.expect(theirs, "shape-mismatch")
+    editor.shut(theirs)
+    editor.expect(theirs)
+    editor.expect(ours, "shape-mismatch")
+    # To VS Code the two are one, so the last word counts.
+    assert editor.sent("textDocument/publishDiagnostics")[-1]["diagnostics"]
+
+
 def test_a_binary_model_opened_as_a_file_gets_nothing_on_a_view(editor, folder):
     model = export(folder / "net.onnx", BROKEN)
     editor.start(folder)
