@@ -21,16 +21,11 @@ export function registerReview(context: vscode.ExtensionContext, server: Server,
     if (!target) {
       return;
     }
-    const { backup } = await withProgress(`Saving ${nameOf(target)}`, (token) =>
-      server.command<{ backup: string | null }>(
-        "onnx-lsp.saveEdit",
-        [modelUri, edit, target.toString()],
-        token,
-      ),
+    const { notes } = await withProgress(`Saving ${nameOf(target)}`, (token) =>
+      server.command<{ notes: string[] }>("onnx-lsp.saveEdit", [modelUri, edit, target.toString()], token),
     );
     await closeDiff(sides[1]);
-    const kept = backup ? ` The old model is kept as ${nameOf(vscode.Uri.parse(backup))}.` : "";
-    void vscode.window.showInformationMessage(plain(`Saved ${nameOf(target)}.${kept}`));
+    void vscode.window.showInformationMessage(plain([`Saved ${nameOf(target)}.`, ...notes].join(" ")));
   });
 }
 

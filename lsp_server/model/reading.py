@@ -21,6 +21,7 @@ TEXT_SUFFIXES = frozenset({".onnxtxt", ".onnxtext"})
 # Other programs use these suffixes too, so such a file is read only when the user names it.
 JSON_SUFFIXES = frozenset({".json", ".onnxjson"})
 TEXTPROTO_SUFFIXES = frozenset({".textproto", ".txtpb", ".prototxt", ".pbtxt"})
+PROTOBUF_TEXT_SUFFIXES = JSON_SUFFIXES | TEXTPROTO_SUFFIXES
 
 
 class NotAModelError(OnnxLspError):
@@ -41,9 +42,9 @@ def is_text_model_path(path: Path) -> bool:
 
 def read_model(path: Path) -> Model:
     """Reads a binary model without its weights, or onnx's JSON or textproto form by its suffix."""
-    if path.suffix.lower() in JSON_SUFFIXES | TEXTPROTO_SUFFIXES:
+    if path.suffix.lower() in PROTOBUF_TEXT_SUFFIXES:
         content, stamp = read_model_text(path)
-        return Model(_parse_protobuf_text(path, content), path, stamp)
+        return Model(parse_protobuf_text(path, content), path, stamp)
     with open_regular(path) as file:
         stamp = Stamp.of(os.fstat(file.fileno()))
         proto, fault = ModelProto(), None
@@ -65,7 +66,7 @@ def read_model_text(path: Path) -> tuple[str, Stamp]:
         return decode(file.read()), stamp
 
 
-def _parse_protobuf_text(path: Path, content: str) -> ModelProto:
+def parse_protobuf_text(path: Path, content: str) -> ModelProto:
     is_json = path.suffix.lower() in JSON_SUFFIXES
     not_a_model = f"not a model in onnx's {'JSON' if is_json else 'textproto'} form"
     # Each record opens with a brace, or in textproto with an angle bracket.

@@ -8,31 +8,26 @@ from lsp_server.base.files import absolute
 from lsp_server.base.wording import quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.index import Model
-from lsp_server.model.reading import (
-    BINARY_SUFFIXES,
-    JSON_SUFFIXES,
-    TEXT_SUFFIXES,
-    TEXTPROTO_SUFFIXES,
-)
+from lsp_server.model.reading import BINARY_SUFFIXES, PROTOBUF_TEXT_SUFFIXES, TEXT_SUFFIXES
 from lsp_server.model.saving import Saved, bytes_on_disk, side_files
 from lsp_server.model.saving.layout import LARGEST_MODEL_BYTES
 from lsp_server.operations.saving import check_target, save
 
 
-def convert(document: ModelDocument, target: Path) -> Saved:
+def convert(document: ModelDocument, target: Path, backup: bool = False) -> Saved:
     """Writes the model in the format that the suffix of `target` names."""
     model, target = document.require_model(), absolute(target)
     _check(document, model, target)
     if target.suffix.lower() in TEXT_SUFFIXES:
-        return save(model, target, external=True)
+        return save(model, target, external=True, backup=backup)
     # A text's side file is there only because text cannot hold weights, so they move back in if they fit.
     fits = model.proto.ByteSize() + bytes_on_disk(model) < LARGEST_MODEL_BYTES
-    return save(model, target, external=False if document.written and fits else None)
+    return save(model, target, external=False if document.written and fits else None, backup=backup)
 
 
 def _check(document: ModelDocument, model: Model, target: Path) -> None:
     check_target(target)
-    if target.suffix.lower() not in BINARY_SUFFIXES | TEXT_SUFFIXES | JSON_SUFFIXES | TEXTPROTO_SUFFIXES:
+    if target.suffix.lower() not in BINARY_SUFFIXES | TEXT_SUFFIXES | PROTOBUF_TEXT_SUFFIXES:
         raise UsageError(f"{quote(target.name)} names no format. Use .onnx, .onnxtxt, .json or .textproto")
     if any(side_files.same_file(target, source) for source in side_files.read_by(model) | {document.path}):
         raise OnnxLspError(

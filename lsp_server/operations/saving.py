@@ -1,6 +1,7 @@
 """Saves a model in the format that the file's suffix names."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TypedDict, Unpack
 
@@ -10,7 +11,7 @@ from lsp_server.base.wording import quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model import saving
 from lsp_server.model.index import Model
-from lsp_server.model.reading import JSON_SUFFIXES, TEXTPROTO_SUFFIXES, is_text_model_path, read_model_text
+from lsp_server.model.reading import PROTOBUF_TEXT_SUFFIXES, is_text_model_path, read_model_text
 from lsp_server.model.saving import Progress, Saved, side_files
 from lsp_server.operations.fixing import adopt
 from lsp_server.operations.text_formats import TEXT
@@ -47,7 +48,7 @@ def save(model: Model, path: Path, **options: Unpack[SaveOptions]) -> Saved:
             )
         form = TEXT
         external = saving.bytes_on_disk(model) > _MOST_BYTES_AS_NUMBERS if external is None else external
-    elif path.suffix.lower() in JSON_SUFFIXES | TEXTPROTO_SUFFIXES:
+    elif path.suffix.lower() in PROTOBUF_TEXT_SUFFIXES:
         if external:
             raise UsageError(f"Cannot write {quote(path.name)}: this format gets no external data")
         form, external = TEXT, False
@@ -67,10 +68,10 @@ def save_edited(
         saved = save(model, path, **options)
         return saved._replace(losses=("comments", *saved.losses)) if has_comments(old) else saved
     if not _is_own_file(model, path):
-        return saving.save_bytes(model, path, new.encode(), backup)
+        return saving.save_bytes(model, path, new.encode, backup)
     # The user's own text is changed as an editor would change it: through a link, and in its encoding.
-    data = saving.encoded_like(path, old, new)
-    return saving.save_bytes(model, Path(os.path.realpath(path)), data, backup)._replace(path=path)
+    render = partial(saving.encoded_like, path, old, new)
+    return saving.save_bytes(model, Path(os.path.realpath(path)), render, backup)._replace(path=path)
 
 
 def _edited_text(source: ModelDocument, edited: ModelDocument, path: Path) -> str | None:

@@ -8,6 +8,7 @@ from lsprotocol import types
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import quote
+from lsp_server.model.saving import Saved
 from lsp_server.operations.conversion import convert
 from lsp_server.operations.diff import as_markdown, compare, compare_with_revision
 from lsp_server.protocol.server import Server
@@ -52,16 +53,13 @@ def register(server: Server) -> None:
     @server.editor_command("onnx-lsp.convert")
     async def convert_model(uri: object, target_uri: object) -> dict[str, object]:
         target = server.path_argument(target_uri)
-        conversion = await server.ask(uri, lambda model: convert(model.document, target), Priority.SAVING)
-        server.ide.files_changed([target])
-        return {"notes": list(conversion.notes)}
+        saved = await server.save(uri, lambda model: convert(model.document, target, backup=True))
+        return {"notes": saved.notes}
 
 
 def _register_edits(server: Server) -> None:
-    async def save(uri: object, edit: object, target: Path) -> Path | None:
-        backup = await server.ask(uri, lambda model: model.save_edit(str(edit), target), Priority.SAVING)
-        server.ide.files_changed([target])
-        return backup
+    async def save(uri: object, edit: object, target: Path) -> Saved:
+        return await server.save(uri, lambda model: model.save_edit(str(edit), target))
 
     @server.editor_command("onnx-lsp.previewEdit")
     async def preview_edit(uri: object, edit: object) -> dict[str, str]:
@@ -70,9 +68,12 @@ def _register_edits(server: Server) -> None:
         )
 
     @server.editor_command("onnx-lsp.saveEdit")
-    async def save_edit(uri: object, edit: object, target_uri: object) -> dict[str, str | None]:
-        backup = await save(uri, edit, server.path_argument(target_uri))
-        return {"backup": server.places.file_uri(backup) if backup else None}
+    async def save_edit(uri: object, edit: object, target_uri: object) -> dict[str, object]:
+        saved = await save(uri, edit, server.path_argument(target_uri))
+        return {
+            "backup": server.places.file_uri(saved.backup) if saved.backup else None,
+            "notes": saved.notes,
+        }
 
     @server.editor_command(REVIEW_EDIT)
     async def review_edit(uri: object, edit: object, title: object) -> None:
@@ -84,10 +85,8 @@ def _register_edits(server: Server) -> None:
         )
         if choice is not None:
             target = path if choice.title == _REPLACE else _unused_sibling(path)
-            backup = await save(uri, edit, target)
-            kept = f" The old model is kept as {quote(backup.name)}." if backup else ""
-            done = types.ShowMessageParams(types.MessageType.Info, f"Saved {quote(target.name)}.{kept}")
-            server.window_show_message(done)
+            done = " ".join([f"Saved {quote(target.name)}.", *(await save(uri, edit, target)).notes])
+            server.window_show_message(types.ShowMessageParams(types.MessageType.Info, done))
 
 
 def _unused_sibling(path: Path) -> Path:

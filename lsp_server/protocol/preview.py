@@ -10,10 +10,10 @@ from lsp_server.draw import DrawOptions, options_from
 from lsp_server.ide.facade import ModelAnalysis
 from lsp_server.ide.preview.records import Selectable, ViewRequest
 from lsp_server.ide.records import Command
+from lsp_server.model.saving import Saved
 from lsp_server.operations.saving import check_target, save
 from lsp_server.protocol import conversion
 from lsp_server.protocol.server import Server
-from lsp_server.workspace.jobs import Priority
 
 
 def register(server: Server) -> None:
@@ -22,16 +22,16 @@ def register(server: Server) -> None:
     @server.editor_command("onnx-lsp.graph.extract")
     async def extract(uri: str, given: object, target_uri: object) -> dict[str, object]:
         options, target = _options(given), server.path_argument(target_uri)
+        notes: list[str] = []
 
-        def write(model: ModelAnalysis) -> list[str]:
+        def write(model: ModelAnalysis) -> Saved:
             check_target(target)
             part, document = model.panel().extract_focus(options)
-            save(document.require_model(), target)
-            return list(part.notes)
+            notes.extend(f"{note}." for note in part.notes)
+            return save(document.require_model(), target, backup=True)
 
-        notes = await server.ask(uri, write, Priority.SAVING)
-        server.ide.files_changed([target])
-        return {"notes": notes}
+        saved = await server.save(uri, write)
+        return {"notes": [*notes, *saved.notes]}
 
 
 def _register_views(server: Server) -> None:

@@ -20,6 +20,7 @@ from lsp_server.callers.languages import CELL_IDS
 from lsp_server.ide.facade import Analysis, AnalysisHost, ModelAnalysis
 from lsp_server.ide.records import DocumentKind
 from lsp_server.model.reading import is_model_path
+from lsp_server.model.saving import Saved
 from lsp_server.protocol.documents import Documents
 from lsp_server.protocol.places import Places
 from lsp_server.protocol.scheduler import Job, Scheduler
@@ -133,6 +134,12 @@ class Server(LanguageServer):
     ) -> _Result:
         """Like `compute`, for work on the model that a command names."""
         return await self.compute(functools.partial(work, await self.model(uri)), priority)
+
+    async def save(self, uri: object, write: Callable[[ModelAnalysis], Saved]) -> Saved:
+        """Like `ask`, for work that writes a model."""
+        saved = await self.ask(uri, write, Priority.SAVING)
+        self.ide.files_changed([saved.path])
+        return saved
 
     async def analysis(self, uri: str) -> Analysis | None:
         """That of an open document's present text. None if it is edited again in the meantime."""

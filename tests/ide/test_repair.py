@@ -78,9 +78,9 @@ def test_listing_the_actions_of_a_binary_model_edits_nothing(binary, monkeypatch
 def test_an_edit_is_previewed_and_saved_as_a_copy_or_in_place(binary, tmp_path):
     one, every = edit_ids(binary, "second")
     preview = review.preview_edit(binary, one)
-    assert review.save_edit(binary, one, tmp_path / "copy.onnx") is None
+    assert review.save_edit(binary, one, tmp_path / "copy.onnx").backup is None
     assert open_document(tmp_path / "copy.onnx", Settings()).listing.text.content == preview
-    backup = review.save_edit(binary, every, binary.path)
+    backup = review.save_edit(binary, every, binary.path).backup
     assert [initializers(path) for path in (tmp_path / "copy.onnx", binary.path, backup)] == [
         ["first"],
         [],
@@ -101,7 +101,8 @@ def test_a_large_text_is_reviewed_and_keeps_its_comments(tmp_path, monkeypatch):
     monkeypatch.setattr(code_actions, "MOST_CHARACTERS_FOR_EDITS", 1)
     (path := tmp_path / "net.onnxtxt").write_text(with_header(NET))
     document = open_document(path, Settings())
-    review.save_edit(document, edit_ids(document, "second")[0], path)
+    saved = review.save_edit(document, edit_ids(document, "second")[0], path)
+    assert saved.backup.read_text() == with_header(NET)
     assert path.read_text() == with_header(NET).replace(", float second = {2}", "")
 
 

@@ -2,6 +2,8 @@ import errno
 import os
 import shutil
 import stat
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import FileChangedError
 from lsp_server.model.reading import read_model
-from lsp_server.model.saving import inlined, layout, save_model, write_atomically
+from lsp_server.model.saving import atomic, inlined, layout, save_model, write_atomically
 from lsp_server.model.saving.payloads import tensors_in
 from lsp_server.rewrite.editor import Editor, remove_unused
 from tests.support.models import proto_of
@@ -122,11 +124,32 @@ def test_in_place_a_side_file_that_would_not_change_is_not_written(split, tmp_pa
     assert (tmp_path / "net.onnx_data").stat().st_ino == before.st_ino
 
 
-def test_a_side_file_that_another_model_needs_stays(split, tmp_path):
-    shutil.copy(split, tmp_path / "twin.onnx")
-    save_model(cleaned(split), split)
+@pytest.mark.parametrize("name", ["twin.onnx", "twin.pb", "twin", "twin.json", "twin.textproto"])
+@pytest.mark.parametrize("backup", [False, True])
+def test_a_side_file_that_another_model_needs_stays(split, tmp_path, name, backup):
+    onnx.save(onnx.load(split, load_external_data=False), tmp_path / name)
+    before = inlined(read_model(tmp_path / name))
+    save_model(cleaned(split), split, backup=backup)
     assert_works(split)
-    assert_works(tmp_path / "twin.onnx")
+    assert inlined(read_model(tmp_path / name)) == before
+
+
+def test_a_file_that_only_mentions_the_side_file_is_no_model(split, tmp_path):
+    (tmp_path / "deploy.json").write_text('{"graph": "net.onnx", "location": "net.onnx_data"}')
+    assert save_model(cleaned(split), split).side_file.name == "net.onnx_data"
+
+
+def test_the_side_file_of_another_model_is_no_target(split, inline, tmp_path):
+    with pytest.raises(OnnxLspError, match=r"external data of 'net\.onnx'"):
+        save_model(read_model(inline), tmp_path / "net.onnx_data")
+    assert_works(split)
+
+
+@posix_only
+def test_a_name_that_is_not_utf8_cannot_have_a_side_file(split, tmp_path):
+    with pytest.raises(OnnxLspError, match="UTF-8"):
+        save_model(read_model(split), tmp_path / "caf\udce9.onnx")
+    assert names_in(tmp_path) == ["net.onnx", "net.onnx_data"]
 
 
 def test_a_side_file_that_a_model_in_a_folder_above_needs_stays(split, tmp_path):
@@ -145,14 +168,33 @@ def test_a_side_file_that_a_model_in_a_folder_above_needs_stays(split, tmp_path)
 
 
 def test_backups_stay_usable_and_are_never_overwritten(split, tmp_path):
-    original = split.read_bytes()
+    original = inlined(read_model(split))
     first = save_model(cleaned(split), split, backup=True).backup
     second = save_model(read_model(split), split, backup=True).backup
     save_model(read_model(split), split, external=False)
-    assert (first.name, second.name, first.read_bytes()) == ("net.onnx.bak", "net.onnx.1.bak", original)
+    assert (first.name, second.name) == ("net.onnx.bak", "net.onnx.1.bak")
+    assert inlined(read_model(first)) == original
     for backup in (first, second):
         backup.replace(split)
         assert_works(split)
+
+
+def test_with_backups_the_side_file_keeps_its_name(split, tmp_path):
+    original = inlined(read_model(split))
+    earlier = save_model(read_model(split), split, backup=True).backup
+    saved = save_model(cleaned(split), split, backup=True)
+    assert names_in(tmp_path) == [f"net.onnx{end}" for end in ("", ".1.bak", ".1.bak.data", ".bak", "_data")]
+    assert saved.notes == [
+        "The old model is kept as net.onnx.1.bak, with its weights in net.onnx.1.bak.data.",
+        "Large weights are in 'net.onnx_data'. Keep it beside the model.",
+    ]
+    assert_works(split)
+    for backup in (earlier, saved.backup):
+        backup.replace(split)
+        assert_works(split)
+        assert inlined(read_model(split)) == original
+    save_model(cleaned(split), split)
+    assert "net.onnx.1.bak.data" not in names_in(tmp_path)
 
 
 def test_a_backup_is_a_copy_where_links_are_not_supported(inline, monkeypatch):
@@ -185,21 +227,43 @@ def test_tied_weights_are_written_once(split, tmp_path):
 
 
 @posix_only
-def test_links_into_a_cache_are_replaced_and_the_cache_stays(split, tmp_path):
+@pytest.mark.parametrize("edited", [cleaned, read_model])
+@pytest.mark.parametrize("backup", [False, True])
+def test_links_into_a_cache_are_replaced_and_the_cache_stays(split, tmp_path, edited, backup):
     (snapshot := tmp_path / "snapshot").mkdir()
     blobs = {file: file.read_bytes() for file in (split, tmp_path / "net.onnx_data")}
     for file in blobs:
         (snapshot / file.name).symlink_to(file)
-    save_model(cleaned(snapshot / "net.onnx"), snapshot / "net.onnx")
-    assert_works(snapshot / "net.onnx")
+    saved = save_model(edited(snapshot / "net.onnx"), snapshot / "net.onnx", backup=backup)
+    assert saved.side_file.name == "net.onnx_data"
+    assert_works(saved.path)
+    if backup:
+        assert_works(saved.backup.replace(saved.path))
     assert all(file.read_bytes() == content for file, content in blobs.items())
 
 
 @posix_only
-def test_the_mode_is_kept(split):
-    split.chmod(0o640)
-    saved = save_model(cleaned(split), split)
-    assert {stat.S_IMODE(path.stat().st_mode) for path in (split, saved.side_file)} == {0o640}
+def test_each_file_keeps_its_mode(split, tmp_path):
+    split.chmod(0o664)
+    (tmp_path / "net.onnx_data").chmod(0o640)
+    saved = save_model(cleaned(split), split, backup=True)
+    files = (split, saved.side_file, saved.backup, saved.backup_side_file)
+    assert [stat.S_IMODE(path.stat().st_mode) for path in files] == [0o664, 0o640] * 2
+
+
+def test_a_read_only_side_file_is_not_replaced(split, monkeypatch):
+    # No mode stops root, who may be running this.
+    monkeypatch.setattr(os, "access", lambda path, _: path.name != "net.onnx_data")
+    with pytest.raises(OnnxLspError, match="_data': it is read-only"):
+        save_model(cleaned(split), split)
+    assert save_model(read_model(split), split).side_file is None
+
+
+def test_a_name_that_is_taken_meanwhile_is_left_alone(split, tmp_path):
+    theirs = tmp_path / "out.onnx.data"
+    with pytest.raises(OnnxLspError, match="another program"):
+        save_model(read_model(split), tmp_path / "out.onnx", progress=lambda *_: theirs.write_text("theirs"))
+    assert theirs.read_text() == "theirs"
 
 
 @posix_only
@@ -269,7 +333,7 @@ class Fuse:
         self.left, self.blow = moment, blow
         for owner, name in [(os, "replace"), (os, "fsync"), (Path, "hardlink_to"), (Path, "open")]:
             monkeypatch.setattr(owner, name, self.guarded(getattr(owner, name), name != "open"))
-        if blow is die:
+        if blow not in (fill_disk, interrupt):
             monkeypatch.setattr(Path, "unlink", self.guarded(Path.unlink, True))
 
     def tick(self, *_):
@@ -300,6 +364,11 @@ def die():
     os.kill(os.getpid(), 9)
 
 
+def assert_backups_work(path):
+    for backup in path.parent.glob("*.bak"):
+        assert_works(backup.replace(path))
+
+
 def restore(folder, files):
     for path in folder.iterdir():
         path.unlink()
@@ -313,17 +382,20 @@ def test_a_failure_at_any_step_leaves_a_usable_model(split, tmp_path, blow, opti
     files = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for moment in range(1000):
         restore(tmp_path, files)
-        model, error = cleaned(split), None
+        model, saved, error = cleaned(split), None, None
         with pytest.MonkeyPatch.context() as patch:
             fuse = Fuse(moment, blow, patch)
             try:
-                save_model(model, split, progress=fuse.tick, **options)
+                saved = save_model(model, split, progress=fuse.tick, **options)
             except (OnnxLspError, KeyboardInterrupt) as raised:
                 error = raised
         assert_works(split)
         if isinstance(error, OnnxLspError):
             assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
-        assert not [name for name in names_in(tmp_path) if name.endswith(".tmp")]
+        assert not [name for name in names_in(tmp_path) if name.startswith(".")]
+        if saved and saved.side_file and saved.side_file.name != "net.onnx_data":
+            assert saved.notes[-1].startswith("The model is saved, but")
+        assert_backups_work(split)
         if fuse.left >= 0:
             break
     assert 10 < moment < 999
@@ -331,18 +403,73 @@ def test_a_failure_at_any_step_leaves_a_usable_model(split, tmp_path, blow, opti
 
 @posix_only
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_kill_at_any_step_leaves_a_usable_model(split, tmp_path):
+@pytest.mark.parametrize("backup", [False, True])
+def test_a_kill_at_any_step_leaves_a_usable_model(split, tmp_path, backup):
     files = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for moment in range(1000):
         restore(tmp_path, files)
         if (child := os.fork()) == 0:
             try:
-                save_model(cleaned(split), split, progress=Fuse(moment, die, pytest.MonkeyPatch()).tick)
+                fuse = Fuse(moment, die, pytest.MonkeyPatch())
+                save_model(cleaned(split), split, backup=backup, progress=fuse.tick)
                 os._exit(0)
             finally:
                 os._exit(1)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert_works(split)
+        # The lock of the dead is in nobody's way.
+        save_model(read_model(split), split)
+        assert not list(tmp_path.glob(".*.lock"))
+        assert_backups_work(split)
         if status != -9:
             break
     assert status == 0 and moment > 30
+
+
+@pytest.mark.parametrize("target", ["net.onnx", "copy.onnx"])
+@pytest.mark.parametrize("backup", [False, True])
+def test_a_second_save_at_any_step_of_the_first_loses_nothing(split, tmp_path, target, backup):
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    winners = set()
+
+    def attempt(name, model, path, **options):
+        with suppress(OnnxLspError):
+            saves[name] = save_model(model, path, backup=backup, **options)
+
+    for moment in range(1000):
+        restore(tmp_path, files)
+        first, saves = cleaned(split), {}
+        second = partial(attempt, "second", read_model(split), tmp_path / target, external=True)
+        with pytest.MonkeyPatch.context() as patch:
+            fuse = Fuse(moment, second, patch)
+            attempt("first", first, split, progress=fuse.tick)
+        written = {split, tmp_path / "net.onnx_data"}
+        for saved in saves.values():
+            assert_works(saved.path)
+            written |= {saved.path, saved.side_file, saved.backup, saved.backup_side_file} - {None}
+        assert set(tmp_path.iterdir()) == written
+        assert_backups_work(split)
+        winners.add(tuple(sorted(saves)))
+        if fuse.left >= 0:
+            break
+    assert moment > 30
+    assert winners == ({("first",)} if target == "net.onnx" else {("first",), ("first", "second")})
+
+
+@posix_only
+def test_a_lock_on_a_file_that_its_holder_has_removed_does_not_count(split, monkeypatch):
+    import fcntl
+
+    flock = fcntl.flock
+    with ExitStack() as holder, ExitStack() as newcomer:
+
+        def hand_over_first(*arguments):
+            monkeypatch.setattr(fcntl, "flock", flock)
+            holder.close()
+            newcomer.enter_context(atomic.locked(split))
+            flock(*arguments)
+
+        holder.enter_context(atomic.locked(split))
+        monkeypatch.setattr(fcntl, "flock", hand_over_first)
+        with pytest.raises(OnnxLspError, match="another save"):
+            save_model(cleaned(split), split)

@@ -168,6 +168,18 @@ def test_other_editors_are_asked_before_a_model_changes(editor, folder):
     assert model.read_bytes() == original
 
 
+@pytest.mark.parametrize("command", ["convert", "graph.extract"])
+def test_a_command_keeps_the_model_that_it_replaces(editor, folder, command):
+    model = export(folder / "net.onnx", WASTEFUL)
+    original, uri, text = model.read_bytes(), model.as_uri(), (folder / "net.onnxtxt").as_uri()
+    editor.start(folder)
+    editor.command("onnx-lsp.convert", uri, text)
+    arguments = [text] if command == "convert" else [uri, {"targets": ["y"]}]
+    notes = editor.command(f"onnx-lsp.{command}", *arguments, uri)["notes"]
+    assert notes == ["The old model is kept as net.onnx.bak."]
+    assert (folder / "net.onnx.bak").read_bytes() == original
+
+
 def test_commands(editor, folder, tmp_path):
     model, outside = (
         export(folder / "net.onnx", GOOD).as_uri(),

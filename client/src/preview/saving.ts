@@ -26,6 +26,6 @@ export async function saveFocus(server: Server, model: vscode.Uri, options: Opti
   );
   await vscode.commands.executeCommand("vscode.open", target);
   if (notes.length > 0) {
-    void vscode.window.showInformationMessage(plain(notes.join(". ")));
+    void vscode.window.showInformationMessage(plain(notes.join(" ")));
   }
 }

@@ -8,7 +8,7 @@ from lsp_server.base.wording import quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.repair.edit_ids import find_offer
 from lsp_server.model.reading import read_model_text
-from lsp_server.model.saving import is_same_entry
+from lsp_server.model.saving import Saved, is_same_entry
 from lsp_server.operations.saving import save_edited
 
 
@@ -17,13 +17,10 @@ def preview_edit(document: ModelDocument, edit_id: str) -> str:
     return find_offer(document, edit_id).apply().document.listing.text.content
 
 
-def save_edit(document: ModelDocument, edit_id: str, target: Path) -> Path | None:
-    """Saves the edited model. When it replaces the binary model itself, the result is that one's backup."""
+def save_edit(document: ModelDocument, edit_id: str, target: Path) -> Saved:
+    """Saves the edited model. Whatever file that replaces is kept as a backup."""
     edited = find_offer(document, edit_id).apply().document
     is_in_place = is_same_entry(absolute(target), document.path)
-    if document.written is None:
-        return save_edited(document, edited, target, backup=is_in_place).backup
-    if is_in_place and read_model_text(target)[0] != document.written.text.content:
+    if is_in_place and document.written and read_model_text(target)[0] != document.written.text.content:
         raise OnnxLspError(f"{quote(target.name)} differs from the text in the editor. Save it first")
-    save_edited(document, edited, target)
-    return None
+    return save_edited(document, edited, target, backup=True)

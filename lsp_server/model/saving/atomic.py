@@ -4,13 +4,14 @@ import errno
 import itertools
 import os
 import stat
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import quote
-from lsp_server.model.saving.payloads import file_chunks
+from lsp_server.model.saving.payloads import whole_file
 
 
 class WriteError(OnnxLspError):
@@ -25,10 +26,35 @@ def check_target(path: Path) -> None:
             raise WriteError(path, f"the folder {quote(str(path.parent))} does not exist")
         if path.exists() and not path.is_file():
             raise WriteError(path, "it is a folder" if path.is_dir() else "it is a pipe or a device")
-        if path.exists() and not path.is_symlink() and not os.access(path, os.W_OK):
+        if is_read_only(path):
             raise WriteError(path, "it is read-only")
         if not os.access(path.parent, os.W_OK):
             raise WriteError(path, "its folder is read-only")
+
+
+def is_read_only(path: Path) -> bool:
+    """A link never is, since it is replaced and not followed."""
+    return path.exists() and not path.is_symlink() and not os.access(path, os.W_OK)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keeps every other save away from the model at `path`. The lock ends with the process that holds it."""
+    # Importing it takes longer than checking a small model.
+    from filelock import FileLock, Timeout
+
+    digest = zlib.crc32(os.fsencode(path.name.casefold()))
+    lock_path = path.with_name(f".{path.name[:40]}.{digest:08x}.lock")
+    try:
+        held = FileLock(lock_path, blocking=False).acquire()
+    except Timeout:
+        raise WriteError(path, "another save of it is under way. Try again") from None
+    with held:
+        try:
+            yield
+        finally:
+            # This must precede the release. Whoever then locks the removed file finds that it has no name.
+            discard(lock_path)
 
 
 def is_same_entry(first: Path, second: Path) -> bool:
@@ -47,7 +73,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     """Writes a small file. A link is followed, as an editor follows it."""
     path = Path(os.path.realpath(path))
     check_target(path)
-    with explaining_failure(path), _staged(path, [data]) as temporary:
+    with explaining_failure(path), _staged(path, [data], like=path) as temporary:
         _put_in_place(temporary, path)
 
 
@@ -58,28 +84,38 @@ class Switch:
         self._target = target
         self.added: list[Path] = []
 
-    def add_file(self, path: Path, chunks: Iterable[bytes]) -> None:
-        with _staged(self._target, chunks) as temporary:
-            self.added.append(path)
+    def add_file(self, path: Path, chunks: Iterable[bytes], like: Path) -> None:
+        """The new file gets the permissions of `like`."""
+        with _staged(self._target, chunks, like) as temporary:
+            self._claim(path, lambda: path.touch(exist_ok=False))
             _put_in_place(temporary, path)
 
     def back_up(self, backup: Path) -> None:
         """A second link to the old file costs neither time nor room, and outlives its replacement."""
-        self.added.append(backup)
+        target = self._target
         try:
-            if self._target.is_symlink():
-                backup.symlink_to(self._target.readlink())
+            if target.is_symlink():
+                self._claim(backup, lambda: backup.symlink_to(target.readlink()))
             else:
-                backup.hardlink_to(self._target)
+                self._claim(backup, lambda: backup.hardlink_to(target))
         except OSError:
-            self.add_file(backup, file_chunks(self._target, 0, self._target.stat().st_size))
+            self.add_file(backup, whole_file(target), like=target)
+
+    def _claim(self, path: Path, create: Callable[[], None]) -> None:
+        """`create` fails if the name has been taken since it was chosen, and that file is not ours."""
+        self.added.append(path)
+        try:
+            create()
+        except FileExistsError:
+            self.added.remove(path)
+            raise WriteError(path, "another program has just made a file of that name") from None
 
 
 @contextmanager
 def switching(target: Path, chunks: Iterable[bytes]) -> Iterator[Switch]:
     """Replaces `target` when the block ends well. Otherwise the files that the block added are removed."""
     switch = Switch(target)
-    with _staged(target, chunks) as temporary:
+    with _staged(target, chunks, like=target) as temporary:
         try:
             yield switch
             _put_in_place(temporary, target)
@@ -94,22 +130,25 @@ def explaining_failure(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = str(error.strerror or error).lower()
-        if error.errno == errno.ENOSPC:
-            cause = "the disk is full"
-        elif isinstance(error, PermissionError) and error.filename2:
-            # Windows refuses to rename over a file that any program has open.
-            cause += ". If another program has it open, close it there"
-        raise WriteError(path, cause) from error
+        raise WriteError(path, cause_of(error)) from error
+
+
+def cause_of(error: OSError) -> str:
+    if error.errno == errno.ENOSPC:
+        return "the disk is full"
+    cause = str(error.strerror or error).lower()
+    # Windows refuses to rename over a file that any program has open.
+    may_be_open = isinstance(error, PermissionError) and error.filename2
+    return f"{cause}. If another program has it open, close it there" if may_be_open else cause
 
 
 @contextmanager
-def _staged(target: Path, chunks: Iterable[bytes]) -> Iterator[Path]:
+def _staged(target: Path, chunks: Iterable[bytes], like: Path) -> Iterator[Path]:
     """A complete, closed and flushed file beside `target`. It is removed unless it gets renamed."""
     temporary = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
     try:
         with temporary.open("xb") as file:
-            _inherit_access(temporary, target)
+            _inherit_access(temporary, like)
             for chunk in chunks:
                 file.write(chunk)
             file.flush()
@@ -148,6 +187,6 @@ def _inherit_access(path: Path, original: Path) -> None:
     with suppress(OSError):
         status = original.stat()
         # A hub's cache may keep the files behind its links read-only.
-        path.chmod(stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
+        path.chmod(stat.S_IMODE(status.st_mode) | (stat.S_IWUSR if original.is_symlink() else 0))
         if hasattr(os, "chown"):
             os.chown(path, status.st_uid, status.st_gid)

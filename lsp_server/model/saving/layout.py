@@ -1,6 +1,7 @@
 """Decides which of a model's tensors go into its own file and which into a side file."""
 
 from collections.abc import Hashable
+from pathlib import Path
 from typing import Literal
 
 from onnx import ModelProto, TensorProto
@@ -9,6 +10,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import byte_size
 from lsp_server.model.deferred import deferred_payload
 from lsp_server.model.index import Model
+from lsp_server.model.saving.atomic import WriteError
 from lsp_server.model.saving.encoding import Piece, encode, size_of
 from lsp_server.model.saving.payloads import Found, Payload, detach, raw_payload, stored_payload, tensors_in
 from lsp_server.model.skeleton import DATA_FIELDS, DEFER_INTEGERS_OVER_BYTES, DEFER_OVER_BYTES
@@ -52,6 +54,8 @@ class Layout:
         return bool(self._external)
 
     def model_pieces(self, side_name: str) -> list[Piece]:
+        if self._external and side_name.encode(errors="replace").decode() != side_name:
+            raise WriteError(Path(side_name), "a model can only name a side file whose name is UTF-8")
         for tensor in self._external:
             tensor.external_data[0].value = side_name
         return encode(self._proto, self._inline)

@@ -132,6 +132,10 @@ def file_chunks(path: Path, offset: int, length: int) -> Iterator[bytes]:
         raise FileChangedError(path)
 
 
+def whole_file(path: Path) -> Iterator[bytes]:
+    return file_chunks(path, 0, path.stat().st_size)
+
+
 def _chunks(read: Callable[[int, int], bytes], offset: int, length: int) -> Iterator[bytes]:
     for start in range(0, length, CHUNK_BYTES):
         checkpoint()
