@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Span
 from lsp_server.callers.call_sites import Trace
+from lsp_server.callers.coverage import ModelCall
 from lsp_server.callers.linking import is_foreign
 
 
@@ -37,6 +38,8 @@ class SourceAnalysis:
     diagnostics: tuple[Diagnostic, ...] = ()
     marks: tuple[Mark, ...] = ()
     feeds: tuple[Feed, ...] = ()
+    calls: tuple[ModelCall, ...] = ()
+    """Those of the file, and those in other files that it leads to."""
     unlinked: tuple[Span, ...] = ()
     """The calls for which the user could pick the model."""
     statements: tuple[Span, ...] = field(default=(), repr=False)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.text import Location, Text
-from lsp_server.callers.array_types import ArrayType
+from lsp_server.callers.array_types import ArrayType, Shape
 from lsp_server.callers.host import Host
 from lsp_server.callers.linking import ModelLink, Resolution
 from lsp_server.callers.pragmas import Pragmas
@@ -52,6 +52,8 @@ class Given(NamedTuple):
     """The text of a string, or the name of a port."""
     literal: Location | None = None
     """Where a string is spelt out."""
+    items: tuple["Given", ...] | None = None
+    """Those of a list or a tuple of settings, when they are known."""
 
 
 class FeedEntry(NamedTuple):
@@ -111,7 +113,7 @@ class Route(NamedTuple):
     """Whether nothing in the file calls the outermost function. Its definition then stands for the call."""
 
     def guarded(self, guard: Guard) -> "Route":
-        return Route(self.calls, (*self.guards, guard), self.is_supposed)
+        return self._replace(guards=(*self.guards, guard))
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +162,41 @@ class ResultUse(CallSite):
 
 
 @dataclass(frozen=True, eq=False)
+class AxisUse(CallSite):
+    """Something that counts on the axes of an output, or of an array that is made from one."""
+
+    output: str
+    is_unchanged: bool
+    shape: Shape
+    operation: str
+    count: int = 0
+    """How many axes it takes."""
+    is_count_exact: bool = False
+    axes: tuple[int, ...] = ()
+    """Those that it names."""
+    indices: tuple[int | None, ...] = ()
+    """The item that it takes of each of the first axes."""
+
+
+@dataclass(frozen=True, eq=False)
+class ContainerUse(CallSite):
+    """An output that is a sequence or a map, where an array must stand."""
+
+    output: str
+    is_item: bool
+    noun: str
+    operation: str
+
+
+@dataclass(frozen=True, eq=False)
+class PointerUse(CallSite):
+    """The address of an array, bound to an input or an output."""
+
+    name: str
+    is_strided: bool
+
+
+@dataclass(frozen=True, eq=False)
 class DimUse(CallSite):
     """A dynamic dim that stands where a number must."""
 
@@ -167,6 +204,51 @@ class DimUse(CallSite):
     axis: int
     may_be_overridden: bool
     """Whether the options of the session may turn the dim into a number."""
+
+
+class Gap(NamedTuple):
+    """Why a call is not checked, or only in part."""
+
+    reason: str
+    """A clause, such as "the path of its model is not known"."""
+    cure: str = ""
+    """A sentence."""
+
+    def __str__(self) -> str:
+        return f"{self.reason}. {self.cure}" if self.cure else self.reason
+
+
+class Visit(NamedTuple):
+    """The front end got to a call that runs a model. If it could be checked, there is a `SessionRun` too."""
+
+    location: Location
+    name: Location
+    """That of the method."""
+    calls: tuple[Location, ...]
+    is_supposed: bool
+    gap: Gap | None
+
+
+class ProviderChoice(NamedTuple):
+    providers: Given | None
+    options: Given | None
+    ignored: Given | None
+    """Providers that are passed under a name which the runtime does not read."""
+    falls_back: bool
+    """Whether the runtime goes on with the CPU when it refuses them."""
+
+    @property
+    def outcome(self) -> str:
+        return ", so onnxruntime falls back to the CPU" if self.falls_back else ""
+
+
+class Transfer(NamedTuple):
+    """A value that holds a session, on its way to something that must serialize it."""
+
+    location: Location
+    taker: str
+    attributes: tuple[str, ...]
+    """Those that lead from the value to the session."""
 
 
 class Load(NamedTuple):
@@ -190,6 +272,9 @@ class Trace:
     host: Host
     sites: list[CallSite] = field(default_factory=list)
     loads: list[Load] = field(default_factory=list)
+    visits: dict[Visit, None] = field(default_factory=dict)
+    provider_choices: list[ProviderChoice] = field(default_factory=list)
+    transfers: list[Transfer] = field(default_factory=list)
     written: set[str] = field(default_factory=set)
     """The names of the model files that the code writes."""
     handled: set[str] = field(default_factory=set)

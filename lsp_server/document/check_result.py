@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_server.base.diagnostics import Diagnostic
+from lsp_server.callers.coverage import ModelCall
 
 
 class CheckResult(NamedTuple):
@@ -15,3 +16,6 @@ class CheckResult(NamedTuple):
     fix_notes: Sequence[str] = ()
     dim_names: frozenset[str] = frozenset()
     """The dims of a model that a user may pin."""
+    is_fix_refused: bool = False
+    calls: tuple[ModelCall, ...] = ()
+    """The calls of models in a source, as all the sources that lead to them together show them."""

@@ -8,14 +8,17 @@ from lsp_server.callers.call_sites import (
     DtypeOrigin,
     FeedEntries,
     FeedEntry,
+    Gap,
     Given,
     Runtime,
     SessionRun,
     ValueForm,
+    Visit,
 )
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python import values
 from lsp_server.callers.python.array_values import Array, Form
+from lsp_server.callers.python.census import method_name
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.model_values import PortInfo, String
@@ -29,6 +32,7 @@ _ARRAY_FORMS = {
     Form.ORT_VALUE: (ValueForm.RUNTIME_VALUE, "an OrtValue"),
     Form.IMAGE: (ValueForm.IMAGE, "a PIL image"),
 }
+_MUTED = Gap("the code is ready for it to fail, or gets there only with another kind of model")
 _OPERATIONS = {"/": "division", "*": "multiplication", "+": "addition", "-": "subtraction"}
 
 
@@ -48,6 +52,25 @@ def session_run(
         feed = Argument(values.UNKNOWN, feed.place)
     fed, asked = feed and _given(*feed), names and _given(*names)
     return SessionRun(link, call.place.location, call.machine.route, runtime, fed, entries, asked, wanted)
+
+
+def described(value: Value, place: Place, depth: int = 2) -> Given:
+    """A setting, with its items. Each stands where it is written, if that is inside the setting."""
+    if value is values.NONE or (isinstance(value, List) and value.is_set):
+        return Given(place.location, ValueForm.SCALAR, "None" if value is values.NONE else "a set")
+    if isinstance(value, String) and value.place and place.holds(value.place):
+        place = value.place
+    items = items_of(value) if depth else None
+    listed = None if items is None else tuple(described(item, place, depth - 1) for item in items)
+    return _given(value, place)._replace(items=listed)
+
+
+def note_visit(call: Invocation, gap: Gap | None) -> None:
+    """Notes a call that runs a model, with what keeps it from being checked."""
+    machine, route = call.machine, call.machine.route
+    gap = gap or (_MUTED if machine.is_muted else None)
+    name = method_name(call.place).location
+    machine.trace.visits[Visit(call.place.location, name, route.calls, route.is_supposed, gap)] = None
 
 
 def _given(value: Value, place: Place | None) -> Given:

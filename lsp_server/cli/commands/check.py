@@ -3,12 +3,13 @@
 import argparse
 import sys
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.settings import Settings
 from lsp_server.base.wording import did_you_mean, printable, quote
+from lsp_server.callers.coverage import UNCHECKED_CALL, ModelCall
 from lsp_server.callers.languages import LANGUAGES
 from lsp_server.cli.arguments import add_dims, add_format, existing_path, shown_path
 from lsp_server.cli.progress import progress_bar
@@ -35,34 +36,51 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=["onnxruntime", "none"],
         help="the runtime that must be able to run the models (default: onnxruntime)",
     )
+    parser.add_argument(
+        "--strict",
+        action="store_true",
+        help="report the calls of models that could not be checked, and exit 1",
+    )
     parser.add_argument("--fix", action="store_true", help="apply the safe fixes, and report what is left")
     parser.add_argument(
         "--unsafe-fixes", action="store_true", help="like --fix, with the fixes that may change results too"
     )
 
 
+@dataclass
+class _Outcome:
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    """By file and place."""
+    files: Counter[str] = field(default_factory=Counter)
+    """How many of each kind were checked."""
+    calls: list[ModelCall] = field(default_factory=list)
+    is_fix_refused: bool = False
+
+
 def run(options: argparse.Namespace) -> int:
-    diagnostics, checked = _check(options)
+    outcome = _check(options)
+    diagnostics = outcome.diagnostics
     if options.format == "text":
-        print(text_report(diagnostics, checked, Palette.of(sys.stdout)))
+        print(text_report(diagnostics, outcome.files, Palette.of(sys.stdout), outcome.calls))
     elif options.format == "json":
-        print(json_report(diagnostics))
+        print(json_report(diagnostics, outcome.calls))
     elif diagnostics:
         print(github_report(diagnostics))
-    return int(any(diagnostic.severity is Severity.ERROR for diagnostic in diagnostics))
+    has_error = any(diagnostic.severity is Severity.ERROR for diagnostic in diagnostics)
+    has_gap = options.strict and any(diagnostic.rule == UNCHECKED_CALL for diagnostic in diagnostics)
+    return int(has_error or has_gap or outcome.is_fix_refused)
 
 
-def _check(options: argparse.Namespace) -> tuple[list[Diagnostic], Counter[str]]:
-    """The diagnostics by file and place, and how many files of each kind were checked."""
-    paths = list(map(existing_path, options.paths))
-    diagnostics: list[Diagnostic] = []
-    checked: Counter[str] = Counter()
+def _check(options: argparse.Namespace) -> _Outcome:
+    paths, outcome = list(map(existing_path, options.paths)), _Outcome()
     dim_names: set[str] = set()
     fixes: Fixes = "unsafe" if options.unsafe_fixes else "safe" if options.fix else "none"
     with progress_bar("Checking") as update:
-        for result in check_paths(paths, partial(_with_flags, options), update, fixes):
-            diagnostics += result.diagnostics
-            checked.update([result.noun] if result.noun else [])
+        for result in check_paths(paths, partial(_with_flags, options), update, fixes, options.strict):
+            outcome.diagnostics += result.diagnostics
+            outcome.files.update([result.noun] if result.noun else [])
+            outcome.calls += result.calls
+            outcome.is_fix_refused |= result.is_fix_refused
             dim_names |= result.dim_names
             for note in result.fix_notes:
                 lines = f"{printable(shown_path(result.path))}: {note}".split("\n")
@@ -70,8 +88,8 @@ def _check(options: argparse.Namespace) -> tuple[list[Diagnostic], Counter[str]]
     for name in (name for name, _ in options.dim if name not in dim_names):
         advice = did_you_mean(name, dim_names) or "."
         print(f"onnx-lsp: No model has an input dim {quote(name)}{advice}", file=sys.stderr)
-    diagnostics.sort(key=lambda diagnostic: (diagnostic.location.path, diagnostic.location.span or (0, 0)))
-    return diagnostics, checked
+    outcome.diagnostics.sort(key=lambda each: (each.location.path, each.location.span or (0, 0)))
+    return outcome
 
 
 def _with_flags(options: argparse.Namespace, settings: Settings) -> Settings:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Location
+from lsp_server.callers.coverage import ModelCall
+from lsp_server.cli.arguments import shown_path
 from lsp_server.cli.reports.places import place_of
 
 
-def json_report(diagnostics: Sequence[Diagnostic]) -> str:
-    return json_text({"diagnostics": list(map(_entry, diagnostics))})
+def json_report(diagnostics: Sequence[Diagnostic], calls: Sequence[ModelCall]) -> str:
+    return json_text({"diagnostics": list(map(_entry, diagnostics)), "calls": list(map(_call, calls))})
 
 
 def json_text(value: object, indent: int | None = 2) -> str:
@@ -25,6 +27,16 @@ def _entry(diagnostic: Diagnostic) -> dict[str, object]:
         "subject": diagnostic.subject,
         "message": diagnostic.message,
         "related": [{**_place(location), "message": message} for location, message in diagnostic.related],
+    }
+
+
+def _call(call: ModelCall) -> dict[str, object]:
+    return {
+        **_place(call.location),
+        "status": call.depth.name.lower(),
+        "models": list(map(shown_path, call.models)),
+        "reason": call.gap.reason if call.gap else None,
+        "cure": (call.gap.cure or None) if call.gap else None,
     }
 
 

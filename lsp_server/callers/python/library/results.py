@@ -4,17 +4,32 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from lsp_server.callers.array_types import ArrayType
-from lsp_server.callers.call_sites import ResultAction, ResultUse, SessionRun
+from lsp_server.callers.call_sites import ContainerUse, ResultAction, ResultUse, SessionRun
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Form, Origin, Output
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.values import UNKNOWN, ItemRow, List, Value
+from lsp_server.callers.python.values import CONTENTS, UNKNOWN, Dict, ItemRow, List, Table, Value
 from lsp_server.model.dtypes import dtype_name
-from lsp_server.shapes import Expr, TensorType
+from lsp_server.shapes import Expr, TensorType, Type
+from lsp_server.shapes.types import MapType, SequenceType
 
 _Sizes = dict[str, int]
+
+
+class SequenceResult(List):
+    """An output that is a sequence."""
+
+    output: Output
+    holds_maps: bool
+
+
+class MapResult(Dict):
+    """An item of such an output, or an output that is a map."""
+
+    output: Output
+    is_item: bool
 
 
 def sizes_by_name(run: SessionRun) -> _Sizes:
@@ -33,16 +48,21 @@ def sizes_by_name(run: SessionRun) -> _Sizes:
 def results(
     machine: Machine, place: Place, link: ModelLink, names: Sequence[str], sizes: _Sizes, form: Form
 ) -> List:
-    made = [_result(place, link, name, sizes, form) for name in names]
+    made = [_result(machine, place, link, name, sizes, form) for name in names]
     result = machine.store.new_list(ItemRow(tuple(value for _, value in made)))
     result.outputs = tuple(output for output, _ in made)
     return result
 
 
-def _result(place: Place, link: ModelLink, name: str, sizes: _Sizes, form: Form) -> tuple[Output, Value]:
+def _result(
+    machine: Machine, place: Place, link: ModelLink, name: str, sizes: _Sizes, form: Form
+) -> tuple[Output, Value]:
     inferred = link.known.inference.type_of(link.model.main.values.get(name))
     if not isinstance(inferred, TensorType) or not inferred.dtype:
-        return Output(link, name, str(inferred)), UNKNOWN
+        output = Output(link, name, str(inferred))
+        return output, _container(
+            machine, output, inferred
+        ) if link.is_firm and form is Form.ARRAY else UNKNOWN
     dims = inferred.shape and tuple(d.substitute(sizes) if isinstance(d, Expr) else d for d in inferred.shape)
     output = Output(link, name, str(TensorType(inferred.dtype, dims)))
     dtype = dtype_name(inferred.dtype)
@@ -52,6 +72,19 @@ def _result(place: Place, link: ModelLink, name: str, sizes: _Sizes, form: Form)
     fixed = [None if link.has_pinned_dims or not isinstance(d, int) or d < 0 else d for d in dims or ()]
     shape = None if dims is None else tuple(fixed)
     return output, Array(dtype, shape, (), form, Origin(dtype, place), output)
+
+
+def _container(machine: Machine, output: Output, inferred: Type, is_item: bool = False) -> Value:
+    if isinstance(inferred, MapType):
+        mapping = MapResult(machine.store.clock, {CONTENTS: Table(is_open=True)})
+        mapping.output, mapping.is_item = output, is_item
+        return mapping
+    if not isinstance(inferred, SequenceType) or is_item:
+        return UNKNOWN
+    item = _container(machine, output, inferred.element, is_item=True)
+    sequence = SequenceResult(machine.store.clock, {CONTENTS: ItemRow(None, item)})
+    sequence.output, sequence.holds_maps = output, isinstance(item, MapResult)
+    return sequence
 
 
 def use_results(
@@ -65,3 +98,20 @@ def use_results(
 
 def use_as_array(machine: Machine, place: Place, value: Value, operation: str) -> None:
     use_results(machine, place, value, "as_array", operation=operation)
+    # A dict takes a string as an index, and a list has methods that an array has too.
+    is_container = isinstance(value, SequenceResult) or operation != "this index"
+    if (
+        isinstance(value, SequenceResult | MapResult)
+        and is_container
+        and not hasattr(list, operation.strip(".()"))
+    ):
+        use_container(machine, place, value, operation)
+
+
+def use_container(machine: Machine, place: Place, value: SequenceResult | MapResult, operation: str) -> None:
+    if isinstance(value, MapResult):
+        is_item, noun = value.is_item, "a dict"
+    else:
+        is_item, noun = False, "a list with a dict for each row" if value.holds_maps else "a list of arrays"
+    link, name, _ = value.output
+    machine.record(ContainerUse(link, place.location, machine.route, name, is_item, noun, operation))

@@ -1,15 +1,16 @@
 """The methods of onnxruntime's sessions and I/O bindings, and of OpenCV's networks."""
 
-from lsp_server.callers.call_sites import Runtime, SessionRun, ValueForm
+from lsp_server.callers.call_sites import Gap, Runtime, SessionRun, ValueForm
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Form
-from lsp_server.callers.python.library import containers, dtypes
+from lsp_server.callers.python.census import looks_like_a_run
+from lsp_server.callers.python.library import containers, dtypes, loading
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of
 from lsp_server.callers.python.library.results import results, sizes_by_name
 from lsp_server.callers.python.model_values import DynamicDim, PortInfo, Session, String
-from lsp_server.callers.python.recording import session_run
+from lsp_server.callers.python.recording import note_visit, session_run
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
@@ -30,7 +31,8 @@ from lsp_server.callers.python.values import (
 )
 
 RUNS = frozenset({"run", "run_with_ort_values", "run_async"})
-METHOD_NAMES = RUNS | {"get_inputs", "get_outputs", "io_binding", "run_with_iobinding"}
+_STARTS_A_MODEL = RUNS | {"run_with_iobinding"}
+METHOD_NAMES = _STARTS_A_MODEL | {"get_inputs", "get_outputs", "io_binding"}
 _TYPE_NAMES = {"float32": "float", "float64": "double"}
 _ACCEPTED = frozenset({ValueForm.ARRAY, ValueForm.RUNTIME_VALUE, ValueForm.LIST})
 _REFUSED = frozenset(ValueForm) - _ACCEPTED - {ValueForm.PORT}
@@ -40,10 +42,51 @@ _WRAPPED = _PLAIN._replace(
     refused=_REFUSED | {ValueForm.ARRAY}, wrapper_noun="an OrtValue in run_with_ort_values"
 )
 _BOUND = _PLAIN._replace(needs_unread_inputs=False)
+_PICK = "Name the model in a comment: # onnx-lsp: model=PATH"
+_UNKNOWN_SESSION = Gap("it is not known where its session is made", _PICK)
+_UNKNOWN_MODEL = Gap("it is not known which model its session loads", _PICK)
+_OPENCV = Gap("OpenCV converts inputs by rules of its own")
+
+
+def call_on_unknown(call: Invocation) -> Value | None:
+    """A method of something unknown, which its name and its arguments may show to be a session."""
+    is_run = call.name in _STARTS_A_MODEL and looks_like_a_run(call.place)
+    if not is_run and not _may_be_of_a_session(call):
+        return None
+    if link := loading.chosen_link(call.machine, call.place, allows_general=True):
+        session = Session(link)
+        call.machine.marks.add_value(call.place.source, call.positional[0].place.span, session)
+        return call_session_method(call, session)
+    if is_run:
+        note_visit(call, _UNKNOWN_SESSION)
+        call.machine.marks.add_unlinked(call.place.location)
+    return None
+
+
+def _may_be_of_a_session(call: Invocation) -> bool:
+    if call.name != "run":
+        return call.name in METHOD_NAMES
+    if call.keywords.keys() - {"output_names", "input_feed", "run_options"}:
+        return False
+    names, feed = call.get(1, "output_names"), call.get(2, "input_feed")
+    return feed is not None and (names is NONE or (isinstance(feed, Dict) and not isinstance(names, String)))
+
+
+def _note_visit(call: Invocation, session: Session) -> None:
+    if session.is_opencv:
+        # A network that we found no ONNX file for may well be in another format.
+        if session.link and call.name == "forward":
+            note_visit(call, _OPENCV)
+    elif call.name in _STARTS_A_MODEL:
+        is_linked = session.link and session.link.is_firm
+        note_visit(call, None if is_linked else _UNKNOWN_MODEL)
+        if not is_linked:
+            call.machine.marks.add_unlinked(call.place.location)
 
 
 def call_session_method(call: Invocation, session: Session) -> Value:
     store, link = call.machine.store, session.link
+    _note_visit(call, session)
     if link is None:
         return UNKNOWN
     if session.is_opencv:
@@ -59,8 +102,9 @@ def call_session_method(call: Invocation, session: Session) -> Value:
         case "io_binding":
             return Binding(link, store.new_dict(Table()), store.new_dict(Table()))
         case "run_with_iobinding":
-            if isinstance(binding := call.get(1, "iobinding"), Binding):
-                _record(call, link, _BOUND, Argument(binding.inputs, call.place), None)
+            binding = call.get(1, "iobinding")
+            inputs = binding.inputs if isinstance(binding, Binding) else UNKNOWN
+            _record(call, link, _BOUND, Argument(inputs, call.place), None)
             return NONE
     return UNKNOWN if "provider" in call.name else ABOUT_MODEL
 

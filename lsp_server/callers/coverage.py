@@ -1,0 +1,152 @@
+"""Which calls of models were checked, and how far. It knows no language."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from enum import IntEnum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server.base.text import Location, Span
+from lsp_server.base.wording import listed, quote
+from lsp_server.callers.call_sites import FeedEntry, Gap, SessionRun, Trace, Visit
+from lsp_server.model.interface import Port
+
+UNCHECKED_CALL = "unchecked-call"
+
+
+class Depth(IntEnum):
+    UNCHECKED = auto()
+    PARTIAL = auto()
+    CHECKED = auto()
+
+
+class InputKnowledge(NamedTuple):
+    name: str
+    declared: str
+    fed: str | None
+    """What is known of its value. None when nothing is."""
+    unknown: str | None
+    """What could not be compared, such as "dtype"."""
+
+
+class Reading(NamedTuple):
+    """What one way of getting to a call showed."""
+
+    model: Path | None = None
+    inputs: tuple[InputKnowledge, ...] = ()
+    gap: Gap | None = None
+    is_supposed: bool = False
+    """Whether it started at a function that nothing in the file calls."""
+
+    @property
+    def depth(self) -> Depth:
+        return Depth.UNCHECKED if self.model is None else Depth.PARTIAL if self.gap else Depth.CHECKED
+
+
+class ModelCall(NamedTuple):
+    """One place in the code that runs a model, however often and from wherever it is reached."""
+
+    location: Location
+    """The name of the method."""
+    readings: tuple[Reading, ...]
+    is_silenced: bool = False
+    """Whether a comment accepts that it is not checked."""
+
+    @property
+    def depth(self) -> Depth:
+        depths = {reading.depth for reading in self.readings}
+        return depths.pop() if len(depths) == 1 else Depth.PARTIAL
+
+    @property
+    def gap(self) -> Gap | None:
+        return next((reading.gap for reading in self.readings if reading.gap), None)
+
+    @property
+    def models(self) -> list[Path]:
+        return sorted({reading.model for reading in self.readings if reading.model})
+
+    def without_checks(self, gap: Gap) -> "ModelCall":
+        return self._replace(readings=(Reading(gap=gap),))
+
+
+def model_calls(trace: Trace, unvisited: Mapping[Span, Gap]) -> tuple[ModelCall, ...]:
+    """`unvisited` holds the file's calls that the front end never got to, and why."""
+    runs: defaultdict[object, list[SessionRun]] = defaultdict(list)
+    for run in trace.of_kind(SessionRun):
+        runs[run.location, run.route.calls].append(run)
+    found = [
+        (Location(trace.text, span), Reading(gap=gap, is_supposed=True)) for span, gap in unvisited.items()
+    ]
+    for visit in trace.visits:
+        readings = _readings(trace, visit, runs[visit.location, visit.calls])
+        found += [(visit.name, reading) for reading in readings]
+    return merged(ModelCall(at, (reading,), _is_silenced(trace, at)) for at, reading in found)
+
+
+def merged(calls: Iterable[ModelCall]) -> tuple[ModelCall, ...]:
+    """One record for each place, though the analyses of several files may have got there."""
+    by_place: defaultdict[tuple[Path, Span], list[ModelCall]] = defaultdict(list)
+    for call in calls:
+        by_place[call.location.path, call.location.span or Span(0, 0)].append(call)
+    return tuple(_as_one(alike) for _, alike in sorted(by_place.items()))
+
+
+def _as_one(alike: list[ModelCall]) -> ModelCall:
+    readings = dict.fromkeys(reading for call in alike for reading in call.readings)
+    best = max(reading.depth for reading in readings)
+    # A function that was tried with unknown arguments says nothing against a caller who gives it known ones.
+    kept = [reading for reading in readings if reading.depth is best or not reading.is_supposed]
+    return alike[0]._replace(readings=tuple(sorted(kept, key=lambda r: (r.depth, r.is_supposed))))
+
+
+def _is_silenced(trace: Trace, location: Location) -> bool:
+    text, span = location
+    return span is not None and trace.pragmas[text].is_silenced(UNCHECKED_CALL, span.start)
+
+
+def _readings(trace: Trace, visit: Visit, runs: list[SessionRun]) -> Iterator[Reading]:
+    for run in runs:
+        yield _reading(trace, run)._replace(is_supposed=visit.is_supposed)
+    if not runs:
+        # Without a gap of its own, the visit was on a way that the front end has since taken back.
+        gap = visit.gap or Gap("the function around it could not be followed from its callers")
+        yield Reading(gap=gap, is_supposed=visit.is_supposed or visit.gap is None)
+
+
+def _reading(trace: Trace, run: SessionRun) -> Reading:
+    if run.link.path.name in trace.written:
+        return Reading(gap=Gap(f"the code writes {quote(run.link.path.name)} before it runs it"))
+    fed = {port.name: entry for port, entry in run.fed()} | run.entries.by_name
+    ports = [port for port in run.link.interface.accepted.values() if port.is_required or port.name in fed]
+    inputs = tuple(_knowledge(run, port, fed.get(port.name)) for port in ports)
+    return Reading(run.link.path, inputs, _gap(run, inputs))
+
+
+def _knowledge(run: SessionRun, port: Port, entry: FeedEntry | None) -> InputKnowledge:
+    if entry is None:
+        is_open = run.entries.is_open
+        return InputKnowledge(
+            port.name, str(port), None if is_open else "nothing", "value" if is_open else None
+        )
+    given = entry.value
+    if given.form is None or not port.is_tensor:
+        return InputKnowledge(port.name, str(port), given.noun or None, "value")
+    if given.form not in run.runtime.accepted:
+        return InputKnowledge(port.name, str(port), given.noun, None)
+    has_dtype = given.type.dtype is not None or given.form in run.runtime.converted
+    sizes = given.type.shape
+    pairs = zip(port.dims or (), sizes or (), strict=False)
+    has_sizes = all(isinstance(size, int) for dim, size in pairs if isinstance(dim, int))
+    has_shape = not port.dims or (sizes is not None and has_sizes)
+    unknown = ["dtype"] * (not has_dtype) + ["shape"] * (not has_shape)
+    return InputKnowledge(port.name, str(port), str(given.type), listed(unknown) or None)
+
+
+def _gap(run: SessionRun, inputs: tuple[InputKnowledge, ...]) -> Gap | None:
+    if run.entries.is_open and all(each.fed is None for each in inputs) and not run.entries.by_name:
+        return Gap("its feed is not known")
+    if unknown := [f"the {each.unknown} of {quote(each.name)}" for each in inputs if each.unknown]:
+        return Gap(f"{listed(unknown, 3)} could not be worked out")
+    if run.entries.is_open and not run.entries.stray:
+        return Gap("its feed may have keys that are not known")
+    return None

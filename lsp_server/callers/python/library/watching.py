@@ -1,0 +1,33 @@
+"""Looks at each call and subscript, and notes what the rules need. It changes no value."""
+
+from lsp_server.callers.python.array_values import Array
+from lsp_server.callers.python.library import axes, processes, providers
+from lsp_server.callers.python.library.call import Invocation
+from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import Session
+from lsp_server.callers.python.parsing.tree import Place
+from lsp_server.callers.python.values import Value
+
+
+def subscript(machine: Machine, place: Place, container: Value, key: Value) -> None:
+    if isinstance(container, Array):
+        axes.use_index(machine, place, container, key)
+
+
+def method_call(call: Invocation) -> None:
+    match call[0]:
+        case Array():
+            axes.use_axes(call)
+        case Session(is_opencv=False) if call.name == "set_providers":
+            providers.note_choice(call, 1, falls_back=False)
+        case _:
+            processes.note_work(call)
+
+
+def external_call(name: str, call: Invocation) -> None:
+    if name.startswith(("numpy.", "scipy.special.")):
+        axes.use_axes(call)
+    elif name.startswith("onnxruntime.") and call.name == "InferenceSession":
+        providers.note_session(call)
+    elif name in processes.PICKLERS:
+        processes.note_pickling(call, name, [*call.positional[:1]])
