@@ -12,6 +12,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from lsp_server.base.text import Span
+from lsp_server.base.wording import quote
 from lsp_server.callers.call_sites import CallSite, Guard, Route, Trace
 from lsp_server.callers.linking import Linker
 from lsp_server.callers.python.array_values import Array
@@ -36,6 +37,8 @@ class Exits:
     since: Moment
     worlds: list[World] = field(default_factory=list)
     values: list[Value] = field(default_factory=list)
+    forks: set[int] = field(default_factory=set)
+    """The forks at which those paths parted from the others."""
 
 
 @dataclass
@@ -77,6 +80,10 @@ class Machine:
         """The functions that are not worth another call, with the number of links when that was found."""
         self.skipped: set[Span] = set()
         """The code of the analysed file that a decided condition kept us out of."""
+        self.unfollowed: dict[Span, str] = {}
+        """The code of the analysed file that may run, but that we passed over at some time, and why."""
+        self.last_filter = 0
+        """The time of the latest fork that some path did not come back from."""
         self.reshaped: dict[int, Array] = {}
         """The arrays that were changed in place, by identity, since other names may hold them too."""
         self.built: dict[int, str] = {}
@@ -120,6 +127,18 @@ class Machine:
         if self.frame.source is self.source:
             self.skipped.add(span)
 
+    def pass_over(self, place: Place, reason: str) -> None:
+        if place.source is self.source:
+            self.unfollowed.setdefault(place.span, reason)
+
+    def line(self, node: Node) -> str:
+        """Where a node of the running code stands, in words."""
+        text = self.frame.source.text
+        cell, line = text.cell_at(node.start_byte), text.line_of(node.start_byte) + 1
+        if cell:
+            return f"line {line - text.line_of(cell.span.start)} of cell {cell.number}"
+        return f"line {line}" if text is self.source.text else f"line {line} of {quote(text.path.name)}"
+
     def record(self, site: CallSite) -> None:
         self.budget.note_contact()
         if not self.is_muted and site.link.is_firm:
@@ -129,17 +148,19 @@ class Machine:
         if is_onnx_path(path) and path.place and path.place.source is self.source:
             self.built[path.place.span.end] = path.text
 
-    def leave(self, exits: Exits | None, value: Value = UNKNOWN) -> bool:
+    def leave(self, exits: Exits | None, value: Value = UNKNOWN, side: str = "") -> bool:
         if exits:
             self._exit_count += 1
-            exits.worlds.append(self.store.capture(exits.since))
+            exits.worlds.append(self.store.capture(exits.since, side))
+            exits.forks.update(guard.fork for guard in self.route.guards)
             exits.values.append(value)
         return False
 
-    def fork(self, branches: Sequence[Branch], is_about_model: bool = False) -> bool:
+    def fork(self, branches: Sequence[Branch], is_about_model: bool = False, sides: Sequence[str] = ()) -> bool:
         """Follows each branch from the present state, and goes on with what their ends have in common.
 
         When something about the model picks the branch, each may be right for another model.
+        `sides` says what must happen for each branch to be taken.
         """
         since, route = self.store.now(), self.route
         was_muted, exit_count = self.is_muted, self._exit_count
@@ -148,11 +169,13 @@ class Machine:
             self.route = route.guarded(Guard(since.clock, index))
             self.is_muted = was_muted or is_about_model
             if branch():
-                worlds.append(self.store.capture(since))
+                worlds.append(self.store.capture(since, sides[index] if sides else ""))
                 last = index
             self.store.rewind(since)
         self.store.merge(since, worlds, is_about_model)
         self.route, self.is_muted = route, was_muted
+        if len(worlds) < len(branches):
+            self.last_filter = max(self.last_filter, since.clock)
         # After `if done: return`, the rest of the function is as conditional as an `else` would be.
         if len(worlds) == 1 and self._exit_count > exit_count:
             self.route = route.guarded(Guard(since.clock, last, is_remainder=True))

@@ -3,7 +3,7 @@
 Every write is logged, so that following a branch and taking it back costs only what the branch changed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from lsp_server.callers.array_types import Shape
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.budget import Budget
+from lsp_server.callers.python.choices import Choices
 from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import (
@@ -49,6 +50,8 @@ class World(NamedTuple):
 
     changes: dict[_Slot, Value | None]
     clock: int
+    side: str = ""
+    """What must happen for the path to be taken, as in "when the branch on line 9 is taken"."""
 
 
 class MergeEffect(NamedTuple):
@@ -61,6 +64,7 @@ class MergeEffect(NamedTuple):
 class Store:
     def __init__(self, budget: Budget) -> None:
         self.clock = 0
+        self.choices = Choices()
         self._budget = budget
         self._log: list[tuple[_Slot, Value | None]] = []
 
@@ -101,15 +105,23 @@ class Store:
     def element_of(self, row: ItemRow) -> Value:
         return row.element if row.items is None else self.join_all(row.items)
 
+    def alternatives(self, value: Value | None) -> tuple[String, ...]:
+        """All that a string may be, if it was joined from a few."""
+        return self.choices.strings(value)
+
+    def mapped(self, value: String, change: Callable[[String], String]) -> String:
+        """Changes a string together with its alternatives."""
+        return self.choices.mapped(value, change)
+
     def now(self) -> Moment:
         self.clock += 1
         return Moment(len(self._log), self.clock)
 
-    def capture(self, since: Moment) -> World:
+    def capture(self, since: Moment, side: str = "") -> World:
         self.clock += 1
         self._budget.steps += (len(self._log) - since.position) // 16
         return World(
-            {slot: slot[0].slots.get(slot[1]) for slot, _ in self._log[since.position :]}, self.clock
+            {slot: slot[0].slots.get(slot[1]) for slot, _ in self._log[since.position :]}, self.clock, side
         )
 
     def rewind(self, moment: Moment) -> None:
@@ -124,8 +136,11 @@ class Store:
             else:
                 cell.slots[name] = old
 
-    def merge(self, since: Moment, worlds: Sequence[World], is_about_model: bool = False) -> MergeEffect:
-        """Makes the state one that holds whichever of the paths was taken."""
+    def merge(self, since: Moment, worlds: Sequence[World], is_about_model: bool = False, must_settle: bool = False) -> MergeEffect:
+        """Makes the state one that holds whichever of the paths was taken.
+
+        With `must_settle` no alternatives are kept, since a loop could add to them for ever.
+        """
         if len(self._log) == since.position and not any(world.changes for world in worlds):
             return MergeEffect()
         before = dict(reversed(self._log[since.position :]))
@@ -136,10 +151,13 @@ class Store:
         # Contents come first, since joining two variables reads the contents of what they hold.
         for slot, old in sorted(before.items(), key=lambda item: item[0][1] != CONTENTS):
             cell, name = slot
-            versions = [changes.get(slot, old) for changes, clock in worlds if cell.born < clock]
-            if not (values := [value for value in versions if value is not None]):
+            versions = [(changes.get(slot, old), side) for changes, clock, side in worlds if cell.born < clock]
+            if not (paths := [(value, side) for value, side in versions if value is not None]):
                 continue
-            joined = self.join_all(values, is_about_model and name != CONTENTS)
+            joined = self.join_paths(paths, is_about_model and name != CONTENTS, since)
+            if must_settle and joined is not old:
+                joined = self.choices.bare(joined)
+                has_widened |= cell.born < since.clock and bool(self.alternatives(old))
             if joined is not cell.slots.get(name):
                 self.write(cell, name, joined)
             if cell.born < since.clock:
@@ -150,6 +168,24 @@ class Store:
     def forget_changes(self, since: Moment) -> None:
         for (cell, name), _ in self._log[since.position :]:
             self.write(cell, name, UNKNOWN)
+
+    def join_paths(
+        self, paths: Sequence[tuple[Value, str]], is_about_model: bool, since: Moment | None = None
+    ) -> Value:
+        """Joins the values of several sides, and keeps those of arrays and feeds apart.
+
+        The sides of a fork that was made after `since`, and so within one of the paths, are kept too.
+        """
+        values = [value for value, _ in paths]
+        joined = self.join_all(values, is_about_model)
+        if not isinstance(joined, Array | Dict) or all(value is joined for value in values):
+            return joined
+        sides: dict[str, Value] = {}
+        for value, side in () if is_about_model else paths:
+            inner = self.choices.sides(value)
+            if side:
+                sides |= inner.values if inner and since and inner.made > since.clock else {side: value}
+        return self.choices.with_sides(joined, self.clock, sides)
 
     def join_all(self, values: Sequence[Value], is_about_model: bool = False) -> Value:
         """With `is_about_model`, a flag or a name that differs between the values tells about the model."""
@@ -171,27 +207,30 @@ class Store:
             return other if isinstance(other, Maybe) or other is UNKNOWN else Maybe(other)
         if isinstance(first, Maybe) or isinstance(second, Maybe):
             return self.join(NONE, self.join(present(first), present(second), depth))
+        # In `path or "model.onnx"`, the second is a default in all but name.
+        default = second if self._is_blank(first) else first if self._is_blank(second) else None
+        if isinstance(default, String) and all(map(is_onnx_path, self.alternatives(default) or (default,))):
+            return self.mapped(default, lambda path: replace(path, trust=Trust.ASSUMED))
         are_alike = type(first) is type(second) and depth < _MOST_JOIN_DEPTH
         if are_alike and (joined := self._join_alike(first, second, depth + 1)) is not None:
             return joined
-        # In `path or "model.onnx"`, the second is a default in all but name.
-        default = second if first is UNKNOWN else first if second is UNKNOWN else None
-        if is_onnx_path(default):
-            return replace(default, trust=Trust.ASSUMED)
         _lose(first)
         _lose(second)
         return unknown_from(first, second)
+
+    def _is_blank(self, value: Value) -> bool:
+        return value is UNKNOWN or (
+            isinstance(value, String) and value.text == HOLE and not self.alternatives(value)
+        )
 
     def _join_alike(self, first: Value, second: Value, depth: int) -> Value | None:
         match first, second:
             case Number(), Number() if first.kind is second.kind:
                 return first if first == second else Number(first.kind)
             case String(), String() if first.is_path == second.is_path:
-                if first.text != second.text:
-                    return String(HOLE, is_path=first.is_path)
-                return first if first.trust >= second.trust else second
+                return self.choices.one_of([first, second])
             case Array(), Array() if first.form is second.form:
-                return _join_arrays(first, second)
+                return self.choices.bare(_join_arrays(first, second))
             case ItemRow(), ItemRow():
                 return self._join_rows(first, second, depth)
             case Table(), Table():

@@ -7,16 +7,18 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from lsp_server.callers.python.array_values import Array, Form
-from lsp_server.callers.python.interpreter import assignment, escapes, functions, loops, objects, skipping
+from lsp_server.callers.python.interpreter import alternatives, assignment, escapes, functions, loops, objects, skipping
 from lsp_server.callers.python.library import containers, dispatch
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
 from lsp_server.callers.python.survey import WRITES_A_MODEL
 from lsp_server.callers.python.values import (
     UNKNOWN,
     Argument,
+    Binding,
     Class,
     Dict,
     External,
@@ -31,6 +33,7 @@ from lsp_server.callers.python.values import (
     Value,
     function_in,
     is_onnx_path,
+    is_unknown,
     present,
     text_of,
     unknown_from,
@@ -66,9 +69,22 @@ def evaluate_call(machine: Machine, node: Node) -> Value:
         machine.reshaped[id(receiver)] = receiver
         assignment.assign(machine, owner, Array(receiver.dtype, form=receiver.form))
     call.positional.insert(0, Argument(receiver, machine.place(owner)))
-    result = dispatch.call_method(call) or _call_unknown(call)
+    result = _call_method(call)
     if isinstance(result, List) and result.outputs:
         machine.marks.add_value(machine.frame.source, span_of(name), result)
+    return result
+
+
+def _call_method(call: Invocation) -> Value:
+    def run(each: Invocation) -> Value:
+        return dispatch.call_method(each) or _call_unknown(each)
+
+    if isinstance(call[0], String | Array):
+        return alternatives.call_across(run, call)
+    first_site = len(call.machine.trace.sites)
+    result = run(call)
+    if isinstance(call[0], Session | Binding) or is_unknown(call[0]):
+        alternatives.feed_each_side(dispatch.call_method, call, first_site)
     return result
 
 
@@ -134,7 +150,7 @@ def call_value(callee: Value, call: Invocation) -> Value:
         case Method(receiver, str(name)):
             call = call.with_receiver(receiver)
             call.name = name
-            return dispatch.call_method(call) or _call_unknown(call)
+            return _call_method(call)
         case Partial():
             positional = [argument for name, argument in callee.arguments if name is None] + call.positional
             keywords = {name: argument for name, argument in callee.arguments if name} | call.keywords
@@ -156,7 +172,7 @@ def call_value(callee: Value, call: Invocation) -> Value:
 def _call_external(name: str, call: Invocation) -> Value:
     machine, frame = call.machine, call.machine.frame
     if handler := dispatch.FUNCTIONS.get(name):
-        return handler(call)
+        return alternatives.call_across(handler, call)
     if name == "functools.partial" and call.positional and not call.is_open:
         return Partial(call[0], (*((None, given) for given in call.positional[1:]), *call.keywords.items()))
     if name == "builtins.map" and len(call.positional) == 2 and functions.is_consumed_at_once(call):

@@ -1,16 +1,19 @@
 """Conditions: one way is taken when we can decide them, and both when we cannot."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from tree_sitter import Node
 
 from lsp_server.base.text import Span
-from lsp_server.callers.python.interpreter import names
+from lsp_server.callers.python.interpreter import names, narrowing
 from lsp_server.callers.python.library import operators
 from lsp_server.callers.python.library.operators import truth, verdict
 from lsp_server.callers.python.machine import Branch, Machine
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
 from lsp_server.callers.python.values import ABOUT_MODEL, UNKNOWN, Maybe, Value, unknown_from
+
+_MOST_RULED_OUT = 4
 
 
 def execute_if(machine: Machine, node: Node) -> bool:
@@ -20,6 +23,8 @@ def execute_if(machine: Machine, node: Node) -> bool:
 def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
     """All the undecided clauses of a chain make one fork, so that a long chain does not nest."""
     branches: list[Branch] = []
+    sides: list[str] = []
+    failed: list[Node] = []
     is_about_model = False
     for at, clause in enumerate(clauses):
         condition = clause.child_by_field_name("condition")
@@ -27,17 +32,30 @@ def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
         with machine.muted(is_about_model):
             value = machine.evaluate(condition) if condition else verdict(True)
         is_about_model |= value is ABOUT_MODEL
-        if truth(value) is False:
+        if (answer := truth(value)) is False:
             machine.skip(span_of(body))
             continue
-        branches.append(partial(machine.execute, parts(body)))
-        if truth(value):
+        branches.append(partial(_take, machine, tuple(failed), None if answer else condition, parts(body)))
+        sides.append(f"when the branch on {machine.line(clause)} is taken")
+        if answer or condition is None:
             if at + 1 < len(clauses):
                 machine.skip(Span(body.end_byte, clauses[-1].end_byte))
             break
+        failed.append(condition)
     else:
-        branches.append(lambda: True)
-    return branches[0]() if len(branches) == 1 else machine.fork(branches, is_about_model)
+        branches.append(partial(_take, machine, failed, None, []))
+        # A chain without `else` often lists every case that there is.
+        sides.append(f"when the branch on {machine.line(clauses[0])} is not taken" if len(clauses) == 1 else "")
+    return branches[0]() if len(branches) == 1 else machine.fork(branches, is_about_model, sides)
+
+
+def _take(machine: Machine, failed: Sequence[Node], held: Node | None, statements: list[Node]) -> bool:
+    # A chain may be long, and what its first conditions rule out is the most telling.
+    for condition in failed[:_MOST_RULED_OUT]:
+        narrowing.assume(machine, condition, False)
+    if held:
+        narrowing.assume(machine, held, True)
+    return machine.execute(statements)
 
 
 def execute_match(machine: Machine, node: Node) -> bool:
@@ -65,7 +83,9 @@ def evaluate_conditional(machine: Machine, node: Node) -> Value:
     if (answer := truth(condition)) is None:
         ways = [partial(machine.evaluate, way) for way in (when_true, when_false)]
         is_about_model = condition is ABOUT_MODEL
-        return machine.store.join_all(machine.values_of(ways, is_about_model), is_about_model)
+        sides = [f"when the condition on {machine.line(test)} is {outcome}" for outcome in ("true", "false")]
+        values = machine.values_of(ways, is_about_model)
+        return machine.store.join_paths([*zip(values, sides, strict=True)], is_about_model)
     machine.skip(span_of(when_false if answer else when_true))
     return machine.evaluate(when_true if answer else when_false)
 

@@ -48,7 +48,7 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
         case Loaded() | Options():
             value.is_lost = True
         case String():
-            machine.trace.handled.add(value.text)
+            machine.trace.handled.update(each.text for each in (value, *machine.store.alternatives(value)))
             machine.note_path(value)
 
 
@@ -87,6 +87,8 @@ def forget_unreadable(machine: Machine, span: Span) -> None:
     """Passes over code that does not parse: whatever it could assign or change becomes unknown."""
     source = machine.frame.source
     code = source.text[span]
+    if source is machine.source:
+        machine.unfollowed[span] = "the statement does not parse"
     assigned = {name for match in _ASSIGNED.findall(code) for name in _DOTTED_NAME.findall(match)}
     if re.match(r"%(?:cd|pushd)\b", code):
         machine.linker.change_folder(None)

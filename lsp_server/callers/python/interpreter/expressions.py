@@ -1,9 +1,13 @@
 """The table of expressions, and those that have no module of their own."""
 
+from dataclasses import replace
+from functools import partial
+
 from tree_sitter import Node
 
 from lsp_server.callers.python.array_values import Array, Origin
 from lsp_server.callers.python.interpreter import (
+    alternatives,
     assignment,
     calls,
     conditions,
@@ -51,8 +55,9 @@ def _stamped(machine: Machine, node: Node, value: Value) -> Value:
         and value.dtype
         and (value.origin is None or value.origin.dtype != value.dtype)
     ):
-        origin = Origin(value.dtype, machine.place(node))
-        return Array(value.dtype, value.shape, value.leading, value.form, origin, value.output)
+        stamped = replace(value, origin=Origin(value.dtype, machine.place(node)))
+        sides = machine.store.choices.sides(value)
+        return machine.store.choices.with_sides(stamped, sides.made, sides.values) if sides else stamped
     return value
 
 
@@ -73,7 +78,7 @@ def _subscript(machine: Machine, node: Node) -> Value:
     container, keys = present(machine.evaluate(owner)), [machine.evaluate(key) for key in listed]
     key = keys[0] if len(keys) == 1 else ItemRow(tuple(keys))
     if isinstance(container, Array):
-        return arrays.index(container, key)
+        return alternatives.across(machine, arrays.index, container, key)
     if isinstance(container, LibraryObject):
         return dispatch.item_of(machine, machine.place(node), container, key)
     if len(keys) > 1 or key is NONE or key == arrays.ELLIPSIS:
@@ -105,8 +110,8 @@ def _slice(machine: Machine, node: Node) -> Value:
 def _binary(machine: Machine, node: Node) -> Value:
     left = present(machine.evaluate(field(node, "left")))
     right = present(machine.evaluate(field(node, "right")))
-    sign = field(node, "operator").type
-    return _stamped(machine, node, operators.binary(machine, machine.place(node), sign, left, right))
+    operation = partial(operators.binary, machine, machine.place(node), field(node, "operator").type)
+    return alternatives.across(machine, lambda *each: _stamped(machine, node, operation(*each)), left, right)
 
 
 def _unary(machine: Machine, node: Node) -> Value:

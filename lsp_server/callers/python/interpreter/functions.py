@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from lsp_server.callers.call_sites import Route
 from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.interpreter import escapes, skipping
 from lsp_server.callers.python.library import containers
@@ -94,10 +93,9 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
     machine, (source, node) = call.machine, function.place
     returns = Exits(machine.store.now())
     frame = Frame(source, Scope(machine.store.clock, function.closure), function, call[0], returns)
-    calls, guards, is_supposed = machine.route
-    was_muted = machine.is_muted
+    route, was_muted = machine.route, machine.is_muted
     machine.active.append(node)
-    with machine.inside(frame, Route((*calls, call.place.location), guards, is_supposed)):
+    with machine.inside(frame, route._replace(calls=(*route.calls, call.place.location))):
         _bind_arguments(function, call)
         body = field(node, "body")
         if node.type == "lambda":
@@ -112,7 +110,8 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
     # A method that does nothing is there to be overridden.
     if function.owner and returns.values == [NONE]:
         return UNKNOWN
-    return machine.store.join_all(returns.values, is_about_model)
+    sides = [world.side for world in returns.worlds]
+    return machine.store.join_paths([*zip(returns.values, sides, strict=True)], is_about_model)
 
 
 def _bind_arguments(function: Function, call: Invocation) -> None:
@@ -126,17 +125,19 @@ def _bind_arguments(function: Function, call: Invocation) -> None:
             slots[name] = machine.store.new_dict(containers.updated_by_call(Table(), rest, 0))
         elif positional or name in keywords:
             slots[name] = _trusted(
-                positional.pop(0) if positional else keywords.pop(name).value, Trust.PASSED
+                machine, positional.pop(0) if positional else keywords.pop(name).value, Trust.PASSED
             )
         else:
             default = function.defaults.get(name, UNKNOWN)
-            slots[name] = assumed(default) if call.is_open else _trusted(default, Trust.PASSED)
+            slots[name] = assumed(machine, default) if call.is_open else _trusted(machine, default, Trust.PASSED)
 
 
-def assumed(default: Value) -> Value:
+def assumed(machine: Machine, default: Value) -> Value:
     """A default that an unseen caller may override. Only a string is kept, as a lead to the model."""
-    return _trusted(default, Trust.ASSUMED) if isinstance(default, String) else UNKNOWN
+    return _trusted(machine, default, Trust.ASSUMED) if isinstance(default, String) else UNKNOWN
 
 
-def _trusted(value: Value, trust: Trust) -> Value:
-    return replace(value, trust=trust) if isinstance(value, String) and value.trust < trust else value
+def _trusted(machine: Machine, value: Value, trust: Trust) -> Value:
+    if not isinstance(value, String) or value.trust >= trust:
+        return value
+    return machine.store.mapped(value, lambda string: replace(string, trust=max(string.trust, trust)))

@@ -8,7 +8,7 @@ from functools import partial
 from tree_sitter import Node
 
 from lsp_server.callers.linking import HOLE
-from lsp_server.callers.python.interpreter import loops
+from lsp_server.callers.python.interpreter import alternatives, loops
 from lsp_server.callers.python.library import containers, strings
 from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.machine import Frame, Machine
@@ -49,14 +49,19 @@ def evaluate_string(machine: Machine, node: Node) -> Value:
     found = [_piece(machine, piece, prefix) for piece in pieces]
     if len(found) == 1 and pieces[0].type == "string_content":
         return String(found[0].text, place)
-    whole = strings.concatenated(found)
-    return whole if pieces and pieces[-1].type == "interpolation" else replace(whole, place=place)
+
+    def whole(*values: Value) -> Value:
+        joined = strings.concatenated([strings.string_of(value) for value in values])
+        return joined if pieces and pieces[-1].type == "interpolation" else replace(joined, place=place)
+
+    return alternatives.across(machine, whole, *found)
 
 
 def _piece(machine: Machine, node: Node, prefix: str) -> String:
     if node.type == "interpolation":
         value = machine.evaluate(field(node, "expression"))
-        return strings.string_of(value if node.child_count == 3 else UNKNOWN)
+        is_plain = node.child_count == 3
+        return value if is_plain and isinstance(value, String) else strings.string_of(value if is_plain else UNKNOWN)
     text = machine.code(node)
     if "f" in prefix:
         text = text.replace("{{", "{").replace("}}", "}")

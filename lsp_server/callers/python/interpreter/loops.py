@@ -1,10 +1,12 @@
 """Loops. A short one over known items is unrolled; any other is run until what we know stops changing."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 
 from tree_sitter import Node
 
+from lsp_server.callers.call_sites import CallSite, Guard, Route
 from lsp_server.callers.python.interpreter.assignment import assign
 from lsp_server.callers.python.interpreter.skipping import passes_over_loop
 from lsp_server.callers.python.library import containers
@@ -14,6 +16,7 @@ from lsp_server.callers.python.parsing.tree import field, parts, span_of
 from lsp_server.callers.python.values import ABOUT_MODEL, ItemRow, Number
 
 _MOST_PASSES = 4
+_GOES_ON = "if the loop goes on after its first step"
 _STEPS_FOR_COUNTING = 200
 """For unrolling a loop that only counts, whose turns soon repeat each other."""
 _STEPS_FOR_FILLING = 6000
@@ -70,6 +73,7 @@ def iterate(
 ) -> bool:
     """Runs `body` for each item, and tells whether the items can run out."""
     items, started = row.items or (), machine.budget.steps
+    route = machine.route
     for at, item in enumerate(items):
         if at > 1 and machine.budget.steps - started > most_steps:
             row = ItemRow(None, machine.store.join_all(items[at:]))
@@ -78,6 +82,8 @@ def iterate(
         assign(machine, target, item)
         if not _turn(machine, body):
             return False
+        if machine.route.guards != route.guards:
+            machine.route = route._replace(assumption=route.assumption or _GOES_ON)
     if row.items is None:
 
         def turn() -> bool:
@@ -105,17 +111,49 @@ def _turn(machine: Machine, body: Branch) -> bool:
 def repeat(machine: Machine, body: Branch) -> None:
     """Runs a body any number of times.
 
-    Only the last pass speaks for every turn. The first speaks for the first turn, but a condition that we
-    cannot decide, such as "every sixteenth frame", may keep that turn out.
+    Only the last pass speaks for every turn. The first two turns are also seen as they are.
     """
     store, sites, route = machine.store, machine.trace.sites, machine.route
     start = store.now()
     for number in range(_MOST_PASSES):
         since, count = store.now(), len(sites)
         skipped = store.capture(since)
-        worlds = [skipped, store.capture(since)] if _turn(machine, body) else [skipped]
+        goes_on = _turn(machine, body)
+        worlds = [skipped, store.capture(since)] if goes_on else [skipped]
+        first = _of_every_turn(machine, sites[count:], route) if number == 0 else []
+        second = _second_turn(machine, body, route) if first and goes_on else []
         machine.route = route
-        if not store.merge(since, worlds).has_widened:
+        if not store.merge(since, worlds, must_settle=True).has_widened:
             return
-        sites[count:] = [e for e in sites[count:] if number == 0 and e.route.guards == route.guards]
+        sites[count:] = first + second
     store.forget_changes(start)
+    # With all that it changes forgotten, one more pass speaks for every turn.
+    _turn(machine, body)
+    machine.route = route
+    store.forget_changes(start)
+
+
+def _second_turn(machine: Machine, body: Branch, route: Route) -> list[CallSite]:
+    """What a model gave in the first turn is often fed back in the second, while its sizes are still known."""
+    if route.assumption:
+        return []
+    sites, since = machine.trace.sites, machine.store.now()
+    count, machine.route = len(sites), route._replace(assumption=_GOES_ON)
+    _turn(machine, body)
+    machine.store.rewind(since)
+    found = _of_every_turn(machine, sites[count:], route)
+    del sites[count:]
+    return found
+
+
+def _of_every_turn(machine: Machine, sites: list[CallSite], route: Route) -> list[CallSite]:
+    """The sites that each turn gets to, unless it leaves the loop.
+
+    Any other condition that we cannot decide, such as "every sixteenth frame", may keep the first turns out.
+    """
+    return [site for site in sites if _only_leaves(machine, site.route.guards[len(route.guards) :])]
+
+
+def _only_leaves(machine: Machine, guards: Sequence[Guard]) -> bool:
+    exits = [exits for exits in (machine.frame.breaks, machine.frame.returns) if exits]
+    return all(guard.is_remainder and any(guard.fork in each.forks for each in exits) for guard in guards)

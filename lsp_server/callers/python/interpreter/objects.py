@@ -3,7 +3,7 @@
 from tree_sitter import Node
 
 from lsp_server.callers.python.array_values import Array
-from lsp_server.callers.python.interpreter import escapes, functions, names
+from lsp_server.callers.python.interpreter import alternatives, escapes, functions, names
 from lsp_server.callers.python.library import dispatch
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Frame, Machine
@@ -93,7 +93,7 @@ def _fill_fields(instance: Instance, of_class: Class, call: Invocation) -> None:
             escapes.escape(call.machine, value)
     for index, name in enumerate(of_class.fields):
         if call.is_open:
-            instance.slots[name] = functions.assumed(member(of_class, name) or UNKNOWN)
+            instance.slots[name] = functions.assumed(call.machine, member(of_class, name) or UNKNOWN)
         if index < len(call.positional) or name in call.keywords:
             instance.slots[name] = call.get(index, name) or UNKNOWN
 
@@ -114,7 +114,7 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
         case Parent(receiver=instance, after=after):
             of_class = instance.of_class if isinstance(instance, Instance) else after
             return _bound(machine, place, instance, member(of_class, name, after))
-    return dispatch.attribute(machine, place, receiver, name)
+    return alternatives.across(machine, lambda each: dispatch.attribute(machine, place, each, name), receiver)
 
 
 def _attribute_of_instance(machine: Machine, place: Place, instance: Instance, name: str) -> Value:

@@ -13,7 +13,7 @@ from lsp_server.callers.python.interpreter.expressions import EVALUATORS
 from lsp_server.callers.python.interpreter.statements import execute_statement
 from lsp_server.callers.python.interpreter.uncalled import Uncalled
 from lsp_server.callers.python.machine import Machine
-from lsp_server.callers.python.parsing.tree import Source, parts
+from lsp_server.callers.python.parsing.tree import Source, parts, span_of
 
 
 def interpret(source: Source, host: Host, stand_ins: Mapping[Path, Path]) -> Machine:
@@ -31,6 +31,7 @@ def interpret(source: Source, host: Host, stand_ins: Mapping[Path, Path]) -> Mac
         uncalled.run()
     except (BudgetError, RecursionError):
         machine.is_whole = False
+        machine.unfollowed[span_of(source.root)] = "the file takes too many steps to follow"
     # What a loop saw before it was cut short may hold for its first turns only.
     sites[settled:] = uncalled.sites()
     return machine

@@ -70,6 +70,7 @@ def note_cost(machine: Machine, function: Function, started: int, result: Value)
 
 def pass_over(function: Function, call: Invocation) -> Value:
     machine, values = call.machine, [*call.values(), *function.defaults.values()]
+    machine.pass_over(function.place, "the function is recursive, or takes too many steps to follow")
     outline = _forget_effects(machine, function, values)
     for value in values:
         if callback := function_in(value):
@@ -89,6 +90,7 @@ def passes_over_loop(machine: Machine, loop: Node) -> bool:
         return False
     if machine.linker.link_count and machine.survey.leads_to_model(stand_in):
         return False
+    machine.pass_over(stand_in.place, "the loop takes too many steps to follow")
     _forget_effects(machine, stand_in, [])
     for name in sorted(variables_bound_in(machine.code(loop)) - {"self", "cls"}):
         # The name may well keep its object, which later code then changes unseen.

@@ -11,6 +11,7 @@ from lsp_server.callers.python.interpreter import (
     handlers,
     loops,
     names,
+    narrowing,
     objects,
 )
 from lsp_server.callers.python.library.operators import truth
@@ -54,11 +55,16 @@ def _expressions(machine: Machine, node: Node) -> bool:
 
 def _return(machine: Machine, node: Node) -> bool:
     given = parts(node)
-    return machine.leave(machine.frame.returns, machine.evaluate(given[0]) if given else NONE)
+    value = machine.evaluate(given[0]) if given else NONE
+    return machine.leave(machine.frame.returns, value, f"when the function returns on {machine.line(node)}")
 
 
 def _assert(machine: Machine, node: Node) -> bool:
-    return truth(machine.evaluate(parts(node)[0])) is not False
+    condition = parts(node)[0]
+    if (answer := truth(machine.evaluate(condition))) is None:
+        machine.last_filter = machine.store.now().clock
+        narrowing.assume(machine, condition, True)
+    return answer is not False
 
 
 def _define(machine: Machine, node: Node) -> bool:
