@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from lsp_server.base.diagnostics import Diagnostic
+from lsp_server.base.environment import Environment
 from lsp_server.base.text import Text
 from lsp_server.model.index import Model
 from lsp_server.shapes import Inference
@@ -26,6 +27,10 @@ class Host(Protocol):
     @property
     def root(self) -> Path:
         """The workspace folder of the file under analysis, or its own folder when it lies in none."""
+
+    @property
+    def environment(self) -> Environment:
+        """The versions of libraries that the project uses."""
 
     def source(self, path: Path) -> Text | None:
         """Another source file, as the editor has it. None when there is no such file."""

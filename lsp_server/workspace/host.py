@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lsp_server.base.environment import Environment
 from lsp_server.base.files import Stamp, UnreadableFileError, absolute, read_bytes, stamp_of
 from lsp_server.base.text import Text
 from lsp_server.document.model_document import ModelDocument
@@ -22,6 +23,7 @@ class RecordingHost:
     """Every path that was asked about, whether or not it exists."""
     models: set[Path] = field(default_factory=set)
     has_listed_models: bool = False
+    environment: Environment = field(default_factory=Environment)
 
     def source(self, path: Path) -> Text | None:
         return self.find_source(self._note(path))

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from lsp_server.base.configuration import CONFIGURATION_FILES
 from lsp_server.base.filtering import is_excluded
 from lsp_server.base.text import Text
 from lsp_server.callers.languages import is_source_path
@@ -18,7 +17,7 @@ from lsp_server.model.reading import is_model_path
 from lsp_server.workspace.discovery import IGNORE_FILE, SKIPPED_FOLDERS, Found, discover
 from lsp_server.workspace.jobs import Inputs, Jobs, Listener, Priority
 from lsp_server.workspace.model_store import ModelStore
-from lsp_server.workspace.projects import Projects
+from lsp_server.workspace.projects import PROJECT_FILES, Projects
 from lsp_server.workspace.snapshot import Snapshot
 from lsp_server.workspace.source_store import SourceStore
 
@@ -154,6 +153,8 @@ class Workspace:
 
     def _poll(self) -> None:
         self._jobs.submit("next poll", Priority.NEEDED, self._request_poll, _POLL_SECONDS)
+        if self.inputs.projects.is_outdated():
+            self._reread_configurations()
         self.models.reconcile()
         self.sources.reconcile(list(self.sources.documents))
 
@@ -182,7 +183,7 @@ class Workspace:
     def _take_changes(self, paths: set[Path]) -> None:
         if self._changes_during_scan is not None:
             self._changes_during_scan |= paths
-        if any(path.name in CONFIGURATION_FILES and not self._is_skipped(path) for path in paths):
+        if any(path.name in PROJECT_FILES and not self._is_skipped(path) for path in paths):
             self._reread_configurations()
         elif self._may_add_or_remove_files(paths):
             self._request_scan()

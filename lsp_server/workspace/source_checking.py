@@ -15,6 +15,7 @@ from lsp_server.workspace.source_texts import MOST_SOURCE_BYTES, SourceTooLargeE
 
 
 def check_source(text: Text, host: RecordingHost, settings: Settings) -> SourceDocument:
+    host.environment = settings.environment
     try:
         is_analysed = len(text.content) <= MOST_SOURCE_BYTES
         analysis = language_of(text).analyse(text, host) if is_analysed else SourceAnalysis()

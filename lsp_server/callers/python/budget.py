@@ -18,13 +18,14 @@ class BudgetError(Exception):
 class Budget:
     """A step is about the work of evaluating one name."""
 
-    __slots__ = ("depth", "last_contact", "steps")
+    __slots__ = ("_excused", "_excused_at_contact", "depth", "last_contact", "steps")
 
     def __init__(self) -> None:
         self.steps = 0
         self.depth = 0
         self.last_contact = -1
         """The step at which the code last did something with a model."""
+        self._excused = self._excused_at_contact = 0
 
     def spend(self, steps: int = 1) -> None:
         checkpoint()
@@ -33,15 +34,19 @@ class Budget:
             raise BudgetError
 
     def note_contact(self) -> None:
-        self.last_contact = self.steps
+        self.last_contact, self._excused_at_contact = self.steps, self._excused
+
+    def excuse(self, steps: int) -> None:
+        """Code that runs just once costs what it costs, and is no reason to pass over other code."""
+        self._excused += steps
 
     @property
     def is_tight(self) -> bool:
-        return self.steps > _CAREFREE_STEPS
+        return self.steps - self._excused > _CAREFREE_STEPS
 
     @property
     def is_idle(self) -> bool:
-        return self.steps - self.last_contact > _HOPEFUL_STEPS
+        return self.steps - self.last_contact - (self._excused - self._excused_at_contact) > _HOPEFUL_STEPS
 
     @property
     def has_room_for_call(self) -> bool:

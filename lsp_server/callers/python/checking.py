@@ -1,6 +1,5 @@
 """Parses a file, interprets it, and gathers the diagnostics and what the editor needs."""
 
-import re
 from functools import partial
 from pathlib import Path
 
@@ -13,12 +12,9 @@ from lsp_server.callers.python.edits import spell
 from lsp_server.callers.python.interpreter.program import interpret
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.mentions import add_mentions
+from lsp_server.callers.python.mocks import mocks_the_runtime
 from lsp_server.callers.python.parsing.tree import MOST_CHARACTERS, parse
 from lsp_server.callers.reporting import diagnose
-
-_MOCKS_THE_RUNTIME = re.compile(
-    r"(?:patch(?:\.object|\.dict)?|setattr|setitem)\([^()]{0,200}(?:InferenceSession|onnxruntime|\.ort\b)"
-)
 
 
 def check_text(text: Text, host: Host) -> SourceAnalysis:
@@ -33,7 +29,7 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
     machine = interpret(source, host, {})
     trace, marks = machine.trace, machine.marks
     add_mentions(machine)
-    found = [] if _MOCKS_THE_RUNTIME.search(text.content) else diagnose(trace, rerun, partial(spell, source))
+    found = [] if mocks_the_runtime(source) else diagnose(trace, rerun, partial(spell, source))
     return SourceAnalysis(
         diagnostics=(*found, *_limits(machine)),
         marks=(*dict.fromkeys(path_marks(trace)), *marks.marks.values()),

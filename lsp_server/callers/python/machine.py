@@ -22,7 +22,7 @@ from lsp_server.callers.python.modules import Modules
 from lsp_server.callers.python.parsing.tree import Place, Source
 from lsp_server.callers.python.store import Moment, Store, World
 from lsp_server.callers.python.survey import Survey
-from lsp_server.callers.python.values import UNKNOWN, Function, Scope, Value, is_onnx_path
+from lsp_server.callers.python.values import UNKNOWN, Cell, Function, Scope, Value, is_onnx_path
 
 Evaluator = Callable[["Machine", Node], Value]
 Executor = Callable[["Machine", Node], bool]
@@ -82,6 +82,10 @@ class Machine:
         """The code of the analysed file that a decided condition kept us out of."""
         self.unfollowed: dict[Span, str] = {}
         """The code of the analysed file that may run, but that we passed over at some time, and why."""
+        self.timings: dict[Span, Scope] = {}
+        """The variables of each `%timeit`."""
+        self.libraries = Cell(0)
+        """The settings of libraries, such as torch's default dtype."""
         self.last_filter = 0
         """The time of the latest fork that some path did not come back from."""
         self.reshaped: dict[int, Array] = {}
@@ -156,7 +160,9 @@ class Machine:
             exits.values.append(value)
         return False
 
-    def fork(self, branches: Sequence[Branch], is_about_model: bool = False, sides: Sequence[str] = ()) -> bool:
+    def fork(
+        self, branches: Sequence[Branch], is_about_model: bool = False, sides: Sequence[str] = ()
+    ) -> bool:
         """Follows each branch from the present state, and goes on with what their ends have in common.
 
         When something about the model picks the branch, each may be right for another model.

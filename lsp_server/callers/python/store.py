@@ -13,6 +13,7 @@ from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.budget import Budget
 from lsp_server.callers.python.choices import Choices
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import (
@@ -31,13 +32,13 @@ from lsp_server.callers.python.values import (
     Number,
     Table,
     Value,
-    is_onnx_path,
     present,
     unknown_from,
 )
 
 _Slot = tuple[Cell, str]
 _MOST_JOIN_DEPTH = 4
+_LEADING_SUFFIXES = (".onnx", ".yaml", ".yml", ".json", ".toml")
 
 
 class Moment(NamedTuple):
@@ -136,7 +137,9 @@ class Store:
             else:
                 cell.slots[name] = old
 
-    def merge(self, since: Moment, worlds: Sequence[World], is_about_model: bool = False, must_settle: bool = False) -> MergeEffect:
+    def merge(
+        self, since: Moment, worlds: Sequence[World], is_about_model: bool = False, must_settle: bool = False
+    ) -> MergeEffect:
         """Makes the state one that holds whichever of the paths was taken.
 
         With `must_settle` no alternatives are kept, since a loop could add to them for ever.
@@ -151,7 +154,9 @@ class Store:
         # Contents come first, since joining two variables reads the contents of what they hold.
         for slot, old in sorted(before.items(), key=lambda item: item[0][1] != CONTENTS):
             cell, name = slot
-            versions = [(changes.get(slot, old), side) for changes, clock, side in worlds if cell.born < clock]
+            versions = [
+                (changes.get(slot, old), side) for changes, clock, side in worlds if cell.born < clock
+            ]
             if not (paths := [(value, side) for value, side in versions if value is not None]):
                 continue
             joined = self.join_paths(paths, is_about_model and name != CONTENTS, since)
@@ -209,7 +214,7 @@ class Store:
             return self.join(NONE, self.join(present(first), present(second), depth))
         # In `path or "model.onnx"`, the second is a default in all but name.
         default = second if self._is_blank(first) else first if self._is_blank(second) else None
-        if isinstance(default, String) and all(map(is_onnx_path, self.alternatives(default) or (default,))):
+        if isinstance(default, String) and all(map(_is_a_lead, self.alternatives(default) or (default,))):
             return self.mapped(default, lambda path: replace(path, trust=Trust.ASSUMED))
         are_alike = type(first) is type(second) and depth < _MOST_JOIN_DEPTH
         if are_alike and (joined := self._join_alike(first, second, depth + 1)) is not None:
@@ -295,10 +300,18 @@ def _is_same(first: Value, second: Value) -> bool:
     return first is second or (type(first) is type(second) and first == second)
 
 
+def _is_a_lead(string: String) -> bool:
+    """Whether it looks like the path of a model, or of something that may lead to one."""
+    is_like_path = string.is_path or "/" in string.text or string.text.lower().endswith(_LEADING_SUFFIXES)
+    return is_like_path and string.text != HOLE
+
+
 def _lose(value: Value) -> None:
     for item in (value.items or ()) if isinstance(value, ItemRow) else (value,):
         if isinstance(item, List | Dict | Instance):
             item.is_lost = True
+        elif isinstance(item, LibraryObject) and isinstance(item.state, Cell):
+            item.state.is_lost = True
 
 
 def _join_arrays(first: Array, second: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What the text of a function tells without running it: whether it can reach a model, and what it may change.
+"""What the outline of a function tells: whether it can reach a model, and what it may change.
 
 Calls are matched to functions by name alone, which errs towards reaching too much.
 """
@@ -6,70 +6,39 @@ Calls are matched to functions by name alone, which errs towards reaching too mu
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
 
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.python.modules import Modules
+from lsp_server.callers.python.parsing.outlines import Outline, outline_at
 from lsp_server.callers.python.values import Class, External, Function, Imported, Value
 
-_WORD = re.compile(r"onnx\.load|\w+")
-_PROSE = re.compile(r'"""[^"]*+(?:"(?!"")[^"]*+)*+"""|^[ \t]*#.*', re.MULTILINE)
-_TARGETS = re.compile(r"^[^=\n]*+(?<![!<>])=(?!=)|\.\w++ *+[-+*/|&]*+=(?!=)", re.MULTILINE)
-_LOOP_TARGETS = re.compile(r"\b(?:for|as|del) ([\w., ()]*?)(?: in |[:\r\n]|$)")
-_DECLARED = re.compile(r"\b(?:global|nonlocal) ([\w, ]*)")
-_BOUND = re.compile(r"\b\w++(?= *+[-+*/|&%:]*+=(?!=))")
-_VARIABLE = re.compile(r"(?<![\w.])\w++(?![.\[(])")
-_ATTRIBUTE = re.compile(r"\.(\w+)")
-_CALLED_ON_SELF = re.compile(r"self\.(\w+)\(")
-_MODEL_FILE = re.compile(r"""["'/\\]([^"'/\\\n]*\.onnx)["']""")
 WRITES_A_MODEL = re.compile(r"export|save|quantize|convert|optimi[sz]e|write|dump|to_onnx|copy|move|rename")
+"""Part of the name of a function that may."""
 _MODEL_WORDS = frozenset(
-    {"InferenceSession", "onnx.load", "readNet", "readNetFromONNX", "setInput", "get_inputs", "get_outputs"}
+    {"InferenceSession", "readNet", "readNetFromONNX", "setInput", "get_inputs", "get_outputs"}
     | {"run", "run_async", "run_with_ort_values", "run_with_iobinding", "io_binding"}
     | {"bind_input", "bind_cpu_input", "bind_ortvalue_input", "bind_output", "chdir"}
 )
+_OF_ONNX = frozenset({"load", "load_model", "export"})
 _MOST_REACHED = 60
 
 
-class Outline(NamedTuple):
-    words: frozenset[str]
-    assigned: frozenset[str]
-    """The attributes and outer variables that it assigns to."""
-    called_on_self: frozenset[str]
-    model_files: frozenset[str]
-    """The names of those that stand in its strings."""
-    may_write_model: bool
-
-
 def outline_of(function: Function) -> Outline:
-    return _outline(function.place.code)
-
-
-def variables_bound_in(code: str) -> set[str]:
-    """All the names that the code may bind, and some more."""
-    targets = _TARGETS.findall(code) + _LOOP_TARGETS.findall(code) + _BOUND.findall(code)
-    return set(_VARIABLE.findall(" ".join(targets)))
+    if function.outline is None:
+        function.outline = outline_at(function.place)
+    return function.outline
 
 
 def names_a_model(function: Function) -> bool:
-    return not outline_of(function).words.isdisjoint(_MODEL_WORDS)
+    outline = outline_of(function)
+    uses_onnx = "onnx" in outline.words and not outline.called.isdisjoint(_OF_ONNX)
+    return uses_onnx or not outline.words.isdisjoint(_MODEL_WORDS)
 
 
-@lru_cache(maxsize=2048)
-def _outline(code: str) -> Outline:
-    """An edit changes one function, so the outlines of the others are kept."""
-    code = _PROSE.sub("", code)
-    attributes = _ATTRIBUTE.findall(" ".join(_TARGETS.findall(code) + _LOOP_TARGETS.findall(code)))
-    variables = _WORD.findall(" ".join(_DECLARED.findall(code)))
-    return Outline(
-        frozenset(_WORD.findall(code)),
-        frozenset(attributes + variables),
-        frozenset(_CALLED_ON_SELF.findall(code)),
-        frozenset(_MODEL_FILE.findall(code) if ".onnx" in code else ()),
-        "onnx" in code.lower() and WRITES_A_MODEL.search(code) is not None,
-    )
+def may_write_model(outline: Outline) -> bool:
+    is_on_models = outline.model_files or "onnx" in " ".join(outline.words).lower()
+    return bool(is_on_models and WRITES_A_MODEL.search(" ".join(outline.words)))
 
 
 class Survey:
@@ -110,11 +79,9 @@ class Survey:
     def _combined_outline(self, function: Function) -> Outline | None:
         outlines = [outline_of(other) for other in islice(self._reached(function), _MOST_REACHED)]
         reach = Outline(
-            frozenset().union(*(outline.words for outline in outlines)),
-            frozenset().union(*(outline.assigned for outline in outlines)),
-            outlines[0].called_on_self,
-            frozenset().union(*(outline.model_files for outline in outlines)),
-            any(outline.may_write_model for outline in outlines),
+            words=frozenset().union(*(outline.words for outline in outlines)),
+            assigned=frozenset().union(*(outline.assigned for outline in outlines)),
+            model_files=frozenset().union(*(outline.model_files for outline in outlines)),
         )
         is_bounded = len(outlines) < _MOST_REACHED and reach.words.isdisjoint(("setattr", "__dict__"))
         return reach if is_bounded else None
@@ -148,7 +115,10 @@ class Survey:
 
     def _is_lead(self, value: Value) -> bool:
         if isinstance(value, External):
-            return value.name.startswith("onnx.load") or value.name.rpartition(".")[2] in _MODEL_WORDS
+            return (
+                value.name.startswith(("onnx.load", "torch.onnx"))
+                or value.name.rpartition(".")[2] in _MODEL_WORDS
+            )
         if not isinstance(value, Imported):
             return False
         if value not in self._imported_leads:

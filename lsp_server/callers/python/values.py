@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypeGuard
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Output
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.model_values import DynamicDim, FileContent, PortInfo, Session, String
+from lsp_server.callers.python.parsing.outlines import Outline
 from lsp_server.callers.python.parsing.tree import Place
 
 CONTENTS = ""
@@ -34,6 +35,8 @@ class Number(NamedTuple):
     kind: type
     """`bool`, `int` or `float`."""
     value: float | None = None
+    symbol: Any = None
+    """The symbolic size that an unknown int equals."""
 
 
 INTEGER, FLOAT, BOOLEAN = Number(int), Number(float), Number(bool)
@@ -46,6 +49,8 @@ class ItemRow:
     items: tuple[Value, ...] | None = None
     element: Value = UNKNOWN
     """What the items have in common, when their number is not known."""
+    array: Array | None = None
+    """What a row of unknown length converts to."""
     weight: int = field(default=1, init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -227,6 +232,8 @@ class Function:
     """Whether a decorator may make a call do something else than run the body."""
     is_generator: bool = False
     owner: Class | None = None
+    outline: Outline | None = None
+    """Filled in when it is first needed."""
 
 
 Value: TypeAlias = (

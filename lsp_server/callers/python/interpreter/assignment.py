@@ -4,12 +4,15 @@ from tree_sitter import Node
 
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.interpreter import escapes, names, objects
-from lsp_server.callers.python.library import containers, operators
+from lsp_server.callers.python.library import containers, dispatch, operators
+from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.results import use_results
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.marking import MARKED_TYPES
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import Place, field, parts, span_of
-from lsp_server.callers.python.values import UNKNOWN, Dict, Entry, ItemRow, List, Value, present
+from lsp_server.callers.python.values import UNKNOWN, Argument, Dict, Entry, ItemRow, List, Value, present
 
 _PATTERNS = frozenset({"pattern_list", "tuple_pattern", "list_pattern", "tuple", "list", "expression_list"})
 _STARRED = ("list_splat_pattern", "list_splat")
@@ -40,6 +43,12 @@ def _assign_attribute(machine: Machine, target: Node, value: Value) -> None:
     receiver = present(machine.evaluate(owner))
     if isinstance(receiver, Array) and name in ("shape", "dtype", "data"):
         machine.reshaped[id(receiver)] = receiver
+    if isinstance(receiver, LibraryObject):
+        place = machine.place(target)
+        arguments = [Argument(each, place) for each in (receiver, String(name), value)]
+        if dispatch.call_method(Invocation(machine, place, arguments, name="__setattr__")) is not None:
+            return
+        escapes.escape(machine, receiver)
     objects.set_attribute(machine, receiver, name, value)
 
 
@@ -52,6 +61,8 @@ def _assign_item(machine: Machine, target: Node, value: Value, place: Place | No
         key = machine.evaluate(keys[0]) if len(keys) == 1 else UNKNOWN
         containers.set_item(machine.store, container, Entry(key, value, True, place, machine.place(keys[0])))
     elif not isinstance(container, Array):
+        if isinstance(container, LibraryObject):
+            escapes.escape(machine, container)
         escapes.escape(machine, value)
 
 
@@ -104,6 +115,9 @@ def evaluate_augmented(machine: Machine, node: Node) -> Value:
         machine.store.mutate(left, row)
     elif isinstance(left, Dict):
         machine.store.mutate(left, containers.updated(left.table, right))
+    elif isinstance(left, LibraryObject):
+        escapes.escape(machine, left)
+        assign(machine, target, UNKNOWN)
     # An operator in place keeps the dtype and the shape of an array.
     elif not isinstance(left, Array) or left.form is Form.SCALAR or sign == "@":
         is_blind = left is UNKNOWN and isinstance(right, Array)
@@ -123,4 +137,6 @@ def delete(machine: Machine, node: Node) -> bool:
             assign(machine, target, UNKNOWN)
         elif isinstance(container := present(machine.evaluate(field(target, "value"))), List | Dict):
             containers.remove_item(machine.store, container, machine.evaluate(field(target, "subscript")))
+        elif isinstance(container, LibraryObject):
+            escapes.escape(machine, container)
     return True

@@ -7,7 +7,15 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from lsp_server.callers.python.array_values import Array, Form
-from lsp_server.callers.python.interpreter import alternatives, assignment, escapes, functions, loops, objects, skipping
+from lsp_server.callers.python.interpreter import (
+    alternatives,
+    assignment,
+    escapes,
+    functions,
+    loops,
+    objects,
+    skipping,
+)
 from lsp_server.callers.python.library import containers, dispatch
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library_objects import LibraryObject
@@ -190,9 +198,7 @@ def _call_external(name: str, call: Invocation) -> Value:
     if name == "builtins.setattr" and (attribute := text_of(call[1])):
         objects.set_attribute(machine, call[0], attribute, call[2])
     elif name in ("builtins.exec", "builtins.globals"):
-        for variable, value in list(frame.scope.slots.items()):
-            if not isinstance(value, External | Imported | Function | Class):
-                machine.store.write(frame.scope, variable, UNKNOWN)
+        escapes.forget_variables(machine)
     elif name.partition(".")[0] not in _PURE_MODULES or call.name in _MUTATORS:
         return _call_unknown(call)
     return unknown_from(*call.values())
@@ -223,6 +229,8 @@ def _call_unknown(call: Invocation) -> Value:
     values = list(call.values())
     if call.name in _PRINTERS:
         return UNKNOWN
+    if call.name == "chdir":
+        call.machine.linker.change_folder(None)
     # Of the model paths that an exporter or a converter takes, the last is where it writes.
     if WRITES_A_MODEL.search(call.name) and (paths := [*filter(is_onnx_path, values)]):
         call.machine.trace.written.add(posixpath.basename(paths[-1].text))

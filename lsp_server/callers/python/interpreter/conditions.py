@@ -45,7 +45,9 @@ def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
     else:
         branches.append(partial(_take, machine, failed, None, []))
         # A chain without `else` often lists every case that there is.
-        sides.append(f"when the branch on {machine.line(clauses[0])} is not taken" if len(clauses) == 1 else "")
+        sides.append(
+            f"when the branch on {machine.line(clauses[0])} is not taken" if len(clauses) == 1 else ""
+        )
     return branches[0]() if len(branches) == 1 else machine.fork(branches, is_about_model, sides)
 
 

@@ -6,44 +6,62 @@ from tree_sitter import Node
 
 from lsp_server.callers.python.interpreter import names
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.parsing.outlines import identifiers, last_name
 from lsp_server.callers.python.parsing.tree import field, parts
-from lsp_server.callers.python.values import Function, Value
+from lsp_server.callers.python.survey import outline_of
+from lsp_server.callers.python.values import Function, Value, text_of
 
 _TRANSPARENT = frozenset(
     {"staticmethod", "classmethod", "property", "cached_property", "lru_cache", "cache", "override", "final"}
     | {"no_grad", "inference_mode", "cache_resource", "cache_data", "wraps", "dataclass"}
 )
-_NAME = re.compile(r"(\w*)\s*(?:\(|$)")
-_OPTION = re.compile(r"""@click\.option\(\s*(?:["']-\w["'],\s*)?["']--([\w-]+)""")
-_FORWARDING_CALL = re.compile(r"(?:return|(\w+) =) \w+\((?:self, )?\*(\w+), \*\*(\w+)\)$", re.MULTILINE)
-_MEDDLES = re.compile(r"\b(?:if|except|for|while|with|global|nonlocal|setattr)\b|self\.")
+_MEDDLING = frozenset({"if", "except", "for", "while", "with", "global", "nonlocal", "setattr"})
 
 
 def decorate(machine: Machine, function: Function, decorators: list[Node]) -> None:
-    function.decorators = frozenset(
-        match[1] for node in decorators if (match := _NAME.search(machine.code(node)))
-    )
-    for node in decorators:
-        _note_option(machine, function, node)
+    applied = [parts(node)[0] for node in decorators]
+    function.decorators = frozenset(last_name(machine.frame.source, node) for node in applied)
+    for node in applied:
+        if node.type == "call" and machine.code(field(node, "function")) == "click.option":
+            _note_option(machine, function, parts(field(node, "arguments")))
     function.is_opaque = not all(
         _only_forwards(names.look_up(machine, name)) for name in function.decorators - _TRANSPARENT
     )
 
 
-def _note_option(machine: Machine, function: Function, decorator: Node) -> None:
+def _note_option(machine: Machine, function: Function, arguments: list[Node]) -> None:
     """The default of a click option stands in for that of its parameter."""
-    option, call = _OPTION.match(machine.code(decorator)), parts(decorator)[0]
-    if option is None or call.type != "call":
-        return
-    for argument in parts(field(call, "arguments")):
-        if argument.type == "keyword_argument" and machine.code(field(argument, "name")) == "default":
-            function.defaults[option[1].replace("-", "_")] = machine.evaluate(field(argument, "value"))
+    flags = (text_of(machine.evaluate(node)) or "" for node in arguments if node.type == "string")
+    flag = next((flag for flag in flags if flag.startswith("--")), None)
+    for argument in arguments:
+        if (
+            flag
+            and argument.type == "keyword_argument"
+            and machine.code(field(argument, "name")) == "default"
+        ):
+            function.defaults[flag[2:].replace("-", "_")] = machine.evaluate(field(argument, "value"))
 
 
 def _only_forwards(decorator: Value) -> bool:
     """Whether its wrapper hands over the arguments and hands back the result untouched, as a timer does."""
-    code = decorator.place.code if isinstance(decorator, Function) else ""
-    call = _FORWARDING_CALL.search(code)
-    if call is None or _MEDDLES.search(code) or (call[1] and f"return {call[1]}\n" not in code):
+    if not isinstance(decorator, Function) or decorator.place.node.has_error:
         return False
-    return all(len(re.findall(rf"\b{name}\b", code)) == 2 for name in call.groups() if name)
+    source, outline = decorator.place.source, outline_of(decorator)
+    if not outline.words.isdisjoint(_MEDDLING) or outline.assigned or outline.called_on_self:
+        return False
+
+    def uses(name: str) -> list[Node]:
+        return list(identifiers(source, re.compile(re.escape(name)), *decorator.place.span))
+
+    for call in (name.parent for callee in outline.called - {""} for name in uses(callee)):
+        if call is None or call.type != "call" or (outer := call.parent) is None:
+            continue
+        given = [each for each in parts(field(call, "arguments")) if source[each] != "self"]
+        if [each.type for each in given] != ["list_splat", "dictionary_splat"]:
+            continue
+        if outer.type == "assignment":
+            later = uses(source[field(outer, "left")])[1:]
+            outer = later[0].parent if len(later) == 1 else None
+        is_returned = outer is not None and outer.type == "return_statement"
+        return is_returned and all(len(uses(source[parts(each)[0]])) == 2 for each in given)
+    return False

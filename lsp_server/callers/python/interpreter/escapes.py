@@ -5,14 +5,19 @@ import re
 from lsp_server.base.text import Span
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import names
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.values import (
     CONTENTS,
     UNKNOWN,
     Binding,
+    Cell,
+    Class,
     Dict,
+    External,
     Function,
+    Imported,
     Instance,
     ItemRow,
     List,
@@ -47,6 +52,8 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
             forget_attributes(machine, value)
         case Loaded() | Options():
             value.is_lost = True
+        case LibraryObject(state=Cell() as cell):
+            cell.is_lost = True
         case String():
             machine.trace.handled.update(each.text for each in (value, *machine.store.alternatives(value)))
             machine.note_path(value)
@@ -83,6 +90,14 @@ def forget_attributes(machine: Machine, instance: Instance) -> None:
             machine.store.write(instance, name, UNKNOWN)
 
 
+def forget_variables(machine: Machine) -> None:
+    """After code that we cannot see has run in the present scope."""
+    scope = machine.frame.scope
+    for variable, value in list(scope.slots.items()):
+        if not isinstance(value, External | Imported | Function | Class):
+            machine.store.write(scope, variable, UNKNOWN)
+
+
 def forget_unreadable(machine: Machine, span: Span) -> None:
     """Passes over code that does not parse: whatever it could assign or change becomes unknown."""
     source = machine.frame.source
@@ -90,8 +105,10 @@ def forget_unreadable(machine: Machine, span: Span) -> None:
     if source is machine.source:
         machine.unfollowed[span] = "the statement does not parse"
     assigned = {name for match in _ASSIGNED.findall(code) for name in _DOTTED_NAME.findall(match)}
-    if re.match(r"%(?:cd|pushd)\b", code):
+    if re.match(r"%?(?:cd|pushd)\b", code):
         machine.linker.change_folder(None)
+    if re.match(r"%(?:run|load|reset|store +-r)\b", code):
+        forget_variables(machine)
     for match in _DOTTED_NAME.finditer(code):
         machine.budget.spend()
         _forget_name(machine, match[0], span.start + match.start(), match[0] in assigned)

@@ -1,6 +1,5 @@
 """Defines and runs the functions of the user's code."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,11 +11,11 @@ from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Exits, Frame, Machine
 from lsp_server.callers.python.model_values import String
-from lsp_server.callers.python.parsing.tree import field, parts, span_of
+from lsp_server.callers.python.parsing.tree import field, parts
+from lsp_server.callers.python.survey import outline_of
 from lsp_server.callers.python.values import NONE, UNKNOWN, Function, ItemRow, Scope, Table, Value
 
 _CONSUMERS = frozenset({"list", "tuple", "dict", "set", "sorted", "next", "sum", "extend", "join"})
-_YIELD = re.compile(r"yield\b")
 
 
 def _parameters(machine: Machine, definition: Node) -> Iterator[tuple[str, Node | None]]:
@@ -39,7 +38,7 @@ def define(machine: Machine, node: Node) -> Function:
     name = "" if node.type == "lambda" else machine.code(field(node, "name"))
     closure = scope.parent if scope.is_class and scope.parent else scope
     function = Function(name, machine.place(node), parameters, closure, defaults)
-    function.is_generator = _YIELD.search(machine.frame.source.text.content, *span_of(node)) is not None
+    function.is_generator = "yield" in function.place.code and outline_of(function).is_generator
     if name:
         machine.survey.add(name, function)
     if name and machine.frame.source is machine.source:
@@ -129,7 +128,9 @@ def _bind_arguments(function: Function, call: Invocation) -> None:
             )
         else:
             default = function.defaults.get(name, UNKNOWN)
-            slots[name] = assumed(machine, default) if call.is_open else _trusted(machine, default, Trust.PASSED)
+            slots[name] = (
+                assumed(machine, default) if call.is_open else _trusted(machine, default, Trust.PASSED)
+            )
 
 
 def assumed(machine: Machine, default: Value) -> Value:

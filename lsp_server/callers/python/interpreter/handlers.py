@@ -11,7 +11,8 @@ from lsp_server.callers.python.interpreter.assignment import assign
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE, call_value
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
-from lsp_server.callers.python.model_values import FileContent, Session
+from lsp_server.callers.python.model_values import FileContent, Session, String
+from lsp_server.callers.python.parsing.outlines import last_name
 from lsp_server.callers.python.parsing.tree import field, parts
 from lsp_server.callers.python.values import UNKNOWN, Instance, Value
 
@@ -68,7 +69,8 @@ def _enter(machine: Machine, node: Node, manager: Value) -> Value:
     if isinstance(manager, Instance):
         place = machine.place(node)
         return call_value(objects.attribute(machine, place, manager, "__enter__"), Invocation(machine, place))
-    return manager if isinstance(manager, FileContent | Array | Session) else UNKNOWN
+    is_path = isinstance(manager, String) and manager.is_path
+    return manager if is_path or isinstance(manager, FileContent | Array | Session) else UNKNOWN
 
 
 def execute_with(machine: Machine, node: Node) -> bool:
@@ -78,7 +80,7 @@ def execute_with(machine: Machine, node: Node) -> bool:
         if manager.type == "as_pattern":
             manager, alias = parts(manager)[0], manager.child_by_field_name("alias")
         value = machine.evaluate(manager)
-        expects_failure |= EXPECTS_FAILURE.search(machine.code(manager).partition("(")[0]) is not None
+        expects_failure |= EXPECTS_FAILURE.search(last_name(machine.frame.source, manager)) is not None
         entered = _enter(machine, manager, value)
         if alias:
             assign(machine, alias, entered)

@@ -61,7 +61,11 @@ def _piece(machine: Machine, node: Node, prefix: str) -> String:
     if node.type == "interpolation":
         value = machine.evaluate(field(node, "expression"))
         is_plain = node.child_count == 3
-        return value if is_plain and isinstance(value, String) else strings.string_of(value if is_plain else UNKNOWN)
+        return (
+            value
+            if is_plain and isinstance(value, String)
+            else strings.string_of(value if is_plain else UNKNOWN)
+        )
     text = machine.code(node)
     if "f" in prefix:
         text = text.replace("{{", "{").replace("}}", "}")

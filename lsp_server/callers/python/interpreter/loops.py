@@ -1,6 +1,5 @@
 """Loops. A short one over known items is unrolled; any other is run until what we know stops changing."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -12,6 +11,7 @@ from lsp_server.callers.python.interpreter.skipping import passes_over_loop
 from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.machine import Branch, Exits, Machine
+from lsp_server.callers.python.parsing.outlines import outline_at
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
 from lsp_server.callers.python.values import ABOUT_MODEL, ItemRow, Number
 
@@ -21,7 +21,6 @@ _STEPS_FOR_COUNTING = 200
 """For unrolling a loop that only counts, whose turns soon repeat each other."""
 _STEPS_FOR_FILLING = 6000
 """For any other, such as one that puts each layer's cache in the feed of a decoder."""
-_FILLS = re.compile(r"\] *=(?!=)|\.(?:append|update|bind_\w+)\(")
 
 
 def execute_for(machine: Machine, node: Node) -> bool:
@@ -31,7 +30,7 @@ def execute_for(machine: Machine, node: Node) -> bool:
     row = containers.iterated(machine.evaluate(field(node, "right")))
     if row.items == ():
         machine.skip(span_of(field(node, "body")))
-    is_counting = row.items and isinstance(row.items[0], Number) and not _FILLS.search(machine.code(node))
+    is_counting = row.items and isinstance(row.items[0], Number) and not outline_at(machine.place(node)).fills
     most_steps = _STEPS_FOR_COUNTING if is_counting else _STEPS_FOR_FILLING
     return _as_loop(machine, node, partial(iterate, machine, field(node, "left"), row, body, most_steps))
 

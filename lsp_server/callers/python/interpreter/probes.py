@@ -10,6 +10,7 @@ from tree_sitter import Node
 
 from lsp_server.callers.call_sites import CallSite, SessionRun
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.parsing.outlines import identifiers, last_name, outline_at
 from lsp_server.callers.python.parsing.tree import field, parts
 
 _MOST_PROBE_STATEMENTS = 5
@@ -17,25 +18,39 @@ _UNRELATED = frozenset(
     {"KeyboardInterrupt", "ImportError", "ModuleNotFoundError", "FileNotFoundError", "OSError", "IOError"}
     | {"StopIteration", "SystemExit", "EOFError", "KeyError", "Empty", "TimeoutError", "JSONDecodeError"}
 )
-_GIVES_UP = re.compile(r"\braise\b|\bexit\s*\(")
-_DEMANDS_FAILURE = re.compile(
-    r"\bassert +(?:False|0)\b|\bfail\s*\(|\braise +AssertionError"
-    r"|(?i:\b(?:as expected|expected (?:error|fail|exception|to)|should (?:have )?(?:fail|raise)"
-    r"|on purpose|deliberate))"
+_SAYS_EXPECTED = re.compile(
+    r"(?i)\b(?:as expected|expected (?:error|fail|exception|to)|should (?:have )?(?:fail|raise)"
+    r"|on purpose|deliberate)"
 )
-_ASSIGNED = re.compile(r"([\w., ]+?) *=(?!=)")
+"""What the author says of a failure, in a message or a comment."""
 
 
 def swallows(machine: Machine, handler: Node) -> bool:
     """Whether the program goes on after the handler has caught one of the faults that we report."""
-    return _catches_our_faults(machine, handler) and not _GIVES_UP.search(machine.code(handler))
+    outline = outline_at(machine.place(handler))
+    return (
+        _catches_our_faults(machine, handler)
+        and "raise" not in outline.words
+        and "exit" not in outline.called
+    )
+
+
+def _demands_failure(machine: Machine, node: Node) -> bool:
+    source, outline = machine.frame.source, outline_at(machine.place(node))
+    if "fail" in outline.called or {"raise", "AssertionError"} <= outline.words:
+        return True
+    statements = [
+        each for block in (field(node, "body"), parts(parts(node)[-1])[-1]) for each in parts(block)
+    ]
+    asserted = (
+        source[parts(each)[0]] for each in statements if each.type == "assert_statement" and parts(each)
+    )
+    return not {"False", "0"}.isdisjoint(asserted) or _SAYS_EXPECTED.search(source[node]) is not None
 
 
 def is_expected(machine: Machine, node: Node, handlers: list[Node], site: CallSite) -> bool:
     """Whether the `try` at `node`, with these swallowing handlers, is there for this call to fail."""
-    if _DEMANDS_FAILURE.search(machine.code(node)) or any(
-        machine.code(parts(h)[-1]) == "pass" for h in handlers
-    ):
+    if _demands_failure(machine, node) or any(machine.code(parts(h)[-1]) == "pass" for h in handlers):
         return True
     statements, depth = parts(field(node, "body")), len(machine.route.calls)
     if len(statements) > _MOST_PROBE_STATEMENTS:
@@ -56,24 +71,22 @@ def _is_real_work(machine: Machine, node: Node, statement: Node) -> bool:
     """Whether the statement's result is returned, or used other than by printing it."""
     if statement.type != "expression_statement":
         return statement.type != "for_statement" or machine.frame.function is not None
-    assigned = _ASSIGNED.match(machine.code(statement))
-    if assigned is None:
+    source, outline = machine.frame.source, outline_at(machine.place(statement))
+    if not (assigned := outline.bound | outline.assigned):
         return False
-    content, names = machine.frame.source.text.content, "|".join(re.findall(r"\w+", assigned[1]))
-    rest = content[statement.end_byte : field(node, "body").end_byte]
-    if re.search(rf"(?m)^(?!\s*print\().*\b(?:{names})\b", rest):
+    names, body = re.compile("|".join(sorted(assigned, key=len, reverse=True))), field(node, "body")
+    rest = (each for each in parts(body) if each.start_byte >= statement.end_byte)
+    others = (each for each in rest if not (parts(each) and last_name(source, parts(each)[0]) == "print"))
+    if any(not assigned.isdisjoint(outline_at(machine.place(each)).words) for each in others):
         return True
-    later = re.compile(rf"\b(?:{names})\b( *=(?!=))?").search(
-        content, node.end_byte, (node.parent or node).end_byte
-    )
-    return later is not None and later[1] is None
+    later = next(identifiers(source, names, node.end_byte, (node.parent or node).end_byte), None)
+    return later is not None and not (later.next_sibling and later.next_sibling.type == "=")
 
 
 def _catches_our_faults(machine: Machine, handler: Node) -> bool:
     caught = handler.child_by_field_name("value")
     if caught is None:
         return True
-    named = re.findall(
-        r"(\w+)(?![\w.])", machine.code(parts(caught)[0] if caught.type == "as_pattern" else caught)
-    )
-    return not _UNRELATED.issuperset(named)
+    caught = parts(caught)[0] if caught.type == "as_pattern" else caught
+    listed = parts(caught) if caught.type in ("tuple", "parenthesized_expression") else [caught]
+    return not _UNRELATED.issuperset(last_name(machine.frame.source, each) for each in listed)

@@ -12,7 +12,8 @@ from lsp_server.callers.python.interpreter import escapes, names
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import Session, String
-from lsp_server.callers.python.survey import Outline, names_a_model, outline_of, variables_bound_in
+from lsp_server.callers.python.parsing.outlines import Outline
+from lsp_server.callers.python.survey import WRITES_A_MODEL, may_write_model, names_a_model, outline_of
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     UNKNOWN,
@@ -38,6 +39,7 @@ _MOST_DEPTH = 2
 _READS_A_MODEL = ("get_inputs", "get_outputs", "get_modelmeta")
 _NEEDS_FOLLOWING = ("return", "yield", "import", "def", "global", "nonlocal")
 _ARRAY_WORDS = frozenset({"np", "numpy", "cv2", "torch", "Image", "astype", "reshape", "transpose"})
+_PATH_WORDS = frozenset({"json", "yaml", "tomllib", "toml", "tomli", "resources", "files", "__file__"})
 
 
 def can_enter(machine: Machine, function: Function) -> bool:
@@ -51,10 +53,14 @@ def can_enter(machine: Machine, function: Function) -> bool:
         return False
     if node.end_byte - node.start_byte < _MOST_SHORT_CHARACTERS or names_a_model(function):
         return True
+    outline, caller = outline_of(function), machine.frame.function
+    is_of_use = bool(outline.model_files) or not outline.words.isdisjoint(_ARRAY_WORDS | _PATH_WORDS)
+    # What a script calls, or a function that uses a model, may give the model's path or its feed.
+    if is_of_use and (names_a_model(caller) if caller else machine.frame.source is machine.source):
+        return True
     if budget.is_idle and machine.active:
         return False
-    is_on_arrays = machine.linker.link_count and not outline_of(function).words.isdisjoint(_ARRAY_WORDS)
-    return bool(is_on_arrays and machine.active) or machine.survey.leads_to_model(function)
+    return bool(is_of_use and machine.linker.link_count) or machine.survey.leads_to_model(function)
 
 
 def note_cost(machine: Machine, function: Function, started: int, result: Value) -> None:
@@ -92,7 +98,7 @@ def passes_over_loop(machine: Machine, loop: Node) -> bool:
         return False
     machine.pass_over(stand_in.place, "the loop takes too many steps to follow")
     _forget_effects(machine, stand_in, [])
-    for name in sorted(variables_bound_in(machine.code(loop)) - {"self", "cls"}):
+    for name in sorted(outline_of(stand_in).bound - {"self", "cls"}):
         # The name may well keep its object, which later code then changes unseen.
         escapes.escape(machine, names.look_up(machine, name))
         names.bind(machine, name, UNKNOWN)
@@ -102,7 +108,7 @@ def passes_over_loop(machine: Machine, loop: Node) -> bool:
 def _forget_effects(machine: Machine, function: Function, arguments: list[Value]) -> Outline:
     reach = machine.survey.reach_of(function)
     outline = reach or outline_of(function)
-    if outline.may_write_model:
+    if may_write_model(outline):
         machine.trace.written |= outline.model_files
     for value in arguments:
         _forget(machine, value, outline)
@@ -117,7 +123,8 @@ def _forget_effects(machine: Machine, function: Function, arguments: list[Value]
 
 def forget_shared_containers(machine: Machine, generator: Function) -> None:
     """While a generator waits, its consumer may fill the lists and dicts that both can see."""
-    outline = outline_of(generator)._replace(assigned=frozenset(), may_write_model=False)
+    words = outline_of(generator).words
+    outline = Outline(frozenset(word for word in words if not WRITES_A_MODEL.search(word)))
     _forget(machine, generator.closure, outline)
     _forget(machine, machine.frame.receiver, outline)
 
@@ -127,7 +134,7 @@ def _forget(machine: Machine, value: Value, outline: Outline, depth: int = 0) ->
     match present(value):
         case List() | Dict():
             escapes.escape(machine, value)
-        case String(text=text) if outline.may_write_model:
+        case String(text=text) if may_write_model(outline):
             machine.trace.written.add(posixpath.basename(text))
         case Array() as array if "shape" in outline.assigned or "thumbnail" in outline.words:
             machine.reshaped[id(array)] = array

@@ -1,5 +1,7 @@
 """The table of statements, and those that have no module of their own."""
 
+from dataclasses import replace
+
 from tree_sitter import Node
 
 from lsp_server.callers.python.interpreter import (
@@ -17,9 +19,9 @@ from lsp_server.callers.python.interpreter import (
 from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.machine import Executor, Machine
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
-from lsp_server.callers.python.values import NONE
+from lsp_server.callers.python.values import NONE, Scope
 
-_EXITS = ("sys.exit(", "exit(", "quit(", "os._exit(", "parser.error(", "pytest.skip(")
+_EXITS = frozenset({"sys.exit", "exit", "quit", "os._exit", "parser.error", "pytest.skip"})
 _WITH_BLOCKS = frozenset(
     {"decorated_definition", "function_definition", "class_definition", "elif_clause", "else_clause"}
     | {"except_clause", "finally_clause"}
@@ -33,7 +35,19 @@ def execute_statement(machine: Machine, node: Node) -> bool:
         escapes.forget_unreadable(machine, unreadable or span_of(node))
         return True
     executor = _EXECUTORS.get(node.type)
+    if executor and (scope := _scope_of_timing(machine, node)):
+        with machine.inside(replace(machine.frame, scope=scope)):
+            return executor(machine, node)
     return executor(machine, node) if executor else True
+
+
+def _scope_of_timing(machine: Machine, node: Node) -> Scope | None:
+    """`%timeit` runs its code in a function, so what that assigns is gone afterwards."""
+    frame = machine.frame
+    span = next((span for span in frame.source.timed if span.start <= node.start_byte < span.end), None)
+    if span is None or frame.function or frame.scope.parent:
+        return None
+    return machine.timings.setdefault(span, Scope(machine.store.clock, frame.scope))
 
 
 def _errs_only_in_blocks(node: Node) -> bool:
@@ -47,10 +61,19 @@ def _expressions(machine: Machine, node: Node) -> bool:
     # A server handles its requests while its lifespan waits, so what follows the wait is of no account.
     if function and "asynccontextmanager" in function.decorators and machine.code(node) == "yield":
         return machine.leave(machine.frame.returns)
-    for child in parts(node):
+    started, moment, listed = machine.budget.steps, machine.store.clock, parts(node)
+    for child in listed:
         if child.type != "string":
             machine.evaluate(child)
-    return not machine.frame.source.text.content.startswith(_EXITS, node.start_byte)
+    # The clock stands still unless there was a call of the user's code, a loop or a fork.
+    if (
+        machine.store.clock == moment
+        and not machine.frame.breaks
+        and (not function or len(machine.active) < 2)
+    ):
+        machine.budget.excuse(machine.budget.steps - started + 1)
+    callee = listed[0].child_by_field_name("function") if listed else None
+    return callee is None or machine.code(callee) not in _EXITS
 
 
 def _return(machine: Machine, node: Node) -> bool:

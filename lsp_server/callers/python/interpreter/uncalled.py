@@ -7,44 +7,48 @@ those that use a model are run again when a later one has changed the state that
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
-from lsp_server.base.text import Span
+from tree_sitter import Node
+
 from lsp_server.callers.call_sites import CallSite, Route
 from lsp_server.callers.python.interpreter import functions, objects, skipping
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
-from lsp_server.callers.python.parsing.lines import TOKEN
-from lsp_server.callers.python.survey import names_a_model, outline_of
-from lsp_server.callers.python.values import Argument, Cell, Class, Function, ItemRow, Value
+from lsp_server.callers.python.parsing.outlines import identifiers
+from lsp_server.callers.python.parsing.tree import Source, parts
+from lsp_server.callers.python.survey import may_write_model, names_a_model, outline_of
+from lsp_server.callers.python.values import CONTENTS, Argument, Cell, Class, Function, ItemRow, Value
 
-_CHANGES_STATE = re.compile(
-    r"\b(?:global|nonlocal|setattr)\b|\] *=(?!=)|\.(?:append|extend|update|pop)\("
-    r"|\.\w+ *[-+*/|,:]?=(?!=)"
-)
-_CALLED = re.compile(r"\b(?:\w+(?=\()|(?<=self\.)\w+)")
+_NAME = re.compile(r"\w+")
 _CONSTRUCTION = -1
 """Stands for the making of a method's receivers, among their numbers."""
 _MOST_INSTANCES = 3
 _MOST_ROUNDS = 3
+_FIRST_CALL = "unless another call changes the state first"
 
 
 class Uncalled:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._sites: dict[tuple[Function, int], list[CallSite]] = {}
+        self._set_up: set[str] = set()
+        """The attributes and variables that are changed by functions that use no model themselves."""
 
     def sites(self) -> list[CallSite]:
         """Leaves out the functions that turned out to have a caller, even one in code that never runs."""
         machine = self._machine
-        called_in_dead_code: defaultdict[str, list[Span]] = defaultdict(list)
-        for span in machine.skipped if any(self._sites.values()) else ():
-            for name in _CALLED.findall(TOKEN.sub(_without_text, machine.trace.text[span])):
-                called_in_dead_code[name].append(span)
-        kept = []
+        source, kept = machine.source, []
+        wanted = {function.name for (function, _), sites in self._sites.items() if sites}
+        called_in_dead_code: defaultdict[str, list[int]] = defaultdict(list)
+        for span in machine.skipped if wanted else ():
+            for name in identifiers(source, _NAME, *span):
+                if source[name] in wanted and _is_callable(source, name):
+                    called_in_dead_code[source[name]].append(name.start_byte)
         for (function, at), sites in self._sites.items():
-            is_called = function.place.node in machine.entered or any(
-                not function.place.span.touches(span.start) for span in called_in_dead_code[function.name]
+            is_called = function.place.node in machine.entered or not all(
+                map(function.place.span.touches, called_in_dead_code[function.name])
             )
             kept += sites if at == _CONSTRUCTION or not is_called else []
         return kept
@@ -81,8 +85,8 @@ class Uncalled:
 
     def _matters(self, function: Function) -> bool:
         """Whether it may use a model, or change what a function that does will read."""
-        survey = self._machine.survey
-        if survey.leads_to_model(function) or outline_of(function).may_write_model:
+        survey, outline = self._machine.survey, outline_of(function)
+        if survey.leads_to_model(function) or may_write_model(outline):
             return True
         if function.owner:
             is_near = any(map(survey.class_leads_to_model, (function.owner, *function.owner.bases)))
@@ -90,9 +94,9 @@ class Uncalled:
             variables = function.closure.slots
             is_near = any(
                 word in ("global", "nonlocal") or isinstance(variables.get(word), Cell)
-                for word in outline_of(function).words
+                for word in outline.words
             )
-        return is_near and _CHANGES_STATE.search(function.place.code) is not None
+        return is_near and (bool(outline.assigned) or outline.fills or "setattr" in outline.called)
 
     def _run_function(self, function: Function) -> bool:
         """Tells whether it changed the state."""
@@ -107,10 +111,29 @@ class Uncalled:
                 untouched = store.capture(since)
                 with machine.muted(any(map(EXPECTS_FAILURE.search, function.decorators))):
                     self._call(function, call.with_receiver(receiver) if receiver else call)
-                has_changed |= any(store.merge(since, [untouched, store.capture(since)]))
-                self._sites[function, at] = sites[count:]
+                after = store.capture(since)
+                has_changed |= any(store.merge(since, [untouched, after]))
+                if len(sites) == count:
+                    self._set_up.update(name for cell, name in after.changes if cell.born < since.clock)
+                self._sites[function, at] = sites[count:] + self._still_possible(function, at, sites[count:])
                 del sites[count:]
         return has_changed
+
+    def _still_possible(self, function: Function, at: int, latest: list[CallSite]) -> list[CallSite]:
+        """The sites of the function's earlier rounds, when less had been changed and more was known.
+
+        Those that may rest on what another function has to set up first are left out.
+        """
+        if not (earlier := self._sites.get((function, at))):
+            return []
+        reach = self._machine.survey.reach_of(function)
+        is_ready = reach is not None and self._set_up.isdisjoint(reach.words | {CONTENTS})
+        seen = {site.location for site in latest}
+        return [
+            replace(site, route=site.route._replace(assumption=site.route.assumption or _FIRST_CALL))
+            for site in earlier
+            if is_ready or site.location not in seen
+        ]
 
     def _call(self, function: Function, call: Invocation) -> None:
         if function.name == "__init__":
@@ -162,5 +185,11 @@ class Uncalled:
         del sites[count:]
 
 
-def _without_text(token: re.Match[str]) -> str:
-    return " " if token.lastgroup in ("string", "comment") else token[0]
+def _is_callable(source: Source, name: Node) -> bool:
+    """Whether a name is called, or is an attribute of `self`, which may be a method that is passed on."""
+    outer = name.parent
+    if outer and outer.type == "attribute" and name == outer.child_by_field_name("attribute"):
+        if source[parts(outer)[0]] == "self":
+            return True
+        outer = outer.parent
+    return outer is not None and outer.type == "call"

@@ -27,7 +27,7 @@ _NEXT_TOKEN = re.compile(r"""[^()\[\]{}\n\#"'\\]*+""" + f"(?:{TOKEN.pattern}" + 
 _BLANK_LINES = re.compile(r"(?:[ \t\f\r]*+\n)*+([ \t\f\r]*)")
 _STATEMENT = re.compile(r"[ \t]*(?:def|class|return|import)\b")
 _NEXT_CODE = re.compile(r"(?:[ \t\r]*+(?:#[^\n]*+)?\n)*+([ \t]*)(.?)")
-_MAGIC = re.compile(r"(?:[%!?]|[\w., ]++=[ \t]*[%!]|[\w.]++\?)[^\r\n]*")
+_MAGIC = re.compile(r"(?:[%!?]|(?:cd|pushd) ++(?![-+*/|&]?=|[,:])|[\w., ]++=[ \t]*[%!]|[\w.]++\?)[^\r\n]*")
 _DANGLING = re.compile(
     r"(?:[A-Za-z_)\]]\.|[-+=/%@&|<>]|(?<!import )\*|\b(?:in|not|and|or|is|if|else|as|import))$"
 )

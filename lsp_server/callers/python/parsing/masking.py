@@ -23,6 +23,18 @@ def ascii_code(text: Text) -> str:
     return _TIMING_MAGIC.sub(lambda match: match[1] + "0;".ljust(len(match[2])), code)
 
 
+def timed_spans(text: Text) -> tuple[Span, ...]:
+    if "%timeit" not in text.content:
+        return ()
+    cells = (
+        cell.span
+        for cell in text.cells
+        if (m := _CELL_MAGIC.match(text.content, *cell.span)) and m[2] == "timeit"
+    )
+    lines = (text.line_of(m.start()) for m in _TIMING_MAGIC.finditer(text.content) if "timeit" in m[2])
+    return (*cells, *map(text.line_span, lines))
+
+
 def with_placeholders(code: str, spans: Iterable[Span]) -> str:
     """Puts a statement that does nothing in the place of each span."""
     return _replaced(code, spans, lambda length: f"({' ' * (length - 2)})" if length > 1 else "_" * length)

@@ -8,6 +8,8 @@ from pathlib import Path
 import tree_sitter_python
 from tree_sitter import Language, Parser, Tree
 
+PYTHON = Language(tree_sitter_python.language())
+
 
 @dataclass
 class _Latest:
@@ -20,7 +22,7 @@ def _latest(path: Path) -> _Latest:
 
 
 def tree_of(path: Path, code: bytes) -> Tree:
-    parser, latest = Parser(Language(tree_sitter_python.language())), _latest(path)
+    parser, latest = Parser(PYTHON), _latest(path)
     tree = parser.parse(code, _edited(*latest.parsed, code)) if latest.parsed else None
     # Recovery from an error depends on the old tree, and a text must always give the same diagnostics.
     if tree is None or tree.root_node.has_error:

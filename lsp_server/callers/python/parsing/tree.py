@@ -10,7 +10,7 @@ from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.pragmas import Pragmas
 from lsp_server.callers.python.notation import PRAGMAS
 from lsp_server.callers.python.parsing.lines import Layout, broken_spans, layout_of
-from lsp_server.callers.python.parsing.masking import ascii_code, with_placeholders
+from lsp_server.callers.python.parsing.masking import ascii_code, timed_spans, with_placeholders
 from lsp_server.callers.python.parsing.reparsing import tree_of
 
 # The parser's scanner keeps one entry for each level of indentation, in a buffer of fixed size.
@@ -27,6 +27,8 @@ class Source:
     broken: dict[int, Span]
     """The text behind each placeholder statement, by its offset."""
     pragmas: Pragmas
+    timed: tuple[Span, ...]
+    """The code under `%timeit`."""
 
     def __getitem__(self, node: Node) -> str:
         return self.text.content[node.start_byte : node.end_byte]
@@ -81,7 +83,7 @@ def parse(text: Text) -> Source:
     tree = tree_of(text.path, with_placeholders(code, broken).encode("ascii"))
     by_start = {span.start: span for span in broken}
     pragmas = PRAGMAS.read(text, layout.comments, [line.span for line in layout.lines])
-    return Source(text, tree.root_node, layout, by_start, pragmas)
+    return Source(text, tree.root_node, layout, by_start, pragmas, timed_spans(text))
 
 
 @lru_cache(maxsize=64)

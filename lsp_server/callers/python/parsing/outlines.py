@@ -1,0 +1,120 @@
+"""What the syntax of a piece of code tells without running it. Comments and docstrings tell nothing."""
+
+import re
+from collections import OrderedDict
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from tree_sitter import Node, Query, QueryCursor
+
+from lsp_server.callers.python.parsing.reparsing import PYTHON
+from lsp_server.callers.python.parsing.tree import Place, Source, parts
+
+_PATTERNS = """
+(identifier) @word
+["return" "import" "def" "global" "nonlocal" "raise" "if" "except" "for" "while" "with"] @word
+(yield) @yield
+(string_content) @text
+(call) @call
+[(assignment) (augmented_assignment) (for_statement) (for_in_clause) (named_expression)] @binding
+[(as_pattern_target) (delete_statement)] @target
+[(global_statement) (nonlocal_statement)] @outer
+"""
+_FUNCTIONS = ("function_definition", "lambda")
+_FILLERS = ("append", "extend", "update", "pop", "insert", "setdefault", "bind_")
+_MOST_KEPT = 2048
+
+
+class Outline(NamedTuple):
+    words: frozenset[str] = frozenset()
+    """Its names, the strings that could be names, and its telling keywords."""
+    assigned: frozenset[str] = frozenset()
+    """The attributes and outer variables that it assigns to."""
+    bound: frozenset[str] = frozenset()
+    """The variables that it assigns to."""
+    called: frozenset[str] = frozenset()
+    """The last part of each callee's name."""
+    called_on_self: frozenset[str] = frozenset()
+    model_files: frozenset[str] = frozenset()
+    """The names of those that stand in its strings."""
+    fills: bool = False
+    """Whether it changes what some list or dict holds."""
+    is_generator: bool = False
+
+
+_kept: OrderedDict[tuple[str, str], Outline] = OrderedDict()
+
+
+def outline_at(place: Place) -> Outline:
+    """An edit changes one function, so the outlines of the others are kept."""
+    key = place.node.type, place.code
+    outline = _kept[key] = _kept.pop(key, None) or _outline(*place)
+    if len(_kept) > _MOST_KEPT:
+        _kept.popitem(last=False)
+    return outline
+
+
+@cache
+def _query() -> Query:
+    return Query(PYTHON, _PATTERNS)
+
+
+def _outline(source: Source, root: Node) -> Outline:
+    found, code = QueryCursor(_query()).captures(root), source.__getitem__
+    texts = [code(node) for node in found.get("text", ())]
+    callees = [callee for call in found.get("call", ()) if (callee := call.child_by_field_name("function"))]
+    methods = [callee for callee in callees if callee.type == "attribute"]
+    lefts = (node.child_by_field_name("left") or node.child(0) for node in found.get("binding", ()))
+    targets = [each for node in (*lefts, *found.get("target", ())) if node for each in _targets(node)]
+    attributes = {last_name(source, node) for node in targets if node.type == "attribute"}
+    outer = {code(name) for node in found.get("outer", ()) for name in parts(node)}
+    called = frozenset(last_name(source, callee) for callee in callees)
+    # A statement that does not parse may do anything with the names in it.
+    broken = (span for start, span in source.broken.items() if root.start_byte <= start < root.end_byte)
+    unread = frozenset(word for span in broken for word in re.findall(r"\w+", source.text[span]))
+    words = unread.union(map(code, found.get("word", ())), filter(str.isidentifier, texts))
+    return Outline(
+        words=words | {"yield"} if "yield" in found else words,
+        assigned=unread | attributes | outer,
+        bound=unread.union(code(node) for node in targets if node.type == "identifier"),
+        called=unread | called,
+        called_on_self=frozenset(last_name(source, m) for m in methods if code(parts(m)[0]) == "self"),
+        model_files=frozenset(re.split(r"[/\\]", text)[-1] for text in texts if text.endswith(".onnx")),
+        fills=any(node.type == "subscript" for node in targets)
+        or any(n.startswith(_FILLERS) for n in called),
+        is_generator=any(_function_around(node) == root for node in found.get("yield", ())),
+    )
+
+
+def _targets(pattern: Node) -> Iterator[Node]:
+    waiting = [pattern]
+    for node in waiting:
+        if node.type in ("identifier", "attribute", "subscript"):
+            yield node
+        else:
+            waiting += parts(node)
+
+
+def _function_around(node: Node) -> Node | None:
+    outer = node.parent
+    while outer and outer.type not in _FUNCTIONS:
+        outer = outer.parent
+    return outer
+
+
+def last_name(source: Source, node: Node) -> str:
+    """`c` for `a.b.c` and for `a.b.c(d)`. Empty for code that ends in no name."""
+    named = node.child_by_field_name("function") or node
+    named = named.child_by_field_name("attribute") or named
+    return source[named] if named.type == "identifier" else ""
+
+
+def identifiers(
+    source: Source, pattern: re.Pattern[str], start: int = 0, end: int | None = None
+) -> Iterator[Node]:
+    """The names that match. A search of the text is the quickest way to them, and the tree has the last word."""
+    for match in pattern.finditer(source.text.content, start, source.root.end_byte if end is None else end):
+        node = source.root.descendant_for_byte_range(*match.span())
+        if node and node.type == "identifier" and node.byte_range == match.span():
+            yield node
