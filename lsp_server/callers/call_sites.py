@@ -111,6 +111,8 @@ class Route(NamedTuple):
     guards: tuple[Guard, ...] = ()
     is_supposed: bool = False
     """Whether nothing in the file calls the outermost function. Its definition then stands for the call."""
+    assumption: str | None = None
+    """What must happen for the code to get here with these values, such as "when line 9 is reached"."""
 
     def guarded(self, guard: Guard) -> "Route":
         return self._replace(guards=(*self.guards, guard))

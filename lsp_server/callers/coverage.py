@@ -105,7 +105,8 @@ def _is_silenced(trace: Trace, location: Location) -> bool:
 
 
 def _readings(trace: Trace, visit: Visit, runs: list[SessionRun]) -> Iterator[Reading]:
-    for run in runs:
+    # A run with an assumption is a second look at a call, for one of the ways that lead to it.
+    for run in [run for run in runs if run.route.assumption is None] or runs:
         yield _reading(trace, run)._replace(is_supposed=visit.is_supposed)
     if not runs:
         # Without a gap of its own, the visit was on a way that the front end has since taken back.

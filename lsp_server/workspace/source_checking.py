@@ -9,12 +9,15 @@ from lsp_server.base.settings import Settings
 from lsp_server.base.text import Location, Text
 from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.callers.languages import language_of
+from lsp_server.callers.rules import unchecked_call
 from lsp_server.workspace.host import RecordingHost
 from lsp_server.workspace.snapshot import SourceDocument
 from lsp_server.workspace.source_texts import MOST_SOURCE_BYTES, SourceTooLargeError, read_source
 
 
-def check_source(text: Text, host: RecordingHost, settings: Settings) -> SourceDocument:
+def check_source(
+    text: Text, host: RecordingHost, settings: Settings, is_open: bool = False
+) -> SourceDocument:
     host.environment = settings.environment
     try:
         is_analysed = len(text.content) <= MOST_SOURCE_BYTES
@@ -22,9 +25,8 @@ def check_source(text: Text, host: RecordingHost, settings: Settings) -> SourceD
     except Exception as error:  # noqa: BLE001
         message = report_bug("analysing this file", error)
         analysis = SourceAnalysis((Diagnostic(INTERNAL_ERROR, Severity.WARNING, message, Location(text)),))
-    return SourceDocument(
-        text, host.root, settings, analysis, filter_diagnostics(analysis.diagnostics, settings)
-    )
+    diagnostics = (*analysis.diagnostics, *(unchecked_call.hints(analysis.calls, text) if is_open else ()))
+    return SourceDocument(text, host.root, settings, analysis, filter_diagnostics(diagnostics, settings))
 
 
 def check_source_file(path: Path, host: RecordingHost, settings: Settings) -> SourceDocument:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from lsp_server.base.files import Stamp, stamp_of
+from lsp_server.base.filtering import is_excluded
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.base.work import checkpoint
@@ -122,7 +123,11 @@ class SourceStore:
         root, settings = projects.root_of(path) or path.parent, projects.settings_of(path)
         listed = self._owner.model_paths
         host = RecordingHost(root, partial(self._find_source, buffers), find_model, lambda: listed)
-        document = check_source(buffer, host, settings) if buffer else check_source_file(path, host, settings)
+        document = (
+            check_source(buffer, host, settings, is_open=True)
+            if buffer
+            else check_source_file(path, host, settings)
+        )
         awaited = {model for model, found in used.items() if found is None}
         files = host.files if buffer else host.files | {path: stamp}
         basis = _Basis(settings, files, buffers, host.models, host.has_listed_models, awaited)
@@ -165,7 +170,7 @@ class SourceStore:
             self._listener.changed(path)
         for model in models:
             self._models.follow(model)
-        diagnostics = document.diagnostics if document else ()
+        diagnostics = document.diagnostics if document and not is_excluded(path, document.settings) else ()
         # Another check follows when the models have loaded. Until then, only squiggles on show must move.
         if basis and basis.awaited and path not in self._reported:
             return

@@ -13,6 +13,7 @@ from unittest import mock
 
 import onnxruntime
 
+from lsp_server.base.environment import Environment
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.callers.python import analyse_source
@@ -39,6 +40,7 @@ class Project:
 
     def __init__(self, root):
         self.root = root
+        self.environment = Environment()
         self.documents = {}
 
     def write(self, name, content):

@@ -8,6 +8,7 @@ from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.analysis import SourceAnalysis, path_marks
 from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.host import Host
+from lsp_server.callers.python import census
 from lsp_server.callers.python.edits import spell
 from lsp_server.callers.python.interpreter.program import interpret
 from lsp_server.callers.python.machine import Machine
@@ -29,10 +30,12 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
     machine = interpret(source, host, {})
     trace, marks = machine.trace, machine.marks
     add_mentions(machine)
-    found = [] if mocks_the_runtime(source) else diagnose(trace, rerun, partial(spell, source))
+    is_mocked = mocks_the_runtime(source)
+    found = [] if is_mocked else diagnose(trace, rerun, partial(spell, source))
     return SourceAnalysis(
         diagnostics=(*found, *_limits(machine)),
         marks=(*dict.fromkeys(path_marks(trace)), *marks.marks.values()),
+        calls=census.calls_in(source, trace, machine.unfollowed, is_mocked),
         feeds=tuple(marks.feeds),
         unlinked=tuple(marks.unlinked),
         statements=tuple(line.span for line in source.layout.lines),

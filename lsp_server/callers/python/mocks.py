@@ -12,7 +12,7 @@ _RUNTIME = frozenset({"InferenceSession", "onnxruntime", "ort"})
 def mocks_the_runtime(source: Source) -> bool:
     for node in identifiers(source, _PATCHERS):
         while node.parent and node.parent.type == "attribute":
-            node = node.parent  # noqa: PLW2901
+            node = node.parent
         listed = node.parent.child_by_field_name("arguments") if node.parent else None
         # What is replaced comes first: by its dotted name, or as an owner and a name.
         for target in parts(listed)[:2] if listed else ():

@@ -9,6 +9,7 @@ from pathlib import Path
 from lsp_server.base.text import Text
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.host import Host
+from lsp_server.callers.python.notation import MAY_CALL_A_MODEL
 
 _LIBRARIES = sys.stdlib_module_names.union(
     ("numpy", "cv2", "PIL", "torch", "torchvision", "onnx", "onnxruntime", "huggingface_hub", "transformers"),
@@ -26,7 +27,9 @@ _MOST_FILES = 60
 
 def could_use_models(content: str) -> bool:
     """A quick test that spares many files of a workspace the analysis."""
-    return bool(_ABOUT_MODELS.search(content)) or any(not _is_library(name) for name in _imported(content))
+    return bool(_ABOUT_MODELS.search(content) or MAY_CALL_A_MODEL.search(content)) or any(
+        not _is_library(name) for name in _imported(content)
+    )
 
 
 class Modules:
@@ -98,7 +101,7 @@ class Modules:
 
 @lru_cache(maxsize=256)
 def _speaks_of_models(text: Text) -> bool:
-    return _ABOUT_MODELS.search(text.content) is not None
+    return bool(_ABOUT_MODELS.search(text.content) or MAY_CALL_A_MODEL.search(text.content))
 
 
 def _is_library(name: str) -> bool:

@@ -12,7 +12,7 @@ from lsp_server.callers.python.values import Dict, Value, is_unknown
 
 
 def across(machine: Machine, operation: Callable[..., Value], *values: Value) -> Value:
-    """Applies an operation to the values. If it gives a string or an array, it is repeated for each choice."""
+    """Applies an operation, and repeats it for each alternative if it gives a string or an array."""
     result, choices = operation(*values), machine.store.choices
     if not choices.has_any(values) or any(result is value for value in values):
         return result
@@ -61,7 +61,7 @@ def feed_each_side(run: Callable[[Invocation], object], call: Invocation, first_
         machine.route = route._replace(assumption=side)
         if feed:
             own = _refilled(machine, feed, found[1:]) if found[0] is feed else found[0]
-            found = [own if value is feed else value for value in values]  # noqa: PLW2901
+            found = [own if value is feed else value for value in values]
         run(_with_values(call, found))
     machine.route = route
 

@@ -16,7 +16,7 @@ from lsp_server.callers.python.interpreter import (
     objects,
     skipping,
 )
-from lsp_server.callers.python.library import containers, dispatch
+from lsp_server.callers.python.library import containers, dispatch, watching
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
@@ -179,6 +179,7 @@ def call_value(callee: Value, call: Invocation) -> Value:
 
 def _call_external(name: str, call: Invocation) -> Value:
     machine, frame = call.machine, call.machine.frame
+    watching.external_call(name, call)
     if handler := dispatch.FUNCTIONS.get(name):
         return alternatives.call_across(handler, call)
     if name == "functools.partial" and call.positional and not call.is_open:

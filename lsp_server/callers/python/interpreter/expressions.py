@@ -18,7 +18,7 @@ from lsp_server.callers.python.interpreter import (
     objects,
     skipping,
 )
-from lsp_server.callers.python.library import arrays, containers, dispatch, operators
+from lsp_server.callers.python.library import arrays, containers, dispatch, operators, watching
 from lsp_server.callers.python.library.results import use_as_array, use_results
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Evaluator, Machine
@@ -77,6 +77,7 @@ def _subscript(machine: Machine, node: Node) -> Value:
     owner, listed = field(node, "value"), node.children_by_field_name("subscript")
     container, keys = present(machine.evaluate(owner)), [machine.evaluate(key) for key in listed]
     key = keys[0] if len(keys) == 1 else ItemRow(tuple(keys))
+    watching.subscript(machine, machine.place(node), container, key)
     if isinstance(container, Array):
         return alternatives.across(machine, arrays.index, container, key)
     if isinstance(container, LibraryObject):

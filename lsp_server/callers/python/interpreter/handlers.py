@@ -10,11 +10,12 @@ from lsp_server.callers.python.interpreter import objects, probes
 from lsp_server.callers.python.interpreter.assignment import assign
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE, call_value
 from lsp_server.callers.python.library.call import Invocation
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import FileContent, Session, String
 from lsp_server.callers.python.parsing.outlines import last_name
 from lsp_server.callers.python.parsing.tree import field, parts
-from lsp_server.callers.python.values import UNKNOWN, Instance, Value
+from lsp_server.callers.python.values import UNKNOWN, Instance, Method, Value
 
 
 def execute_try(machine: Machine, node: Node) -> bool:
@@ -69,6 +70,8 @@ def _enter(machine: Machine, node: Node, manager: Value) -> Value:
     if isinstance(manager, Instance):
         place = machine.place(node)
         return call_value(objects.attribute(machine, place, manager, "__enter__"), Invocation(machine, place))
+    if isinstance(manager, LibraryObject) and "__enter__" in manager.of_class.methods:
+        return call_value(Method(manager, "__enter__"), Invocation(machine, machine.place(node)))
     is_path = isinstance(manager, String) and manager.is_path
     return manager if is_path or isinstance(manager, FileContent | Array | Session) else UNKNOWN
 

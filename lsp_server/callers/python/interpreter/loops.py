@@ -133,7 +133,7 @@ def repeat(machine: Machine, body: Branch) -> None:
 
 
 def _second_turn(machine: Machine, body: Branch, route: Route) -> list[CallSite]:
-    """What a model gave in the first turn is often fed back in the second, while its sizes are still known."""
+    """What a model gave in the first turn is often fed back in the second, with sizes that we know."""
     if route.assumption:
         return []
     sites, since = machine.trace.sites, machine.store.now()

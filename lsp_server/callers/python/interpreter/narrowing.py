@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from lsp_server.callers.python.array_values import Array, with_rank, with_size
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import names
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.machine import Machine
@@ -68,6 +68,18 @@ def _narrowed(array: Array, name: str, value: Value) -> Array:
     if name == "dtype" and (dtype := dtypes.dtype_of(value)):
         return array.cast(dtype)
     return array
+
+
+def with_rank(array: Array, rank: int) -> Array:
+    return array.shaped((*array.leading, *(None,) * rank)[:rank]) if array.shape is None else array
+
+
+def with_size(array: Array, axis: int, size: int) -> Array:
+    if array.shape is None or not -len(array.shape) <= axis < len(array.shape):
+        return array
+    sizes = list(array.shape)
+    sizes[axis] = size
+    return array.shaped(tuple(sizes))
 
 
 def _read(machine: Machine, node: Node) -> Value:

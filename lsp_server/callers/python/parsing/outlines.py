@@ -49,7 +49,7 @@ _kept: OrderedDict[tuple[str, str], Outline] = OrderedDict()
 def outline_at(place: Place) -> Outline:
     """An edit changes one function, so the outlines of the others are kept."""
     key = place.node.type, place.code
-    outline = _kept[key] = _kept.pop(key, None) or _outline(*place)
+    outline = _kept[key] = _kept.pop(key) if key in _kept else _outline(*place)
     if len(_kept) > _MOST_KEPT:
         _kept.popitem(last=False)
     return outline
@@ -113,7 +113,7 @@ def last_name(source: Source, node: Node) -> str:
 def identifiers(
     source: Source, pattern: re.Pattern[str], start: int = 0, end: int | None = None
 ) -> Iterator[Node]:
-    """The names that match. A search of the text is the quickest way to them, and the tree has the last word."""
+    """The names that match. A search of the text finds them quickly, and the tree has the last word."""
     for match in pattern.finditer(source.text.content, start, source.root.end_byte if end is None else end):
         node = source.root.descendant_for_byte_range(*match.span())
         if node and node.type == "identifier" and node.byte_range == match.span():
