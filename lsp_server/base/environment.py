@@ -1,9 +1,16 @@
 """The releases of the libraries that a project runs with, as far as its files name them."""
 
+import re
 from typing import NamedTuple
 
 Release = tuple[int, int]
 """A major and a minor version."""
+
+
+def release_in(name: str) -> Release:
+    """That of a name such as "1.20.1" or "onnxruntime-1.20"."""
+    major, minor = re.findall(r"\d+", name)[:2]
+    return int(major), int(minor)
 
 
 class Pin(NamedTuple):

@@ -1,5 +1,6 @@
 """What the user can configure."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,16 @@ from typing import Literal
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.environment import Environment
+
+RELEASE_TARGETS = tuple(f"onnxruntime-1.{minor}" for minor in range(16, 33))
+TARGETS = ("onnxruntime", "none", *RELEASE_TARGETS)
+TARGETS_IN_WORDS = f'"onnxruntime", "none" or a release from "{RELEASE_TARGETS[0]}" to "{RELEASE_TARGETS[-1]}"'
+
+
+def target_named(name: str) -> str | None:
+    """The entry of `TARGETS`. A release may be given with its patch, which makes no difference."""
+    name = re.sub(r"(-\d+\.\d+)\.\d+$", r"\1", name)
+    return name if name in TARGETS else None
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,8 @@ class Settings:
     ignore: tuple[Ignore, ...] = ()
     exclude: tuple[str, ...] = ()
     dims: Mapping[str, int] = field(default_factory=dict)
-    target: Literal["onnxruntime", "none"] = "onnxruntime"
+    target: str = "onnxruntime"
+    """One of `TARGETS`."""
     environment: Environment = field(default_factory=Environment)
     """Not a setting of ours, but read from the project's other files."""
     weights: bool = True

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.filtering import is_path_pattern
-from lsp_server.base.settings import Ignore, Settings
+from lsp_server.base.settings import TARGETS_IN_WORDS, Ignore, Settings, target_named
 from lsp_server.base.toml_places import KeyPath
 from lsp_server.base.wording import closest, listed, printable, quote, shorten
 
@@ -62,7 +62,7 @@ class _TableReader:
             ignore=partial(self._list, self._ignore),
             exclude=partial(self._list, self._pattern),
             dims=self._dims,
-            target=partial(self._choice, ("onnxruntime", "none")),
+            target=self._target,
             weights=self._flag,
             printing=self._printing,
             inlay_hints=self._flag,
@@ -172,6 +172,12 @@ class _TableReader:
             return value
         bounds = f"of at least {least}" if most == _LARGEST_NUMBER else f"from {least} to {most}"
         self._refuse(path, value, f"a whole number {bounds}")
+        return None
+
+    def _target(self, path: KeyPath, value: object) -> str | None:
+        if isinstance(value, str) and (target := target_named(value)):
+            return target
+        self._refuse(path, value, TARGETS_IN_WORDS)
         return None
 
     def _choice(self, choices: tuple[str, ...], path: KeyPath, value: object) -> str | None:

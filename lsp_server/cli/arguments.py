@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
+from lsp_server.base.settings import TARGETS_IN_WORDS, target_named
 from lsp_server.base.wording import did_you_mean, listed, quote
 from lsp_server.document.configuration import configuration_for
 from lsp_server.document.model_document import ModelDocument, open_document
@@ -27,6 +28,15 @@ def add_dims(parser: argparse.ArgumentParser) -> None:
         type=_pinned_dim,
         metavar="NAME=N",
         help="pin a named dim of the inputs to a size (repeats)",
+    )
+
+
+def add_target(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--target",
+        type=_target,
+        help=f"the runtime that must be able to run the models: {TARGETS_IN_WORDS} "
+        "(default: the onnxruntime that the project's files name, or else the newest)",
     )
 
 
@@ -62,6 +72,12 @@ def _open(path: Path, dims: Pins) -> ModelDocument:
     document = open_document(path, replace(settings, dims={**settings.dims, **dict(dims)}))
     document.require_model()
     return document
+
+
+def _target(argument: str) -> str:
+    if (target := target_named(argument)) is None:
+        raise argparse.ArgumentTypeError(f"must be {TARGETS_IN_WORDS}, not {quote(argument)}")
+    return target
 
 
 def _pinned_dim(argument: str) -> tuple[str, int]:

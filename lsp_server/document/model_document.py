@@ -1,6 +1,6 @@
 """One version of a model with all that we know about it. Every model is a document with a text."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from lsp_server.model.index import Model
 from lsp_server.model.limits import LimitError
 from lsp_server.model.reading import is_text_model_path, read_model, read_model_text
 from lsp_server.model.sites import Finding, Site
+from lsp_server.operators.target import target_for
 from lsp_server.shapes import Inference, infer
 
 
@@ -32,11 +33,11 @@ class Listing(NamedTuple):
 class ModelDocument:
     path: Path
     settings: Settings
-    stamp: Stamp | None = None
+    stamp: Stamp | None
     """None for text that comes from the editor."""
-    model: Model | None = None
+    model: Model | None
     """None when the file is not a model."""
-    inference: Inference = field(default_factory=Inference)
+    inference: Inference
     findings: tuple[Finding, ...] = ()
     """What the rules found, before the user's settings filter it."""
     unreadable: tuple[Diagnostic, ...] = ()
@@ -106,17 +107,14 @@ def open_document(path: Path, settings: Settings) -> ModelDocument:
     except FileChangedError:
         raise
     except Exception as error:  # noqa: BLE001
-        return ModelDocument(path, settings, stamp, unreadable=(_refusal(Location.of_file(path), error),))
+        return _refused(Location.of_file(path), error, settings, stamp)
 
 
 def document_of_text(text: Text, settings: Settings, stamp: Stamp | None = None) -> ModelDocument:
     try:
         return _parse_and_check(text, settings, stamp)
     except Exception as error:  # noqa: BLE001
-        written = Listing(text, syntax.SourceMap())
-        return ModelDocument(
-            text.path, settings, stamp, unreadable=(_refusal(Location(text), error),), written=written
-        )
+        return replace(_refused(Location(text), error, settings, stamp), written=Listing(text, syntax.SourceMap()))
 
 
 def _parse_and_check(text: Text, settings: Settings, stamp: Stamp | None) -> ModelDocument:
@@ -130,14 +128,20 @@ def _parse_and_check(text: Text, settings: Settings, stamp: Stamp | None) -> Mod
         Diagnostic("syntax-error", Severity.ERROR, fault.message, Location(text, fault.span))
         for fault in parsed.faults
     )
-    return ModelDocument(text.path, settings, stamp, model, infer(model, settings.dims), (), faults, written)
+    inference = infer(model, settings.dims, target=target_for(settings))
+    return ModelDocument(text.path, settings, stamp, model, inference, (), faults, written)
 
 
 def document_of_model(model: Model, settings: Settings) -> ModelDocument:
     with collector_paused():
-        inference = infer(model, settings.dims)
+        inference = infer(model, settings.dims, target=target_for(settings))
         findings = tuple(rules.check_model(rules.Context(model, inference, settings)))
     return ModelDocument(model.path or Path("model.onnx"), settings, model.stamp, model, inference, findings)
+
+
+def _refused(location: Location, error: Exception, settings: Settings, stamp: Stamp | None) -> ModelDocument:
+    nothing = Inference(target=target_for(settings))
+    return ModelDocument(location.path, settings, stamp, None, nothing, (), (_refusal(location, error),))
 
 
 def _refusal(location: Location, error: Exception) -> Diagnostic:

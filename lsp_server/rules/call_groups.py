@@ -14,7 +14,7 @@ from lsp_server.model.graph import Graph, Node
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 from lsp_server.operators.signatures import Signature, newest_standard_opsets, standard_versions
-from lsp_server.operators.target import Target
+from lsp_server.operators.target import Target, is_settled
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class CallGroup:
     references: tuple[tuple[str, str], ...]
     """Each attribute that takes its value from a function's call, with the name that it has there."""
     callee: Signature | Graph | None
+    target: Target
 
     @property
     def node(self) -> Node:
@@ -56,13 +57,19 @@ class CallGroup:
     def operator_version(self) -> str:
         """Such as "ReduceMean at opset 18". Only for a call with a signature."""
         node = self.node
-        return f"{node.domain}.{node.op_type}" if node.domain else f"{node.op_type} at opset {node.opset}"
+        if not node.domain:
+            return f"{node.op_type} at opset {node.opset}"
+        return f"{node.domain}.{node.op_type}" + (f" in {self.target.name}" if self.is_runtimes_own else "")
+
+    @property
+    def is_runtimes_own(self) -> bool:
+        return self.signature is not None and self.signature.schema is None
 
     def severity_of_misfit(self, is_surplus: bool) -> Severity:
         """How bad it is that the nodes have more, or less, than their signature allows."""
-        # onnxruntime takes a Constant's value without a look at the rest of the node, and its own operators
-        # gain inputs and attributes from one release to the next without a new opset.
-        is_open = is_surplus and self.signature is not None and self.signature.schema is None
+        # onnxruntime takes a Constant's value without a look at the rest of the node. From one release to the
+        # next, its own operators gain inputs and attributes, and those in flux also make some optional.
+        is_open = self.signature and self.is_runtimes_own and (is_surplus or not is_settled(self.signature))
         return Severity.WARNING if is_open or self.node.is_op("Constant") else Severity.ERROR
 
     def unknown_attributes(self, signature: Signature) -> list[str]:
@@ -85,9 +92,16 @@ class CallGroup:
         misfits = self.unknown_attributes(signature) or self.missing_attributes(signature)
         return self.has_arity_of(signature) and not misfits
 
+    def suits(self, target: Target) -> bool:
+        """Whether a release has the operator, in a form that the nodes fit."""
+        signature = target.signature(self.node.domain, self.node.op_type, self.node.opset)
+        return signature is not None and self.fits(signature)
+
     @lazy
-    def opset_advice(self) -> str:
-        """A sentence on the opsets at which the nodes would be right as they are, or nothing."""
+    def version_advice(self) -> str:
+        """A sentence on the opsets or the release at which the nodes would be right as they are, or nothing."""
+        if self.node.domain and self.is_runtimes_own:
+            return "" if self.suits(self.target) else self.target.upgrade_advice(self.suits)
         versions = standard_versions(self.node.domain, self.node.op_type)
         fitting = [opset for opset, signature in versions.items() if self.fits(signature)]
         if not fitting or self.node.opset in fitting:
@@ -116,6 +130,7 @@ def group_calls(model: Model, target: Target) -> list[CallGroup]:
             tuple((text_of(name), kind) for name, kind, _ in attributes),
             tuple((text_of(name), text_of(referred)) for name, _, referred in attributes if referred),
             target.resolve(nodes[0]),
+            target,
         )
         for (attributes, *_), nodes in groups.items()
     ]

@@ -27,7 +27,7 @@ class Context:
 
     @property
     def targets_onnxruntime(self) -> bool:
-        return self.settings.target == "onnxruntime"
+        return self.settings.target != "none"
 
     def nodes_of(self, *op_types: str) -> list[Node]:
         """The nodes of these operators, of ONNX or of onnxruntime."""

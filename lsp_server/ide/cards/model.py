@@ -17,6 +17,9 @@ from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 from lsp_server.model.values.stored import stored_tensor
+from lsp_server.operators.target import known_releases, newest_target
+from lsp_server.rules import Context
+from lsp_server.rules.loading import is_custom, oldest_loading
 from lsp_server.shapes import Inference, TensorType, Type, type_from_proto
 from lsp_server.shapes.costs import model_macs, model_parameters
 
@@ -61,6 +64,7 @@ def _description(document: ModelDocument, model: Model) -> str:
                 *dim_rows(inference, list(names), parts.MARKDOWN),
                 ("MACs", macs_text(model_macs(model, inference))),
                 ("Opset", _versions(model)),
+                ("Runtime", _runtime(document, model)),
                 ("Producer", parts.prose(_producer(model))),
                 ("Metadata", parts.some(model.proto.metadata_props, _property)),
             ]
@@ -95,6 +99,18 @@ def _versions(model: Model) -> str:
 
     opsets = parts.some(sorted(model.opsets), opset) or "none"
     return f"{opsets}{parts.DOT}IR version {model.proto.ir_version}"
+
+
+def _runtime(document: ModelDocument, model: Model) -> str:
+    context = Context(model, document.inference, document.settings)
+    is_broken = any(each.severity is Severity.ERROR for each in document.findings)
+    if is_broken or document.unreadable or not context.targets_onnxruntime:
+        return ""
+    if (oldest := oldest_loading(context)) is None:
+        return f"does not load on the CPU, up to {newest_target().name}"
+    needs_library = any(map(is_custom, context.calls))
+    since = f"{oldest.name} or newer" + (" (the oldest known)" if oldest.release == known_releases()[0] else "")
+    return since + (", with a library of custom operators" if needs_library else "")
 
 
 def _producer(model: Model) -> str:

@@ -23,6 +23,7 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, quote
 from lsp_server.model.graph import Node
 from lsp_server.operators.signatures import newest_standard_opsets
+from lsp_server.operators.target import Target
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import MOST_SUGGESTIONS, Offence, Rule, and_others, same_in
 
@@ -37,13 +38,15 @@ def check(context: Context) -> Iterator[Offence]:
     for place, ((domain, op_type), nodes) in enumerate(users.items()):
         operator = f"{domain}.{op_type}"
         message = f"{and_others(nodes)}: {quote(operator)} is neither a local function nor an operator of "
-        message += context.target.name
-        known = (
-            name for home, name in context.target.own_operators if home == domain and place < MOST_SUGGESTIONS
-        )
-        meant = closest(op_type, known)
-        message += f". Did you mean {quote(meant)}?" if meant else ", so it needs a custom operator library"
+        message += context.target.name + _advice(context.target, domain, op_type, place < MOST_SUGGESTIONS)
         yield Offence(message, nodes[0].site, operator, same_in(nodes[1:]))
+
+
+def _advice(target: Target, domain: str, op_type: str, may_search: bool) -> str:
+    if upgrade := target.upgrade_advice(lambda newer: (domain, op_type) in newer.own_operators):
+        return upgrade
+    meant = closest(op_type, (name for home, name in target.own_operators if home == domain and may_search))
+    return f". Did you mean {quote(meant)}?" if meant else ", so it needs a custom operator library"
 
 
 RULE = Rule(RulePage("custom-operator", Severity.WARNING, __doc__), check)

@@ -27,6 +27,7 @@ def check(context: Context) -> Iterator[Offence]:
         message = (
             f"The model has IR version {version}, but {runtime.name} reads only up to {runtime.newest_ir}"
         )
+        message += runtime.upgrade_advice(lambda newer: version <= newer.newest_ir)
         yield Offence(message, MODEL_SITE, "ir_version")
 
 

@@ -14,11 +14,13 @@ net (float[4] x) => (float[4] y)
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.protos import domain_of
 from lsp_server.model.sites import MAIN, Part, Site
+from lsp_server.operators.target import Target
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
 
@@ -27,9 +29,11 @@ def check(context: Context) -> Iterator[Offence]:
     runtime = context.target
     for index, entry in enumerate(context.model.proto.opset_import):
         domain = domain_of(entry.domain)
-        if entry.version > (newest := runtime.newest_opsets.get(domain, entry.version)):
+        is_enough = partial(Target.supports_opset, domain=domain, opset=entry.version)
+        if not is_enough(runtime):
             imported = f"opset {entry.version}" + (f" of {quote(domain)}" if domain else "")
-            message = f"The model imports {imported}, but {runtime.name} supports only up to {newest}"
+            message = f"The model imports {imported}, but {runtime.name} supports only up to "
+            message += f"{runtime.newest_opsets[domain]}{runtime.upgrade_advice(is_enough)}"
             yield Offence(message, Site((MAIN,), Part.OPSET, index), domain or "ai.onnx")
 
 

@@ -1,5 +1,7 @@
 """A node lacks an attribute that its operator requires.
 
+It is a warning for those of onnxruntime's own operators that change from one release to the next.
+
 ```onnx
 net (float[2] a, float[3] b) => (float[5] y)
 {
@@ -20,8 +22,9 @@ from lsp_server.rules.rule import Offence, Rule
 def check(context: Context) -> Iterator[Offence]:
     for call in context.calls:
         if fault := _fault(call):
+            severity = call.severity_of_misfit(is_surplus=False) if call.is_runtimes_own else None
             for node in call.nodes:
-                yield Offence(f"{node.label} {fault}", node.site, node.subject, spoils=[node])
+                yield Offence(f"{node.label} {fault}", node.site, node.subject, (), severity, spoils=[node])
 
 
 def _fault(call: CallGroup) -> str | None:
@@ -40,7 +43,7 @@ def _fault(call: CallGroup) -> str | None:
     if call.unknown_attributes(signature) or not call.has_arity_of(signature):
         return None
     return (
-        f"lacks {listed(list(map(quote, names)))}, which {call.operator_version} requires{call.opset_advice}"
+        f"lacks {listed(list(map(quote, names)))}, which {call.operator_version} requires{call.version_advice}"
     )
 
 

@@ -39,9 +39,9 @@ def _fault(call: CallGroup, signature: Signature, names: list[str]) -> str:
     given = f"has the {noun} {listed(list(map(quote, names)))}"
     if {parameter.name.lower() for parameter in signature.inputs}.issuperset(names):
         as_inputs = "it as an input" if len(names) == 1 else "them as inputs"
-        return f"{given}, but {call.operator_version} takes {as_inputs}{call.opset_advice}"
+        return f"{given}, but {call.operator_version} takes {as_inputs}{call.version_advice}"
     meant = closest(names[0], signature.attributes)
-    advice = call.opset_advice or (f". Did you mean {quote(meant)}?" if meant else "")
+    advice = call.version_advice or (f". Did you mean {quote(meant)}?" if meant else "")
     return f"{given}, but {call.operator_version} does not know {pronoun}{advice}"
 
 

@@ -33,6 +33,13 @@ from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import MOST_SUGGESTIONS, Offence, Rule, and_others, same_in
 
+# onnxruntime accepts a local function in any domain but the default one. There it accepts only these names,
+# which ONNX's checker passes over.
+_ONCE_EXPERIMENTAL = frozenset(
+    {"ATen", "Affine", "ConstantFill", "Crop", "DynamicSlice", "GRUUnit", "GivenTensorFill", "ImageScaler"}
+    | {"ParametricSoftplus", "Scale", "ScaledTanh"}
+)
+
 
 def check(context: Context) -> Iterator[Offence]:
     unknown: dict[tuple[int, str, str], list[CallGroup]] = {}
@@ -59,8 +66,7 @@ def _is_unknown(call: CallGroup, context: Context) -> bool:
     if node.domain not in newest_standard_opsets() or node.opset is None or call.is_from_the_future:
         return False
     if call.signature is None:
-        # onnxruntime accepts a local function in any domain but the default one.
-        return not (call.function and node.domain)
+        return not (call.function and (node.domain or node.op_type in _ONCE_EXPERIMENTAL))
     return call.signature.schema is None and not context.targets_onnxruntime
 
 

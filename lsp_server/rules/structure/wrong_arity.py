@@ -2,7 +2,8 @@
 
 Many operators turned attributes into inputs over time, so this often means that the node was written for
 another opset; the message then says which. Surplus inputs of onnxruntime's own operators get a warning, since
-its newer releases add inputs without a new opset.
+its newer releases add inputs without a new opset. So do missing ones, where the operator changes from one
+release to the next.
 
 ```onnx
 <ir_version: 10, opset_import: ["" : 11]>
@@ -40,13 +41,13 @@ def check(context: Context) -> Iterator[Offence]:
             )
             severity = call.severity_of_misfit(is_surplus)
             for node in call.nodes:
-                message = f"{node.label} {fault}{call.opset_advice}"
+                message = f"{node.label} {fault}{call.version_advice}"
                 yield Offence(message, node.site, node.subject, (), severity, spoils=[node])
 
 
 def _passes_input_as_attribute(call: CallGroup, signature: Signature) -> bool:
     """That is one fault, which unknown-attribute reports."""
-    return bool(call.unknown_attributes(signature) and call.opset_advice)
+    return bool(call.unknown_attributes(signature) and call.version_advice)
 
 
 def _count_fault(call: CallGroup, signature: Signature) -> str | None:
