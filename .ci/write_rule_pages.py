@@ -45,8 +45,7 @@ of a lesser one, the rule's page says so.
 - Rules that read the values of weights run after the others and stream the file in bounded memory.
   `--no-weights`, or the setting `weights = false`, skips them.
 - The rules about the target runtime compare the model with a table of onnxruntime's versions, operators and
-  CPU kernels. onnxruntime need not be installed. Messages name the release that the table is from, and
-  `python .ci/write_runtime_table.py` writes the table anew from the installed one.
+  CPU kernels. onnxruntime need not be installed. Messages name the [release](settings.md#the-target).
   `--target none`, or the setting `target = "none"`, turns them off.
 """
 

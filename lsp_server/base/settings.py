@@ -11,7 +11,9 @@ from lsp_server.base.environment import Environment
 
 RELEASE_TARGETS = tuple(f"onnxruntime-1.{minor}" for minor in range(16, 33))
 TARGETS = ("onnxruntime", "none", *RELEASE_TARGETS)
-TARGETS_IN_WORDS = f'"onnxruntime", "none" or a release from "{RELEASE_TARGETS[0]}" to "{RELEASE_TARGETS[-1]}"'
+TARGETS_IN_WORDS = (
+    f'"onnxruntime", "none" or a release from "{RELEASE_TARGETS[0]}" to "{RELEASE_TARGETS[-1]}"'
+)
 
 
 def target_named(name: str) -> str | None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.filtering import is_path_pattern
-from lsp_server.base.settings import TARGETS_IN_WORDS, Ignore, Settings, target_named
+from lsp_server.base.settings import TARGETS, TARGETS_IN_WORDS, Ignore, Settings, target_named
 from lsp_server.base.toml_places import KeyPath
 from lsp_server.base.wording import closest, listed, printable, quote, shorten
 
@@ -177,7 +177,9 @@ class _TableReader:
     def _target(self, path: KeyPath, value: object) -> str | None:
         if isinstance(value, str) and (target := target_named(value)):
             return target
-        self._refuse(path, value, TARGETS_IN_WORDS)
+        # A release that we do not know is no slip of the pen.
+        meant = closest(value, TARGETS[:2]) if isinstance(value, str) and "." not in value else None
+        self._refuse(path, value, TARGETS_IN_WORDS, f'. Did you mean "{meant}"?' if meant else "")
         return None
 
     def _choice(self, choices: tuple[str, ...], path: KeyPath, value: object) -> str | None:

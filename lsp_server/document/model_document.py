@@ -114,7 +114,9 @@ def document_of_text(text: Text, settings: Settings, stamp: Stamp | None = None)
     try:
         return _parse_and_check(text, settings, stamp)
     except Exception as error:  # noqa: BLE001
-        return replace(_refused(Location(text), error, settings, stamp), written=Listing(text, syntax.SourceMap()))
+        return replace(
+            _refused(Location(text), error, settings, stamp), written=Listing(text, syntax.SourceMap())
+        )
 
 
 def _parse_and_check(text: Text, settings: Settings, stamp: Stamp | None) -> ModelDocument:

@@ -72,7 +72,9 @@ class Target:
         return None if found is None or found.is_deprecated else found
 
     def own_signature(self, domain: str, op_type: str, opset: int) -> Signature | None:
-        versions = [each for each in self._facts("operators", f"{domain}:{op_type}") if each["since"] <= opset]
+        versions = [
+            each for each in self._facts("operators", f"{domain}:{op_type}") if each["since"] <= opset
+        ]
         if (entry := max(versions, key=lambda each: each["since"], default=None)) is None:
             return None
         return Signature(
@@ -115,7 +117,9 @@ def _table() -> Any:
 def is_settled(signature: Signature) -> bool:
     """Whether an operator is the same in every release. onnxruntime changes its own without a new opset."""
     spans = _table()["operators"].get(f"{signature.domain}:{signature.name}", ())
-    return bool(signature.schema) or all(last - first == len(known_releases()) - 1 for first, last, _ in spans)
+    return bool(signature.schema) or all(
+        last - first == len(known_releases()) - 1 for first, last, _ in spans
+    )
 
 
 @cache
@@ -147,4 +151,6 @@ def target_for(settings: Settings) -> Target:
     release = max(releases[0], min(pin.newest, releases[-1]))
     if release != pin.newest:
         return target_at(release, f"the nearest release that onnx-lsp knows; {pin}")
-    return target_at(release, f"from {pin.source}" if pin.is_exact else f"the newest that {pin.source} allows")
+    return target_at(
+        release, f"from {pin.source}" if pin.is_exact else f"the newest that {pin.source} allows"
+    )

@@ -99,7 +99,7 @@ class CallGroup:
 
     @lazy
     def version_advice(self) -> str:
-        """A sentence on the opsets or the release at which the nodes would be right as they are, or nothing."""
+        """A sentence on the opsets or the release at which the nodes would be right, or nothing."""
         if self.node.domain and self.is_runtimes_own:
             return "" if self.suits(self.target) else self.target.upgrade_advice(self.suits)
         versions = standard_versions(self.node.domain, self.node.op_type)

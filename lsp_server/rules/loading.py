@@ -9,7 +9,7 @@ from lsp_server.rules.runtime.kernels import kernel_users, lacking_kernel
 
 
 def oldest_loading(context: Context) -> Target | None:
-    """By versions, signatures and CPU kernels, for a model without errors. Custom operators are left aside."""
+    """By versions, signatures and CPU kernels, for a model without errors. Custom operators aside."""
     model = context.model
     users = [(call, nodes[0]) for call, nodes in kernel_users(context) if not is_custom(call)]
 

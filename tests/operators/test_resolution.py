@@ -5,8 +5,9 @@ import onnxruntime
 import pytest
 
 from lsp_server.operations.rewriting import rewrite
-from tests.rules.oracle import load
+from tests.rules.oracle import load, verdicts
 from tests.support.cases import check_case
+from tests.support.models import proto_of
 
 CASE = """<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
 net (float[4] x) => (float[4] y)
@@ -48,3 +49,12 @@ def test_a_cycle_of_names_stops_the_model_from_loading_all_the_same():
         source.replace("info: unused-function", "error: recursive-function"), disregard={"unused-function"}
     )
     assert load(document.model.proto) is None
+
+
+@pytest.mark.parametrize("name", ["Affine", "ImageScaler", "ATen", "Scale", "Negate", "Upsample", "Gelu"])
+def test_a_function_in_the_default_domain_runs_only_under_a_name_that_was_experimental(name):
+    proto = proto_of(f"""<ir_version: 10, opset_import: ["" : 18]>
+    net (float[4] x) => (float[4] y) {{ y = {name} (x) }}
+    <domain: "", opset_import: ["" : 18]>
+    {name} (a) => (b) {{ b = Neg (a) }}""")
+    assert verdicts(proto) == ([] if load(proto) else [("error", "unknown-operator")])

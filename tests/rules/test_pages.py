@@ -49,7 +49,7 @@ def test_page_has_a_summary_and_shows_its_rule(name):
 def test_example(family, page, source):
     document = check_case(source)
     if family == "runtime":
-        assert load(document.model.proto) is None
+        assert page.name == "machine-specific" or not runs(document.model.proto)
     elif family in ("usage", "structure", "data") and page.name != "undefined-function":
         assert runs(document.model.proto) != has_error(document)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnxruntime
 import pytest
 
-from lsp_server.operators.target import newest_target
+from lsp_server.operators.target import TABLE, newest_target
 from lsp_server.rules.runner import rules_of
 from tests.rules.oracle import checked, load, verdicts
 from tests.support.cases import check_case
@@ -15,11 +15,10 @@ from tests.support.models import proto_of
 from tests.support.operator_cases import operator_cases
 
 RUNTIME = newest_target()
-TABLE = RUNTIME.table
 RUNTIME_RULES = {rule.page.name for rule in rules_of("runtime")}
 
 same_release = pytest.mark.skipif(
-    json.loads(TABLE.read_bytes())["versions"]["onnxruntime"] != onnxruntime.__version__,
+    json.loads(TABLE.read_bytes())["releases"][-1] != onnxruntime.__version__,
     reason="The table describes another release of onnxruntime",
 )
 
@@ -28,8 +27,17 @@ same_release = pytest.mark.skipif(
 def test_table_has_the_installed_operators_and_versions():
     """Kernels are left out, since a few of them depend on the processor."""
     script = runpy.run_path(str(Path(__file__).parents[2] / ".ci" / "write_runtime_table.py"))
-    fresh, stored = json.loads(script["table_text"]()), json.loads(TABLE.read_bytes())
-    assert (fresh["versions"], fresh["operators"]) == (stored["versions"], stored["operators"])
+    fresh, stored = json.loads(json.dumps(script["installed_facts"]())), json.loads(TABLE.read_bytes())
+    newest = len(stored["releases"]) - 1
+    for section in ("versions", "opsets", "absent", "operators"):
+        kept = {
+            key: [fact for _, last, fact in spans if last == newest] for key, spans in stored[section].items()
+        }
+        assert {key: sorted(facts, key=_since) for key, facts in kept.items() if facts} == fresh[section]
+
+
+def _since(fact):
+    return fact["since"] if isinstance(fact, dict) else 0
 
 
 @same_release
@@ -91,3 +99,34 @@ def test_operator_tests_get_no_error_and_no_false_warning():
 def test_lrn_needs_an_odd_size(size):
     proto = proto_of(f"net (float[1, 4, 2, 2] x) => (float[1, 4, 2, 2] y) {{ y = LRN <size = {size}> (x) }}")
     assert verdicts(proto) == ([] if load(proto) else [("warning", "unsupported-attribute")])
+
+
+@same_release
+@pytest.mark.parametrize("opset", [18, 20, 21])
+def test_a_withdrawn_function_is_still_expanded(opset):
+    proto = proto_of(
+        """net (float[2, 2, 3] x, float[2] s) => (float[2, 2, 3] y) {
+          y = GroupNormalization <num_groups = 2> (x, s, s)
+        }""",
+        opset,
+    )
+    assert (verdicts(proto), bool(load(proto))) == ([], True)
+
+
+@same_release
+@pytest.mark.parametrize(
+    ("ports", "nodes"),
+    [
+        ("(int4[2] x) => (float[2] y)", "z = Identity (x)  y = DequantizeLinear (z, s)"),
+        ("(int4[2] x) => (float[2] y)", "z = Cast <to = 22> (x)  y = DequantizeLinear (z, s)"),
+        ("(int4[2] x) => (int4[2] y)", "y = Identity (x)"),
+        ("(float[2] x) => (int4[2] y)", "z = QuantizeLinear <output_dtype = 22> (x, s)  y = Identity (z)"),
+        ("(bfloat16[2] x) => (float[2] y)", "z = Dropout (x)  y = Cast <to = 1> (z)"),
+        ("(int4[2] x) => (float[1] y)", "z = Shape (x)  y = Cast <to = 1> (z)"),
+        ("(int4[n] x) => (float[1] y)", "z = Shape (x)  y = Cast <to = 1> (z)"),
+    ],
+)
+def test_a_node_that_is_optimized_away_needs_no_kernel(ports, nodes):
+    proto = proto_of(f"net {ports} <float s = {{0.5}}> {{ {nodes} }}", 21)
+    found = [rule for _, rule in verdicts(proto) if rule in RUNTIME_RULES]
+    assert found == ([] if load(proto) else ["missing-kernel"])

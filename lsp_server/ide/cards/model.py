@@ -109,7 +109,9 @@ def _runtime(document: ModelDocument, model: Model) -> str:
     if (oldest := oldest_loading(context)) is None:
         return f"does not load on the CPU, up to {newest_target().name}"
     needs_library = any(map(is_custom, context.calls))
-    since = f"{oldest.name} or newer" + (" (the oldest known)" if oldest.release == known_releases()[0] else "")
+    since = f"{oldest.name} or newer" + (
+        " (the oldest known)" if oldest.release == known_releases()[0] else ""
+    )
     return since + (", with a library of custom operators" if needs_library else "")
 
 

@@ -42,9 +42,8 @@ def _fault(call: CallGroup) -> str | None:
     # An attribute that is misspelt, or given as an input, has been reported as such.
     if call.unknown_attributes(signature) or not call.has_arity_of(signature):
         return None
-    return (
-        f"lacks {listed(list(map(quote, names)))}, which {call.operator_version} requires{call.version_advice}"
-    )
+    lacking = listed(list(map(quote, names)))
+    return f"lacks {lacking}, which {call.operator_version} requires{call.version_advice}"
 
 
 RULE = Rule(RulePage("missing-attribute", Severity.ERROR, __doc__), check)

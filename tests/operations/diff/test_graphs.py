@@ -10,12 +10,14 @@ from lsp_server.base.settings import Settings
 from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.index import Model
 from lsp_server.operations.diff import compare
+from lsp_server.operators.target import newest_target
+from lsp_server.shapes import Inference
 from tests.model.stored import NUMERIC_DTYPES, encoded, model_with, random_array, sparse_tensor
 from tests.support.models import proto_of, save_model
 
 
 def unchecked(proto, path):
-    return ModelDocument(path, Settings(), model=Model(proto, path))
+    return ModelDocument(path, Settings(), None, Model(proto, path), Inference(target=newest_target()))
 
 
 @pytest.fixture
