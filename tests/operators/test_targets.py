@@ -59,8 +59,10 @@ def test_the_hover_at_the_ends(dtype, call, expected):
 
 def test_an_operator_of_a_later_release_is_not_taken_for_a_custom_one():
     proto = model(9, 18, "float", "com.microsoft.GatherBlockQuantized (x, x, x)")
-    [found] = checked(proto, target="onnxruntime-1.19").diagnostics
-    assert found.rule == "custom-operator" and found.message.endswith("That needs onnxruntime 1.20")
+    [found] = [
+        each for each in checked(proto, target="onnxruntime-1.19").findings if each.rule == "custom-operator"
+    ]
+    assert found.message.endswith("That needs onnxruntime 1.20")
 
 
 def test_the_hover_promises_nothing_for_a_broken_model():

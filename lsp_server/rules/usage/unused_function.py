@@ -1,6 +1,7 @@
 """The model defines a local function that nothing calls.
 
 onnxruntime does not look into such a function, so faults in its body are reported as warnings at most.
+Where a function has the name and the domain of an operator, onnxruntime runs the operator.
 
 ```onnx
 <ir_version: 10, opset_import: ["" : 18, "local" : 1]>
@@ -30,9 +31,15 @@ from lsp_server.rules.rule import Offence, Rule
 
 def check(context: Context) -> Iterator[Offence]:
     needed = needed_functions(context.model)
-    for body in context.model.functions.values():
+    for (domain, name, _), body in context.model.functions.items():
+        message = f"Function {quote(body.name)} is never called by the model"
         if body not in needed:
-            yield Offence(f"Function {quote(body.name)} is never called by the model", body.site, body.name)
+            yield Offence(message, body.site, body.name)
+        elif context.targets_onnxruntime and context.target.signature(
+            domain, name, context.model.opsets.get(domain)
+        ):
+            message += f": {context.target.name} runs the operator of that name in its place"
+            yield Offence(message, body.site, body.name)
 
 
 def fix(context: RepairContext, site: Site) -> Repair | None:
