@@ -9,7 +9,7 @@ import pytest
 from lsp_server import rules
 from lsp_server.document.configuration import configuration_for
 from lsp_server.rules.runner import FAMILIES, rules_of
-from tests.rules.oracle import has_error, load, runs
+from tests.rules.oracle import has_error, runs
 from tests.support.cases import assert_diagnostics, check_case
 
 ROOT = Path(__file__).parents[2]
