@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lsp_server.base.text import Text
+from lsp_server.callers.array_types import Symbol, choices_of
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.interpreter.program import interpret
 from lsp_server.callers.python.parsing.tree import parse
@@ -44,17 +45,24 @@ def compare(code, values):
     """Asserts that nothing we claim is wrong, and returns how many arrays we know in full."""
     path = Path("generated.py").absolute()
     variables = interpret(parse(Text(path, code)), Project(path.parent), {}).frame.scope.slots
-    known = 0
+    known, lengths = 0, {}
     for line, (name, value) in zip(code.splitlines()[1:], values.items(), strict=True):
         if isinstance(inferred := variables[name], Array):
             actual = np.asarray(value)
             claim = (
                 f"{line} gave {type(value).__name__} {actual.dtype}{actual.shape}, not {inferred} in\n{code}"
             )
-            assert inferred.dtype in (None, actual.dtype.name), claim
+            names = choices_of(inferred.dtype).names if inferred.dtype else None
+            assert names is None or actual.dtype.name in names, claim
+            assert not (inferred.is_strided and actual.flags.c_contiguous and min(actual.shape) > 1), claim
+            for symbol, real in zip(inferred.symbolic or (), actual.shape, strict=False):
+                if isinstance(symbol, Symbol):
+                    assert lengths.setdefault(symbol.length, real - symbol.offset) == real - symbol.offset, (
+                        claim
+                    )
             sizes = inferred.known_sizes
             assert len(sizes) == actual.ndim or (inferred.shape is None and len(sizes) < actual.ndim), claim
             assert all(size in (None, real) for size, real in zip(sizes, actual.shape, strict=False)), claim
             assert inferred.form is not Form.SCALAR or isinstance(value, np.generic), claim
-            known += (inferred.dtype, inferred.shape) == (actual.dtype.name, actual.shape)
+            known += (names, inferred.shape) == ({actual.dtype.name}, actual.shape)
     return known

@@ -53,11 +53,15 @@ NUMPY_STEPS = choices("""
     np.full_like({a}, 2.5); np.ones_like({a}, dtype={dtype}); np.linalg.norm({a}, axis={axis})
     np.append({a}, {b}); np.append({a}, {a}, axis={axis}); np.append({a}, {number}); {a}.cumsum({axis})
     np.cumsum({a}); np.array_split({a}, 2, {axis})[0]; {a} @ np.eye(3); np.dot({a}, np.ones((3, 2), {dtype}))
+    np.reshape({a}, (1, -1), 'C'); {a}.real
     np.broadcast_to({a}, {shape}); np.zeros((len({a}), {a}.ndim, {a}.size))""")
 PARTLY_KNOWN = choices("""
     {a} * (hide({b}) > 0); np.array([hide({a}) != 0]); {a} * max(hide(1), 2.5); {a} / float(hide(2))
     np.asarray(hide({a})); np.zeros((hide(2), 3), {dtype}); np.array([hide({a})], {dtype})
     {a}[hide(0)]; {a}[:hide(1)]; {a} {sign} hide({b}); hide({a}).astype({dtype}); {a}.reshape(hide({shape}))
+    np.array([[1] * hide(3)]); np.ones((1, len({a}) + 1)); np.array([0] * {a}.shape[-1] + [1])
+    np.arange(len({a})); np.array([[1.0 for _ in hide('abc')]]); np.array(hide({a}).tolist())
+    np.array([*{a}.tolist(), 1]); np.zeros(2, (np.float32, 3)); np.ones(1, '3f4')
     np.array([[hide({a})] * 2] * 3); np.expand_dims({a}, hide(0)); np.{joining}([{a}, hide({b})])
     np.{joining}([{a} for _ in hide('ab')]); {a} if hide(True) else {b}; {a} if hide(False) else {b}""")
 

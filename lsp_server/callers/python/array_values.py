@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lsp_server.callers.array_types import ArrayType, Shape
+from lsp_server.callers.array_types import (
+    ArrayType,
+    Dtype,
+    Length,
+    OneOf,
+    Shape,
+    Sizes,
+    Symbol,
+    choices_of,
+    plain_shape,
+)
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.parsing.tree import Place
+
+MOST_RANK = 32
+_MOST_CHOICES = 6
 
 
 class Origin(NamedTuple):
     """Where an array got its dtype."""
 
-    dtype: str
+    dtype: Dtype
     place: Place
+    output: Output | None = None
+    """The output of a model that the array was made from."""
 
 
 class Form(Enum):
@@ -28,22 +44,76 @@ class Form(Enum):
     """A PIL image, described by the array that it converts to."""
 
 
+class Storage(Enum):
+    """How the elements lie in memory."""
+
+    PLAIN = auto()
+    """In C order, as far as we have seen."""
+    PERMUTED = auto()
+    """In another order, which copies keep."""
+    GAPPED = auto()
+    UNSURE = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Array(ArrayType):
     form: Form = Form.ARRAY
     origin: Origin | None = field(default=None, compare=False)
     output: Output | None = field(default=None, compare=False)
     """The output of a model that it is, unchanged."""
+    storage: Storage = field(default=Storage.PLAIN, kw_only=True)
 
-    def shaped(self, shape: Shape | None, leading: Shape = ()) -> Array:
-        form = Form.ARRAY if self.form is Form.SCALAR else self.form
-        return Array(self.dtype, shape, leading if shape is None else (), form, self.origin)
+    @property
+    def is_strided(self) -> bool:
+        """Whether it is known not to be C-contiguous."""
+        return self.storage in (Storage.PERMUTED, Storage.GAPPED)
 
-    def cast(self, dtype: str | None) -> Array:
-        return Array(dtype, self.shape, self.leading, self.form, self.origin)
+    @property
+    def array_type(self) -> ArrayType:
+        return ArrayType(
+            self.dtype, self.shape, self.leading, symbolic=self.symbolic, vocabulary=self.vocabulary
+        )
+
+    def shaped(self, sizes: Sizes | None, leading: Shape = (), storage: Storage | None = None) -> Array:
+        """Some or all of the same elements, in another shape."""
+        shape = None if sizes is None else plain_shape(sizes)
+        return Array(
+            self.dtype,
+            shape,
+            leading if shape is None else (),
+            Form.ARRAY if self.form is Form.SCALAR else self.form,
+            self.origin,
+            symbolic=None if sizes == shape else sizes,
+            vocabulary=self.vocabulary,
+            storage=storage or (Storage.PLAIN if self.storage is Storage.PLAIN else Storage.UNSURE),
+        )
+
+    def cast(self, dtype: Dtype, keeps_values: bool = False) -> Array:
+        """A new array of the same shape."""
+        return Array(
+            dtype,
+            self.shape,
+            self.leading,
+            self.form,
+            self.origin,
+            symbolic=self.symbolic,
+            vocabulary=self.vocabulary if keeps_values else None,
+            storage=Storage.UNSURE if self.storage is Storage.GAPPED else self.storage,
+        )
 
     def formed(self, form: Form) -> Array:
-        return Array(self.dtype, self.shape, self.leading, form, self.origin, self.output)
+        return self if form is self.form else replace(self, form=form)
+
+    def stored(self, storage: Storage) -> Array:
+        return self if storage is self.storage else replace(self, storage=storage)
+
+    def with_symbols(self) -> Array:
+        """Gives each open size a symbol, so that arrays made from this one can be compared with it."""
+        if self.sizes is None or None not in self.sizes:
+            return self
+        return replace(
+            self, symbolic=tuple(Symbol(Length()) if size is None else size for size in self.sizes)
+        )
 
 
 class Output(NamedTuple):
@@ -51,3 +121,58 @@ class Output(NamedTuple):
     name: str
     label: str
     """Its type, with the sizes that the feed settles."""
+
+
+def one_of(names: Iterable[str | None], legacy: Iterable[str | None] | None = None) -> Dtype:
+    newer = set(names)
+    older = newer if legacy is None else set(legacy)
+    if None in newer | older or not 0 < len(newer) <= _MOST_CHOICES:
+        return None
+    if len(newer) == 1 and newer == older:
+        return newer.pop()
+    return OneOf(frozenset(filter(None, newer)), frozenset(filter(None, older)))
+
+
+def either(first: Dtype, second: Dtype) -> Dtype:
+    if first == second or not first or not second:
+        return first and second
+    one, other = choices_of(first), choices_of(second)
+    return one_of(one.names | other.names, one.legacy | other.legacy)
+
+
+def join_arrays(first: Array, second: Array) -> Array:
+    """What holds for both. It is equal to `first` when that already covers `second`."""
+    if first == second and first.output == second.output:
+        return first
+    is_ranked = first.shape is not None and second.shape is not None and len(first.shape) == len(second.shape)
+    pairs = zip(first.sizes or first.leading, second.sizes or second.leading, strict=False)
+    sizes = tuple(one if one == other else None for one, other in pairs)
+    storage = first.storage if first.storage is second.storage else Storage.UNSURE
+    joined = first.shaped(sizes if is_ranked else None, plain_shape(sizes), storage).formed(first.form)
+    vocabulary = first.vocabulary if first.vocabulary == second.vocabulary else None
+    return replace(joined, dtype=either(first.dtype, second.dtype), vocabulary=vocabulary)
+
+
+def with_rank(array: Array, rank: int) -> Array:
+    """The array, once a condition has shown its rank. What is known already stays."""
+    if array.shape is not None or not len(array.leading) <= rank <= MOST_RANK:
+        return array
+    return replace(array, shape=(*array.leading, *[None] * rank)[:rank], leading=())
+
+
+def with_size(array: Array, axis: int, size: int) -> Array:
+    sizes = list(array.sizes or array.leading)
+    if array.shape is None and 0 <= axis < MOST_RANK:
+        sizes += [None] * (axis + 1 - len(sizes))
+    lowest = 0 if array.shape is None else -len(sizes)
+    if size < 0 or not lowest <= axis < len(sizes) or isinstance(sizes[axis], int):
+        return array
+    sizes[axis] = size
+    sized = array.shaped(
+        None if array.shape is None else tuple(sizes), plain_shape(tuple(sizes)), array.storage
+    )
+    return replace(sized, output=array.output)
+
+
+def with_dtype(array: Array, dtype: str) -> Array:
+    return array if isinstance(array.dtype, str) else replace(array, dtype=dtype)

@@ -14,6 +14,10 @@ class LibraryClass:
     methods: Mapping[str, _Handler] = field(default_factory=dict)
     """With `__call__` and `__getitem__`. Any other method counts as unknown code."""
     attributes: Mapping[str, _Handler] = field(default_factory=dict)
+    as_array: Callable[[Any], Any] | None = None
+    """Gives the `Array` that NumPy makes of an object."""
+    element: Callable[[Any], Any] | None = None
+    """Gives the value that a loop gets out of an object."""
 
 
 class LibraryObject(NamedTuple):

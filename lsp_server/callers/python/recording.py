@@ -3,7 +3,6 @@
 from collections import Counter
 
 from lsp_server.base.wording import quote
-from lsp_server.callers.array_types import ArrayType
 from lsp_server.callers.call_sites import (
     DtypeOrigin,
     FeedEntries,
@@ -76,12 +75,12 @@ def note_visit(call: Invocation, gap: Gap | None) -> None:
 def _given(value: Value, place: Place | None) -> Given:
     location = place.location if place else None
     match value:
-        case Array(dtype, shape, leading, form, origin):
+        case Array(dtype=dtype, form=form, origin=origin):
             cause = _origin(origin.place) if origin and origin.dtype == dtype else None
-            return Given(location, *_ARRAY_FORMS[form], ArrayType(dtype, shape, leading), cause)
+            return Given(location, *_ARRAY_FORMS[form], value.array_type, cause)
         case List():
             array, noun = as_array(value), "a set" if value.is_set else "a list"
-            return Given(location, ValueForm.LIST, noun, ArrayType(array.dtype, array.shape, array.leading))
+            return Given(location, ValueForm.LIST, noun, array.array_type)
         case values.Number(kind=kind):
             return Given(location, ValueForm.SCALAR, f"a Python {kind.__name__}")
         case String(known=name, place=spelt):

@@ -8,9 +8,8 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
-from lsp_server.callers.array_types import Shape
 from lsp_server.callers.linking import HOLE, Trust
-from lsp_server.callers.python.array_values import Array
+from lsp_server.callers.python.array_values import Array, join_arrays
 from lsp_server.callers.python.budget import Budget
 from lsp_server.callers.python.choices import Choices
 from lsp_server.callers.python.library_objects import LibraryObject
@@ -235,7 +234,7 @@ class Store:
             case String(), String() if first.is_path == second.is_path:
                 return self.choices.one_of([first, second])
             case Array(), Array() if first.form is second.form:
-                return self.choices.bare(_join_arrays(first, second))
+                return self.choices.bare(join_arrays(first, second))
             case ItemRow(), ItemRow():
                 return self._join_rows(first, second, depth)
             case Table(), Table():
@@ -312,17 +311,3 @@ def _lose(value: Value) -> None:
             item.is_lost = True
         elif isinstance(item, LibraryObject) and isinstance(item.state, Cell):
             item.state.is_lost = True
-
-
-def _join_arrays(first: Array, second: Array) -> Array:
-    if first == second and first.output == second.output:
-        return first
-    dtype = first.dtype if first.dtype == second.dtype else None
-    sizes = _common_sizes(first.known_sizes, second.known_sizes)
-    if first.shape is not None and second.shape is not None and len(first.shape) == len(second.shape):
-        return Array(dtype, sizes, (), first.form, first.origin)
-    return Array(dtype, None, sizes, first.form, first.origin)
-
-
-def _common_sizes(first: Shape, second: Shape) -> Shape:
-    return tuple(one if one == other else None for one, other in zip(first, second, strict=False))

@@ -2,14 +2,13 @@
 
 from tree_sitter import Node
 
-from lsp_server.callers.python.array_values import Array
+from lsp_server.callers.python.array_values import MOST_RANK, Array, with_dtype, with_rank, with_size
 from lsp_server.callers.python.interpreter import names
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import field, parts
 from lsp_server.callers.python.values import UNKNOWN, Value, integer_of, items_of
 
-_MOST_RANK = 32
 _MOST_DEPTH = 8
 _READS = frozenset({"identifier", "attribute", "integer", "string", "tuple", "unary_operator"})
 
@@ -49,7 +48,7 @@ def _equate(machine: Machine, measured: Node, wanted: Node) -> None:
     value = _read(machine, wanted)
     if index:
         axis, size = integer_of(_read(machine, index)), integer_of(value)
-        if name != "shape" or axis is None or size is None or size < 0 or abs(axis) > _MOST_RANK:
+        if name != "shape" or axis is None or size is None or size < 0 or abs(axis) > MOST_RANK:
             return
         narrowed = with_size(array, axis, size)
     else:
@@ -59,27 +58,15 @@ def _equate(machine: Machine, measured: Node, wanted: Node) -> None:
 
 
 def _narrowed(array: Array, name: str, value: Value) -> Array:
-    if name == "ndim" and (rank := integer_of(value)) is not None and 0 <= rank <= _MOST_RANK:
+    if name == "ndim" and (rank := integer_of(value)) is not None and 0 <= rank <= MOST_RANK:
         return with_rank(array, rank)
-    if name == "shape" and (items := items_of(value)) is not None and len(items) <= _MOST_RANK:
+    if name == "shape" and (items := items_of(value)) is not None and len(items) <= MOST_RANK:
         array = with_rank(array, len(items))
         for axis, size in enumerate(map(integer_of, items)):
             array = array if size is None or size < 0 else with_size(array, axis, size)
     if name == "dtype" and (dtype := dtypes.dtype_of(value)):
-        return array.cast(dtype)
+        return with_dtype(array, dtype)
     return array
-
-
-def with_rank(array: Array, rank: int) -> Array:
-    return array.shaped((*array.leading, *(None,) * rank)[:rank]) if array.shape is None else array
-
-
-def with_size(array: Array, axis: int, size: int) -> Array:
-    if array.shape is None or not -len(array.shape) <= axis < len(array.shape):
-        return array
-    sizes = list(array.shape)
-    sizes[axis] = size
-    return array.shaped(tuple(sizes))
 
 
 def _read(machine: Machine, node: Node) -> Value:

@@ -1,11 +1,14 @@
 """What conversion, arithmetic and indexing do to the dtype and shape of an array."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
-from lsp_server.callers.array_types import Shape
-from lsp_server.callers.python.array_values import Array, Form
+from lsp_server.callers.array_types import Dtype, Size, Sizes, Symbol, plain_shape
+from lsp_server.callers.python.array_values import MOST_RANK, Array, Form, Storage, either, one_of
 from lsp_server.callers.python.library import dtypes
+from lsp_server.callers.python.library_objects import LibraryObject
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
@@ -17,13 +20,14 @@ from lsp_server.callers.python.values import (
     Value,
     integer_of,
     is_unknown,
+    number,
     present,
     row_of,
 )
 
 ELLIPSIS = External("builtins.Ellipsis")
+WHOLE = Slice(NONE, NONE, NONE)
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
-MOST_RANK = 32
 _MOST_NESTING = 8
 
 
@@ -34,9 +38,16 @@ def as_array(value: Value | None, depth: int = 0, seen: dict[int, Array] | None 
         return Array() if value.form is Form.ORT_VALUE else value.formed(Form.ARRAY)
     if isinstance(value, Number):
         return Array(dtypes.OF_PYTHON[value.kind], ())
+    if isinstance(value, String):
+        return Array(None, ())
+    if isinstance(value, LibraryObject) and value.of_class.as_array:
+        converted: Array = value.of_class.as_array(value)
+        return converted
     row = row_of(value)
     if row is None or depth > _MOST_NESTING or (isinstance(value, List) and value.is_set):
         return Array()
+    if row.array:
+        return row.array
     # Repetition makes lists of billions of numbers from a few objects, so each is converted only once.
     seen = {} if seen is None else seen
     if id(value) not in seen:
@@ -54,35 +65,67 @@ def _from_row(row: ItemRow, depth: int, seen: dict[int, Array]) -> Array:
         dtype = None
     origin = next((element.origin for element in elements if element.dtype == dtype), None)
     length = len(row.items) if row.items else None
-    if (shape := common_shape(elements)) is not None:
-        return Array(dtype, (length, *shape), origin=origin)
-    return Array(dtype, None, (length, *elements[0].leading), origin=origin)
+    result = Array(dtype, origin=origin, vocabulary=elements[0].vocabulary)
+    shape = common_shape(elements)
+    return result.shaped(None if shape is None else (length, *shape), (length, *elements[0].leading))
 
 
-def common_shape(arrays: Sequence[Array]) -> Shape | None:
+def row_like(array: Array, element: Value) -> ItemRow:
+    """The contents of a list that converts to this array."""
+    return ItemRow(None, element, array)
+
+
+def size_of(value: Value | None) -> Size:
+    return value.symbol if isinstance(value, Number) and value.symbol else integer_of(value)
+
+
+def number_of(size: Size) -> Value:
+    return Number(int, None, size) if isinstance(size, Symbol) else number(size)
+
+
+def length_of(value: Value) -> Value:
+    """`len` of an array, or of a list whose items are not known one by one."""
+    array = value if isinstance(value, Array) else (row_of(value) or ItemRow()).array or Array()
+    return number_of((*(array.sizes or array.leading), None)[0])
+
+
+def total(sizes: Sequence[Size]) -> Size:
+    symbols = [size for size in sizes if isinstance(size, Symbol)]
+    if None in sizes or len(symbols) > 1:
+        return None
+    rest = sum(size for size in sizes if isinstance(size, int))
+    return symbols[0]._replace(offset=symbols[0].offset + rest) if symbols else rest
+
+
+def common_shape(arrays: Sequence[Array]) -> Sizes | None:
     """The shape of arrays that must all have the same one."""
-    shapes = [array.shape for array in arrays if array.shape is not None]
+    shapes = [array.sizes for array in arrays if array.sizes is not None]
     if not shapes or len({len(shape) for shape in shapes}) > 1:
         return None
-    columns = ({size for size in column if size is not None} for column in zip(*shapes, strict=True))
-    return tuple(column.pop() if len(column) == 1 else None for column in columns)
+    return tuple(map(_common_size, zip(*shapes, strict=True)))
+
+
+def _common_size(column: Sizes) -> Size:
+    sizes = {size for size in column if isinstance(size, int)} or set(column) - {None}
+    return sizes.pop() if len(sizes) == 1 else None
 
 
 def broadcast(first: Array, second: Array) -> Array:
     """`first`, with the shape that it takes in an operation with `second`."""
-    if first.shape is not None and second.shape is not None:
-        pairs = zip_longest(first.shape[::-1], second.shape[::-1], fillvalue=1)
+    if first.sizes is not None and second.sizes is not None:
+        pairs = zip_longest(first.sizes[::-1], second.sizes[::-1], fillvalue=1)
         return first.shaped(tuple(_broadcast_size(*pair) for pair in pairs)[::-1])
     known, other = (first, second) if first.shape is not None else (second, first)
     if known.shape is None or len(known.shape) > len(other.leading):
-        return first.shaped(None)
+        return first.shaped(None, (None,) * max(len(first.known_sizes), len(second.known_sizes)))
     return first.shaped(None, tuple(None if size == 1 and known.shape else size for size in other.leading))
 
 
-def _broadcast_size(first: int | None, second: int | None) -> int | None:
+def _broadcast_size(first: Size, second: Size) -> Size:
     if first == 1 or second == 1:
         return second if first == 1 else first
-    return second if first is None else first if second in (None, first) else None
+    numbers = [size for size in (first, second) if isinstance(size, int)]
+    return first if first == second else numbers[0] if len(numbers) == 1 else None
 
 
 def settled(array: Array) -> Array:
@@ -90,7 +133,7 @@ def settled(array: Array) -> Array:
     return array.formed(Form.SCALAR) if array.shape == () and array.form is Form.ARRAY else array
 
 
-def combine(operator: str, left: Value, right: Value) -> Value:
+def combine(operator: str, left: Value, right: Value, torch_default: Dtype = None) -> Value:
     """The result of an elementwise operator, or of a function such as `maximum`."""
     forms = {value.form for value in (left, right) if isinstance(value, Array)}
     if Form.ORT_VALUE in forms:
@@ -98,11 +141,14 @@ def combine(operator: str, left: Value, right: Value) -> Value:
     first, second = as_array(left), as_array(right)
     result = broadcast(first, second)
     if Form.TORCH in forms:
-        return result.cast(_torch_dtype(operator, left, right)).formed(Form.TORCH)
-    dtype = _dtype_of_operation(operator, left, right, first.dtype, second.dtype)
+        return result.cast(_torch_dtype(operator, left, right, torch_default)).formed(Form.TORCH)
+    dtype = _dtype_of_operation(operator, left, right, first, second)
     # An array that stands on the left is the one that the code is working on.
     origin = first.origin if isinstance(left, Array) else second.origin
-    return settled(Array(dtype, result.shape, result.leading, origin=origin))
+    storages = {array.cast(None).storage for array in (first, second) if array.shape != ()}
+    is_followed = storages <= {Storage.PLAIN} or () in (first.shape, second.shape)
+    storage = next(iter(storages), Storage.PLAIN) if is_followed else Storage.UNSURE
+    return settled(replace(result, dtype=dtype, origin=origin, vocabulary=None, storage=storage))
 
 
 def matrix_product(left: Value, right: Value) -> Value:
@@ -116,25 +162,37 @@ def matrix_product(left: Value, right: Value) -> Value:
     return Array(dtype, (*first.shape[:-1], second.shape[1]), origin=first.origin)
 
 
-def _dtype_of_operation(
-    operator: str, left: Value, right: Value, first: str | None, second: str | None
-) -> str | None:
+def _dtype_of_operation(operator: str, left: Value, right: Value, first: Array, second: Array) -> Dtype:
     if operator in COMPARISONS:
         return "bool"
     if isinstance(right, Number) and not isinstance(left, Number):
-        dtype = dtypes.with_python_number(first, right.kind)
+        dtype = dtypes.with_python_number(first.dtype, right.kind, first.shape == ())
     elif isinstance(left, Number) and not isinstance(right, Number):
-        dtype = dtypes.with_python_number(second, left.kind)
+        dtype = dtypes.with_python_number(second.dtype, left.kind, second.shape == ())
     else:
-        dtype = dtypes.promoted(first, second)
+        dtype = _promoted_by_rank(first, second)
     if operator == "/":
-        return dtypes.of_mean(dtype)
-    if operator == "**" and first == "bool":
+        return dtypes.of_mean(dtype) or one_of(dtypes.FLOATS)
+    if operator == "**" and not dtypes.is_of_kind(first.dtype, "iufc") and not dtypes.is_inexact(dtype):
         return None
-    return "int8" if dtype == "bool" and operator in ("//", "%", "<<", ">>") else dtype
+    if operator in ("//", "%", "<<", ">>"):
+        return dtypes.each(lambda plain: "int8" if plain == "bool" else plain, dtype)
+    return dtype
 
 
-def _torch_dtype(operator: str, left: Value, right: Value) -> str | None:
+def _promoted_by_rank(first: Array, second: Array) -> Dtype:
+    """An operand whose rank is not known may be a scalar."""
+    dtype = dtypes.promoted(first.dtype, second.dtype)
+    for array, scalar in ((first, second), (second, first)):
+        if array.shape != () and not scalar.known_sizes:
+            weak = dtypes.with_scalar(array.dtype, scalar.dtype)
+            if array.known_sizes and scalar.shape == ():
+                return weak
+            dtype = either(dtype, weak) if scalar.dtype else dtype
+    return dtype
+
+
+def _torch_dtype(operator: str, left: Value, right: Value, default: Dtype) -> Dtype:
     """Torch promotes by rules of its own, of which we follow the plain cases."""
     if operator in COMPARISONS:
         return "bool"
@@ -143,7 +201,9 @@ def _torch_dtype(operator: str, left: Value, right: Value) -> str | None:
     if dtype is None or dtypes.is_inexact(dtype):
         return dtype
     has_float = any(isinstance(value, Number) and value.kind is float for value in (left, right))
-    return "float32" if has_float or operator == "/" else None if dtype == "bool" else dtype
+    if not isinstance(dtype, str):
+        return None
+    return default if has_float or operator == "/" else None if dtype == "bool" else dtype
 
 
 def index(array: Array, key: Value) -> Value:
@@ -151,44 +211,71 @@ def index(array: Array, key: Value) -> Value:
     if array.form in (Form.IMAGE, Form.ORT_VALUE):
         return UNKNOWN
     if not all(item is NONE or item == ELLIPSIS or _takes_an_axis(item) for item in keys):
-        return _index_by_arrays(array, keys)
+        return _index_by_arrays(array, keys).stored(Storage.UNSURE)
     taken = sum(map(_takes_an_axis, keys))
-    if array.shape is None:
+    if array.shape is None or array.sizes is None:
         return _index_leading(array, keys)
     if taken > len(array.shape) or keys.count(ELLIPSIS) > 1 or len(keys) > MOST_RANK:
         return UNKNOWN
-    whole = [Slice(NONE, NONE, NONE)] * (len(array.shape) - taken)
+    whole = [WHOLE] * (len(array.shape) - taken)
     at = keys.index(ELLIPSIS) if ELLIPSIS in keys else len(keys)
-    result = array.shaped(_indexed_sizes(array.shape, [*keys[:at], *whole, *keys[at + 1 :]]))
+    spelt = [*keys[:at], *whole, *keys[at + 1 :]]
+    result = array.shaped(_indexed_sizes(array.sizes, spelt), storage=_storage_of_view(array, spelt))
     return result if ELLIPSIS in keys else settled(result)
+
+
+def _storage_of_view(array: Array, keys: Sequence[Value]) -> Storage:
+    taking = [key for key in keys if key is not NONE]
+    cut = [axis for axis, key in enumerate(taking) if key != WHOLE]
+    if not cut or array.storage is not Storage.PLAIN:
+        return Storage.UNSURE if cut else array.storage
+    shape = array.known_sizes
+    kept = [(_indexed_sizes((size,), [key]) or (1,))[0] for size, key in zip(shape, taking, strict=True)]
+    is_long = [
+        size > 1 if isinstance(size, int) else key == WHOLE for size, key in zip(kept, taking, strict=True)
+    ]
+    steps = [integer_of(key.step) if isinstance(key, Slice) and key.step is not NONE else 1 for key in taking]
+    for axis in cut if 0 not in kept else ():
+        is_short = isinstance(kept[axis], int) and shape[axis] not in (None, kept[axis])
+        if (is_short and any(is_long[:axis])) or (is_long[axis] and steps[axis] not in (None, 1)):
+            return Storage.GAPPED
+    return Storage.PLAIN if set(kept[: cut[-1]]) <= {1} and steps[cut[-1]] == 1 else Storage.UNSURE
 
 
 def _takes_an_axis(key: Value) -> bool:
     if isinstance(key, Array):
-        return key.shape == () and key.dtype is not None and dtypes.kind_of(key.dtype) in "iu"
+        return key.shape == () and dtypes.is_of_kind(key.dtype, "iu")
     return isinstance(key, Slice) or (isinstance(key, Number) and key.kind is int)
 
 
-def _indexed_sizes(shape: Shape, keys: Sequence[Value]) -> Shape:
-    sizes, result = iter(shape), list[int | None]()
+def _indexed_sizes(shape: Sizes, keys: Sequence[Value]) -> Sizes:
+    sizes, result = iter(shape), list[Size]()
     for key in keys:
         size = 1 if key is NONE else next(sizes, None)
         if key is NONE:
             result.append(1)
         elif isinstance(key, Slice):
-            bounds = python_slice(key)
-            result.append(len(range(size)[bounds]) if size is not None and bounds else None)
+            result.append(sliced_size(size, key))
     return (*result, *sizes)
+
+
+def sliced_size(size: Size, key: Slice) -> Size:
+    if key == WHOLE:
+        return size
+    bounds = python_slice(key)
+    if isinstance(size, int) and bounds:
+        return len(range(size)[bounds])
+    return None
 
 
 def _index_leading(array: Array, keys: list[Value]) -> Array:
     if ELLIPSIS not in keys:
-        return array.shaped(None, _indexed_sizes(array.leading, keys))
+        return array.shaped(None, plain_shape(_indexed_sizes(array.leading, keys)), Storage.UNSURE)
     at = keys.index(ELLIPSIS)
     after = [key for key in keys[at + 1 :] if key != Slice(NONE, NONE, Number(int, -1))]
     if any(map(_takes_an_axis, after)):
         return array.shaped(None)
-    return array.shaped(None, _indexed_sizes(array.leading, keys[:at]))
+    return array.shaped(None, plain_shape(_indexed_sizes(array.leading, keys[:at])), Storage.UNSURE)
 
 
 def _index_by_arrays(array: Array, keys: list[Value]) -> Array:
@@ -198,13 +285,13 @@ def _index_by_arrays(array: Array, keys: list[Value]) -> Array:
         return array.shaped(None)
     positions = as_array(others[0])
     if (
-        positions.dtype != "int64"
+        not dtypes.is_of_kind(positions.dtype, "iu")
         or positions.shape is None
         or len(keys) - keys.count(ELLIPSIS) > len(array.shape)
     ):
         return array.shaped(None)
     at = keys.index(others[0])
-    sliced = index(array, ItemRow((*keys[:at], Slice(NONE, NONE, NONE), *keys[at + 1 :])))
+    sliced = index(array, ItemRow((*keys[:at], WHOLE, *keys[at + 1 :])))
     if not isinstance(sliced, Array) or sliced.shape is None:
         return array.shaped(None)
     axis = len(sliced.shape) - (len(keys) - at) if ELLIPSIS in keys[:at] else at

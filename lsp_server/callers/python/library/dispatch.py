@@ -11,9 +11,12 @@ from lsp_server.callers.python.library import (
     loading,
     numpy,
     options,
+    plain_data,
+    pointers,
     sessions,
     strings,
     torch,
+    watching,
 )
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.results import use_as_array
@@ -23,7 +26,6 @@ from lsp_server.callers.python.model_values import FileContent, PortInfo, Sessio
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
-    NONE,
     UNKNOWN,
     Argument,
     Binding,
@@ -56,6 +58,8 @@ _ARRAY_METHODS = {
 }
 # These names say what their receiver is, even when we do not know it.
 _TELLING_METHODS: dict[str, Handler] = {
+    **plain_data.TELLING_METHODS,
+    "tolist": plain_data.parsed,
     "astype": numpy.astype,
     "unsqueeze": torch.METHODS["unsqueeze"],
     "convert": images.convert_mode,
@@ -68,6 +72,7 @@ _OF_ARRAYS_ALONE = frozenset(
 
 def call_method(call: Invocation) -> Value | None:
     """Calls a method of something that a library made. None when we do not know what the method does."""
+    watching.method_call(call)
     receiver = call[0]
     if call.name in _OF_ARRAYS_ALONE:
         use_as_array(call.machine, call.positional[0].place, receiver, f".{call.name}()")
@@ -110,24 +115,7 @@ def _call_method_of_unknown(call: Invocation) -> Value | None:
     if call.name in ("reshape", "transpose") and len(items_of(call[1]) or call.rest(1)) > 2:
         # Torch has a `reshape` too, which treats the shape in the same way.
         return numpy.METHODS[call.name](call)
-    if not _is_call_of_a_session(call):
-        return None
-    if link := loading.chosen_link(call.machine, call.place, allows_general=True):
-        session = Session(link)
-        call.machine.marks.add_value(call.place.source, call.positional[0].place.span, session)
-        return sessions.call_session_method(call, session)
-    if call.name in sessions.RUNS:
-        call.machine.marks.add_unlinked(call.place.location)
-    return None
-
-
-def _is_call_of_a_session(call: Invocation) -> bool:
-    if call.name != "run":
-        return call.name in sessions.METHOD_NAMES
-    if call.keywords.keys() - {"output_names", "input_feed", "run_options"}:
-        return False
-    names, feed = call.get(1, "output_names"), call.get(2, "input_feed")
-    return feed is not None and (names is NONE or isinstance(feed, Dict) or "input_feed" in call.keywords)
+    return sessions.call_on_unknown(call)
 
 
 def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Value:
@@ -135,6 +123,8 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
     match receiver:
         case Array(form=Form.IMAGE):
             return images.attribute(receiver, name)
+        case Array(form=Form.ARRAY) if name == "ctypes":
+            return pointers.ctypes_of(receiver)
         case Array() if receiver.form is not Form.ORT_VALUE:
             return numpy.attribute(receiver, name)
         case String(is_path=True):

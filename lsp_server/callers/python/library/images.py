@@ -4,7 +4,8 @@ import re
 from functools import partial
 
 from lsp_server.callers.array_types import Shape
-from lsp_server.callers.python.array_values import Array, Form
+from lsp_server.callers.python.array_values import Array, Form, Storage
+from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import element_count, natural, sizes_of
@@ -47,8 +48,8 @@ def _resized(image: Array, plane: Shape) -> Array:
 
 def _resized_by_opencv(image: Array, plane: Shape) -> Array:
     """OpenCV returns an image of one channel without the channel axis."""
-    if image.dtype == "int64":
-        image = image.cast(None)
+    image = image.cast(dtypes.each(lambda plain: None if plain == "int64" else plain, image.dtype))
+    image = image.stored(Storage.PLAIN)
     if image.shape is None or image.shape[2:] == (None,) or len(image.shape) > 3:
         return image.shaped(None, plane)
     return image.shaped(plane) if image.shape[2:] == (1,) else _resized(image, plane)
@@ -69,8 +70,10 @@ def _resize(size_at: int, call: Invocation) -> Value:
 
 
 def _same_size(call: Invocation) -> Array:
+    """OpenCV 4 makes a column of an array with one axis, and OpenCV 5 does not."""
     image = as_array(call.get(0, "src"))
-    return _resized_by_opencv(image, _plane(image))
+    result = _resized_by_opencv(image, _plane(image))
+    return result if len(image.known_sizes) > 1 else result.shaped(None)
 
 
 def _make_border(call: Invocation) -> Value:
@@ -89,7 +92,7 @@ def _convert_colour(call: Invocation) -> Value:
     conversion = _CONVERSION.fullmatch(code.name) if isinstance(code, External) else None
     if not conversion or conversion[1] not in _CHANNELS:
         return image.shaped(None)
-    return image.shaped((*_plane(image), *_CHANNELS[conversion[1]]))
+    return image.shaped((*_plane(image), *_CHANNELS[conversion[1]]), storage=Storage.PLAIN)
 
 
 def _blob(call: Invocation) -> Value:

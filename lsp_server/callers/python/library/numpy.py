@@ -3,26 +3,35 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
-from lsp_server.callers.python.array_values import Array, Form
-from lsp_server.callers.python.library import dtypes, reshaping
+from lsp_server.callers.array_types import Dtype
+from lsp_server.callers.python.array_values import MOST_RANK, Array, Form, Storage
+from lsp_server.callers.python.library import dtypes, plain_data, reshaping
 from lsp_server.callers.python.library.arrays import (
-    MOST_RANK,
     as_array,
     broadcast,
     combine,
     matrix_product,
+    number_of,
+    row_like,
     settled,
+    size_of,
 )
 from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
-from lsp_server.callers.python.library.reshaping import axes_of, element_count, natural, sizes_of, subject
+from lsp_server.callers.python.library.reshaping import (
+    axes_of,
+    element_count,
+    natural,
+    sizes_of,
+    subject,
+    symbolic_sizes,
+)
 from lsp_server.callers.python.values import (
     FLOAT,
     INTEGER,
     UNKNOWN,
     External,
     ItemRow,
+    List,
     Number,
     Value,
     integer_of,
@@ -30,47 +39,66 @@ from lsp_server.callers.python.values import (
 )
 
 GENERATOR = External("numpy.random.Generator")
-# The old random functions return C longs, which have 32 bits on Windows.
-_LONG = np.dtype("long").name
 
 
-def _dtype(call: Invocation, index: int | None, default: str | None) -> str | None:
+def dtype_argument(call: Invocation, index: int | None, default: Dtype) -> Dtype:
     given = call.option(index, "dtype")
-    return default if given is None else dtypes.dtype_of(given)
+    return (
+        dtypes.OF_PYTHON[int]
+        if given == External("builtins.int")
+        else dtypes.dtype_of(given)
+        if given
+        else default
+    )
+
+
+def _typed(call: Invocation, index: int, array: Array) -> Array:
+    """The array, with the dtype that the call asks for."""
+    if dtypes.adds_axes(call.option(index, "dtype")):
+        return Array(leading=array.known_sizes)
+    dtype = dtype_argument(call, index, array.dtype)
+    return array if dtype and dtype == array.dtype else array.cast(dtype, keeps_values=True)
 
 
 def _convert(call: Invocation) -> Value:
-    array = as_array(call.get(0, "object", "a"))
-    if (dtype := _dtype(call, 1, array.dtype)) != array.dtype:
-        array = array.cast(dtype)
+    array = _typed(call, 1, as_array(call.get(0, "object", "a"))).with_symbols()
+    if call.name == "ascontiguousarray":
+        array = array.stored(Storage.PLAIN)
+    elif (
+        call.name in ("asfortranarray", "require")
+        or call.get(None, "order")
+        or (call.name == "array" and array.storage is Storage.GAPPED)
+    ):
+        array = array.stored(Storage.UNSURE)
     least = call.get(None, "ndmin") or Number(int, int(call.name in ("ascontiguousarray", "asfortranarray")))
     rank = integer_of(least)
     if rank is not None and rank <= len(array.known_sizes):
         return array
-    if rank is None or array.shape is None or rank > MOST_RANK:
+    if rank is None or array.sizes is None or rank > MOST_RANK:
         return array.shaped(None)
-    return array.shaped((1,) * (rank - len(array.shape)) + array.shape)
+    return array.shaped((1,) * (rank - len(array.sizes)) + array.sizes)
 
 
 def astype(call: Invocation) -> Value:
-    array = call[0]
-    return (array if isinstance(array, Array) else Array()).cast(dtypes.dtype_of(call.get(1, "dtype")))
+    array = given if isinstance(given := call[0], Array) else Array()
+    result = _typed(call, 1, array.cast(None, keeps_values=True))
+    return result.stored(Storage.UNSURE) if call.get(2, "order") else result
 
 
 def _scalar_type(call: Invocation) -> Value:
-    return settled(as_array(call[0]).cast(dtypes.named(call.name)))
+    return settled(as_array(call[0]).cast(dtypes.named(call.name), keeps_values=True))
 
 
 def _filled(call: Invocation) -> Value:
-    shape = natural(sizes_of(call, call.get(0, "shape")))
+    array = Array("float64").shaped(natural(symbolic_sizes(call, call.get(0, "shape"))))
     if call.name == "full":
-        return Array(_dtype(call, 2, as_array(call.get(1, "fill_value")).dtype), shape)
-    return Array(_dtype(call, 1, "float64"), shape)
+        return _typed(call, 2, array.cast(as_array(call.get(1, "fill_value")).dtype))
+    return _typed(call, 1, array)
 
 
 def _filled_like(call: Invocation) -> Value:
     array = subject(call)
-    array = array.cast(_dtype(call, 2 if call.name == "full_like" else 1, array.dtype))
+    array = array.cast(dtype_argument(call, 2 if call.name == "full_like" else 1, array.dtype))
     shape = call.option(None, "shape")
     return array if shape is None else array.shaped(natural(sizes_of(call, shape)))
 
@@ -79,28 +107,31 @@ def _arange(call: Invocation) -> Value:
     bounds = call.rest()[:3]
     require_numbers(call.machine, call.place, ItemRow(tuple(bounds)))
     if not bounds or call.keywords.keys() - {"dtype"}:
-        return Array(_dtype(call, 3, None), (None,))
+        return Array(dtype_argument(call, 3, None), (None,))
     integers = [known for bound in bounds if (known := integer_of(bound)) is not None]
     is_counted = len(integers) == len(bounds) and integers[2:] != [0]
-    dtype = dtypes.promoted_all(["int64", *(as_array(bound).dtype for bound in bounds)])
-    return Array(_dtype(call, 3, dtype), (len(range(*integers)) if is_counted else None,))
+    dtype = dtypes.promoted_all([dtypes.OF_PYTHON[int], *(as_array(bound).dtype for bound in bounds)])
+    length = len(range(*integers)) if is_counted else size_of(bounds[0]) if len(bounds) == 1 else None
+    return Array(dtype_argument(call, 3, dtype)).shaped((length,))
 
 
 def _linspace(call: Invocation) -> Value:
     if not isinstance(call[0], Number) or not isinstance(call[1], Number) or call.get(4, "retstep"):
         return UNKNOWN
-    return Array(_dtype(call, 5, "float64"), natural((integer_of(call.get(2, "num") or Number(int, 50)),)))
+    return Array(
+        dtype_argument(call, 5, "float64"), natural((integer_of(call.get(2, "num") or Number(int, 50)),))
+    )
 
 
 def _eye(call: Invocation) -> Value:
     rows = call.get(0, "N")
     return Array(
-        _dtype(call, 3, "float64"), natural((integer_of(rows), integer_of(call.get(1, "M") or rows)))
+        dtype_argument(call, 3, "float64"), natural((integer_of(rows), integer_of(call.get(1, "M") or rows)))
     )
 
 
 def _from_buffer(call: Invocation) -> Value:
-    return Array(_dtype(call, 1, "float64"), (None,))
+    return _typed(call, 1, Array("float64", (None,)))
 
 
 def _from_text(call: Invocation) -> Value:
@@ -109,9 +140,9 @@ def _from_text(call: Invocation) -> Value:
     return UNKNOWN if call.get(None, "names") else Array(dtypes.dtype_of(given) if given else "float64")
 
 
-def _if_inexact(dtype: str | None) -> str | None:
+def _if_inexact(dtype: Dtype) -> Dtype:
     """What rounding makes of integers differs between versions of NumPy."""
-    return dtype if dtype and dtypes.is_inexact(dtype) else None
+    return dtype if dtypes.is_inexact(dtype) else None
 
 
 def _random_spread(call: Invocation) -> Value:
@@ -124,21 +155,27 @@ def _random(size_at: int, default: str, call: Invocation) -> Value:
     size = call.option(size_at, "size")
     if size is None:
         return UNKNOWN
-    return Array(_dtype(call, size_at + 1, default), natural(sizes_of(call, size)))
+    return Array(dtype_argument(call, size_at + 1, default), natural(sizes_of(call, size)))
 
 
-def _elementwise(result_dtype: Callable[[str | None], str | None], call: Invocation) -> Value:
+def _elementwise(result_dtype: Callable[[Dtype], Dtype], call: Invocation) -> Value:
     array = subject(call)
-    if call.get(None, "out") or (array.dtype and dtypes.kind_of(array.dtype) in "bc"):
+    if call.get(None, "out") or (array.dtype and not dtypes.is_of_kind(array.dtype, "iuf")):
         return UNKNOWN
-    return settled(array.cast(_dtype(call, None, result_dtype(array.dtype))))
+    return settled(array.cast(dtype_argument(call, None, result_dtype(array.dtype))))
+
+
+def _magnitude(call: Invocation) -> Value:
+    array = subject(call)
+    dtype = dtype_argument(call, None, dtypes.of_magnitude(array.dtype))
+    return UNKNOWN if call.get(1, "out") else settled(array.cast(dtype))
 
 
 def _binary(operator: str, call: Invocation) -> Value:
     result = combine(operator, call[0], call[1])
     if not isinstance(result, Array) or call.get(2, "out"):
         return UNKNOWN
-    return result.cast(_dtype(call, None, result.dtype))
+    return result.cast(dtype_argument(call, None, result.dtype))
 
 
 def _clip(call: Invocation) -> Value:
@@ -157,7 +194,7 @@ def _where(call: Invocation) -> Value:
     return broadcast(result, subject(call))
 
 
-def _reduce(result_dtype: Callable[[str | None], str | None], axis_at: int, call: Invocation) -> Value:
+def _reduce(result_dtype: Callable[[Dtype], Dtype], axis_at: int, call: Invocation) -> Value:
     array, wanted = subject(call), call.option(axis_at, "axis")
     keeps = call.get(None, "keepdims") or Number(bool, False)
     if (
@@ -166,12 +203,12 @@ def _reduce(result_dtype: Callable[[str | None], str | None], axis_at: int, call
         or array.dtype in ("complex64", "complex128")
     ):
         return UNKNOWN
-    array = array.cast(_dtype(call, None, result_dtype(array.dtype)))
+    array = array.cast(dtype_argument(call, None, result_dtype(array.dtype)))
     if not isinstance(keeps, Number) or keeps.value is None:
         return array.shaped(None)
     if wanted is None and not keeps.value:
         return settled(array.shaped(()))
-    shape = array.shape or ()
+    shape = array.sizes or ()
     axes = list(range(len(shape))) if wanted is None else axes_of(call, wanted, len(shape))
     if array.shape is None or axes is None:
         return array.shaped(None)
@@ -182,7 +219,7 @@ def _reduce(result_dtype: Callable[[str | None], str | None], axis_at: int, call
 
 def _accumulate(call: Invocation) -> Value:
     array, axis = subject(call), call.option(1, "axis")
-    array = array.cast(_dtype(call, 2, dtypes.of_sum(array.dtype)))
+    array = array.cast(dtype_argument(call, 2, dtypes.of_sum(array.dtype)))
     if axis is None:
         return array.shaped((element_count(array.shape),))
     return array if array.shape and integer_of(axis) is not None else array.shaped(None)
@@ -191,14 +228,19 @@ def _accumulate(call: Invocation) -> Value:
 def _to_python(call: Invocation) -> Value:
     """`tolist` and `item`."""
     array = subject(call)
-    kind = {"f": float, "i": int, "u": int, "b": bool}.get(dtypes.kind_of(array.dtype or "object"))
+    kinds = {"f": float, "iu": int, "b": bool}
+    kind = next((kind for letters, kind in kinds.items() if dtypes.is_of_kind(array.dtype, letters)), None)
     value: Value = Number(kind) if kind else UNKNOWN
     if call.name == "item":
         return value
-    if array.shape is None or 0 in array.shape:
-        return UNKNOWN
-    for size in reversed(array.shape):
-        row = ItemRow((value,) * size) if size is not None and size <= 16 else ItemRow(None, value)
+    if array.sizes is None or 0 in array.sizes:
+        return plain_data.parsed(call)
+    for size in reversed(array.sizes):
+        row = ItemRow((value,) * size) if isinstance(size, int) and size <= 16 else ItemRow(None, value)
+        # Only the innermost lists are described as arrays, since the items of the others can change.
+        if row.items is None and not isinstance(value, List):
+            line = array.shaped((size,), storage=Storage.PLAIN).formed(Form.ARRAY)
+            row = row_like(line.cast(dtypes.OF_PYTHON[kind] if kind else dtypes.OF_ANY_NUMBER, True), value)
         value = call.machine.store.new_list(row)
     return value
 
@@ -206,21 +248,25 @@ def _to_python(call: Invocation) -> Value:
 def attribute(array: Array, name: str) -> Value:
     match name:
         case "shape":
-            return ItemRow(None, INTEGER) if array.shape is None else ItemRow(tuple(map(number, array.shape)))
+            return (
+                ItemRow(None, INTEGER) if array.sizes is None else ItemRow(tuple(map(number_of, array.sizes)))
+            )
         case "ndim":
             return number(None if array.shape is None else len(array.shape))
-        case "dtype" if array.dtype:
+        case "dtype" if isinstance(array.dtype, str):
             return External(f"{'torch' if array.form is Form.TORCH else 'numpy'}.{array.dtype}")
         case "size" if array.form is not Form.TORCH:
             return number(element_count(array.shape))
         case "T":
-            return array if array.shape == () else array.shaped(array.shape and array.shape[::-1])
+            return array if array.shape == () else reshaping.reversed_axes(array)
+        case "real" | "imag":
+            return array.cast(dtypes.of_magnitude(array.dtype)).stored(Storage.UNSURE)
     return UNKNOWN
 
 
 def _dtype_object(call: Invocation) -> Value:
     dtype = dtypes.dtype_of(call[0])
-    return External(f"numpy.{dtype}") if dtype else UNKNOWN
+    return External(f"numpy.{dtype}") if dtype else call[0] if dtypes.adds_axes(call[0]) else UNKNOWN
 
 
 def _each(names: str, handler: Handler) -> dict[str, Handler]:
@@ -250,7 +296,7 @@ _RANDOM: dict[str, Handler] = {
     **_each("rand randn", _random_spread),
     **_each("random random_sample ranf sample standard_normal", partial(_random, 0, "float64")),
     **_each("uniform normal", partial(_random, 2, "float64")),
-    "randint": partial(_random, 2, _LONG),
+    "randint": partial(_random, 2, dtypes.LONG),
     "integers": partial(_random, 2, "int64"),
     **_each("default_rng RandomState", lambda _: GENERATOR),
 }
@@ -263,8 +309,9 @@ _TOP_LEVEL: dict[str, Handler] = {
     **_each("zeros ones empty ndarray full", _filled),
     **_each("zeros_like ones_like empty_like full_like", _filled_like),
     **_each(" ".join(dtypes.NUMERIC) + " bool_ half single double intc", _scalar_type),
-    **_each("flip fliplr flipud", lambda call: settled(subject(call))),
-    **_each("abs absolute negative square around nan_to_num", METHODS["round"]),
+    **_each("flip fliplr flipud", lambda call: settled(subject(call).stored(Storage.UNSURE))),
+    **_each("negative square around nan_to_num sign", METHODS["round"]),
+    **_each("abs absolute", _magnitude),
     **_each("sqrt exp log log2 log10 log1p sin cos tanh", partial(_elementwise, dtypes.of_float_function)),
     **_each("moveaxis rollaxis", reshaping.move_axis),
     **_each("concatenate concat vstack hstack column_stack dstack", reshaping.concatenate),
@@ -279,7 +326,8 @@ _TOP_LEVEL: dict[str, Handler] = {
         lambda call: UNKNOWN if call.keywords or call.rest(2) else matrix_product(call[0], call[1]),
     ),
     "append": reshaping.append,
-    "copy": subject,
+    "copy": lambda call: subject(call).cast(subject(call).dtype, keeps_values=True),
+    "reshape": reshaping.reshape_function,
     "linalg.norm": partial(_reduce, dtypes.of_mean, 2),
     "arange": _arange,
     "linspace": _linspace,
@@ -291,7 +339,9 @@ _TOP_LEVEL: dict[str, Handler] = {
     "pad": reshaping.pad,
     "tile": reshaping.tile,
     "shape": lambda call: attribute(subject(call), "shape"),
-    "broadcast_to": lambda call: subject(call).shaped(natural(sizes_of(call, call.get(1, "shape")))),
+    "broadcast_to": lambda call: subject(call).shaped(
+        natural(symbolic_sizes(call, call.get(1, "shape"))), storage=Storage.UNSURE
+    ),
 }
 FUNCTIONS: dict[str, Handler] = {
     **{f"numpy.{name}": handler for name, handler in _TOP_LEVEL.items()},

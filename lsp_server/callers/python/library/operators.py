@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from lsp_server.callers.python.array_values import Array
-from lsp_server.callers.python.library import arrays, containers, dtypes, strings
+from lsp_server.callers.python.library import arrays, containers, dtypes, strings, torch
 from lsp_server.callers.python.library.call import require_numbers
+from lsp_server.callers.python.library.reshaping import natural
 from lsp_server.callers.python.library.results import use_as_array
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import DynamicDim, PortInfo, Session, String
@@ -87,7 +88,11 @@ def binary(machine: Machine, place: Place, sign: str, left: Value, right: Value)
     if sign == "+" and (isinstance(left, String) or isinstance(right, String)):
         return strings.concatenated([strings.string_of(left), strings.string_of(right)])
     if isinstance(left, Array) or isinstance(right, Array):
-        return arrays.matrix_product(left, right) if sign == "@" else arrays.combine(sign, left, right)
+        return (
+            arrays.matrix_product(left, right)
+            if sign == "@"
+            else arrays.combine(sign, left, right, torch.default_dtype(machine))
+        )
     if sign == "|" and isinstance(left, Dict):
         return machine.store.new_dict(containers.updated(left.table, right))
     sequence, other = (left, right) if row_of(left) else (right, left)
@@ -120,6 +125,11 @@ def _arithmetic(sign: str, left: Number, right: Number) -> Value:
         return number(left.value ** (right.value or 0))
     if sign not in _ARITHMETIC:
         return UNKNOWN
+    if left.kind is right.kind is int and (left.symbol or right.symbol):
+        if sign == "+":
+            return arrays.number_of(arrays.total([arrays.size_of(left), arrays.size_of(right)]))
+        if sign == "-" and (less := integer_of(right)) is not None:
+            return arrays.number_of(arrays.total([left.symbol, -less]))
     if left.value is None or right.value is None:
         return FLOAT if sign == "/" or float in (left.kind, right.kind) else Number(int)
     return number(_ARITHMETIC[sign](left.value, right.value)) if right.value or sign in "+-*" else UNKNOWN
@@ -130,13 +140,28 @@ def _sequence_operation(machine: Machine, sign: str, sequence: Value, other: Val
     if row is None or (isinstance(sequence, List) and sequence.is_set):
         return None
     if sign == "+" and (rest := row_of(other)):
-        return containers.chained(machine.store, row, rest)
+        return _chained(machine, row, rest)
     if sign != "*" or not isinstance(other, Number):
         return None
     count = integer_of(other)
     if row.items is not None and count is not None and count * len(row.items) <= MOST_ITEMS:
         return ItemRow(row.items * count)
-    return ItemRow(None, machine.store.element_of(row))
+    element = machine.store.element_of(row)
+    if row.items is not None and isinstance(element, Number):
+        length = arrays.size_of(other) if len(row.items) == 1 else count and count * len(row.items)
+        return arrays.row_like(arrays.as_array(row).shaped(natural((length,))), element)
+    return ItemRow(None, element)
+
+
+def _chained(machine: Machine, first: ItemRow, second: ItemRow) -> ItemRow:
+    row = containers.chained(machine.store, first, second)
+    if row.items is not None or not isinstance(row.element, Number):
+        return row
+    parts = [arrays.as_array(part) for part in (first, second)]
+    length = arrays.total([(part.sizes or (None,))[0] for part in parts])
+    vocabulary = parts[0].vocabulary or parts[1].vocabulary
+    whole = Array(arrays.as_array(row).dtype, vocabulary=vocabulary)
+    return arrays.row_like(whole.shaped((length,)), row.element)
 
 
 def compare(machine: Machine, place: Place, sign: str, left: Value, right: Value) -> Value:

@@ -2,12 +2,14 @@
 
 from functools import partial
 
+from lsp_server.callers.array_types import Dtype
 from lsp_server.callers.linking import HOLE
-from lsp_server.callers.python.array_values import Array, Form
-from lsp_server.callers.python.library import dtypes, numpy, reshaping
+from lsp_server.callers.python.array_values import Array, Form, Storage
+from lsp_server.callers.python.library import dtypes, numpy, pointers, reshaping
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of, spread_sizes, subject
+from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.values import (
     UNKNOWN,
@@ -21,6 +23,7 @@ from lsp_server.callers.python.values import (
     row_of,
 )
 
+_DEFAULT_DTYPE, _FLOAT32 = "torch.default_dtype", External("torch.float32")
 _CASTS = {
     "float": "float32",
     "double": "float64",
@@ -37,13 +40,25 @@ def _tensor(handler: Handler, call: Invocation) -> Value:
     return result.formed(Form.TORCH) if isinstance(result, Array) else result
 
 
-def _dtype(call: Invocation, default: str | None) -> str | None:
+def default_dtype(machine: Machine) -> Dtype:
+    return dtypes.dtype_of(machine.libraries.slots.get(_DEFAULT_DTYPE, _FLOAT32))
+
+
+def _set_default_dtype(call: Invocation) -> Value:
+    settings = call.machine.libraries
+    # A path that skips this call keeps the usual default.
+    settings.slots.setdefault(_DEFAULT_DTYPE, _FLOAT32)
+    call.machine.store.write(settings, _DEFAULT_DTYPE, call[0])
+    return UNKNOWN
+
+
+def _dtype(call: Invocation, default: Dtype) -> Dtype:
     given = call.get(None, "dtype")
     return default if given is None else dtypes.dtype_of(given)
 
 
 def _filled(call: Invocation) -> Value:
-    return Array(_dtype(call, "float32"), natural(spread_sizes(call, 0, "size")))
+    return Array(_dtype(call, default_dtype(call.machine)), natural(spread_sizes(call, 0, "size")))
 
 
 def _randint(call: Invocation) -> Value:
@@ -68,18 +83,21 @@ def _from_data(call: Invocation) -> Value:
     array, leaf = subject(call), call[0]
     for _ in array.known_sizes:
         leaf = (items_of(leaf) or (row.element,))[0] if (row := row_of(leaf)) else leaf
-    if array.dtype == "float64" and not isinstance(call[0], Array):
-        array = array.cast("float32" if isinstance(leaf, Number) else None)
-    return array.cast(_dtype(call, array.dtype))
+    dtype = array.dtype
+    if not isinstance(call[0], Array):
+        of_floats = default_dtype(call.machine) if isinstance(leaf, Number) else None
+        dtype = dtypes.each(lambda plain: of_floats if plain == "float64" else plain, dtype)
+        dtype = "int64" if dtype == dtypes.OF_PYTHON[int] else dtype
+    return array.cast(_dtype(call, dtype), keeps_values=True)
 
 
 def _to(call: Invocation) -> Value:
     tensor = subject(call)
     for value in list(call.values())[1:]:
         if isinstance(value, External) and (dtype := dtypes.dtype_of(value)):
-            return tensor.cast(dtype)
-    is_device = call.name == "to" and (isinstance(call[1], String) or call.keywords.keys() == {"device"})
-    return tensor if is_device else tensor.cast(None)
+            return tensor.cast(dtype, keeps_values=True)
+    are_devices = all(isinstance(value, String) for value in call.rest(1)) and not call.is_open
+    return tensor if call.name == "to" and are_devices and "dtype" not in call.keywords else tensor.cast(None)
 
 
 def _squeeze(call: Invocation) -> Value:
@@ -113,7 +131,7 @@ def _joined(handler: Handler, call: Invocation) -> Value:
 
 
 def _cast(call: Invocation) -> Value:
-    return subject(call).cast(_CASTS[call.name])
+    return subject(call).cast(_CASTS[call.name], keeps_values=True)
 
 
 def cast_unknown(call: Invocation) -> Value:
@@ -127,11 +145,12 @@ _SHARED: dict[str, Handler] = {
     "permute": reshaping.transpose,
     "transpose": reshaping.move_axis,
     "reshape": reshaping.reshape,
-    "clone": subject,
+    "clone": lambda call: subject(call).cast(subject(call).dtype, keeps_values=True),
 }
 _METHODS: dict[str, Handler] = {
     **_SHARED,
-    **dict.fromkeys(("detach", "cpu", "cuda", "contiguous"), subject),
+    **dict.fromkeys(("detach", "cpu", "cuda"), subject),
+    "contiguous": lambda call: subject(call).stored(Storage.PLAIN),
     **dict.fromkeys(_CASTS, _cast),
     **dict.fromkeys(("to", "type"), _to),
     "view": _view,
@@ -156,8 +175,12 @@ _FUNCTIONS: dict[str, Handler] = {
 METHODS: dict[str, Handler] = {
     **{name: partial(_tensor, handler) for name, handler in _METHODS.items()},
     "numpy": subject,
+    "data_ptr": lambda call: pointers.pointer_to(call[0]),
+    "tolist": numpy.METHODS["tolist"],
+    "item": numpy.METHODS["item"],
 }
 FUNCTIONS: dict[str, Handler] = {
     **{f"torch.{name}": partial(_tensor, handler) for name, handler in _FUNCTIONS.items()},
+    **dict.fromkeys(("torch.set_default_dtype", "torch.set_default_tensor_type"), _set_default_dtype),
     "torch.device": lambda _: String(HOLE),
 }

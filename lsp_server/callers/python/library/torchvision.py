@@ -6,6 +6,7 @@ from lsp_server.callers.array_types import Shape
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of
+from lsp_server.callers.python.library.torch import default_dtype
 from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
 from lsp_server.callers.python.values import UNKNOWN, Value, items_of
 
@@ -54,7 +55,9 @@ def _apply(call: Invocation) -> Value:
         image = Array()
     channels = None if image.shape is None else (*image.shape[2:], 1)[0]
     plane: Shape = transform.plane or (*image.known_sizes, None, None)[:2]
-    return Array("float32" if image.dtype == "uint8" else None, (channels, *plane), form=Form.TORCH)
+    return Array(
+        default_dtype(call.machine) if image.dtype == "uint8" else None, (channels, *plane), form=Form.TORCH
+    )
 
 
 _TRANSFORM = LibraryClass("a transform", {"__call__": _apply})

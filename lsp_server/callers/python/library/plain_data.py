@@ -1,0 +1,37 @@
+"""Python data whose content is not known, such as parsed JSON. NumPy never makes float32 of it."""
+
+from lsp_server.callers.python.array_values import Array
+from lsp_server.callers.python.library import dtypes
+from lsp_server.callers.python.library.call import Handler, Invocation
+from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
+from lsp_server.callers.python.values import NONE, UNKNOWN, Cell, Number, Value, items_of
+
+
+def parsed(call: Invocation) -> Value:
+    """All parts of the data share one cell, which is lost when the code may have put anything into them."""
+    return LibraryObject(_PLAIN_DATA, Cell(call.machine.store.clock))
+
+
+def _part(data: Value) -> Value:
+    return data if isinstance(data, LibraryObject) and not data.state.is_lost else UNKNOWN
+
+
+def _get(call: Invocation) -> Value:
+    default = call.get(2, "default") or NONE
+    is_plain = default is NONE or isinstance(default, Number) or items_of(default) == ()
+    return _part(call[0]) if is_plain else UNKNOWN
+
+
+def _as_array(data: LibraryObject) -> Array:
+    return Array(None if data.state.is_lost else dtypes.OF_ANY_NUMBER)
+
+
+_PLAIN_DATA = LibraryClass(
+    "plain data",
+    {"get": _get, **dict.fromkeys(("__getitem__", "values", "copy"), lambda call: _part(call[0]))},
+    as_array=_as_array,
+    element=_part,
+)
+TELLING_METHODS: dict[str, Handler] = dict.fromkeys(("json", "get_json", "receive_json"), parsed)
+"""Those of HTTP requests and responses."""
+FUNCTIONS: dict[str, Handler] = dict.fromkeys(("ast.literal_eval", "flask.request.get_json"), parsed)
