@@ -17,7 +17,7 @@ from lsp_server.model.sites import Finding
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.text_edits import is_same_in_text, text_edits
 from lsp_server.rules import fixers
-from lsp_server.rules.fixer import Repair, RepairContext
+from lsp_server.rules.fixer import Repair, RepairContext, Stage
 from lsp_server.shapes import Inference, infer
 
 _ERRORS_SHOWN = 5
@@ -52,7 +52,7 @@ def fix_all(document: ModelDocument, unsafe: bool) -> Fixed:
         before = fixed.document
         for rule in [rule for rule in fixers() if rule not in fixed.refusals]:
             try:
-                edited = fix_rule(fixed.document, rule, unsafe)
+                edited = _fix_rule(fixed.document, rule, unsafe, document)
                 fixed.document = edited.document
                 fixed.applied += Counter({rule: edited.fixed})
             except OnnxLspError as error:
@@ -90,17 +90,20 @@ def apply_repair(document: ModelDocument, rule: str, repair: Repair) -> Edited:
 
 
 def fix_rule(document: ModelDocument, rule: str, unsafe: bool) -> Edited:
-    """Fixes all findings of one rule, and those that this reveals. Refuses a result with a new error."""
-    if not (repairs := _planned(document, rule, unsafe)):
+    """Fixes all findings of one rule. Refuses a result with a new error."""
+    return _fix_rule(document, rule, unsafe, document)
+
+
+def _fix_rule(document: ModelDocument, rule: str, unsafe: bool, original: ModelDocument) -> Edited:
+    findings = [finding for finding in fixable_findings(document) if finding.rule == rule]
+    if findings and fixers()[rule].stage is Stage.DECLARATIONS and document is not original:
+        # A declaration that only another fix made wrong is the evidence against that fix, and must stay.
+        known, current = set(_contradicted(original, rule).values()), _contradicted(document, rule)
+        findings = [finding for finding in findings if current[finding] in known]
+    planned = plan_repairs(document, findings).values() if findings else ()
+    if not (repairs := [repair for repair in planned if repair.safe or unsafe]):
         return Edited(document)
-    model, count = _repaired(document, rule, repairs), len(repairs)
-    # A round that goes well mends at least one node for good. The bound stops a fix that does not settle.
-    for _ in range(model.node_count if fixers()[rule].hides_others else 0):
-        current = document_of_model(model, document.settings)
-        if not (repairs := _planned(current, rule, unsafe)):
-            break
-        model, count = _repaired(current, rule, repairs), count + len(repairs)
-    return adopt(document, model)._replace(fixed=count)
+    return adopt(document, _repaired(document, rule, repairs))._replace(fixed=len(repairs))
 
 
 def adopt(document: ModelDocument, edited: Model) -> Edited:
@@ -132,10 +135,14 @@ def unpinned_inference(document: ModelDocument) -> Inference:
     return infer(document.require_model(), target=known.target) if document.settings.dims else known
 
 
-def _planned(document: ModelDocument, rule: str, unsafe: bool) -> list[Repair]:
-    findings = [finding for finding in fixable_findings(document) if finding.rule == rule]
-    repairs = plan_repairs(document, findings).values() if findings else ()
-    return [repair for repair in repairs if repair.safe or unsafe]
+def _contradicted(document: ModelDocument, rule: str) -> dict[Finding, tuple[str, str]]:
+    """For each finding of a declaration, the tensor's name and the type that the graph gives it."""
+    model, inference = document.require_model(), document.inference
+    return {
+        finding: (finding.subject, str(inference.type_of(model.value_at(finding.site))))
+        for finding in document.findings
+        if finding.rule == rule
+    }
 
 
 def _repaired(document: ModelDocument, rule: str, repairs: Sequence[Repair]) -> Model:

@@ -11,6 +11,7 @@ from lsp_server.model.sites import Site
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.editor.names import pinned_names
 from lsp_server.rewrite.editor.unused import undefined_names
+from lsp_server.rewrite.freeing.planning import Freeing, plan_freeing
 from lsp_server.shapes import Inference
 
 
@@ -24,6 +25,10 @@ class RepairContext:
     @lazy
     def inference(self) -> Inference:
         return self._infer()
+
+    @lazy
+    def freeing(self) -> Freeing | None:
+        return plan_freeing(self.model, self.inference)
 
     @lazy
     def pinned_names(self) -> set[str]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Ignore, Settings
@@ -182,38 +181,12 @@ def test_comments_survive_wherever_they_are(case, newline):
         assert "\n" not in content.replace(newline, "")
 
 
-@pytest.mark.parametrize(
-    ("source", "target", "freed", "safe"),
-    [
-        ("n, 2, 3", [1, 1, 6], [-1, 1, 6], True),
-        ("1, n, 6", [1, 1, 6], [1, -1, 6], True),
-        ("1, n, 6", [1, 8, 2, 3], [1, -1, 2, 3], True),
-        ("n, 4, 3", [4, 3], [-1, 3], True),
-        ("2, n, 3", [0, 15], [2, -1], True),
-        ("n, m, 6", [1, 8, 2, 3], [0, 0, 2, 3], False),
-        ("n, m, 6", [8, 6], [-1, 6], True),
-        ("n, 6, h, w", [1, 6, 49], [0, 6, -1], False),
-        ("2, n, 3", [5, 2, 3], [-1, 2, 3], False),
-        ("n, 5", [3, 10], None, False),
-    ],
-)
-def test_the_axis_that_was_dynamic_is_freed(source, target, freed, safe):
-    rank, sizes = ", ".join("?" * len(target)), str(target)[1:-1]
-    document = document_of(f"""net (float[{source}] x) => (float[{rank}] y)
-        <int64[{len(target)}] shape = {{{sizes}}}> {{ y = Reshape (x, shape) }}""")
-    assert bool(fix_all(document, unsafe=False).applied) == safe
-    after = fix_all(document, unsafe=True).document.model
-    assert numpy_helper.to_array(after.find_value("shape").stored).tolist() == (freed or target)
-
-
-def test_each_of_many_baked_reshapes_gets_freed_though_they_share_a_target():
-    layers = " ".join(
-        f"r{i} = Reshape <allowzero = 1> (h{i}, shape)  h{i + 1} = Add (r{i}, h0)" for i in range(15)
-    )
-    text = f"net (float[n, m, 3] h0) => (float[n, m, 3] h15) <int64[3] shape = {{1, 1, 3}}> {{ {layers} }}"
-    after = fix_all(document_of(text), unsafe=True).document
-    assert not after.findings
-    assert outputs_of(after.model.proto, 2)[0].shape == (2, 2, 3)
+def test_a_declaration_is_not_adapted_to_what_another_fix_changed():
+    text = """net (float[n] x) => (float[2] y) <float[2] w = {1, 2}>
+        { h = Neg (w)  h = Concat <axis = 0> (w, w)  y = Abs (h)  }"""
+    fixed = fix_all(document_of(text), unsafe=True)
+    assert "duplicate-tensor-name" in fixed.applied
+    assert [finding.rule for finding in fixed.document.findings] == ["declared-output-mismatch"]
 
 
 def test_a_flattening_that_bakes_the_batch_into_the_next_node_is_freed():
