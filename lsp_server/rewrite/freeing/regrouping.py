@@ -27,6 +27,8 @@ class Regrouping:
         """The example's size of each dim, where that is known."""
         self._merged: dict[Dim, Shape] = {}
         """The factors of each axis that a Reshape made, from the outermost on."""
+        self._decided: dict[tuple[Shape, Shape], Freed | None] = {}
+        """Layers repeat, and so do their shapes."""
 
     def is_dynamic(self, *sizes: Dim) -> bool:
         return not self._names.isdisjoint(names_in(*sizes))
@@ -36,12 +38,19 @@ class Regrouping:
         groups = self._dealt(source, shape)
         for size, factors in zip(shape, groups or [(size,) for size in shape], strict=True):
             # A size that was put together in two ways can no longer be taken apart.
-            if self.is_dynamic(size) and self._merged.setdefault(size, factors) != factors:
-                self._merged[size] = (size,)
+            known = self._merged.get(size)
+            if self.is_dynamic(size) and known not in (factors, (size,)):
+                self._merged[size] = (size,) if known else factors
+                self._decided.clear()
         return groups is not None
 
     def freed(self, source: Shape, target: Shape) -> Freed | None:
         """The shape to give. `target` has no 0 that stands for an axis, but may have a -1."""
+        if (source, target) not in self._decided:
+            self._decided[source, target] = self._likeliest(source, target)
+        return self._decided[source, target]
+
+    def _likeliest(self, source: Shape, target: Shape) -> Freed | None:
         as_it_is = with_rest(source, target)
         if as_it_is and -1 not in target:
             return Freed(as_it_is, True)
