@@ -85,7 +85,7 @@ def rewritten(model, *passes, at=18, oracle=outputs_of, tolerance=None, **option
     before = model_of(model, at) if isinstance(model, str) else model
     outcome = Outcome(rewrite(document_for(before), passes, **options))
     onnx.checker.check_model(outcome.proto, full_check=True)
-    for size in (2, 5) if oracle else ():
+    for size in (1, 2, 5) if oracle else ():
         feed = feed_for(before, size)
         assert_close(outputs_of(outcome.proto, feed), oracle(before, feed), tolerance)
     return outcome

@@ -187,6 +187,28 @@ def test_a_recursive_function_is_skipped():
     assert "calls itself" in Outcome(rewrite(document_for(source), ["lower"])).reasons
 
 
+def test_a_function_that_a_built_in_operator_hides_is_not_inlined():
+    source = """<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+    net (float[n, 3] x) => (float[n, 3] y) { y = com.microsoft.Gelu (x) }
+    <domain: "com.microsoft", opset_import: ["" : 18]> Gelu (a) => (b) { b = Neg (a) }"""
+    before = model_of(source)
+    outcome, feed = Outcome(rewrite(document_for(before), ["lower"])), {"x": np.ones((2, 3), np.float32)}
+    assert_close(outputs_of(outcome.proto, feed), outputs_of(before, feed))
+    assert outcome.model.main.nodes[0].op_type == "Gelu"
+
+
+@pytest.mark.parametrize("sizes", ["n, 3, h, w", "1, 3, 4, 5"])
+def test_a_body_that_breaks_at_size_1_is_used_only_on_request(sizes):
+    source = f"""net (float[{sizes[0]}, 2, 3] theta, float[{sizes}] x) => (float[?, ?, ?, 2] y) {{
+        size = Shape (x)  y = AffineGrid <align_corners = 1> (theta, size)
+    }}"""
+    outcome = rewritten(source, "lower", at=20)
+    assert outcome.operators == ["Shape", "AffineGrid"] and "`--only` can ask" in outcome.reasons
+    if sizes[0] == "n":
+        asked = rewritten(source, "lower", at=20, only=["AffineGrid"], oracle=None)
+        assert "AffineGrid" not in asked.operators
+
+
 CHAIN = """net (float[n, 3] x) => (float[n, 3] y) {
     [first] a = Relu (x)
     [second] b = Softmax (a)
@@ -263,5 +285,8 @@ def test_a_sample_of_the_operator_tests_of_onnx():
         outcome = Outcome(rewrite(document_for(case.model), ["lower"]))
         if node.op_type not in outcome.operators:
             assert_close(outputs_of(outcome.proto, feed), expected, 1e-3)
+            # Without axes, a Squeeze also takes away a batch of 1.
+            squeezes = (each for each in outcome.model.nodes() if each.is_op("Squeeze"))
+            assert all(each.input(1) or each.attribute("axes") for each in squeezes)
             lowered.add(node.op_type)
     assert {"Attention", "RotaryEmbedding", "NegativeLogLikelihoodLoss", "CenterCropPad"} <= lowered

@@ -20,15 +20,16 @@ from lsp_server.rewrite.passes.lowering.inlining import inline, inline_operator
 from lsp_server.rewrite.passes.lowering.recipes import RECIPES
 from lsp_server.shapes.walk import MOST_NESTING
 
-# Range's body is a Loop, which is no simpler and hides the size. Bernoulli's gives 1 with probability 1 - p.
-_LOWERED_ON_REQUEST = frozenset({"Range", "Bernoulli"})
+_LOWERED_ON_REQUEST = {
+    "AffineGrid": "fails or gives NaN when the batch or a side of the grid is 1",
+    "Bernoulli": "inverts the probability",
+    "Range": "is a Loop, which is no simpler",
+}
 _CALL_DEPTH = limits.Limit(MOST_NESTING, "levels of nested calls to inline")
 
 
 def lower(run: Run) -> None:
     def is_composite(node: Node) -> bool:
-        if node.is_op(*_LOWERED_ON_REQUEST):
-            return node.op_type in run.selection.only
         has_body = body_opsets(standard_signature_of(node)) or run.facts.target.called_function(node)
         return _has_recipe(node) or bool(has_body)
 
@@ -86,6 +87,8 @@ class _Sweep:
         run = self._run
         if reason := run.selection.exclusion([node], [node.op_type]) or run.rejection(node.op_type, [node]):
             raise Refusal(reason)
+        if node.is_op(*_LOWERED_ON_REQUEST) and node.op_type not in run.selection.only:
+            raise Refusal(f"ONNX's body for it {_LOWERED_ON_REQUEST[node.op_type]}. `--only` can ask for it")
         if any(name and value is None for name, value in zip(node.input_names, node.inputs, strict=True)):
             raise Refusal("it reads a tensor that nothing defines")
         draft = Draft(run.bench, node.op_type, [node])
