@@ -1,22 +1,27 @@
 """Applies pattern passes until they match no more, and stops those that never would."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import quote
 from lsp_server.model.graph import Node
 from lsp_server.rewrite.drafting.draft import Draft
 from lsp_server.rewrite.drafting.run import Run, Skip
-from lsp_server.rewrite.patterns.matching import Matcher, NearMatch, Stage
+from lsp_server.rewrite.patterns.matching import Guard, Matcher, NearMatch, Stage
 from lsp_server.rewrite.patterns.terms import PatternPass
 
 _MOST_GENERATIONS = 32
 _MOST_REGROWN_NODES = 1_000
 
 
-def apply_pattern_passes(run: Run, passes: Sequence[PatternPass]) -> None:
+def apply_pattern_passes(
+    run: Run, passes: Sequence[PatternPass], guards: Mapping[str, Guard] | None = None
+) -> None:
     """Applies each pass in turn. Of near matches that overlap, only the closest is reported."""
-    misses = [(each.name, miss) for each in passes for miss in _apply_until_done(run, each)]
+    guards = guards or {}
+    misses = [
+        (each.name, miss) for each in passes for miss in _apply_until_done(run, each, guards.get(each.name))
+    ]
     remaining = set(map(_identity, run.model.nodes()))
     explained: set[tuple[str, ...]] = set()
     for title, miss in sorted(
@@ -33,10 +38,10 @@ def _identity(node: Node) -> tuple[str, ...]:
     return node.graph.name, node.op_type, *node.proto.output
 
 
-def _apply_until_done(run: Run, pattern_pass: PatternPass) -> list[NearMatch]:
+def _apply_until_done(run: Run, pattern_pass: PatternPass, guard: Guard | None) -> list[NearMatch]:
     watch = _LoopWatch(pattern_pass.name, run.model.node_count)
     while True:
-        matcher = Matcher(run, pattern_pass)
+        matcher = Matcher(run, pattern_pass, guard)
         if not (drafts := list(matcher.drafts())):
             return matcher.near_matches
         for draft in run.commit(drafts):

@@ -1,6 +1,6 @@
 """Finds where a pass applies in a model, and why it does not where it nearly does."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -16,6 +16,9 @@ from lsp_server.rewrite.patterns.evaluation import Evaluator
 from lsp_server.rewrite.patterns.replacing import draft_replacement
 from lsp_server.rewrite.patterns.structure import Binding, Search
 from lsp_server.rewrite.patterns.terms import Operation, PatternPass, PatternRule, operations_making
+
+Guard = Callable[[Sequence[Node]], None]
+"""Raises `Refusal` for a match. Unlike a pattern's conditions, it can look at the nodes around it."""
 
 
 class Stage(IntEnum):
@@ -43,8 +46,9 @@ class NearMatch(NamedTuple):
 class Matcher:
     """One sweep of a pass over one version of a model. The matches that it gives share no node."""
 
-    def __init__(self, run: Run, pattern_pass: PatternPass) -> None:
+    def __init__(self, run: Run, pattern_pass: PatternPass, guard: Guard | None = None) -> None:
         self._run = run
+        self._guard = guard
         self._pass = pattern_pass
         self._wanted: set[Node] | None = None
         self._rules: dict[tuple[str, str], list[PatternRule]] = {}
@@ -143,6 +147,8 @@ class Matcher:
                 raise Refusal(exclusion)
             stage = Stage.REPLACEMENT
             draft = self._draft(rule, nodes, variables, results)
+            if self._guard:
+                self._guard(nodes)
         except Refusal as refusal:
             return NearMatch(stage, nodes, root, str(refusal))
         if is_merging:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from lsp_server.rewrite.drafting.run import Run
 from lsp_server.rewrite.passes.fusing import activations, linear, normalizations
+from lsp_server.rewrite.passes.fusing.sums import SumGuard
 from lsp_server.rewrite.patterns.applying import apply_pattern_passes
 
 # The order matters: a layer normalization holds an RMS normalization, and most of them hold an Add.
@@ -22,4 +23,4 @@ FUSIONS = tuple(
 
 
 def fuse(run: Run) -> None:
-    apply_pattern_passes(run, FUSIONS)
+    apply_pattern_passes(run, FUSIONS, {"Sum": SumGuard()})
