@@ -5,14 +5,93 @@ from lsp_server.operations.verifying.comparing import verify
 from tests.support.models import document_of
 
 
-def compare(signature, old, new=None, **settings):
+def verified(signature, old, new=None, **settings):
     before, after = (document_of(f"net {signature} {{ {body} }}", **settings) for body in (old, new or old))
-    return [comparison.sizes for comparison in verify(before, after.model)]
+    return verify(before, after.model)
 
 
-def test_sizes_are_tried_until_they_fit_together():
+def compare(*arguments, **settings):
+    return [comparison.inputs for comparison in verified(*arguments, **settings).comparisons]
+
+
+def branching(condition, then="Tanh", otherwise="Sigmoid"):
+    return f"""{condition}  y = If (c) <then_branch = yes () => (float[?] a) {{ a = {then} (x) }},
+        else_branch = no () => (float[?] b) {{ b = {otherwise} (x) }}>"""
+
+
+def number(name, dtype, value):
+    return f"{name} = Constant <value = {dtype} {{{value}}}> ()"
+
+
+CONDITIONS = {
+    "a flag": (", bool[1] c", ""),
+    "two flags": (", bool p, bool q", "n = Not (q)  c = And (p, n)"),
+    "a flag with a default": (", bool c = {1}", ""),
+    "a sample rate": (", int64 rate", f"{number('k', 'int64', 16000)}  c = Equal (rate, k)"),
+    "a threshold": ("", f"{number('k', 'float', 40)}  m = ReduceMax <keepdims = 0> (x)  c = Greater (m, k)"),
+    "a length": ("", f"{number('k', 'int64', 100)}  s = Size (x)  c = Greater (s, k)"),
+}
+
+
+@pytest.mark.parametrize("wrong", ["then", "otherwise"])
+@pytest.mark.parametrize("name", CONDITIONS)
+def test_both_sides_of_a_branch_that_an_input_decides_are_taken(name, wrong):
+    inputs, condition = CONDITIONS[name]
+    with pytest.raises(OnnxLspError, match="Refused: at n="):
+        compare(
+            f"(float[n] x{inputs}) => (float[n] y)",
+            branching(condition),
+            branching(condition, **{wrong: "Neg"}),
+        )
+
+
+def test_a_changed_node_that_never_ran_is_named():
+    signature, condition = "(float[n] x) => (float[n] y)", "m = ReduceMax <keepdims = 0> (x)  c = IsNaN (m)"
+    (gap,) = verified(signature, branching(condition), branching(condition, then="Neg")).gaps
+    assert gap == "1 changed node never ran or reached no output: Neg 'a' in 'yes'"
+    same = branching(condition).replace("b = Sigmoid (x)", "t = Identity (x)  b = Sigmoid (t)")
+    assert verified(signature, branching(condition), same).gaps == []
+
+
+def test_so_is_one_that_only_such_a_branch_reads():
+    body = "h = @ (x)  m = ReduceMax <keepdims = 0> (x)  " + branching("c = IsNaN (m)").replace(
+        "Tanh (x", "Tanh (h"
+    )
+    (gap,) = verified("(float[n] x) => (float[n] y)", body.replace("@", "Abs"), body.replace("@", "Neg")).gaps
+    assert "Neg 'h'" in gap
+
+
+def test_size_1_is_tried():
+    old = "k = Constant <value_ints = [1]> ()  y = Squeeze (x, k)"
+    with pytest.raises(OnnxLspError, match="at n=1"):
+        compare("(float[n, 1, 3] x) => (float[] y)", old, "y = Squeeze (x)")
+
+
+@pytest.mark.parametrize(
+    ("signature", "body", "first"),
+    [
+        ("float[n, c] x, float[3, 2] w", "y = MatMul (x, w)", "n=2, c=3"),
+        ("float[n] x, float[37] z", "s = Shape (x)  y = Reshape (z, s)", "n=37"),
+        ("float[n, 1, h, 9] x", "y = SpaceToDepth <blocksize = 9> (x)", "n=2, h=9"),
+        ("float[1, 1, h] x, float[1, 1, 300] w", "y = Conv (x, w)", "h=300"),
+        ("float[1, h, w] x, float[221, 1] z", "f = Flatten (x)  y = MatMul (f, z)", "h=13, w=17"),
+        (
+            "float[all, 2] m, float[1, a] x, float[1, b] z",
+            "c = Concat <axis = 1> (x, z)  y = MatMul (c, m)",
+            "all=12, a=5, b=7",
+        ),
+    ],
+)
+def test_the_sizes_that_the_engine_proved_are_used(signature, body, first):
+    assert compare(f"({signature}) => (float[] y)", body)[0] == first
+
+
+def test_two_sizes_that_fit_together_are_compared_and_then_the_smallest():
     signature = "(float[n, a] x, float[n, b] z) => (float[n, ?] y)"
-    assert compare(signature, "y = Add (x, z)") == ["n=2, a=7, b=7", "n=3, a=12, b=12"]
+    assert compare(signature, "y = Add (x, z)") == [
+        *("n=2, a=5, b=5", "n=3, a=11, b=11"),
+        *("n=1, a=5, b=5", "n=1, a=1, b=1"),
+    ]
 
 
 def test_a_dim_that_is_named_as_a_sum():
@@ -24,7 +103,11 @@ def test_a_dim_that_is_named_as_a_sum():
 
 
 def test_sizes_that_cannot_be_guessed_can_be_given():
-    signature, body = "(float[n] x, float[37] z) => (float[?] y)", "s = Shape (x)  y = Reshape (z, s)"
+    signature, body = (
+        "(float[n] x) => (float[?] y)",
+        "r = RandomUniform <shape = [37], low = 1.0, high = 2.0> ()",
+    )
+    body += " k = Cast <to = 9> (r)  z = Compress (r, k)  s = Shape (x)  y = Reshape (z, s)"
     with pytest.raises(OnnxLspError, match="--dim NAME=N"):
         compare(signature, body)
     assert compare(signature, body, dims={"n": 37}) == ["n=37"]

@@ -1,8 +1,9 @@
-"""Compares the outputs of two versions of a model in onnxruntime, on made-up inputs of two sizes."""
+"""Compares the outputs of two versions of a model in onnxruntime, on made-up inputs."""
 
 import math
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper
 
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.wording import printable, quote, shorten
+from lsp_server.base.wording import listed, plural, printable, quote, shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.graph import Node
@@ -19,12 +20,18 @@ from lsp_server.model.index import Model
 from lsp_server.model.reading import BINARY_SUFFIXES
 from lsp_server.model.saving import save_model
 from lsp_server.model.saving.atomic import explaining_failure
-from lsp_server.operations.verifying.feeds import describe_sizes, feeds_to_try
+from lsp_server.operations.fixing import unpinned_inference
+from lsp_server.operations.verifying.branches import branch_choices
+from lsp_server.operations.verifying.coverage import add_probes, idle_graphs, untested_nodes
+from lsp_server.operations.verifying.feeds import Feeds, Trial
+from lsp_server.operations.verifying.sizes import Sizes
 from lsp_server.operators.signatures import standard_signature_of
 from lsp_server.rewrite.editor import Editor
 from lsp_server.shapes import TensorType
 
 SIZES_COMPARED = 2
+_MOST_SIZES_FOR_A_BRANCH = 6
+_FEW_ELEMENTS = 16
 # An element may be off by this share of its own size, plus a tenth of this share of the tensor's largest.
 # Attributes are float32, and kernels mix them into float64 arithmetic, which bounds the precision there.
 TOLERANCES: Mapping[int, float] = {
@@ -34,13 +41,19 @@ TOLERANCES: Mapping[int, float] = {
     TensorProto.BFLOAT16: 1e-1,
 }
 
-Feed = Mapping[str, Any]
+Outputs = dict[str, Any]
 
 
 class Comparison(NamedTuple):
-    sizes: str
+    inputs: str
     """Such as "batch=2, seq=7"."""
     largest_difference: float
+
+
+class Verification(NamedTuple):
+    comparisons: list[Comparison]
+    gaps: list[str]
+    """What the comparisons do not cover."""
 
 
 def require_onnxruntime() -> Any:
@@ -53,79 +66,140 @@ def require_onnxruntime() -> Any:
     return onnxruntime
 
 
-def verify(before: ModelDocument, after: Model, folder: Path | None = None) -> list[Comparison]:
+def verify(before: ModelDocument, after: Model, folder: Path | None = None) -> Verification:
     """Raises `OnnxLspError` unless the outputs agree. Its temporary files go under `folder`."""
-    source, tolerance = _seeded(before.require_model()), _tolerance(before)
-    is_on_disk = source is before.model and before.stamp and before.path.suffix.lower() in BINARY_SUFFIXES
     with explaining_failure(folder or Path(tempfile.gettempdir())):
         temporary = tempfile.TemporaryDirectory(prefix=".onnx-lsp-", dir=folder, ignore_cleanup_errors=True)
     with temporary as scratch:
-        old_path = before.path if is_on_disk else save_model(source, Path(scratch, "old.onnx")).path
         # One session at a time, since each holds all the weights.
-        runs = list(_reference_runs(before, _Session(old_path, "Cannot verify: the original model")))
-        session = _Session(save_model(_seeded(after), Path(scratch, "new.onnx")).path, "Refused: the result")
-        return [_compare(session, *run, tolerance) for run in runs]
+        runs, gaps = _reference_runs(before, Path(scratch))
+        editor = _seeding(after)
+        probed = add_probes(editor)
+        path = save_model(editor.finish(), Path(scratch, "new.onnx")).path
+        session = _Session(path, "Refused: the result", Path(scratch, "profile") if probed else None)
+        try:
+            tolerance = _tolerance(before)
+            comparisons = [_compare(session, *run, runs[0][1], tolerance) for run in runs]
+        finally:
+            idle = idle_graphs(probed, session.end_profile() if probed else "")
+    if untested := untested_nodes(before.require_model(), after, idle, before.inference.target):
+        places = listed([f"{node.label} in {quote(node.graph.name)}" for node in untested], 3)
+        gaps.append(f"{plural(len(untested), 'changed node')} never ran or reached no output: {places}")
+    return Verification(comparisons, gaps)
 
 
-def _seeded(model: Model) -> Model:
-    """A copy whose random operators draw the same numbers, wherever they stand in the graph."""
+def _draws(node: Node) -> bool:
+    signature = standard_signature_of(node)
+    return signature is not None and "seed" in signature.attributes and not node.is_op("Dropout")
 
-    def lacks_seed(node: Node) -> bool:
-        signature = standard_signature_of(node)
-        draws = signature is not None and "seed" in signature.attributes and not node.is_op("Dropout")
-        return draws and all(attribute.name != "seed" for attribute in node.proto.attribute)
 
+def _seeding(model: Model) -> Editor:
+    """The edits after which random operators draw the same numbers, wherever they stand in the graph."""
     editor = Editor(model)
-    for node in filter(lacks_seed, model.nodes()):
-        seeded = NodeProto()
-        seeded.CopyFrom(node.proto)
-        seeded.attribute.append(helper.make_attribute("seed", 1.0))
-        editor.replace_node(node, [seeded])
-    return editor.finish()
+    for node in filter(_draws, model.nodes()):
+        if all(attribute.name != "seed" for attribute in node.proto.attribute):
+            seeded = NodeProto()
+            seeded.CopyFrom(node.proto)
+            seeded.attribute.append(helper.make_attribute("seed", 1.0))
+            editor.replace_node(node, [seeded])
+    return editor
 
 
 class _Session:
-    def __init__(self, path: Path, role: str) -> None:
+    def __init__(self, path: Path, role: str, profile: Path | None = None) -> None:
         runtime, self._role = require_onnxruntime(), role
         options = runtime.SessionOptions()
         # Its own fusions could undo a rewrite and so hide a fault, or change numbers on one side only.
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level, options.intra_op_num_threads = 4, 1
+        options.enable_profiling, options.profile_file_prefix = bool(profile), str(profile)
         try:
             self._session = runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         except Exception as error:
             raise OnnxLspError(f"{role} does not load in onnxruntime: {_cause(error)}") from error
 
-    def run(self, feed: Feed) -> dict[str, Any]:
+    def run(self, trial: Trial) -> Outputs:
         checkpoint()
         names = [output.name for output in self._session.get_outputs()]
         try:
-            return dict(zip(names, self._session.run(names, dict(feed)), strict=True))
+            return dict(zip(names, self._session.run(names, trial.feed), strict=True))
         except Exception as error:
-            raise OnnxLspError(f"{self._role} fails in onnxruntime: {_cause(error)}") from error
+            message = f"{self._role} fails in onnxruntime: {_cause(error)}\nThat was at {trial.label}"
+            raise OnnxLspError(message) from error
+
+    def end_profile(self) -> str:
+        return Path(self._session.end_profiling()).read_text("utf-8", errors="replace")
 
 
 def _cause(error: Exception) -> str:
     return printable(shorten(" ".join(str(error).split()), 400))
 
 
-def _reference_runs(document: ModelDocument, session: _Session) -> Iterator[tuple[str, Feed, dict[str, Any]]]:
-    """Most models need sizes that fit together, so sizes are tried until the original has run at two."""
-    done: set[str] = set()
-    failure = None
-    for sizes, feed in feeds_to_try(document.require_model(), document.settings.dims):
-        if (label := describe_sizes(sizes)) in done:
-            continue
-        try:
-            yield label, feed, session.run(feed)
-        except OnnxLspError as error:
-            failure = failure or f"{error}\nThat was at {label}. Give sizes that fit with `--dim NAME=N`"
-            continue
-        done.add(label)
-        if len(done) == SIZES_COMPARED:
-            return
-    if not done:
-        raise OnnxLspError(failure)
+def _reference_runs(document: ModelDocument, scratch: Path) -> tuple[list[tuple[Trial, Outputs]], list[str]]:
+    """What the original gives wherever it runs, and the gaps that this leaves."""
+    model, role = document.require_model(), "Cannot verify: the original model"
+    seeded = _seeding(model).finish()
+    is_on_disk = seeded is model and document.stamp and document.path.suffix.lower() in BINARY_SUFFIXES
+    path = document.path if is_on_disk else save_model(seeded, scratch / "old.onnx").path
+    search = _Search(document, _Session(path, role))
+    gaps, runs = list(search.explore()), list(search.runs.values())
+    if search.failure and any(map(_draws, model.nodes())):
+        # The runs that failed have drawn numbers too, which the other model will not.
+        del search
+        session = _Session(path, role)
+        runs = [(trial, session.run(trial)) for trial, _ in runs]
+    return runs, gaps
+
+
+class _Search:
+    """Finds inputs on which the original runs. Most models need sizes that fit together."""
+
+    def __init__(self, document: ModelDocument, session: _Session) -> None:
+        model, inference = document.require_model(), unpinned_inference(document)
+        self.runs: dict[str, tuple[Trial, Outputs]] = {}
+        self.failure: OnnxLspError | None = None
+        self._session = session
+        self._feeds = Feeds(model, inference, document.settings.dims)
+        self._choices = branch_choices(model, inference)
+        self._failed: set[str] = set()
+
+    def explore(self) -> Iterator[str]:
+        sizing = self._feeds.sizing
+        for sizes in sizing.guesses():
+            if self._try([sizes], {}) and len(self.runs) == SIZES_COMPARED:
+                break
+        working = [trial.sizes for trial, _ in self.runs.values()]
+        for fills, chosen in self._choices:
+            guesses = islice(chain(working, sizing.guesses()), 1 if chosen else _MOST_SIZES_FOR_A_BRANCH)
+            self._try((sizing.fitted(sizes | chosen) for sizes in guesses), fills)
+        if not self.runs:
+            raise OnnxLspError(f"{self.failure}. Give sizes that fit with `--dim NAME=N`")
+        first, _ = next(iter(self.runs.values()))
+        smallest = [sizes for sizes in sizing.smallest(first.sizes) if 1 in sizes.values()]
+        if smallest and not sum(self._try([sizes], {}) for sizes in smallest):
+            yield "the original fails at size 1"
+
+    def _try(self, guesses: Iterable[Sizes], fills: Mapping[str, float]) -> bool:
+        """Keeps the first run that succeeds."""
+        for sizes in guesses:
+            try:
+                if self._runs_on(self._feeds.at(sizes, fills)):
+                    return True
+            except OnnxLspError as error:
+                self.failure = self.failure or error
+        return False
+
+    def _runs_on(self, trials: Iterable[Trial]) -> bool:
+        for trial in trials:
+            if trial.label in self.runs or trial.label in self._failed:
+                return trial.label in self.runs
+            try:
+                self.runs[trial.label] = trial, self._session.run(trial)
+                return True
+            except OnnxLspError as error:
+                self.failure = self.failure or error
+        self._failed.add(trial.label)
+        return False
 
 
 def _tolerance(document: ModelDocument) -> float:
@@ -137,22 +211,28 @@ def _tolerance(document: ModelDocument) -> float:
 
 
 def _compare(
-    session: _Session, sizes: str, feed: Feed, expected: dict[str, Any], tolerance: float
+    session: _Session, trial: Trial, expected: Outputs, typical: Outputs, tolerance: float
 ) -> Comparison:
-    actual, largest = session.run(feed), 0.0
+    """`typical` gives each output a scale. One of a few elements may be near 0, and all rounding error."""
+    actual, largest = session.run(trial), 0.0
     for name, old in expected.items():
         try:
-            largest = max(largest, _difference(old, actual.get(name), tolerance))
+            largest = max(largest, _difference(old, actual.get(name), tolerance, _scale(typical[name])))
         except _Mismatch as mismatch:
-            raise OnnxLspError(f"Refused: at {sizes}, the output {quote(name)} {mismatch}") from None
-    return Comparison(sizes, largest)
+            raise OnnxLspError(f"Refused: at {trial.label}, the output {quote(name)} {mismatch}") from None
+    return Comparison(trial.label, largest)
+
+
+def _scale(output: Any) -> float:
+    is_float = isinstance(output, np.ndarray) and output.dtype.kind == "f"
+    return float(np.abs(output[np.isfinite(output)]).max(initial=0)) if is_float else 0.0
 
 
 class _Mismatch(Exception):
     pass
 
 
-def _difference(old: Any, new: Any, tolerance: float) -> float:
+def _difference(old: Any, new: Any, tolerance: float, typical: float = 0.0) -> float:
     """The largest difference between two tensors, sequences or maps."""
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
         old, new = (np.array([side[key] for key in old]) for side in (old, new))
@@ -165,16 +245,16 @@ def _difference(old: Any, new: Any, tolerance: float) -> float:
     if (old.dtype, old.shape) != (new.dtype, new.shape):
         raise _Mismatch(f"is {new.dtype}{list(new.shape)}, and was {old.dtype}{list(old.shape)}")
     if old.dtype.kind == "f":
-        return _float_difference(old.astype(np.float64), new.astype(np.float64), tolerance)
+        return _float_difference(old.astype(np.float64), new.astype(np.float64), tolerance, typical)
     if changed := np.count_nonzero(old != new):
         raise _Mismatch(f"differs in {changed:,} of {old.size:,} elements")
     return 0.0
 
 
-def _float_difference(old: NDArray[Any], new: NDArray[Any], tolerance: float) -> float:
-    finite = np.isfinite(old)
-    scale = float(np.abs(old[finite]).max(initial=0))
-    is_close = np.isclose(new, old, rtol=tolerance, atol=tolerance * scale / 10, equal_nan=True)
+def _float_difference(old: NDArray[Any], new: NDArray[Any], tolerance: float, typical: float) -> float:
+    finite, scale = np.isfinite(old), _scale(old)
+    allowed = tolerance * max(scale, typical if old.size < _FEW_ELEMENTS else 0) / 10
+    is_close = np.isclose(new, old, rtol=tolerance, atol=allowed, equal_nan=True)
     largest = float(np.abs(new[finite] - old[finite]).max(initial=0))
     if changed := np.count_nonzero(~is_close):
         amount = f"by up to {largest:.3g}" if math.isfinite(largest) and largest else "by NaN or infinity"

@@ -1,9 +1,9 @@
-"""Makes up inputs for a model of which nothing is known but its signature."""
+"""Makes up inputs for a model of which nothing is known but its graph."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, helper
@@ -14,58 +14,76 @@ from lsp_server.model import dtypes
 from lsp_server.model.declared_types import DeclaredType
 from lsp_server.model.index import Model
 from lsp_server.model.interface import Port, interface_of
+from lsp_server.operations.verifying.sizes import Sizes, Sizing
+from lsp_server.shapes import Dim, Expr, Inference, TensorType, evaluate
 
-# The size of the leading axes, of the other free axes, and the step from one of those to the next. Distinct
-# sizes show the most, but many models need them equal, or divisible by a power of two.
-_SCHEMES = (
-    *((2, 5, 2), (3, 11, 1), (2, 32, 32), (1, 96, 32), (2, 7, 0), (3, 12, 0)),
-    *((1, 8, 0), (1, 32, 0), (1, 64, 0), (1, 224, 0), (2, 2, 0), (1, 1, 0)),
-)
 _MOST_ELEMENTS = 1 << 26
 
 
-def feeds_to_try(model: Model, pinned: Mapping[str, int]) -> Iterator[tuple[dict[str, int], dict[str, Any]]]:
-    """The sizes of the free dims, and a feed at those sizes. The same model always gets the same feeds."""
-    shapes = {port: _dims_of(port) for port in interface_of(model).inputs.values()}
-    random = np.random.default_rng(0)
-    for sizes in _sizes_to_try(list(shapes.values()), pinned):
-        sized = {
-            port: [sizes[dim] if isinstance(dim, str) else dim for dim in dims]
-            for port, dims in shapes.items()
-        }
+class Trial(NamedTuple):
+    label: str
+    """Such as "batch=2, seq=7, use_cache=False"."""
+    sizes: Sizes
+    feed: dict[str, Any]
+
+
+class Feeds:
+    """The same model always gets the same feeds. `inference` must not rest on the pinned dims."""
+
+    def __init__(self, model: Model, inference: Inference, pinned: Mapping[str, int]) -> None:
+        interface = interface_of(model)
+        self._required = interface.inputs
+        self._ports = interface.accepted
+        self._inferred = {value.name: inference.type_of(value) for value in model.main.inputs}
+        self.sizing = Sizing(
+            {port: self._dims_of(port) for port in self._required.values()}, inference, pinned
+        )
+        self._random = np.random.default_rng(0)
+
+    def at(self, sizes: Sizes, fills: Mapping[str, float] = MappingProxyType({})) -> Iterator[Trial]:
+        """Feeds to try in turn. An input among `fills` holds that one number throughout."""
+        phrases = [*self.sizing.phrases(sizes), *(f"{name}={number}" for name, number in fills.items())]
+        label = printable(", ".join(phrases)) or "the model's fixed sizes"
+        ports = [port for name, port in self._ports.items() if name in self._required or name in fills]
+        shapes = {port: [_size(dim, sizes) for dim in self._dims_of(port)] for port in ports}
         # Integers are mostly indices, masks or counts. Some of those take only 0, and some anything but 0.
         for integers in ((0, 1), (1,), (0,)):
-            yield (
-                sizes,
-                {port.name: _made_up(port, shape, integers, random) for port, shape in sized.items()},
-            )
+            feed = {
+                port.name: self._made_up(port, shape, integers, fills.get(port.name))
+                for port, shape in shapes.items()
+            }
+            yield Trial(label, sizes, feed)
+
+    def _dims_of(self, port: Port) -> tuple[Dim, ...]:
+        known, declared = self._inferred[port.name], _tensor_type(port).dims
+        dims = known.shape if isinstance(known, TensorType) and known.shape is not None else declared
+        return tuple(
+            dim if isinstance(dim, int | Expr) else Expr(dim or f"{port.name}[{axis}]")
+            for axis, dim in enumerate((None, None) if dims is None else dims)
+        )
+
+    def _made_up(self, port: Port, shape: list[int], integers: tuple[int, ...], fill: float | None) -> Any:
+        if math.prod(shape) > _MOST_ELEMENTS:
+            raise OnnxLspError(f"Cannot verify: the input {quote(port.name)} of shape {shape} is too large")
+        dtype, random = _tensor_type(port).dtype, self._random
+        numbers: Any
+        if dtype == TensorProto.STRING:
+            numbers = random.choice(["a", "b", "c"], shape)
+        elif fill is not None:
+            numbers = np.full(shape, fill)
+        elif dtype in dtypes.FLOATS:
+            # Where only ones will do for integers, floats are likely to be scales, which must be positive.
+            numbers = random.standard_normal(shape) if 0 in integers else random.uniform(0.5, 1.5, shape)
+        else:
+            numbers = random.choice(integers, shape)
+        with np.errstate(all="ignore"):
+            array = np.asarray(numbers).astype(helper.tensor_dtype_to_np_dtype(dtype))
+        return [array, array] if port.type.kind == "sequence" else array
 
 
-def describe_sizes(sizes: Mapping[str, int]) -> str:
-    return printable(", ".join(f"{name}={size}" for name, size in sizes.items())) or "the model's fixed sizes"
-
-
-def _sizes_to_try(shapes: list[list[int | str]], pinned: Mapping[str, int]) -> Iterator[dict[str, int]]:
-    names = list(dict.fromkeys(dim for dims in shapes for dim in dims if isinstance(dim, str)))
-    leading = {dims[0] for dims in shapes if len(dims) > 1}
-    for first, start, step in _SCHEMES if names else _SCHEMES[:1]:
-        others = [name for name in names if name not in leading]
-        sizes = {name: start + step * (others.index(name) % 4) if name in others else first for name in names}
-        yield _with_sums(sizes | {name: pinned[name] for name in names if name in pinned})
-        # With an empty cache, a decoder's total length equals that of its new tokens.
-        if not step and (cached := [name for name in names if "past" in name and name not in pinned]):
-            yield _with_sums(
-                sizes | dict.fromkeys(cached, 0) | {name: pinned[name] for name in names if name in pinned}
-            )
-
-
-def _with_sums(sizes: dict[str, int]) -> dict[str, int]:
-    """Gives a dim with a name such as "past + 1" the size that its name says."""
-    for name in sizes:
-        terms = re.split(r"\s*\+\s*", name)
-        if len(terms) > 1 and all(term in sizes or re.fullmatch(r"[0-9]{1,6}", term) for term in terms):
-            sizes[name] = sum(sizes[term] if term in sizes else int(term) for term in terms)
-    return sizes
+def _size(dim: Dim, sizes: Sizes) -> int:
+    size = evaluate(dim, sizes)
+    return 1 if size is None else max(size, 0)
 
 
 def _tensor_type(port: Port) -> DeclaredType:
@@ -75,26 +93,3 @@ def _tensor_type(port: Port) -> DeclaredType:
     if declared.kind != "tensor" or not declared.dtype:
         raise OnnxLspError(f"Cannot verify: no data can be made up for the input {quote(port.name)}")
     return declared
-
-
-def _dims_of(port: Port) -> list[int | str]:
-    dims = _tensor_type(port).dims
-    return [
-        f"{port.name}[{axis}]" if dim is None else dim
-        for axis, dim in enumerate((None, None) if dims is None else dims)
-    ]
-
-
-def _made_up(port: Port, shape: list[int], integers: tuple[int, ...], random: np.random.Generator) -> Any:
-    if math.prod(shape) > _MOST_ELEMENTS:
-        raise OnnxLspError(f"Cannot verify: the input {quote(port.name)} of shape {shape} is too large")
-    dtype = _tensor_type(port).dtype
-    if dtype == TensorProto.STRING:
-        array = np.array(random.choice(["a", "b", "c"], shape), dtype=object)
-    elif dtype in dtypes.FLOATS:
-        # Where only ones will do for integers, floats are likely to be scales, which must be positive.
-        numbers = random.standard_normal(shape) if 0 in integers else random.uniform(0.5, 1.5, shape)
-        array = np.asarray(numbers).astype(helper.tensor_dtype_to_np_dtype(dtype))
-    else:
-        array = np.asarray(random.choice(integers, shape)).astype(helper.tensor_dtype_to_np_dtype(dtype))
-    return [array, array] if port.type.kind == "sequence" else array
