@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from onnx import ValueInfoProto
+from onnx import TypeProto, ValueInfoProto
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import listed, quote
@@ -114,7 +114,7 @@ def _tensor_named(model: Model, name: str) -> Value:
 
 
 def _input_entry(model: Model, inference: Inference, value: Value) -> ValueInfoProto:
-    entry = _entry(model, inference, value)
+    entry = _entry(model, inference, value, is_input=True)
     if not entry.HasField("type"):
         raise OnnxLspError(
             f"The element type of {quote(value.name)} is not known, so it cannot be an input. "
@@ -123,16 +123,37 @@ def _input_entry(model: Model, inference: Inference, value: Value) -> ValueInfoP
     return entry
 
 
-def _entry(model: Model, inference: Inference, value: Value) -> ValueInfoProto:
+def _entry(model: Model, inference: Inference, value: Value, is_input: bool = False) -> ValueInfoProto:
     """The model's own inputs and outputs keep their entries, which name dims as their users know them."""
     entry = ValueInfoProto(name=value.name)
     site = value.declarations[0][0] if value.declarations else None
     if site and site.part is not Part.VALUE_INFO:
         graph = model.proto.graph
         entry.CopyFrom((graph.input if site.part is Part.INPUT else graph.output)[site.index])
+        if site.part is Part.OUTPUT:
+            _fill_in(entry.type, declaration_of(inference.type_of(value), inference), is_input)
     elif declared := declaration_of(inference.type_of(value), inference) or value.declared:
         entry.type.CopyFrom(declared)
     return entry
+
+
+def _fill_in(declared: TypeProto, inferred: TypeProto | None, is_input: bool) -> None:
+    """Adds what an output's declaration leaves open. Feeds must fit an input, so it gets exact sizes."""
+    if inferred is None:
+        return
+    old, new = declared.tensor_type, inferred.tensor_type
+    if not inferred.HasField("tensor_type"):
+        if is_input or declared.WhichOneof("value") is None:
+            declared.CopyFrom(inferred)
+        return
+    declared.tensor_type.elem_type = old.elem_type or new.elem_type
+    if not new.HasField("shape"):
+        return
+    if not old.HasField("shape") or (is_input and len(old.shape.dim) != len(new.shape.dim)):
+        old.shape.CopyFrom(new.shape)
+    for before, after in zip(old.shape.dim, new.shape.dim, strict=False) if is_input else ():
+        if after.HasField("dim_value") or (after.dim_param and not before.dim_param):
+            before.CopyFrom(after)
 
 
 def _names(values: Sequence[Value]) -> str:

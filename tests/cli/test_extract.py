@@ -105,3 +105,14 @@ def test_refusals_name_the_cause_and_write_nothing(extract, tmp_path, sources, t
 def test_the_suffix_chooses_the_format(extract, tmp_path, name):
     assert extract("x", "a", out=name).status == 0
     assert [tensor.name for tensor in onnx.load(tmp_path / name).graph.initializer] == ["k"]
+
+
+@pytest.mark.parametrize("declared", ["float[]", "float[?, ?]", "float[1, 4]"])
+def test_a_source_that_is_an_output_gets_its_inferred_shape(tmp_path, declared):
+    text = f"net (float[1, 8] x) => ({declared} h, float[] y) {{ h = Relu (x)  y = Neg (h) }}"
+    run(
+        "extract", save_model(tmp_path / "net.onnx", text), "-o", tmp_path / "part.onnx", "--from=h", "--to=y"
+    )
+    graph = onnx.load(tmp_path / "part.onnx").graph
+    for entry in (*graph.input, *graph.output):
+        assert [dim.dim_value for dim in entry.type.tensor_type.shape.dim] == [1, 8]
