@@ -82,5 +82,3 @@ class Fixer(NamedTuple):
     title_for_all: str
     prunes: bool = False
     """Whether what its repairs leave unused goes too."""
-    hides_others: bool = False
-    """Whether the rule reports only the first of several places, so that each repair reveals the next."""

@@ -12,7 +12,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import FileChangedError, read_bytes
 from lsp_server.base.filtering import is_ignored
 from lsp_server.base.text import Span, Text, decode, join_cells
-from lsp_server.base.wording import plural, printable
+from lsp_server.base.wording import plural
 from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.saving import replace_text
 from lsp_server.operations.fixing import fix_all, fixable_findings
@@ -35,20 +35,6 @@ class Mended(NamedTuple):
     """Whether a fix that was asked for could not be made or written."""
 
 
-def fix_model(document: ModelDocument, unsafe: bool) -> tuple[ModelDocument, list[str]]:
-    notes = mend_model(document, unsafe).notes
-    return open_document(document.path, document.settings).with_weights_scanned(), list(notes)
-
-
-def fix_source(
-    original: SourceDocument, host: RecordingHost, unsafe: bool
-) -> tuple[SourceDocument, list[str]]:
-    notes = mend_source(original, host, unsafe).notes
-    if not any(note.startswith("fixed") for note in notes):
-        return original, list(notes)
-    return check_source(read_source(original.text.path), host, original.settings), list(notes)
-
-
 def mend_model(document: ModelDocument, unsafe: bool) -> Mended:
     if not fixable_findings(document):
         return Mended(document.diagnostics)
@@ -57,9 +43,7 @@ def mend_model(document: ModelDocument, unsafe: bool) -> Mended:
         fixed = fix_all(document, unsafe)
         if fixed.applied:
             saved = save_edited(document, fixed.document, path, backup=document.written is None)
-            details = f". The old model is kept as {printable(saved.backup.name)}" if saved.backup else ""
-            if saved.side_file:
-                details += f". The weights are now in {printable(saved.side_file.name)}"
+            details = ". " + " ".join(saved.notes) if saved.notes else ""
             document = open_document(path, document.settings).with_weights_scanned()
     except OnnxLspError as error:
         return Mended(document.diagnostics, [f"not fixed. {error}"], is_refused=True)

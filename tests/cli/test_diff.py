@@ -71,6 +71,7 @@ def test_a_long_section_keeps_its_largest_changes(tmp_path):
     short = run("diff", *paths).stdout
     assert "'w60'" in short and "'w1'" not in short and "and 20 more" in short
     assert "'w1'" in run("diff", *paths, "--all").stdout
+    assert "more" not in run("diff", *paths, "--all", "--format=markdown").stdout
 
 
 @pytest.fixture

@@ -86,3 +86,12 @@ def test_a_text_that_changed_or_would_be_garbled_is_refused(tmp_path):
     with pytest.raises(OnnxLspError, match="garble"):
         replace_text(path, "# caf\ufffd\n", "# caf\ufffd\nx = 'ü'")
     assert path.read_bytes() == b"# caf\xe9\n"
+
+
+def test_a_fix_that_cannot_be_written_exits_1(tmp_path, monkeypatch):
+    original = save_model(tmp_path / "net.onnx", FAULTY).read_bytes()
+    # Permissions would not stop a test that runs as root.
+    monkeypatch.setattr("os.access", lambda path, mode: False)
+    result = run("check", "--fix", tmp_path / "net.onnx")
+    assert (result.status, "not fixed." in result.stderr) == (1, True)
+    assert (tmp_path / "net.onnx").read_bytes() == original

@@ -74,3 +74,8 @@ def test_without_graphviz_it_says_how_to_get_it(model, tmp_path, monkeypatch):
 def test_wrong_usage(model, arguments, message):
     result = run("graph", model, *arguments)
     assert result.status == 2 and message in result.stderr
+
+
+def test_a_flag_without_effect_says_so(model, tmp_path):
+    assert "--steps has no effect" in run("graph", model, "--steps", "0").stderr
+    assert "--output has no effect" in run("graph", model, "--list", "-o", tmp_path / "net.dot").stderr

@@ -150,6 +150,30 @@ def test_every_command_refuses_a_dim_that_the_model_lacks(command):
     assert (result.status, "Did you mean 'n'?" in result.stderr) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--pass fuse --dim n=1", "--dim has no effect: it only applies to --verify"),
+        ("--pass remove-unused --keep Gemm --last-node 0", "--keep and --last-node have no effect"),
+        ("--opset 19 --only Gemm", "--only has no effect"),
+        ("--pass lower --only Gemm --verify --dim n=1", None),
+    ],
+)
+def test_a_flag_without_effect_says_so(arguments, message):
+    result = rewrite(*arguments.split())
+    assert result.status == 0 and (message in result.stderr if message else not result.stderr)
+
+
+def test_flags_for_a_model_say_so_when_there_is_none():
+    result = run("rewrite", "--passes", "mes exemples é/tidy.py", "--save-passes", "saved.json", "--verify")
+    assert "--verify has no effect: no MODEL is given" in result.stderr
+
+
+def test_a_downgrade_is_refused():
+    result = rewrite("--opset", "13")
+    assert result.status == 1 and "has opset 18" in result.stderr and not Path("out.onnx").exists()
+
+
 def test_a_read_only_folder_is_refused_before_any_work(monkeypatch):
     # Permissions would not stop a test that runs as root.
     monkeypatch.setattr("os.access", lambda path, mode: not Path(path).is_dir())

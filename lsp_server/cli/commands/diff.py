@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> int:
     if options.format == "json":
         print(json_text(as_json(comparison)))
     elif options.format == "markdown":
-        print(as_markdown(comparison), end="")
+        print(as_markdown(comparison, most=None) if options.all else as_markdown(comparison), end="")
     else:
         print(as_text(comparison, most=None) if options.all else as_text(comparison))
     return int(options.fail_on_breaking and bool(comparison.breaking))

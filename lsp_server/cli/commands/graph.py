@@ -11,6 +11,7 @@ from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import did_you_mean, plural, printable, quote
 from lsp_server.cli.arguments import add_dims, open_model_argument, shown_path
+from lsp_server.cli.idle_flags import report_idle
 from lsp_server.cli.progress import progress_bar
 from lsp_server.draw import Drawer, DrawOptions, options_from
 from lsp_server.draw.graph_names import NotInModelError
@@ -77,7 +78,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.all_graphs and options.is_focused:
         raise UsageError("A focus lies in one graph, so it does not go with --all-graphs")
     drawer = drawer_of(open_model_argument(arguments.model, arguments.dim))
+    if not arguments.around:
+        report_idle({"--steps": arguments.steps}, "it only applies to --around")
     if arguments.list:
+        drawing = {"--output": output, "--around": arguments.around, "--from": arguments.sources}
+        drawing |= {"--to": arguments.targets, "--open": arguments.open, "--close": arguments.close}
+        report_idle(drawing, "--list draws nothing")
         _list_names(drawer, options)
         return 0
     names = drawer.graph_names.values() if arguments.all_graphs else [options.graph]

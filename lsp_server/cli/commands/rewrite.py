@@ -9,6 +9,7 @@ from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import plural, printable, quote
 from lsp_server.cli.arguments import add_dims, existing_path, open_model_argument
+from lsp_server.cli.idle_flags import report_idle
 from lsp_server.cli.pass_files import load_pass_file
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.saved import report_saved
@@ -61,6 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     _check_usage(options)
     passes = _chosen_passes(options.steps)
+    _report_idle_flags(options, passes)
     if options.save_passes:
         saved = [each for each in passes if isinstance(each, PatternPass)]
         _write_text(options.save_passes, dump_passes(list({each.name: each for each in saved}.values())))
@@ -90,6 +92,20 @@ def _check_usage(options: argparse.Namespace) -> None:
         check_target(absolute(target))
     if options.verify:
         require_onnxruntime()
+
+
+def _report_idle_flags(options: argparse.Namespace, passes: list[str | PatternPass]) -> None:
+    def flags(*names: str) -> dict[str, object]:
+        return {f"--{name}": getattr(options, name.replace("-", "_")) for name in names}
+
+    limits = flags("keep", "only", "first-node", "last-node")
+    if not options.model:
+        report_idle(limits | flags("opset", "verify", "dim", "explain", "name-map"), "no MODEL is given")
+        return
+    if not options.verify:
+        report_idle(flags("dim"), "it only applies to --verify, and the saved model keeps its dynamic dims")
+    if all(each == "remove-unused" for each in passes):
+        report_idle(limits, "remove-unused and --opset always work on the whole model")
 
 
 def _chosen_passes(steps: list[str | Path]) -> list[str | PatternPass]:
@@ -125,11 +141,12 @@ def _rewrite_model(options: argparse.Namespace, passes: list[str | PatternPass])
     lines, model = list(report_lines(result, options.explain)), result.after.require_model()
     if options.verify:
         with progress_bar("Verifying"):
-            comparisons = verify(document, model, output.parent)
+            comparisons, gaps = verify(document, model, output.parent)
         lines += [
-            f"Verified at {each.sizes}: outputs differ by at most {each.largest_difference:.2g}"
+            f"Verified at {each.inputs}: outputs differ by at most {each.largest_difference:.2g}"
             for each in comparisons
         ]
+        lines += [f"Not verified: {gap}" for gap in gaps]
     with progress_bar("Saving") as progress:
         saved = save_edited(document, result.after, output, progress=progress)
     if options.name_map:

@@ -27,14 +27,14 @@ def as_text(comparison: Comparison, most: int | None = MOST_PER_SECTION) -> str:
     return "\n".join([*lines, "", *comparison.notes, _verdict(comparison)])
 
 
-def as_markdown(comparison: Comparison) -> str:
+def as_markdown(comparison: Comparison, most: int | None = _MOST_MARKDOWN_ROWS) -> str:
     blocks = [
         f"# {markdown.escape(comparison.old.name)} → {markdown.escape(comparison.new.name)}",
         f"**{_verdict(comparison)}**",
         _totals(comparison),
         *(f"> {markdown.escape(note)}" for note in comparison.notes),
     ]
-    for section, changes, shown in _sections(comparison, _MOST_MARKDOWN_ROWS):
+    for section, changes, shown in _sections(comparison, most):
         table = markdown.table(("Change", "What", "Detail"), map(_cells, shown))
         blocks += [f"## {section.capitalize()}", markdown.escape(_tally(changes)), table]
         if len(shown) < len(changes):

@@ -15,7 +15,7 @@ from lsp_server.operators.signatures import newest_standard_opsets, standard_sig
 from lsp_server.rewrite.drafting.committing import record
 from lsp_server.rewrite.drafting.draft import FIRST_OPSET, Draft
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
-from lsp_server.rewrite.drafting.run import Run, Skip
+from lsp_server.rewrite.drafting.run import Run
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.passes.arguments import require_well_formed
 from lsp_server.rewrite.passes.opset_changes import ADAPTERS, Upgrade
@@ -26,9 +26,7 @@ def upgrade_opset(run: Run, target: int) -> None:
     if not FIRST_OPSET <= target <= newest:
         raise UsageError(f"The opset must be from {FIRST_OPSET} to {newest}, not {target}")
     if (current := model.opsets.get("", target)) > target:
-        run.skipped.append(
-            Skip("opset", "the model", f"it has opset {current} already, and none is downgraded")
-        )
+        raise OnnxLspError(f"Refused: the model has opset {current}, and cannot be downgraded to {target}")
     if current >= target:
         return
     drafts: list[Draft] = []

@@ -97,4 +97,5 @@ def test_refusals():
         rewrite(document, [], opset=13)
     with pytest.raises(UsageError, match="must be from 7"):
         rewrite(document, [], opset=1000)
-    assert rewrite(document, [], opset=7).after is document
+    with pytest.raises(OnnxLspError, match="cannot be downgraded to 7"):
+        rewrite(document, [], opset=7)
