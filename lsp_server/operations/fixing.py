@@ -135,7 +135,7 @@ def unpinned_inference(document: ModelDocument) -> Inference:
     return infer(document.require_model(), target=known.target) if document.settings.dims else known
 
 
-def _contradicted(document: ModelDocument, rule: str) -> dict[Finding, tuple[str, str]]:
+def _contradicted(document: ModelDocument, rule: str) -> dict[Finding, tuple[str | None, str]]:
     """For each finding of a declaration, the tensor's name and the type that the graph gives it."""
     model, inference = document.require_model(), document.inference
     return {
