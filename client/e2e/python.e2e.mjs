@@ -11,7 +11,17 @@ const CELLS = [
   'session.run(None, {"pixel_values": np.zeros((3, 224, 224), np.float32)})',
 ];
 
-function writeNotebook(folder) {
+const UNLINKED = `import sys
+
+import numpy as np
+import onnxruntime as ort
+
+session = ort.InferenceSession(sys.argv[1])
+session.run(None, {sys.argv[2]: np.zeros((1, 3, 224, 224), np.float32)})
+`;
+
+function writeSources(folder) {
+  writeFileSync(path.join(folder, "unlinked.py"), UNLINKED);
   const cells = CELLS.map((source) => ({ cell_type: "code", source, metadata: {}, outputs: [] }));
   const metadata = { language_info: { name: "python" } };
   writeFileSync(
@@ -21,7 +31,7 @@ function writeNotebook(folder) {
 }
 
 let vscode;
-before(async () => (vscode = await launch({ prepare: writeNotebook })));
+before(async () => (vscode = await launch({ prepare: writeSources })));
 after(() => vscode?.close());
 const scenario = (name, body) =>
   test(
@@ -66,6 +76,21 @@ scenario("a code lens opens the graph", async () => {
   await vscode.page.locator(".codelens-decoration a", { hasText: "Preview Graph" }).first().click();
   await vscode.webview.locator("svg g.node", { hasText: "pixel_values" }).first().waitFor();
   await vscode.command("View: Close Editor");
+});
+
+scenario("an unchecked call has a hint that says why", async () => {
+  await vscode.openFile("unlinked.py");
+  await vscode.editor.locator(".squiggly-hint").first().waitFor();
+  assert.match(await vscode.hover(".run(", "not checked"), /model=PATH/);
+});
+
+scenario("picking a model gets the call checked, and hover says against what", async () => {
+  await vscode.page.keyboard.press("Escape");
+  await vscode.click(".run(");
+  await vscode.quickFix("Check against 'models/classifier.onnx'");
+  await vscode.editor.locator(".squiggly-hint").waitFor({ state: "detached" });
+  const card = await vscode.hover(".run(", "Checked against");
+  assert.match(card, /models\/classifier\.onnx[^]*pixel_values[^]*float32\[1, 3, 224, 224\]/);
 });
 
 scenario("a notebook is checked across its cells", async () => {

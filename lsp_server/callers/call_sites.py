@@ -192,7 +192,7 @@ class ContainerUse(CallSite):
 
 @dataclass(frozen=True, eq=False)
 class PointerUse(CallSite):
-    """The address of an array, bound to an input or an output."""
+    """The address of an array, bound to an input."""
 
     name: str
     is_strided: bool
@@ -213,11 +213,11 @@ class Gap(NamedTuple):
 
     reason: str
     """A clause, such as "the path of its model is not known"."""
-    cure: str = ""
+    cure: str = "To accept that, add the comment: onnx-lsp: ignore[unchecked-call]"
     """A sentence."""
 
     def __str__(self) -> str:
-        return f"{self.reason}. {self.cure}" if self.cure else self.reason
+        return f"{self.reason}. {self.cure}"
 
 
 class Visit(NamedTuple):

@@ -12,6 +12,7 @@ from lsp_server.callers.call_sites import FeedEntry, Gap, SessionRun, Trace, Vis
 from lsp_server.model.interface import Port
 
 UNCHECKED_CALL = "unchecked-call"
+_SPELL_OUT = "A feed whose keys are written out can be checked in full"
 
 
 class Depth(IntEnum):
@@ -134,7 +135,7 @@ def _knowledge(run: SessionRun, port: Port, entry: FeedEntry | None) -> InputKno
         return InputKnowledge(port.name, str(port), given.noun or None, "value")
     if given.form not in run.runtime.accepted:
         return InputKnowledge(port.name, str(port), given.noun, None)
-    has_dtype = given.type.dtype is not None or given.form in run.runtime.converted
+    has_dtype = isinstance(given.type.dtype, str) or given.form in run.runtime.converted
     sizes = given.type.shape
     pairs = zip(port.dims or (), sizes or (), strict=False)
     has_sizes = all(isinstance(size, int) for dim, size in pairs if isinstance(dim, int))
@@ -145,9 +146,11 @@ def _knowledge(run: SessionRun, port: Port, entry: FeedEntry | None) -> InputKno
 
 def _gap(run: SessionRun, inputs: tuple[InputKnowledge, ...]) -> Gap | None:
     if run.entries.is_open and all(each.fed is None for each in inputs) and not run.entries.by_name:
-        return Gap("its feed is not known")
+        return Gap("its feed is not known", _SPELL_OUT)
     if unknown := [f"the {each.unknown} of {quote(each.name)}" for each in inputs if each.unknown]:
-        return Gap(f"{listed(unknown, 3)} could not be worked out")
+        return Gap(
+            f"{listed(unknown, 3)} could not be worked out", "A cast or a reshape in the code would state it"
+        )
     if run.entries.is_open and not run.entries.stray:
-        return Gap("its feed may have keys that are not known")
+        return Gap("its feed may have keys that are not known", _SPELL_OUT)
     return None

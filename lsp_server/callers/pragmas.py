@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from lsp_server.base.text import Span, Text
 
+VERBS = ("ignore", "model")
+_RULE_NAME = re.compile(r"[\w-]+")
+
 
 class ModelChoice(NamedTuple):
     """The model that the user chose for one statement, or for every session that has none."""
@@ -25,6 +28,9 @@ class Silence(NamedTuple):
 class Pragmas(NamedTuple):
     choices: tuple[ModelChoice, ...]
     silences: tuple[Silence, ...]
+    verbs: tuple[Span, ...]
+    """The first word of each comment, whether or not it means anything."""
+    rule_names: tuple[Span, ...]
 
     def choice_at(self, offset: int) -> ModelChoice | None:
         return next((c for c in self.choices if c.statement and c.statement.touches(offset)), None)
@@ -41,21 +47,25 @@ class PragmaSyntax:
     """How one language writes them: what starts a comment, and what a statement that uses a model holds."""
 
     def __init__(self, mark: str, uses_a_model: str) -> None:
-        self.ignore = re.compile(rf"{mark}\s*onnx-lsp:\s*ignore\b(?:\[([^\]]*)\])?")
+        self.ignore = re.compile(rf"{mark}\s*onnx-lsp:\s*ignore\b(?:\s*[:=]?\s*\[([^\]]*))?")
+        self._verb = re.compile(rf"{mark}\s*onnx-lsp:\s*([\w-]+)")
         self.model = re.compile(rf"""{mark}\s*onnx-lsp:\s*model\s*=\s*["']?(.*?)["']?(?=\s+{mark}|\s*$)""")
         self._uses_a_model = re.compile(uses_a_model)
 
     def read(self, text: Text, comments: Sequence[Span], statements: Sequence[Span]) -> Pragmas:
-        choices, silences = [], []
+        choices, silences, verbs, rule_names = [], [], list[Span](), list[Span]()
         for comment in comments if "onnx-lsp:" in text.content else ():
+            verbs += [Span(*verb.span(1)) for verb in self._verb.finditer(text.content, *comment)]
             if match := self.ignore.search(text.content, *comment):
                 statement, _ = _statement_of(comment, text, statements)
-                silences.append(Silence(frozenset(re.findall(r"[\w-]+", match[1] or "")), statement))
+                names = [Span(*name.span()) for name in _RULE_NAME.finditer(text.content, *match.span(1))]
+                silences.append(Silence(frozenset(text[name] for name in names), statement))
+                rule_names += names
             if (match := self.model.search(text.content, *comment)) and match[1]:
                 statement, is_trailing = _statement_of(comment, text, statements)
                 scope = statement if is_trailing or self._uses_a_model.search(text[statement]) else None
                 choices.append(ModelChoice(match[1], Span(*match.span(1)), scope))
-        return Pragmas(tuple(choices), tuple(silences))
+        return Pragmas(tuple(choices), tuple(silences), tuple(verbs), tuple(rule_names))
 
 
 def _statement_of(comment: Span, text: Text, statements: Sequence[Span]) -> tuple[Span, bool]:

@@ -1,9 +1,11 @@
 """What a rule proposes to mend a call. Each front end spells these as edits in its own language."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from lsp_server.base.text import Location
 from lsp_server.base.wording import quote
+from lsp_server.callers.call_sites import Given
 from lsp_server.model.interface import Port
 
 
@@ -25,6 +27,11 @@ class MakeArray(NamedTuple):
 class Rename(NamedTuple):
     old: str
     new: str
+    spelling: Location | None = None
+    """Where the name is spelt out. That may be far from the code that uses it, as a constant is."""
+    is_use_shared: bool = False
+    """Whether the code that uses the name is right for another call or model."""
+    is_spelling_shared: bool = False
 
 
 class SizeOf(NamedTuple):
@@ -57,3 +64,12 @@ class Remedy(NamedTuple):
 
 def renaming(literal: Location | None, old: str, new: str) -> Remedy:
     return Remedy(f"Change to {quote(new)}", literal, Rename(old, new), is_safe=False)
+
+
+def respelling(given: Given, new: str, right: Sequence[Given]) -> Remedy:
+    """Corrects a name, and leaves alone the names that are `right`, which may come from the same code."""
+    use, spelling = given.location or given.literal, given.literal or given.location
+    is_use_shared = any(other.location == use for other in right)
+    is_spelling_shared = any(other.literal == spelling for other in right)
+    edit = Rename(given.name or "", new, spelling, is_use_shared, is_spelling_shared)
+    return Remedy(f"Change to {quote(new)}", use, edit, is_safe=False)

@@ -8,8 +8,10 @@ import pytest
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.settings import Settings
+from lsp_server.callers.coverage import UNCHECKED_CALL
 from lsp_server.callers.python import budget, rule_pages
 from lsp_server.callers.python.interpreter import skipping
+from lsp_server.callers.rules.unchecked_call import hints
 from lsp_server.document.model_document import open_document
 from tests.callers.projects import MODELS, read_cases
 from tests.support.cases import assert_diagnostics
@@ -83,8 +85,12 @@ def test_the_example_of_a_rule_fails_as_its_page_says(project, page):
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page.text, re.DOTALL))
     project.write("net.onnx", blocks["onnx"])
     text, analysis = project.analyse(blocks["python"])
-    assert [(d.rule, d.severity) for d in analysis.diagnostics] == [(page.name, page.severity)]
-    assert_diagnostics(text, analysis.diagnostics)
+    diagnostics = (
+        *analysis.diagnostics,
+        *(hints(analysis.calls, text) if page.name == UNCHECKED_CALL else ()),
+    )
+    assert [(d.rule, d.severity) for d in diagnostics] == [(page.name, page.severity)]
+    assert_diagnostics(text, diagnostics)
     assert project.run() is not None
 
 

@@ -15,7 +15,14 @@ X = 'np.ones((1, 3), "f")'
 FIXES = [
     (f"{ROWS}.run(None, {{'input': {X}}})", "{'x': "),
     (f"{ROWS}.run(None, dict(input={X}))", "dict(x="),
-    (f'NAME = "input"\n{ROWS}.run(None, {{NAME: {X}}})', 'NAME = "x"'),
+    (f'NAME = "input"\n{ROWS}.run(None, {{NAME: {X}}})', '{"x": np'),
+    (f'NAME = "y"\n{ROWS}.run([NAME], {{NAME: {X}}})', 'run([NAME], {"x": '),
+    (f'NAME = "x"\n{ROWS}.run([NAME], {{NAME: {X}}})', 'run(["y"], {NAME: '),
+    (f'NAMES = ["z"]\n{ROWS}.run(NAMES, {{"x": {X}}})', 'NAMES = ["y"]'),
+    (f'def f(key):\n    {ROWS}.run(None, {{key: {X}}})\nf("x")\nf("z")', 'f("x")\nf("x")'),
+    (f'{TEXT}.run(None, {{"input_ids": ids, "mask": ids}})', '{"ids": ids, '),
+    (f'{ROWS[:-1]}, providers=["cpu"], enable_fallback=False)', '["CPUExecutionProvider"]'),
+    (f'{ROWS}.set_providers("CPUExecutionProvider")', '(["CPUExecutionProvider"])'),
     (f"s = {ROWS}\ns.run(None, {{s.get_inputs()[0]: {X}}})", "[0].name: "),
     (f'{TEXT}.run(None, {{"ids": ids, "types": ids, "mask": ids}})', '{"ids": ids, "mask": ids}'),
     (f"{TEXT}.run(None, dict(ids=ids, mask=ids, types=ids))", "dict(ids=ids, mask=ids)"),
@@ -52,7 +59,7 @@ FIXES = [
 
 def mend(project, text, analysis):
     (diagnostic,) = analysis.diagnostics
-    (fix,) = diagnostic.fixes
+    fix, *_ = diagnostic.fixes
     assert project.run() is not None
     mended = apply_edits(text.content, fix.edits)
     assert analyse_source(Text(project.write("main.py", mended), mended), project).diagnostics == ()
@@ -93,3 +100,19 @@ def test_an_expression_that_feeds_several_inputs_is_not_cast(project):
         'ort.InferenceSession("mixed.onnx").run(None, {name: np.ones(1, "f") for name in ("a", "b")})'
     )
     assert [(d.rule, d.fixes) for d in analysis.diagnostics] == [("wrong-input-dtype", ())]
+
+
+def test_an_extra_key_is_not_taken_for_a_missing_input_of_another_name(project):
+    _, analysis = project.analyse(f'{TEXT}.run(None, {{"ids": ids, "token_types": ids}})')
+    titles = [fix.title for diagnostic in analysis.diagnostics for fix in diagnostic.fixes]
+    assert titles == ["Add 'mask' to the feed", "Remove 'token_types' from the feed"]
+
+
+def test_a_key_that_another_model_needs_is_not_changed(project):
+    _, analysis = project.analyse(f"""
+        def predict(session):
+            session.run(None, {{"x": {X}}})
+        predict({ROWS})
+        predict({IMAGE})
+    """)
+    assert [(d.rule, d.fixes) for d in analysis.diagnostics] == [("unknown-input", ())]

@@ -42,7 +42,9 @@ def test_results_can_be_sent_to_another_process_without_their_models(tmp_path):
     write(tmp_path / "onnx-lsp.toml", "typo = 1\n")
     sent = pickle.dumps(list(check_paths([tmp_path], lambda settings: settings)))
     assert b"lsp_server.model" not in sent
-    results = [(each.path.name, each.noun, each.diagnostics[0].rule) for each in pickle.loads(sent)]
+    *files, account = pickle.loads(sent)
+    assert [call.location.path.name for call in account.calls] == ["a.py"]
+    results = [(each.path.name, each.noun, each.diagnostics[0].rule) for each in files]
     assert results == [
         ("net.onnx", "model", "shape-mismatch"),
         ("a.py", "Python file", "model-has-errors"),

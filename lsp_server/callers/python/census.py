@@ -16,6 +16,7 @@ _KEYWORDS = frozenset({"output_names", "input_feed", "run_options"})
 _OUTPUTS = re.compile(r"(?i)out|name|label")
 _FEED = re.compile(r"(?i)feed|input|^dict\(")
 _SESSION = re.compile(r"(?i)sess|onnx|(?<![a-z])ort(?![a-z])")
+_COMPUTED = ("identifier", "attribute", "subscript", "call")
 _IMPORTS = ("import_statement", "import_from_statement")
 _MOCKED = Gap("the file replaces onnxruntime with a mock")
 _UNREACHED = Gap("no way through the code was found to lead to it")
@@ -91,7 +92,7 @@ def looks_like_a_run(call: Place) -> bool:
     names, feed = given[:2]
     is_feed = feed.type.startswith("dictionary") or _FEED.search(source[feed]) is not None
     if names.type == "none":
-        return is_session or is_feed or _imports(source, "onnxruntime")
+        return is_session or is_feed or (feed.type in _COMPUTED and _imports(source, "onnxruntime"))
     is_names = names.type.startswith("list") or (names.type != "string" and _OUTPUTS.search(source[names]))
     # The sessions of TensorFlow 1 are called in the same way.
     is_likely = bool(is_names) and (is_session or (is_feed and _imports(source, "onnxruntime")))

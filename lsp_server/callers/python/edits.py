@@ -39,8 +39,10 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
         case remedies.MakeArray(dtype, added):
             after = f"{']' * added}, dtype={_dtype_code(numpy, dtype)})"
             edits = imports + _wrapped(node, f"{numpy}.array({'[' * added}", after)
-        case remedies.Rename(old, new):
+        case remedies.Rename(old, new, None):
             edits = _renamed(source.text[location.span], location.span, node, old, new)
+        case remedies.Rename() as rename:
+            edits = _respelt(source, node, rename)
         case list(entries):
             edits = _with_entries(source, node, {e.port.name: _placeholder(numpy, e) for e in entries})
             edits = edits and imports + edits
@@ -87,6 +89,30 @@ def _renamed(code: str, span: Span, node: Node, old: str, new: str) -> list[Text
     if node.type == "string" and code[1:-1] == old:
         return [TextEdit(span, literal(new, code[0]))]
     return [TextEdit(span, new)] if code == old and (node.type != "identifier" or new.isidentifier()) else []
+
+
+def _respelt(source: Source, use: Node, rename: remedies.Rename) -> list[TextEdit]:
+    """Other code may need a constant as it is, so the new name takes the constant's place in this call."""
+    spelling = rename.spelling
+    spelt = source.node_at(spelling) if spelling and spelling.text is source.text else None
+    variable = _variable_that_holds(source, spelt) if spelt and use not in (spelt, spelt.parent) else None
+    for node in () if rename.is_use_shared else parts(use) if use.type in ("list", "tuple") else (use,):
+        name = source[node].rpartition(".")[2] if node.type in ("identifier", "attribute") else ""
+        is_own_constant = name == variable and spelt and spelt.parent and spelt.parent.type == "assignment"
+        if is_own_constant or (spelt is None and node == use and name.isupper()):
+            return [TextEdit(span_of(node), literal(rename.new))]
+    mentions = len(re.findall(rf"\b{re.escape(variable)}\b", source.text.content)) if variable else 0
+    if spelt is None or rename.is_spelling_shared or mentions > 2:
+        return []
+    return _renamed(source[spelt], span_of(spelt), spelt, rename.old, rename.new)
+
+
+def _variable_that_holds(source: Source, node: Node) -> str | None:
+    above = node.parent
+    while above and above.type in ("list", "tuple", "expression_list", "pair", "dictionary"):
+        above = above.parent
+    target = above.child_by_field_name("left") if above and above.type == "assignment" else None
+    return source[target].rpartition(".")[2] if target else None
 
 
 def _named(source: Source, node: Node, names: list[str]) -> list[TextEdit]:

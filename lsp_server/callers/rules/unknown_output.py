@@ -15,11 +15,12 @@ session.run(["score"], {"pixels": np.ones((1, 3), np.float32)})  # error: unknow
 from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
-from lsp_server.base.wording import closest, listed, quote
-from lsp_server.callers.call_sites import SessionRun, Trace, ValueForm
+from lsp_server.base.wording import listed, quote
+from lsp_server.callers.call_sites import Given, SessionRun, Trace, ValueForm
 from lsp_server.callers.linking import ModelLink
-from lsp_server.callers.remedies import renaming
+from lsp_server.callers.remedies import respelling
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.rules.unknown_input import meant_by
 
 
 def check(trace: Trace) -> Iterator[Offence]:
@@ -31,9 +32,14 @@ def check(trace: Trace) -> Iterator[Offence]:
         for given in asked:
             if (name := given.name) is None or name in outputs:
                 continue
-            meant = others[0] if len(others) == 1 else closest(name, others)
-            remedy = renaming(given.literal, name, meant) if meant else None
+            meant = others[0] if len(others) == len(outputs) == 1 else meant_by(name, others)
+            remedy = respelling(given, meant, _right_names(trace, name)) if meant else None
             yield Offence(_message(run.link, name, meant), given.location or run.location, name, run, remedy)
+
+
+def _right_names(trace: Trace, name: str) -> list[Given]:
+    runs = (run for run in trace.of_kind(SessionRun) if name in run.link.interface.outputs)
+    return [given for run in runs for given in run.wanted if given.name == name]
 
 
 def _message(link: ModelLink, name: str, meant: str | None) -> str:

@@ -11,7 +11,7 @@ from lsp_server.base.settings import Settings
 from lsp_server.base.wording import did_you_mean, printable, quote
 from lsp_server.callers.coverage import UNCHECKED_CALL, ModelCall
 from lsp_server.callers.languages import LANGUAGES
-from lsp_server.cli.arguments import add_dims, add_format, existing_path, shown_path
+from lsp_server.cli.arguments import add_dims, add_format, add_target, existing_path, shown_path
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_github import github_report
 from lsp_server.cli.reports.as_json import json_report
@@ -31,11 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_format(parser, "github")
     add_dims(parser)
     parser.add_argument("--no-weights", action="store_true", help="do not scan the values of weights")
-    parser.add_argument(
-        "--target",
-        choices=["onnxruntime", "none"],
-        help="the runtime that must be able to run the models (default: onnxruntime)",
-    )
+    add_target(parser)
     parser.add_argument(
         "--strict",
         action="store_true",

@@ -36,7 +36,7 @@ def _call(call: ModelCall) -> dict[str, object]:
         "status": call.depth.name.lower(),
         "models": list(map(shown_path, call.models)),
         "reason": call.gap.reason if call.gap else None,
-        "cure": (call.gap.cure or None) if call.gap else None,
+        "cure": call.gap.cure if call.gap else None,
     }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import Diagnostic, TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
+from lsp_server.callers.coverage import UNCHECKED_CALL
 from lsp_server.callers.python.notation import PRAGMAS
 from lsp_server.ide.python.targets import binary_models, path_from, span_at
 from lsp_server.ide.records import Action
@@ -21,7 +22,9 @@ def actions(snapshot: Snapshot, document: SourceDocument, span: Span) -> list[Ac
         for at, fix in enumerate(diagnostic.fixes)
     ]
     silences = {d.rule: action for d in touched if (action := _silence(document, d))}
-    return [*fixes, *_choices(snapshot, document, span), *silences.values()]
+    hint = next((d for d in touched if d.rule == UNCHECKED_CALL), None)
+    choices = [Action(title, (edit,), fixes=hint) for title, edit in _choices(snapshot, document, span)]
+    return [*fixes, *choices, *silences.values()]
 
 
 def _silence(document: SourceDocument, diagnostic: Diagnostic) -> Action | None:
@@ -38,7 +41,7 @@ def _silence(document: SourceDocument, diagnostic: Diagnostic) -> Action | None:
     return Action(f"Ignore {diagnostic.rule} on this line", (edit,), fixes=diagnostic)
 
 
-def _choices(snapshot: Snapshot, document: SourceDocument, span: Span) -> Iterator[Action]:
+def _choices(snapshot: Snapshot, document: SourceDocument, span: Span) -> Iterator[tuple[str, TextEdit]]:
     analysis = document.analysis
     statements = (span_at(analysis.statements, call.start) for call in analysis.unlinked)
     statement = next((found for found in statements if found and found.overlaps(span)), None)
@@ -53,7 +56,7 @@ def _choices(snapshot: Snapshot, document: SourceDocument, span: Span) -> Iterat
         if path.isprintable():
             replaced = Span(*existing.span()) if existing else Span(line.end, line.end)
             comment = f"{'' if existing else '  '}# onnx-lsp: model={path}"
-            yield Action(f"Check against {quote(path)}", (TextEdit(replaced, comment),))
+            yield f"Check against {quote(path)}", TextEdit(replaced, comment)
 
 
 def _last_line(document: SourceDocument, statement: Span) -> Span:

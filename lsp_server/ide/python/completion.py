@@ -1,59 +1,39 @@
 """Completion of the names of inputs and outputs, of the whole feed, and of the paths of models."""
 
-import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable
+from lsp_server.callers.analysis import Mark
 from lsp_server.callers.python.notation import literal
 from lsp_server.ide.python.cursor import Bracket, Cursor, read_cursor
-from lsp_server.ide.python.targets import binary_models, path_from
+from lsp_server.ide.python.paths import models_after, path_completions
 from lsp_server.ide.records import Completion, Kind
 from lsp_server.model.interface import Interface, Port, interface_of
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _RUNS = ("run", "run_with_ort_values", "run_async")
-_LOADS = re.compile(r"(?:InferenceSession|onnx\.load(?:_model)?|readNetFromONNX)$")
-_PATH_VARIABLE = re.compile(r"(?i)[\w.]*(?:onnx\w*|model_?(?:path|file)\w*)(?:\s*:\s*\w+)?\s*=\s*$")
 _CHOICE = re.compile(r"#\s*onnx-lsp:\s*model\s*=\s*(.*)$")
 _FILLED_VARIABLE = re.compile(r"([\w.]+?)(?:(?:\s*:[^=]+)?\s*=|\.update\()\s*(?:dict)?$")
 _FEED_VARIABLE = re.compile(r"(?:\b|_)(?:feeds?(?:_dict)?|inputs)$")
-_MOST_PATHS = 200
 
 
 def complete(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Completion]:
     text = document.text
     line = text.line_span(text.line_of(offset))
     if choice := _CHOICE.search(text.content, line.start, offset):
-        return _paths(snapshot, document, Span(choice.start(1), offset))
+        return models_after(snapshot, document, "", Span(choice.start(1), offset))
     starts = [statement.start for statement in document.analysis.statements if statement.start <= offset]
     cursor = read_cursor(text.content, starts[-1] if starts else line.start, offset)
     if cursor is None:
         return []
-    if cursor.string and _wants_a_path(document, cursor, cursor.string):
-        return _paths(snapshot, document, cursor.string)
+    if cursor.string and (paths := path_completions(snapshot, document, cursor, cursor.string)):
+        return paths
     return _Names(snapshot, document, cursor, offset).complete() if cursor.brackets else []
-
-
-def _wants_a_path(document: SourceDocument, cursor: Cursor, string: Span) -> bool:
-    if cursor.brackets and _LOADS.search(cursor.brackets[-1].callee):
-        return cursor.brackets[-1].index == 0
-    before = document.text.content[max(cursor.start, string.start - 80) : string.start - 1]
-    return _PATH_VARIABLE.search(before) is not None
-
-
-def _paths(snapshot: Snapshot, document: SourceDocument, span: Span) -> list[Completion]:
-    prefix = "./" if document.text[span].startswith("./") else ""
-    paths = (path_from(document, path) for path in binary_models(snapshot, document)[:_MOST_PATHS])
-    return [
-        Completion(
-            printable(path), "file", TextEdit(span, literal(path)[1:-1]), "ONNX model", filter_text=path
-        )
-        for path in (path if os.path.isabs(path) else prefix + path for path in paths)
-    ]
 
 
 class _Names:
@@ -63,19 +43,19 @@ class _Names:
 
     def complete(self) -> list[Completion]:
         *outer, inner = self._cursor.brackets
-        receiver, _, method = inner.callee.rpartition(".")
+        method = inner.callee.rpartition(".")[2]
         if inner.character == "(" and method.startswith("bind_") and inner.index == 0 and self._cursor.string:
-            interface, is_input = self._of_session(receiver), method.endswith("input")
+            interface, is_input = self._of_session(inner), method.endswith("input")
             ports = (interface.inputs if is_input else interface.outputs).values() if interface else ()
             return self._items(ports, "input" if is_input else "output")
         if inner.character == "(" and method in _RUNS:
             return self._whole_feed(inner) if self._argument(inner) == "input_feed" else []
         if inner.character == "[" and inner.callee:
-            interface = self._of_variable(inner.callee) if self._cursor.string else None
-            return self._items(interface.inputs.values(), "input") if interface else []
+            models = self._of_variable(inner.callee, []) if self._cursor.string else []
+            return self._for_each(models, lambda interface: self._items(interface.inputs.values(), "input"))
         call = outer[-1] if outer and outer[-1].callee.rpartition(".")[2] in _RUNS else None
         if call and self._argument(call) == "output_names" and inner.character in "[(" and not inner.callee:
-            interface = self._of_session(call.callee.rpartition(".")[0])
+            interface = self._of_session(call)
             return self._items(self._unused(interface.outputs, inner), "output") if interface else []
         return self._keys(inner, call)
 
@@ -83,9 +63,23 @@ class _Names:
         is_keywords = inner.callee == "dict" and inner.character == "("
         typed = self._content[inner.item_start : self._offset]
         is_at_key = "=" not in typed if is_keywords else inner.character == "{" and not inner.is_in_value
-        interface = self._of_feed(inner, call) if is_at_key else None
-        if interface is None:
-            return []
+        models = self._of_feed(inner, call) if is_at_key else []
+        return self._for_each(models, partial(self._keys_of, inner, typed, is_keywords))
+
+    def _for_each(
+        self, models: list[Path], offer: Callable[[Interface], list[Completion]]
+    ) -> list[Completion]:
+        """When it is not clear which model is meant, each item says whose it is."""
+        return [
+            item._replace(detail=f"{item.detail} ({printable(model.name)})") if len(models) > 1 else item
+            for model in models
+            if (interface := self._interface(model))
+            for item in offer(interface)
+        ]
+
+    def _keys_of(
+        self, inner: Bracket, typed: str, is_keywords: bool, interface: Interface
+    ) -> list[Completion]:
         ports = self._unused(interface.inputs, inner)
         if is_keywords:
             written = set(re.findall(r"(\w+)\s*=", self._content[inner.offset : self._offset]))
@@ -119,7 +113,7 @@ class _Names:
         return TextEdit(self._word(), literal(name))
 
     def _whole_feed(self, call: Bracket) -> list[Completion]:
-        interface = None if self._cursor.string else self._of_session(call.callee.rpartition(".")[0])
+        interface = None if self._cursor.string else self._of_session(call)
         is_at_start = re.fullmatch(r"\s*(?:\w+\s*=\s*)?\w*", self._content[call.item_start : self._offset])
         return [self._snippet(list(interface.inputs.values()), "{{{}}}")] if interface and is_at_start else []
 
@@ -133,32 +127,53 @@ class _Names:
         edit = TextEdit(self._word(), template.format(", ".join(entries)))
         return Completion(label, "snippet", edit, "The whole feed", is_snippet=True, filter_text="feed")
 
-    def _of_session(self, name: str) -> Interface | None:
-        """The model of the nearest session that goes by the name."""
-        marks, last = self._document.analysis.marks, name.rpartition(".")[2]
-        named = (m for m in marks if m.kind == "session" and self._document.text[m.span] in (name, last))
-        return self._nearest((mark.span, mark.model) for mark in named)
+    def _of_session(self, call: Bracket) -> Interface | None:
+        return next(map(self._interface, self._session_model(call)), None)
 
-    def _of_variable(self, name: str) -> Interface | None:
-        """The model that a variable is fed to. A feed is written before its `run`, so its name counts too."""
-        feeds, marks = self._document.analysis.feeds, self._document.analysis.marks
-        fed = self._nearest(feed for feed in feeds if self._document.text[feed.span] == name)
-        if fed or not _FEED_VARIABLE.search(name):
-            return fed
-        return self._nearest((mark.span, mark.model) for mark in marks if mark.kind == "session")
+    def _session_model(self, call: Bracket) -> list[Path]:
+        """The model of a call's receiver. If the analysis did not get there, that of its last namesake."""
+        name = call.callee.rpartition(".")[0]
+        names = (name, name.rpartition(".")[2])
+        marks = [mark for mark in self._sessions() if self._document.text[mark.span] in names]
+        marks.sort(key=lambda mark: (mark.span.start > call.offset, abs(mark.span.start - call.offset)))
+        return [mark.model for mark in marks[:1]]
 
-    def _of_feed(self, display: Bracket, call: Bracket | None) -> Interface | None:
+    def _of_variable(self, name: str, keys: list[str]) -> list[Path]:
+        """The model that a variable is fed to next. Until its `run` is written, its keys and name decide."""
+        feeds = sorted(
+            feed for feed in self._document.analysis.feeds if self._document.text[feed.span] == name
+        )
+        if later := [feed for feed in feeds if feed.span.start >= self._offset]:
+            return [later[0].model]
+        if not feeds and not _FEED_VARIABLE.search(name):
+            return []
+        fits: dict[Path, tuple[int, int]] = {}
+        for mark in sorted(self._sessions(), key=lambda mark: abs(mark.span.start - self._offset)):
+            interface = self._interface(mark.model)
+            shared = _words(name) & _words(f"{self._document.text[mark.span]} {mark.model.stem}")
+            fit = len(interface.inputs.keys() & keys) if interface else 0, len(shared)
+            fits[mark.model] = max(fit, fits.get(mark.model, fit))
+        return [model for model, fit in fits.items() if fit == max(fits.values())]
+
+    def _of_feed(self, display: Bracket, call: Bracket | None) -> list[Path]:
         """The model that a dict goes to: at once, through a variable, or by ways that the analysis saw."""
         if call:
-            return self._of_session(call.callee.rpartition(".")[0])
-        feeds = [feed for feed in self._document.analysis.feeds if feed.span.start == display.offset]
+            return self._session_model(call)
+        fed = [feed.model for feed in self._document.analysis.feeds if feed.span.start == display.offset]
         variable = _FILLED_VARIABLE.match(self._content, self._cursor.start, display.offset)
-        return self._nearest(feeds) or (self._of_variable(variable[1]) if variable else None)
+        return fed or (self._of_variable(variable[1], display.strings) if variable else [])
 
-    def _nearest(self, places: Iterable[tuple[Span, Path]]) -> Interface | None:
-        nearest = min(places, key=lambda place: abs(place[0].start - self._offset), default=None)
-        document = self._snapshot.models.get(nearest[1]) if nearest else None
+    def _sessions(self) -> list[Mark]:
+        return [mark for mark in self._document.analysis.marks if mark.kind == "session"]
+
+    def _interface(self, model: Path) -> Interface | None:
+        document = self._snapshot.models.get(model)
         return interface_of(document.model) if document and document.model else None
+
+
+def _words(name: str) -> set[str]:
+    """By their first letters, so that `dec_feed` goes with `decoder`."""
+    return {word[:3] for word in re.findall(r"[a-z]+|\d+", name.lower())} - {"sel"}
 
 
 def _escaped(text: str) -> str:

@@ -1,12 +1,14 @@
-"""Hover on a model's path, a session, a tensor's name or a result."""
+"""Hover on a model's path, a session, a call, a tensor's name or a result."""
 
 from lsp_server.base import markdown
+from lsp_server.callers.coverage import ModelCall, Reading
 from lsp_server.ide.cards import model_card, tensor_card
 from lsp_server.ide.python.targets import Referent, path_from, targets_at
 from lsp_server.ide.records import Hover
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_ROWS = 24
+_MOST_READINGS = 3
 
 
 def hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> Hover | None:
@@ -14,7 +16,40 @@ def hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> Hover | 
     cards = [
         card + _doubt(document, target) for target in targets if (card := _card(snapshot, target)) is not None
     ]
-    return Hover("\n\n---\n\n".join(cards), targets[0].mark.span) if cards else None
+    spans = [target.mark.span for target in targets]
+    for call in document.analysis.calls:
+        text, span = call.location
+        if text is document.text and span and span.touches(offset):
+            cards, spans = [_call_card(document, call), *cards], [span]
+    return Hover("\n\n---\n\n".join(cards), spans[0]) if cards else None
+
+
+def _call_card(document: SourceDocument, call: ModelCall) -> str:
+    return "\n\n".join(
+        dict.fromkeys(_reading_card(document, each) for each in call.readings[:_MOST_READINGS])
+    )
+
+
+def _reading_card(document: SourceDocument, reading: Reading) -> str:
+    why = f": {markdown.escape(str(reading.gap))}" if reading.gap else ""
+    if reading.model is None:
+        return f"**Not checked**{why}"
+    verdict = "Checked in part" if reading.gap else "Checked"
+    heading = f"**{verdict}** against {markdown.code(path_from(document, reading.model))}{why}"
+    rows = [
+        (
+            markdown.code(each.name),
+            markdown.code(each.declared),
+            markdown.code(each.fed) if each.fed else "not known",
+        )
+        for each in reading.inputs[:_MOST_ROWS]
+    ]
+    table = f"\n\n{markdown.table(('Input', 'Takes', 'Gets'), rows)}" if rows else ""
+    return heading + table + _more(len(reading.inputs))
+
+
+def _more(count: int) -> str:
+    return f"\n\nand {count - _MOST_ROWS:,} more" if count > _MOST_ROWS else ""
 
 
 def _card(snapshot: Snapshot, target: Referent) -> str | None:
@@ -35,9 +70,8 @@ def _results_card(target: Referent) -> str:
     mark, document = target
     pairs = enumerate(zip(mark.tensors[:_MOST_ROWS], target.labels, strict=False))
     rows = [(str(index), markdown.code(name), markdown.code(label)) for index, (name, label) in pairs]
-    more = f"\n\nand {len(mark.tensors) - _MOST_ROWS:,} more" if len(mark.tensors) > _MOST_ROWS else ""
     heading = f"List of the results of {markdown.code(document.path.name)}"
-    return f"{heading}\n\n{markdown.table(('Index', 'Output', 'Type'), rows)}{more}"
+    return f"{heading}\n\n{markdown.table(('Index', 'Output', 'Type'), rows)}{_more(len(mark.tensors))}"
 
 
 def _doubt(document: SourceDocument, target: Referent) -> str:

@@ -39,6 +39,12 @@ def opened(project, code, **settings):
         (TEXT + 'WATCHED = "mas|ked"', ["masked", "Mul", "Cast"]),
         (TEXT + f"outputs = {RUN}\noutputs[|0]", ["hidden", "float32[2, 5]"]),
         (TEXT + f"outputs = {RUN}\nout|puts[0]", ["List of the results", "float32[2, 5]"]),
+        (
+            TEXT + RUN.replace("run", "r|un"),
+            ["**Checked** against `text.onnx`", "| `int64[2, 5]` |", "hidden"],
+        ),
+        (TEXT + 'session.r|un(None, {"ids": ids, "mask": mask})', ["Checked in part", "| not known |"]),
+        ("def f(session):\n    session.r|un(None, {})", ["Not checked", "where its session is made"]),
     ],
 )
 def test_hover(project, code, parts):
@@ -95,6 +101,54 @@ def test_completion(project, code, labels, first_gives):
     items = python.complete(snapshot, document, offset)
     assert [item.label for item in items] == labels
     assert first_gives in apply_edits(document.text.content, (items[0].edit,))[len(IMPORTS + TEXT) :]
+
+
+HERE = "HERE = Path(__file__).resolve().parent\nMODELS = (\n    HERE / 'models'\n)\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "labels"),
+    [
+        ('ort.InferenceSession(MODELS / "|")', ["a.onnx", "big/b.onnx"]),
+        ('ort.InferenceSession(str(MODELS / "big" / "|', ["b.onnx"]),
+        ('path = Path(__file__).parent / "|"', ["c.onnx", "models/a.onnx", "models/big/b.onnx"]),
+        ('path = Path("|', ["c.onnx", "models/a.onnx", "models/big/b.onnx"]),
+        ('path = Path("models/big", "|")', ["b.onnx"]),
+        ('path = MODELS.joinpath("big", "|")', ["b.onnx"]),
+        ('with open(os.path.join("models", "big", "|', ["b.onnx"]),
+        ('path = os.path.join(os.path.dirname(__file__), "models/big", "|")', ["b.onnx"]),
+        ('MODEL_PATH = f"{MODELS}/|"', ["a.onnx", "big/b.onnx"]),
+        ('MODEL_PATH = str(MODELS) + "|"', ["/a.onnx", "/big/b.onnx"]),
+        ('ort.InferenceSession(os.path.join(sys.argv[1], "|"))', ["c.onnx", "a.onnx", "b.onnx"]),
+        ('log = os.path.join(sys.argv[1], "|")', []),
+        ('ort.InferenceSession(HERE / "absent" / "|")', []),
+        ('ort.InferenceSession(MODELS / "a.onnx", providers=["|"])', []),
+        ('MODEL_PATH = ", ".join(["|"])', []),
+    ],
+)
+def test_a_path_is_completed_from_what_stands_before_it(project, code, labels):
+    for name in ("models/a.onnx", "models/big/b.onnx", "c.onnx"):
+        project.write(name, MODELS["rows.onnx"])
+    assert [item.label for item in python.complete(*opened(project, HERE + code))] == labels
+
+
+TWO = 'encoder = ort.InferenceSession("rows.onnx")\ndecoder = ort.InferenceSession("image.onnx")\n'
+
+
+@pytest.mark.parametrize(
+    ("code", "labels"),
+    [
+        ('encoder.run(None, {"|"})', ["x"]),
+        ('encoder.run(None, {"|\ndecoder.run(None, {})', ["x"]),
+        ('feed = {}\nencoder.run(None, feed)\nfeed = {"|\nprint("a line that is long")\n'
+         'decoder.run(None, feed)', ["image"]),
+        ('enc_inputs = {"|"}', ["x"]),
+        ('inputs = {"|"}', ["image", "x"]),
+        ('s = encoder\nif s.run(None, {"|"}): pass\ns = decoder', ["x"]),
+    ],
+)  # fmt: skip
+def test_a_feed_is_completed_for_its_own_session(project, code, labels):
+    assert [item.label for item in python.complete(*opened(project, TWO + code))] == labels
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def _axes(call: Invocation, at: int) -> tuple[int, ...]:
 
 
 def _site(machine: Machine, place: Place, array: Array, operation: str) -> Callable[..., AxisUse] | None:
-    output = array.output
+    output = array.output or (array.origin.output if array.origin else None)
     if output is None or array.shape is None or array.form not in (Form.ARRAY, Form.SCALAR):
         return None
     where = output.link, place.location, machine.route

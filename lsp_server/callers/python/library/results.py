@@ -71,7 +71,7 @@ def _result(
         return output, Array(form=form, output=output)
     fixed = [None if link.has_pinned_dims or not isinstance(d, int) or d < 0 else d for d in dims or ()]
     shape = None if dims is None else tuple(fixed)
-    return output, Array(dtype, shape, (), form, Origin(dtype, place), output)
+    return output, Array(dtype, shape, (), form, Origin(dtype, place, output), output)
 
 
 def _container(machine: Machine, output: Output, inferred: Type, is_item: bool = False) -> Value:

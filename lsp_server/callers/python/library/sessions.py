@@ -1,10 +1,10 @@
 """The methods of onnxruntime's sessions and I/O bindings, and of OpenCV's networks."""
 
-from lsp_server.callers.call_sites import Gap, Runtime, SessionRun, ValueForm
+from lsp_server.callers.call_sites import Gap, PointerUse, Runtime, SessionRun, ValueForm
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.census import looks_like_a_run
-from lsp_server.callers.python.library import containers, dtypes, loading
+from lsp_server.callers.python.library import containers, dtypes, loading, pointers
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of
@@ -172,6 +172,12 @@ def call_binding_method(call: Invocation, binding: Binding) -> Value:
 
 def _bind(call: Invocation, binding: Binding, name: Argument) -> None:
     store, link = call.machine.store, binding.link
+    pointed = pointers.array_at(call.get(6, "buffer_ptr"))
+    if pointed and call.name == "bind_input" and (bound := text_of(name.value)):
+        # Code that gives other sizes than the array's may be describing the memory as it is.
+        sizes = natural(sizes_of(call, call.get(5, "shape")))
+        is_strided = pointed.is_strided and (sizes is None or pointed.shape in (None, sizes))
+        call.machine.record(PointerUse(link, call.place.location, call.machine.route, bound, is_strided))
     if call.name.endswith("output"):
         containers.set_item(store, binding.outputs, Entry(name.value, UNKNOWN))
         _record(call, link, _BOUND, None, Argument(ItemRow((name.value,)), name.place))
