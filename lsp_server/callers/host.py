@@ -1,8 +1,8 @@
 """All that the analysis may learn of the world. The host notes what is asked, to know when to rerun it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.environment import Environment
@@ -23,6 +23,28 @@ class KnownModel(Protocol):
     def diagnostics(self) -> tuple[Diagnostic, ...]: ...
 
 
+class SourceFiles(Protocol):
+    """The workspace as an index sees it."""
+
+    def source(self, path: Path) -> Text | None: ...
+
+    def names_in(self, folder: Path) -> Collection[str]:
+        """Those of its sources and folders."""
+
+    def sources_in(self, root: Path) -> Iterable[Path]: ...
+
+
+class SourceIndex(Protocol):
+    """What a front end knows of all the sources under one root. All analyses share it."""
+
+    def forget(self, files: Collection[Path]) -> bool:
+        """Takes in changed files and folders, and tells whether any answer may now be another."""
+
+
+_Index = TypeVar("_Index", bound=SourceIndex)
+_Answer = TypeVar("_Answer")
+
+
 class Host(Protocol):
     @property
     def root(self) -> Path:
@@ -34,6 +56,11 @@ class Host(Protocol):
 
     def source(self, path: Path) -> Text | None:
         """Another source file, as the editor has it. None when there is no such file."""
+
+    def ask(
+        self, kind: Callable[[Path, SourceFiles], _Index], method: Callable[..., _Answer], *arguments: object
+    ) -> _Answer:
+        """Calls a method of the shared index of that kind. The analysis rests on the answer alone."""
 
     def read(self, path: Path) -> bytes | None:
         """A small file that is not code. None when it cannot be read."""

@@ -4,11 +4,16 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from lsp_server.base.environment import Environment
 from lsp_server.base.files import Stamp, UnreadableFileError, absolute, read_bytes, stamp_of
 from lsp_server.base.text import Text
 from lsp_server.document.model_document import ModelDocument
+from lsp_server.callers.host import SourceFiles, SourceIndex
+from lsp_server.workspace.indexes import Indexes, Question
+
+_Answer = TypeVar("_Answer")
 
 
 @dataclass
@@ -19,6 +24,8 @@ class RecordingHost:
     find_source: Callable[[Path], Text | None]
     find_model: Callable[[Path], ModelDocument | None]
     list_models: Callable[[], Sequence[Path]]
+    indexes: Indexes = field(default_factory=Indexes)
+    answers: dict[Question, Any] = field(default_factory=dict)
     files: dict[Path, Stamp | None] = field(default_factory=dict)
     """Every path that was asked about, whether or not it exists."""
     models: set[Path] = field(default_factory=set)
@@ -27,6 +34,14 @@ class RecordingHost:
 
     def source(self, path: Path) -> Text | None:
         return self.find_source(self._note(path))
+
+    def ask(
+        self, kind: Callable[[Path, SourceFiles], SourceIndex], method: Callable[..., _Answer], *arguments: object
+    ) -> _Answer:
+        question = Question(self.root, kind, method, arguments)
+        if question not in self.answers:
+            self.answers[question] = self.indexes.answer(question)
+        return cast("_Answer", self.answers[question])
 
     def read(self, path: Path) -> bytes | None:
         try:

@@ -126,6 +126,7 @@ class Workspace:
         self._changes_during_scan = changes
         for root in projects.roots:
             discover(root, projects, found)
+        self.sources.indexes.forget(self.found_sources.symmetric_difference(found.sources))
         self._found_models, self.found_sources = set(found.models), set(found.sources)
         if (model_paths := found.all_models) != self.model_paths:
             self.model_paths = model_paths
@@ -190,8 +191,8 @@ class Workspace:
         for model in self.models.users_of(paths) | (paths & self._found_models):
             if not self.models.is_settled(model):
                 self.models.request(model, Priority.NEEDED, _BURST_SECONDS, supersede=True)
-        self.sources.reconcile(paths & self.found_sources)
         self.sources.files_changed(paths)
+        self.sources.reconcile(paths & self.found_sources)
 
     def _may_add_or_remove_files(self, paths: set[Path]) -> bool:
         known = {*self.model_paths, *self.found_sources}

@@ -13,6 +13,7 @@ from lsp_server.base.text import Text
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.workspace.host import RecordingHost
+from lsp_server.workspace.indexes import Indexes, Question
 from lsp_server.workspace.jobs import Inputs, Jobs, Listener, Priority
 from lsp_server.workspace.model_store import SMALL_FILE_BYTES, ModelStore
 from lsp_server.workspace.snapshot import SourceDocument
@@ -30,7 +31,7 @@ class Owner(Protocol):
     def commit(self) -> None: ...
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Basis:
     """What a source's last analysis rested on."""
 
@@ -42,6 +43,9 @@ class _Basis:
     has_listed_models: bool
     awaited: set[Path]
     """The models that were still loading."""
+    answers: dict[Question, object]
+    generation: int
+    """That of the indexes, when the answers were last known to hold."""
 
 
 class SourceStore:
@@ -55,6 +59,7 @@ class SourceStore:
         self._owner = owner
         self.documents: dict[Path, SourceDocument] = {}
         """The open ones."""
+        self.indexes = Indexes(self._sources_in, inputs.source_buffers)
         self._bases: dict[Path, _Basis] = {}
         self._namers: dict[Path, set[Path]] = {}
         """For each model, the sources that name it."""
@@ -80,9 +85,30 @@ class SourceStore:
         return basis.awaited if basis else set()
 
     def files_changed(self, files: set[Path]) -> None:
-        for path, basis in self._bases.items():
-            if not files.isdisjoint(basis.files) and not self._is_current(path, basis):
+        generation = self.indexes.generation
+        self.indexes.refresh(files)
+        for path, basis in [*self._bases.items()]:
+            is_near = path in self.documents or not files.isdisjoint(basis.files)
+            if is_near and not self._is_current(path, basis):
                 self.request(path, _DEPENDENT_DELAY_SECONDS, supersede=False)
+        if self.indexes.generation != generation:
+            self._jobs.submit("answers", Priority.BACKGROUND, self._ask_again, _DEPENDENT_DELAY_SECONDS)
+
+    def _ask_again(self) -> None:
+        for path, basis in [*self._bases.items()]:
+            checkpoint()
+            if not self._do_answers_hold(basis):
+                self.request(path, supersede=False)
+
+    def _do_answers_hold(self, basis: _Basis) -> bool:
+        if basis.generation != (generation := self.indexes.generation):
+            if any(self.indexes.answer(question) != answer for question, answer in basis.answers.items()):
+                return False
+            basis.generation = generation
+        return True
+
+    def _sources_in(self, root: Path) -> list[Path]:
+        return [path for path in self._owner.found_sources if path.is_relative_to(root)]
 
     def model_list_changed(self) -> None:
         for path, basis in self._bases.items():
@@ -96,6 +122,8 @@ class SourceStore:
 
     def reconcile(self, paths: Iterable[Path] | None = None) -> None:
         """Checks the sources, by default all, whose files or settings are not as they were."""
+        if paths is None:
+            self.indexes.refresh()
         for path in {*self._bases, *self._owner.found_sources} if paths is None else paths:
             checkpoint()
             if not self._is_current(path, self._bases.get(path)):
@@ -109,6 +137,7 @@ class SourceStore:
             and basis.settings == self._inputs.projects.settings_of(path)
             and all(buffers.get(file) is buffer for file, buffer in basis.buffers.items())
             and all(stamp_of(file) == stamp for file, stamp in basis.files.items())
+            and self._do_answers_hold(basis)
         )
 
     def _check(self, path: Path) -> None:
@@ -121,8 +150,8 @@ class SourceStore:
         buffers = {path: buffer}
         find_model = partial(self._find_model, used, buffer is not None)
         root, settings = projects.root_of(path) or path.parent, projects.settings_of(path)
-        listed = self._owner.model_paths
-        host = RecordingHost(root, partial(self._find_source, buffers), find_model, lambda: listed)
+        listed, generation = self._owner.model_paths, self.indexes.generation
+        host = RecordingHost(root, partial(self._find_source, buffers), find_model, lambda: listed, self.indexes)
         document = (
             check_source(buffer, host, settings, is_open=True)
             if buffer
@@ -130,7 +159,7 @@ class SourceStore:
         )
         awaited = {model for model, found in used.items() if found is None}
         files = host.files if buffer else host.files | {path: stamp}
-        basis = _Basis(settings, files, buffers, host.models, host.has_listed_models, awaited)
+        basis = _Basis(settings, files, buffers, host.models, host.has_listed_models, awaited, host.answers, generation)
         self._commit(path, buffer, document, basis)
         # More urgent jobs may have run in the middle of this one, before we knew that it depended on them.
         now = self._models.cache.documents

@@ -18,6 +18,7 @@ from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.callers.python import analyse_source
 from lsp_server.document.model_document import open_document
+from lsp_server.workspace.indexes import Indexes, Question
 from tests.support.models import proto_of
 
 IMPORTS = "import os, sys, numpy as np, onnxruntime, onnxruntime as ort; from pathlib import Path"
@@ -56,6 +57,9 @@ class Project:
 
     def source(self, path):
         return Text(path, path.read_bytes().decode()) if os.path.isfile(path) else None
+
+    def ask(self, kind, method, *arguments):
+        return Indexes(lambda root: root.rglob("*.py")).answer(Question(self.root, kind, method, arguments))
 
     def read(self, path):
         return path.read_bytes() if os.path.isfile(path) else None

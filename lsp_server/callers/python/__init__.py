@@ -4,14 +4,15 @@ from lsp_server.base.text import Text
 from lsp_server.base.work import collector_paused
 from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.callers.host import Host
-from lsp_server.callers.python.modules import Modules, could_use_models
+from lsp_server.callers.python.imports import could_use_models
+from lsp_server.callers.python.modules import leads_to_models
 from lsp_server.callers.rules import rule_pages
 
 __all__ = ["SourceAnalysis", "analyse_source", "could_use_models", "rule_pages"]
 
 
 def analyse_source(text: Text, host: Host) -> SourceAnalysis:
-    if not Modules(host).leads_to_models(text):
+    if not leads_to_models(text, host):
         return SourceAnalysis()
     # The parser and the interpreter are slow to import, and checking a model needs neither.
     from lsp_server.callers.python.checking import check_text

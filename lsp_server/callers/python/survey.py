@@ -122,7 +122,5 @@ class Survey:
         if not isinstance(value, Imported):
             return False
         if value not in self._imported_leads:
-            texts = (self._modules.text(path) for path in (value.path / (value.name or ""), value.path))
-            text = next(filter(None, texts), None)
-            self._imported_leads[value] = text is None or self._modules.leads_to_models(text)
+            self._imported_leads[value] = self._modules.is_lead(*value)
         return self._imported_leads[value]

@@ -96,7 +96,7 @@ class Uncalled:
                 word in ("global", "nonlocal") or isinstance(variables.get(word), Cell)
                 for word in outline.words
             )
-        return is_near and (bool(outline.assigned) or outline.fills or "setattr" in outline.called)
+        return is_near and (bool(outline.assigned or outline.filled) or "setattr" in outline.called)
 
     def _run_function(self, function: Function) -> bool:
         """Tells whether it changed the state."""

@@ -17,6 +17,8 @@ _PATTERNS = """
 (yield) @yield
 (string_content) @text
 (call) @call
+(function_definition name: (_) @defined)
+(class_definition name: (_) @defined)
 [(assignment) (augmented_assignment) (for_statement) (for_in_clause) (named_expression)] @binding
 [(as_pattern_target) (delete_statement)] @target
 [(global_statement) (nonlocal_statement)] @outer
@@ -38,8 +40,10 @@ class Outline(NamedTuple):
     called_on_self: frozenset[str] = frozenset()
     model_files: frozenset[str] = frozenset()
     """The names of those that stand in its strings."""
-    fills: bool = False
-    """Whether it changes what some list or dict holds."""
+    filled: frozenset[str] = frozenset()
+    """The variables through which it changes what a list or a dict holds."""
+    defined: frozenset[str] = frozenset()
+    """Its functions and classes."""
     is_generator: bool = False
 
 
@@ -70,6 +74,8 @@ def _outline(source: Source, root: Node) -> Outline:
     attributes = {last_name(source, node) for node in targets if node.type == "attribute"}
     outer = {code(name) for node in found.get("outer", ()) for name in parts(node)}
     called = frozenset(last_name(source, callee) for callee in callees)
+    fillings = [node for node in targets if node.type == "subscript"]
+    fillings += [method for method in methods if last_name(source, method).startswith(_FILLERS)]
     # A statement that does not parse may do anything with the names in it.
     broken = (span for start, span in source.broken.items() if root.start_byte <= start < root.end_byte)
     unread = frozenset(word for span in broken for word in re.findall(r"\w+", source.text[span]))
@@ -81,8 +87,8 @@ def _outline(source: Source, root: Node) -> Outline:
         called=unread | called,
         called_on_self=frozenset(last_name(source, m) for m in methods if code(parts(m)[0]) == "self"),
         model_files=frozenset(re.split(r"[/\\]", text)[-1] for text in texts if text.endswith(".onnx")),
-        fills=any(node.type == "subscript" for node in targets)
-        or any(n.startswith(_FILLERS) for n in called),
+        filled=frozenset(code(_first_name(node)) for node in fillings),
+        defined=frozenset(map(code, found.get("defined", ()))),
         is_generator=any(_function_around(node) == root for node in found.get("yield", ())),
     )
 
@@ -94,6 +100,12 @@ def _targets(pattern: Node) -> Iterator[Node]:
             yield node
         else:
             waiting += parts(node)
+
+
+def _first_name(node: Node) -> Node:
+    while node.type in ("attribute", "subscript", "call"):
+        node = parts(node)[0]
+    return node
 
 
 def _function_around(node: Node) -> Node | None:

@@ -1,0 +1,70 @@
+"""A quick reading of a file, for the many that turn out to have nothing to do with models.
+
+Only the import statements are parsed. Whatever is unsure here errs towards analysing the file.
+"""
+
+import ast
+import re
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from lsp_server.callers.python.notation import MAY_CALL_A_MODEL
+
+_LIBRARIES = sys.stdlib_module_names.union(
+    ("numpy", "cv2", "PIL", "torch", "torchvision", "onnx", "onnxruntime", "huggingface_hub", "transformers"),
+    ("scipy", "pandas", "matplotlib", "sklearn", "tensorflow", "tqdm", "pytest", "requests", "yaml"),
+)
+_ABOUT_ONNX = re.compile(r"onnx(?:(?<=\.onnx)(?:te?xt)?[\"']|\.load|\.export|-lsp:| import (?:load|export))")
+_IMPORT = re.compile(r"import\b[ \t]*(?:\((?:[\w\s,]++|#[^\n]*+)*+\)|[\w \t.,*]*)")
+_MOST_CHARACTERS = 300
+"""Of what stands before `import`."""
+
+
+class Import(NamedTuple):
+    module: str
+    """With the dots of a relative import."""
+    name: str | None
+    """None when it is the module that is bound."""
+    bound: str
+
+
+def speaks_of_models(content: str) -> bool:
+    if "InferenceSession" in content or "readNet" in content or _ABOUT_ONNX.search(content.lower()):
+        return True
+    return ".run" in content and MAY_CALL_A_MODEL.search(content) is not None
+
+
+def could_use_models(content: str) -> bool:
+    """A quick test that spares many files of a workspace the analysis."""
+    return any(imports_in(content)) or speaks_of_models(content)
+
+
+def is_library(name: str) -> bool:
+    return name.partition(".")[0] in _LIBRARIES
+
+
+def imports_in(content: str) -> Iterator[Import]:
+    """Those that may be of the workspace's modules, wherever they stand."""
+    if "\r" in content:
+        content = content.replace("\r\n", "\n").replace("\r", "\n")
+    content = content.replace("\\\n", " ")
+    for match in _IMPORT.finditer(content):
+        before = content[max(match.start() - _MOST_CHARACTERS, 0) : match.start()].rpartition("\n")[2]
+        yield from _parsed(before.rpartition(";")[2].rpartition(":")[2].lstrip("\ufeff \t\f") + match[0])
+
+
+@lru_cache(maxsize=8192)
+def _parsed(statement: str) -> tuple[Import, ...]:
+    try:
+        node = ast.parse(statement).body[0] if statement.startswith(("from", "import")) else None
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ()
+    found = []
+    if isinstance(node, ast.Import):
+        found = [Import(each.name, None, each.asname or each.name.partition(".")[0]) for each in node.names]
+    elif isinstance(node, ast.ImportFrom):
+        module = "." * node.level + (node.module or "")
+        found = [Import(module, each.name, each.asname or each.name) for each in node.names]
+    return tuple(each for each in found if not is_library(each.module))
