@@ -13,7 +13,9 @@ from lsp_server.base.markdown import table
 FILES = 5000
 _PACKAGES = 50
 _ROUNDS = 3
-_PARSE = "import ast, pathlib, sys\nfor p in pathlib.Path(sys.argv[1]).rglob('*.py'): ast.parse(p.read_bytes())"
+_PARSE = (
+    "import ast, pathlib, sys\nfor p in pathlib.Path(sys.argv[1]).rglob('*.py'): ast.parse(p.read_bytes())"
+)
 _ENGINE = """import numpy as np
 import onnxruntime as ort
 

@@ -65,6 +65,9 @@ class Host(Protocol):
     def read(self, path: Path) -> bytes | None:
         """A small file that is not code. None when it cannot be read."""
 
+    def is_checked(self, path: Path) -> bool:
+        """Whether another source gets diagnostics of its own."""
+
     def is_file(self, path: Path) -> bool: ...
 
     def model(self, path: Path) -> KnownModel | None:

@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 from lsp_server.base.environment import Environment
 from lsp_server.base.files import Stamp, UnreadableFileError, absolute, read_bytes, stamp_of
 from lsp_server.base.text import Text
-from lsp_server.document.model_document import ModelDocument
 from lsp_server.callers.host import SourceFiles, SourceIndex
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.workspace.indexes import Indexes, Question
 
 _Answer = TypeVar("_Answer")
@@ -25,6 +25,7 @@ class RecordingHost:
     find_model: Callable[[Path], ModelDocument | None]
     list_models: Callable[[], Sequence[Path]]
     indexes: Indexes = field(default_factory=Indexes)
+    checks: Callable[[Path], bool] = lambda _: False
     answers: dict[Question, Any] = field(default_factory=dict)
     files: dict[Path, Stamp | None] = field(default_factory=dict)
     """Every path that was asked about, whether or not it exists."""
@@ -36,7 +37,10 @@ class RecordingHost:
         return self.find_source(self._note(path))
 
     def ask(
-        self, kind: Callable[[Path, SourceFiles], SourceIndex], method: Callable[..., _Answer], *arguments: object
+        self,
+        kind: Callable[[Path, SourceFiles], SourceIndex],
+        method: Callable[..., _Answer],
+        *arguments: object,
     ) -> _Answer:
         question = Question(self.root, kind, method, arguments)
         if question not in self.answers:
@@ -48,6 +52,9 @@ class RecordingHost:
             return read_bytes(self._note(path))
         except UnreadableFileError:
             return None
+
+    def is_checked(self, path: Path) -> bool:
+        return self.checks(path)
 
     def is_file(self, path: Path) -> bool:
         return os.path.isfile(self._note(path))

@@ -1,7 +1,7 @@
 """Holds the indexes of sources that all analyses share, and keeps them true to the files."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,12 +56,10 @@ class Indexes:
 
     def refresh(self, paths: Collection[Path] | None = None) -> None:
         """Looks again at these files and folders, or at all that were read."""
-        folders = [*self._listings] if paths is None else {up for path in paths for up in (path, *path.parents)}
         changed = set()
-        for folder in folders:
-            if folder in self._listings and (paths is None or self._may_differ(folder, paths)):
-                before, self._listings[folder] = self._listings[folder], self._list(folder)
-                changed |= {folder / name for name in before ^ self._listings[folder]}
+        for folder in self._listings.keys() & (self._listings if paths is None else self._touched_by(paths)):
+            before, self._listings[folder] = self._listings[folder], self._list(folder)
+            changed |= {folder / name for name in before ^ self._listings[folder]}
         if moved := {path for path in changed if not path.suffix}:
             kept = (folder for folder in self._listings if moved.isdisjoint((folder, *folder.parents)))
             self._listings = {folder: self._listings[folder] for folder in kept}
@@ -71,12 +69,14 @@ class Indexes:
             if path in self._versions and self._versions[path] != self._version_of(path):
                 self.forget({path})
 
-    def _may_differ(self, folder: Path, paths: Collection[Path]) -> bool:
-        """An edit changes no listing, and there is one at every keystroke."""
-        below = (path.relative_to(folder).parts[:1] for path in paths if path.is_relative_to(folder))
-        return any(
-            not name or (name[0] in self._listings[folder]) != self._exists(folder / name[0]) for name in below
-        )
+    def _touched_by(self, paths: Collection[Path]) -> Iterator[Path]:
+        """The folders whose listings may be others. An edit changes none, and each keystroke is one."""
+        yield from paths
+        for path in {
+            each for given in paths for each in (given, *given.parents) if _may_be_source(each.name)
+        }:
+            if (path.name in self._listings.get(path.parent, ())) != self._exists(path):
+                yield path.parent
 
     def forget(self, paths: set[Path]) -> None:
         for path in paths:

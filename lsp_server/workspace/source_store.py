@@ -107,6 +107,9 @@ class SourceStore:
             basis.generation = generation
         return True
 
+    def _is_found(self, path: Path) -> bool:
+        return path in self._owner.found_sources
+
     def _sources_in(self, root: Path) -> list[Path]:
         return [path for path in self._owner.found_sources if path.is_relative_to(root)]
 
@@ -151,7 +154,14 @@ class SourceStore:
         find_model = partial(self._find_model, used, buffer is not None)
         root, settings = projects.root_of(path) or path.parent, projects.settings_of(path)
         listed, generation = self._owner.model_paths, self.indexes.generation
-        host = RecordingHost(root, partial(self._find_source, buffers), find_model, lambda: listed, self.indexes)
+        host = RecordingHost(
+            root,
+            partial(self._find_source, buffers),
+            find_model,
+            lambda: listed,
+            self.indexes,
+            self._is_found,
+        )
         document = (
             check_source(buffer, host, settings, is_open=True)
             if buffer
@@ -159,7 +169,9 @@ class SourceStore:
         )
         awaited = {model for model, found in used.items() if found is None}
         files = host.files if buffer else host.files | {path: stamp}
-        basis = _Basis(settings, files, buffers, host.models, host.has_listed_models, awaited, host.answers, generation)
+        basis = _Basis(
+            settings, files, buffers, host.models, host.has_listed_models, awaited, host.answers, generation
+        )
         self._commit(path, buffer, document, basis)
         # More urgent jobs may have run in the middle of this one, before we knew that it depended on them.
         now = self._models.cache.documents

@@ -43,6 +43,7 @@ class Project:
         self.root = root
         self.environment = Environment()
         self.documents = {}
+        self.checked = set()
 
     def write(self, name, content):
         path = self.root / name
@@ -63,6 +64,9 @@ class Project:
 
     def read(self, path):
         return path.read_bytes() if os.path.isfile(path) else None
+
+    def is_checked(self, path):
+        return path in self.checked
 
     def is_file(self, path):
         return os.path.isfile(path)

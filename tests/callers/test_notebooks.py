@@ -51,3 +51,18 @@ def test_a_cell_that_stops_or_does_not_parse_spares_the_next(project):
     check_cells(
         project, OPENING, "raise SystemExit", "print((1, 2", "session.run(None, {})  # error: missing-input"
     )
+
+
+def test_what_timeit_assigns_is_gone_afterwards(project):
+    check_cells(
+        project,
+        OPENING + "\nx = np.ones((1, 3), np.float32)",
+        "%timeit x = np.ones(3)",
+        '%%timeit\nx = np.ones((1, 3))\nsession.run(None, {"x": x})  # error: wrong-input-dtype',
+        'session.run(None, {"x": x})',
+        '%time x = np.ones((1, 3))\nsession.run(None, {"x": x})  # error: wrong-input-dtype',
+    )
+
+
+def test_a_script_that_is_run_may_rebind_any_variable(project):
+    check_cells(project, OPENING, "x = np.ones(3)", "%run prepare.py", 'session.run(None, {"x": x})')

@@ -11,10 +11,11 @@ from lsp_server.callers.host import Host
 from lsp_server.callers.python import census
 from lsp_server.callers.python.edits import spell
 from lsp_server.callers.python.interpreter.program import interpret
-from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.machine import Machine, Served
 from lsp_server.callers.python.mentions import add_mentions
 from lsp_server.callers.python.mocks import mocks_the_runtime
-from lsp_server.callers.python.parsing.tree import MOST_CHARACTERS, parse
+from lsp_server.callers.python.ownership import Outcome, own_diagnostics
+from lsp_server.callers.python.parsing.tree import MOST_CHARACTERS, Source, parse
 from lsp_server.callers.reporting import diagnose
 
 
@@ -23,24 +24,30 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
         message = f"This file has more than {MOST_CHARACTERS:,} characters of code, so it is not checked"
         return SourceAnalysis(diagnostics=(_limit_exceeded(text, message),))
     source = parse(text)
-
-    def rerun(stand_ins: dict[Path, Path]) -> Trace:
-        return interpret(source, host, stand_ins).trace
-
-    machine = interpret(source, host, {})
+    outcome = _follow(host, source, {})
+    machine, found = outcome.machine, own_diagnostics(outcome, partial(_follow, host))
     trace, marks = machine.trace, machine.marks
-    add_mentions(machine)
-    is_mocked = mocks_the_runtime(source)
-    found = [] if is_mocked else diagnose(trace, rerun, partial(spell, source))
     return SourceAnalysis(
         diagnostics=(*found, *_limits(machine)),
         marks=(*dict.fromkeys(path_marks(trace)), *marks.marks.values()),
-        calls=census.calls_in(source, trace, machine.unfollowed, is_mocked),
+        calls=census.calls_in(source, trace, machine.unfollowed, mocks_the_runtime(source)),
         feeds=tuple(marks.feeds),
         unlinked=tuple(marks.unlinked),
         statements=tuple(line.span for line in source.layout.lines),
         strings=tuple(source.layout.strings),
     )
+
+
+def _follow(host: Host, source: Source, given: Served) -> Outcome:
+    def rerun(stand_ins: dict[Path, Path]) -> Trace:
+        return interpret(source, host, stand_ins, given).trace
+
+    machine = interpret(source, host, {}, given)
+    add_mentions(machine)
+    if mocks_the_runtime(source):
+        machine.is_given_models = False
+        return Outcome(machine, [])
+    return Outcome(machine, diagnose(machine.trace, rerun, partial(spell, source)))
 
 
 def _limits(machine: Machine) -> list[Diagnostic]:

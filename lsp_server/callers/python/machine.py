@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tree_sitter import Node
 
@@ -18,14 +19,19 @@ from lsp_server.callers.linking import Linker
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.budget import MOST_DEPTH, Budget
 from lsp_server.callers.python.marking import Marks
+from lsp_server.callers.python.model_values import Session
 from lsp_server.callers.python.modules import Modules
 from lsp_server.callers.python.parsing.tree import Place, Source
 from lsp_server.callers.python.store import Moment, Store, World
 from lsp_server.callers.python.survey import Survey
-from lsp_server.callers.python.values import UNKNOWN, Cell, Function, Scope, Value, is_onnx_path
+from lsp_server.callers.python.values import UNKNOWN, Cell, Class, Function, Scope, Value, is_onnx_path
 
 Evaluator = Callable[["Machine", Node], Value]
+Caller = Callable[[Value, Any], Value]
+"""Calls a value with an `Invocation`."""
 Executor = Callable[["Machine", Node], bool]
+Served = dict[tuple[Path, Span], Session]
+"""Calls of a session's methods, each with the session that it was made on."""
 Branch = Callable[[], bool]
 """Follows one path, and tells whether it reaches its end."""
 
@@ -55,7 +61,12 @@ class Frame:
 
 class Machine:
     def __init__(
-        self, source: Source, linker: Linker, evaluators: Mapping[str, Evaluator], executor: Executor
+        self,
+        source: Source,
+        linker: Linker,
+        evaluators: Mapping[str, Evaluator],
+        executor: Executor,
+        caller: Caller,
     ) -> None:
         self.source = source
         """The file under analysis."""
@@ -72,6 +83,7 @@ class Machine:
         self.scopes: dict[Path, Scope | None] = {}
         self.functions: dict[Node, Function] = {}
         """The latest function that each `def` of the analysed file made."""
+        self.classes: dict[Node, Class] = {}
         self.active: list[Node] = []
         self.entered: set[Node] = set()
         self.survey = Survey(self.modules)
@@ -82,6 +94,12 @@ class Machine:
         """The code of the analysed file that a decided condition kept us out of."""
         self.unfollowed: dict[Span, str] = {}
         """The code of the analysed file that may run, but that we passed over at some time, and why."""
+        self.served: Served = {}
+        """The calls that were seen in other files."""
+        self.given: Served = {}
+        """What a caller of the analysed file was seen to bring to its calls."""
+        self.is_given_models = False
+        """Whether the analysed file runs a model that its callers may choose."""
         self.timings: dict[Span, Scope] = {}
         """The variables of each `%timeit`."""
         self.libraries = Cell(0)
@@ -97,6 +115,7 @@ class Machine:
         self._exit_count = 0
         self._evaluators = evaluators
         self._executor = executor
+        self.call = caller
 
     def evaluate(self, node: Node) -> Value:
         evaluator = self._evaluators.get(node.type)

@@ -40,7 +40,8 @@ class _Conclusions:
     starts: dict[tuple[Path, str], tuple[Path, ...]] = field(default_factory=dict)
     below: dict[tuple[Path, str], Path] = field(default_factory=dict)
     leads: dict[_Module, frozenset[str]] = field(default_factory=dict)
-    users: dict[Path, list[Path]] | None = None
+    every: list[_Module] | None = None
+    users: dict[Path, tuple[Path, ...]] = field(default_factory=dict)
 
 
 class ModuleIndex:
@@ -73,7 +74,9 @@ class ModuleIndex:
         module = self._module(path)
         return module.file if module else None
 
-    def find(self, folder: Path, name: str, first: Sequence[Path] = (), last: Sequence[Path] = ()) -> Path | None:
+    def find(
+        self, folder: Path, name: str, first: Sequence[Path] = (), last: Sequence[Path] = ()
+    ) -> Path | None:
         """The module that a file in `folder` means. An absolute import is tried in each folder up to the root.
 
         `first` and `last` are what the code has put at either end of `sys.path`.
@@ -118,7 +121,11 @@ class ModuleIndex:
             text = self._files.source(path / "__init__.py")
         if text is None and f"{path.name}.py" in names:
             text = self._files.source(path.parent / f"{path.name}.py")
-        return _Module(text.path, speaks_of_models(text.content), tuple(imports_in(text.content))) if text else None
+        return (
+            _Module(text.path, speaks_of_models(text.content), tuple(imports_in(text.content)))
+            if text
+            else None
+        )
 
     def _edges(self, folder: Path, imports: Iterable[Import]) -> Iterator[_Edge]:
         found = self._known.found
@@ -144,21 +151,25 @@ class ModuleIndex:
         module = self._module(path)
         return module is None or _takes(self._leads(module), name)
 
-    def users_of(self, file: Path) -> tuple[Path, ...]:
-        """The files that speak of models, and import this one or a package that passes its names on."""
+    def users_of(self, file: Path, most: int) -> tuple[Path, ...]:
+        """Files that import this one, or a package that passes its names on. Those that speak of models lead."""
         known = self._known
-        if known.users is None:
-            users = defaultdict(list)
-            for path in sorted(self._files.sources_in(self._root)):
-                checkpoint()
-                module = self._module(_module_path(path)) if path.suffix == ".py" else None
-                if module and module.speaks:
-                    for used in self._used_by(module):
-                        users[used].append(path)
-            known.users = users
-        return tuple(known.users.get(file, ()))
+        if known.every is None:
+            known.every = [*filter(None, map(self._module_of, sorted(self._files.sources_in(self._root))))]
+        if file not in known.users:
+            # An import that leads here spells the name of the file or of its package, or only dots.
+            names = {_module_path(file).name, file.parent.name, ""}
+            near = (m for m in known.every if any(_spells(each, names) for each in m.imports))
+            users = [module for module in near if file in self._used_by(module)]
+            known.users[file] = tuple(user.file for user in sorted(users, key=lambda user: not user.speaks))
+        return known.users[file][:most]
+
+    def _module_of(self, file: Path) -> _Module | None:
+        checkpoint()
+        return self._module(_module_path(file)) if file.suffix == ".py" else None
 
     def _used_by(self, module: _Module) -> set[Path]:
+        checkpoint()
         used = set()
         for target, name, _ in self._edges(module.file.parent, module.imports):
             passed_on = (each for each in target.imports if name in (None, each.bound) or each.name == "*")
@@ -184,13 +195,17 @@ class ModuleIndex:
         while waiting:
             checkpoint()
             module = waiting.pop()
-            if (names := _ALL if module.speaks else self._spread(module, edges[module], leads)) != leads[module]:
+            if (names := _ALL if module.speaks else self._spread(module, edges[module], leads)) != leads[
+                module
+            ]:
                 leads[module] = names
                 waiting += importers[module]
         settled.update(leads)
         return leads[start]
 
-    def _spread(self, module: _Module, edges: list[_Edge], leads: dict[_Module, frozenset[str]]) -> frozenset[str]:
+    def _spread(
+        self, module: _Module, edges: list[_Edge], leads: dict[_Module, frozenset[str]]
+    ) -> frozenset[str]:
         """The names that a module takes from others and that lead to a model, with its own that use them."""
         names: set[str] = set()
         for target, name, bound in edges:
@@ -229,6 +244,10 @@ def _summarised(text: Text, imported: set[str]) -> _Summary:
             statements.append((frozenset(own | outline.assigned | outline.filled), outline.words))
     variables = imported.union(*(own for own, _ in statements))
     return tuple((own, words & variables) for own, words in statements)
+
+
+def _spells(found: Import, names: set[str]) -> bool:
+    return found.name in names or found.module.rpartition(".")[2] in names
 
 
 def _takes(leads: frozenset[str], name: str | None) -> bool:

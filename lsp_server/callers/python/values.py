@@ -208,6 +208,10 @@ class Class:
     """Every ancestor that we can see, nearest first."""
     fields: tuple[str, ...]
     """The annotated names, which a data class takes as arguments."""
+    foreign: frozenset[str]
+    """The full names of the ancestors that are a library's."""
+    place: Place
+    """That of its name."""
     heirs: list[Class] = field(default_factory=list)
     instances: list[Instance] = field(default_factory=list)
 

@@ -3,7 +3,7 @@
 from tree_sitter import Node
 
 from lsp_server.callers.python.array_values import Array, Form
-from lsp_server.callers.python.interpreter import escapes, names, objects
+from lsp_server.callers.python.interpreter import escapes, frameworks, names, objects
 from lsp_server.callers.python.library import containers, dispatch, operators
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.results import use_results
@@ -12,7 +12,17 @@ from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.marking import MARKED_TYPES
 from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import Place, field, parts, span_of
-from lsp_server.callers.python.values import UNKNOWN, Argument, Dict, Entry, ItemRow, List, Value, present
+from lsp_server.callers.python.values import (
+    UNKNOWN,
+    Argument,
+    Dict,
+    Entry,
+    ItemRow,
+    List,
+    Value,
+    present,
+    text_of,
+)
 
 _PATTERNS = frozenset({"pattern_list", "tuple_pattern", "list_pattern", "tuple", "list", "expression_list"})
 _STARRED = ("list_splat_pattern", "list_splat")
@@ -49,7 +59,8 @@ def _assign_attribute(machine: Machine, target: Node, value: Value) -> None:
         if dispatch.call_method(Invocation(machine, place, arguments, name="__setattr__")) is not None:
             return
         escapes.escape(machine, receiver)
-    objects.set_attribute(machine, receiver, name, value)
+    if not frameworks.keep(machine, owner, receiver, name, value):
+        objects.set_attribute(machine, receiver, name, value)
 
 
 def _assign_item(machine: Machine, target: Node, value: Value, place: Place | None) -> None:
@@ -61,9 +72,11 @@ def _assign_item(machine: Machine, target: Node, value: Value, place: Place | No
         key = machine.evaluate(keys[0]) if len(keys) == 1 else UNKNOWN
         containers.set_item(machine.store, container, Entry(key, value, True, place, machine.place(keys[0])))
     elif not isinstance(container, Array):
+        name = text_of(machine.evaluate(keys[0])) if keys[0].type in ("string", "identifier") else None
         if isinstance(container, LibraryObject):
             escapes.escape(machine, container)
-        escapes.escape(machine, value)
+        if not frameworks.keep(machine, field(target, "value"), container, name, value):
+            escapes.escape(machine, value)
 
 
 def _unpack(machine: Machine, pattern: Node, value: Value, place: Place | None) -> None:

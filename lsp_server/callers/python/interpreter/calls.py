@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
+from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.interpreter import (
     alternatives,
@@ -16,7 +17,7 @@ from lsp_server.callers.python.interpreter import (
     objects,
     skipping,
 )
-from lsp_server.callers.python.library import containers, dispatch, watching
+from lsp_server.callers.python.library import containers, dispatch, sessions, watching
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
@@ -89,11 +90,27 @@ def _call_method(call: Invocation) -> Value:
 
     if isinstance(call[0], String | Array):
         return alternatives.call_across(run, call)
+    if call.name in sessions.METHOD_NAMES:
+        _share_session(call)
     first_site = len(call.machine.trace.sites)
     result = run(call)
     if isinstance(call[0], Session | Binding) or is_unknown(call[0]):
         alternatives.feed_each_side(dispatch.call_method, call, first_site)
     return result
+
+
+def _share_session(call: Invocation) -> None:
+    """Notes the session for a look at the call's own file, or takes the one that a caller brought."""
+    machine, receiver, key = call.machine, call[0], (call.place.source.text.path, call.place.span)
+    link = receiver.link if isinstance(receiver, Session) else None
+    if call.place.source is not machine.source:
+        if link and isinstance(receiver, Session):
+            machine.served.setdefault(key, receiver)
+    elif key in machine.given:
+        call.positional[0] = call.positional[0]._replace(value=machine.given[key])
+    elif call.name in sessions.RUNS and len(call.positional) + len(call.keywords) > 1:
+        is_own = link is not None and link.is_firm and link.trust is Trust.FIXED
+        machine.is_given_models |= not is_own and (isinstance(receiver, Session) or is_unknown(receiver))
 
 
 def _changes_in_place(array: Array, method: str) -> bool:
@@ -155,6 +172,10 @@ def call_value(callee: Value, call: Invocation) -> Value:
             return functions.call_function(callee, call)
         case Method(receiver, Function() as function):
             return functions.call_function(function, call.with_receiver(receiver))
+        case Method(Instance() as instance, "__init__"):
+            session = _call_external("onnxruntime.InferenceSession", replace(call, name="InferenceSession"))
+            call.machine.store.mutate(instance, session, objects.SESSION)
+            return UNKNOWN
         case Method(receiver, str(name)):
             call = call.with_receiver(receiver)
             call.name = name

@@ -12,6 +12,7 @@ from lsp_server.callers.python.interpreter import (
     calls,
     conditions,
     escapes,
+    frameworks,
     functions,
     literals,
     names,
@@ -36,6 +37,7 @@ from lsp_server.callers.python.values import (
     integer_of,
     number,
     present,
+    text_of,
     unknown_from,
 )
 
@@ -82,6 +84,10 @@ def _subscript(machine: Machine, node: Node) -> Value:
         return alternatives.across(machine, arrays.index, container, key)
     if isinstance(container, LibraryObject):
         return dispatch.item_of(machine, machine.place(node), container, key)
+    if known := frameworks.kept(machine, owner, container, text_of(key)) or frameworks.annotated(
+        container, key
+    ):
+        return _marked(machine, node, known)
     if len(keys) > 1 or key is NONE or key == arrays.ELLIPSIS:
         use_as_array(machine, machine.place(owner), container, "this index")
         return unknown_from(container)

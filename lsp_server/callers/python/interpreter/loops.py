@@ -30,7 +30,9 @@ def execute_for(machine: Machine, node: Node) -> bool:
     row = containers.iterated(machine.evaluate(field(node, "right")))
     if row.items == ():
         machine.skip(span_of(field(node, "body")))
-    is_counting = row.items and isinstance(row.items[0], Number) and not outline_at(machine.place(node)).filled
+    is_counting = (
+        row.items and isinstance(row.items[0], Number) and not outline_at(machine.place(node)).filled
+    )
     most_steps = _STEPS_FOR_COUNTING if is_counting else _STEPS_FOR_FILLING
     return _as_loop(machine, node, partial(iterate, machine, field(node, "left"), row, body, most_steps))
 

@@ -1,11 +1,17 @@
 """Classes, their instances, and attributes."""
 
+from dataclasses import replace
+from typing import TypeGuard
+
 from tree_sitter import Node
 
+from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.array_values import Array
-from lsp_server.callers.python.interpreter import alternatives, escapes, functions, names
-from lsp_server.callers.python.library import dispatch
+from lsp_server.callers.python.interpreter import alternatives, escapes, frameworks, functions, names
+from lsp_server.callers.python.library import dispatch, loading, sessions
 from lsp_server.callers.python.library.call import Invocation
+from lsp_server.callers.python.library.fields import FACTORY
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import Place, field, parts
@@ -21,12 +27,17 @@ from lsp_server.callers.python.values import (
     Instance,
     Loaded,
     Method,
+    Number,
     Parent,
     Scope,
     Value,
+    present,
 )
 
 _PROPERTIES = frozenset({"property", "cached_property"})
+SESSION = "<session>"
+"""The slot in which an object that derives from `InferenceSession` keeps what it is."""
+_AFTER_FIELDS = ("__post_init__", "__attrs_post_init__", "model_post_init")
 _MOST_ANCESTORS = 32
 _CONSTANTS: dict[str, Value] = {
     "numpy.newaxis": NONE,
@@ -49,7 +60,11 @@ def define_class(machine: Machine, node: Node) -> Class:
     with machine.inside(Frame(machine.frame.source, scope)):
         machine.execute(statements)
     fields = (*(bases[0].fields if bases else ()), *_annotated_names(machine, statements))
-    defined = Class(machine.code(field(node, "name")), scope, bases, tuple(dict.fromkeys(fields)))
+    foreign = frozenset(parent.name for parent in parents if isinstance(parent, External))
+    foreign, name = foreign.union(*(base.foreign for base in bases)), machine.place(field(node, "name"))
+    defined = Class(name.code, scope, bases, tuple(dict.fromkeys(fields)), foreign, name)
+    if name.source is machine.source:
+        machine.classes[node] = defined
     for base in bases:
         base.heirs.append(defined)
     for member in scope.slots.values():
@@ -64,7 +79,14 @@ def _annotated_names(machine: Machine, statements: list[Node]) -> list[str]:
         statement.named_child(0) for statement in statements if statement.type == "expression_statement"
     )
     assignments = (node for node in firsts if node and node.type == "assignment" and not node.has_error)
-    return [machine.code(field(node, "left")) for node in assignments if node.child_by_field_name("type")]
+    return [machine.code(field(node, "left")) for node in assignments if _is_argument(machine, node)]
+
+
+def _is_argument(machine: Machine, assignment: Node) -> bool:
+    hint, default = assignment.child_by_field_name("type"), assignment.child_by_field_name("right")
+    listed = default.child_by_field_name("arguments") if default else None
+    options = {"".join(machine.code(each).split()) for each in parts(listed)} if listed else set()
+    return hint is not None and "ClassVar" not in machine.code(hint) and "init=False" not in options
 
 
 def member(of_class: Class | None, name: str, after: Class | None = None) -> Value | None:
@@ -78,12 +100,20 @@ def instantiate(of_class: Class, call: Invocation) -> Instance:
     instance = Instance(call.machine.store.clock)
     instance.of_class = of_class
     of_class.instances.append(instance)
-    if not isinstance(initializer := member(of_class, "__init__"), Function):
+    initializer = member(of_class, "__init__")
+    if initializer is None and _is_session(of_class):
+        call.machine.call(Method(instance, "__init__"), call)
+    elif not isinstance(initializer, Function):
         _fill_fields(instance, of_class, call)
-        initializer, call = member(of_class, "__post_init__"), Invocation(call.machine, call.place)
+        hooks = (member(of_class, name) for name in _AFTER_FIELDS)
+        initializer, call = next(filter(None, hooks), None), Invocation(call.machine, call.place)
     if isinstance(initializer, Function):
         functions.call_function(initializer, call.with_receiver(instance))
     return instance
+
+
+def _is_session(of_class: Class | None) -> bool:
+    return of_class is not None and not of_class.foreign.isdisjoint(loading.SESSION_CLASSES)
 
 
 def _fill_fields(instance: Instance, of_class: Class, call: Invocation) -> None:
@@ -91,15 +121,47 @@ def _fill_fields(instance: Instance, of_class: Class, call: Invocation) -> None:
     if not of_class.fields:
         for value in call.values():
             escapes.escape(call.machine, value)
+    machine = call.machine
+    members = [each for kin in (of_class, *of_class.bases) for each in kin.scope.slots.values()]
+    # A validator may put anything in the place of what it is given.
+    is_validated = any(
+        "validator" in name for m in members if isinstance(m, Function) for name in m.decorators
+    )
+    is_settings = any(name.endswith(".BaseSettings") for name in of_class.foreign)
     for index, name in enumerate(of_class.fields):
-        if call.is_open:
-            instance.slots[name] = functions.assumed(call.machine, member(of_class, name) or UNKNOWN)
         if index < len(call.positional) or name in call.keywords:
-            instance.slots[name] = call.get(index, name) or UNKNOWN
+            value = call.get(index, name) or UNKNOWN
+            value = functions.assumed(machine, value) if is_validated else value
+        elif (value := _default(call, member(of_class, name))) is UNKNOWN:
+            pass
+        elif call.is_open or is_validated:
+            value = functions.assumed(machine, value)
+        elif is_settings:
+            value = _overridable(machine, value)
+        instance.slots[name] = value
+
+
+def _default(call: Invocation, declared: Value | None) -> Value:
+    if _is_factory(declared):
+        return call.machine.call(declared.state, Invocation(call.machine, call.place))
+    return declared or UNKNOWN
+
+
+def _is_factory(value: Value | None) -> TypeGuard[LibraryObject]:
+    return isinstance(value, LibraryObject) and value.of_class is FACTORY
+
+
+def _overridable(machine: Machine, default: Value) -> Value:
+    """A setting that the environment may give. As with options, a flag or a None is there to be given."""
+    if isinstance(default, String):
+        return machine.store.mapped(default, lambda each: replace(each, trust=max(each.trust, Trust.DEFAULT)))
+    return UNKNOWN if default is NONE or (isinstance(default, Number) and default.kind is bool) else default
 
 
 def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Value:
     """`place` is that of the receiver."""
+    if shared := frameworks.kept(machine, place.node, receiver, name):
+        return shared
     match receiver:
         case External(name=module) if name == "__name__" and module.startswith("builtins."):
             return String(module.partition(".")[2])
@@ -113,7 +175,10 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
             return _bound(machine, place, receiver, member(receiver, name))
         case Parent(receiver=instance, after=after):
             of_class = instance.of_class if isinstance(instance, Instance) else after
-            return _bound(machine, place, instance, member(of_class, name, after))
+            found = member(of_class, name, after)
+            if found is None and isinstance(instance, Instance) and _is_session(of_class):
+                return _inherited(machine, place, instance, name)
+            return _bound(machine, place, instance, found)
     return alternatives.across(machine, lambda each: dispatch.attribute(machine, place, each, name), receiver)
 
 
@@ -123,14 +188,23 @@ def _attribute_of_instance(machine: Machine, place: Place, instance: Instance, n
     if name == "__class__" and instance.of_class:
         return instance.of_class
     found = member(instance.of_class, name)
+    if found is None and name in sessions.METHOD_NAMES and _is_session(instance.of_class):
+        return instance.slots.get(name) or _inherited(machine, place, instance, name)
     if instance.is_lost and not isinstance(found, Function):
         return UNKNOWN
     return instance.slots.get(name) or _bound(machine, place, instance, found)
 
 
+def _inherited(machine: Machine, place: Place, instance: Instance, name: str) -> Value:
+    """An attribute that an object has from `InferenceSession`."""
+    if name == "__init__":
+        return Method(instance, name)
+    return dispatch.attribute(machine, place, present(instance.slots.get(SESSION, UNKNOWN)), name)
+
+
 def _bound(machine: Machine, place: Place, receiver: Value, found: Value | None) -> Value:
     if not isinstance(found, Function) or "staticmethod" in found.decorators:
-        return found or UNKNOWN
+        return UNKNOWN if found is None or _is_factory(found) else found
     if "classmethod" in found.decorators:
         return Method((receiver.of_class or UNKNOWN) if isinstance(receiver, Instance) else receiver, found)
     if isinstance(receiver, Class):

@@ -9,16 +9,20 @@ from lsp_server.callers.host import Host
 from lsp_server.callers.linking import Linker
 from lsp_server.callers.python.budget import BudgetError
 from lsp_server.callers.python.interpreter import names
+from lsp_server.callers.python.interpreter.calls import call_value
 from lsp_server.callers.python.interpreter.expressions import EVALUATORS
 from lsp_server.callers.python.interpreter.statements import execute_statement
 from lsp_server.callers.python.interpreter.uncalled import Uncalled
-from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.machine import Machine, Served
 from lsp_server.callers.python.parsing.tree import Source, parts, span_of
 
 
-def interpret(source: Source, host: Host, stand_ins: Mapping[Path, Path]) -> Machine:
+def interpret(source: Source, host: Host, stand_ins: Mapping[Path, Path], given: Served) -> Machine:
     """`stand_ins` swaps some models for others."""
-    machine = Machine(source, Linker(source.text.path, host, stand_ins), EVALUATORS, execute_statement)
+    machine = Machine(
+        source, Linker(source.text.path, host, stand_ins), EVALUATORS, execute_statement, call_value
+    )
+    machine.given = given
     machine.frame.scope = names.new_module_scope(machine, source, "__main__")
     sites, settled, uncalled = machine.trace.sites, 0, Uncalled(machine)
     try:

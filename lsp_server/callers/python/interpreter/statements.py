@@ -9,6 +9,7 @@ from lsp_server.callers.python.interpreter import (
     conditions,
     decorators,
     escapes,
+    frameworks,
     functions,
     handlers,
     loops,
@@ -59,7 +60,9 @@ def _errs_only_in_blocks(node: Node) -> bool:
 def _expressions(machine: Machine, node: Node) -> bool:
     function = machine.frame.function
     # A server handles its requests while its lifespan waits, so what follows the wait is of no account.
-    if function and "asynccontextmanager" in function.decorators and machine.code(node) == "yield":
+    if function and "asynccontextmanager" in function.decorators and parts(node)[0].type == "yield":
+        for state in parts(parts(node)[0]):
+            frameworks.keep_state(machine, machine.evaluate(state))
         return machine.leave(machine.frame.returns)
     started, moment, listed = machine.budget.steps, machine.store.clock, parts(node)
     for child in listed:

@@ -12,20 +12,32 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from lsp_server.callers.call_sites import CallSite, Route
-from lsp_server.callers.python.interpreter import functions, objects, skipping
+from lsp_server.callers.python.interpreter import frameworks, functions, objects, skipping
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.outlines import identifiers
 from lsp_server.callers.python.parsing.tree import Source, parts
 from lsp_server.callers.python.survey import may_write_model, names_a_model, outline_of
-from lsp_server.callers.python.values import CONTENTS, Argument, Cell, Class, Function, ItemRow, Value
+from lsp_server.callers.python.values import (
+    CONTENTS,
+    UNKNOWN,
+    Argument,
+    Cell,
+    Class,
+    Function,
+    Instance,
+    ItemRow,
+    Value,
+)
 
 _NAME = re.compile(r"\w+")
 _CONSTRUCTION = -1
 """Stands for the making of a method's receivers, among their numbers."""
 _MOST_INSTANCES = 3
 _MOST_ROUNDS = 3
+_MOST_DEPENDENCIES = 4
+"""In one chain."""
 _FIRST_CALL = "unless another call changes the state first"
 
 
@@ -74,6 +86,7 @@ class Uncalled:
         machine = self._machine
         seen = {function.place.node for function in done}
         defined = [function for node, function in machine.functions.items() if node not in seen]
+        defined += [function for function in self._inherited() if function.place.node not in seen]
         waiting = [f for f in defined if f.place.node not in machine.entered and self._matters(f)]
         mentions = Counter(word for f in waiting for word in outline_of(f).words - {f.name})
 
@@ -82,6 +95,17 @@ class Uncalled:
             return mentions[function.name] > 0, is_method, function.name != "__init__", is_far
 
         return sorted(waiting, key=precedence)
+
+    def _inherited(self) -> dict[Function, None]:
+        """The methods that this file's classes have from other files. A subclass often gives just the model."""
+        return {
+            method: None
+            for heir in self._machine.classes.values()
+            for base in heir.bases
+            if base.place.source is not heir.place.source
+            for name, method in base.scope.slots.items()
+            if isinstance(method, Function) and method.owner and objects.member(heir, name) is method
+        }
 
     def _matters(self, function: Function) -> bool:
         """Whether it may use a model, or change what a function that does will read."""
@@ -108,6 +132,13 @@ class Uncalled:
             count = len(sites)
             for at, receiver in enumerate(self._receivers(function)):
                 since, call = store.now(), Invocation(machine, function.place, is_open=True)
+                machine.route = Route(is_supposed=True)
+                if function.place.source is not machine.source:
+                    # The name of the class stands for the call of a method that it inherits.
+                    heir = receiver.of_class if isinstance(receiver, Instance) else receiver
+                    if not isinstance(heir, Class) or heir.place.source is not machine.source:
+                        continue
+                    call.place, machine.route = heir.place, Route((heir.place.location,), is_supposed=True)
                 untouched = store.capture(since)
                 with machine.muted(any(map(EXPECTS_FAILURE.search, function.decorators))):
                     self._call(function, call.with_receiver(receiver) if receiver else call)
@@ -140,10 +171,33 @@ class Uncalled:
             return
         if function.name.startswith("test"):
             call.keywords = dict(self._fixtures(function))
+        call.keywords = call.keywords | self._dependencies(function)
         if skipping.can_enter(self._machine, function):
             functions.run_body(function, call)
         else:
             skipping.pass_over(function, call)
+
+    def _dependencies(self, function: Function, depth: int = 0) -> dict[str, Argument]:
+        """What FastAPI passes to a handler, or to another dependency."""
+        machine, given = self._machine, {}
+        for name, provider in (
+            frameworks.dependencies(machine, function) if depth < _MOST_DEPENDENCIES else ()
+        ):
+            runs = objects.member(provider, "__init__") if isinstance(provider, Class) else provider
+            call = Invocation(machine, function.place)
+            if isinstance(runs, Function):
+                call.keywords = self._dependencies(runs, depth + 1)
+                # The request fills the other parameters.
+                call.is_open = True
+            if isinstance(provider, Function) and provider.is_generator:
+                value = (
+                    functions.run_body(provider, call) if skipping.can_enter(machine, provider) else UNKNOWN
+                )
+                value = value.element if isinstance(value, ItemRow) else UNKNOWN
+            else:
+                value = machine.call(provider, call)
+            given[name] = Argument(value, function.place)
+        return given
 
     def _fixtures(self, test: Function) -> Iterator[tuple[str, Argument]]:
         """What pytest passes to a test, from the fixtures of its own file."""
@@ -165,6 +219,8 @@ class Uncalled:
         if "classmethod" in function.decorators:
             return [owner]
         classes = [owner, *(heir for heir in owner.heirs if objects.member(heir, function.name) is function)]
+        if function.place.source is not self._machine.source:
+            classes = [kin for kin in classes if kin.place.source is self._machine.source]
         if not any(kin.instances for kin in classes):
             self._instantiate(classes, function)
         instances = [instance for kin in classes for instance in kin.instances][-_MOST_INSTANCES:]

@@ -1,0 +1,102 @@
+"""Has a fault that several files run into reported once, by the file that is wrong.
+
+A file is wrong by itself when it fails without its caller's arguments, given at most the caller's model.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server.base.diagnostics import Diagnostic, Related, Severity
+from lsp_server.base.text import Location, Span, Text
+from lsp_server.callers.host import Host
+from lsp_server.callers.python.machine import Machine, Served
+from lsp_server.callers.python.module_index import ModuleIndex
+from lsp_server.callers.python.modules import leads_to_models
+from lsp_server.callers.python.parsing.tree import Source, parse_imported
+
+_MOST_CALLERS = 2
+"""Each is followed again at every edit of the file that it calls."""
+_MOST_OWNERS = 4
+
+
+class Outcome(NamedTuple):
+    machine: Machine
+    diagnostics: list[Diagnostic]
+
+
+Follow = Callable[[Source, Served], Outcome]
+
+
+def own_diagnostics(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
+    """Adds those that only a caller's model brings out, and leaves out those that another file reports."""
+    found = _with_callers_models(outcome, follow)
+    if all(_failure(diagnostic) is diagnostic.location for diagnostic in found):
+        return found
+    text, elsewhere = outcome.machine.source.text, dict[object, Severity]()
+    for other in islice(_possible_owners(outcome.machine), _MOST_OWNERS):
+        theirs = follow(parse_imported(other), {})
+        # Two files that call each other must not both leave it to the other.
+        if all(each.path != text.path for each in _texts_on_routes(theirs.machine)):
+            for diagnostic in _with_callers_models(theirs, follow):
+                if elsewhere.get(_fault(diagnostic)) is not Severity.ERROR:
+                    elsewhere[_fault(diagnostic)] = diagnostic.severity
+    return [
+        diagnostic
+        for diagnostic in found
+        if _failure(diagnostic) is diagnostic.location
+        or elsewhere.get(_fault(diagnostic)) not in (Severity.ERROR, diagnostic.severity)
+    ]
+
+
+def _with_callers_models(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
+    machine, found = outcome
+    if not machine.is_given_models:
+        return found
+    path, host = machine.source.text.path, machine.trace.host
+    added: dict[object, Diagnostic] = {}
+    sure = {_fault(diagnostic) for diagnostic in found if diagnostic.severity is Severity.ERROR}
+    for caller in _callers(path, host):
+        theirs = follow(parse_imported(caller), {})
+        seen = {
+            _fault(d): d for d in theirs.diagnostics if _failure(d).path == path and _fault(d) not in sure
+        }
+        for own in follow(machine.source, theirs.machine.served).diagnostics if seen else ():
+            if (witness := seen.get(_fault(own))) and _fault(own) not in added:
+                related = (*own.related, Related(witness.location, "This call gives it the model"))
+                added[_fault(own)] = replace(
+                    own, severity=witness.severity, message=witness.message, related=related
+                )
+    kept = [diagnostic for diagnostic in found if _fault(diagnostic) not in added]
+    return sorted([*kept, *added.values()], key=lambda diagnostic: diagnostic.location.span or Span(0, 0))
+
+
+def _callers(path: Path, host: Host) -> Iterator[Text]:
+    return filter(None, map(host.source, host.ask(ModuleIndex, ModuleIndex.users_of, path, _MOST_CALLERS)))
+
+
+def _possible_owners(machine: Machine) -> Iterator[Text]:
+    host = machine.trace.host
+    for text in _texts_on_routes(machine):
+        if text is not machine.source.text and host.is_checked(text.path) and leads_to_models(text, host):
+            yield text
+
+
+def _texts_on_routes(machine: Machine) -> dict[Text, None]:
+    locations = (
+        each for site in machine.trace.sites for each in (site.location, *reversed(site.route.calls))
+    )
+    return dict.fromkeys(location.text for location in locations)
+
+
+def _failure(diagnostic: Diagnostic) -> Location:
+    """Where the code fails, which for a fault in another file is not where it is reported."""
+    first = diagnostic.related[0] if diagnostic.related else None
+    return first.location if first and first.message == "It fails here" else diagnostic.location
+
+
+def _fault(diagnostic: Diagnostic) -> object:
+    failure = _failure(diagnostic)
+    return diagnostic.rule, diagnostic.subject, failure.path, failure.span
