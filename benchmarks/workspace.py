@@ -70,9 +70,9 @@ def run(models: Path) -> str:
         ours, parser = side_by_side([check, [sys.executable, "-c", _PARSE, folder]], _ROUNDS)
     return (
         "### A large Python workspace\n\n"
-        f"Wall time and peak memory of the whole process: the median of {_ROUNDS} runs in turn. The files have "
-        "150 lines, and each imports five others at random. One in a hundred calls a module that feeds minilm "
-        "wrongly, which is reported once.\n\n"
+        f"Wall time and peak memory of the whole process: the median of {_ROUNDS} runs in turn. The files "
+        "have 150 lines, and each imports five others at random. One in a hundred calls a module that feeds "
+        "minilm wrongly, which is reported once.\n\n"
         + table(
             ["Files", "`onnx-lsp check`", "`ast.parse` of each", "Ratio"],
             [[f"{FILES:,}", str(ours), str(parser), f"{ours.seconds / parser.seconds:.2f}"]],

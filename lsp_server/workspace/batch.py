@@ -18,6 +18,7 @@ from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.interface import interface_of
 from lsp_server.workspace.discovery import Found, discover
 from lsp_server.workspace.host import RecordingHost
+from lsp_server.workspace.indexes import Indexes
 from lsp_server.workspace.model_cache import ModelCache
 from lsp_server.workspace.projects import Projects
 from lsp_server.workspace.source_checking import check_source_file
@@ -50,6 +51,8 @@ class _Batch:
         self._projects = Projects([path for path in paths if path.is_dir()], adjust=adjust)
         self._found_in = cache(lambda root: discover(root, self._projects, Found()))
         self._cache = ModelCache()
+        self._indexes = Indexes(lambda root: self._found_in(root).sources)
+        self._sources: set[Path] = set()
 
     def run(self, progress: Callable[[int, int, str], None]) -> Iterator[CheckResult]:
         files = set(self._paths) - set(self._projects.roots)
@@ -58,6 +61,7 @@ class _Batch:
         for found in map(self._found_in, self._projects.roots):
             models.update(found.models)
             sources.update(found.sources)
+        self._sources = sources
         queue = [*sorted(models), *sorted(sources)]
         for done, path in enumerate(queue):
             progress(done, len(queue), path.name)
@@ -123,7 +127,14 @@ class _Batch:
     def _host_for(self, source: Path) -> RecordingHost:
         is_below = source.is_relative_to(Path.cwd())
         root = self._projects.root_of(source) or (Path.cwd() if is_below else source.parent)
-        return RecordingHost(root, source_on_disk, self._model, lambda: self._found_in(root).all_models)
+        return RecordingHost(
+            root,
+            source_on_disk,
+            self._model,
+            lambda: self._found_in(root).all_models,
+            self._indexes,
+            self._sources.__contains__,
+        )
 
     def _model(self, path: Path) -> ModelDocument:
         document = self._cache.get(path)

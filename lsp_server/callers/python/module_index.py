@@ -77,7 +77,7 @@ class ModuleIndex:
     def find(
         self, folder: Path, name: str, first: Sequence[Path] = (), last: Sequence[Path] = ()
     ) -> Path | None:
-        """The module that a file in `folder` means. An absolute import is tried in each folder up to the root.
+        """The module that a file in `folder` means.
 
         `first` and `last` are what the code has put at either end of `sys.path`.
         """
@@ -91,7 +91,7 @@ class ModuleIndex:
         return next((path for start in starts if self._module(path := self._below(start, name))), None)
 
     def _starts(self, folder: Path, top: str) -> tuple[Path, ...]:
-        """The folders from this one up to the root, and the root's `src`, that hold something called `top`."""
+        """Of the folders from this one up to the root, and the root's `src`, those that hold `top`."""
         starts = self._known.starts
         if (folder, top) not in starts:
             if folder != self._root and folder.is_relative_to(self._root):
@@ -152,7 +152,7 @@ class ModuleIndex:
         return module is None or _takes(self._leads(module), name)
 
     def users_of(self, file: Path, most: int) -> tuple[Path, ...]:
-        """Files that import this one, or a package that passes its names on. Those that speak of models lead."""
+        """Files that import this one, even through a package. Those that speak of models come first."""
         known = self._known
         if known.every is None:
             known.every = [*filter(None, map(self._module_of, sorted(self._files.sources_in(self._root))))]
@@ -177,7 +177,7 @@ class ModuleIndex:
         return used - {module.file}
 
     def _leads(self, start: _Module) -> frozenset[str]:
-        """The names of a module that lead to a model. It settles all that the module imports, cycles included."""
+        """The names of a module that lead to a model. It settles all that the module imports too."""
         settled = self._known.leads
         if start in settled:
             return settled[start]

@@ -29,7 +29,7 @@ _GLOBAL = frozenset({"streamlit.session_state", "flask.g", "quart.g"})
 
 
 def _holder(machine: Machine, node: Node, value: Value) -> str | None:
-    """The name of an object that is one and the same in the whole application, however the code gets to it."""
+    """The name of an object that the whole application shares, however the code gets to it."""
     if isinstance(value, External) and value.name in _GLOBAL:
         return value.name
     if node.type != "attribute" or not (value is UNKNOWN or isinstance(value, External)):

@@ -1,6 +1,7 @@
 """Loops. A short one over known items is unrolled; any other is run until what we know stops changing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from tree_sitter import Node
@@ -152,7 +153,11 @@ def _of_every_turn(machine: Machine, sites: list[CallSite], route: Route) -> lis
 
     Any other condition that we cannot decide, such as "every sixteenth frame", may keep the first turns out.
     """
-    return [site for site in sites if _only_leaves(machine, site.route.guards[len(route.guards) :])]
+    return [
+        replace(site, route=site.route._replace(guards=route.guards))
+        for site in sites
+        if _only_leaves(machine, site.route.guards[len(route.guards) :])
+    ]
 
 
 def _only_leaves(machine: Machine, guards: Sequence[Guard]) -> bool:

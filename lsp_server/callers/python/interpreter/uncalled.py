@@ -45,8 +45,8 @@ class Uncalled:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._sites: dict[tuple[Function, int], list[CallSite]] = {}
-        self._set_up: set[str] = set()
-        """The attributes and variables that are changed by functions that use no model themselves."""
+        self._writers: defaultdict[str, set[Function]] = defaultdict(set)
+        """For each attribute or outer variable, the functions that were seen to write to it."""
 
     def sites(self) -> list[CallSite]:
         """Leaves out the functions that turned out to have a caller, even one in code that never runs."""
@@ -97,7 +97,7 @@ class Uncalled:
         return sorted(waiting, key=precedence)
 
     def _inherited(self) -> dict[Function, None]:
-        """The methods that this file's classes have from other files. A subclass often gives just the model."""
+        """The methods that our classes have from other files. A subclass often gives just the model."""
         return {
             method: None
             for heir in self._machine.classes.values()
@@ -144,8 +144,10 @@ class Uncalled:
                     self._call(function, call.with_receiver(receiver) if receiver else call)
                 after = store.capture(since)
                 has_changed |= any(store.merge(since, [untouched, after]))
-                if len(sites) == count:
-                    self._set_up.update(name for cell, name in after.changes if cell.born < since.clock)
+                for name in {name for cell, name in after.changes if cell.born < since.clock}:
+                    # What another function made unknown cannot widen, yet this one may set it up.
+                    has_changed |= bool(self._writers[name]) and function not in self._writers[name]
+                    self._writers[name].add(function)
                 self._sites[function, at] = sites[count:] + self._still_possible(function, at, sites[count:])
                 del sites[count:]
         return has_changed
@@ -153,17 +155,19 @@ class Uncalled:
     def _still_possible(self, function: Function, at: int, latest: list[CallSite]) -> list[CallSite]:
         """The sites of the function's earlier rounds, when less had been changed and more was known.
 
-        Those that may rest on what another function has to set up first are left out.
+        They hold for its first call, unless another function writes to what it reads.
         """
         if not (earlier := self._sites.get((function, at))):
             return []
         reach = self._machine.survey.reach_of(function)
-        is_ready = reach is not None and self._set_up.isdisjoint(reach.words | {CONTENTS})
+        read = reach.words | {CONTENTS} if reach else self._writers.keys()
+        if all(self._writers[name] <= {function} for name in self._writers.keys() & read):
+            return earlier
         seen = {site.location for site in latest}
         return [
             replace(site, route=site.route._replace(assumption=site.route.assumption or _FIRST_CALL))
             for site in earlier
-            if is_ready or site.location not in seen
+            if site.location not in seen
         ]
 
     def _call(self, function: Function, call: Invocation) -> None:
