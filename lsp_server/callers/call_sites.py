@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple, TypeVar
 from lsp_server.base.caching import lazy
 from lsp_server.base.text import Location, Text
 from lsp_server.callers.array_types import ArrayType, Shape
+from lsp_server.callers.evidence import Evidence, Fit, fit_of
+from lsp_server.callers.exports import Export
 from lsp_server.callers.host import Host
 from lsp_server.callers.linking import ModelLink, Resolution
 from lsp_server.callers.pragmas import Pragmas
@@ -137,6 +139,12 @@ class SessionRun(CallSite):
     wanted: list[Given]
     """The items of `names`, which are the outputs that are asked for."""
 
+    @property
+    def fit(self) -> Fit:
+        keys = [key for key, entry in self.entries.by_name.items() if entry.is_certain]
+        is_open = self.entries.is_open or len(keys) < len(self.entries.by_name)
+        return fit_of(keys, is_open, self.link.interface)
+
     def fed(self) -> Iterator[tuple[Port, FeedEntry]]:
         """The tensor inputs that get a value."""
         accepted = self.link.interface.accepted
@@ -220,6 +228,10 @@ class Gap(NamedTuple):
         return f"{self.reason}. {self.cure}"
 
 
+PICK = "Name the model in a comment: # onnx-lsp: model=PATH"
+"""The cure for a call whose model is not known."""
+
+
 class Visit(NamedTuple):
     """The front end got to a call that runs a model. If it could be checked, there is a `SessionRun` too."""
 
@@ -277,6 +289,7 @@ class Trace:
     visits: dict[Visit, None] = field(default_factory=dict)
     provider_choices: list[ProviderChoice] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
+    exports: list[Export] = field(default_factory=list)
     written: set[str] = field(default_factory=set)
     """The names of the model files that the code writes."""
     handled: set[str] = field(default_factory=set)
@@ -285,6 +298,15 @@ class Trace:
     """Whether the code may make a missing model without naming it, as a download does."""
     pragmas: dict[Text, Pragmas] = field(default_factory=dict)
     """Those of this file, and of every other that was followed."""
+
+    def makes(self, name: str) -> bool:
+        """Whether the code writes or exports a file of this name."""
+        return name in self.written or any(export.file_name == name for export in self.exports)
+
+    def evidence_for(self, link: ModelLink) -> Evidence | None:
+        """The link's own, unless the code turned out to write its model."""
+        is_written = not link.is_sketch and any(self.makes(path.name) for path in link.candidates)
+        return Evidence.STALE if is_written else link.evidence
 
     def of_kind(self, kind: type[_Site]) -> Iterator[_Site]:
         return (site for site in self.sites if isinstance(site, kind))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from lsp_server.base.text import Location, Span
 from lsp_server.base.wording import listed, quote
-from lsp_server.callers.call_sites import FeedEntry, Gap, SessionRun, Trace, Visit
+from lsp_server.callers.call_sites import PICK, FeedEntry, Gap, SessionRun, Trace, Visit
+from lsp_server.callers.evidence import Fit
 from lsp_server.model.interface import Port
 
 UNCHECKED_CALL = "unchecked-call"
@@ -116,12 +117,16 @@ def _readings(trace: Trace, visit: Visit, runs: list[SessionRun]) -> Iterator[Re
 
 
 def _reading(trace: Trace, run: SessionRun) -> Reading:
-    if run.link.path.name in trace.written:
-        return Reading(gap=Gap(f"the code writes {quote(run.link.path.name)} before it runs it"))
     fed = {port.name: entry for port, entry in run.fed()} | run.entries.by_name
     ports = [port for port in run.link.interface.accepted.values() if port.is_required or port.name in fed]
     inputs = tuple(_knowledge(run, port, fed.get(port.name)) for port in ports)
-    return Reading(run.link.path, inputs, _gap(run, inputs))
+    if (evidence := trace.evidence_for(run.link)) is None:
+        return Reading(run.link.path, inputs, _gap(run, inputs))
+    if evidence.is_weak and run.fit is Fit.NONE:
+        return Reading(
+            gap=Gap(f"its feed does not suit {quote(run.link.path.name)}, which was only a guess", PICK)
+        )
+    return Reading(run.link.path, inputs, Gap(f"it is assumed that {run.link.assuming(evidence)}", PICK))
 
 
 def _knowledge(run: SessionRun, port: Port, entry: FeedEntry | None) -> InputKnowledge:

@@ -1,14 +1,20 @@
-"""Finds the model file that a path in the code means."""
+"""Finds the models that a path in the code may mean, or that a feed's keys point to."""
 
+import glob
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import posixpath
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum, auto
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.files import absolute
+from lsp_server.base.wording import listed, quote
+from lsp_server.base.work import checkpoint
+from lsp_server.callers.evidence import Evidence, Fit, fit_of, of_keys, of_name, weakest
 from lsp_server.callers.host import Host, KnownModel
 from lsp_server.model.index import Model
 from lsp_server.model.interface import Interface, interface_of
@@ -17,6 +23,11 @@ from lsp_server.shapes import TensorType
 
 HOLE = "\0"
 """Stands in a string for a part that is not known."""
+MOST_CANDIDATES = 8
+_MOST_SEARCHED = 24
+"""How many of the nearest models a feed's keys are compared with."""
+_LEAST_LETTERS = 3
+"""Of a file's name that is only partly known."""
 # These formats are for other readers than ours, so a session made from one has no model that we can check.
 _FOREIGN_SUFFIXES = (".ort", ".pb", ".weights", ".cfg", ".caffemodel", ".prototxt", ".xml", ".bin", ".tflite")
 
@@ -33,14 +44,79 @@ class Trust(IntEnum):
     """It is the default of a function whose callers we did not see. It is good only for finding a model."""
 
 
+class Resolution(NamedTuple):
+    """The models that a path may mean."""
+
+    paths: tuple[Path, ...] = ()
+    evidence: Evidence | None = None
+    """None when the model is certainly one of them."""
+    tried: tuple[Path, ...] = ()
+    """Where the file should have been, when the path is certain and there is none."""
+
+    @property
+    def path(self) -> Path | None:
+        """The one to show."""
+        return self.paths[0] if len(self.paths) == 1 or (self.paths and not self.evidence) else None
+
+    @property
+    def is_firm(self) -> bool:
+        return len(self.paths) == 1 and self.evidence is None
+
+
+def one_of(resolutions: Sequence[Resolution]) -> Resolution:
+    """What is known of a model that is any one of these."""
+    if len(resolutions) == 1:
+        return resolutions[0]
+    paths = tuple(dict.fromkeys(path for each in resolutions for path in each.paths))
+    return Resolution(
+        paths, weakest(*(each.evidence if each.paths else Evidence.ONE_PATH for each in resolutions))
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class ModelLink:
+    """The model that a call is checked against. Its other candidates get their turns in further runs."""
+
     path: Path
     known: KnownModel
     model: Model
-    is_firm: bool
-    """False for a guess, which may give hover but never an error."""
+    candidates: tuple[Path, ...]
+    evidence: Evidence | None
     trust: Trust
+    linker: "Linker" = field(repr=False)
+
+    @property
+    def is_firm(self) -> bool:
+        """Whether it is certainly this model, so that checks of other calls may rest on its results."""
+        return len(self.candidates) == 1 and self.evidence is None
+
+    @property
+    def is_sketch(self) -> bool:
+        """Whether it is only what an export tells: the inputs, and the names of some outputs."""
+        return self.evidence is Evidence.EXPORT
+
+    @property
+    def assumption(self) -> str | None:
+        return self.evidence and self.assuming(self.evidence)
+
+    def assuming(self, evidence: Evidence) -> str:
+        root = self.linker.host.root
+        paths = (path.relative_to(root) if path.is_relative_to(root) else path for path in self.candidates)
+        return evidence.value.format(listed([quote(path.as_posix()) for path in paths], 3, "or"))
+
+    def either(self, other: "ModelLink | None") -> "ModelLink | None":
+        """The link of a session that has this model or the other. None stands for an unknown one."""
+        if other is self or self.is_sketch or (other and other.is_sketch):
+            return self if other is self or other is None else None
+        pair = [
+            Resolution(link.candidates, link.evidence) if link else Resolution() for link in (self, other)
+        ]
+        return self.linker.link(one_of(pair), max(self.trust, other.trust if other else Trust.PASSED))
+
+    def trusted(self, trust: Trust) -> "ModelLink | None":
+        if self.is_sketch or trust <= self.trust:
+            return self
+        return self.linker.link(Resolution(self.candidates, self.evidence), trust)
 
     @lazy
     def interface(self) -> Interface:
@@ -58,23 +134,22 @@ class ModelLink:
         return False
 
 
-class Resolution(NamedTuple):
-    path: Path | None = None
-    is_firm: bool = False
-    tried: tuple[Path, ...] = ()
-    """Where the file should have been, when the path is certain and there is none."""
-
-
 class Linker:
     def __init__(self, script: Path, host: Host, stand_ins: Mapping[Path, Path]) -> None:
         self.host = host
         self.folders: tuple[Path, ...] = tuple(dict.fromkeys((script.parent, host.root)))
         """What the current folder may be when the script runs. Empty when there is no telling."""
-        self._folder = script.parent
-        self._stand_ins = stand_ins
-        self._links: dict[tuple[Path, bool, Trust], ModelLink | None] = {}
-        self._resolutions: dict[tuple[str, tuple[Path, ...]], Resolution] = {}
+        self.changed_variables: set[str] = set()
+        """The environment variables that the code sets. An empty name stands for any."""
+        self.may_edit_models = False
+        """Whether the code has read a model that it could change before it runs it."""
         self.link_count = 0
+        self._script = script
+        self._first_folders = self.folders
+        self._stand_ins = stand_ins
+        self._links: dict[tuple[tuple[Path, ...], Evidence | None, Trust], ModelLink | None] = {}
+        self._resolutions: dict[tuple[str, tuple[Path, ...]], Resolution] = {}
+        self._sketches: dict[str, ModelLink | None] = {}
 
     def resolve(self, text: str) -> Resolution:
         if (text, self.folders) not in self._resolutions:
@@ -83,45 +158,83 @@ class Linker:
 
     def _look_for(self, text: str) -> Resolution:
         if HOLE in text or "://" in text:
-            return Resolution(self._guess(text))
+            return self._by_name(text)
         candidates = self.candidates(text)
-        found = [path for path in candidates if self.host.is_file(path)]
-        if found:
-            return Resolution(found[0], len(found) == 1)
-        return Resolution(self._guess(text), tried=candidates)
+        if found := tuple(path for path in candidates if self.host.is_file(path)):
+            is_moved = not set(found).issubset(_candidates(text, self._first_folders))
+            return Resolution(found, Evidence.FOLDER if is_moved else None)
+        return self._by_name(text)._replace(tried=candidates)
 
     def resolve_choice(self, text: str, script: Path) -> Resolution:
         """The path in a `model=` comment is relative to the file that holds it, or else to the root."""
         candidates = _candidates(text, (script.parent, self.host.root))
         found = next((path for path in candidates if self.host.is_file(path)), None)
-        return Resolution(found, True) if found else Resolution(tried=candidates)
+        return Resolution((found,)) if found else Resolution(tried=candidates)
+
+    def resolve_keys(self, keys: Collection[str], is_open: bool) -> Resolution:
+        """The models that suit a feed best. With `is_open`, the feed may hold further keys."""
+        if not keys or self.may_edit_models:
+            return Resolution()
+        evidence, fits = of_keys(keys), {}
+        for path in nearest_first(self.host.model_paths(), self._script)[:_MOST_SEARCHED]:
+            checkpoint()
+            if (known := self.host.model(path)) and known.model:
+                fits[path] = fit_of(keys, is_open, interface_of(known.model))
+        best = max((*fits.values(), Fit.EXACT if evidence.is_weak else Fit.NEAR))
+        return Resolution(tuple(path for path, fit in fits.items() if fit is best), evidence)
 
     def link(self, resolution: Resolution, trust: Trust = Trust.FIXED) -> ModelLink | None:
-        if resolution.path is None or is_foreign(resolution.path):
+        paths, evidence = resolution.paths, resolution.evidence
+        if not 0 < len(paths) <= MOST_CANDIDATES or any(map(is_foreign, paths)):
             return None
-        path = self._stand_ins.get(resolution.path, resolution.path)
-        key = path, resolution.is_firm, trust
+        key = paths, evidence, trust
         if key not in self._links:
+            path = self._stand_ins.get(paths[0], paths[0])
             known = self.host.model(path)
-            link = ModelLink(path, known, known.model, *key[1:]) if known and known.model else None
+            link = ModelLink(path, known, known.model, *key, self) if known and known.model else None
             self._links[key] = link
             self.link_count += link is not None
         return self._links[key]
 
-    def change_folder(self, text: str | None) -> None:
-        self.folders = self.candidates(text) if text is not None else ()
+    def note_export(self, text: str, known: KnownModel | None, is_certain: bool) -> None:
+        """From here on, the path means the model that was exported to it. None when that is not known."""
+        key, name, link = posixpath.normpath(text), posixpath.basename(text), None
+        if known and known.model and name and HOLE not in name:
+            path = self._script.parent / name
+            link = ModelLink(path, known, known.model, (path,), Evidence.EXPORT, Trust.FIXED, self)
+        if link and key in self._sketches and not is_certain:
+            # Either export may be the one that ran.
+            earlier = self._sketches[key]
+            self._sketches[key] = earlier if earlier and earlier.interface == link.interface else None
+        else:
+            self._sketches[key] = link
+            self.link_count += link is not None
+
+    def sketch(self, text: str) -> ModelLink | None:
+        return self._sketches.get(posixpath.normpath(text))
+
+    def change_folder(self, text: str | None, is_certain: bool = True) -> None:
+        """Without `is_certain`, the old folder may stay or come back."""
+        new = self.candidates(text) if text is not None else ()
+        folders = tuple(dict.fromkeys(new if is_certain or not new else (*new, *self.folders)))
+        self.folders = folders if len(folders) <= MOST_CANDIDATES else ()
 
     def candidates(self, text: str) -> tuple[Path, ...]:
         return _candidates(text, self.folders)
 
-    def _guess(self, text: str) -> Path | None:
-        """The model whose path ends most like `text`, unless several do."""
+    def _by_name(self, text: str) -> Resolution:
+        """The models whose paths end most like `text`."""
         wanted = PurePosixPath(text.replace("\\", "/")).parts[::-1]
-        if not wanted or HOLE in wanted[0] or not is_model_path(Path(wanted[0])):
-            return None
-        namesakes = [path for path in self.host.model_paths() if path.name == wanted[0]]
-        scores = [(_shared(path.parts[::-1], wanted), path.parent == self._folder) for path in namesakes]
-        return namesakes[scores.index(max(scores))] if scores and scores.count(max(scores)) == 1 else None
+        if not wanted or not is_model_path(name := Path(wanted[0])):
+            return Resolution()
+        if HOLE in name.stem and sum(map(str.isalpha, name.stem)) < _LEAST_LETTERS:
+            return Resolution()
+        pattern = glob.escape(wanted[0]).replace(HOLE, "*")
+        namesakes = [path for path in self.host.model_paths() if fnmatchcase(path.name, pattern)]
+        scores = [_shared(path.parent.parts[::-1], wanted[1:]) for path in namesakes]
+        best = [path for path, score in zip(namesakes, scores, strict=True) if score == max(scores)]
+        evidence = Evidence.COMMON_NAME if HOLE in name.stem else of_name(wanted[0])
+        return Resolution(tuple(nearest_first(best, self._script)), evidence) if best else Resolution()
 
 
 def _candidates(text: str, folders: Sequence[Path]) -> tuple[Path, ...]:

@@ -21,6 +21,8 @@ def test_a_download_is_found_in_the_local_cache(project, tmp_path_factory, monke
         load(fetch("team/net", "onnx/model.onnx", revision="other")).run(None, {})
         load(fetch("team/net", "absent.onnx")).run(None, {})
         load(fetch("team/uncached", "onnx/model.onnx")).run(None, {})
+        os.environ["HF_HOME"] = "elsewhere"
+        load(fetch("team/net", "onnx/model.onnx")).run(None, {})
     """)
     assert_diagnostics(text, analysis.diagnostics)
 

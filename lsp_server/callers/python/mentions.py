@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lsp_server.base.text import Location
 from lsp_server.callers.call_sites import Load
+from lsp_server.callers.evidence import Evidence
 from lsp_server.callers.python.machine import Machine
 from lsp_server.model.reading import is_model_path
 
@@ -35,7 +36,7 @@ def add_mentions(machine: Machine) -> None:
         if span.end not in machine.built and _PATH_BEFORE.search(
             text.content, max(span.start - 120, 0), span.start
         ):
-            resolution = resolution._replace(is_firm=False)
+            resolution = resolution._replace(evidence=Evidence.NAME)
         trace.loads.append(Load(Location(text, span), resolution, "mention"))
     is_any_missing = any(load.resolution.tried for load in trace.loads)
     trace.makes_unnamed_files = is_any_missing and _CREATES_FILES.search(text.content) is not None

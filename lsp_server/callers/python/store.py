@@ -13,7 +13,7 @@ from lsp_server.callers.python.array_values import Array, join_arrays
 from lsp_server.callers.python.budget import Budget
 from lsp_server.callers.python.choices import Choices
 from lsp_server.callers.python.library_objects import LibraryObject
-from lsp_server.callers.python.model_values import Session, String
+from lsp_server.callers.python.model_values import String, join_sessions
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
@@ -215,6 +215,8 @@ class Store:
         default = second if self._is_blank(first) else first if self._is_blank(second) else None
         if isinstance(default, String) and all(map(_is_a_lead, self.alternatives(default) or (default,))):
             return self.mapped(default, lambda path: replace(path, trust=Trust.ASSUMED))
+        if session := join_sessions(first, second, UNKNOWN):
+            return session
         are_alike = type(first) is type(second) and depth < _MOST_JOIN_DEPTH
         if are_alike and (joined := self._join_alike(first, second, depth + 1)) is not None:
             return joined
@@ -245,9 +247,6 @@ class Store:
                 return self._join_cells(first, second, first.table, second.table, depth)
             case Instance(), Instance() if first.of_class is second.of_class:
                 return self._join_instances(first, second, depth)
-            case Session(), Session() if first.link and second.link:
-                is_alike = first.link.path == second.link.path and first.is_opencv == second.is_opencv
-                return (second if first.link.is_firm else first) if is_alike else None
         return first if first == second else None
 
     def _join_cells(self, first: Cell, second: Cell, one: Value, other: Value, depth: int) -> Cell:

@@ -26,12 +26,12 @@ from lsp_server.callers.rules.rule import Offence, Rule
 
 
 def check(trace: Trace) -> Iterator[Offence]:
-    made = {*trace.written, *map(posixpath.basename, trace.handled)}
+    handled = set(map(posixpath.basename, trace.handled))
     for load in trace.loads:
         if not load.resolution.tried or load.kind == "mention":
             continue
         name = load.resolution.tried[0].name
-        may_be_made = name in made or trace.makes_unnamed_files
+        may_be_made = name in handled or trace.makes(name) or trace.makes_unnamed_files
         if load.kind != "choice" and (not name.lower().endswith(".onnx") or may_be_made):
             continue
         folders = {path.parent for path in load.resolution.tried}
@@ -39,7 +39,7 @@ def check(trace: Trace) -> Iterator[Offence]:
         neighbours = sorted(path.name for path in nearby if path.suffix.lower() == ".onnx")
         meant = neighbours[0] if len(neighbours) == 1 else closest(name, neighbours)
         message = f"There is no model {quote(name)} at this path{_advice(meant, neighbours)}"
-        is_slip = load.kind == "choice" or (load.is_certain and neighbours and load.resolution.path is None)
+        is_slip = load.kind == "choice" or (load.is_certain and neighbours and not load.resolution.paths)
         severity = Severity.WARNING if is_slip else Severity.HINT
         yield Offence(message, load.location, name, remedy=_remedy(load, name, meant), severity=severity)
 

@@ -28,7 +28,7 @@ def check(trace: Trace) -> Iterator[Offence]:
     seen: set[tuple[Path, int]] = set()
     for load in sorted(trace.loads, key=lambda load: load.kind != "session"):
         path, span = load.resolution.path, load.location.span
-        if path is None or span is None or not load.resolution.is_firm or path.name in trace.written:
+        if path is None or span is None or not load.resolution.is_firm or trace.makes(path.name):
             continue
         known = trace.host.model(path) if is_model_path(path) else None
         key = path, trace.text.line_of(span.start)

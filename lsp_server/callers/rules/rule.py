@@ -19,6 +19,8 @@ class Offence(NamedTuple):
     remedy: Remedy | None = None
     related: tuple[Related, ...] = ()
     severity: Severity | None = None
+    alternatives: tuple[Remedy, ...] = ()
+    """Further remedies for the user to pick from."""
 
 
 Rule = rules.Rule[Callable[[Trace], Iterable[Offence]], None]

@@ -17,6 +17,7 @@ from lsp_server.callers.python.values import (
     Argument,
     Dict,
     Entry,
+    External,
     ItemRow,
     List,
     Value,
@@ -71,6 +72,8 @@ def _assign_item(machine: Machine, target: Node, value: Value, place: Place | No
     if isinstance(container, List | Dict):
         key = machine.evaluate(keys[0]) if len(keys) == 1 else UNKNOWN
         containers.set_item(machine.store, container, Entry(key, value, True, place, machine.place(keys[0])))
+    elif container == External("os.environ"):
+        machine.linker.changed_variables.add(text_of(machine.evaluate(keys[0])) or "")
     elif not isinstance(container, Array):
         name = text_of(machine.evaluate(keys[0])) if keys[0].type in ("string", "identifier") else None
         if isinstance(container, LibraryObject):

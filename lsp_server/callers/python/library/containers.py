@@ -1,11 +1,14 @@
 """Lists, tuples, sets and dicts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library import arrays
 from lsp_server.callers.python.library.call import Handler, Invocation
-from lsp_server.callers.python.model_values import String
+from lsp_server.callers.python.library.strings import trusted
+from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.parsing.tree import Place, field
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
@@ -22,6 +25,7 @@ from lsp_server.callers.python.values import (
     Table,
     Value,
     integer_of,
+    is_onnx_path,
     items_of,
     key_of,
     number,
@@ -112,7 +116,7 @@ def item_of(store: Store, container: Value, key: Value) -> Value:
             return container.table.entries[known].value
         if known is None and not container.table.is_open:
             values = [entry.value for entry in container.table.entries.values()]
-            return ABOUT_MODEL if key is ABOUT_MODEL else store.join_all(values)
+            return ABOUT_MODEL if key is ABOUT_MODEL else _any_of(store, values)
     if (row := row_of(container)) is None:
         return unknown_from(container)
     if isinstance(key, Slice):
@@ -122,8 +126,17 @@ def item_of(store: Store, container: Value, key: Value) -> Value:
         return store.new_list(row) if isinstance(container, List) else row
     at = integer_of(key)
     if row.items is None or at is None:
-        return store.element_of(row)
+        return _any_of(store, row.items or (row.element,))
     return row.items[at] if -len(row.items) <= at < len(row.items) else UNKNOWN
+
+
+def _any_of(store: Store, values: Sequence[Value]) -> Value:
+    """What an unknown key takes. Unlike a branch, it may never take some of the models."""
+    value = store.join_all(values)
+    if len(values) > 1 and isinstance(value, Session) and value.link and len(value.link.candidates) > 1:
+        return value._replace(link=value.link.trusted(Trust.DEFAULT))
+    is_choice = len(values) > 1 and isinstance(value, String) and store.alternatives(value)
+    return trusted(store, value, Trust.DEFAULT) if is_choice and isinstance(value, String) else value
 
 
 def set_item(store: Store, container: List | Dict, entry: Entry) -> None:
@@ -192,10 +205,16 @@ def call_dict_method(call: Invocation, target: Dict) -> Value:
     return UNKNOWN
 
 
+def _holds_models(table: Table) -> bool:
+    return any(is_onnx_path(e.value) or isinstance(e.value, Session) for e in table.entries.values())
+
+
 def _look_up(call: Invocation, target: Dict) -> Value:
     store, table, key = call.machine.store, target.table, key_of(call[1])
     default = call.get(2) or NONE
-    if key is None or (key not in table.entries and table.is_open):
+    if key is None and call.name == "get" and call[1] is not ABOUT_MODEL and _holds_models(table):
+        result = store.join(item_of(store, target, call[1]), default)
+    elif key is None or (key not in table.entries and table.is_open):
         result = unknown_from(call[1])
     elif entry := table.entries.get(key):
         result = entry.value if entry.is_certain else store.join(entry.value, default)

@@ -1,20 +1,25 @@
 """The calls that read a model file: onnxruntime's sessions, `onnx.load` and OpenCV's networks."""
 
+import posixpath
+from pathlib import Path
 from typing import Literal
 
 from lsp_server.base.text import Location
-from lsp_server.callers.call_sites import Load
-from lsp_server.callers.linking import ModelLink, Trust
+from lsp_server.base.wording import quote
+from lsp_server.callers.call_sites import PICK, Gap, Load
+from lsp_server.callers.evidence import Evidence
+from lsp_server.callers.linking import HOLE, MOST_CANDIDATES, ModelLink, Resolution, Trust, is_foreign, one_of
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import FileContent, Session, String
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.values import UNKNOWN, Loaded, Value
+from lsp_server.callers.python.values import UNKNOWN, Dict, Loaded, Value
 
 SESSION_CLASSES = (
     "onnxruntime.InferenceSession",
     "onnxruntime.capi.onnxruntime_inference_collection.InferenceSession",
 )
+_NO_PATH = Gap("the path of its model is not known", PICK)
 
 
 def chosen_link(machine: Machine, place: Place, allows_general: bool) -> ModelLink | None:
@@ -42,39 +47,78 @@ def _own_location(call: Invocation, path: String | None = None) -> Location | No
     return next((location for location in locations if location.text is machine.trace.text), None)
 
 
-def _load(call: Invocation, given: Value | None, kind: Literal["session", "reading"]) -> ModelLink | None:
+def _load(call: Invocation, given: Value | None, kind: Literal["session", "reading"]) -> Session:
     machine, path = call.machine, _path_in(given)
     if link := chosen_link(machine, call.place, allows_general=False):
-        return link
-    if path is not None:
-        resolution = machine.linker.resolve(path.text)
-        link = machine.linker.link(resolution, path.trust)
-        if location := _own_location(call, path):
-            is_certain = path.trust <= Trust.PASSED and not machine.is_muted
-            machine.trace.loads.append(Load(location, resolution, kind, is_certain))
-    if link and link.is_firm:
-        return link
+        return Session(link)
+    session = Session(None, gap=_NO_PATH) if path is None else _load_path(call, path, kind)
+    if session.link and session.link.evidence in (None, Evidence.EXPORT):
+        return session
     if chosen := chosen_link(machine, call.place, allows_general=True):
-        return chosen
+        return Session(chosen)
     if kind == "session" and (location := _own_location(call)):
         machine.marks.add_unlinked(location)
-    return link
+    return session
+
+
+def _load_path(call: Invocation, path: String, kind: Literal["session", "reading"]) -> Session:
+    machine, linker = call.machine, call.machine.linker
+    options = machine.store.alternatives(path) or (path,)
+    resolutions = [linker.resolve(option.text) for option in options]
+    for option, resolution in zip(options, resolutions, strict=True):
+        if location := _own_location(call, option):
+            is_certain = option.trust <= Trust.PASSED and not machine.is_muted and len(options) == 1
+            machine.trace.loads.append(Load(location, resolution, kind, is_certain))
+    names = {posixpath.basename(option.text) for option in options}
+    if names.isdisjoint(machine.trace.written) and (sketch := linker.sketch(path.text)):
+        return Session(sketch)
+    resolution, trust = one_of(resolutions), max(option.trust for option in options)
+    if any(map(machine.trace.makes, names)):
+        resolution = resolution._replace(evidence=Evidence.STALE)
+    if link := linker.link(resolution, trust):
+        return Session(link)
+    is_named = bool(resolution.paths) or (trust <= Trust.PASSED and HOLE not in "".join(names))
+    return Session(None, gap=_gap(resolution, min(names)), is_named=is_named)
+
+
+def _gap(resolution: Resolution, name: str) -> Gap:
+    if is_foreign(Path(name)):
+        return Gap(f"{quote(name.replace(HOLE, '*'))} is not in ONNX's format", PICK)
+    if len(resolution.paths) > MOST_CANDIDATES:
+        return Gap(f"its model may be any of {len(resolution.paths):,} files", PICK)
+    if resolution.paths:
+        return Gap(f"{quote(resolution.paths[0].name)} could not be read as a model")
+    if HOLE in name:
+        return _NO_PATH
+    return Gap(f"its model {quote(name)} is not in the project", PICK)
+
+
+def suggested_by_feed(call: Invocation, session: Session) -> Session:
+    """Links a session of an unknown model to those models that its feed suits."""
+    feed, machine = call.get(2, "input_feed", "input_dict_ort_values"), call.machine
+    if session.link or session.is_named or session.is_opencv or not isinstance(feed, Dict):
+        return session
+    entries = feed.table.entries
+    keys = [key for key, entry in entries.items() if isinstance(key, str) and entry.is_certain]
+    resolution = machine.linker.resolve_keys(keys, feed.table.is_open or len(keys) < len(entries))
+    return session._replace(link=machine.linker.link(resolution))
 
 
 def _session(call: Invocation) -> Value:
-    link = _load(call, call.get(0, "path_or_bytes"), "session")
-    if link:
+    session = _load(call, call.get(0, "path_or_bytes"), "session")
+    if session.link:
         call.machine.budget.note_contact()
-    return Session(link)
+    return session
 
 
 def _network(call: Invocation) -> Value:
-    return Session(_load(call, call.get(0, "onnxFile", "model"), "session"), is_opencv=True)
+    return _load(call, call.get(0, "onnxFile", "model"), "session")._replace(is_opencv=True)
 
 
 def _model(call: Invocation) -> Value:
     given = call.get(0, "f", "s")
-    link = _load(call, given, "reading")
+    link = _load(call, given, "reading").link
+    call.machine.linker.may_edit_models = True
     path = String(link.path.as_posix(), trust=link.trust) if link and link.is_firm else _path_in(given)
     if path is None:
         return UNKNOWN

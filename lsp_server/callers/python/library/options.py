@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
+from lsp_server.callers.python.library.containers import iterated
+from lsp_server.callers.python.library.strings import trusted
 from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.values import (
     NONE,
@@ -20,18 +22,24 @@ from lsp_server.callers.python.values import (
 
 
 def _default(call: Invocation) -> Value:
-    default, kind = call.option(None, "default"), call.get(None, "type")
+    default, kind, store = call.option(None, "default"), call.get(None, "type"), call.machine.store
+    is_text = kind in (None, External("builtins.str"), External("pathlib.Path"))
+    choices = iterated(call.get(None, "choices") or UNKNOWN).items or ()
+    are_names = len(choices) > 1 and all(isinstance(choice, String) for choice in choices)
+    is_plain = kind in (None, External("builtins.str")) and not call.get(None, "action", "nargs")
+    if are_names and is_plain and isinstance(chosen := store.join_all(choices), String):
+        return trusted(store, chosen, Trust.DEFAULT)
     # A flag, or an option without a default, is there to be given.
     if default is None or call.get(None, "action") or call.get(None, "required"):
         return UNKNOWN
     if not isinstance(default, String):
         return UNKNOWN if isinstance(default, Number) and default.kind is bool else default
-    if not default.text or kind not in (None, External("builtins.str"), External("pathlib.Path")):
+    if not default.text or not is_text:
         return UNKNOWN
     is_path = default.is_path or kind == External("pathlib.Path")
     # One of several choices says as little about the run as a flag does, though it may still name a model.
     trust = Trust.ASSUMED if call.get(None, "choices") else Trust.DEFAULT
-    return replace(default, trust=max(default.trust, trust), is_path=is_path)
+    return store.mapped(default, lambda each: replace(each, trust=max(each.trust, trust), is_path=is_path))
 
 
 def _add_argument(call: Invocation) -> Value:

@@ -1,6 +1,6 @@
 """The methods of onnxruntime's sessions and I/O bindings, and of OpenCV's networks."""
 
-from lsp_server.callers.call_sites import Gap, PointerUse, Runtime, SessionRun, ValueForm
+from lsp_server.callers.call_sites import PICK, Gap, PointerUse, Runtime, SessionRun, ValueForm
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.census import looks_like_a_run
@@ -42,9 +42,8 @@ _WRAPPED = _PLAIN._replace(
     refused=_REFUSED | {ValueForm.ARRAY}, wrapper_noun="an OrtValue in run_with_ort_values"
 )
 _BOUND = _PLAIN._replace(needs_unread_inputs=False)
-_PICK = "Name the model in a comment: # onnx-lsp: model=PATH"
-_UNKNOWN_SESSION = Gap("it is not known where its session is made", _PICK)
-_UNKNOWN_MODEL = Gap("it is not known which model its session loads", _PICK)
+_UNKNOWN_SESSION = Gap("it is not known where its session is made", PICK)
+_UNKNOWN_MODEL = Gap("it is not known which model its session loads", PICK)
 _OPENCV = Gap("OpenCV converts inputs by rules of its own")
 
 
@@ -58,8 +57,7 @@ def call_on_unknown(call: Invocation) -> Value | None:
         call.machine.marks.add_value(call.place.source, call.positional[0].place.span, session)
         return call_session_method(call, session)
     if is_run:
-        note_visit(call, _UNKNOWN_SESSION)
-        call.machine.marks.add_unlinked(call.place.location)
+        call_session_method(call, Session(None, gap=_UNKNOWN_SESSION))
     return None
 
 
@@ -78,13 +76,13 @@ def _note_visit(call: Invocation, session: Session) -> None:
         if session.link and call.name == "forward":
             note_visit(call, _OPENCV)
     elif call.name in _STARTS_A_MODEL:
-        is_linked = session.link and session.link.is_firm
-        note_visit(call, None if is_linked else _UNKNOWN_MODEL)
-        if not is_linked:
+        note_visit(call, None if session.link else session.gap or _UNKNOWN_MODEL)
+        if not session.link or session.link.assumption:
             call.machine.marks.add_unlinked(call.place.location)
 
 
 def call_session_method(call: Invocation, session: Session) -> Value:
+    session = loading.suggested_by_feed(call, session) if call.name in RUNS else session
     store, link = call.machine.store, session.link
     _note_visit(call, session)
     if link is None:
@@ -98,7 +96,7 @@ def call_session_method(call: Invocation, session: Session) -> Value:
             is_input = call.name == "get_inputs"
             ports = link.interface.inputs if is_input else link.interface.outputs
             infos = [PortInfo(link, port, is_input) for port in ports.values()]
-            return store.new_list(store.row(infos)) if link.is_firm else ABOUT_MODEL
+            return store.new_list(store.row(infos)) if not link.is_sketch else ABOUT_MODEL
         case "io_binding":
             return Binding(link, store.new_dict(Table()), store.new_dict(Table()))
         case "run_with_iobinding":
@@ -131,7 +129,7 @@ def _run(call: Invocation, link: ModelLink) -> Value:
     names, feed = call.argument(1, "output_names"), call.argument(2, "input_feed", "input_dict_ort_values")
     has_ort_values = call.name == "run_with_ort_values"
     run = _record(call, link, _WRAPPED if has_ort_values else _PLAIN, feed, names)
-    if names is None or call.name == "run_async":
+    if names is None or call.name == "run_async" or link.is_sketch:
         return UNKNOWN
     is_all = names.value is NONE or items_of(names.value) == ()
     wanted = [text_of(name) or "" for name in items_of(present(names.value)) or ()]

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.model_values import DynamicDim, FileContent, String
+from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     BOOLEAN,
@@ -46,6 +47,11 @@ def made_of(text: str, parts: Sequence[String], is_path: bool = False) -> String
     return String(
         text if len(text) <= _MOST_CHARACTERS else HOLE, places[-1] if places else None, trust, is_path
     )
+
+
+def trusted(store: Store, string: String, trust: Trust) -> String:
+    """The string, trusted no more than that."""
+    return store.mapped(string, lambda each: replace(each, trust=max(each.trust, trust)))
 
 
 def concatenated(parts: Sequence[String]) -> String:
@@ -91,7 +97,8 @@ def _by_python(call: Invocation) -> Value:
     """The methods that Python can work out for us, once all arguments are known strings."""
     receiver, texts = string_of(call[0]), [text_of(value) for value in call.rest(1)]
     if receiver.known is None or None in texts or call.keywords or call.is_open:
-        return UNKNOWN
+        is_list = call.name in ("split", "rsplit", "splitlines")
+        return call.machine.store.new_list(ItemRow(None, String(HOLE))) if is_list else UNKNOWN
     try:
         result = getattr(receiver.text, call.name)(*texts)
     except (TypeError, ValueError):
@@ -156,17 +163,25 @@ def _open(call: Invocation) -> Value:
     path, mode = call.get(0, "file"), call.get(1, "mode")
     if not isinstance(path, String):
         return UNKNOWN
-    if mode is None or text_of(mode) in ("r", "rb"):
+    if mode is None or text_of(mode) in ("r", "rb", "rt"):
         return FileContent(path)
-    call.machine.trace.written.add(posixpath.basename(path.text))
+    return _write(call)
+
+
+def _read(call: Invocation) -> Value:
+    return FileContent(path) if isinstance(path := call[0], String) else UNKNOWN
+
+
+def _write(call: Invocation) -> Value:
+    call.machine.trace.written.add(posixpath.basename(string_of(call.get(0, "file")).text))
     return UNKNOWN
 
 
 def _from_environment(call: Invocation) -> Value:
     default = call.get(1, "default")
-    if not isinstance(default, String):
+    if not isinstance(default, String) or text_of(call[0]) in call.machine.linker.changed_variables:
         return UNKNOWN
-    return replace(default, trust=max(default.trust, Trust.DEFAULT))
+    return trusted(call.machine.store, default, Trust.DEFAULT)
 
 
 def _exists(call: Invocation) -> Value:
@@ -174,8 +189,15 @@ def _exists(call: Invocation) -> Value:
     return BOOLEAN
 
 
-def _change_folder(call: Invocation) -> Value:
-    call.machine.linker.change_folder(None if is_unknown(call[0]) else string_of(call[0]).known)
+def _change_folder(is_lasting: bool, call: Invocation) -> Value:
+    route = call.machine.route
+    is_certain = is_lasting and not route.guards and not route.is_supposed
+    call.machine.linker.change_folder(None if is_unknown(call[0]) else string_of(call[0]).known, is_certain)
+    return UNKNOWN
+
+
+def _set_variable(call: Invocation) -> Value:
+    call.machine.linker.changed_variables.add(text_of(call[0]) or "")
     return UNKNOWN
 
 
@@ -201,7 +223,7 @@ STRING_METHODS: dict[str, Handler] = {
     "join": _join,
     **dict.fromkeys(("replace", "lower", "upper", "strip", "lstrip", "rstrip", "split", "find"), _by_python),
     **dict.fromkeys(("startswith", "endswith", "removeprefix", "removesuffix"), _by_python),
-    **dict.fromkeys(("isdigit", "isnumeric", "isdecimal"), _by_python),
+    **dict.fromkeys(("isdigit", "isnumeric", "isdecimal", "rsplit", "splitlines"), _by_python),
 }
 PATH_METHODS: dict[str, Handler] = {
     "joinpath": lambda call: joined_path(call.rest(), is_path=True),
@@ -209,14 +231,17 @@ PATH_METHODS: dict[str, Handler] = {
     "with_suffix": _with_suffix,
     "expanduser": partial(_rewritten, _home),
     "open": _open,
-    "read_bytes": lambda call: FileContent(string_of(call[0])),
+    **dict.fromkeys(("read_bytes", "read_text"), _read),
+    **dict.fromkeys(("write_bytes", "write_text"), _write),
     **dict.fromkeys(("resolve", "absolute"), partial(_rewritten, posixpath.normpath)),
     **dict.fromkeys(("as_posix", "__str__"), lambda call: string_of(call[0])),
     **dict.fromkeys(("exists", "is_file"), _exists),
 }
 FUNCTIONS: dict[str, Handler] = {
-    "builtins.open": _open,
-    "os.chdir": _change_folder,
+    **dict.fromkeys(("builtins.open", "io.open", "codecs.open"), _open),
+    "os.chdir": partial(_change_folder, True),
+    "contextlib.chdir": partial(_change_folder, False),
+    **dict.fromkeys(("os.environ.setdefault", "os.environ.update", "os.putenv"), _set_variable),
     **dict.fromkeys(("sys.path.insert", "sys.path.append"), _extend_search_path),
     "os.getcwd": lambda _: String("."),
     "os.path.join": lambda call: String(HOLE) if call.is_open else joined_path(call.rest(), is_path=False),

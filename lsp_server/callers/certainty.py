@@ -1,0 +1,200 @@
+"""Decides which offences stand, and how sure each is, from what is known of the call's model.
+
+A call is followed with one model at a time. Its other candidates are tried by following the file again.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_server.base.wording import listed, quote
+from lsp_server.base.work import checkpoint
+from lsp_server.callers.call_sites import CallSite, SessionRun, Trace
+from lsp_server.callers.evidence import Evidence, Fit
+from lsp_server.callers.linking import MOST_CANDIDATES, ModelLink, Trust, nearest_first
+from lsp_server.callers.rules import all_rules
+from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.model.interface import interface_of
+
+Rerun = Callable[[dict[Path, Path]], Trace]
+"""Follows the file again, with some models swapped for others."""
+_MOST_STAND_INS = 6
+_MOST_RERUNS = 3 * MOST_CANDIDATES
+
+
+class Charge(NamedTuple):
+    rule: Rule
+    offence: Offence
+    doubts: tuple[str, ...] = ()
+    """Sentences that say when it holds. With any, it is a warning at most."""
+    is_fix_safe: bool = True
+
+
+class _Trial:
+    """One run through the file, and what the rules found in it."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        found = _offences(trace)
+        self.faulty = set(found)
+        self.charges = [
+            charge
+            for site, charges in found.items()
+            for charge in charges
+            if site is None
+            or (_is_provable(site, charge) and not _is_for_another_model(trace, site, charges))
+        ]
+        self.by_call: defaultdict[tuple[object, Path], list[Charge]] = defaultdict(list)
+        for charge in self.charges:
+            if site := charge.offence.site:
+                self.by_call[_identity(site), site.link.path].append(charge)
+
+
+class Judge:
+    def __init__(self, trace: Trace, rerun: Rerun) -> None:
+        self._trace = trace
+        self._rerun = rerun
+        self._first = _Trial(trace)
+        self._trials: dict[tuple[Path, Path], _Trial] = {}
+
+    def charges(self) -> Iterator[Charge]:
+        found = [c for c in self._first.charges if not c.offence.site or not _has_rivals(c.offence.site)]
+        for call in {_identity(each): each for each in self._trace.sites if _has_rivals(each)}.values():
+            found += self._against_candidates(call)
+        for charge in found:
+            checkpoint()
+            if (site := charge.offence.site) is None:
+                yield charge
+            elif not _is_doubtful(site) or not self._suits_another_model(site.link):
+                evidence = self._trace.evidence_for(site.link)
+                assumed = (f"This assumes that {site.link.assuming(evidence)}",) if evidence else ()
+                on_path = (f"This happens {site.route.assumption}",) if site.route.assumption else ()
+                doubts = (*charge.doubts, *on_path, *assumed)
+                yield charge._replace(doubts=doubts, is_fix_safe=not doubts and not _is_doubtful(site))
+
+    def _trial(self, first: Path, other: Path) -> _Trial | None:
+        if first != other and (first, other) not in self._trials and len(self._trials) < _MOST_RERUNS:
+            self._trials[first, other] = _Trial(self._rerun({first: other}))
+        return self._first if first == other else self._trials.get((first, other))
+
+    def _against_candidates(self, site: CallSite) -> list[Charge]:
+        link, call = site.link, _identity(site)
+        # A condition on the way to the call may be the very one that picked the model.
+        meets_each = not (link.evidence or site.route.guards or site.route.is_supposed)
+        meets_each &= link.trust <= Trust.PASSED and len({path.name for path in link.candidates}) > 1
+        if not self._first.by_call[call, link.path] and not (meets_each and self._differ(link)):
+            return []
+        faults: dict[Path, list[Charge]] = {}
+        for path in link.candidates:
+            trial = self._trial(link.path, path)
+            if trial and (charges := trial.by_call[call, path]):
+                faults[path] = charges
+            elif not meets_each:
+                return []
+        if not faults:
+            return []
+        charges, *others = faults.values()
+        if spared := [quote(path.name) for path in link.candidates if path not in faults]:
+            failing = quote(next(iter(faults)).name)
+            doubt = f"This holds when the model is {failing}, and not for {listed(spared, 3, 'or')}"
+            return [Charge(rule, offence._replace(remedy=None), (doubt,)) for rule, offence, *_ in charges]
+        return [_with_shared_remedy(charge, others) for charge in charges]
+
+    def _differ(self, link: ModelLink) -> bool:
+        models = (known.model for path in link.candidates if (known := self._trace.host.model(path)))
+        return any(model and interface_of(model) != link.interface for model in models)
+
+    def _suits_another_model(self, link: ModelLink) -> bool:
+        others = [path for path in self._trace.host.model_paths() if path not in link.candidates]
+        for other in nearest_first(others, link.path)[:_MOST_STAND_INS]:
+            if (trial := self._trial(link.candidates[0], other)) is None:
+                return True
+            sites = [site for site in trial.trace.sites if site.link.path == other and _is_doubtful(site)]
+            if sites and trial.faulty.isdisjoint(sites):
+                return True
+        return False
+
+
+def _identity(site: CallSite) -> object:
+    """What tells a call from others in every run through the file."""
+    return type(site), site.location, site.route.calls, site.route.assumption, site.link.candidates
+
+
+def _has_rivals(site: CallSite) -> bool:
+    return len(site.link.candidates) > 1
+
+
+def _with_shared_remedy(charge: Charge, others: list[list[Charge]]) -> Charge:
+    """A remedy must suit every candidate."""
+    remedy = charge.offence.remedy
+    is_shared = all(any(other.offence.remedy == remedy for other in charges) for charges in others)
+    return charge if is_shared else charge._replace(offence=charge.offence._replace(remedy=None))
+
+
+def _offences(trace: Trace) -> dict[CallSite | None, list[Charge]]:
+    by_site: defaultdict[CallSite | None, list[Charge]] = defaultdict(list)
+    for rule in all_rules():
+        checkpoint()
+        for offence in rule.check(trace) if rule.check else ():
+            by_site[offence.site].append(Charge(rule, offence))
+    clean = [site for site in trace.sites if site not in by_site]
+    return {site: charges for site, charges in by_site.items() if site is None or _is_sure(site, clean)}
+
+
+def _is_provable(site: CallSite, charge: Charge) -> bool:
+    if _has_rivals(site) or site.link.evidence in (Evidence.ONE_PATH, Evidence.KEYS, Evidence.COMMON_KEYS):
+        # What is wrong on one path only may be right for the model that goes with that path.
+        severity = charge.offence.severity or charge.rule.page.severity
+        return severity is charge.rule.page.severity and site.route.assumption is None
+    is_unnamed = site.link.is_sketch and not site.link.interface.outputs
+    return not (is_unnamed and charge.rule.page.name == "unknown-output")
+
+
+def _is_for_another_model(trace: Trace, site: CallSite, charges: list[Charge]) -> bool:
+    """Whether the call is further from a model than weak evidence for that model can bear."""
+    evidence = trace.evidence_for(site.link)
+    if not evidence or not (evidence.is_weak or (evidence is Evidence.ONE_PATH and site.route.guards)):
+        return False
+    if isinstance(site, SessionRun) and site.fit is Fit.NONE:
+        return True
+    if evidence is Evidence.STALE and _converts_a_model(trace):
+        return not isinstance(site, SessionRun) or site.fit is Fit.EXACT
+    is_one_slip = len({charge.rule.page.name for charge in charges}) == 1
+    return not is_one_slip or not all(charge.offence.remedy for charge in charges)
+
+
+def _converts_a_model(trace: Trace) -> bool:
+    """Whether what the code writes may be made from another model, which keeps names but changes types."""
+    return any(not trace.makes(path.name) for load in trace.loads for path in load.resolution.paths)
+
+
+def _is_sure(site: CallSite, clean: list[CallSite]) -> bool:
+    checkpoint()
+    # In code that is given its model, a flag often says whether that model is dynamic or has more outputs.
+    is_in_branch = not all(guard.is_remainder for guard in site.route.guards)
+    if is_in_branch and not isinstance(site, SessionRun) and _is_given(site.link):
+        return False
+    return not site.route.guards or not any(_is_alternative(site, other) for other in clean)
+
+
+def _is_alternative(site: CallSite, clean: CallSite) -> bool:
+    """Whether a condition that we could not decide may be what picks `clean` over `site`."""
+    if type(clean) is not type(site) or clean.link.path != site.link.path:
+        return False
+    if clean.location == site.location and clean.route.calls == site.route.calls:
+        return not set(site.route.guards) <= set(clean.route.guards)
+    # Code that is given its model may have one branch for each kind of model.
+    taken = {guard.fork: guard.branch for guard in site.route.guards}
+    is_other_branch = any(taken.get(guard.fork, guard.branch) != guard.branch for guard in clean.route.guards)
+    return is_other_branch and _is_given(site.link)
+
+
+def _is_given(link: ModelLink) -> bool:
+    return link.trust > Trust.FIXED or link.evidence is not None
+
+
+def _is_doubtful(site: CallSite) -> bool:
+    """Whether it takes for granted which model an unseen caller will pass."""
+    trust = site.link.trust
+    return trust is Trust.ASSUMED or (trust > Trust.FIXED and site.route.is_supposed)
