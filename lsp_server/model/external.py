@@ -50,7 +50,7 @@ def external_of(tensor: TensorProto) -> External | None:
         raise PayloadError("its external data names no file")
 
     def number(key: str) -> int | None:
-        if not (text := entries.get(key)):
+        if (text := entries.get(key)) is None:
             return None
         if not (text.isascii() and text.isdigit() and len(text) < 20):
             raise PayloadError(f"the {key} of its external data is {quote(text)}, not a number of bytes")

@@ -13,6 +13,7 @@ HEAD_BYTES = 4096
 
 _EXPORT = "Export the model with torch.onnx.export"
 _UNPACK = "Unpack it and use the .onnx file inside"
+_ORT = "Such .ort files are not supported: use the .onnx model that it was converted from"
 _SIGNATURES = [
     (rb"PK\x03\x04.*?(data\.pkl|constants\.pkl|/\.data/)", f"a PyTorch checkpoint. {_EXPORT}"),
     (rb"PK\x03\x04", f"a ZIP archive. {_UNPACK}"),
@@ -20,7 +21,7 @@ _SIGNATURES = [
     (rb"\x1f\x8b", f"a gzip archive. {_UNPACK}"),
     (rb"BZh[1-9]|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|Rar!", f"a compressed archive. {_UNPACK}"),
     (rb".{257}ustar", f"a tar archive. {_UNPACK}"),
-    (rb".{4}ORTM", "a model in onnxruntime's own format. Give it the suffix .ort"),
+    (rb".{4}ORTM", f"a model in onnxruntime's own format. {_ORT}"),
     (rb".{4}TFL3", "a TensorFlow Lite model. Convert it with tf2onnx"),
     (rb"\x89HDF", "an HDF5 file, such as a Keras model. Convert it with tf2onnx"),
     (rb"GGUF", "a GGUF model. Get the model's ONNX export instead"),

@@ -5,6 +5,7 @@ runtime untouched, unknown fields included.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -22,6 +23,7 @@ DEFER_INTEGERS_OVER_BYTES = 64 * 1024
 _WINDOW_BYTES = 32 * 1024
 # Skipping short fields in bulk takes a pattern that is worth compiling only for a long list.
 _FIELDS_READ_SINGLY = 10_000
+_MOST_GROUPED_FIELDS = 1_000_000
 
 # For each kind of message, the fields that lead to a tensor, and the kind of message in each.
 TENSOR_ROUTES: dict[str, dict[int, str]] = {
@@ -33,6 +35,8 @@ TENSOR_ROUTES: dict[str, dict[int, str]] = {
     "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph", 22: "sparse", 23: "sparse"},
     "sparse": {1: "tensor", 2: "tensor"},
 }
+# Where one of these fields comes twice, its two messages are pieces of the same tensor.
+_SINGLE_TENSORS = {"attribute": (5, 22), "sparse": (1, 2)}
 DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
 _PAYLOAD_FIELDS = frozenset(TensorProto.DESCRIPTOR.fields_by_name[name].number for name in DATA_FIELDS)
 
@@ -70,16 +74,22 @@ class _Walker:
         self._size = size
         self._window = b""
         self._window_start = 0
-        self._kept = 0
+        self._kept = self._grouped = 0
 
     def message(self, kind: str, start: int, end: int, depth: int) -> bytes:
         limits.MESSAGE_DEPTH.check(depth)
         if kind == "tensor":
             return self._tensor(start, end, depth)
-        routes = TENSOR_ROUTES[kind]
+        routes, fields = TENSOR_ROUTES[kind], self._fields(start, end, depth)
+        if single := _SINGLE_TENSORS.get(kind):
+            first = list(islice(fields, _FIELDS_READ_SINGLY))
+            numbers = [field.number for field in first]
+            if len(first) == _FIELDS_READ_SINGLY or max(map(numbers.count, single)) > 1:
+                return self._keep(start, end)
+            fields = iter(first)
         pieces, copied = [], start
-        for field in self._fields(start, end, depth):
-            if field.end - field.content > DEFER_OVER_BYTES and field.number in routes:
+        for field in fields:
+            if field.end - field.content > DEFER_OVER_BYTES and field.is_delimited and field.number in routes:
                 inner = self.message(routes[field.number], field.content, field.end, depth + 1)
                 pieces += [
                     self._keep(copied, field.start),
@@ -129,27 +139,26 @@ class _Walker:
         return run.end() if run else 0
 
     def _field_at(self, start: int) -> _Field:
+        tag, content, end = self._header_at(start)
+        if tag & 7 == wire.START_GROUP:
+            end = wire.end_of_group(self._header_in_group, start)
+        return _Field(tag >> 3, tag & 7 == wire.LENGTH_DELIMITED, start, content, end)
+
+    def _header_in_group(self, start: int) -> tuple[int, int, int]:
+        self._grouped += 1
+        if self._grouped > _MOST_GROUPED_FIELDS:
+            raise wire.WireError(f"the group of records around byte {start:,} is too long")
+        return self._header_at(start)
+
+    def _header_at(self, start: int) -> tuple[int, int, int]:
         header = self._read(start, min(start + 2 * wire.MAX_VARINT_BYTES, self._size))
         try:
-            tag, content = wire.decode_varint(header, 0)
-            wire_type = tag & 7
-            if tag >> 3 == 0 or wire_type not in (
-                wire.VARINT,
-                wire.LENGTH_DELIMITED,
-                wire.FIXED32,
-                wire.FIXED64,
-            ):
-                raise wire.WireError(f"byte {start:,} does not start a record")
-            if wire_type == wire.LENGTH_DELIMITED:
-                length, content = wire.decode_varint(header, content)
-            elif wire_type == wire.VARINT:
-                length = wire.decode_varint(header, content)[1] - content
-            else:
-                length = 4 if wire_type == wire.FIXED32 else 8
+            tag, content, end = wire.field_at(header, 0)
         except IndexError:
-            raise TruncatedError(header[0] >> 3 if header else 0, self._size + 1) from None
-        content += start
-        return _Field(tag >> 3, wire_type == wire.LENGTH_DELIMITED, start, content, content + length)
+            raise TruncatedError(header[0] >> 3 if header else 0, max(start, self._size + 1)) from None
+        except wire.WireError:
+            raise wire.WireError(f"byte {start:,} does not start a record") from None
+        return tag, start + content, start + end
 
     def _keep(self, start: int, end: int) -> bytes:
         self._kept += end - start

@@ -1,9 +1,12 @@
 """The protobuf wire format, as far as the reader and the saver need it."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 
-VARINT, FIXED64, LENGTH_DELIMITED, FIXED32 = 0, 1, 2, 5
+from lsp_server.base.work import checkpoint
+
+VARINT, FIXED64, LENGTH_DELIMITED, START_GROUP, END_GROUP, FIXED32 = range(6)
 MAX_VARINT_BYTES = 10
 _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 
@@ -22,6 +25,33 @@ def decode_varint(data: bytes, position: int) -> tuple[int, int]:
         if byte < 0x80:
             return number, position
     raise WireError("a number is longer than ten bytes")
+
+
+def field_at(data: bytes, position: int) -> tuple[int, int, int]:
+    """The tag of the field at `position`, where its content starts, and where that ends.
+
+    The start and the end of a group each count as a field without content.
+    """
+    tag, content = decode_varint(data, position)
+    if tag >> 3 == 0 or tag & 7 > FIXED32:
+        raise WireError("one of its records is malformed")
+    if tag & 7 == LENGTH_DELIMITED:
+        length, content = decode_varint(data, content)
+        return tag, content, content + length
+    if tag & 7 == VARINT:
+        return tag, content, decode_varint(data, content)[1]
+    return tag, content, content + {FIXED32: 4, FIXED64: 8}.get(tag & 7, 0)
+
+
+def end_of_group(field: Callable[[int], tuple[int, int, int]], position: int) -> int:
+    """Skips the group that starts at `position`, given a `field_at`. ONNX has none, but extensions may."""
+    depth = 0
+    while True:
+        checkpoint()
+        tag, _, position = field(position)
+        depth += (tag & 7 == START_GROUP) - (tag & 7 == END_GROUP)
+        if depth <= 0:
+            return position
 
 
 @cache

@@ -19,6 +19,7 @@ from lsp_server.base.files import UnreadableFileError
 from lsp_server.model import limits, wire
 from lsp_server.model.deferred import deferred_payload, drop_note
 from lsp_server.model.reading import NotAModelError, is_model_path, read_model
+from lsp_server.model.saving import save_model
 from lsp_server.model.tensor_data import TensorData
 from tests.model.stored import NUMERIC_DTYPES, encoded, model_with, random_array, reopened, sparse_tensor
 from tests.support.models import proto_of
@@ -35,6 +36,10 @@ def all_tensors(message):
         if field.message_type:
             for item in [content] if hasattr(content, "ListFields") else content:
                 yield from all_tensors(item)
+
+
+def field(number, content):
+    return wire.field_header(number, len(content)) + content
 
 
 def with_payloads_back(model):
@@ -263,3 +268,41 @@ def test_weights_after_a_long_table_stay_on_disk(tmp_path):
     graph = read_model(tmp_path / "net.onnx").proto.graph
     assert list(graph.node) == nodes
     assert deferred_payload(graph.initializer[0]).length == 4000
+
+
+def assert_read_as_protobuf_does(path, data):
+    path.write_bytes(data)
+    model = read_model(path)
+    assert with_payloads_back(model) == ModelProto.FromString(data)
+    assert ModelProto.FromString(save_model(model, path).path.read_bytes()) == ModelProto.FromString(data)
+
+
+@pytest.mark.parametrize("sizes", [(300, 100), (1, 300), (300, 300)])
+@pytest.mark.parametrize("route", [(5,), (22, 1)])
+def test_a_tensor_in_two_pieces_is_merged(tmp_path, sizes, route):
+    pieces = [TensorProto(data_type=1, float_data=range(size)).SerializeToString() for size in sizes]
+    for number in reversed(route):
+        pieces = [field(number, piece) for piece in pieces]
+    assert_read_as_protobuf_does(tmp_path / "net.onnx", field(7, field(1, field(5, b"".join(pieces)))))
+
+
+@pytest.mark.parametrize("size", [1, 2000, 3_000_000])
+def test_unknown_groups_are_kept(tmp_path, size):
+    def group(number, content):
+        start, end = (wire.encode_varint(number << 3 | kind) for kind in (wire.START_GROUP, wire.END_GROUP))
+        return start + content + end
+
+    unknown = group(100, b"\x08\x01" + group(3, b"") + field(7, b"\xff" * size))
+    tensor = unknown + TensorProto(raw_data=bytes(2000)).SerializeToString()
+    assert_read_as_protobuf_does(
+        tmp_path / "net.onnx", unknown + field(7, unknown + field(5, tensor)) + unknown
+    )
+
+
+@pytest.mark.parametrize("is_packed", [True, False])
+def test_the_dims_of_stored_tensors_are_counted_before_they_are_built(tmp_path, is_packed):
+    count = limits.DIMS.most + 1
+    dims = field(1, b"\2" * count) if is_packed else b"\x08\2" * count
+    (path := tmp_path / "net.onnx").write_bytes(field(7, field(5, dims)))
+    with pytest.raises(limits.LimitError, match="dims"):
+        read_model(path)

@@ -50,8 +50,9 @@ class _Splicer:
         copied = position = start
         while position <= self._next_mark < end:
             checkpoint()
-            field, content, after = _field_at(self._skeleton, position)
+            tag, content, after = wire.field_at(self._skeleton, position)
             if self._next_mark < after:
+                field = tag >> 3
                 inner = self.message(TENSOR_ROUTES[kind][field], content, after)
                 pieces += [self._skeleton[copied:position], wire.field_header(field, size_of(inner)), *inner]
                 copied = after
@@ -69,16 +70,5 @@ def _tensor_pieces(tensor: TensorProto, payload: Payload) -> list[Piece]:
             leading.ClearField(field.name)
     data, position = tensor.SerializeToString(), 0
     while position < leading.ByteSize():
-        position = _field_at(data, position)[2]
+        position = wire.field_at(data, position)[2]
     return [data[:position] + wire.field_header(payload.field, payload.length), payload, data[position:]]
-
-
-def _field_at(data: bytes, position: int) -> tuple[int, int, int]:
-    """The number of the field at `position`, where its content starts, and where it ends."""
-    tag, content = wire.decode_varint(data, position)
-    if tag & 7 == wire.LENGTH_DELIMITED:
-        length, content = wire.decode_varint(data, content)
-        return tag >> 3, content, content + length
-    if tag & 7 == wire.VARINT:
-        return tag >> 3, content, wire.decode_varint(data, content)[1]
-    return tag >> 3, content, content + (4 if tag & 7 == wire.FIXED32 else 8)
