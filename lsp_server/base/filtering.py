@@ -2,22 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lsp_server.base.diagnostics import Diagnostic, Related, Severity
+from lsp_server.base.path_patterns import PathPatterns
 from lsp_server.base.settings import Ignore, Settings
 from lsp_server.base.work import checkpoint
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
 FOLD_OVER = 50
 """More diagnostics than this, of one rule and severity in one file, become one."""
+HOUSEKEEPING = ("dead-node", "unused-function", "unused-initializer")
+"""The rules about waste, which exporters leave behind by the dozen."""
+FOLD_HOUSEKEEPING_OVER = 3
 _MOST_FOLDED_PLACES = 200
 
 
@@ -33,7 +33,17 @@ def filter_diagnostics(diagnostics: Iterable[Diagnostic], settings: Settings) ->
             kept.append(
                 diagnostic if severity is diagnostic.severity else replace(diagnostic, severity=severity)
             )
-    return _fold(kept)
+    return tuple(_fold(kept, lambda alike: len(alike) > FOLD_OVER))
+
+
+def fold_housekeeping(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """For the lists that people read, in which a real fault should stand out."""
+
+    def is_many(alike: list[Diagnostic]) -> bool:
+        rule, is_error = alike[0].rule, alike[0].severity is Severity.ERROR
+        return len(alike) > FOLD_HOUSEKEEPING_OVER and rule in HOUSEKEEPING and not is_error
+
+    return _fold(diagnostics, is_many)
 
 
 def is_ignored(rule: str, path: Path, subject: str | None, settings: Settings) -> bool:
@@ -68,31 +78,33 @@ def _is_named(subject: str | None, patterns: tuple[str, ...]) -> bool:
 
 @lru_cache(maxsize=256)
 def _matches(patterns: tuple[str, ...], path: Path, root: Path | None, is_folder: bool = False) -> bool:
+    """What the patterns say of the path itself counts first, and then what they say of its folders."""
     if path == root:
         return False
-    relative = path.relative_to(root).as_posix() if root and path.is_relative_to(root) else path.name
-    return _compiled(patterns).match_file(f"{relative}/" if is_folder else relative)
+    relative = path.relative_to(root) if root and path.is_relative_to(root) else Path(path.name)
+    compiled = _compiled(patterns)
+    of_folders = (compiled.verdict(folder, is_folder=True) for folder in relative.parents[:-1])
+    verdicts = (compiled.verdict(relative, is_folder), *of_folders)
+    return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
 @lru_cache(maxsize=256)
-def _compiled(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
+def _compiled(patterns: tuple[str, ...]) -> PathPatterns:
     # Git lets "./models" match nothing, which is never what the writer meant.
-    return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in patterns)
+    return PathPatterns(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in patterns)
 
 
-def _fold(diagnostics: list[Diagnostic]) -> tuple[Diagnostic, ...]:
-    if len(diagnostics) <= FOLD_OVER:
-        return tuple(diagnostics)
+def _fold(diagnostics: Sequence[Diagnostic], is_many: Callable[[list[Diagnostic]], bool]) -> list[Diagnostic]:
+    """The one that stands for many takes the place of the first."""
     kinds: defaultdict[tuple[Path, str, Severity], list[Diagnostic]] = defaultdict(list)
-    for diagnostic in diagnostics:
-        kinds[diagnostic.location.path, diagnostic.rule, diagnostic.severity].append(diagnostic)
-    return tuple(
-        diagnostic
-        for alike in kinds.values()
-        for diagnostic in (alike if len(alike) <= FOLD_OVER else [_as_one(alike)])
-    )
+    groups = [kinds[each.location.path, each.rule, each.severity] for each in diagnostics]
+    for diagnostic, alike in zip(diagnostics, groups, strict=True):
+        alike.append(diagnostic)
+    return [
+        _as_one(alike) if is_many(alike) else diagnostic
+        for diagnostic, alike in zip(diagnostics, groups, strict=True)
+        if diagnostic is alike[0] or not is_many(alike)
+    ]
 
 
 def _as_one(alike: list[Diagnostic]) -> Diagnostic:

@@ -8,6 +8,7 @@ from pathlib import Path
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import read_bytes
 from lsp_server.base.filtering import is_excluded, is_path_pattern
+from lsp_server.base.path_patterns import PathPatterns
 from lsp_server.base.text import decode
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.languages import is_source_path
@@ -114,15 +115,9 @@ def _is_our_file(path: Path) -> bool:
 
 
 def _read_ignore_file(folder: Path) -> tuple[_IgnoreFile, ...]:
-    from pathspec import GitIgnoreSpec
-
     try:
         lines = decode(read_bytes(folder / IGNORE_FILE)).splitlines()
     except OnnxLspError:
         return ()
-    spec = GitIgnoreSpec.from_lines(filter(is_path_pattern, lines))
-
-    def verdict(path: Path, is_folder: bool) -> bool | None:
-        return spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
-
-    return (verdict,)
+    patterns = PathPatterns(filter(is_path_pattern, lines))
+    return (lambda path, is_folder: patterns.verdict(path.relative_to(folder), is_folder),)

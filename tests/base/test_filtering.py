@@ -1,9 +1,10 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
-from lsp_server.base.filtering import FOLD_OVER, filter_diagnostics, is_excluded
+from lsp_server.base.filtering import FOLD_OVER, filter_diagnostics, fold_housekeeping, is_excluded
 from lsp_server.base.settings import Ignore, Settings
 from lsp_server.base.text import Location
 
@@ -69,3 +70,18 @@ def test_hundreds_of_one_kind_fold_into_one():
 def test_ignored_diagnostics_do_not_count_towards_folding():
     many = [diagnostic(subject=f"n{index}") for index in range(FOLD_OVER + 1)]
     assert filter_diagnostics(many, Settings(ignore=(Ignore(subjects=("n0",)),))) == tuple(many[1:])
+
+
+def test_housekeeping_folds_early_for_people_and_nothing_else_does():
+    def several(rule, severity, count=4):
+        return [replace(diagnostic(subject=f"n{n}"), rule=rule, severity=severity) for n in range(count)]
+
+    waste = several("unused-initializer", Severity.WARNING)
+    others = [
+        *several("baked-size", Severity.WARNING),
+        *several("dead-node", Severity.WARNING, 3),
+        *several("unused-function", Severity.ERROR),
+    ]
+    assert filter_diagnostics(waste, Settings()) == tuple(waste)
+    folded, *rest = fold_housekeeping([waste[0], *others, *waste[1:]])
+    assert (folded.message, len(folded.related), rest) == ("About n0 (and 3 more like it)", 3, others)
