@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
 import { launch, PYTHON, ROOT } from "./vscode.mjs";
@@ -42,6 +42,39 @@ scenario("a problem leads to the line of the culprit", async () => {
 scenario("the model is badged in the Explorer", async () => {
   await vscode.page.locator(".explorer-folders-view .monaco-list-row", { hasText: "models" }).first().click();
   await vscode.page.locator('.explorer-folders-view [aria-label*="1 problem in this model"]').waitFor();
+});
+
+scenario("the error of a binary model outlives its tab", async () => {
+  const error = vscode.problem(/cannot convolve.*shape-mismatch/);
+  const tab = vscode.page.locator(".tab", { hasText: "segmenter.onnx" });
+  const position = { x: 100, y: 10 };
+  const errorStays = async () => {
+    await tab.waitFor({ state: "detached" });
+    // The server reports in order, so by the time it reports a new model it has dealt with the tab.
+    copyFileSync(ORIGINAL, model("later.onnx"));
+    await vscode.problem("later.onnx").waitFor();
+    rmSync(model("later.onnx"));
+    await vscode.problem("later.onnx").waitFor({ state: "detached" });
+    await error.waitFor();
+    await vscode.page
+      .locator(".explorer-folders-view .monaco-list-row", { hasText: "segmenter.onnx" })
+      .locator('[aria-label*="1 problem in this model"]')
+      .waitFor();
+    await vscode.problem("segmenter.onnx.onnxtxt").locator(".monaco-count-badge", { hasText: "1" }).waitFor();
+  };
+  await vscode.page.locator(".panel .viewpane-filter input").fill(".onnx.onnxtxt");
+  await tab.click({ button: "middle" });
+  await errorStays();
+
+  // A single click opens a preview tab, which the next one replaces.
+  await error.click({ position });
+  await line("/decoder/Conv").waitFor();
+  await vscode.problem("unused-initializer").first().click({ position });
+  await errorStays();
+  await vscode.screenshot("an-error-without-its-tab");
+
+  await error.dblclick({ position });
+  await line("/decoder/Conv").waitFor();
 });
 
 scenario("hover on a weight shows its statistics and values", async () => {

@@ -7,6 +7,14 @@ from lsp_server.base.wording import printable
 
 # The colon, the at sign and the dot of "www." would start automatic links; "$(" starts an icon in VS Code.
 _MARKUP = re.compile(r"[\\`*_{}\[\]()<>#+\-!|~&$:@=]|(?<=www)\.", re.IGNORECASE)
+_MARKED_UP = re.compile(
+    r"""\\(?P<escaped>[!-/:-@\[-`{-~])
+    | ^(?P<fence>```+)[\w-]*\n(?P<block>(?s:.*?))\n(?P=fence)$
+    | (?P<ticks>`+)(?P<code>.+?)(?P=ticks)
+    | \[(?P<label>(?:\\.|[^\]\\\n])+)\]\([^)\n]*\)
+    | \*\* | ^\#+\  | ^\|(?::--\|)+\n""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def escape(text: str) -> str:
@@ -37,6 +45,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
         return "| " + " | ".join(cell.replace("\\|", "|").replace("|", "¦") for cell in cells) + " |"
 
     return "\n".join([line(header), "|" + ":--|" * len(header), *map(line, rows)])
+
+
+def plain(markdown: str) -> str:
+    """What our own Markdown says, for an editor that cannot render it."""
+
+    def content(match: re.Match[str]) -> str:
+        if match["label"]:
+            return plain(match["label"])
+        return match["block"] or match["code"] or match["escaped"] or ""
+
+    return _MARKED_UP.sub(content, markdown)
 
 
 def _fence(text: str, at_least: int) -> str:

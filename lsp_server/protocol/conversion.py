@@ -1,10 +1,11 @@
 """Turns the records of editor queries into the protocol's types."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from lsprotocol import types
 
+from lsp_server.base import markdown
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.text import Location, Text
 from lsp_server.base.work import checkpoint
@@ -38,8 +39,15 @@ _KINDS: dict[records.Kind, tuple[types.CompletionItemKind, types.SymbolKind]] = 
 }
 
 
-def markup(markdown: str) -> types.MarkupContent:
-    return types.MarkupContent(types.MarkupKind.Markdown, markdown)
+Markup = Callable[[str], types.MarkupContent]
+
+
+def as_markdown(text: str) -> types.MarkupContent:
+    return types.MarkupContent(types.MarkupKind.Markdown, text)
+
+
+def as_plain_text(text: str) -> types.MarkupContent:
+    return types.MarkupContent(types.MarkupKind.PlainText, markdown.plain(text))
 
 
 def diagnostic(places: Places, found: Diagnostic) -> types.Diagnostic:
@@ -67,7 +75,9 @@ def _cell_prefix(location: Location) -> str:
     return f"Cell {cell.number}, line {text.line_of(span.start) - text.line_of(cell.span.start) + 1}: "
 
 
-def completion(places: Places, text: Text, item: records.Completion, rank: int) -> types.CompletionItem:
+def completion(
+    places: Places, text: Text, item: records.Completion, rank: int, markup: Markup
+) -> types.CompletionItem:
     return types.CompletionItem(
         label=item.label,
         kind=_KINDS[item.kind][0],
@@ -80,13 +90,17 @@ def completion(places: Places, text: Text, item: records.Completion, rank: int) 
     )
 
 
-def signature_help(signature: records.SignatureHelp) -> types.SignatureHelp:
+def signature_help(
+    signature: records.SignatureHelp, markup: Markup, has_offsets: bool
+) -> types.SignatureHelp:
     def units(offset: int) -> int:
         return Text(Path(), signature.label).position(offset, "utf-16")[1]
 
     parameters = [
-        types.ParameterInformation((units(span.start), units(span.end)), markup(documentation))
-        for span, documentation in signature.parameters
+        types.ParameterInformation(
+            (units(start), units(end)) if has_offsets else signature.label[start:end], markup(documentation)
+        )
+        for (start, end), documentation in signature.parameters
     ]
     # An index past the end highlights no parameter.
     active = len(parameters) if signature.active is None else signature.active
@@ -106,6 +120,17 @@ def document_symbol(places: Places, text: Text, symbol: records.Symbol) -> types
         detail=symbol.detail or None,
         children=[document_symbol(places, text, child) for child in symbol.children] or None,
     )
+
+
+def flat_symbols(
+    uri: str, symbols: Iterable[types.DocumentSymbol], container: str | None = None
+) -> Iterator[types.SymbolInformation]:
+    for symbol in symbols:
+        location = types.Location(uri, symbol.range)
+        yield types.SymbolInformation(
+            location=location, name=symbol.name, kind=symbol.kind, container_name=container
+        )
+        yield from flat_symbols(uri, symbol.children or (), symbol.name)
 
 
 def workspace_symbol(places: Places, symbol: records.WorkspaceSymbol) -> types.SymbolInformation:

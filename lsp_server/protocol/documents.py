@@ -11,7 +11,7 @@ from lsp_server.callers.languages import CELL_IDS, is_notebook_path, is_source_p
 from lsp_server.ide.facade import AnalysisHost
 from lsp_server.ide.records import DocumentKind
 from lsp_server.model.reading import is_model_path, is_text_model_path
-from lsp_server.protocol.uris import is_view_uri, path_of
+from lsp_server.protocol.uris import is_view_uri, path_of, untitled_path
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,20 @@ class Documents:
         self._ide = ide
         self.encoding: Encoding = "utf-16"
         self.by_path: dict[Path, OpenDocument] = {}
+        self.folder: Path | None = None
+        """Where documents that were never saved are taken to lie."""
         self._notebooks: dict[str, _Notebook] = {}
+        self._untitled: dict[str, Path] = {}
 
     def find(self, uri: str) -> OpenDocument | None:
         """The document of a file's URI, or the notebook of a cell's."""
         holder = next((notebook for notebook in self._notebooks.values() if uri in notebook.contents), None)
-        path = holder.path if holder else path_of(uri)
+        path = holder.path if holder else path_of(uri) or self._untitled.get(uri)
         return self.by_path.get(path) if path else None
 
     def open(self, params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
-        if (path := path_of(item.uri)) and (kind := _kind_of(item, path)):
+        if (path := self._path_for(item.uri)) and (kind := _kind_of(item, path)):
             content = "" if kind is DocumentKind.VIEW else item.text
             self._put(
                 OpenDocument(item.uri, kind, Text(path, content, language_id=item.language_id), item.version)
@@ -65,7 +68,7 @@ class Documents:
 
     def open_notebook(self, params: types.DidOpenNotebookDocumentParams) -> None:
         notebook = params.notebook_document
-        if path := path_of(notebook.uri):
+        if path := self._path_for(notebook.uri):
             contents = {item.uri: item for item in params.cell_text_documents}
             self._notebooks[notebook.uri] = _Notebook(path, list(notebook.cells), contents)
             self._join(notebook.uri)
@@ -90,6 +93,11 @@ class Documents:
     def close_notebook(self, params: types.DidCloseNotebookDocumentParams) -> None:
         if notebook := self._notebooks.pop(params.notebook_document.uri, None):
             self._drop(notebook.path)
+
+    def _path_for(self, uri: str) -> Path | None:
+        if stand_in := untitled_path(uri, self.folder or Path.cwd()):
+            self._untitled[uri] = stand_in
+        return stand_in or path_of(uri)
 
     def _join(self, uri: str) -> None:
         notebook = self._notebooks[uri]

@@ -18,8 +18,12 @@ from lsp_server.protocol.uris import VIEW_SCHEME, file_uri, path_of
 SECTION = "onnx-lsp"
 # An editor that is slow to answer, or never says that it is initialized, must not keep us from starting.
 _SETTINGS_TIMEOUT_SECONDS = 2.0
-_SOURCES = ",".join(suffix[1:] for suffix in BY_SUFFIX)
-_WATCHED_CONTENTS = "**/*.{[oO][nN][nN][xX],onnxtxt,onnxtext," + _SOURCES + ",toml,data,onnx_data,gitignore}"
+# Besides models and sources: side files, settings, lock files, and the files that code reads paths from.
+_WATCHED_SUFFIXES = (
+    *("[oO][nN][nN][xX]", "onnxtxt", "onnxtext", *(suffix[1:] for suffix in BY_SUFFIX)),
+    *("data", "onnx_data", "gitignore", "toml", "lock", "txt", "cfg", "ini", "json", "yaml", "yml"),
+)
+_WATCHED_CONTENTS = "**/*.{" + ",".join(_WATCHED_SUFFIXES) + "}"
 
 
 def register(server: Server) -> None:
@@ -141,6 +145,7 @@ class _Session:
         self._server.ide.scan(self._is_watched)
 
     def _pass_settings_on(self) -> None:
+        self._server.documents.folder = self._roots[0] if self._roots else None
         scopes = (None, *self._roots)
         editor = {scope: _as_mapping(self._answers.get(scope)) or self._pushed for scope in scopes}
         self._server.ide.configure(self._roots, editor, self._server.client.is_trusted)

@@ -2,11 +2,13 @@
 
 import itertools
 import os
+from functools import partial
 from pathlib import Path
 
 from lsprotocol import types
 
 from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.text import Location
 from lsp_server.base.wording import quote
 from lsp_server.model.saving import Saved
 from lsp_server.operations.conversion import convert
@@ -20,6 +22,7 @@ _SAVE_COPY, _REPLACE = "Save a copy", "Replace it, keeping a backup"
 
 def register(server: Server) -> None:
     _register_edits(server)
+    _register_stand_ins(server)
 
     async def view(uri: object) -> str:
         return await server.ask(uri, lambda model: model.text.content)
@@ -87,6 +90,26 @@ def _register_edits(server: Server) -> None:
             target = path if choice.title == _REPLACE else _unused_sibling(path)
             done = " ".join([f"Saved {quote(target.name)}.", *(await save(uri, edit, target)).notes])
             server.window_show_message(types.ShowMessageParams(types.MessageType.Info, done))
+
+
+def _register_stand_ins(server: Server) -> None:
+    """An editor that does not know the command of a lens passes it on to us."""
+
+    async def advise(verb: str, command: str, uri: object) -> None:
+        advice = f"To {verb} {quote(server.path_argument(uri).name)}, run `onnx-lsp {command}`."
+        server.window_show_message(types.ShowMessageParams(types.MessageType.Info, advice))
+
+    async def open_as_text(uri: object) -> None:
+        if not (server.places.has_views and server.supports("window.show_document.support")):
+            return await advise("read", "show MODEL", uri)
+        location = await server.ask(uri, lambda model: Location(model.text, None))
+        await server.window_show_document_async(types.ShowDocumentParams(server.places.uri(location)))
+        return None
+
+    server.protocol.stand_ins = {
+        "onnx.previewGraph": partial(advise, "draw", "graph MODEL -o graph.svg"),
+        "onnx.openAsText": open_as_text,
+    }
 
 
 def _unused_sibling(path: Path) -> Path:

@@ -2,7 +2,6 @@
 
 from lsprotocol import types
 
-from lsp_server.ide import records
 from lsp_server.ide.facade import Analysis, ModelAnalysis
 from lsp_server.protocol import conversion
 from lsp_server.protocol.server import Server
@@ -34,11 +33,15 @@ def register(server: Server) -> None:
         ]
 
     @server.model_query(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
-    async def outline(model: ModelAnalysis, _params: object) -> list[object]:
-        def converted(symbol: records.Symbol) -> object:
-            return server.protocol.as_json(conversion.document_symbol(server.places, model.text, symbol))
+    async def outline(model: ModelAnalysis, params: types.DocumentSymbolParams) -> list[object]:
+        is_nested = server.supports("text_document.document_symbol.hierarchical_document_symbol_support")
 
-        return await server.compute(lambda: list(map(converted, model.outline())))
+        def compute() -> list[object]:
+            nested = (conversion.document_symbol(server.places, model.text, each) for each in model.outline())
+            symbols = nested if is_nested else conversion.flat_symbols(params.text_document.uri, nested)
+            return list(map(server.protocol.as_json, symbols))
+
+        return await server.compute(compute)
 
     @server.request(types.WORKSPACE_SYMBOL)
     async def workspace_symbols(params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:

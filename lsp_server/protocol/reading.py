@@ -47,9 +47,8 @@ def _register_hover(server: Server) -> None:
     async def find(params: types.HoverParams) -> types.Hover | None:
         analysis = await server.analysis(params.text_document.uri)
         if analysis and (found := analysis.hover(server.offset_in(analysis, params))):
-            return types.Hover(
-                conversion.markup(found.markdown), server.places.range(analysis.text, found.span)
-            )
+            markup = server.markup("text_document.hover.content_format")
+            return types.Hover(markup(found.markdown), server.places.range(analysis.text, found.span))
         return None
 
     @server.request(types.TEXT_DOCUMENT_HOVER)

@@ -8,12 +8,13 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from lsp_server.base.diagnostics import Diagnostic
+from lsp_server.base.filtering import fold_housekeeping
 from lsp_server.base.text import Text
 from lsp_server.callers.languages import is_source_path
 from lsp_server.ide.records import DocumentKind
 from lsp_server.protocol import conversion
 from lsp_server.protocol.server import Server
-from lsp_server.protocol.uris import is_view_uri
+from lsp_server.protocol.uris import is_untitled, is_view_uri
 
 MODEL_CHANGED = "onnx-lsp/modelChanged"
 _REFRESHES = {
@@ -37,7 +38,7 @@ class Reporter:
 
     def diagnosed(self, path: Path, diagnostics: tuple[Diagnostic, ...], buffer: Text | None) -> None:
         by_uri: dict[str, list[types.Diagnostic]] = {}
-        for found in diagnostics:
+        for found in fold_housekeeping(diagnostics):
             converted = conversion.diagnostic(self._server.places, found)
             for uri in self._uris_of(found):
                 by_uri.setdefault(uri, []).append(converted)
@@ -66,8 +67,11 @@ class Reporter:
         current = document.text if document and document.kind is not DocumentKind.VIEW else None
         if buffer is not current:
             return
+        # Editors ask again only about the cell that was edited.
+        if current is not None and len(current.cells) > 1:
+            self._refresh_soon()
         # A workspace may hold thousands of sources that have nothing to do with ONNX.
-        if not (by_uri or document or path in self._uris) and is_source_path(path):
+        if not (by_uri or document or path in self._uris) and (is_source_path(path) or is_untitled(path)):
             return
         version = document.version if document and current else None
         emptied = self._uris.pop(path, set()) or (set() if by_uri else {self._server.places.file_uri(path)})
@@ -87,8 +91,14 @@ class Reporter:
         if document and document.kind is DocumentKind.VIEW and server.has_text_document_content:
             view = types.TextDocumentContentRefreshParams(server.places.view_uri(path))
             server.workspace_text_document_content_refresh(view)
-        if document and self._refresh is None:
-            self._refresh = server.protocol.loop.call_later(_REFRESH_DELAY_SECONDS, self._request_refresh)
+        if document:
+            self._refresh_soon()
+
+    def _refresh_soon(self) -> None:
+        if self._refresh is None:
+            self._refresh = self._server.protocol.loop.call_later(
+                _REFRESH_DELAY_SECONDS, self._request_refresh
+            )
 
     def _request_refresh(self) -> None:
         self._refresh = None

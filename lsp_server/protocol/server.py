@@ -21,6 +21,7 @@ from lsp_server.ide.facade import Analysis, AnalysisHost, ModelAnalysis
 from lsp_server.ide.records import DocumentKind
 from lsp_server.model.reading import is_model_path
 from lsp_server.model.saving import Saved
+from lsp_server.protocol.conversion import Markup, as_markdown, as_plain_text
 from lsp_server.protocol.documents import Documents
 from lsp_server.protocol.places import Places
 from lsp_server.protocol.scheduler import Job, Scheduler
@@ -33,8 +34,13 @@ _Found = TypeVar("_Found")
 _Handler = Callable[..., Awaitable[Any]]
 _Query = Callable[[_Found, Any], Awaitable[object]]
 
+# Cells of every language are asked for, since a message numbers them as the user sees them.
 _NOTEBOOKS = types.NotebookDocumentSyncOptions(
-    [types.NotebookDocumentFilterWithCells(cells=list(map(types.NotebookCellLanguage, CELL_IDS)))]
+    [
+        types.NotebookDocumentFilterWithCells(
+            cells=list(map(types.NotebookCellLanguage, [*CELL_IDS, "markdown", "*"]))
+        )
+    ]
 )
 
 
@@ -91,10 +97,19 @@ class Server(LanguageServer):
 
     def supports(self, capability: str) -> bool:
         """Whether the editor has a capability, such as "window.work_done_progress"."""
+        return bool(self._capability(capability))
+
+    def markup(self, formats: str) -> Markup:
+        """`formats` is the capability in which the editor lists what it can show in some place."""
+        return (
+            as_markdown if types.MarkupKind.Markdown in (self._capability(formats) or ()) else as_plain_text
+        )
+
+    def _capability(self, name: str) -> Any:
         part: object = self.client_capabilities
-        for name in capability.split("."):
-            part = getattr(part, name, None)
-        return bool(part)
+        for key in name.split("."):
+            part = getattr(part, key, None)
+        return part
 
     def path_argument(self, uri: object) -> Path:
         if not isinstance(uri, str) or (path := path_of(uri)) is None:

@@ -4,12 +4,14 @@ import asyncio
 import inspect
 import json
 import logging
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.protocol import LanguageServerProtocol, lsp_method
+
+_Record = TypeVar("_Record")
 
 # pygls's own documents split lines at form feeds, which corrupts incremental edits.
 _OWN_NOTIFICATIONS = (
@@ -33,6 +35,8 @@ class Transport(LanguageServerProtocol):
 
     loop: asyncio.AbstractEventLoop
     on_exit: Callable[[int], None]
+    stand_ins: Mapping[str, Callable[..., Awaitable[object]]]
+    """Commands that belong to the editor, for one that lacks them. They are not announced as ours."""
 
     def _register_builtin_features(self) -> None:
         super()._register_builtin_features()  # type: ignore[no-untyped-call]
@@ -54,6 +58,14 @@ class Transport(LanguageServerProtocol):
     def as_json(self, result: object) -> object:
         """For a large result to be converted on the analysis thread, rather than on the event loop."""
         return self._converter.unstructure(result)
+
+    def from_json(self, argument: object, kind: type[_Record]) -> _Record:
+        """For a command's argument, which pygls leaves as it came."""
+        try:
+            record: _Record = self._converter.structure(argument, kind)
+        except ExceptionGroup:
+            raise JsonRpcInvalidParams(f"The argument is no {kind.__name__}") from None
+        return record
 
     def handle_message(self, message: Any) -> None:
         self.loop.call_soon_threadsafe(self._dispatch, message)
@@ -83,6 +95,8 @@ class Transport(LanguageServerProtocol):
     def _refusal(self, method: str) -> tuple[int, str] | None:
         if self._shutdown:
             return types.ErrorCodes.InvalidRequest, "The server has shut down"
+        if self._workspace is not None and method == types.INITIALIZE:
+            return types.ErrorCodes.InvalidRequest, "The server has been initialized already"
         if self._workspace is None and method != types.INITIALIZE:
             return types.ErrorCodes.ServerNotInitialized, "The server has not been initialized"
         return None
@@ -109,7 +123,8 @@ class Transport(LanguageServerProtocol):
     @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
         """Unlike pygls's version, this allows optional arguments and lets a command be cancelled."""
-        command, arguments = self.fm.commands.get(params.command), params.arguments or ()
+        command = self.fm.commands.get(params.command) or self.stand_ins.get(params.command)
+        arguments = params.arguments or ()
         if command is None:
             raise JsonRpcInvalidParams(f"There is no command {params.command!r}")
         try:

@@ -37,6 +37,16 @@ def path_of(uri: str) -> Path | None:
     return None if text is None or "\0" in text else absolute(text)
 
 
+def untitled_path(uri: str, folder: Path) -> Path | None:
+    """A stand-in for a document that was never saved. Its code most likely runs in `folder`."""
+    scheme, _, name = uri.partition(":")
+    return folder / f"<{quote(unquote(name), safe=' ')}>" if scheme == "untitled" else None
+
+
+def is_untitled(path: Path) -> bool:
+    return path.name.startswith("<") and path.name.endswith(">")
+
+
 def file_uri(path: PurePath) -> str:
     posix = quote(path.as_posix(), errors="surrogateescape")
     if not isinstance(path, PureWindowsPath):

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.files import FileChangedError, Stamp, UnreadableFileError, open_regular, stamp_of
+from lsp_server.base.filtering import is_excluded
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.base.work import checkpoint
@@ -172,7 +173,9 @@ class ModelStore:
             return
         self._reported.add(path)
         self._inputs.unreported.discard(path)
-        self._listener.diagnosed(path, document.diagnostics, version.buffer)
+        # An excluded model is read while it is open, for hover and the like.
+        shown = () if is_excluded(path, document.settings) else document.diagnostics
+        self._listener.diagnosed(path, shown, version.buffer)
         if version.weight_findings is None and document.settings.weights:
             self._jobs.submit(("weights", path), Priority.WEIGHTS, partial(self._scan_weights, path))
 

@@ -60,3 +60,13 @@ def test_nothing_ends_a_table_cell_early(text, write):
 
 def test_addresses_and_icons_are_defused():
     assert markdown.escape("https://a www.b c@d $(bug)") == r"https\://a www\.b c\@d \$\(bug\)"
+
+
+def test_plain_text_keeps_the_users_text_and_drops_our_markup():
+    name = "**a_[b](c)` \\*"
+    marked = [
+        f"**{markdown.escape(name)}**",
+        markdown.code_block(name),
+        f"[{markdown.escape(name)}](file:///m)",
+    ]
+    assert markdown.plain("\n".join([*marked, markdown.code("a*_")])) == "\n".join([name] * 3 + ["a*_"])

@@ -5,6 +5,8 @@ import os
 import pytest
 
 from tests.protocol.samples import BROKEN, CALLER, GOOD, TEXT_MODEL, WASTEFUL, export, write
+from tests.support.editor import Refused
+from tests.support.models import with_header
 
 
 @pytest.mark.parametrize("is_initialized", [True, False])
@@ -17,6 +19,29 @@ def test_a_client_with_no_capabilities_and_only_a_root(editor, folder, is_initia
     editor.touched(export(model, GOOD))
     editor.expect(model)
     assert {message["method"] for message in editor.notifications} == {"textDocument/publishDiagnostics"}
+
+
+def test_a_client_gets_only_the_forms_that_it_has_declared(editor, folder):
+    model = write(folder / "net.onnxtxt", with_header(WASTEFUL))
+    editor.start(folder, textDocument={})
+    editor.open(model)
+    [unused] = editor.expect(model, "unused-initializer")
+    hover = editor.request("textDocument/hover", **editor.at(model, "w)"))["contents"]
+    assert hover["kind"] == "plaintext" and "float32[3, 1]" in hover["value"] and "`" not in hover["value"]
+    symbols = editor.request("textDocument/documentSymbol", textDocument={"uri": model.as_uri()})
+    assert {"net", "w"} <= {
+        symbol["name"] for symbol in symbols if symbol["location"]["uri"] == model.as_uri()
+    }
+    [signature] = editor.request("textDocument/signatureHelp", **editor.at(model, "w)"))["signatures"]
+    assert all(parameter["label"] in signature["label"] for parameter in signature["parameters"])
+
+    action = editor.actions(model, unused["range"])[0]
+    editor.command(action["command"], *action["arguments"])
+    assert list(editor.sent("workspace/applyEdit")[0]["edit"]["changes"]) == [model.as_uri()]
+    editor.command("onnx.previewGraph", model.as_uri())
+    assert "onnx-lsp graph" in editor.sent("window/showMessage")[0]["message"]
+    with pytest.raises(Refused, match="already"):
+        editor.start(folder)
 
 
 def test_without_a_workspace_open_files_and_their_models_are_checked(editor, folder):

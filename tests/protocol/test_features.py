@@ -1,10 +1,13 @@
 """Each editor feature, through the real server process."""
 
+from functools import partial
+
 import onnx
 import pytest
 
 from tests.protocol.samples import BROKEN, CALLER, GOOD, TEXT_MODEL, WASTEFUL, export, write
 from tests.support.editor import Refused
+from tests.support.models import with_header
 
 EXTENSION = {"textView": True, "editorCommands": True}
 EVERYTHING = {"start": {"line": 0, "character": 0}, "end": {"line": 999, "character": 0}}
@@ -64,7 +67,8 @@ def test_notebook(editor, folder):
     setup, call = CALLER.rsplit("\n", 2)[:2]
     texts = {"cell:notes": "Some *notes*", "cell:setup": "%matplotlib inline\n" + setup, "cell:call": call}
     editor.texts |= texts
-    editor.start(folder)
+    offered = editor.start(folder, workspace={"inlayHint": {"refreshSupport": True}})
+    assert {"language": "*"} in offered["notebookDocumentSync"]["notebookSelector"][0]["cells"]
     editor.notify(
         "notebookDocument/didOpen",
         notebookDocument={
@@ -88,7 +92,55 @@ def test_notebook(editor, folder):
     editor.wait_until(lambda: editor.diagnostics.get("cell:call"))
     assert editor.diagnostics["cell:call"][0]["range"]["start"]["line"] == 0
     change(2, structure={"array": {"start": 1, "deleteCount": 1}, "didClose": [{"uri": "cell:setup"}]})
-    editor.expect("cell:call")
+    editor.expect("cell:call", "unchecked-call")
+    refreshes = partial(editor.sent, "workspace/inlayHint/refresh")
+    editor.wait_until(refreshes)
+    before = len(refreshes())
+    change(
+        3,
+        structure={
+            "array": {"start": 0, "deleteCount": 0, "cells": [{"kind": 2, "document": "cell:new"}]},
+            "didOpen": [{"uri": "cell:new", "languageId": "python", "version": 0, "text": setup}],
+        },
+    )
+    editor.wait_until(lambda: len(refreshes()) > before)
+
+
+def test_an_untitled_source_is_checked_against_the_models_of_the_workspace(editor, folder):
+    export(folder / "net.onnx", GOOD)
+    editor.start(folder)
+    editor.texts[uri := "untitled:Untitled-1"] = CALLER.replace("float32", "float64")
+    item = {"uri": uri, "languageId": "python", "version": 0, "text": editor.texts[uri]}
+    editor.notify("textDocument/didOpen", textDocument=item)
+    editor.expect(uri, "wrong-input-dtype")
+    assert "float32" in editor.hover(uri, 'x":')
+    editor.shut(uri)
+    editor.expect(uri)
+
+
+def test_housekeeping_is_folded(editor, folder):
+    spares = "".join(f", float s{number} = {{0}}" for number in range(30))
+    model = export(folder / "net.onnx", GOOD.replace("{1, 2, 3}", "{1, 2, 3}" + spares))
+    editor.start(folder)
+    [folded] = editor.expect(model, "unused-initializer")
+    assert len(folded["relatedInformation"]) == 29
+
+
+def test_an_excluded_file_gets_no_diagnostics_while_it_is_open(editor, folder):
+    model = write(folder / "vendor" / "net.onnxtxt", with_header(BROKEN))
+    source = write(
+        folder / "vendor" / "run.py", CALLER.replace("net.onnx", "../net.onnx").replace('"x"', '"z"')
+    )
+    export(folder / "net.onnx", GOOD)
+    editor.start(folder)
+    editor.open(model)
+    editor.open(source)
+    editor.expect(model, "shape-mismatch")
+    editor.wait_until(lambda: editor.diagnostics.get(source.as_uri()))
+    editor.touched(write(folder / "onnx-lsp.toml", 'exclude = ["vendor/"]'))
+    editor.expect(model)
+    editor.expect(source)
+    assert "float32[3, 1]" in editor.hover(model, "w)")
 
 
 def test_text_model(editor, folder):

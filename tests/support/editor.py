@@ -19,7 +19,18 @@ CAPABILITIES = {
         "workspaceFolders": True,
         "didChangeWatchedFiles": {"dynamicRegistration": True},
     },
-    "textDocument": {"completion": {"completionItem": {"snippetSupport": True}}},
+    "textDocument": {
+        "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}}},
+        "completion": {"completionItem": {"snippetSupport": True, "documentationFormat": ["markdown"]}},
+        "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
+        "hover": {"contentFormat": ["markdown"]},
+        "signatureHelp": {
+            "signatureInformation": {
+                "documentationFormat": ["markdown"],
+                "parameterInformation": {"labelOffsetSupport": True},
+            }
+        },
+    },
     "notebookDocument": {"synchronization": {}},
     "window": {"workDoneProgress": True},
 }
@@ -202,6 +213,8 @@ class Editor:
             result = None
             if method == "workspace/configuration":
                 result = [self.settings for _ in params["items"]]
+            elif method == "workspace/applyEdit":
+                result = {"applied": True}
             elif method == "window/showMessageRequest":
                 result = self.choose(params["actions"])
             # The pipe may be full of the test's own messages, and this thread must go on reading.
