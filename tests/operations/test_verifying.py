@@ -102,6 +102,11 @@ def test_a_dim_that_is_named_as_a_sum():
     )
 
 
+def test_a_decoder_runs_with_a_cache_even_if_its_graph_does_not_show_the_total():
+    signature = "(float[n, seq] x, float[n, total_len] m, float[n, past_len] z) => (float[n, seq] y)"
+    assert compare(signature, "y = Neg (x)")[0] == "n=2, seq=5, total_len=14, past_len=9"
+
+
 def test_sizes_that_cannot_be_guessed_can_be_given():
     signature, body = (
         "(float[n] x) => (float[?] y)",

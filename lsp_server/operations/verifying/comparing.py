@@ -160,7 +160,8 @@ class _Search:
         self.failure: OnnxLspError | None = None
         self._session = session
         self._feeds = Feeds(model, inference, document.settings.dims)
-        self._choices = branch_choices(model, inference)
+        choices = branch_choices(model, inference)
+        self._choices = [choice for choice in choices if self._feeds.sizing.can_be(choice.sizes)]
         self._failed: set[str] = set()
 
     def explore(self) -> Iterator[str]:

@@ -57,6 +57,7 @@ class Sizing:
 
     def fitted(self, wanted: Sizes) -> Sizes:
         """The nearest sizes that meet the conditions. Failing that, the nearest within their bounds."""
+        wanted = self._with_total(wanted | self._pinned)
         free = [name for name in self.names if name not in self._pinned]
         # A dim that an equation gives in terms of others is chosen after them.
         free.sort(
@@ -76,6 +77,20 @@ class Sizing:
                     return sizes
                 choices.append(self._near(free[len(choices)], wanted[free[len(choices)]]))
         return bounded
+
+    def can_be(self, sizes: Sizes) -> bool:
+        """A cache may be empty, but nobody runs an empty batch."""
+        return all(size or name not in self._leading for name, size in sizes.items())
+
+    def _with_total(self, sizes: Sizes) -> Sizes:
+        """A decoder's mask covers its cache and its new tokens. Graphs often need that and do not show it."""
+        texts = {name: text for name, text in self._texts.items() if name not in self._leading}
+        totals = [name for name, text in texts.items() if "total" in text or "+" in text]
+        cached = [name for name, text in texts.items() if "past" in text and name not in totals]
+        fresh = [name for name in texts if name not in (*totals, *cached)]
+        return (
+            sizes | dict.fromkeys(totals, sizes[cached[0]] + sizes[fresh[0]]) if cached and fresh else sizes
+        )
 
     def _near(self, name: str, wanted: int) -> Iterator[int]:
         lowest, highest = self._needs[name].lowest, self._needs[name].highest
