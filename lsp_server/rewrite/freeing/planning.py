@@ -1,7 +1,7 @@
 """Tries new targets for all Reshape nodes in one walk of the shape engine, and keeps them only if proved."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.declared_types import declared_type
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
+from lsp_server.model.reachability import reach
 from lsp_server.rewrite.freeing.regrouping import Regrouping, with_rest
 from lsp_server.rewrite.freeing.samples import keeps_apart
 from lsp_server.shapes import Dim, Expr, Inference, TensorType, Type, infer
@@ -62,13 +63,21 @@ def _proved(model: Model, before: Inference, names: frozenset[str]) -> Freeing |
     if not all(_is_as_declared(value, before, after, trial.traced) for value in model.main.outputs if value):
         return None
     for name in (name for name in names if sizes.get(name) == 1):
-        for node in model.nodes():
+        for node in _affected(model, targets):
             checkpoint()
             with suppress(ArithmeticError):
                 if keeps_apart(node, name, after):
                     continue
             return None
     return Freeing(names, targets, trial.is_certain, after)
+
+
+def _affected(model: Model, changed: Collection[Node]) -> Iterable[Node]:
+    """All nodes but those of the main graph that come before every change, and so do what they always did."""
+    if any(node.graph is not model.main for node in changed):
+        return model.nodes()
+    later = reach(changed, lambda node: node.children)
+    return (node for node in model.nodes() if node in later or node.graph is not model.main)
 
 
 def _fault_counts(inference: Inference) -> Counter[tuple[str, str]]:

@@ -12,6 +12,7 @@ from lsp_server.shapes import Expr, Inference, TensorType
 from lsp_server.shapes.dims import exact_quotient, names_in, product
 from lsp_server.shapes.types import PartialShape, innermost
 
+_WITHOUT_AXES = ("Shape", "Size", "ZipMap")
 _RECURRENT = ("LSTM", "GRU", "RNN")
 _FROM_AXIS_ON = ("LayerNormalization", "RMSNormalization")
 _FLATTENING_BEFORE_13 = ("Softmax", "LogSoftmax", "Hardmax")
@@ -23,7 +24,7 @@ _BATCH_FIRST = (
 
 def keeps_apart(node: Node, name: str, inference: Inference) -> bool:
     shapes = [innermost(inference.type_of(value)).shape or () for value in node.inputs]
-    if node.is_op("Shape", "Size") or not any(name in names_in(*shape) for shape in shapes):
+    if node.op_type in _WITHOUT_AXES or not any(name in names_in(*shape) for shape in shapes):
         return True
     axes = [axis for axis, size in enumerate(shapes[0]) if name in names_in(size)]
     if axes and any(axis in _working_axes(node, len(shapes[0]), inference) for axis in axes):

@@ -1,4 +1,8 @@
-"""No built-in pass but `lower` may leave onnxruntime with a worse graph after its own optimizations."""
+"""No built-in pass but `lower` may leave onnxruntime with a worse graph after its own optimizations.
+
+`gemm-to-matmul` is a part of `lower`. It is held to this for the Gemm nodes that onnxruntime can put together
+again: those with a bias and no factors.
+"""
 
 from collections import Counter
 
@@ -9,13 +13,14 @@ import pytest
 
 from lsp_server.operations.rewriting import BUILT_IN_PASSES
 from tests.rewrite.oracle import model_of, rewritten
-from tests.rewrite.passes.test_fuse import ERF, NUMBERS, RMS, standardized
+from tests.rewrite.passes.test_fuse import ERF, NUMBERS, RMS, TANH, standardized
 
 NORM = "y = LayerNormalization (h, w, b)"
 SPELLED_NORM = standardized().replace("(x", "(h").replace("<axes = [-1]>", "").replace("(h)", "(h, last)")
 SPELLED_NORM = SPELLED_NORM.replace("(square)", "(square, last)")
 SPELLED_NORM += " normal = Div (d, root)  scaled = Mul (normal, w)  y = Add (scaled, b)"
 SPELLED_GELU = ERF.replace("(x", "(h") + " g = Mul (h, gate)  y = Mul (g, half)"
+TANH_GELU = f"cube = Pow (h, three)  {TANH.replace('(x', '(h')}  g = Mul (h, half)  y = Mul (g, gate)"
 BIASED = "p = MatMul (x, m)  biased = Add (p, b)"
 BLOCKS = {
     "a residual before a normalization": ("n, 4, 6", f"{BIASED}  h = Add (biased, x)  {NORM}"),
@@ -26,20 +31,25 @@ BLOCKS = {
     ),
     "an RMS normalization": ("n, 4, 6", f"{RMS}  normal = Div (x, root)  y = Mul (normal, w)"),
     "a bias before a Gelu": ("n, 4, 6", f"p = MatMul (x, m)  h = Add (p, b)  {SPELLED_GELU}"),
+    "a bias before an approximate Gelu": ("n, 4, 6", f"p = MatMul (x, m)  h = Add (p, b)  {TANH_GELU}"),
+    "a Gemm before a Gelu": ("n, 6", f"p = MatMul (x, m)  h = Add (p, b)  {SPELLED_GELU}"),
+    "a scaled product": ("n, 6", "p = MatMul (x, m)  h = Mul (p, half)  y = Add (h, b)"),
+    "a layer before a normalization": ("n, 6", f"{BIASED}  h = Add (biased, x)  {NORM}"),
+    "a Gemm of a computed matrix": ("6, 6", "h = Gemm <transB = 1> (x, x, b)  y = Relu (h)"),
     "two terms before a Gelu": ("n, 4, 6", f"s = Add (x, x)  h = Add (s, b)  {SPELLED_GELU}"),
     "a bias and a residual": ("n, 6", f"{BIASED}  y = Add (biased, x)"),
     "a layer with its activation": ("n, 6", f"{BIASED}  y = Relu (biased)"),
     "a Gemm with its activation": ("n, 6", "h = Gemm <transB = 1> (x, m, b)  y = Relu (h)"),
     "a convolution, a bias and a residual": (
-        "n, 6, 4, 4", "c = Conv (x, k)  s = Add (c, column)  h = Add (s, x)  y = Relu (h)"
+        "n, 6, 4, 4", "c = Conv (x, kernel)  s = Add (c, column)  h = Add (s, x)  y = Relu (h)"
     ),
     "a convolution and its normalization": (
-        "n, 6, 4, 4", "c = Conv (x, k)  h = BatchNormalization (c, w, b, b, w)  y = Relu (h)"
+        "n, 6, 4, 4", "c = Conv (x, kernel)  h = BatchNormalization (c, w, b, b, w)  y = Relu (h)"
     ),
     "two constants": ("n, 6", "s = Add (w, b)  y = Add (s, x)"),
     "a plain chain": ("n, 6", "r = Relu (x)  s = Add (r, x)  y = Add (s, b)"),
 }  # fmt: skip
-WEIGHTS = {"w": (6,), "b": (6,), "m": (6, 6), "k": (6, 6, 1, 1), "column": (6, 1, 1), "last": [-1]}
+WEIGHTS = {"w": (6,), "b": (6,), "m": (6, 6), "kernel": (6, 6, 1, 1), "column": (6, 1, 1), "last": [-1]}
 WEIGHTS |= {name: np.float32(number) for name, number in NUMBERS.items()}
 
 
