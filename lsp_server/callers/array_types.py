@@ -27,12 +27,16 @@ def choices_of(dtype: str | OneOf) -> OneOf:
     return dtype if isinstance(dtype, OneOf) else OneOf(frozenset({dtype}), frozenset({dtype}))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Length:
     """A number that the data decides, such as that of a text's tokens. It is equal only to itself."""
 
     padded_to: int | None = None
     """What it is for short texts, when they are padded but long ones are not cut."""
+    follows_text: bool = False
+    """Whether it is that of a text that is not padded to any fixed length."""
+    is_tested: bool = False
+    """Whether the code compares it with anything."""
 
 
 class Symbol(NamedTuple):

@@ -44,7 +44,7 @@ def generate(seed, header, starts, steps, fillers, length=25):
 def compare(code, values):
     """Asserts that nothing we claim is wrong, and returns how many arrays we know in full."""
     path = Path("generated.py").absolute()
-    variables = interpret(parse(Text(path, code)), Project(path.parent), {}).frame.scope.slots
+    variables = interpret(parse(Text(path, code)), Project(path.parent), {}, {}).frame.scope.slots
     known, lengths = 0, {}
     for line, (name, value) in zip(code.splitlines()[1:], values.items(), strict=True):
         if isinstance(inferred := variables[name], Array):

@@ -38,7 +38,9 @@ def test_case(project, title):
     *_, (name, code) = CASES[title].items()
     text, analysis = analyse_files(project, CASES[title])
     assert_diagnostics(text, analysis.diagnostics)
-    needed = re.findall(r"\b(?:import|from) (cv2|PIL|torch)\b", "\n".join(CASES[title].values()))
+    needed = re.findall(
+        r"\b(?:import|from) (cv2|PIL|torch|pandas|soundfile)\b", "\n".join(CASES[title].values())
+    )
     if "(not run)" not in title and all(map(find_spec, needed)):
         error = project.run(name)
         assert (error is not None) == ("# error:" in code), repr(error)
@@ -84,6 +86,7 @@ def test_pair(project, title, is_wrong):
 def test_the_example_of_a_rule_fails_as_its_page_says(project, page):
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page.text, re.DOTALL))
     project.write("net.onnx", blocks["onnx"])
+    project.write("tokenizer.json", blocks.get("json", ""))
     text, analysis = project.analyse(blocks["python"])
     diagnostics = (
         *analysis.diagnostics,

@@ -3,6 +3,10 @@
 The message says so when the cause is a missing batch axis, an axis too many, or channels in the wrong place.
 An input that is declared as a scalar takes any shape.
 
+An axis that is declared as dynamic is often not free: a convolution needs its channels, and a table of
+positions has an end. So a size is also reported when the shape engine, run with the sizes of the feed, proves
+that a node fails.
+
 ```onnx
 net (float[batch, 3] pixels) => (float[batch, 3] scores) { scores = Softmax (pixels) }
 ```
@@ -19,7 +23,9 @@ from typing import Literal, NamedTuple
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.callers.array_types import ArrayType, Shape
-from lsp_server.callers.call_sites import SessionRun, Trace, ValueForm
+from lsp_server.callers.call_sites import FeedEntry, SessionRun, Trace, ValueForm
+from lsp_server.callers.proofs import Failure, failures, new_failure
+from lsp_server.callers.proofs import conflict as conflict
 from lsp_server.callers.remedies import Rearrange, Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.model.declared_types import shape_text
@@ -33,19 +39,6 @@ class _Layout(NamedTuple):
     shape: Shape
 
 
-def conflict(port: Port, array: ArrayType) -> str | None:
-    """Why onnxruntime refuses the array's shape, if it does."""
-    if not port.dims:
-        return None
-    sizes = array.known_sizes
-    if len(sizes) > len(port.dims) or (array.shape is not None and len(sizes) < len(port.dims)):
-        return f"rank {len(sizes)}{'' if array.shape is not None else ' or more'} is not {len(port.dims)}"
-    for axis, (size, dim) in enumerate(zip(sizes, port.dims, strict=False)):
-        if size is not None and isinstance(dim, int) and size != dim:
-            return f"on axis {axis}, {size} is not {dim}"
-    return None
-
-
 def check(trace: Trace) -> Iterator[Offence]:
     for run in trace.of_kind(SessionRun):
         for port, entry in run.fed():
@@ -53,16 +46,45 @@ def check(trace: Trace) -> Iterator[Offence]:
             if array is None or (reason := conflict(port, array)) is None:
                 continue
             layout = _best_layout(port, array)
-            noun = "list" if entry.value.form is ValueForm.LIST else "array"
             message = (
-                f"Input {quote(port.name)} takes shape {shape_text(port.dims)}, but this {noun} has "
+                f"Input {quote(port.name)} takes shape {shape_text(port.dims)}, but this {_noun(entry)} has "
                 f"{array.shape_text}: {layout.explanation if layout else reason}"
             )
-            remedy = None
-            if layout and entry.value.form is ValueForm.ARRAY:
-                is_transposed = isinstance(layout.edit, Rearrange) and layout.edit.order
-                remedy = Remedy(layout.title, entry.expression, layout.edit, is_safe=not is_transposed)
-            yield Offence(message, entry.value.location or run.location, port.name, run, remedy)
+            yield Offence(
+                message, entry.value.location or run.location, port.name, run, _remedy(entry, layout)
+            )
+    yield from (_inside_the_graph(failure) for failure in failures(trace) if len(failure.inputs) == 1)
+
+
+def _noun(entry: FeedEntry) -> str:
+    return "list" if entry.value.form is ValueForm.LIST else "array"
+
+
+def _remedy(entry: FeedEntry, layout: _Layout | None) -> Remedy | None:
+    if layout is None or entry.value.form is not ValueForm.ARRAY:
+        return None
+    is_transposed = isinstance(layout.edit, Rearrange) and layout.edit.order
+    return Remedy(layout.title, entry.expression, layout.edit, is_safe=not is_transposed)
+
+
+def _inside_the_graph(failure: Failure) -> Offence:
+    run, (name,) = failure.run, failure.inputs
+    port, entry = next(fed for fed in run.fed() if fed[0].name == name)
+    shape = failure.shapes[name]
+    layouts = (each for each in _layouts(shape) if len(each.shape) == len(shape) == 4)
+    mending = (each for each in layouts if not new_failure(run.link, failure.shapes | {name: each.shape}))
+    layout = next((each for each in mending if not conflict(port, ArrayType(None, each.shape))), None)
+    message = (
+        f"Input {quote(name)} gets shape {shape_text(shape)}{', for example' if failure.is_sample else ''}"
+    )
+    if layout:
+        message += f": {layout.explanation}"
+    elif failure.condition:
+        message += f", but the model runs only when {failure.condition}"
+    location, severity = entry.value.location or run.location, Severity.WARNING if failure.is_sample else None
+    return Offence(
+        f"{message}. {failure.finding.message}", location, name, run, _remedy(entry, layout), (), severity
+    )
 
 
 def _best_layout(port: Port, array: ArrayType) -> _Layout | None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from lsp_server.callers.python.array_values import Array, Form
+from lsp_server.callers.python.library.arrays import length_of
 from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
 from lsp_server.callers.python.library.operators import truth, verdict
 from lsp_server.callers.python.model_values import DynamicDim, String
@@ -48,8 +49,8 @@ _ARRAY_TYPES = {Form.ARRAY: "numpy.ndarray", Form.TORCH: "torch.Tensor", Form.IM
 
 def _len(call: Invocation) -> Value:
     value = call[0]
-    if isinstance(value, Array):
-        return number(value.known_sizes[0] if value.known_sizes else None)
+    if isinstance(value, Array) or (row_of(value) or ItemRow()).array:
+        return length_of(value)
     if isinstance(value, Dict):
         is_known = not value.table.is_open and all(entry.is_certain for entry in value.table.entries.values())
         return number(len(value.table.entries) if is_known else None)

@@ -8,6 +8,7 @@ from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library import arrays
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.strings import trusted
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.parsing.tree import Place, field
 from lsp_server.callers.python.store import Store
@@ -42,6 +43,8 @@ def iterated(value: Value) -> ItemRow:
     value = present(value)
     if isinstance(value, Dict):
         return _view(value.table, "keys")
+    if isinstance(value, LibraryObject) and value.of_class.element:
+        return ItemRow(None, value.of_class.element(value))
     if isinstance(value, Array) and value.known_sizes:
         element, length = arrays.index(value, INTEGER), value.known_sizes[0]
         return ItemRow((element,) * length) if length is not None and length <= 8 else ItemRow(None, element)

@@ -10,11 +10,13 @@ from lsp_server.callers.python.library import (
     images,
     loading,
     numpy,
+    numpy_tables,
     options,
     plain_data,
     pointers,
     sessions,
     strings,
+    tokenizing,
     torch,
     watching,
 )
@@ -50,7 +52,7 @@ FUNCTIONS: dict[str, Handler] = {
 }
 """By full name. A module of this package adds to them by having a table of the same name."""
 _ARRAY_METHODS = {
-    Form.ARRAY: numpy.METHODS,
+    Form.ARRAY: numpy.METHODS | numpy_tables.METHODS,
     Form.SCALAR: numpy.METHODS,
     Form.TORCH: torch.METHODS,
     Form.IMAGE: images.METHODS,
@@ -84,6 +86,8 @@ def call_method(call: Invocation) -> Value | None:
             handler = (strings.PATH_METHODS if receiver.is_path else strings.STRING_METHODS).get(call.name)
         case List():
             return UNKNOWN if call.name in _OF_ARRAYS_ALONE else containers.call_list_method(call, receiver)
+        case tokenizing.BatchEncoding() if call.name in ("to", "word_ids", "sequence_ids", "tokens"):
+            return receiver if call.name == "to" else UNKNOWN
         case Dict():
             return containers.call_dict_method(call, receiver)
         case Session(link=None) if link := loading.chosen_link(
@@ -137,6 +141,8 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
         case List() if name in _OF_ARRAYS_ALONE:
             use_as_array(machine, place, receiver, f".{name}")
             return UNKNOWN
+        case tokenizing.BatchEncoding() if value := tokenizing.encoding_attribute(receiver, name):
+            return value
         case List() | Dict() | Binding() | Options():
             return Method(receiver, name)
         case Session() if name in sessions.METHOD_NAMES:

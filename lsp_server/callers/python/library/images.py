@@ -5,7 +5,7 @@ from functools import partial
 
 from lsp_server.callers.array_types import Shape
 from lsp_server.callers.python.array_values import Array, Form, Storage
-from lsp_server.callers.python.library import dtypes
+from lsp_server.callers.python.library import dtypes, tables
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import element_count, natural, sizes_of
@@ -74,6 +74,39 @@ def _same_size(call: Invocation) -> Array:
     image = as_array(call.get(0, "src"))
     result = _resized_by_opencv(image, _plane(image))
     return result if len(image.known_sizes) > 1 else result.shaped(None)
+
+
+def _turned(call: Invocation) -> Array:
+    """The functions that change the height and the width in a way that we do not follow."""
+    image = _same_size(call)
+    return image if len(image.known_sizes) < 2 else _resized(image, (None, None))
+
+
+def _combined(call: Invocation) -> Value:
+    """Either operand may be a scalar, and an argument may ask for another depth."""
+    first, second = as_array(call[0]), as_array(call[2 if call.name == "addWeighted" else 1])
+    if len(first.known_sizes) < 2 or element_count(first.shape) in (1, 4) or call.keywords.keys() - {"mask"}:
+        return UNKNOWN
+    is_plain = first.dtype == second.dtype and len(call.positional) <= (
+        5 if call.name == "addWeighted" else 2
+    )
+    image = _same_size(call)
+    # OpenCV 5 broadcasts one channel over several.
+    is_alike = (
+        (None not in first.known_sizes[2:] and first.shape == second.shape)
+        or second.shape == ()
+        or first.known_sizes[2:] == (3,)
+    )
+    return (
+        (image if is_plain else image.cast(None))
+        if is_alike
+        else image.shaped(None, _plane(image)).cast(None)
+    )
+
+
+def _mask(call: Invocation) -> Value:
+    image = _same_size(call)
+    return UNKNOWN if len(image.known_sizes) < 2 else Array("uint8", _plane(image))
 
 
 def _make_border(call: Invocation) -> Value:
@@ -179,8 +212,9 @@ METHODS: dict[str, Handler] = {
     "convert": convert_mode,
     "resize": _resize_image,
     "crop": _crop,
+    "getchannel": lambda call: Array(None, _plane(_image(call)), form=Form.IMAGE),
     **dict.fromkeys(("copy", "filter"), _image),
-    **dict.fromkeys(("rotate", "transpose"), lambda call: _resized(_image(call), (None, None))),
+    **dict.fromkeys(("rotate", "transpose", "reduce"), lambda call: _resized(_image(call), (None, None))),
 }
 FUNCTIONS: dict[str, Handler] = {
     "cv2.imread": _imread,
@@ -197,14 +231,23 @@ FUNCTIONS: dict[str, Handler] = {
     "cv2.dnn.blobFromImages": _blob,
     "cv2.VideoCapture": lambda _: _CAPTURE,
     f"{_CAPTURE.name}.read": _read_frame,
-    **dict.fromkeys(
-        ("cv2.flip", "cv2.GaussianBlur", "cv2.medianBlur", "cv2.blur", "cv2.equalizeHist"), _same_size
+    **tables.named(
+        "cv2.",
+        {
+            "flip GaussianBlur medianBlur blur bilateralFilter equalizeHist adaptiveThreshold": _same_size,
+            "erode dilate morphologyEx bitwise_not": _same_size,
+            "filter2D boxFilter Sobel Laplacian": lambda call: _same_size(call).cast(None),
+            "convertScaleAbs": lambda call: _same_size(call).cast("uint8"),
+            "rotate transpose pyrDown pyrUp remap": _turned,
+            "add subtract multiply divide absdiff addWeighted bitwise_and bitwise_or": _combined,
+            "Canny inRange": _mask,
+        },
     ),
     "PIL.Image.open": _open,
     "PIL.Image.new": lambda call: _in_mode(call.get(0, "mode"), _height_and_width(call, call.get(1, "size"))),
     "PIL.Image.fromarray": _from_array,
     **dict.fromkeys(("PIL.ImageOps.fit", "PIL.ImageOps.pad"), _resize_image),
-    **{f"PIL.ImageOps.{name}": _image for name in ("invert", "mirror", "flip")},
+    **{f"PIL.ImageOps.{name}": _image for name in ("invert", "mirror", "flip", "autocontrast", "equalize")},
     "PIL.ImageOps.grayscale": lambda call: _in_mode(String("L"), _plane(_image(call))),
-    "PIL.ImageOps.exif_transpose": METHODS["rotate"],
+    **tables.named("PIL.ImageOps.", {"exif_transpose expand contain cover crop scale": METHODS["rotate"]}),
 }

@@ -282,7 +282,7 @@ METHODS: dict[str, Handler] = {
     "squeeze": reshaping.squeeze,
     "repeat": reshaping.repeat,
     "clip": _clip,
-    "cumsum": _accumulate,
+    **_each("cumsum cumprod", _accumulate),
     "round": partial(_elementwise, lambda dtype: dtype),
     **_each("flatten ravel", reshaping.flatten),
     **_each("tolist item", _to_python),
@@ -300,7 +300,16 @@ _RANDOM: dict[str, Handler] = {
     "integers": partial(_random, 2, "int64"),
     **_each("default_rng RandomState", lambda _: GENERATOR),
 }
-_OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "true_divide": "/", "power": "**"}
+_OPERATORS = {
+    "add": "+",
+    "subtract": "-",
+    "multiply": "*",
+    "divide": "/",
+    "true_divide": "/",
+    "power": "**",
+    "mod": "%",
+    "floor_divide": "//",
+}
 _TOP_LEVEL: dict[str, Handler] = {
     **METHODS,
     **{name: partial(_binary, operator) for name, operator in _OPERATORS.items()},
@@ -312,12 +321,16 @@ _TOP_LEVEL: dict[str, Handler] = {
     **_each("flip fliplr flipud", lambda call: settled(subject(call).stored(Storage.UNSURE))),
     **_each("negative square around nan_to_num sign", METHODS["round"]),
     **_each("abs absolute", _magnitude),
-    **_each("sqrt exp log log2 log10 log1p sin cos tanh", partial(_elementwise, dtypes.of_float_function)),
+    **_each(
+        "sqrt exp expm1 log log2 log10 log1p sin cos tan tanh arctan deg2rad",
+        partial(_elementwise, dtypes.of_float_function),
+    ),
     **_each("moveaxis rollaxis", reshaping.move_axis),
     **_each("concatenate concat vstack hstack column_stack dstack", reshaping.concatenate),
     **_each("atleast_1d atleast_2d", reshaping.at_least),
     **_each("frombuffer fromfile", _from_buffer),
-    **_each("amax amin", METHODS["max"]),
+    **_each("amax amin nanmax nanmin", METHODS["max"]),
+    **_each("median nanmean nanstd", METHODS["mean"]),
     **_each("split array_split", reshaping.split),
     **_each("loadtxt genfromtxt", _from_text),
     **_each("floor ceil trunc rint", partial(_elementwise, _if_inexact)),

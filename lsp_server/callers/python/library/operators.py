@@ -30,6 +30,7 @@ from lsp_server.callers.python.values import (
     Value,
     integer_of,
     is_unknown,
+    items_of,
     key_of,
     number,
     row_of,
@@ -165,6 +166,9 @@ def _chained(machine: Machine, first: ItemRow, second: ItemRow) -> ItemRow:
 
 
 def compare(machine: Machine, place: Place, sign: str, left: Value, right: Value) -> Value:
+    for operand in (left, right, *(items_of(left) or ())):
+        if isinstance(operand, Number) and operand.symbol:
+            operand.symbol.length.is_tested = True
     if sign in arrays.COMPARISONS and (isinstance(left, Array) or isinstance(right, Array)):
         return arrays.combine(sign, left, right)
     if sign in _ORDERINGS:

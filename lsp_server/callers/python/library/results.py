@@ -1,10 +1,10 @@
 """The list that `run` returns: what it holds, and what the code does with it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from lsp_server.callers.array_types import ArrayType
-from lsp_server.callers.call_sites import ContainerUse, ResultAction, ResultUse, SessionRun
+from lsp_server.callers.call_sites import ContainerUse, ResultAction, ResultUse
+from lsp_server.callers.feed_sizes import FeedSizes
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Form, Origin, Output
 from lsp_server.callers.python.library import dtypes
@@ -12,10 +12,8 @@ from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import CONTENTS, UNKNOWN, Dict, ItemRow, List, Table, Value
 from lsp_server.model.dtypes import dtype_name
-from lsp_server.shapes import Expr, TensorType, Type
+from lsp_server.shapes import TensorType, Type
 from lsp_server.shapes.types import MapType, SequenceType
-
-_Sizes = dict[str, int]
 
 
 class SequenceResult(List):
@@ -32,21 +30,8 @@ class MapResult(Dict):
     is_item: bool
 
 
-def sizes_by_name(run: SessionRun) -> _Sizes:
-    """The sizes that a feed gives to named dims. A name that gets several is left out."""
-    sizes: defaultdict[str, set[int | None]] = defaultdict(set)
-    for port in run.link.interface.inputs.values():
-        shape = run.arrays.get(port.name, ArrayType()).shape
-        dims = port.dims or ()
-        fed = shape if shape and len(shape) == len(dims) else [None] * len(dims)
-        for dim, size in zip(dims, fed, strict=True):
-            if isinstance(dim, str):
-                sizes[dim].add(size)
-    return {name: size for name, (size, *others) in sizes.items() if size is not None and not others}
-
-
 def results(
-    machine: Machine, place: Place, link: ModelLink, names: Sequence[str], sizes: _Sizes, form: Form
+    machine: Machine, place: Place, link: ModelLink, names: Sequence[str], sizes: FeedSizes, form: Form
 ) -> List:
     made = [_result(machine, place, link, name, sizes, form) for name in names]
     result = machine.store.new_list(ItemRow(tuple(value for _, value in made)))
@@ -55,7 +40,7 @@ def results(
 
 
 def _result(
-    machine: Machine, place: Place, link: ModelLink, name: str, sizes: _Sizes, form: Form
+    machine: Machine, place: Place, link: ModelLink, name: str, sizes: FeedSizes, form: Form
 ) -> tuple[Output, Value]:
     inferred = link.known.inference.type_of(link.model.main.values.get(name))
     if not isinstance(inferred, TensorType) or not inferred.dtype:
@@ -63,15 +48,16 @@ def _result(
         return output, _container(
             machine, output, inferred
         ) if link.is_firm and form is Form.ARRAY else UNKNOWN
-    dims = inferred.shape and tuple(d.substitute(sizes) if isinstance(d, Expr) else d for d in inferred.shape)
+    dims = inferred.shape and tuple(map(sizes.label_of, inferred.shape))
     output = Output(link, name, str(TensorType(inferred.dtype, dims)))
     dtype = dtype_name(inferred.dtype)
     # Nothing from a guessed model may reach a check, even of another model.
     if not link.is_firm or dtype is None or dtype not in dtypes.NUMERIC:
         return output, Array(form=form, output=output)
-    fixed = [None if link.has_pinned_dims or not isinstance(d, int) or d < 0 else d for d in dims or ()]
-    shape = None if dims is None else tuple(fixed)
-    return output, Array(dtype, shape, (), form, Origin(dtype, place, output), output)
+    fed = [None if link.has_pinned_dims else sizes.size_of(dim) for dim in inferred.shape or ()]
+    shape = None if inferred.shape is None else tuple(fed)
+    array = Array(dtype, form=form, origin=Origin(dtype, place, output)).shaped(shape)
+    return output, replace(array, output=output)
 
 
 def _container(machine: Machine, output: Output, inferred: Type, is_item: bool = False) -> Value:

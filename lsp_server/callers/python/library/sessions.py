@@ -1,6 +1,7 @@
 """The methods of onnxruntime's sessions and I/O bindings, and of OpenCV's networks."""
 
 from lsp_server.callers.call_sites import PICK, Gap, PointerUse, Runtime, SessionRun, ValueForm
+from lsp_server.callers.feed_sizes import FeedSizes
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.census import looks_like_a_run
@@ -8,7 +9,7 @@ from lsp_server.callers.python.library import containers, dtypes, loading, point
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of
-from lsp_server.callers.python.library.results import results, sizes_by_name
+from lsp_server.callers.python.library.results import results
 from lsp_server.callers.python.model_values import DynamicDim, PortInfo, Session, String
 from lsp_server.callers.python.recording import note_visit, session_run
 from lsp_server.callers.python.store import Store
@@ -138,7 +139,7 @@ def _run(call: Invocation, link: ModelLink) -> Value:
     if not asked or is_set or not set(asked) <= link.interface.outputs.keys():
         return UNKNOWN
     form = Form.ORT_VALUE if has_ort_values else Form.ARRAY
-    return results(call.machine, call.place, link, asked, sizes_by_name(run), form)
+    return results(call.machine, call.place, link, asked, FeedSizes(run), form)
 
 
 def _call_network_method(call: Invocation, link: ModelLink) -> Value:
@@ -149,7 +150,7 @@ def _call_network_method(call: Invocation, link: ModelLink) -> Value:
     outputs = list(link.interface.outputs) if name is None else [text_of(name) or ""]
     if call.name != "forward" or len(outputs) != 1 or outputs[0] not in link.interface.outputs:
         return UNKNOWN
-    made = results(call.machine, call.place, link, outputs, {}, Form.ARRAY).outputs
+    made = results(call.machine, call.place, link, outputs, FeedSizes(), Form.ARRAY).outputs
     return Array(output=made[0] if made else None)
 
 
@@ -164,7 +165,7 @@ def call_binding_method(call: Invocation, binding: Binding) -> Value:
         names = [text_of(key) or "" for key in containers.iterated(binding.outputs).items or ()]
         if names and set(names) <= link.interface.outputs.keys():
             form = Form.ORT_VALUE if call.name == "get_outputs" else Form.ARRAY
-            return results(call.machine, call.place, link, names, {}, form)
+            return results(call.machine, call.place, link, names, FeedSizes(), form)
     return UNKNOWN
 
 

@@ -1,0 +1,75 @@
+"""What the arrays of one feed make of the dims of the model's inputs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lsp_server.callers.array_types import Length, Size, Symbol
+from lsp_server.callers.call_sites import SessionRun
+from lsp_server.shapes import Dim, Expr, TensorType
+
+
+class Axis(NamedTuple):
+    """A dynamic axis of an input, with the size that it is fed."""
+
+    input: str
+    name: str | None
+    """What the engine calls it. None when the settings pin it, or when it is declared as an expression."""
+    size: int | Symbol
+
+
+class FeedSizes:
+    def __init__(self, run: SessionRun | None = None) -> None:
+        self._lengths: dict[Length, Expr] = {}
+        self._sizes: defaultdict[str, set[Size]] = defaultdict(set)
+        self.axes = list(self._axes(run)) if run else []
+        self.by_name = {
+            name: self._dim(size)
+            for name, (size, *others) in self._sizes.items()
+            if size is not None and not others
+        }
+        """A name that gets several sizes, or an unknown one, is left out."""
+
+    def _axes(self, run: SessionRun) -> Iterator[Axis]:
+        link = run.link
+        for port in link.interface.accepted.values():
+            inferred = link.known.inference.type_of(link.model.main.values.get(port.name))
+            dims = (inferred.shape or ()) if isinstance(inferred, TensorType) else ()
+            sizes = (array.sizes or ()) if (array := run.arrays.get(port.name)) else ()
+            if port.dims is None:
+                yield from (Axis(port.name, None, size) for size in sizes if size is not None)
+            for at, declared in enumerate(port.dims or ()):
+                size = sizes[at] if len(sizes) == len(port.dims or ()) else None
+                name = dim.name if at < len(dims) and isinstance(dim := dims[at], Expr) else None
+                if name:
+                    self._sizes[name].add(size)
+                if size is not None and not isinstance(declared, int):
+                    yield Axis(port.name, name, size)
+
+    def _dim(self, size: int | Symbol) -> Dim:
+        if isinstance(size, int):
+            return size
+        return self._lengths.setdefault(size.length, Expr(f"fed_length_{len(self._lengths)}")) + size.offset
+
+    def substituted(self, dim: Dim) -> Dim:
+        try:
+            return dim if isinstance(dim, int) else dim.substitute(self.by_name)
+        except ArithmeticError:
+            return dim
+
+    def size_of(self, dim: Dim | None) -> Size:
+        """The size that a dim of the model has in this run."""
+        if dim is None:
+            return None
+        if isinstance(fed := self.substituted(dim), int):
+            return fed if fed >= 0 else None
+        offsets = ((length, fed - name) for length, name in self._lengths.items())
+        return next((Symbol(length, offset) for length, offset in offsets if isinstance(offset, int)), None)
+
+    def label_of(self, dim: Dim | None) -> Dim | None:
+        """The dim as hover shows it, with the numbers that are known."""
+        numbers = {name: size for name, size in self.by_name.items() if isinstance(size, int)}
+        try:
+            return dim.substitute(numbers) if isinstance(dim, Expr) else dim
+        except ArithmeticError:
+            return dim

@@ -1,0 +1,68 @@
+"""What rests on the version of NumPy, and the words in which a failure inside the graph is told."""
+
+import pytest
+
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.environment import Environment, Pin
+from lsp_server.base.settings import Settings
+from lsp_server.document.model_document import open_document
+
+PADDING = "".join(f"t{at + 1} = Relu (t{at}) " for at in range(300))
+POSITIONS = f"""net (float[seq] x) => (float[seq] t300)
+    <float[4] places = {{1, 2, 3, 4}}, int64[1] zero = {{0}}> {{
+    length = Shape (x)  first = Slice (places, zero, length)  t0 = Add (x, first) {PADDING} }}"""
+FEED = 'ort.InferenceSession("net.onnx").run(None, {{"x": np.ones({}, "f")}})'
+
+
+def test_a_large_model_names_the_condition_that_a_feed_breaks(project):
+    project.write("net.onnx", POSITIONS)
+    (found,) = project.analyse(FEED.format(5))[1].diagnostics
+    assert found.message.startswith(
+        "Input 'x' gets shape [5], but the model runs only when seq is at most 4. Add"
+    )
+    assert project.analyse(FEED.format(4))[1].diagnostics == ()
+
+
+@pytest.mark.parametrize("pinned", [2, 9])
+def test_a_pinned_dim_neither_hides_a_fault_nor_makes_one(project, pinned):
+    path = project.write("net.onnx", POSITIONS)
+    project.documents[path] = open_document(path, Settings(dims={"seq": pinned}))
+
+    def rules(size):
+        return {found.rule for found in project.analyse(FEED.format(size))[1].diagnostics} - {
+            "model-has-errors"
+        }
+
+    assert (rules(3), rules(5)) == (set(), {"wrong-input-shape"})
+
+
+def test_channels_last_behind_dynamic_axes_gets_a_fix(project):
+    project.write(
+        "net.onnx",
+        "net (float[n, c, h, w] x) => (float[n, 1, h, w] y) "
+        "<float[1, 3, 1, 1] k = {1, 1, 1}> { y = Conv (x, k) }",
+    )
+    (found,) = project.analyse(FEED.format((1, 9, 9, 3)))[1].diagnostics
+    assert "it is channels-last, and the model wants channels first" in found.message
+    assert [fix.title for fix in found.fixes] == ["Transpose to channels-first"]
+
+
+@pytest.mark.parametrize(
+    ("pin", "severity", "words"),
+    [
+        (None, Severity.WARNING, "It can be float32 only with NumPy 1"),
+        (
+            Pin((2, 0), (9, 9), "numpy>=2", "requirements.txt"),
+            Severity.ERROR,
+            "with NumPy 2, and requirements.txt has numpy>=2",
+        ),
+        (Pin((0, 0), (1, 99), "numpy<2", "requirements.txt"), None, ""),
+    ],
+)
+def test_a_scalar_widens_an_array_only_in_numpy_2(project, pin, severity, words):
+    project.environment = Environment(numpy=pin)
+    _, analysis = project.analyse(
+        'ort.InferenceSession("rows.onnx").run(None, {"x": np.ones((1, 3), "f") / np.sqrt(2)})'
+    )
+    assert [found.severity for found in analysis.diagnostics] == ([severity] if severity else [])
+    assert all(words in found.message for found in analysis.diagnostics)
