@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from lsp_server.base.filtering import FOLD_OVER
+from lsp_server.base.filtering import FOLD_HOUSEKEEPING_OVER, FOLD_OVER, HOUSEKEEPING
+from lsp_server.base.wording import listed
 from lsp_server.callers import rules as caller_rules
 from lsp_server.document.configuration import all_rule_pages
 from lsp_server.rules import fixers
@@ -42,6 +43,9 @@ of a lesser one, the rule's page says so.
 - All faults are reported in one pass, each where it starts. A node that lacks an input, for example, gets no
   further complaint about its shapes.
 - More than {FOLD_OVER} diagnostics of one rule and severity in one file fold into one, which links to others.
+- In the terminal and the editor, more than {FOLD_HOUSEKEEPING_OVER} of
+  {listed([f"`{rule}`" for rule in HOUSEKEEPING], conjunction="or")} fold already.
+  `--format json` lists each.
 - Rules that read the values of weights run after the others and stream the file in bounded memory.
   `--no-weights`, or the setting `weights = false`, skips them.
 - The rules about the target runtime compare the model with a table of onnxruntime's versions, operators and

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from lsp_server.base.caching import lazy
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.environment import Release
 from lsp_server.base.settings import Settings
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
@@ -28,6 +30,10 @@ class Context:
     @property
     def targets_onnxruntime(self) -> bool:
         return self.settings.target != "none"
+
+    def severity_from(self, release: Release) -> Severity:
+        """For a breach of the specification that onnxruntime let pass before `release`."""
+        return Severity.WARNING if self.target.release < release else Severity.ERROR
 
     def nodes_of(self, *op_types: str) -> list[Node]:
         """The nodes of these operators, of ONNX or of onnxruntime."""

@@ -6,6 +6,7 @@ from lsp_server.operators.target import Target, known_targets
 from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.runtime.kernels import kernel_users, lacking_kernel
+from lsp_server.rules.runtime.limits import exceeded_limits
 
 
 def oldest_loading(context: Context) -> Target | None:
@@ -22,6 +23,7 @@ def oldest_loading(context: Context) -> Target | None:
             model.proto.ir_version <= target.newest_ir
             and all(target.supports_opset(domain, opset) for domain, opset in model.opsets.items())
             and all(runs(target, call, node) for call, node in users)
+            and not any(exceeded_limits(context, target))
         )
 
     return next(filter(loads, known_targets()), None)

@@ -9,7 +9,7 @@ from lsp_server.base.settings import RELEASE_TARGETS
 from lsp_server.document.configuration import configuration_for
 from lsp_server.ide.cards.model import model_card
 from lsp_server.operators.target import known_releases, target_for
-from tests.rules.oracle import checked
+from tests.rules.oracle import checked, verdicts
 from tests.support.models import proto_of
 
 ONE_OUTPUT = "com.microsoft.GroupQueryAttention <num_heads = 1, kv_num_heads = 1> (x, x, x, , , n, n)"
@@ -50,7 +50,7 @@ def test_a_warning_up_to_the_release_that_loads_it(case):
     [
         ("float", "Relu (x)", "onnxruntime 1.16 or newer (the oldest known)"),
         ("float", "com.microsoft.Made_up (x)", "with a library of custom operators"),
-        ("bfloat16", "Erf (x)", "does not load on the CPU"),
+        ("bfloat16", "Erf (x)", "none up to onnxruntime 1.32 runs it"),
     ],
 )
 def test_the_hover_at_the_ends(dtype, call, expected):
@@ -93,3 +93,15 @@ def test_an_unknown_target_is_refused(tmp_path, setting):
     configuration = configuration_for(tmp_path, {"target": setting})
     assert configuration.settings.target == "onnxruntime"
     assert 'a release from "onnxruntime-1.16" to' in configuration.editor_problems[0]
+
+
+@pytest.mark.parametrize(("minor", "expected"), [(17, "warning"), (18, "error")])
+def test_a_breach_that_an_old_release_lets_pass(minor, expected):
+    proto = model(9, 18, "float", "Elu <alpha = 1.0, alpha = 2.0> (x)")
+    assert verdicts(proto, target=f"onnxruntime-1.{minor}") == [(expected, "attribute-type")]
+
+
+@pytest.mark.parametrize(("minor", "expected"), [(26, []), (27, [("warning", "unsupported-attribute")])])
+def test_a_value_that_an_old_kernel_lets_pass(minor, expected):
+    proto = proto_of("net (float[2] x, int64 axis) => (float[2] y) { y = CumSum <reverse = 2> (x, axis) }")
+    assert verdicts(proto, target=f"onnxruntime-1.{minor}") == expected

@@ -19,6 +19,8 @@ WITHOUT_EXAMPLE = {
     *("internal-error", "invalid-tensor", "limit-exceeded"),
     *("model-too-large", "not-a-model", "unreadable-file"),
 }
+# These run with a custom operator, or on an older release.
+WARNINGS_THAT_FAIL = {"undefined-function", "duplicate-function"}
 
 
 def blocks(page, language):
@@ -50,7 +52,7 @@ def test_example(family, page, source):
     document = check_case(source)
     if family == "runtime":
         assert page.name == "machine-specific" or not runs(document.model.proto)
-    elif family in ("usage", "structure", "data") and page.name != "undefined-function":
+    elif family in ("usage", "structure", "data") and page.name not in WARNINGS_THAT_FAIL:
         assert runs(document.model.proto) != has_error(document)
 
 

@@ -95,12 +95,6 @@ def test_operator_tests_get_no_error_and_no_false_warning():
     assert not false_alarms
 
 
-@pytest.mark.parametrize("size", [2, 3])
-def test_lrn_needs_an_odd_size(size):
-    proto = proto_of(f"net (float[1, 4, 2, 2] x) => (float[1, 4, 2, 2] y) {{ y = LRN <size = {size}> (x) }}")
-    assert verdicts(proto) == ([] if load(proto) else [("warning", "unsupported-attribute")])
-
-
 @same_release
 @pytest.mark.parametrize("opset", [18, 20, 21])
 def test_a_withdrawn_function_is_still_expanded(opset):

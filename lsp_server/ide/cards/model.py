@@ -107,7 +107,7 @@ def _runtime(document: ModelDocument, model: Model) -> str:
     if is_broken or document.unreadable or not context.targets_onnxruntime:
         return ""
     if (oldest := oldest_loading(context)) is None:
-        return f"does not load on the CPU, up to {newest_target().name}"
+        return f"none up to {newest_target().name} runs it on the CPU"
     needs_library = any(map(is_custom, context.calls))
     since = f"{oldest.name} or newer" + (
         " (the oldest known)" if oldest.release == known_releases()[0] else ""

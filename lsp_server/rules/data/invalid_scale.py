@@ -43,7 +43,7 @@ def scan(context: Context) -> Iterator[Offence]:
     for value, uses in uses_of.items():
         checkpoint()
         # Activations demand more of a scale than weights do, so such a use is the one to judge by.
-        use, scales_weights = min(uses, key=lambda scale_use: scale_use.scales_weights)
+        use, scales_weights, _ = min(uses, key=lambda scale_use: scale_use.scales_weights)
         tensor = value.stored
         assert isinstance(tensor, TensorProto)
         if tensor.data_type in dtypes.FLOATS and (

@@ -40,7 +40,9 @@ def scan(context: Context) -> Iterator[Offence]:
             continue
         if (index := _stray_index(context.model, stored.sparse)) is not None:
             message = f"{stored.label} has the index {index}, which lies outside {list(stored.sparse.dims)}"
-            yield Offence(message, stored.site, stored.name, severity=stored.severity_of_damage)
+            is_read = stored.severity_of_damage is Severity.ERROR
+            severity = context.severity_from((1, 24)) if is_read else Severity.WARNING
+            yield Offence(message, stored.site, stored.name, severity=severity)
 
 
 def _shape_fault(stored: Stored) -> str | None:

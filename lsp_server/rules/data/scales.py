@@ -19,6 +19,7 @@ class ScaleUse(NamedTuple):
     use: Use
     scales_weights: bool
     """Whether it only turns a stored tensor back into floats."""
+    scales_output: bool
 
 
 def is_scale(use: Use) -> bool:
@@ -37,7 +38,7 @@ def scale_uses(calls: list[CallGroup]) -> Iterator[ScaleUse]:
             for node in call.nodes:
                 # The scale of an input follows that input.
                 scales_weights = name not in _OUTPUT_SCALES and stored_input(node, slot - 1) is not None
-                yield ScaleUse(Use(node, slot), scales_weights)
+                yield ScaleUse(Use(node, slot), scales_weights, name in _OUTPUT_SCALES)
 
 
 def stored_input(node: Node, slot: int) -> tuple[Value, TensorProto] | None:

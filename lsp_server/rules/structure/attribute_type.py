@@ -22,14 +22,19 @@ from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
 
+_TWICE = "is given twice"
+
 
 def check(context: Context) -> Iterator[Offence]:
     for call in context.calls:
         for slot, name, fault in _faults(call):
+            severity = call.severity_of_misfit(is_surplus=False)
+            if fault == _TWICE and severity is Severity.ERROR:
+                severity = context.severity_from((1, 18))
             for node in call.nodes:
                 message = f"The attribute {quote(name)} of {node.label} {fault}"
                 site = Site(node.graph.path, Part.ATTRIBUTE, node.index, slot)
-                yield Offence(message, site, node.subject, (), call.severity_of_misfit(False), spoils=[node])
+                yield Offence(message, site, node.subject, (), severity, spoils=[node])
 
 
 def _faults(call: CallGroup) -> Iterator[tuple[int, str, str]]:
@@ -39,7 +44,7 @@ def _faults(call: CallGroup) -> Iterator[tuple[int, str, str]]:
     seen = set()
     for slot, (name, kind) in enumerate(call.attributes):
         if name in seen:
-            yield slot, name, "is given twice"
+            yield slot, name, _TWICE
         elif expected.get(name, kind) != kind:
             yield (
                 slot,

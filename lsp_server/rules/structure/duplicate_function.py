@@ -1,6 +1,7 @@
 """Two local functions have the same domain, name and overload.
 
 It is common after two models that use the same function are merged. Keep one, or rename one and its calls.
+onnxruntime loads such a model up to release 1.30, so this is a warning.
 
 ```onnx
 <ir_version: 10, opset_import: ["" : 18, "local" : 1]>
@@ -13,7 +14,7 @@ net (float[4] x) => (float[4] y)
 Activate (a) => (b) { b = Relu (a) }
 
 <domain: "local", opset_import: ["" : 18]>
-Activate (a) => (b) { b = Tanh (a) }  # error: duplicate-function
+Activate (a) => (b) { b = Tanh (a) }  # warning: duplicate-function
 ```
 """
 
@@ -34,7 +35,8 @@ def check(context: Context) -> Iterator[Offence]:
         first = model.functions[domain, body.name, text_of(function.overload)]
         if first is not body:
             message = f"Function {quote(body.name)} is defined twice in the domain {quote(domain)}"
+            message += ", which onnxruntime refuses from 1.31 on"
             yield Offence(message, body.site, body.name, (Note(first.site, "It is first defined here"),))
 
 
-RULE = Rule(RulePage("duplicate-function", Severity.ERROR, __doc__), check)
+RULE = Rule(RulePage("duplicate-function", Severity.WARNING, __doc__), check)

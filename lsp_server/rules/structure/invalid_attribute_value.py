@@ -2,7 +2,7 @@
 
 This covers modes, padding schemes, directions and reductions, and the element type of a `Cast`. Spelling and
 case count. onnxruntime does not refuse an unknown `reduction` of a scatter operator but silently does no
-reduction, so that is a warning.
+reduction, so that is a warning. So is a `nearest_mode` in another mode, which has no use for it.
 
 ```onnx
 net (float[1, 3, 8, 8] x) => (float[1, 3, 16, 16] y)
@@ -51,6 +51,8 @@ _CHOICES = {
     ("ScatterElements", "reduction"): _SCATTER_REDUCTIONS,
     ("ScatterND", "reduction"): _SCATTER_REDUCTIONS,
     ("SoftmaxCrossEntropyLoss", "reduction"): _LOSS_REDUCTIONS,
+    ("TensorScatter", "mode"): "linear circular",
+    ("TfIdfVectorizer", "mode"): "TF IDF TFIDF",
     ("Upsample", "mode"): "nearest linear",
 }
 _EMPTY_MEANS_DEFAULT = ("auto_pad", "nearest_mode")
@@ -84,7 +86,10 @@ def _wrong_choices(nodes: list[Node], name: str, choices: list[str]) -> Iterator
         if not isinstance(value, str) or value in choices or (not value and name in _EMPTY_MEANS_DEFAULT):
             continue
         message = f"The {quote(name)} of {node.label} must be {allowed}, but is {quote(value)}"
-        severity = Severity.WARNING if name == "reduction" else None
+        is_ignored = name == "reduction" or (
+            name == "nearest_mode" and node.attribute("mode", "nearest") != "nearest"
+        )
+        severity = Severity.WARNING if is_ignored else None
         yield Offence(message, node.attribute_site(name), node.subject, (), severity, spoils=[node])
 
 

@@ -3,6 +3,7 @@
 A subgraph sees the tensors around it, so its nodes may not reuse their names. Its inputs and initializers
 may. onnxruntime refuses the model if the outer tensor comes first in the order that it picks for the nodes.
 That is certain, and an error, when the outer tensor is an input, is stored, or leads to the subgraph's node.
+Releases before 1.18 let it pass, so with such a target it is always a warning.
 
 ```onnx
 net (float[4] x, bool flip) => (float[4] y)
@@ -45,7 +46,9 @@ def check(context: Context) -> Iterator[Offence]:
                 message = f"{value.producer.label} defines {quote(value.name)} inside {owner.label}"
                 message += ", but the graph around it has a tensor of that name"
                 note = Note(outer.site, f"The outer {quote(value.name)} is defined here")
-                severity = None if _must_come_first(outer, owner) else Severity.WARNING
+                severity = (
+                    context.severity_from((1, 18)) if _must_come_first(outer, owner) else Severity.WARNING
+                )
                 yield Offence(message, value.site, value.name, (note,), severity)
 
 
