@@ -9,7 +9,7 @@ import pytest
 
 from lsp_server.operators.target import TABLE, newest_target
 from lsp_server.rules.runner import rules_of
-from tests.rules.oracle import checked, load, verdicts
+from tests.rules.oracle import checked, load, runs, verdicts
 from tests.support.cases import check_case
 from tests.support.models import proto_of
 from tests.support.operator_cases import operator_cases
@@ -90,7 +90,7 @@ def test_operator_tests_get_no_error_and_no_false_warning():
         ]
         false_alarms += [(case.name, each.message) for each in found if each.severity == "error"]
         runtime_warnings = [(case.name, each.message) for each in found if each.rule in RUNTIME_RULES]
-        if runtime_warnings and load(case.model):
+        if runtime_warnings and runs(case.model):
             false_alarms += runtime_warnings
     assert not false_alarms
 
