@@ -14,6 +14,7 @@ from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import FileContent, Session, String
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import UNKNOWN, Dict, Loaded, Value
+from lsp_server.model.reading import is_model_path
 
 SESSION_CLASSES = (
     "onnxruntime.InferenceSession",
@@ -63,7 +64,9 @@ def _load(call: Invocation, given: Value | None, kind: Literal["session", "readi
 
 def _load_path(call: Invocation, path: String, kind: Literal["session", "reading"]) -> Session:
     machine, linker = call.machine, call.machine.linker
-    options = machine.store.alternatives(path) or (path,)
+    options = machine.store.alternatives(path)
+    # Code that picks among formats sends each to its own runtime.
+    options = tuple(option for option in options if not _is_of_another_format(option)) or (path,)
     resolutions = [linker.resolve(option.text) for option in options]
     for option, resolution in zip(options, resolutions, strict=True):
         if location := _own_location(call, option):
@@ -79,6 +82,11 @@ def _load_path(call: Invocation, path: String, kind: Literal["session", "reading
         return Session(link)
     is_named = bool(resolution.paths) or (trust <= Trust.PASSED and HOLE not in "".join(names))
     return Session(None, gap=_gap(resolution, min(names)), is_named=is_named)
+
+
+def _is_of_another_format(path: String) -> bool:
+    file = Path(path.text)
+    return bool(file.suffix) and HOLE not in file.suffix and not is_model_path(file) and file.suffix != ".ort"
 
 
 def _gap(resolution: Resolution, name: str) -> Gap:
