@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.call_sites import CallSite, SessionRun, Trace
@@ -29,6 +30,10 @@ class Charge(NamedTuple):
     doubts: tuple[str, ...] = ()
     """Sentences that say when it holds. With any, it is a warning at most."""
     is_fix_safe: bool = True
+
+    @property
+    def is_error(self) -> bool:
+        return not self.doubts and (self.offence.severity or self.rule.page.severity) is Severity.ERROR
 
 
 class _Trial:
@@ -94,9 +99,10 @@ class Judge:
                 return []
         if not faults:
             return []
-        charges, *others = faults.values()
+        # The mildest verdict holds for all.
+        charges, *others = sorted(faults.values(), key=lambda found: any(c.is_error for c in found))
         if spared := [quote(path.name) for path in link.candidates if path not in faults]:
-            failing = quote(next(iter(faults)).name)
+            failing = listed([quote(path.name) for path in faults], 3, "or")
             doubt = f"This holds when the model is {failing}, and not for {listed(spared, 3, 'or')}"
             return [Charge(rule, offence._replace(remedy=None), (doubt,)) for rule, offence, *_ in charges]
         return [_with_shared_remedy(charge, others) for charge in charges]
@@ -143,10 +149,6 @@ def _offences(trace: Trace) -> dict[CallSite | None, list[Charge]]:
 
 
 def _is_provable(site: CallSite, charge: Charge) -> bool:
-    if _has_rivals(site) or site.link.evidence in (Evidence.ONE_PATH, Evidence.KEYS, Evidence.COMMON_KEYS):
-        # What is wrong on one path only may be right for the model that goes with that path.
-        severity = charge.offence.severity or charge.rule.page.severity
-        return severity is charge.rule.page.severity and site.route.assumption is None
     is_unnamed = site.link.is_sketch and not site.link.interface.outputs
     return not (is_unnamed and charge.rule.page.name == "unknown-output")
 

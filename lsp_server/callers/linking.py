@@ -91,6 +91,12 @@ class ModelLink:
         return len(self.candidates) == 1 and self.evidence is None
 
     @property
+    def may_go_with_a_branch(self) -> bool:
+        """Whether the condition that picks an array may pick the model too."""
+        is_unnamed = self.evidence in (Evidence.ONE_PATH, Evidence.KEYS, Evidence.COMMON_KEYS)
+        return is_unnamed or len(self.candidates) > 1 or self.trust > Trust.FIXED
+
+    @property
     def is_sketch(self) -> bool:
         """Whether it is only what an export tells: the inputs, and the names of some outputs."""
         return self.evidence is Evidence.EXPORT

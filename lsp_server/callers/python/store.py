@@ -291,7 +291,8 @@ class Store:
             else:
                 is_open = (second if one else first).is_open
                 entries[key] = replace(entry, value=UNKNOWN if is_open else entry.value, is_certain=False)
-        return Table(entries, first.is_open or second.is_open)
+        is_open = first.is_open or second.is_open
+        return Table(entries, is_open, element=first.common_with(second) if is_open else UNKNOWN)
 
 
 def _is_same(first: Value, second: Value) -> bool:

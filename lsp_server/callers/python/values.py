@@ -85,6 +85,18 @@ class Table:
     """Whether it may hold further keys."""
     stray: Entry | None = None
     """The only entry, when its key is not known."""
+    element: Value = UNKNOWN
+    """The kind of number that every value of an open table is, as in a vocabulary."""
+
+    def common_with(self, other: Table) -> Value:
+        """The `element` of a table that has the values of both."""
+        values = [
+            value
+            for table in (self, other)
+            for value in ([table.element] if table.is_open else [e.value for e in table.entries.values()])
+        ]
+        kinds = {Number(value.kind) if isinstance(value, Number) else UNKNOWN for value in values}
+        return kinds.pop() if len(kinds) == 1 else UNKNOWN
 
 
 class External(NamedTuple):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
@@ -50,7 +49,7 @@ def feed_each_side(run: Callable[[Invocation], object], call: Invocation, first_
     machine, values = call.machine, list(call.values())
     sites, route = machine.trace.sites[first_site:], machine.route
     # Code that is given its model may have one branch for each kind of model.
-    if not sites or route.assumption or any(site.link.trust > Trust.FIXED for site in sites):
+    if not sites or route.assumption or any(site.link.may_go_with_a_branch for site in sites):
         return
     feed = next((value for value in values if isinstance(value, Dict)), None)
     made, sides = machine.store.choices.on_each_side([feed, *_values_in(feed)] if feed else values)

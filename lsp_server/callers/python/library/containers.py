@@ -22,6 +22,7 @@ from lsp_server.callers.python.values import (
     Entry,
     ItemRow,
     List,
+    Number,
     Slice,
     Table,
     Value,
@@ -69,7 +70,8 @@ def with_entry(table: Table, entry: Entry) -> Table:
     key = key_of(entry.key)
     if key is None or len(table.entries) >= MOST_ITEMS:
         is_first = not table.entries and not table.is_open
-        return replace(opened(table), stray=entry if is_first else None)
+        element = table.common_with(Table({"": entry}))
+        return replace(opened(table), stray=entry if is_first else None, element=element)
     if key in table.entries and not entry.is_certain:
         entry = replace(table.entries[key], value=UNKNOWN)
     return Table(table.entries | {key: entry}, table.is_open)
@@ -120,6 +122,7 @@ def item_of(store: Store, container: Value, key: Value) -> Value:
         if known is None and not container.table.is_open:
             values = [entry.value for entry in container.table.entries.values()]
             return ABOUT_MODEL if key is ABOUT_MODEL else _any_of(store, values)
+        return container.table.element
     if (row := row_of(container)) is None:
         return unknown_from(container)
     if isinstance(key, Slice):
@@ -215,7 +218,9 @@ def _holds_models(table: Table) -> bool:
 def _look_up(call: Invocation, target: Dict) -> Value:
     store, table, key = call.machine.store, target.table, key_of(call[1])
     default = call.get(2) or NONE
-    if key is None and call.name == "get" and call[1] is not ABOUT_MODEL and _holds_models(table):
+    is_of_numbers = isinstance(table.common_with(table), Number) and isinstance(default, Number)
+    is_telling = call.name == "get" and call[1] is not ABOUT_MODEL and (is_of_numbers or _holds_models(table))
+    if is_telling and (key is None or (key not in table.entries and table.is_open)):
         result = store.join(item_of(store, target, call[1]), default)
     elif key is None or (key not in table.entries and table.is_open):
         result = unknown_from(call[1])

@@ -12,6 +12,7 @@ from lsp_server.callers.python.model_values import FileContent, String
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
     BOOLEAN,
+    INTEGER,
     MOST_ITEMS,
     NONE,
     UNKNOWN,
@@ -63,6 +64,8 @@ class _Converter:
                     for key, item in data.items()
                 }
                 return self._store.new_dict(Table(entries))
+            case dict() if {*map(type, data.values())} == {int}:
+                return self._store.new_dict(Table(is_open=True, element=INTEGER))
         return NONE if data is None and not is_assumed else UNKNOWN
 
 
