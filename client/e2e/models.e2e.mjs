@@ -45,31 +45,32 @@ scenario("the model is badged in the Explorer", async () => {
 });
 
 scenario("the error of a binary model outlives its tab", async () => {
+  const filter = vscode.page.locator(".panel .viewpane-filter input");
+  const file = (label) => vscode.page.locator(`.markers-panel [aria-level="1"][aria-label*="${label}"]`);
   const error = vscode.problem(/cannot convolve.*shape-mismatch/);
   const tab = vscode.page.locator(".tab", { hasText: "segmenter.onnx" });
   const position = { x: 100, y: 10 };
   const errorStays = async () => {
     await tab.waitFor({ state: "detached" });
     // The server reports in order, so by the time it reports a new model it has dealt with the tab.
+    await filter.fill("later.onnx");
     copyFileSync(ORIGINAL, model("later.onnx"));
-    await vscode.problem("later.onnx").waitFor();
+    await file("later.onnx").waitFor();
     rmSync(model("later.onnx"));
-    await vscode.problem("later.onnx").waitFor({ state: "detached" });
+    await file("later.onnx").waitFor({ state: "detached" });
+    await filter.fill("cannot convolve");
     await error.waitFor();
-    await vscode.page
-      .locator(".explorer-folders-view .monaco-list-row", { hasText: "segmenter.onnx" })
-      .locator('[aria-label*="1 problem in this model"]')
-      .waitFor();
-    await vscode.problem("segmenter.onnx.onnxtxt").locator(".monaco-count-badge", { hasText: "1" }).waitFor();
+    await file("1 problems in file segmenter.onnx").waitFor();
+    await vscode.page.locator('.explorer-folders-view [aria-label*="1 problem in this model"]').waitFor();
   };
-  await vscode.page.locator(".panel .viewpane-filter input").fill(".onnx.onnxtxt");
   await tab.click({ button: "middle" });
   await errorStays();
 
   // A single click opens a preview tab, which the next one replaces.
   await error.click({ position });
   await line("/decoder/Conv").waitFor();
-  await vscode.problem("unused-initializer").first().click({ position });
+  await filter.fill("unused-initializer");
+  await vscode.problem("unused-initializer").click({ position });
   await errorStays();
   await vscode.screenshot("an-error-without-its-tab");
 

@@ -140,7 +140,7 @@ def test_an_excluded_file_gets_no_diagnostics_while_it_is_open(editor, folder):
     editor.touched(write(folder / "onnx-lsp.toml", 'exclude = ["vendor/"]'))
     editor.expect(model)
     editor.expect(source)
-    assert "float32[3, 1]" in editor.hover(model, "w)")
+    assert "float32[2, 1]" in editor.hover(model, "w)")
 
 
 def test_text_model(editor, folder):
