@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lsp_server.shapes.baking import only_sizes, report_baked, report_constant
 from lsp_server.shapes.call import Call
-from lsp_server.shapes.dims import Dim, Expr, names_in
+from lsp_server.shapes.dims import Dim, Expr, combine, names_in, spread
 from lsp_server.shapes.facts import Facts
 from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.requirements import (
@@ -16,6 +16,8 @@ from lsp_server.shapes.requirements import (
     use_with,
 )
 from lsp_server.shapes.types import Shape
+
+_OR_ONE = ", or one of them is 1"
 
 
 def broadcast(call: Call, left: Shape, right: Shape, doing: str) -> Shape:
@@ -36,6 +38,8 @@ def broadcast_inputs(call: Call, slots: Sequence[int], doing: str = "broadcast {
         if shape != result:
             widened = broadcast(call, result, shape, doing.format(f"{{{largest}}}", f"{{{slot}}}"))
             largest, result = largest if widened == result else slot, widened
+            if len(known) > 2:
+                result = tuple([call.scope.names.shortened(size, call.node) for size in result])
     return result if len(known) == len(slots) else None
 
 
@@ -57,6 +61,10 @@ def broadcast_sizes(call: Call, left: Dim, right: Dim, doing: str) -> Dim:
     if left == 1:
         return right
     facts = call.facts
+    if names_in(left).isdisjoint(names_in(right)) and facts.are_free(spread("max", (left, right))):
+        # There is nothing to prove, and trying takes time that grows with each further name.
+        record_equation(call, left, right, _OR_ONE)
+        return combine("max", [left, right])
     if facts.equal(left, right):
         return plainer(call, left, right)
     stretches = _can_stretch(facts, left, right), _can_stretch(facts, right, left)
@@ -64,7 +72,7 @@ def broadcast_sizes(call: Call, left: Dim, right: Dim, doing: str) -> Dim:
         return require_equal(call, left, right, doing)
     fault = Fault(doing, f"{left} is not {right}", (left, right))
     if all(stretches):
-        record_equation(call, left, right, ", or one of them is 1")
+        record_equation(call, left, right, _OR_ONE)
         # The larger one, except where 0 meets 1. No exporter's graph relies on that case.
         return facts.maximum(left, right)
     small, large = (left, right) if stretches[0] else (right, left)

@@ -1,6 +1,7 @@
 """One node as an operator's rule sees it: the types of its inputs, and its attributes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Protocol, cast
@@ -12,6 +13,7 @@ from lsp_server.model import limits
 from lsp_server.model.graph import Graph, Node
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
+from lsp_server.operators.target import Target
 from lsp_server.shapes.conditions import Conditions
 from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.facts import Facts
@@ -47,6 +49,7 @@ class Scope(Protocol):
     """What a rule may use of the walk that it is part of."""
 
     model: Model
+    target: Target
     facts: Facts
     names: Names
     conditions: Conditions
@@ -56,6 +59,10 @@ class Scope(Protocol):
     def run_subgraph(
         self, graph: Graph, inputs: Sequence[Type], reach: Reach, detour: Detour
     ) -> list[Type]: ...
+
+    def keeping_types(self, graph: Graph) -> AbstractContextManager[None]: ...
+
+    def is_refused_on_load(self, node: Node) -> bool: ...
 
 
 class Call:
@@ -126,6 +133,12 @@ class Call:
             raise Undecided
         return cast(list[int], sizes)
 
+    def axes(self, slot: int) -> list[int]:
+        """The axes in an optional input or in the attribute of that name. A single one must be a list too."""
+        if self.known_shape(slot) == ():
+            raise Fault(f"take {{{slot}}}", _NO_LIST)
+        return self.constants(slot, "axes") if self.has(slot) or "axes" in self.attributes else []
+
     def scalar(self, slot: int) -> Dim | None:
         """The one integer in an input, where it is known."""
         values = self.tensor(slot).values
@@ -140,6 +153,11 @@ class Call:
         if name in self.attributes or default is None:
             return list(self.attribute(name, AttributeProto.INTS).ints)
         return list(default)
+
+    def length(self, *names: str) -> int:
+        """The length of whichever of these list attributes the node has."""
+        attributes = filter(None, map(self.attributes.get, names))
+        return max((len(a.ints) + len(a.floats) + len(a.strings) for a in attributes), default=0)
 
     def text(self, name: str, default: str = "") -> str:
         return text_of(self.attribute(name, AttributeProto.STRING).s) if name in self.attributes else default
@@ -164,6 +182,13 @@ class Call:
     def warn(self, doing: str, reason: str) -> None:
         """Reports what either the specification or onnxruntime refuses, but not both."""
         self.remarks.append(Fault(doing, reason, severity=Severity.WARNING))
+
+    def warn_from(self, release: tuple[int, int], doing: str, reason: str) -> None:
+        """Reports what onnxruntime ran before that release, if the target is no older."""
+        if (target := self.scope.target).release >= release:
+            self.warn(
+                doing, f"{reason}. {target.name} refuses it, unlike releases before {release[0]}.{release[1]}"
+            )
 
 
 Output = Type | PartialShape | None

@@ -96,7 +96,7 @@ def _own_count(node: Node, inference: Inference, inner: list[Dim | None]) -> Dim
     if any(count != 0 for count in inner):
         # Which branch runs, and how often a body does, depends on the data.
         return inner[0] if node.is_op("If") and len(set(inner)) == 1 else None
-    if node.op_type not in _COUNTERS or node.domain not in ("", "com.microsoft"):
+    if node.op_type not in _COUNTERS or node.domain not in ("", "com.microsoft", "com.microsoft.nchwc"):
         return 0
     return _COUNTERS[node.op_type](node, _Shapes(node.inputs, inference), _Shapes(node.outputs, inference))
 

@@ -6,7 +6,7 @@ from onnx import AttributeProto
 
 from lsp_server.base.wording import listed
 from lsp_server.model.dtypes import SCHEMA_SPELLINGS, dtype_name
-from lsp_server.operators.signatures import DTYPE_ATTRIBUTES, Signature, parameter_at
+from lsp_server.operators.signatures import DTYPE_ATTRIBUTES, Parameter, Signature, parameter_at
 from lsp_server.shapes.call import Call
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault
 from lsp_server.shapes.types import OptionalType, SequenceType, TensorType, Type
@@ -31,16 +31,27 @@ def bind(call: Call, signature: Signature) -> dict[str, int]:
             continue
         parameter = parameter_at(signature.inputs, slot) or signature.inputs[-1]
         if spelling not in parameter.types and not isinstance(kind, OptionalType):
-            names = sorted(
-                filter(None, map(dtype_name, parameter.dtypes)), key=lambda name: (len(name), name)
-            )
-            choices = listed(names, 8, "or") if names else f"a {min(parameter.types).partition('(')[0]}"
+            choices = _choices(parameter) or f"a {min(parameter.types).partition('(')[0]}"
             reason = f"at opset {call.opset} that input must be {choices.replace('seq', 'sequence')}"
             raise Fault(f"take {{{slot}}}", reason, rule=DTYPE_MISMATCH)
         first = bound.setdefault(parameter.type_name, slot) if parameter.is_homogeneous else slot
         if first != slot and _spelling(call.type(first)) != spelling:
             raise Fault(f"combine {{{first}}} with {{{slot}}}", _both(call, first, slot), rule=DTYPE_MISMATCH)
     return bound
+
+
+def check_stated_dtype(call: Call, signature: Signature) -> None:
+    """Checks an attribute that gives the first output its dtype."""
+    for name in DTYPE_ATTRIBUTES if call.attributes else ():
+        attribute, allowed = call.attributes.get(name), signature.outputs[0].dtypes
+        if attribute is None or attribute.type != AttributeProto.INT or not allowed or attribute.i in allowed:
+            continue
+        # For the quantizing operators, 0 means that none is stated.
+        if attribute.i or name != "output_dtype":
+            reason = f"at opset {call.opset} it must be {_choices(signature.outputs[0])}"
+            raise Fault(
+                f"give the dtype {dtype_name(attribute.i) or attribute.i}", reason, rule=DTYPE_MISMATCH
+            )
 
 
 def output_dtype(call: Call, signature: Signature | None, slot: int, bound: Mapping[str, int]) -> int:
@@ -55,6 +66,11 @@ def output_dtype(call: Call, signature: Signature | None, slot: int, bound: Mapp
         if (attribute := call.attributes.get(name)) and attribute.type == AttributeProto.INT:
             return attribute.i if dtype_name(attribute.i) else 0
     return 0
+
+
+def _choices(parameter: Parameter) -> str:
+    names = sorted(filter(None, map(dtype_name, parameter.dtypes)), key=lambda name: (len(name), name))
+    return listed(names, 8, "or") if names else ""
 
 
 def _spelling(kind: Type) -> str | None:

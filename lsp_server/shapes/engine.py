@@ -1,25 +1,32 @@
 """Runs the inference over a whole model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
+from lsp_server.model.declared_types import declared_type
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
-from lsp_server.model.sites import Finding
+from lsp_server.model.sites import Finding, Part
 from lsp_server.operators.target import Target, newest_target
+from lsp_server.shapes.assumptions import Assumption, as_warning
 from lsp_server.shapes.call import Reach
-from lsp_server.shapes.declarations import initializer_conflict, shape_conflicts
-from lsp_server.shapes.faults import Undecided
+from lsp_server.shapes.declarations import (
+    blamed_on_producer,
+    initializer_conflict,
+    reused_names,
+    shape_conflicts,
+)
+from lsp_server.shapes.faults import BAKED_SIZE, SHAPE_MISMATCH, Undecided
 from lsp_server.shapes.inference import Inference
-from lsp_server.shapes.inputs import declared_dim_names, input_type, keeps_its_default
+from lsp_server.shapes.inputs import can_be_overridden, declared_dim_names, input_type, is_meant_to_be_fed
 from lsp_server.shapes.naming import Names
 from lsp_server.shapes.stored import stored_type
 from lsp_server.shapes.type_protos import type_from_proto
-from lsp_server.shapes.types import UNKNOWN, Type
+from lsp_server.shapes.types import UNKNOWN, TensorType, Type
 from lsp_server.shapes.walk import MOST_NESTING, Amend, Walk
 
 
@@ -35,13 +42,25 @@ def infer(
     `dims` pins dims by their declared or made-up names. `inputs` gives sizes for inputs, axis by axis, in
     the place of the declared ones; None keeps the declared size.
     """
-    names = Names(declared_dim_names(model.main), dims or {})
-    walk = Walk(model, names, target or newest_target(), amend)
-    for value in model.main.inputs:
-        checkpoint()
-        walk.frame.types[value] = _starting_type(walk, value, (inputs or {}).get(value.name))
-    walk.run_nodes(model.main)
-    _check_declared_shapes(walk)
+
+    def walked(assumed: Assumption) -> Walk:
+        names = Names(declared_dim_names(model.main), dims or {}, assumed)
+        walk = Walk(model, names, target or newest_target(), amend)
+        for value in model.main.inputs:
+            checkpoint()
+            walk.frame.types[value] = _starting_type(walk, value, (inputs or {}).get(value.name), assumed)
+        walk.run_nodes(model.main)
+        return walk
+
+    walk = walked(~Assumption(0))
+    if walk.names.has_read_expression and any(
+        rule in (SHAPE_MISMATCH, BAKED_SIZE) for rule, _ in walk.findings
+    ):
+        # Exporters also write expressions that are untrue, such as "past + 1" where any length works.
+        walk = walked(~Assumption.EXPRESSIONS)
+    _soften_assumed_errors(walk, lambda: walked(Assumption(0)))
+    _check_declarations(walk)
+    names = walk.names
     described = {name: walk.conditions.describe(name, walk.facts) for name in names.axes}
     conditions = {name: phrases for name, phrases in described.items() if phrases}
     needs = {name: walk.conditions.needs(name, walk.facts) for name in names.axes}
@@ -62,26 +81,65 @@ def infer(
     )
 
 
-def _starting_type(walk: Walk, value: Value, given: Sequence[int | None] | None) -> Type:
+def _starting_type(walk: Walk, value: Value, given: Sequence[int | None] | None, assumed: Assumption) -> Type:
     if value.initializer is not None:
         stored = stored_type(walk.model, value.initializer)
         declared = type_from_proto(value.declared)
         if finding := initializer_conflict(value, declared, stored):
             walk.report(finding)
             return UNKNOWN
-        if given is None and keeps_its_default(value, stored, walk.model.proto.ir_version):
+        is_fed = Assumption.DEFAULTS not in assumed or is_meant_to_be_fed(value, stored)
+        if given is None and not (is_fed and can_be_overridden(value, walk.model.proto.ir_version)):
             return stored
     return input_type(value, walk.names, given)
 
 
-def _check_declared_shapes(walk: Walk) -> None:
+def _soften_assumed_errors(walk: Walk, walk_without_assumptions: Callable[[], Walk]) -> None:
+    """An error rests on no assumption, so it stays one only if a walk that makes none finds it too."""
+    errors = {
+        key: finding
+        for key, finding in walk.findings.items()
+        if finding.severity is Severity.ERROR
+        and finding.rule == SHAPE_MISMATCH
+        and finding.site.part is Part.NODE
+    }
+    if not errors:
+        return
+    shared, defaults = (
+        walk.names.shared,
+        [value for value in walk.model.main.inputs if _is_assumed(walk, value)],
+    )
+    if shared or defaults:
+        proven = walk_without_assumptions().findings
+        for key, finding in errors.items():
+            checkpoint()
+            if key not in proven or proven[key].severity is not Severity.ERROR:
+                walk.findings[key] = as_warning(finding, walk.model.node_at(finding.site), shared, defaults)
+
+
+def _is_assumed(walk: Walk, value: Value) -> bool:
+    """Whether the walk knew more of an input, from its initializer, than its declaration says."""
+    kind = walk.frame.types[value]
+    if value.initializer is None or not isinstance(kind, TensorType):
+        return False
+    says_more = kind.values is not None or kind.extremes or declared_type(value.declared).dims is None
+    return bool(says_more) and can_be_overridden(value, walk.model.proto.ir_version)
+
+
+def _check_declarations(walk: Walk) -> None:
     """Waits for the end of the walk, since a later node may fix a size that an earlier one leaves open."""
+    for key, finding in list(walk.findings.items()):
+        if other := blamed_on_producer(finding, walk.model, walk.frame.types):
+            del walk.findings[key]
+            walk.report(other)
     for value in chain.from_iterable(graph.values.values() for graph in walk.reached):
         checkpoint()
         # What an unfinished pass found in a subgraph holds for one iteration only.
         if value.declarations and (value.graph is walk.model.main or not walk.cut_short):
             for finding in shape_conflicts(value, walk.frame.types.get(value) or UNKNOWN, walk):
                 walk.report(finding)
+    for finding in reused_names(walk.model.main, walk.frame.types, walk):
+        walk.report(finding)
 
 
 def _run_uncalled_functions(walk: Walk) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from lsp_server.shapes import polynomials
@@ -75,6 +75,11 @@ class Facts:
         floors = [(dim, floor) for dim, floor in self._floors.items() if dim.names == {name}]
         left = [n for n in sizes if all((evaluate(dim, {name: n}) or 0) >= floor for dim, floor in floors)]
         return left[0] if len(left) == 1 else None
+
+    def are_free(self, dims: Iterable[Dim]) -> bool:
+        """Whether each is a mere name of which nothing is known."""
+        names = {dim.name if isinstance(dim, Expr) else None for dim in dims}
+        return None not in names and all(names.isdisjoint(dim.names) for dim in self._floors)
 
     def minimum(self, *dims: Dim) -> Dim:
         return self._extreme("min", spread("min", dims))

@@ -33,3 +33,5 @@ class Fault(Exception):
     severity: Severity = Severity.ERROR
     baked: Mapping[Expr, int] = field(default_factory=dict)
     """For a baked size, what it fixes: dims of the inputs or an expression over them, each with its size."""
+    checked_from: tuple[int, int] | None = None
+    """The first release of onnxruntime that notices it. Older ones may run the node all the same."""

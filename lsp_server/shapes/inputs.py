@@ -38,12 +38,12 @@ def input_type(value: Value, names: Names, given: Sequence[int | None] | None) -
     return TensorType(dtype, tuple(shape))
 
 
-def keeps_its_default(value: Value, stored: TensorType, ir_version: int) -> bool:
-    """Whether an input with an initializer counts as that constant.
+def can_be_overridden(value: Value, ir_version: int) -> bool:
+    """For an input with an initializer."""
+    return ir_version >= FIRST_IR_WITH_PLAIN_INITIALIZERS and value.declared is not None
 
-    Older exporters list every weight as an input. A flag or a dynamic axis shows that it is meant to be fed.
-    """
-    if ir_version < FIRST_IR_WITH_PLAIN_INITIALIZERS or value.declared is None:
-        return True
+
+def is_meant_to_be_fed(value: Value, stored: TensorType) -> bool:
+    """Older exporters list every weight as an input. A flag or a dynamic axis shows that it is no weight."""
     is_dynamic = not all(isinstance(dim, int) for dim in declared_type(value.declared).dims or ())
-    return not is_dynamic and stored.dtype != TensorProto.BOOL
+    return is_dynamic or stored.dtype == TensorProto.BOOL

@@ -2,27 +2,83 @@
 
 import sys
 from contextlib import suppress
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import lru_cache
 
+from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import quote
 from lsp_server.model import limits
 from lsp_server.model.graph import Node, Value
 from lsp_server.operators.signatures import Signature, standard_signature
 from lsp_server.shapes.call import Call, Detour, Output, Reach, Rule, Scope
 from lsp_server.shapes.dims import Dim, Expr
-from lsp_server.shapes.dtype_binding import bind, fits, output_dtype
+from lsp_server.shapes.dtype_binding import bind, check_stated_dtype, fits, output_dtype
 from lsp_server.shapes.facts import LARGEST_SIZE
-from lsp_server.shapes.fallback import infer_with_onnx
-from lsp_server.shapes.faults import Fault, Undecided
+from lsp_server.shapes.faults import SHAPE_MISMATCH, Fault, Undecided
+from lsp_server.shapes.onnx_inference import Refused, infer_with_onnx
 from lsp_server.shapes.operators import RULES
 from lsp_server.shapes.type_protos import type_from_proto
-from lsp_server.shapes.types import TensorType, Type
+from lsp_server.shapes.types import UNKNOWN, TensorType, Type
 
-LONGEST_DIM = 120
-"""Characters. A longer expression gets a name."""
 _FIRST_OPSET = 7
 # onnxruntime had these before onnx did.
 _RUN_AT_ANY_OPSET = ("LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu")
+# These make up the bulk of real models, and onnx refuses nothing of theirs that their rules let pass.
+_NEEDING_NO_SECOND_OPINION = frozenset(
+    {
+        "Add",
+        "Cast",
+        "Concat",
+        "Constant",
+        "Conv",
+        "DequantizeLinear",
+        "Div",
+        "Equal",
+        "Erf",
+        "Expand",
+        "Gather",
+    }
+    | {
+        "Gemm",
+        "Identity",
+        "LayerNormalization",
+        "MatMul",
+        "Mul",
+        "Neg",
+        "Pow",
+        "QuantizeLinear",
+        "ReduceMean",
+    }
+    | {
+        "Relu",
+        "Reshape",
+        "Shape",
+        "Sigmoid",
+        "Slice",
+        "Sqrt",
+        "Sub",
+        "Tanh",
+        "Transpose",
+        "Unsqueeze",
+        "Where",
+    }
+)
+# The first release of onnxruntime whose kernel checks all that the operator's rule demands.
+_CHECKED_FROM = {
+    "AffineGrid": (1, 25),
+    "Attention": (1, 27),
+    "Col2Im": (1, 28),
+    "CumSum": (1, 26),
+    "GatherND": (1, 21),
+    "LSTM": (1, 29),
+    "LinearClassifier": (1, 26),
+    "LinearRegressor": (1, 26),
+    "MatMulNBits": (1, 23),
+    "MaxUnpool": (1, 27),
+    "NegativeLogLikelihoodLoss": (1, 24),
+    "RotaryEmbedding": (1, 25),
+    "SoftmaxCrossEntropyLoss": (1, 24),
+}
 
 
 def infer_node(call: Call) -> list[Type]:
@@ -37,10 +93,13 @@ def infer_node(call: Call) -> list[Type]:
         return []
     try:
         bound = bind(call, signature)
+        check_stated_dtype(call, signature)
     except Fault as fault:
         call.remarks.append(fault)
         return []
-    outputs = _apply(call, rule or partial(infer_with_onnx, schema=signature.schema))
+    outputs = _apply(call, rule or _left_to_onnx)
+    if rule and not call.remarks and node.op_type not in _NEEDING_NO_SECOND_OPINION:
+        _ask_second_opinion(call)
     return _typed(call, outputs, signature, bound)
 
 
@@ -58,7 +117,7 @@ def settled(kind: Type, node: Node | None, value: Value, scope: Scope) -> Type:
             with suppress(ArithmeticError):
                 size = scope.facts.simplified(size)
         if isinstance(size, Expr):
-            shape.append(size if len(str(size)) <= LONGEST_DIM else scope.names.abbreviation(size, node))
+            shape.append(scope.names.shortened(size, node))
         elif size is not None and _is_plain(size):
             shape.append(size)
         else:
@@ -83,15 +142,50 @@ def _find_rule(domain: str, op_type: str, opset: int) -> Rule | None:
     return None if is_too_new and op_type not in _RUN_AT_ANY_OPSET else RULES.get((domain, op_type))
 
 
+def _left_to_onnx(call: Call) -> list[Output]:
+    try:
+        return [
+            None if kind == UNKNOWN else kind
+            for kind in infer_with_onnx(call.node, call.types, call.attributes)
+        ]
+    except Refused as refusal:
+        _pass_on(call, refusal)
+        raise
+
+
+def _ask_second_opinion(call: Call) -> None:
+    """A rule describes what the kernel does. Before any kernel runs, onnxruntime asks onnx."""
+    try:
+        infer_with_onnx(call.node, call.types, call.attributes)
+    except Refused as refusal:
+        if call.scope.is_refused_on_load(call.node):
+            _pass_on(call, refusal)
+    except Undecided:
+        pass
+
+
+def _pass_on(call: Call, refusal: Refused) -> None:
+    # Each release of onnxruntime has its own onnx, so the word of ours proves no error.
+    call.warn("be used in this way, according to onnx", str(refusal))
+
+
 def _apply(call: Call, rule: Rule) -> list[Output]:
     try:
         result = rule(call)
     except Fault as fault:
-        call.remarks.append(fault)
+        call.remarks.append(_for_target(call, fault))
         return []
     except (Undecided, ArithmeticError):
         return []
     return result if isinstance(result, list) else [result]
+
+
+def _for_target(call: Call, fault: Fault) -> Fault:
+    target, checked_from = call.scope.target, fault.checked_from or _CHECKED_FROM.get(call.node.op_type)
+    if fault.rule != SHAPE_MISMATCH or checked_from is None or target.release >= checked_from:
+        return fault
+    reason = f"{fault.reason}. {target.name} may not notice, and then gives meaningless results"
+    return replace(fault, reason=reason, severity=Severity.WARNING)
 
 
 def _typed(

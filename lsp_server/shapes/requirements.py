@@ -4,13 +4,13 @@ A demand that no size meets raises a `Fault`. One that a single size of an input
 baked size. Any other becomes a fact for the nodes that follow, and a condition on the inputs.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from lsp_server.base.wording import listed, plural
 from lsp_server.model.declared_types import shape_text
 from lsp_server.shapes.baking import only_sizes, report_baked, report_constant
-from lsp_server.shapes.call import Call, Reach
+from lsp_server.shapes.call import Call, Detour, Reach
 from lsp_server.shapes.dims import Dim, Expr, names_in, product, substitute
 from lsp_server.shapes.facts import LARGEST_SIZE, Facts
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
@@ -152,6 +152,29 @@ def require_same_dtype(call: Call, *slots: int) -> int:
         if call.tensor(slot).dtype != call.tensor(known[0]).dtype:
             raise Fault(use_with(slot, known[0]), "they must have the same dtype", rule=DTYPE_MISMATCH)
     return call.tensor(known[0]).dtype if known else 0
+
+
+def require_single(call: Call, *slots: int) -> None:
+    """Demands of optional inputs what onnxruntime takes for one number: a scalar, or a list of one."""
+    for slot in slots:
+        if call.known_shape(slot):
+            require_count(call, slot, 1, against=slot)
+            require_rank(call, slot, 0, 1)
+
+
+@contextmanager
+def demanded_from(call: Call, release: tuple[int, int]) -> Iterator[None]:
+    """For demands that onnxruntime did not make before that release. Nothing is concluded from them."""
+    scope = call.scope
+    outer = scope.reach, scope.detour
+    scope.reach, scope.detour = min(scope.reach, Reach.POSSIBLE), Detour()
+    try:
+        with call.facts.supposing():
+            yield
+    except Fault as fault:
+        call.warn_from(release, fault.doing, fault.reason)
+    finally:
+        scope.reach, scope.detour = outer
 
 
 def positive_attribute(call: Call, name: str, default: int | None = None) -> int:

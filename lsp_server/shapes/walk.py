@@ -1,6 +1,7 @@
 """Walks the nodes of a graph in order, into subgraphs and function calls, and infers their outputs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from onnx import AttributeProto, FunctionProto
@@ -11,7 +12,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
-from lsp_server.model.sites import Finding, Note, Site
+from lsp_server.model.sites import MAIN, Finding, Note, Site
 from lsp_server.operators.target import Target
 from lsp_server.shapes.call import Call, Detour, Reach
 from lsp_server.shapes.conditions import Conditions
@@ -20,6 +21,7 @@ from lsp_server.shapes.dims import Dim
 from lsp_server.shapes.explanation import explain
 from lsp_server.shapes.facts import Facts
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
+from lsp_server.shapes.loading import Loading
 from lsp_server.shapes.naming import Names
 from lsp_server.shapes.node_inference import infer_node, settled
 from lsp_server.shapes.stored import stored_type
@@ -57,6 +59,7 @@ class Walk:
         self.reach = Reach.CERTAIN
         self.detour = Detour()
         self.frame = _Frame()
+        self._loading = Loading(self.frame.types)
         self.function_types: dict[Value, Type] = {}
         self.findings: dict[tuple[str, Site], Finding] = {}
         self.called: set[Graph] = set()
@@ -94,6 +97,21 @@ class Walk:
             return self._enter(graph, inputs)
         finally:
             self.reach, self.detour = outer
+
+    @contextmanager
+    def keeping_types(self, graph: Graph) -> Iterator[None]:
+        """Lets a subgraph be tried on a special case, and then gives its values their general types back."""
+        types = self.frame.types
+        kept = {
+            value: types[value] for inner in graph.walk() for value in inner.values.values() if value in types
+        }
+        try:
+            yield
+        finally:
+            types.update(kept)
+
+    def is_refused_on_load(self, node: Node) -> bool:
+        return node.graph.path[0] == MAIN and self._loading.refuses(node)
 
     def run_function(self, body: Graph, call: Call | None) -> list[Type]:
         """Without a call, the inputs are unknown."""
@@ -183,7 +201,8 @@ class Walk:
     def _checked(self, value: Value, kind: Type) -> Type:
         for finding in dtype_conflicts(value, kind) if self.reach is not Reach.UNUSED else ():
             self.report(finding)
-            self._disputed.add(value)
+            if not (value.producer and value.producer.is_op("Constant")):
+                self._disputed.add(value)
         return kind
 
     def _without_echoes(self, call: Call) -> list[Fault]:
@@ -197,9 +216,15 @@ class Walk:
         return faults
 
     def _report_fault(self, call: Call, fault: Fault) -> None:
-        # Dtypes are checked when a model loads, and shapes when a node runs.
+        # Dtypes are checked when a model loads, and most shapes when a node runs.
         is_on_load = fault.rule == DTYPE_MISMATCH
         is_fatal = fault.severity is Severity.ERROR and not is_on_load
+        if is_fatal and self.reach is not Reach.CERTAIN and self.is_refused_on_load(call.node):
+            reason = f"{fault.reason}. The model does not load, whether or not this node is reached"
+            fault, is_on_load, is_fatal = replace(fault, reason=reason), True, False
+        elif is_fatal and _is_only_measured(call.node) and not self.is_refused_on_load(call.node):
+            reason = f"{fault.reason}. Only its shape is read, so an optimization may remove the node"
+            fault, is_fatal = replace(fault, severity=Severity.WARNING, reason=reason), False
         if is_fatal and self.detour.failure is None:
             self.detour.failure = call.node
         if self.reach < (Reach.SKIPPED if is_on_load else Reach.POSSIBLE):
@@ -210,3 +235,10 @@ class Walk:
             )
         self._faults += 1
         self.report(explain(call, fault, self.frame.types, is_traced=self._faults <= _MOST_TRACED_FAULTS))
+
+
+def _is_only_measured(node: Node) -> bool:
+    outputs = list(filter(None, node.outputs))
+    readers = [use.node for value in outputs for use in value.uses]
+    is_returned = any(value.returns for value in outputs)
+    return bool(readers) and not is_returned and all(reader.is_op("Shape") for reader in readers)

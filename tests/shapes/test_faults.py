@@ -295,10 +295,10 @@ def test_pinned_dims_turn_conditions_into_errors():
 )
 def test_a_fault_in_a_branch_is_an_error_only_when_the_branch_is_taken(condition, expectation):
     check(f"""
-    net (float[2, 3] x, bool flag) => (float[2, 3] y) <bool yes = {{1}}, bool no = {{0}}>
+    net (float[2, 3] x, bool flag) => (float[] y) <bool yes = {{1}}, bool no = {{0}}, int64[1] five = {{5}}>
     {{
       y = If ({condition}) <then_branch = first () => (a) {{
-        a = MatMul (x, x)    {expectation}
+        a = Reshape (x, five)    {expectation}
       }}, else_branch = second () => (b) {{
         b = Relu (x)
       }}>
@@ -344,7 +344,7 @@ def test_a_fault_in_a_function_names_the_call():
 
 def test_a_wrong_declared_dtype_is_an_error_and_its_readers_stay_quiet():
     check("""
-    net (float16[2] x, bool[2] keep) => (float16[2] y)
+    net (float[2] x, bool[2] keep) => (float[2] y)
     <
       float16[2] mask    # error: stale-value-info "gives float32[2]"
     >

@@ -38,13 +38,14 @@ def test_sizes_survive_a_trip_through_floats():
 def test_the_older_spellings_of_arange_and_repeat_interleave():
     check("""
     net (float[n, 3] x) => (int64[1, n] places, float[n, ?] repeated)
-    <int64 axis = {1}, int64 rank = {2}, int64[1] once = {1}>
+    <int64[1] axis = {1}, int64 rank = {2}, int64[1] once = {1}>
     {
       rows = Shape <end = 1> (x)
       ones = ConstantOfShape <value = int64[1] {1}> (rows)
       places = NonZero (ones)       # shape: int64[1, n]
       choices = Concat <axis = 0> (once, rows)
-      counts = OneHot (axis, rank, choices)
+      row = OneHot (axis, rank, choices)
+      counts = Squeeze (row)
       repeated = Tile (x, counts)   # shape: float32[n, 3 * n]
     }""")
 
@@ -169,3 +170,49 @@ def test_types_convert_to_protos_and_back():
     )
     for entry in proto.graph.input:
         assert type_to_proto(type_from_proto(entry.type)) == entry.type
+
+
+def test_a_position_table_bounds_the_sequence_through_a_tile_a_shift_and_a_cast():
+    source = """
+    net (float[batch, seq] x, float[448, 4] table) => (float[batch, seq, 4] y)
+    <int64 zero = {0}, int64 one = {1}, int64[1] front = {0}, int64[1] once = {1}, int32 offset = {2}>
+    {
+      sizes = Shape (x)
+      length = Gather (sizes, one)
+      places = Range (zero, length, one)
+      row = Unsqueeze (places, front)
+      count = Shape <end = 1> (x)
+      repeats = Concat <axis = 0> (count, once)
+      rows = Tile (row, repeats)
+      narrow = Cast <to = 6> (rows)
+      shifted = Add (narrow, offset)
+      y = Gather (table, shifted)    %s
+    }"""
+    assert check(source % "").inference.conditions == {"seq": ["seq is at most 446"]}
+    check(source % '# error: shape-mismatch "index 448 is out of range"', dims={"seq": 447})
+
+
+def test_many_unrelated_sizes_broadcast_to_a_short_one():
+    names = [f"x{index}" for index in range(300)]
+    inputs = ", ".join(f"float[?, 4] {name}" for name in names)
+    model = Model(build(f"net ({inputs}) => (y) {{ y = Sum ({', '.join(names)}) }}"))
+    batch, width = infer(model).type_of(model.main.outputs[0]).shape
+    assert (width, len(str(batch)) <= 120, "x299_dim0" in batch.names) == (4, True, True)
+
+
+def test_shapes_flow_through_the_operators_of_a_fully_optimized_model():
+    check("""
+    <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1, "com.microsoft.nchwc" : 1]>
+    net (float[n, 32, h, 8] x, float[16, 32, 3, 3] w, uint8[n, 6, 6, 3] q, uint8[5, 3, 1, 1] k,
+      float s, uint8 z) => (float[n, ?, 6, 10] y, uint8[n, 3, 3, 5] pooled)
+    {
+      blocks = com.microsoft.nchwc.ReorderInput (x)    # shape: float32[n, 32, h, 8]
+      c = com.microsoft.nchwc.Conv (blocks, w)         # shape: float32[n, 16, h - 2, 6]
+      p = com.microsoft.nchwc.MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (c)
+      u = com.microsoft.nchwc.Upsample <scales = [1, 1, 1, 2]> (p)
+      y = com.microsoft.nchwc.ReorderOutput <channels = 10, channels_last = 1> (u)
+      same = Neg (y)    # shape: float32[n, h // 2 - 1, 6, 10]
+      last = com.microsoft.QLinearConv <channels_last = 1> (q, s, z, k, s, z, s, z)
+      pooled = com.microsoft.NhwcMaxPool <kernel_shape = [2, 2], strides = [2, 2]> (last)
+      again = Identity (pooled)    # shape: uint8[n, 3, 3, 5]
+    }""")

@@ -10,7 +10,8 @@ from tests.shapes.oracle import build, errors_of, run, unresolved_tensors
 
 def _branches(first, second):
     return build(f"""
-    net (float[n, 4] x, bool flag) => (y) <int64[2] one = {{1, 4}}, int64[2] two = {{2, 4}}>
+    net (float[n, 4] x, bool flag) => (y)
+    <int64[2] one = {{1, 4}}, int64[2] two = {{2, 4}}, int64[1] odd = {{5}}>
     {{
       y = If (flag) <then_branch = first () => (a) {{ a = {first} }},
                      else_branch = second () => (b) {{ b = {second} }}>
@@ -37,9 +38,9 @@ def test_a_size_is_baked_when_both_branches_need_it(second, messages):
 
 
 def test_an_if_whose_branches_both_fail_is_an_error():
-    proto = _branches("Softmax <axis = 2> (x)", "Flatten <axis = 3> (x)")
+    proto = _branches("Reshape (x, odd)", "Gather <axis = 1> (x, odd)")
     assert errors_of(infer(Model(proto))) == [
-        "If 'y' cannot run either branch: Softmax 'a' fails in one, Flatten 'b' in the other"
+        "If 'y' cannot run either branch: Reshape 'a' fails in one, Gather 'b' in the other"
     ]
 
 
@@ -125,3 +126,41 @@ def test_the_state_of_a_scan_keeps_its_shape():
     proto = _scan(18, "float[2] start, float[n, 2] items", "Concat <axis = 0>")
     assert isinstance(run(proto, {"n": 1}), Exception)
     assert "turns float32[2] into float32[4]" in errors_of(infer(Model(proto)))[0]
+
+
+@pytest.mark.parametrize(
+    ("state", "severity", "loads"), [("float[n, 5]", "error", False), ("float[]", "warning", True)]
+)
+def test_a_fault_that_onnxruntime_sees_on_loading_is_an_error_wherever_it_lies(state, severity, loads):
+    proto = build(f"""
+    net (float[n, 5] x, float[7] w_table, int64 count, bool flag) => (y)
+    {{
+      y = If (flag) <then_branch = first () => (a) {{ a = Neg (x) }}, else_branch = second () => (b) {{
+        b = Loop (count, , x) <body = step (int64 i, bool go, {state} state) => (bool again, float[] next) {{
+          again = Identity (go)
+          active = Relu (state)
+          next = Add (active, w_table)
+        }}>
+      }}>
+    }}""")
+    assert [(f.severity, f.subject) for f in infer(Model(proto)).findings] == [(severity, "next")]
+    assert isinstance(run(proto, {"n": 2}), dict) == loads
+
+
+@pytest.mark.parametrize(
+    ("count", "again", "errors"), [(3, "Identity (go)", 0), (4, "Identity (go)", 1), (4, "Less (i, one)", 0)]
+)
+def test_a_constant_count_is_checked_against_what_the_counter_indexes(count, again, errors):
+    proto = build(f"""
+    net (float[3, 2] x) => (y) <int64 count = {{{count}}}, int64 one = {{1}}, bool yes = {{1}}>
+    {{
+      y = Loop (count, yes) <body = step (int64 i, bool go) => (bool again, float[] row) {{
+        again = {again}
+        row = Gather (x, i)
+      }}>
+    }}""")
+    model = Model(proto)
+    inference = infer(model)
+    assert ["index 3 is out of range" in message for message in errors_of(inference)] == [True] * errors
+    assert isinstance(run(proto, {}), Exception) == bool(errors)
+    assert inference.type_of(model.main.nodes[0].subgraphs[0].inputs[0]).values is None

@@ -21,8 +21,12 @@ net (float[batch, 3] x) => (float[batch, 1] y) <float[3, 1] w = {1, 2, 3}>
 }
 ```
 
-It is an error only when every run fails, bar runs on empty tensors. It is a warning when the node lies in a
-branch that may never be taken, and when onnxruntime runs the node although the specification forbids it.
+It is an error only when every run fails, bar runs on empty tensors. It is a warning when:
+
+- the node lies in a branch that may never be taken, and onnxruntime does not notice the fault on loading
+- the failure rests on an assumption, which the message names: that axes of one name have one size, or that no
+  caller overrides an initializer which is also an input
+- only some releases of onnxruntime refuse the node, or only the specification does.
 """
 
 from lsp_server.base.diagnostics import RulePage, Severity

@@ -4,6 +4,9 @@ This happens when a model is edited, say to take larger images, and its `value_i
 onnxruntime runs a model with a stale shape, but onnx's checker refuses it and optimizers may act on it. A
 stale dtype stops the model from loading, so that is an error.
 
+One dim name for two different sizes, such as a cache's length before and after a `Concat`, is stale too.
+onnxruntime shares buffers between tensors whose declared shapes read the same, and fails if they do not fit.
+
 ```onnx
 net (float[1, 8] x) => (float[1, 8] y)
 <

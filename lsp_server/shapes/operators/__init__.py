@@ -14,6 +14,7 @@ from lsp_server.shapes.operators import (
     matrices,
     microsoft,
     microsoft_attention,
+    nchwc,
     normalization,
     quantization,
     recurrent,
@@ -22,13 +23,19 @@ from lsp_server.shapes.operators import (
     reshaping,
     sequences,
     signal,
+    text,
 )
 
 _STANDARD = (
     *(attention, branching, convolution, creation, elementwise, indexing, joining, loops, matrices),
-    *(normalization, quantization, recurrent, reduction, resampling, reshaping, sequences, signal),
+    *(normalization, quantization, recurrent, reduction, resampling, reshaping, sequences, signal, text),
 )
-_FAMILIES = {"": _STANDARD, "ai.onnx.ml": (classical,), "com.microsoft": (microsoft, microsoft_attention)}
+_FAMILIES = {
+    "": _STANDARD,
+    "ai.onnx.ml": (classical,),
+    "com.microsoft": (microsoft, microsoft_attention),
+    "com.microsoft.nchwc": (nchwc,),
+}
 
 RULES: dict[tuple[str, str], Rule] = {
     (domain, op_type): rule

@@ -1,10 +1,12 @@
 """The attention operators of the default domain, and what onnxruntime's own share with them."""
 
+from lsp_server.base.diagnostics import Severity
 from lsp_server.shapes.baking import fixed_by_design
 from lsp_server.shapes.broadcasting import require_broadcast_to
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim
 from lsp_server.shapes.faults import Fault, Undecided
+from lsp_server.shapes.operators.indexing import require_indices
 from lsp_server.shapes.requirements import (
     positive_attribute,
     require_at_least,
@@ -36,16 +38,25 @@ def _by_heads(call: Call, slot: int, attribute: str) -> Shape:
     """The input as [batch, heads, length, head size]."""
     shape = require_rank(call, slot, 3, 4)
     if len(shape) == 4:
+        if (
+            call.node.op_type == "Attention"
+            and call.facts.equal(shape[1], heads := call.integer(attribute, 0)) is False
+            and heads > 0
+        ):
+            call.warn(f"use {attribute} {heads} with {{{slot}}}", f"it has {shape[1]} heads")
         return shape
     heads = positive_attribute(call, attribute)
     return shape[0], heads, shape[1], head_size(call, slot, shape[2], heads)
 
 
 def _attention(call: Call) -> list[Output]:
+    if len({len(require_rank(call, slot, 3, 4)) for slot in range(3)}) > 1:
+        call.warn("attend with {0}, {1} and {2}", "they must have the same number of axes")
+        raise Undecided
     batch, heads, length, size = _by_heads(call, 0, "q_num_heads")
     keys, values = _by_heads(call, 1, "kv_num_heads"), _by_heads(call, 2, "kv_num_heads")
-    if len({len(call.shape(slot)) for slot in range(3)}) > 1:
-        raise Undecided
+    if len(call.known_shape(3) or (0, 0)) < 2:
+        call.warn("take the mask {3} in onnxruntime", "it needs 2 to 4 axes")
     for left, right in ((batch, keys[0]), (size, keys[3])):
         require_equal(call, left, right, "match the queries {0} with the keys {1}")
     if any(call.facts.equal(*pair) is False for pair in zip(keys[:3], values, strict=False)):
@@ -60,7 +71,8 @@ def _attention(call: Call) -> list[Output]:
     if total is not None and (mask := call.known_shape(3)):
         # From opset 24 a mask may be shorter than the keys.
         require_broadcast_to(call, 3, (batch, heads, length, mask[-1] if call.opset >= 24 else total))
-        require_at_least(call, total, mask[-1], Fault("use {3} with {1}", f"there are only {total} keys"))
+        fault = Fault("use {3} with {1}", f"there are only {total} keys", severity=Severity.WARNING)
+        require_at_least(call, total, mask[-1], fault)
     result = (
         (batch, heads, length, values[3]) if len(call.shape(0)) == 4 else (batch, length, heads * values[3])
     )
@@ -80,6 +92,8 @@ def _rotary_embedding(call: Call) -> Output:
     if (cosines := call.known_shape(1)) is not None:
         require_shape(call, 2, cosines, against=1)
     require_shape(call, 3, (batch, length))
+    if cosines:
+        require_indices(call, cosines[0], 0, table=1, indices=3)
     return call.shape(0)
 
 

@@ -6,6 +6,7 @@ from lsp_server.base.wording import quote
 from lsp_server.model.graph import Graph
 from lsp_server.shapes.baking import report_baked
 from lsp_server.shapes.call import Call, Detour, Output, Reach, Rule
+from lsp_server.shapes.declarations import contradicts
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
 from lsp_server.shapes.requirements import require_count
 from lsp_server.shapes.type_protos import type_from_proto
@@ -15,6 +16,8 @@ from lsp_server.shapes.types import (
     join,
 )
 
+_FIRST_OPSET_WITH_UNLIKE_BRANCHES = 11
+
 
 def run_apart(
     call: Call, graph: Graph, inputs: Sequence[Type], reach: Reach, detour: Detour | None = None
@@ -23,9 +26,14 @@ def run_apart(
     if len(inputs) != len(graph.inputs):
         raise Undecided
     for value, kind in zip(graph.inputs, inputs, strict=True):
-        if value.declared and conflict(declared := type_from_proto(value.declared), kind):
-            reason = f"its input {quote(value.name)} is declared {declared}, but is given {kind}"
-            raise Fault("run its body", reason, rule=DTYPE_MISMATCH)
+        declared = type_from_proto(value.declared, lambda _: None)
+        is_misshapen = reach > Reach.SKIPPED and contradicts(declared, kind, call.scope)
+        if is_misshapen or conflict(declared, kind):
+            shown = type_from_proto(value.declared)
+            reason = f"its input {quote(value.name)} is declared {shown}, but is given {kind}"
+            if conflict(declared, kind):
+                raise Fault("run its body", reason, rule=DTYPE_MISMATCH)
+            call.warn("rely on what its body declares", reason)
     with call.facts.supposing():
         return call.scope.run_subgraph(graph, inputs, reach, detour or Detour())
 
@@ -50,6 +58,9 @@ def _if(call: Call) -> list[Output]:
             names = [quote(branch.output_names[slot]) for branch in branches]
             reason = f"then_branch returns {names[0]} {first}, but else_branch returns {names[1]} {second}"
             raise Fault("choose between different types", reason, rule=DTYPE_MISMATCH)
+        if call.opset < _FIRST_OPSET_WITH_UNLIKE_BRANCHES and contradicts(first, second, call.scope):
+            reason = f"before opset {_FIRST_OPSET_WITH_UNLIKE_BRANCHES} both must have one shape"
+            call.warn(f"choose between {first} and {second}", reason)
     if condition is not None:
         return [*results[0 if condition else 1]]
     _report_what_both_need(call, *detours)

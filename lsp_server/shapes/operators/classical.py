@@ -6,22 +6,38 @@ from lsp_server.base.wording import plural
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, product
 from lsp_server.shapes.faults import Fault
-from lsp_server.shapes.requirements import require_at_least, require_equal, require_rank_from
+from lsp_server.shapes.requirements import (
+    positive_attribute,
+    require_at_least,
+    require_equal,
+    require_rank_from,
+)
 from lsp_server.shapes.types import MapType, SequenceType, TensorType
 
+_NODE_PARTS = ("nodeids", "treeids", "featureids", "modes", "values", "truenodeids", "falsenodeids")
 
-def _length(call: Call, *names: str) -> int:
-    """The length of whichever of these list attributes the node has."""
-    attributes = filter(None, map(call.attributes.get, names))
-    return max((len(a.ints) + len(a.floats) + len(a.strings) for a in attributes), default=0)
+
+def _require_parallel(call: Call, *names: str) -> None:
+    """Demands one length of lists that describe the same items."""
+    for name in names[1:]:
+        if (length := call.length(name)) != (
+            first := call.length(names[0])
+        ) and f"{name}_as_tensor" not in call.attributes:
+            call.warn(f"use {plural(length, 'value')} in {name}", f"{names[0]} has {first}")
+            return
+
+
+def _require_matrix(call: Call) -> None:
+    if len(call.known_shape(0) or ()) > 2:
+        call.warn("take {0}", "it needs 1 or 2 axes")
 
 
 def _label_dtype(call: Call) -> int:
-    return TensorProto.STRING if _length(call, "classlabels_strings") else TensorProto.INT64
+    return TensorProto.STRING if call.length("classlabels_strings") else TensorProto.INT64
 
 
 def _class_count(call: Call) -> int:
-    return _length(call, "classlabels_strings", "classlabels_ints", "classlabels_int64s")
+    return call.length("classlabels_strings", "classlabels_ints", "classlabels_int64s")
 
 
 def _rows_and_features(call: Call) -> tuple[Dim | None, Dim | None]:
@@ -33,7 +49,10 @@ def _rows_and_features(call: Call) -> tuple[Dim | None, Dim | None]:
 
 
 def _require_tree_features(call: Call, features: Dim | None) -> None:
-    if features is not None and _length(call, "nodes_featureids"):
+    _require_parallel(call, *(f"nodes_{part}" for part in _NODE_PARTS))
+    leaves = "target" if "n_targets" in call.attributes else "class"
+    _require_parallel(call, *(f"{leaves}_{part}" for part in ("ids", "nodeids", "treeids", "weights")))
+    if features is not None and call.length("nodes_featureids"):
         highest = max(call.integers("nodes_featureids"))
         require_at_least(
             call, features, highest + 1, Fault("take {0}", f"a tree reads feature {highest}", (features,))
@@ -41,7 +60,8 @@ def _require_tree_features(call: Call, features: Dim | None) -> None:
 
 
 def _require_coefficients(call: Call, features: Dim | None, outputs: int) -> None:
-    count = _length(call, "coefficients")
+    _require_matrix(call)
+    count = call.length("coefficients")
     if isinstance(features, int) and outputs and count < features * outputs:
         reason = f"it has {count} coefficients, and needs {features} for each of {plural(outputs, 'output')}"
         raise Fault("take {0}", reason, (features,))
@@ -56,13 +76,23 @@ def _tree_classifier(call: Call) -> list[Output]:
 def _tree_regressor(call: Call) -> Output:
     rows, features = _rows_and_features(call)
     _require_tree_features(call, features)
-    return rows, call.integer("n_targets")
+    if (targets := call.integer("n_targets", 0)) < 1:
+        call.warn("predict no targets", "n_targets must be at least 1")
+        return rows, None
+    if call.length("target_ids") and max(call.integers("target_ids")) >= targets:
+        call.warn(f"predict {plural(targets, 'target')}", "target_ids names a further one")
+    return rows, targets
 
 
 def _linear_classifier(call: Call) -> list[Output]:
     rows, features = _rows_and_features(call)
-    classes = _length(call, "intercepts")
+    classes = call.length("intercepts")
     _require_coefficients(call, features, classes)
+    if not classes or call.length("coefficients") % classes or _class_count(call) < classes:
+        call.warn(
+            f"score {plural(classes, 'class', 'classes')}",
+            "each needs an intercept, a label and as many coefficients",
+        )
     scores = 2 if classes == 1 and _class_count(call) == 2 else classes or None
     return [TensorType(_label_dtype(call), (rows,)), (rows, scores)]
 
@@ -70,24 +100,39 @@ def _linear_classifier(call: Call) -> list[Output]:
 def _linear_regressor(call: Call) -> Output:
     rows, features = _rows_and_features(call)
     _require_coefficients(call, features, call.integer("targets", 1))
-    return rows, call.integer("targets", 1)
+    return rows, positive_attribute(call, "targets", 1)
 
 
 def _svm_classifier(call: Call) -> list[Output]:
     rows, _ = _rows_and_features(call)
     classes, scores = _class_count(call), None
-    if _length(call, "prob_a"):
+    if call.length("prob_a"):
         scores = classes
-    elif _length(call, "support_vectors") and classes > 1:
+    elif call.length("support_vectors") and classes > 1:
         # There is a score for each pair of classes, and with two classes its opposite as well.
         scores = max(classes * (classes - 1) // 2, 2)
     return [TensorType(_label_dtype(call), (rows,)), (rows, scores)]
 
 
 def _scaler(call: Call) -> Output:
-    _, features = _rows_and_features(call)
-    if features is not None and (count := _length(call, "scale")) > 1:
+    shape = call.known_shape(0)
+    features = shape[min(len(shape) - 1, 1)] if shape else None
+    _require_parallel(call, "scale", "offset")
+    if features is not None and (count := call.length("scale")) > 1:
         require_equal(call, features, count, "scale {0}", f"it has {count} scales for {features} features")
+    return call.known_shape(0)
+
+
+def _imputer(call: Call) -> Output:
+    is_float = call.tensor(0).dtype in (TensorProto.FLOAT, TensorProto.DOUBLE)
+    own, other = ("imputed_value_floats", "imputed_value_int64s")[:: 1 if is_float else -1]
+    if call.tensor(0).dtype and (not call.length(own) or call.length(other)):
+        call.warn("fill in {0}", f"it needs {own}, and no {other}")
+    return call.known_shape(0)
+
+
+def _normalizer(call: Call) -> Output:
+    _require_matrix(call)
     return call.known_shape(0)
 
 
@@ -99,6 +144,8 @@ def _feature_extractor(call: Call) -> Output:
                 "index {0} with {1}", f"index {index} is out of range for size {features}", (features, index)
             )
             require_at_least(call, features, index + 1, fault)
+            if index < 0:
+                call.warn("index {0} with {1}", f"index {index} is negative")
     return (*(outer or [1]), product(call.shape(1)))
 
 
@@ -115,11 +162,13 @@ def _zip_map(call: Call) -> Output:
 
 RULES: dict[str, Rule] = {
     "ArrayFeatureExtractor": _feature_extractor,
-    "Binarizer Imputer Normalizer": lambda call: call.known_shape(0),
+    "Binarizer": lambda call: call.known_shape(0),
+    "Imputer": _imputer,
+    "Normalizer": _normalizer,
     "FeatureVectorizer": _feature_vectorizer,
     "LinearClassifier": _linear_classifier,
     "LinearRegressor": _linear_regressor,
-    "OneHotEncoder": lambda call: (*call.shape(0), _length(call, "cats_int64s", "cats_strings")),
+    "OneHotEncoder": lambda call: (*call.shape(0), call.length("cats_int64s", "cats_strings")),
     "SVMClassifier": _svm_classifier,
     "SVMRegressor": lambda call: (_rows_and_features(call)[0], 1),
     "Scaler": _scaler,

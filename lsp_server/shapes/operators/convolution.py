@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from onnx import TensorProto
+
 from lsp_server.base.wording import plural
 from lsp_server.model.declared_types import shape_text
+from lsp_server.shapes import folding
 from lsp_server.shapes.baking import fixed_by_design
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, ceiling_quotient, product
 from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.requirements import (
+    demanded_from,
     positive_attribute,
     require_at_least,
     require_count,
     require_equal,
     require_multiple,
-    require_rank,
     require_rank_from,
     require_shape,
 )
@@ -36,9 +39,9 @@ def _per_axis(call: Call, name: str, count: int, least: int) -> list[int]:
     numbers = call.integers(name, ()) or [least] * count
     doing = f"use {name} {shape_text(numbers)} with {{0}}"
     if len(numbers) != count:
-        raise Fault(doing, f"it needs {plural(count, 'number')}")
+        raise Fault(doing, f"it needs {plural(count, 'number')}", checked_from=(1, 28))
     if min(numbers, default=least) < least:
-        raise Fault(doing, f"each must be at least {least}")
+        raise Fault(doing, f"each must be at least {least}", checked_from=(1, 28))
     return numbers
 
 
@@ -50,6 +53,12 @@ def _windows(call: Call, kernel: Sequence[Dim]) -> list[_Window]:
         _Window((size - 1) * dilations[axis] + 1, strides[axis], pads[axis], pads[count + axis])
         for axis, size in enumerate(kernel)
     ]
+
+
+def window_counts(call: Call, sizes: Sequence[Dim], kernel: Sequence[Dim]) -> list[Dim]:
+    """How many whole windows fit along each axis."""
+    pairs = zip(sizes, _windows(call, kernel), strict=True)
+    return [(size + each.before + each.after - each.extent) // each.stride + 1 for size, each in pairs]
 
 
 def _pads_to_same(call: Call) -> bool:
@@ -93,8 +102,10 @@ def conv_shape(call: Call, weight: int = 1, bias: int | None = 2) -> PartialShap
     groups, windows = positive_attribute(call, "group", 1), _windows(call, _kernel(call, weight))
     shape = call.known_shape(0) and _require_channels(call, weight, call.shape(weight)[1], groups)
     filters = _filters(call, weight, groups)
-    if bias is not None:
-        require_shape(call, bias, (filters,), against=weight)
+    if bias is not None and call.known_shape(bias) not in (None, (filters,)):
+        require_count(call, bias, filters, against=weight)
+        with demanded_from(call, (1, 30)):
+            require_shape(call, bias, (filters,), against=weight)
     if not shape:
         return (None, filters, *call.unknown_shape(len(windows)))
     return (
@@ -127,17 +138,41 @@ def _conv_transpose(call: Call) -> Output:
                 f"use output_shape {shape_text(stated)} with {{1}}",
                 f"it needs {plural(len(windows), 'size')}",
             )
+        with demanded_from(call, (1, 28)):
+            _require_reachable(call, stated, shape or (), windows)
     elif shape:
-        extras = _per_axis(call, "output_padding", len(windows), 0)
+        extras = _output_padding(call, windows)
         sizes = tuple(_spread(call, *entry) for entry in zip(shape[2:], windows, extras, strict=True))
     else:
         sizes = call.unknown_shape(len(windows))
     return (shape[0] if shape else None, filters, *sizes)
 
 
+def _output_padding(call: Call, windows: list[_Window]) -> list[int]:
+    extras, dilations = (
+        _per_axis(call, "output_padding", len(windows), 0),
+        _per_axis(call, "dilations", len(windows), 1),
+    )
+    for extra, dilation, window in zip(extras, dilations, windows, strict=True):
+        if extra >= max(window.stride, dilation):
+            call.warn_from(
+                (1, 27), f"use output_padding {extra}", "it must be less than the stride or the dilation"
+            )
+    return extras
+
+
+def _require_reachable(call: Call, stated: list[int], shape: Shape, windows: list[_Window]) -> None:
+    doing = f"use output_shape {shape_text(stated)} with {{0}}"
+    if len(stated) != len(windows):
+        raise Fault(doing, f"it needs {plural(len(windows), 'size')}, without the batch and the channels")
+    for wanted, size, window, extra in zip(
+        stated, shape[2:], windows, _output_padding(call, windows), strict=False
+    ):
+        most = size * window.stride + window.extent + extra - 1
+        require_at_least(call, most, wanted, Fault(doing, f"{size} spreads to at most {most}", (size,)))
+
+
 def _spread(call: Call, size: Dim, window: _Window, extra: int) -> Dim | None:
-    if extra >= max(window.stride, *call.integers("dilations", (1,)), 1):
-        raise Fault(f"use output_padding {extra}", "it must be less than the stride or the dilation")
     full = (size - 1) * window.stride + window.extent + extra
     if _pads_to_same(call):
         # With a kernel shorter than the stride, runtimes differ from the specification.
@@ -150,21 +185,24 @@ def _spread(call: Call, size: Dim, window: _Window, extra: int) -> Dim | None:
 
 
 def pooled_sizes(call: Call, sizes: Shape) -> PartialShape:
+    return tuple(_pooled(call, *pair) for pair in zip(sizes, _pool_windows(call, sizes), strict=True))
+
+
+def _pool_windows(call: Call, sizes: Shape) -> list[_Window]:
     kernel = call.integers("kernel_shape")
     if len(kernel) != len(sizes) or min(kernel, default=0) < 1:
         reason = f"it needs a positive size for each of {plural(len(sizes), 'spatial axis', 'spatial axes')}"
         raise Fault(f"pool {{0}} with kernel_shape {shape_text(kernel)}", reason)
     if any(pad >= size for pad, size in zip(call.integers("pads", ()), kernel * 2, strict=False)):
         call.warn("pool {0} in onnxruntime", "each pad must be smaller than the kernel")
-    return tuple(
-        _pooled(call, size, window) for size, window in zip(sizes, _windows(call, kernel), strict=True)
-    )
+    return _windows(call, kernel)
 
 
 def _pooled(call: Call, size: Dim, window: _Window) -> Dim | None:
     if _pads_to_same(call):
         # onnxruntime leaves the dilation out of the padding, and the specification does not.
         is_dilated = max(call.integers("dilations", ()), default=1) > 1
+        _check_same_padding(call, size, window)
         return None if is_dilated else ceiling_quotient(size, window.stride)
     slack = size + window.before + window.after - window.extent
     if isinstance(slack, int) and slack < 0 and not (call.integer("ceil_mode", 0) and slack > -window.stride):
@@ -177,15 +215,34 @@ def _pooled(call: Call, size: Dim, window: _Window) -> Dim | None:
         return None
     if not call.integer("ceil_mode", 0):
         return slack // window.stride + 1
+    if call.scope.target.release < (1, 21):
+        return ceiling_quotient(slack, window.stride) + 1
     # The last window must start inside the input or its leading padding.
     last_start = call.facts.minimum(slack + window.stride - 1, size + window.before - 1)
     return last_start // window.stride + 1
+
+
+def _check_same_padding(call: Call, size: Dim, window: _Window) -> None:
+    """The vectorized kernels take no negative padding, which a window shorter than its stride may need."""
+    padding = (ceiling_quotient(size, window.stride) - 1) * window.stride + window.extent - size
+    is_vectorized = call.tensor(0).dtype in (TensorProto.FLOAT, TensorProto.FLOAT16) and (
+        (call.node.is_op("MaxPool") and len(call.node.outputs) == 1 and not call.integer("storage_order", 0))
+        or (call.node.is_op("AveragePool") and call.opset < 19)
+    )
+    if is_vectorized and isinstance(padding, int) and padding < 0:
+        call.warn_from(
+            (1, 30), f"pool {{0}} with auto_pad {call.text('auto_pad')}", "the padding would be negative"
+        )
 
 
 def _pool(call: Call) -> list[Output]:
     if call.known_shape(0) is None:
         return [call.unknown_shape(len(call.integers("kernel_shape")) + 2)] * 2
     shape = require_rank_from(call, 0, 3)
+    if len(shape) > 5:
+        call.warn("pool {0} in onnxruntime", "it has more than 3 spatial axes")
+    if 0 in shape[1:] and shape[0] != 0:
+        call.warn("pool {0} in onnxruntime", "only the batch may be empty")
     return [(*shape[:2], *pooled_sizes(call, shape[2:]))] * 2
 
 
@@ -205,15 +262,23 @@ def _global_pool(call: Call) -> Output:
 def _max_unpool(call: Call) -> Output:
     shape = require_rank_from(call, 0, 3)
     require_shape(call, 1, shape)
+    if len(shape) > 5:
+        call.warn("unpool {0} in onnxruntime", "it has more than 3 spatial axes")
+    windows = _pool_windows(call, shape[2:])
+    result = least = (*shape[:2], *(_spread(call, *pair, 0) for pair in zip(shape[2:], windows, strict=True)))
     if call.has(2):
         require_shape(call, 2, (len(shape),))
-        return tuple(call.sizes(2)) if call.known_shape(2) else call.unknown_shape(len(shape))
-    kernel = call.integers("kernel_shape")
-    require_rank(call, 0, len(kernel) + 2)
-    return (
-        *shape[:2],
-        *(_spread(call, *pair, 0) for pair in zip(shape[2:], _windows(call, kernel), strict=True)),
-    )
+        result = tuple(call.sizes(2)) if call.known_shape(2) else call.unknown_shape(len(shape))
+    elif len(call.types) > 2:
+        call.warn("have an empty name for its output_shape in onnxruntime", "leave that input out")
+    if None not in result:
+        count = product(size for size in result if size is not None)
+        if call.has(2) and call.facts.at_least(count, product(filter(None, least))) is False:
+            call.warn("unpool {0} to {2} in onnxruntime", f"it needs as many elements as {shape_text(least)}")
+        ends = folding.extremes_of(call.tensor(1))
+        if ends and (call.facts.highest(ends[0]) < 0 or call.facts.at_least(ends[1], count)):
+            call.warn("unpool {0} by {1}", f"each index must be from 0 to {count - 1}")
+    return result
 
 
 RULES: dict[str, Rule] = {

@@ -11,6 +11,7 @@ from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, Expr, ceiling_quotient, product
 from lsp_server.shapes.faults import Fault, Undecided
 from lsp_server.shapes.requirements import (
+    positive_attribute,
     require_at_least,
     require_axis,
     require_count,
@@ -113,6 +114,16 @@ def _like(call: Call) -> Output:
     return TensorType(dtype if dtypes.dtype_name(dtype) else 0, call.known_shape(0))
 
 
+def _multinomial(call: Call) -> Output:
+    batch, classes = require_rank(call, 0, 2)
+    if 0 in (batch, classes):
+        call.warn("draw from {0} in onnxruntime", "it is empty")
+    dtype = call.integer("dtype", TensorProto.INT32)
+    return TensorType(
+        dtype if dtypes.dtype_name(dtype) else 0, (batch, positive_attribute(call, "sample_size", 1))
+    )
+
+
 def _one_hot(call: Call) -> Output:
     require_count(call, 1, 1, against=1)
     require_count(call, 2, 2, against=2)
@@ -141,6 +152,7 @@ RULES: dict[str, Rule] = {
     "Bernoulli EyeLike RandomNormalLike RandomUniformLike": _like,
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
+    "Multinomial": _multinomial,
     "OneHot": _one_hot,
     "Range": range_of,
     "Shape": _shape,

@@ -13,10 +13,17 @@ from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.facts import Facts
 from lsp_server.shapes.faults import Fault
-from lsp_server.shapes.requirements import require_axis, require_count, require_rank_from, require_shape
+from lsp_server.shapes.requirements import (
+    require_axis,
+    require_count,
+    require_rank_from,
+    require_shape,
+    require_single,
+)
 from lsp_server.shapes.types import Element, Shape, TensorType
 
 _FIRST_OPSET_WITH_FLOAT_MOD = 28
+_INDEX_DTYPES = (TensorProto.INT64, TensorProto.INT32)
 _DOING = {
     "Add": "add {} and {}",
     "Sub": "take the difference of {} and {}",
@@ -66,8 +73,13 @@ def _arithmetic(call: Call) -> Output:
     if op_type == "Pow" and (dtype in dtypes.INTEGERS) != (call.tensor(1).dtype in dtypes.INTEGERS):
         return TensorType(dtype, broadcast_all(call))
     result = _elementwise(call, dtype, compute)
-    if op_type == "Add" and result.values is None and len(call.types) == 2 and dtype == TensorProto.INT64:
-        return TensorType(dtype, result.shape, None, _shifted_extremes(call))
+    if (
+        op_type in ("Add", "Sub")
+        and result.values is None
+        and len(call.types) == 2
+        and dtype in _INDEX_DTYPES
+    ):
+        return TensorType(dtype, result.shape, None, _shifted_extremes(call, op_type))
     return result
 
 
@@ -79,13 +91,23 @@ def _require_divisible(call: Call, op_type: str, dtype: int) -> None:
         raise Fault("divide {0} by {1}", f"before opset {_FIRST_OPSET_WITH_FLOAT_MOD}, floats need fmod = 1")
 
 
-def _shifted_extremes(call: Call) -> tuple[Dim, Dim] | None:
+def _shifted_extremes(call: Call, op_type: str) -> tuple[Dim, Dim] | None:
     """Positions are often a Range plus the length of a cache."""
-    for slot in (0, 1):
-        extremes, shift = call.tensor(slot).extremes, call.scalar(1 - slot)
-        if extremes and shift is not None:
-            return extremes[0] + shift, extremes[1] + shift
+    for slot in (0, 1) if op_type == "Add" else (0,):
+        tensor, shift = call.tensor(slot), call.scalar(1 - slot)
+        if tensor.extremes and shift is not None:
+            return _extremes(
+                [folding.compute(call.facts, op_type, tensor.dtype, end, shift) for end in tensor.extremes]
+            )
     return None
+
+
+def _extremes(ends: list[Element]) -> tuple[Dim, Dim] | None:
+    return (
+        (ends[0], ends[1])
+        if ends and isinstance(ends[0], int | Expr) and isinstance(ends[1], int | Expr)
+        else None
+    )
 
 
 def _opposite(answer: bool | None) -> bool | None:
@@ -153,7 +175,13 @@ def _cast(call: Call) -> Output:
     if dtype == tensor.dtype:
         return tensor
     if tensor.values is None or tensor.shape is None or not folding.fits(dtype, tensor.shape):
-        return TensorType(dtype, tensor.shape, None, tensor.extremes if dtype == TensorProto.INT64 else None)
+        ends = tensor.extremes if dtype in _INDEX_DTYPES else None
+        return TensorType(
+            dtype,
+            tensor.shape,
+            None,
+            _extremes([folding.convert(call.facts, end, dtype) for end in ends or ()]),
+        )
     return folding.of_elements(
         dtype, tensor.shape, [folding.convert(call.facts, v, dtype) for v in tensor.values]
     )
@@ -179,24 +207,28 @@ def _prelu(call: Call) -> Output:
 
 
 def _along_axis(call: Call) -> Output:
-    if (shape := call.known_shape(0)) is not None:
+    # onnxruntime returns an empty input before it looks at the axis.
+    if (shape := call.known_shape(0)) is not None and 0 not in shape:
         require_axis(call.integer("axis", -1 if call.opset >= 13 else 1), len(shape))
     return same_type(call)
 
 
 def _cumulative(call: Call) -> Output:
-    require_count(call, 1, 1, against=1)
+    require_single(call, 1)
     if (shape := call.known_shape(0)) is not None and isinstance(axis := call.scalar(1), int):
         require_axis(axis, len(shape))
     return same_type(call)
 
 
 def _dropout(call: Call) -> list[Output]:
+    ratio = (call.tensor(1).values or (None,))[0]
+    if isinstance(ratio, float) and not 0 <= ratio < 1:
+        call.warn("use {1:name} as its ratio", f"{ratio:g} is not at least 0 and less than 1")
     return [same_type(call), call.known_shape(0)]
 
 
 def _trilu(call: Call) -> Output:
-    require_count(call, 1, 1, against=1)
+    require_single(call, 1)
     require_rank_from(call, 0, 2)
     return same_type(call)
 

@@ -19,13 +19,13 @@ from lsp_server.shapes.requirements import (
 from lsp_server.shapes.types import Shape, TensorType
 
 
-def require_indices(call: Call, size: Dim, axis: int) -> None:
-    """Demands that the indices in input 1, as far as they are known, lie in an axis of input 0."""
-    extremes, shape = folding.extremes_of(call.tensor(1)), call.known_shape(1)
+def require_indices(call: Call, size: Dim, axis: int, table: int = 0, indices: int = 1) -> None:
+    """Demands that the indices in one input, as far as they are known, lie in an axis of another."""
+    extremes, shape = folding.extremes_of(call.tensor(indices)), call.known_shape(indices)
     if extremes is None or shape is None or 0 in shape:
         return
     lowest, highest = extremes
-    doing = f"index axis {axis} of {{0}} with {{1}}"
+    doing = f"index axis {axis} of {{{table}}} with {{{indices}}}"
     for index, needed in ((highest, highest + 1), (lowest, -lowest)):
         if not (isinstance(size, int) and isinstance(needed, int) and needed <= size):
             fault = Fault(doing, f"index {index} is out of range for size {size}", (size, index))
@@ -167,12 +167,26 @@ def _tensor_scatter(call: Call) -> Output:
     axis = require_axis(call.integer("axis", -2), len(shape))
     require_shape(call, 1, with_size(shape, axis, None))
     require_shape(call, 2, shape[:1])
+    if update := call.known_shape(1):
+        starts = folding.extremes_of(call.tensor(2)) if call.text("mode", "linear") == "linear" else None
+        end = update[axis] + (starts[1] if starts else 0)
+        fault = Fault("write {1} into {0}", f"it would end at {end}, past {shape[axis]}", (end, shape[axis]))
+        require_at_least(call, shape[axis], end, fault)
     return shape
 
 
 def _reverse_sequence(call: Call) -> Output:
     shape = require_rank_from(call, 0, 2)
-    require_shape(call, 1, (shape[require_axis(call.integer("batch_axis", 1), len(shape))],))
+    batch, time = call.integer("batch_axis", 1), call.integer("time_axis", 0)
+    if {batch, time} != {0, 1}:
+        call.warn(f"use batch_axis {batch} and time_axis {time}", "one must be 0 and the other 1")
+        return shape
+    require_shape(call, 1, (shape[batch],))
+    lengths = folding.extremes_of(call.tensor(1))
+    if lengths and (
+        call.facts.highest(lengths[0]) < 0 or call.facts.at_least(shape[time], lengths[1]) is False
+    ):
+        raise Fault("reverse {0} by {1}", f"each length must be from 0 to {shape[time]}")
     return shape
 
 

@@ -110,7 +110,7 @@ def _split_sizes(call: Call, total: Dim, doing: str) -> Sequence[Dim | None]:
             raise Fault(doing, "from opset 18 it needs either the sizes or num_outputs")
         return [require_multiple(call, total, count, doing)] * count
     if call.integer("num_outputs") != count:
-        raise Fault(doing, f"num_outputs is {call.integer('num_outputs')}")
+        raise Fault(doing, f"num_outputs is {call.integer('num_outputs')}", checked_from=(1, 32))
     part = ceiling_quotient(total, count)
     last = total - part * (count - 1)
     require_at_least(call, last, 0, Fault(doing, f"{total} is too small", (total,)))
@@ -131,12 +131,12 @@ def pad(call: Call) -> Output:
     sizes: list[Dim | None] = list(shape)
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
         sizes[axis] = size = None if before is None or after is None else shape[axis] + before + after
+        # Negative pads crop the axis first.
+        kept = shape[axis] + sum(n for n in (before, after) if isinstance(n, int) and n < 0)
         if call.text("mode") == "reflect" and any(
-            n and call.facts.at_least(n, shape[axis]) for n in (before, after)
+            n and call.facts.at_least(n, kept) for n in (before, after)
         ):
-            call.warn(
-                "reflect {0} in onnxruntime", f"the pads of axis {axis} must be less than {shape[axis]}"
-            )
+            call.warn("reflect {0} in onnxruntime", f"the pads of axis {axis} must be less than {kept}")
         if size is not None and size != shape[axis]:
             require_at_least(
                 call, size, 0, Fault(doing, f"axis {axis} would have size {size}", (shape[axis],))
@@ -163,7 +163,10 @@ def _padded_values(call: Call, padded: TensorType, pads: list[Dim | None]) -> Te
 def _slice(call: Call) -> Output:
     tensor, shape = call.tensor(0), call.shape(0)
     for slot in range(1, len(call.types)):
-        if call.known_shape(slot) is not None:
+        if call.known_shape(slot) == ():
+            reason = "it must be a list. onnxruntime fails unless an optimization replaces the node"
+            call.warn(f"take {{{slot}}}", reason)
+        elif call.known_shape(slot) is not None:
             require_rank(call, slot, 1)
     try:
         starts, ends = call.sizes(1, "starts"), call.sizes(2, "ends")

@@ -7,6 +7,7 @@ from typing import cast
 from onnx import TensorProto
 
 from lsp_server.base.diagnostics import Severity
+from lsp_server.base.wording import plural
 from lsp_server.model.declared_types import declared_type
 from lsp_server.model.graph import Graph
 from lsp_server.shapes.call import Call, Detour, Output, Reach, Rule
@@ -14,7 +15,7 @@ from lsp_server.shapes.dims import Dim, Expr, names_in, substitute
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
 from lsp_server.shapes.operators.branching import run_apart
 from lsp_server.shapes.operators.sequences import sequence_in
-from lsp_server.shapes.requirements import require_axis, require_equal, require_rank_from
+from lsp_server.shapes.requirements import require_axis, require_count, require_equal, require_rank_from
 from lsp_server.shapes.types import (
     UNKNOWN,
     PartialShape,
@@ -167,16 +168,22 @@ def _loop(call: Call) -> list[Output]:
     body, initial = call.subgraph("body"), list(map(call.type, range(2, len(call.types))))
     if len(body.outputs) != len(call.node.outputs) + 1 or len(initial) > len(call.node.outputs):
         raise Undecided
+    for slot in (0, 1):
+        require_count(call, slot, 1, against=slot)
+    if call.known_shape(1) not in (None, _single_shape(body, 1, call.known_shape(1))):
+        call.warn("take the condition {1}", "its body declares it with another rank")
     starts, limit = _truth(call.type(1)) if call.has(1) else True, call.scalar(0)
     counter = TensorType(TensorProto.INT64, _single_shape(body, 0, ()))
     shape = _single_shape(body, 1, call.known_shape(1) if call.has(1) else ())
     flag = TensorType(TensorProto.BOOL, shape, (True,) if shape in ((), (1,)) else None)
     continues: list[bool | None] = []
+    general: list[Type] = []
 
     def step(carried: Sequence[Type], reach: Reach) -> list[Type]:
         count = counter if continues else replace(counter, values=(0,))
         again, *outputs = run_apart(call, body, [count, flag, *carried], reach, detour := Detour())
         continues.append(_truth(again))
+        general[:] = carried
         if len(continues) == 1 and not detour.failure and (change := _changed_size(carried, outputs)):
             reach = min(reach, _reach_of_iteration(call, 1, continues[0]))
             _try_second_iteration(call, [counter, flag, *outputs[: len(carried)]], change, reach)
@@ -186,7 +193,16 @@ def _loop(call: Call) -> list[Output]:
     iterations = call.scope.names.arising_at(call.node, "the number of iterations")
     outputs = _settle(call, step, initial, _reach_of_iteration(call, 0, starts), iterations)
     count = call.facts.maximum(limit, 0) if limit is not None and starts and continues[-1] else iterations
-    outputs[len(initial) :] = [_stacked(item, iterations) for item in outputs[len(initial) :]]
+    if isinstance(count, int) and count > 1 and body.inputs[0].uses:
+        # An index that follows the counter is largest in the last iteration.
+        with call.scope.keeping_types(body):
+            run_apart(call, body, [replace(counter, values=(count - 1,)), flag, *general], Reach.CERTAIN)
+    # What a loop stacks in no iteration has the shape that its body declares, which may be any.
+    is_skipped = starts is False or count == 0
+    outputs[len(initial) :] = [
+        TensorType(innermost(item).dtype) if is_skipped else _stacked(item, iterations)
+        for item in outputs[len(initial) :]
+    ]
     return [
         with_dims(kind, lambda size: size and substitute(size, {str(iterations): count})) for kind in outputs
     ]
@@ -207,12 +223,17 @@ def _scan(call: Call) -> list[Output]:
 def _scan_inputs(call: Call, inputs: Mapping[int, TensorType]) -> list[Type]:
     body, scanned = call.subgraph("body"), call.integer("num_scan_inputs")
     states = len(inputs) - scanned
-    if scanned < 1 or not 0 <= states <= len(call.node.outputs) == len(body.outputs):
+    if scanned < 1 or states < 0:
+        raise Fault(f"scan {scanned} of its inputs", f"num_scan_inputs must be from 1 to {len(inputs)}")
+    if not states <= len(call.node.outputs) == len(body.outputs):
         raise Undecided
     input_axes = call.integers("scan_input_axes", [0] * scanned)
     output_axes = call.integers("scan_output_axes", [0] * (len(body.outputs) - states))
     if len(input_axes) != scanned or len(output_axes) != len(body.outputs) - states:
         raise Fault("use its scan axes", "there must be one for each scanned input and output")
+    for name, many in (("scan_input_directions", scanned), ("scan_output_directions", len(output_axes))):
+        if len(directions := call.integers(name, [0] * many)) != many or set(directions) - {0, 1}:
+            call.warn(f"use its {name}", f"it needs a 0 or a 1 for each of {plural(many, 'tensor')}")
     count, items = _scanned_items(call, inputs, dict(zip(list(inputs)[states:], input_axes, strict=True)))
 
     def step(carried: Sequence[Type], reach: Reach) -> list[Type]:

@@ -67,6 +67,8 @@ def _einsum(call: Call) -> Output:
         return (*batch, *(sizes[letter] for letter in sorted(sizes) if operands.count(letter) == 1))
     if missing := sorted(set(output[1] + output[3]) - sizes.keys()):
         raise Fault("use its equation", f"no input of {quote(equation)} has the axis {missing[0]}")
+    if len(set(output[1] + output[3])) < len(output[1] + output[3]):
+        raise Fault("use its equation", f"the result of {quote(equation)} names an axis twice")
     return (*map(sizes.get, output[1]), *(batch if output[2] else ()), *map(sizes.get, output[3]))
 
 

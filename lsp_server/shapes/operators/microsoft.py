@@ -12,10 +12,16 @@ from lsp_server.shapes.operators.elementwise import same_type
 from lsp_server.shapes.operators.indexing import gather_nd, gathered_shape
 from lsp_server.shapes.operators.joining import joined_shape, with_size
 from lsp_server.shapes.operators.matrices import gemm_shape, matmul_shape, product_shape, transposed_if
-from lsp_server.shapes.operators.quantization import dequantize, quantize, require_per_channel
+from lsp_server.shapes.operators.quantization import (
+    dequantize,
+    linear_conv_shape,
+    quantize,
+    require_per_channel,
+)
 from lsp_server.shapes.operators.recurrent import recurrent_shapes
 from lsp_server.shapes.operators.reshaping import unsqueeze
 from lsp_server.shapes.requirements import (
+    demanded_from,
     positive_attribute,
     require_at_least,
     require_axis,
@@ -26,6 +32,7 @@ from lsp_server.shapes.requirements import (
     require_rank_from,
     require_same_dtype,
     require_shape,
+    require_single,
 )
 from lsp_server.shapes.types import Shape, TensorType
 
@@ -127,11 +134,14 @@ def _matmul_n_bits(call: Call) -> Output:
     )
     blocks = ceiling_quotient(call.integer("K"), block)
     if not call.integer("weight_prepacked", 0):
-        require_count(call, 1, columns * blocks * ceiling_quotient(block * bits, 8), against=1)
+        require_count(call, 1, columns * blocks * (width := ceiling_quotient(block * bits, 8)), against=1)
+        with demanded_from(call, (1, 23)):
+            require_shape(call, 1, (columns, blocks, width), against=1)
     require_count(call, 2, columns * blocks, against=1)
     if dtype := call.tensor(3).dtype:
         per_column = ceiling_quotient(blocks * bits, 8) if dtype == TensorProto.UINT8 else blocks
-        require_count(call, 3, columns * per_column, against=1)
+        with demanded_from(call, (1, 23)):
+            require_count(call, 3, columns * per_column, against=1)
     require_shape(call, 5, (columns,), against=1)
     return result
 
@@ -159,9 +169,29 @@ def _quantized_gemm(call: Call) -> Output:
     return TensorType(call.tensor(8).dtype if call.has(8) else TensorProto.FLOAT, shape)
 
 
+def _quantized_arithmetic(call: Call) -> Output:
+    dtype = require_same_dtype(call, 0, 2, 3, 5, 7)
+    require_same_dtype(call, 1, 4, 6)
+    require_single(call, 1, 2, 4, 5, 6, 7)
+    return TensorType(dtype, broadcast_inputs(call, (0, 3)))
+
+
+def _quantized_conv(call: Call) -> Output:
+    given = call.tensor(0)
+    if not call.integer("channels_last", 0):
+        return TensorType(call.tensor(7).dtype, linear_conv_shape(call))
+    batch, *sizes, channels = require_rank_from(call, 0, 3)
+    call.types[0] = TensorType(given.dtype, (batch, channels, *sizes))
+    try:
+        shape = linear_conv_shape(call)
+    finally:
+        call.types[0] = given
+    return TensorType(call.tensor(7).dtype, (shape[0], *shape[2:], shape[1]))
+
+
 def _quantized_pool(call: Call) -> Output:
     batch, *rest = require_rank_from(call, 0, 3)
-    is_channels_last = call.integer("channels_last", 0)
+    is_channels_last = call.integer("channels_last", 0) or call.node.op_type == "NhwcMaxPool"
     sizes = tuple(rest[:-1] if is_channels_last else rest[1:])
     pooled = (1,) * len(sizes) if "Global" in call.node.op_type else pooled_sizes(call, sizes)
     return TensorType(
@@ -198,9 +228,9 @@ RULES: dict[str, Rule] = {
     "MatMulInteger16": lambda call: TensorType(0, matmul_shape(call)),
     "MatMulNBits": _matmul_n_bits,
     "QGemm": _quantized_gemm,
-    "QLinearAdd QLinearMul": lambda call: TensorType(
-        require_same_dtype(call, 0, 3), broadcast_inputs(call, (0, 3))
-    ),
+    "QLinearAdd QLinearMul": _quantized_arithmetic,
+    "QLinearConv": _quantized_conv,
+    "NhwcMaxPool": _quantized_pool,
     "QLinearAveragePool QLinearGlobalAveragePool": _quantized_pool,
     "QLinearConcat": lambda call: TensorType(
         call.tensor(1).dtype, joined_shape(call, range(2, len(call.types), 3))

@@ -61,6 +61,8 @@ def _multi_head(call: Call) -> list[Output]:
     cached_length(call, 7, batch, heads, value_size, against=0)
     # With a separate length, the cache is a buffer that the output shares.
     total = past if past is None or call.has(8) else past + keys
+    if call.known_shape(5) is not None:
+        require_rank(call, 5, 4)
     if total is not None and not call.has(8):
         require_broadcast_to(call, 5, (batch, heads, length, total))
     shapes = (

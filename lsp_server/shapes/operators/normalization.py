@@ -1,8 +1,11 @@
 """Normalizations, whose scales and biases must fit the axes that they normalize."""
 
+from contextlib import nullcontext
+
 from onnx import TensorProto
 
 from lsp_server.base.wording import plural
+from lsp_server.model.declared_types import shape_text
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.shapes.broadcasting import require_broadcast_to
 from lsp_server.shapes.call import Call, Output, Rule
@@ -10,6 +13,7 @@ from lsp_server.shapes.dims import product
 from lsp_server.shapes.faults import Fault
 from lsp_server.shapes.operators.elementwise import same_type
 from lsp_server.shapes.requirements import (
+    demanded_from,
     positive_attribute,
     require_axis,
     require_count,
@@ -48,18 +52,30 @@ def _group(call: Call) -> Output:
 
 def _layer(call: Call) -> list[Output]:
     # onnxruntime has these at every opset, so there may be no signature to give the dtypes.
-    dtype = call.tensor(0 if call.node.op_type == "LayerNormalization" else 1).dtype
+    dtype = call.tensor(0 if call.node.op_type == "LayerNormalization" and call.opset >= 17 else 1).dtype
     stash = call.integer("stash_type", TensorProto.FLOAT)
     stash = stash if dtype_name(stash) else 0
     if (shape := call.known_shape(0)) is None:
         return [TensorType(dtype), TensorType(stash), TensorType(stash)]
     axis = require_axis(call.integer("axis", -1), len(shape))
     for slot in (1, 2):
-        # Until recently onnxruntime took a flat scale for several normalized axes.
-        if call.known_shape(slot) != (product(shape[axis:]),):
+        # Older releases took any scale with a value for each normalized element.
+        given = call.known_shape(slot)
+        could_be_flat = call.facts.equal(product(given or ()), product(shape[axis:])) is not False
+        with demanded_from(call, (1, 24)) if could_be_flat and given != shape[axis:] else nullcontext():
             require_broadcast_to(call, slot, shape)
+        if given is not None and not could_be_flat and call.scope.target.release < (1, 24):
+            reason = f"{call.scope.target.name} needs a value for each of {shape_text(shape[axis:])}"
+            call.warn(f"use {{{slot}}} with {{0}}", reason)
     statistics = TensorType(stash, (*shape[:axis], *[1] * (len(shape) - axis)))
     return [TensorType(dtype, shape), statistics, statistics]
+
+
+def _mean_variance(call: Call) -> Output:
+    axes, shape = call.integers("axes", ()), call.known_shape(0)
+    if shape is not None and not all(-len(shape) <= axis < len(shape) for axis in axes):
+        call.warn(f"use axes {shape_text(axes)} with {{0}}", f"it has {plural(len(shape), 'axis', 'axes')}")
+    return same_type(call)
 
 
 def _lp(call: Call) -> Output:
@@ -73,5 +89,6 @@ RULES: dict[str, Rule] = {
     "InstanceNormalization": _instance,
     "LayerNormalization RMSNormalization SimplifiedLayerNormalization": _layer,
     "LpNormalization": _lp,
-    "LRN MeanVarianceNormalization": same_type,
+    "LRN": same_type,
+    "MeanVarianceNormalization": _mean_variance,
 }

@@ -9,13 +9,8 @@ from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault
 from lsp_server.shapes.operators.convolution import conv_shape
 from lsp_server.shapes.operators.joining import with_size
 from lsp_server.shapes.operators.matrices import matmul_shape
-from lsp_server.shapes.requirements import require_axis, require_count, require_shape
-from lsp_server.shapes.types import TensorType
-
-
-def require_per_tensor(call: Call, *slots: int) -> None:
-    for slot in slots:
-        require_count(call, slot, 1, against=slot)
+from lsp_server.shapes.requirements import require_axis, require_count, require_shape, require_single
+from lsp_server.shapes.types import PartialShape, TensorType
 
 
 def require_per_channel(call: Call, channels: Dim, against: int, *slots: int) -> None:
@@ -57,14 +52,14 @@ def dequantize(call: Call) -> Output:
 
 def _conv_integer(call: Call) -> Output:
     shape = conv_shape(call, bias=None)
-    require_per_tensor(call, 2)
+    require_single(call, 2)
     require_per_channel(call, call.shape(1)[0], 1, 3)
     return shape
 
 
-def _linear_conv(call: Call) -> Output:
+def linear_conv_shape(call: Call) -> PartialShape:
     shape = conv_shape(call, weight=3, bias=8)
-    require_per_tensor(call, 1, 2, 6, 7)
+    require_single(call, 1, 2, 6, 7)
     require_per_channel(call, call.shape(3)[0], 3, 4, 5)
     return shape
 
@@ -72,15 +67,32 @@ def _linear_conv(call: Call) -> Output:
 def _matmul_integer(call: Call) -> Output:
     shape = matmul_shape(call)
     require_per_channel(call, product(call.shape(0)[-2:-1]), 0, 2)
-    require_per_channel(call, call.shape(1)[-1], 1, 3)
+    _require_per_column(call, 1, 3)
+    _require_for_onnxruntime(call, 2)
     return shape
 
 
 def _linear_matmul(call: Call) -> Output:
     shape = matmul_shape(call, weight=3)
     require_per_channel(call, product(call.shape(0)[-2:-1]), 0, 1, 2, 6, 7)
-    require_per_channel(call, call.shape(3)[-1], 3, 4, 5)
+    _require_per_column(call, 3, 4, 5)
+    _require_for_onnxruntime(call, 1, 2, 6, 7)
     return shape
+
+
+def _require_per_column(call: Call, weight: int, *slots: int) -> None:
+    shape = call.shape(weight)
+    require_per_channel(call, shape[-1], weight, *slots)
+    for slot in slots:
+        if len(call.known_shape(slot) or ()) > 1 and len(shape) > 1:
+            require_shape(call, slot, with_size(shape, len(shape) - 2, 1), against=weight)
+
+
+def _require_for_onnxruntime(call: Call, *slots: int) -> None:
+    """The specification allows a value for each row."""
+    for slot in slots:
+        if (shape := call.known_shape(slot)) and (len(shape) > 1 or call.facts.equal(shape[0], 1) is False):
+            call.warn(f"take {{{slot}}} in onnxruntime", "it must be a scalar, or a list of one value")
 
 
 RULES: dict[str, Rule] = {
@@ -88,7 +100,7 @@ RULES: dict[str, Rule] = {
     "DequantizeLinear": dequantize,
     "DynamicQuantizeLinear": lambda call: [call.known_shape(0), (), ()],
     "MatMulInteger": _matmul_integer,
-    "QLinearConv": _linear_conv,
+    "QLinearConv": linear_conv_shape,
     "QLinearMatMul": _linear_matmul,
     "QuantizeLinear": quantize,
 }

@@ -35,7 +35,7 @@ def _reshape(call: Call) -> Output:
     doing = f"reshape {{0}} to {shape_text(target)} from {{1:name}}"
     if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
         raise Fault(doing, "only one size may be negative, and it must be -1")
-    if not call.integer("allowzero", 0):
+    if call.integer("allowzero", 0) != 1:
         for axis in (axis for axis, size in enumerate(target) if size == 0):
             if source is not None and axis >= len(source):
                 raise Fault(doing, f"the 0 copies axis {axis}, which the input does not have")
@@ -56,7 +56,7 @@ def _assume_not_empty(call: Call, source: Shape, target: list[Dim | None]) -> No
     """The size in the place of -1 is undefined when another is 0, and runtimes refuse that."""
     for axis, size in enumerate(target):
         if isinstance(size, Expr) and (
-            call.integer("allowzero", 0) or source[axis : axis + 1] in ((), (size,))
+            call.integer("allowzero", 0) == 1 or source[axis : axis + 1] in ((), (size,))
         ):
             call.facts.assume_at_least(size, 1)
 
@@ -121,8 +121,9 @@ def _flatten(call: Call) -> Output:
 
 def _squeeze(call: Call) -> Output:
     shape = call.shape(0)
-    axes = call.constants(1, "axes") if call.has(1) or "axes" in call.attributes else []
-    if axes:
+    if len(call.types) == 2 and not call.has(1):
+        call.warn("have an empty name for its axes in onnxruntime", "leave that input out")
+    if axes := call.axes(1):
         axes = [require_axis(axis, len(shape)) for axis in axes]
         for axis in axes:
             require_equal(call, shape[axis], 1, f"remove axis {axis} of {{0}}")
@@ -161,6 +162,8 @@ def _transpose(call: Call) -> Output:
 
 def _expand(call: Call) -> Output:
     tensor, source, target = call.tensor(0), call.shape(0), requested_shape(call, 1)
+    if call.known_shape(1) == ():
+        call.warn("take its sizes from {1}", "it must be a list")
     rank = max(len(source), len(target))
     doing = f"expand {{0}} to {shape_text(target)} from {{1:name}}"
     sizes: list[Dim | None] = []
@@ -187,9 +190,14 @@ def _tile(call: Call) -> Output:
     )
     repeats = requested_shape(call, 1)
     tiled = tuple(None if times is None else size * times for size, times in zip(shape, repeats, strict=True))
-    if not all(isinstance(times, int) for times in repeats):
-        return tiled
-    return folding.rearranged(call.tensor(0), tiled, lambda array: np.tile(array, call.constants(1)))
+    tensor = call.tensor(0)
+    if (
+        tensor.values is None
+        or not folding.fits(tensor.dtype, tiled)
+        or not all(isinstance(times, int) for times in repeats)
+    ):
+        return TensorType(tensor.dtype, tiled, None, folding.extremes_of(tensor))
+    return folding.rearranged(tensor, tiled, lambda array: np.tile(array, call.constants(1)))
 
 
 def _depth_to_space(call: Call) -> Output:

@@ -6,10 +6,11 @@ from itertools import pairwise
 
 from onnx import AttributeProto, TensorProto
 
+from lsp_server.base.wording import plural
 from lsp_server.model.declared_types import shape_text
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.shapes.call import Call, Output, Rule
-from lsp_server.shapes.dims import Dim, ceiling_quotient
+from lsp_server.shapes.dims import Dim, ceiling_quotient, product
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
 from lsp_server.shapes.operators.joining import with_size
 from lsp_server.shapes.requirements import require_axis, require_equal
@@ -40,6 +41,8 @@ def _of_items(items: Sequence[Type], dtype: int) -> SequenceType:
 
 def _position(call: Call, slot: int, count: int, last: int) -> int | None:
     """The constant position in an input, counted from the front. `last` is the highest that is allowed."""
+    if call.facts.equal(product(call.known_shape(slot) or ()), 1) is False:
+        call.warn(f"use {{{slot}}} as a position", "it must be a scalar")
     position = call.scalar(slot) if call.has(slot) else last
     if not isinstance(position, int):
         return None
@@ -86,9 +89,17 @@ def _split(call: Call) -> Output:
         return SequenceType(TensorType(dtype))
     axis = require_axis(call.integer("axis", 0), len(shape))
     total = shape[axis]
+    keeps_axis = call.integer("keepdims", 1)
     if not call.has(1):
-        kept = with_size(shape, axis, 1) if call.integer("keepdims", 1) else shape[:axis] + shape[axis + 1 :]
+        kept = with_size(shape, axis, 1) if keeps_axis else shape[:axis] + shape[axis + 1 :]
         return SequenceType(TensorType(dtype, kept), total)
+    if not keeps_axis and not parts:
+        # The specification ignores keepdims when there is a split. onnxruntime heeds it for a scalar.
+        if call.scalar(1) == 1 and parts == ():
+            return SequenceType(TensorType(dtype, shape[:axis] + shape[axis + 1 :]), total)
+        if isinstance(call.scalar(1), int) and call.facts.equal(total, 1) is False:
+            call.warn("split {0} by {1} in onnxruntime", "with keepdims = 0 each part must have size 1")
+        return SequenceType(TensorType(dtype))
     sizes = _part_sizes(call, total, axis) if parts is not None else None
     if sizes is not None:
         return _of_items([TensorType(dtype, with_size(shape, axis, size)) for size in sizes], dtype)
@@ -119,6 +130,18 @@ def _part_sizes(call: Call, total: Dim, axis: int) -> Sequence[Dim | None] | Non
 def _concat(call: Call) -> Output:
     sequence = sequence_in(call)
     element = innermost(sequence)
+    ranks = {
+        len(shape)
+        for item in sequence.items or ()
+        if (shape := innermost(item).shape) is not None and 0 not in shape
+    }
+    if len(ranks) > 1:
+        raise Fault(
+            "join the items of {0:name}",
+            f"one has {plural(min(ranks), 'axis', 'axes')} and another {max(ranks)}",
+        )
+    if sequence.length == 0:
+        raise Fault("join the items of {0:name}", "it has none")
     if element.shape is None:
         return element
     is_stacked = call.integer("new_axis", 0)

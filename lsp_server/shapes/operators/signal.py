@@ -10,6 +10,7 @@ from lsp_server.shapes.operators.joining import with_size
 from lsp_server.shapes.requirements import (
     require_at_least,
     require_axis,
+    require_count,
     require_rank,
     require_rank_from,
     require_shape,
@@ -27,8 +28,11 @@ def _short_time(call: Call) -> Output:
     if length is None and (window := call.known_shape(2)):
         length = window[0]
     step = call.scalar(1)
+    require_count(call, 1, 1, against=1)
+    if any(isinstance(number, int) and number < 1 for number in (step, length)):
+        raise Fault("cut {0} into frames", "their length and their step must be at least 1")
     frames: Dim | None = None
-    if samples is not None and length is not None and isinstance(step, int) and step > 0:
+    if samples is not None and length is not None and isinstance(step, int):
         reason = f"a frame spans {length} samples, but there are {samples}"
         require_at_least(call, samples, length, Fault("cut {0} into frames", reason, (samples,)))
         frames = (samples - length) // step + 1
@@ -41,6 +45,8 @@ def _fourier(call: Call) -> Output:
     if isinstance(shape[-1], int) and shape[-1] not in (1, 2):
         raise Fault("transform {0}", "its last axis must have size 1 for real values or 2 for complex ones")
     is_inverse, is_one_sided = call.integer("inverse", 0), call.integer("onesided", 0)
+    if is_inverse and is_one_sided and call.scope.target.release < (1, 25):
+        call.warn("be both inverse and onesided", f"{call.scope.target.name} does not support that")
     parts = 1 if is_inverse and is_one_sided else 2
     try:
         axes = call.constants(2) if call.has(2) else [call.integer("axis", -2 if call.opset >= 20 else 1)]
@@ -55,13 +61,26 @@ def _fourier(call: Call) -> Output:
     return (*with_size(shape, axis, length)[:-1], parts)
 
 
+def _mel_weights(call: Call) -> Output:
+    for slot in range(len(call.types)):
+        require_count(call, slot, 1, against=slot)
+    length = call.scalar(1)
+    return _of_stated_dtype(call, None if length is None else length // 2 + 1, call.scalar(0))
+
+
 def _window(call: Call) -> Output:
+    require_count(call, 0, 1)
+    return _of_stated_dtype(call, call.scalar(0))
+
+
+def _of_stated_dtype(call: Call, *sizes: Dim | None) -> TensorType:
     dtype = call.integer("output_datatype", TensorProto.FLOAT)
-    return TensorType(dtype if dtype_name(dtype) else 0, (call.scalar(0),))
+    return TensorType(dtype if dtype_name(dtype) else 0, sizes)
 
 
 RULES: dict[str, Rule] = {
     "BlackmanWindow HammingWindow HannWindow": _window,
     "DFT": _fourier,
+    "MelWeightMatrix": _mel_weights,
     "STFT": _short_time,
 }
