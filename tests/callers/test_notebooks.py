@@ -40,7 +40,7 @@ def test_a_shell_command_rebinds_its_target(project):
 
 
 def test_a_changed_folder_leaves_paths_open(project):
-    check_cells(project, "%cd elsewhere", OPENING, "session.run(None, {})")
+    check_cells(project, "%cd elsewhere", OPENING, "session.run(None, {})  # warning: missing-input")
 
 
 def test_a_model_that_a_shell_command_fetches_is_not_missing(project):

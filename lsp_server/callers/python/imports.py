@@ -16,10 +16,15 @@ _LIBRARIES = sys.stdlib_module_names.union(
     ("numpy", "cv2", "PIL", "torch", "torchvision", "onnx", "onnxruntime", "huggingface_hub", "transformers"),
     ("scipy", "pandas", "matplotlib", "sklearn", "tensorflow", "tqdm", "pytest", "requests", "yaml"),
 )
-_ABOUT_ONNX = re.compile(r"onnx(?:(?<=\.onnx)(?:te?xt)?[\"']|\.load|\.export|-lsp:| import (?:load|export))")
+_USES_ONNX = re.compile(r"onnx(?:\.load|\.export|-lsp: *model| import (?:load|export))")
+_NAMES_A_FILE = re.compile(r"\.onnx(?:te?xt)?[\"']|onnx-lsp:", re.IGNORECASE)
 _IMPORT = re.compile(r"import\b[ \t]*(?:\((?:[\w\s,]++|#[^\n]*+)*+\)|[\w \t.,*]*)")
 _MOST_CHARACTERS = 300
 """Of what stands before `import`."""
+LOADS = "<loads>"
+"""Stands among the names that a statement uses, if it loads a model."""
+Summary = tuple[tuple[frozenset[str], frozenset[str]], ...]
+"""For each statement at the top of a module, the names that it binds and the module's names that it uses."""
 
 
 class Import(NamedTuple):
@@ -30,8 +35,13 @@ class Import(NamedTuple):
     bound: str
 
 
+def loads_models(content: str) -> bool:
+    """Whether the code may get hold of a model by itself, for others to use."""
+    return "InferenceSession" in content or "readNet" in content or _USES_ONNX.search(content) is not None
+
+
 def speaks_of_models(content: str) -> bool:
-    if "InferenceSession" in content or "readNet" in content or _ABOUT_ONNX.search(content.lower()):
+    if loads_models(content) or ("onnx" in content.lower() and _NAMES_A_FILE.search(content)):
         return True
     return ".run" in content and MAY_CALL_A_MODEL.search(content) is not None
 

@@ -1,7 +1,7 @@
 """The one index of a workspace's modules: where each import leads, and which names lead on to a model.
 
 A module is known by its path without a suffix. It is read when it is first needed, and parsed only if it
-imports a name that leads to a model.
+loads a model, or imports a name that leads to one.
 """
 
 from collections import defaultdict
@@ -9,23 +9,33 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lsp_server.base.text import Text
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.host import SourceFiles
-from lsp_server.callers.python.imports import Import, imports_in, is_library, speaks_of_models
+from lsp_server.callers.python.imports import (
+    LOADS,
+    Import,
+    Summary,
+    imports_in,
+    is_library,
+    loads_models,
+    speaks_of_models,
+)
 
 _ALL = frozenset({"*"})
 _NONE: frozenset[str] = frozenset()
-_Summary = tuple[tuple[frozenset[str], frozenset[str]], ...]
-"""For each statement at the top of a module, the names that it binds and the module's names that it uses."""
 
 
 @dataclass(eq=False, slots=True)
 class _Module:
     file: Path
     speaks: bool
+    loads: bool
     imports: tuple[Import, ...]
-    summary: _Summary | None = None
+    summary: Summary | None = None
+
+    @property
+    def facts(self) -> object:
+        return self.file, self.speaks, self.loads, self.imports
 
 
 _Edge = tuple[_Module, str | None, str]
@@ -66,7 +76,7 @@ class ModuleIndex:
         return has_changed
 
     def _is_alike(self, before: _Module, after: _Module) -> bool:
-        if (before.file, before.speaks, before.imports) != (after.file, after.speaks, after.imports):
+        if before.facts != after.facts:
             return False
         return before.summary is None or before.summary == self._summary(after)
 
@@ -121,11 +131,10 @@ class ModuleIndex:
             text = self._files.source(path / "__init__.py")
         if text is None and f"{path.name}.py" in names:
             text = self._files.source(path.parent / f"{path.name}.py")
-        return (
-            _Module(text.path, speaks_of_models(text.content), tuple(imports_in(text.content)))
-            if text
-            else None
-        )
+        if text is None:
+            return None
+        code = text.content
+        return _Module(text.path, speaks_of_models(code), loads_models(code), tuple(imports_in(code)))
 
     def _edges(self, folder: Path, imports: Iterable[Import]) -> Iterator[_Edge]:
         found = self._known.found
@@ -146,10 +155,10 @@ class ModuleIndex:
 
     def is_lead(self, path: Path, name: str | None) -> bool:
         """Whether a module, or a name in it, may lead to a model."""
-        if name and (submodule := self._module(path / name)) and self._leads(submodule):
+        if name and self._module(path / name) and self.is_lead(path / name, None):
             return True
         module = self._module(path)
-        return module is None or _takes(self._leads(module), name)
+        return module is None or module.speaks or _takes(self._leads(module), name)
 
     def users_of(self, file: Path, most: int) -> tuple[Path, ...]:
         """Files that import this one, even through a package. Those that speak of models come first."""
@@ -185,7 +194,7 @@ class ModuleIndex:
         importers: defaultdict[_Module, set[_Module]] = defaultdict(set)
         for module in (waiting := [start]):
             checkpoint()
-            edges[module] = [] if module.speaks else [*self._edges(module.file.parent, module.imports)]
+            edges[module] = [*self._edges(module.file.parent, module.imports)]
             for target, *_ in edges[module]:
                 importers[target].add(module)
                 if target not in edges and target not in settled:
@@ -195,9 +204,7 @@ class ModuleIndex:
         while waiting:
             checkpoint()
             module = waiting.pop()
-            if (names := _ALL if module.speaks else self._spread(module, edges[module], leads)) != leads[
-                module
-            ]:
+            if (names := self._spread(module, edges[module], leads)) != leads[module]:
                 leads[module] = names
                 waiting += importers[module]
         settled.update(leads)
@@ -207,7 +214,7 @@ class ModuleIndex:
         self, module: _Module, edges: list[_Edge], leads: dict[_Module, frozenset[str]]
     ) -> frozenset[str]:
         """The names that a module takes from others and that lead to a model, with its own that use them."""
-        names: set[str] = set()
+        names = {LOADS} if module.loads else set()
         for target, name, bound in edges:
             if _takes(leads[target], name):
                 # The summary does not tell which names came through a star.
@@ -220,30 +227,14 @@ class ModuleIndex:
             names.update(*(bound for bound, used in self._summary(module) if not used.isdisjoint(names)))
         return frozenset(names)
 
-    def _summary(self, module: _Module) -> _Summary:
+    def _summary(self, module: _Module) -> Summary:
         if module.summary is None:
+            # Most workspaces never need the parser.
+            from lsp_server.callers.python.summaries import summary_of
+
             text = self._files.source(module.file)
-            module.summary = _summarised(text, {each.bound for each in module.imports}) if text else ()
+            module.summary = summary_of(text, {each.bound for each in module.imports}) if text else ()
         return module.summary
-
-
-def _summarised(text: Text, imported: set[str]) -> _Summary:
-    # Most workspaces never need the parser.
-    from lsp_server.callers.python.parsing.outlines import outline_at
-    from lsp_server.callers.python.parsing.tree import Place, parse_imported, parts
-
-    source = parse_imported(text)
-    statements = []
-    for node in parts(source.root):
-        if not node.type.startswith("import"):
-            outline = outline_at(Place(source, node))
-            definition = node.child_by_field_name("definition") or node
-            name = definition.child_by_field_name("name")
-            # `registry["a"] = ...` and `global x` change what a variable of the module leads to.
-            own = {source[name]} if name else outline.bound | outline.defined
-            statements.append((frozenset(own | outline.assigned | outline.filled), outline.words))
-    variables = imported.union(*(own for own, _ in statements))
-    return tuple((own, words & variables) for own, words in statements)
 
 
 def _spells(found: Import, names: set[str]) -> bool:

@@ -21,22 +21,27 @@ from lsp_server.callers.python.values import (
     MOST_ITEMS,
     NONE,
     UNKNOWN,
+    Callees,
     Cell,
     Dict,
     Entry,
+    Function,
     Instance,
     ItemRow,
     List,
     Maybe,
+    Method,
     Number,
     Table,
     Value,
+    function_in,
     present,
     unknown_from,
 )
 
 _Slot = tuple[Cell, str]
 _MOST_JOIN_DEPTH = 4
+_MOST_CALLEES = 4
 _LEADING_SUFFIXES = (".onnx", ".yaml", ".yml", ".json", ".toml")
 
 
@@ -217,6 +222,9 @@ class Store:
             return self.mapped(default, lambda path: replace(path, trust=Trust.ASSUMED))
         if session := join_sessions(first, second, UNKNOWN):
             return session
+        if (one := _callees(first)) and (other := _callees(second)):
+            options = (*one, *(each for each in other if each not in one))
+            return first if options == one else Callees(options) if len(options) <= _MOST_CALLEES else UNKNOWN
         are_alike = type(first) is type(second) and depth < _MOST_JOIN_DEPTH
         if are_alike and (joined := self._join_alike(first, second, depth + 1)) is not None:
             return joined
@@ -297,6 +305,12 @@ class Store:
 
 def _is_same(first: Value, second: Value) -> bool:
     return first is second or (type(first) is type(second) and first == second)
+
+
+def _callees(value: Value) -> tuple[Function | Method, ...]:
+    if isinstance(value, Function | Method) and function_in(value):
+        return (value,)
+    return value.options if isinstance(value, Callees) else ()
 
 
 def _is_a_lead(string: String) -> bool:

@@ -143,6 +143,12 @@ class Partial(NamedTuple):
     """Each with its keyword, if it has one."""
 
 
+class Callees(NamedTuple):
+    """One of a few of the user's functions, as a branch or a table picks them."""
+
+    options: tuple[Function | Method, ...]
+
+
 class Parent(NamedTuple):
     """What `super()` returns."""
 
@@ -254,7 +260,7 @@ class Function:
 
 Value: TypeAlias = (
     Plain | Number | String | DynamicDim | Array | ItemRow | Table | External | Imported | Maybe | Slice
-    | Session | PortInfo | FileContent | Method | Partial | Parent | Binding | Cell | Class | Function
+    | Session | PortInfo | FileContent | Callees | Method | Partial | Parent | Binding | Cell | Class | Function
     | LibraryObject
 )  # fmt: skip
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import replace
+from functools import partial
 
 from tree_sitter import Node
 
@@ -28,6 +29,7 @@ from lsp_server.callers.python.values import (
     UNKNOWN,
     Argument,
     Binding,
+    Callees,
     Class,
     Dict,
     External,
@@ -180,6 +182,11 @@ def call_value(callee: Value, call: Invocation) -> Value:
             call = call.with_receiver(receiver)
             call.name = name
             return _call_method(call)
+        case Callees(options):
+            # What picks the function may be what picks its arguments, so only the results are taken.
+            with call.machine.muted():
+                results = call.machine.values_of([partial(_call_aside, each, call) for each in options])
+            return call.machine.store.join_all(results)
         case Partial():
             positional = [argument for name, argument in callee.arguments if name is None] + call.positional
             keywords = {name: argument for name, argument in callee.arguments if name} | call.keywords
@@ -196,6 +203,14 @@ def call_value(callee: Value, call: Invocation) -> Value:
             call.name = name.rpartition(".")[2]
             return _call_external(name, call)
     return _call_unknown(call)
+
+
+def _call_aside(callee: Function | Method, call: Invocation) -> Value:
+    """A call that leaves the function its own turn, as one that nothing calls."""
+    entered = set(call.machine.entered)
+    result = call_value(callee, call)
+    call.machine.entered &= entered
+    return result
 
 
 def _call_external(name: str, call: Invocation) -> Value:

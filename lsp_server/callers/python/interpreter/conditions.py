@@ -10,6 +10,7 @@ from lsp_server.callers.python.interpreter import names, narrowing
 from lsp_server.callers.python.library import operators
 from lsp_server.callers.python.library.operators import truth, verdict
 from lsp_server.callers.python.machine import Branch, Machine
+from lsp_server.callers.python.model_values import Session
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
 from lsp_server.callers.python.values import ABOUT_MODEL, UNKNOWN, Maybe, Value, unknown_from
 
@@ -100,7 +101,11 @@ def evaluate_boolean(machine: Machine, node: Node) -> Value:
     right, _ = machine.values_of([evaluate_right, lambda: left], left is ABOUT_MODEL)
     if right == verdict(decisive):
         return right
-    if unknown_from(left, right) is ABOUT_MODEL and not isinstance(left, Maybe):
+    if (
+        unknown_from(left, right) is ABOUT_MODEL
+        and not isinstance(left, Maybe)
+        and not isinstance(right, Session)
+    ):
         return ABOUT_MODEL
     return machine.store.join(left.value if decisive and isinstance(left, Maybe) else left, right)
 

@@ -1,6 +1,7 @@
 """Variables, and the modules that imports bind to them."""
 
 import builtins
+from itertools import takewhile
 from pathlib import Path
 
 from tree_sitter import Node
@@ -41,6 +42,9 @@ def declare_outer(machine: Machine, node: Node) -> bool:
             if node.type == "nonlocal_statement" and name in owner.slots:
                 break
         machine.frame.scope.outer_names[name] = owner
+        # The declaration holds for the whole function, and Python lets an import stand before it.
+        if (imported := machine.frame.scope.slots.get(name)) is not None:
+            machine.store.write(owner, name, imported)
     return True
 
 
@@ -87,6 +91,11 @@ def new_module_scope(machine: Machine, source: Source, name: str) -> Scope:
     machine.trace.pragmas[source.text] = source.pragmas
     scope = Scope(machine.store.clock)
     scope.slots.update(__name__=String(name), __file__=String(source.text.path.as_posix()))
+    folders = takewhile(
+        lambda folder: machine.trace.host.is_file(folder / "__init__.py"), source.text.path.parents
+    )
+    if "__package__" in source.text.content:
+        scope.slots["__package__"] = String(".".join(reversed([folder.name for folder in folders])))
     return scope
 
 

@@ -114,6 +114,8 @@ def _forget_effects(machine: Machine, function: Function, arguments: list[Value]
         _forget(machine, value, outline)
         if reach is None or not isinstance(present(value), Instance):
             escapes.escape(machine, value)
+        if isinstance(value, Instance) and "setattr" in outline.called:
+            value.handed_over = {}
     scope: Scope | None = function.closure
     while scope:
         _forget(machine, scope, outline)

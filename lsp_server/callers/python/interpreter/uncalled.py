@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from lsp_server.callers.call_sites import CallSite, Route
+from lsp_server.callers.call_sites import CallSite, Route, SessionRun
+from lsp_server.callers.python.imports import speaks_of_models
 from lsp_server.callers.python.interpreter import frameworks, functions, objects, skipping
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE
 from lsp_server.callers.python.library.call import Invocation
@@ -92,7 +93,10 @@ class Uncalled:
 
         def precedence(function: Function) -> tuple[bool, ...]:
             is_method, is_far = function.owner is not None, not names_a_model(function)
-            return mentions[function.name] > 0, is_method, function.name != "__init__", is_far
+            is_aside = not machine.survey.leads_to_model(function)
+            # An object is called by no name but that of its class.
+            name = function.owner.name if function.owner and function.name == "__call__" else function.name
+            return mentions[name] > 0, is_method, function.name != "__init__", is_aside, is_far
 
         return sorted(waiting, key=precedence)
 
@@ -102,7 +106,7 @@ class Uncalled:
             method: None
             for heir in self._machine.classes.values()
             for base in heir.bases
-            if base.place.source is not heir.place.source
+            if base.place.source is not heir.place.source and speaks_of_models(base.place.source.text.content)
             for name, method in base.scope.slots.items()
             if isinstance(method, Function) and method.owner and objects.member(heir, name) is method
         }
@@ -167,7 +171,7 @@ class Uncalled:
         return [
             replace(site, route=site.route._replace(assumption=site.route.assumption or _FIRST_CALL))
             for site in earlier
-            if site.location not in seen
+            if site.location not in seen or _is_no_placeholder(site, latest)
         ]
 
     def _call(self, function: Function, call: Invocation) -> None:
@@ -243,6 +247,26 @@ class Uncalled:
             objects.instantiate(of_class, Invocation(self._machine, function.place, is_open=True))
         self._sites[function, _CONSTRUCTION] = sites[count:]
         del sites[count:]
+
+
+def _is_no_placeholder(site: CallSite, latest: list[CallSite]) -> bool:
+    """Whether a run is fed arrays of the right shapes, which are then meant to be fed as they are."""
+    later = (each for each in latest if isinstance(each, SessionRun) and each.location == site.location)
+    if not isinstance(site, SessionRun) or any(
+        each.entries.by_name.keys() != site.entries.by_name.keys() for each in later
+    ):
+        return False
+    for port, entry in site.fed():
+        shape, dims = entry.value.type.shape, port.dims
+        if entry.value.form not in (None, *site.runtime.accepted):
+            return False
+        if shape is not None and dims is not None:
+            pairs = zip(shape, dims, strict=False)
+            if len(shape) != len(dims) or any(
+                isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs
+            ):
+                return False
+    return True
 
 
 def _is_callable(source: Source, name: Node) -> bool:

@@ -17,6 +17,7 @@ _PATTERNS = """
 (yield) @yield
 (string_content) @text
 (call) @call
+(type) @hint
 (function_definition name: (_) @defined)
 (class_definition name: (_) @defined)
 [(assignment) (augmented_assignment) (for_statement) (for_in_clause) (named_expression)] @binding
@@ -41,9 +42,11 @@ class Outline(NamedTuple):
     model_files: frozenset[str] = frozenset()
     """The names of those that stand in its strings."""
     filled: frozenset[str] = frozenset()
-    """The variables through which it changes what a list or a dict holds."""
+    """The variables through which it changes what a list, a dict or an object holds."""
     defined: frozenset[str] = frozenset()
     """Its functions and classes."""
+    hints: frozenset[str] = frozenset()
+    """The words that stand only in its annotations."""
     is_generator: bool = False
 
 
@@ -74,7 +77,7 @@ def _outline(source: Source, root: Node) -> Outline:
     attributes = {last_name(source, node) for node in targets if node.type == "attribute"}
     outer = {code(name) for node in found.get("outer", ()) for name in parts(node)}
     called = frozenset(last_name(source, callee) for callee in callees)
-    fillings = [node for node in targets if node.type == "subscript"]
+    fillings = [node for node in targets if node.type != "identifier"]
     fillings += [method for method in methods if last_name(source, method).startswith(_FILLERS)]
     # A statement that does not parse may do anything with the names in it.
     broken = (span for start, span in source.broken.items() if root.start_byte <= start < root.end_byte)
@@ -89,8 +92,17 @@ def _outline(source: Source, root: Node) -> Outline:
         model_files=frozenset(re.split(r"[/\\]", text)[-1] for text in texts if text.endswith(".onnx")),
         filled=frozenset(code(_first_name(node)) for node in fillings),
         defined=frozenset(map(code, found.get("defined", ()))),
+        hints=_only_within(source, found.get("hint", []), [*found.get("word", ()), *found.get("text", ())]),
         is_generator=any(_function_around(node) == root for node in found.get("yield", ())),
     )
+
+
+def _only_within(source: Source, regions: list[Node], words: list[Node]) -> frozenset[str]:
+    if not regions:
+        return frozenset()
+    offsets = {at for region in regions for at in range(*region.byte_range)}
+    inside = frozenset(source[word] for word in words if word.start_byte in offsets)
+    return inside.difference(source[word] for word in words if word.start_byte not in offsets)
 
 
 def _targets(pattern: Node) -> Iterator[Node]:
