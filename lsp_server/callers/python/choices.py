@@ -46,6 +46,8 @@ class Choices:
         return self._sides.get(id(value))
 
     def has_any(self, values: Iterable[Value]) -> bool:
+        if not self._strings and not self._sides:
+            return False
         return any(id(value) in self._strings or id(value) in self._sides for value in values)
 
     def bare(self, value: _Joined) -> _Joined:

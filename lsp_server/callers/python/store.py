@@ -72,6 +72,8 @@ class Store:
         self.choices = Choices()
         self._budget = budget
         self._log: list[tuple[_Slot, Value | None]] = []
+        self._captured: tuple[Moment, int] | None = None
+        """Since when the latest capture was, and the length of the log then."""
 
     def write(self, cell: Cell, name: str, value: Value) -> None:
         # No path has parted since a cell of the present was made, so there is nothing to go back to.
@@ -124,6 +126,7 @@ class Store:
 
     def capture(self, since: Moment, side: str = "") -> World:
         self.clock += 1
+        self._captured = since, len(self._log)
         self._budget.steps += (len(self._log) - since.position) // 16
         return World(
             {slot: slot[0].slots.get(slot[1]) for slot, _ in self._log[since.position :]}, self.clock, side
@@ -131,7 +134,7 @@ class Store:
 
     def rewind(self, moment: Moment) -> None:
         """Takes back the changes to what existed at `moment`. Younger cells belong to their path alone."""
-        undone = self._log[moment.position :]
+        undone, self._captured = self._log[moment.position :], None
         self._log[moment.position :] = [entry for entry in undone if entry[0][0].born >= moment.clock]
         for (cell, name), old in reversed(undone):
             if cell.born >= moment.clock:
@@ -150,6 +153,9 @@ class Store:
         """
         if len(self._log) == since.position and not any(world.changes for world in worlds):
             return MergeEffect()
+        # When the one path is the one just followed, the state is its state already.
+        if len(worlds) == 1 and worlds[0].clock == self.clock and self._captured == (since, len(self._log)):
+            return MergeEffect()
         before = dict(reversed(self._log[since.position :]))
         for world in worlds:
             for slot in world.changes:
@@ -163,7 +169,9 @@ class Store:
             ]
             if not (paths := [(value, side) for value, side in versions if value is not None]):
                 continue
-            joined = self.join_paths(paths, is_about_model and name != CONTENTS, since)
+            joined = paths[0][0]
+            if len(paths) > 1:
+                joined = self.join_paths(paths, is_about_model and name != CONTENTS, since)
             if must_settle and joined is not old:
                 joined = self.choices.bare(joined)
                 has_widened |= cell.born < since.clock and bool(self.alternatives(old))

@@ -260,8 +260,8 @@ class Function:
 
 Value: TypeAlias = (
     Plain | Number | String | DynamicDim | Array | ItemRow | Table | External | Imported | Maybe | Slice
-    | Session | PortInfo | FileContent | Callees | Method | Partial | Parent | Binding | Cell | Class | Function
-    | LibraryObject
+    | Session | PortInfo | FileContent | Callees | Method | Partial | Parent | Binding | Cell
+    | Class | Function | LibraryObject
 )  # fmt: skip
 
 
