@@ -230,9 +230,11 @@ class Store:
             return self.mapped(default, lambda path: replace(path, trust=Trust.ASSUMED))
         if session := join_sessions(first, second, UNKNOWN):
             return session
-        if (one := _callees(first)) and (other := _callees(second)):
-            options = (*one, *(each for each in other if each not in one))
-            return first if options == one else Callees(options) if len(options) <= _MOST_CALLEES else UNKNOWN
+        if (known := _callees(first)) and (more := _callees(second)):
+            options = (*known, *(each for each in more if each not in known))
+            return (
+                first if options == known else Callees(options) if len(options) <= _MOST_CALLEES else UNKNOWN
+            )
         are_alike = type(first) is type(second) and depth < _MOST_JOIN_DEPTH
         if are_alike and (joined := self._join_alike(first, second, depth + 1)) is not None:
             return joined
