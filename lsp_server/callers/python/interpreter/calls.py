@@ -18,7 +18,7 @@ from lsp_server.callers.python.interpreter import (
     objects,
     skipping,
 )
-from lsp_server.callers.python.library import containers, dispatch, sessions, watching
+from lsp_server.callers.python.library import containers, dispatch, loading, sessions, watching
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
@@ -275,7 +275,7 @@ def _call_unknown(call: Invocation) -> Value:
         escapes.escape(call.machine, value)
         if function := function_in(value):
             _call_back(call, function, value.callee if isinstance(value, Partial) else value)
-    return unknown_from(*values)
+    return loading.fetched_path(call) or unknown_from(*values)
 
 
 def _call_back(call: Invocation, function: Function, callback: Value) -> None:

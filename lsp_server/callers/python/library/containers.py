@@ -277,6 +277,8 @@ def _next(call: Invocation) -> Value:
     """We do not follow how far an iterator has got, except for one that is made on the spot."""
     items, argument = items_of(call[0]), call.argument(0)
     is_fresh = argument is not None and argument.place.node.type in ("call", "generator_expression")
+    if items is None and (row := row_of(call[0])) and len(call.positional) == 1:
+        return row.element
     return items[0] if items and is_fresh else unknown_from(*(items or ()))
 
 

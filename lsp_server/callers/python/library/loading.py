@@ -1,6 +1,7 @@
 """The calls that read a model file: onnxruntime's sessions, `onnx.load` and OpenCV's networks."""
 
 import posixpath
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -13,13 +14,14 @@ from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import FileContent, Session, String
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.values import UNKNOWN, Dict, Loaded, Value
+from lsp_server.callers.python.values import UNKNOWN, Dict, Loaded, Value, is_onnx_path
 from lsp_server.model.reading import is_model_path
 
 SESSION_CLASSES = (
     "onnxruntime.InferenceSession",
     "onnxruntime.capi.onnxruntime_inference_collection.InferenceSession",
 )
+_FETCHES = re.compile(r"download|fetch|resolve|locate|(?:get|find)\w*_(?:file|path)|cached_(?:file|path)")
 _NO_PATH = Gap("the path of its model is not known", PICK)
 
 
@@ -71,22 +73,41 @@ def _load_path(call: Invocation, path: String, kind: Literal["session", "reading
     for option, resolution in zip(options, resolutions, strict=True):
         if location := _own_location(call, option):
             is_certain = option.trust <= Trust.PASSED and not machine.is_muted and len(options) == 1
-            machine.trace.loads.append(Load(location, resolution, kind, is_certain))
+            # A broken model that is only one of several may never get a session.
+            use = kind if len(options) == 1 else "reading"
+            machine.trace.loads.append(Load(location, resolution, use, is_certain))
     names = {posixpath.basename(option.text) for option in options}
-    if names.isdisjoint(machine.trace.written) and (sketch := linker.sketch(path.text)):
+    sketch = linker.sketch(path.text)
+    if sketch and names.isdisjoint(machine.trace.written):
         return Session(sketch)
     resolution, trust = one_of(resolutions), max(option.trust for option in options)
     if any(map(machine.trace.makes, names)):
         resolution = resolution._replace(evidence=Evidence.STALE)
     if link := linker.link(resolution, trust):
-        return Session(link)
+        # The export is written over, but the last run shows that this leaves its inputs as they are.
+        return Session(sketch if sketch and _has_inputs_of(link, sketch) else link)
     is_named = bool(resolution.paths) or (trust <= Trust.PASSED and HOLE not in "".join(names))
-    return Session(None, gap=_gap(resolution, min(names)), is_named=is_named)
+    return Session(None, gap=_gap(resolution, max(names)), is_named=is_named)
 
 
 def _is_of_another_format(path: String) -> bool:
     file = Path(path.text)
     return bool(file.suffix) and HOLE not in file.suffix and not is_model_path(file) and file.suffix != ".ort"
+
+
+def _has_inputs_of(link: ModelLink, sketch: ModelLink) -> bool:
+    found, exported = link.interface.inputs, sketch.interface.inputs
+    return found.keys() == exported.keys() and all(
+        port.dtype == found[name].dtype for name, port in exported.items()
+    )
+
+
+def fetched_path(call: Invocation) -> Value | None:
+    """Unknown code that is asked for a model file most likely returns some path to a file of that name."""
+    named = [value for value in call.values() if is_onnx_path(value)] if _FETCHES.search(call.name) else []
+    if len({posixpath.basename(path.text) for path in named}) != 1:
+        return None
+    return String(f"{HOLE}/{posixpath.basename(named[0].text)}", named[0].place, Trust.ASSUMED)
 
 
 def _gap(resolution: Resolution, name: str) -> Gap:
@@ -96,7 +117,7 @@ def _gap(resolution: Resolution, name: str) -> Gap:
         return Gap(f"its model may be any of {len(resolution.paths):,} files", PICK)
     if resolution.paths:
         return Gap(f"{quote(resolution.paths[0].name)} could not be read as a model")
-    if HOLE in name:
+    if HOLE in name or not name:
         return _NO_PATH
     return Gap(f"its model {quote(name)} is not in the project", PICK)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
-from lsp_server.callers.linking import HOLE, Trust
+from lsp_server.callers.linking import HOLE, MOST_CANDIDATES, Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.model_values import DynamicDim, FileContent, String
 from lsp_server.callers.python.store import Store
@@ -19,6 +19,7 @@ from lsp_server.callers.python.values import (
     ItemRow,
     Number,
     Value,
+    is_onnx_path,
     is_unknown,
     items_of,
     number,
@@ -179,9 +180,25 @@ def _write(call: Invocation) -> Value:
 
 def _from_environment(call: Invocation) -> Value:
     default = call.get(1, "default")
-    if not isinstance(default, String) or text_of(call[0]) in call.machine.linker.changed_variables:
+    changed = call.machine.linker.changed_variables
+    if not isinstance(default, String) or text_of(call[0]) in changed:
         return UNKNOWN
-    return trusted(call.machine.store, default, Trust.DEFAULT)
+    return trusted(call.machine.store, default, Trust.ASSUMED if "" in changed else Trust.DEFAULT)
+
+
+def _models_matching(call: Invocation) -> Value:
+    """`glob` may find other files when the code runs, so those of today are known by their names alone."""
+    machine, is_path = (
+        call.machine,
+        isinstance(call[0], String) and call[0].is_path and len(call.positional) > 1,
+    )
+    pattern = joined_path(call.rest()[: 1 + is_path], is_path)
+    if HOLE in pattern.text or "**" in pattern.text or not is_onnx_path(pattern):
+        return UNKNOWN
+    wanted, host = machine.linker.candidates(pattern.text), machine.trace.host
+    found = [path for path in host.model_paths() if any(path.match(each.as_posix()) for each in wanted)]
+    paths = [String(f"{HOLE}/{path.parent.name}/{path.name}", is_path=is_path) for path in found]
+    return machine.store.new_list(ItemRow(None, machine.store.join_all(paths[: MOST_CANDIDATES + 1])))
 
 
 def _exists(call: Invocation) -> Value:
@@ -231,6 +248,7 @@ PATH_METHODS: dict[str, Handler] = {
     "with_suffix": _with_suffix,
     "expanduser": partial(_rewritten, _home),
     "open": _open,
+    "glob": _models_matching,
     **dict.fromkeys(("read_bytes", "read_text"), _read),
     **dict.fromkeys(("write_bytes", "write_text"), _write),
     **dict.fromkeys(("resolve", "absolute"), partial(_rewritten, posixpath.normpath)),
@@ -243,6 +261,7 @@ FUNCTIONS: dict[str, Handler] = {
     "contextlib.chdir": partial(_change_folder, False),
     **dict.fromkeys(("os.environ.setdefault", "os.environ.update", "os.putenv"), _set_variable),
     **dict.fromkeys(("sys.path.insert", "sys.path.append"), _extend_search_path),
+    "glob.glob": _models_matching,
     "os.getcwd": lambda _: String("."),
     "os.path.join": lambda call: String(HOLE) if call.is_open else joined_path(call.rest(), is_path=False),
     "os.path.dirname": partial(_rewritten, _dirname),
