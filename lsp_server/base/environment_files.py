@@ -96,7 +96,8 @@ ENVIRONMENT_FILES = (*_VIRTUAL_ENVIRONMENTS, *_READERS)
 
 def starts_environment(folder: Path) -> bool:
     """Whether the folder's environment may differ from its parent's."""
-    return any(os.path.lexists(folder / name) for name in (".git", *ENVIRONMENT_FILES))
+    # Every folder of a workspace is asked, and this is the quickest way to find nothing.
+    return any(os.access(f"{folder}/{name}", os.F_OK) for name in (".git", *ENVIRONMENT_FILES))
 
 
 def read_environment(folder: Path, stamps: Stamps) -> Environment:
