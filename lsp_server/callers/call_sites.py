@@ -24,6 +24,7 @@ class ValueForm(Enum):
     """An array in the runtime's own wrapper."""
     FRAMEWORK_TENSOR = auto()
     IMAGE = auto()
+    TABLE = auto()
     SCALAR = auto()
     STRING = auto()
     LIST = auto()
@@ -239,7 +240,8 @@ class Visit(NamedTuple):
     name: Location
     """That of the method."""
     calls: tuple[Location, ...]
-    is_supposed: bool
+    is_tentative: bool
+    """Whether nothing is known to take this way, or the code expects it to fail."""
     gap: Gap | None
 
 

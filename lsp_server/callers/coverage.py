@@ -34,15 +34,16 @@ class InputKnowledge(NamedTuple):
 class Reading(NamedTuple):
     """What one way of getting to a call showed."""
 
-    model: Path | None = None
+    models: tuple[Path, ...] = ()
+    """Those that the session may have loaded."""
     inputs: tuple[InputKnowledge, ...] = ()
     gap: Gap | None = None
-    is_supposed: bool = False
-    """Whether it started at a function that nothing in the file calls."""
+    is_tentative: bool = False
+    """See `Visit`."""
 
     @property
     def depth(self) -> Depth:
-        return Depth.UNCHECKED if self.model is None else Depth.PARTIAL if self.gap else Depth.CHECKED
+        return Depth.UNCHECKED if not self.models else Depth.PARTIAL if self.gap else Depth.CHECKED
 
 
 class ModelCall(NamedTuple):
@@ -65,7 +66,7 @@ class ModelCall(NamedTuple):
 
     @property
     def models(self) -> list[Path]:
-        return sorted({reading.model for reading in self.readings if reading.model})
+        return sorted({model for reading in self.readings for model in reading.models})
 
     def without_checks(self, gap: Gap) -> "ModelCall":
         return self._replace(readings=(Reading(gap=gap),))
@@ -77,7 +78,7 @@ def model_calls(trace: Trace, unvisited: Mapping[Span, Gap]) -> tuple[ModelCall,
     for run in trace.of_kind(SessionRun):
         runs[run.location, run.route.calls].append(run)
     found = [
-        (Location(trace.text, span), Reading(gap=gap, is_supposed=True)) for span, gap in unvisited.items()
+        (Location(trace.text, span), Reading(gap=gap, is_tentative=True)) for span, gap in unvisited.items()
     ]
     for visit in trace.visits:
         readings = _readings(trace, visit, runs[visit.location, visit.calls])
@@ -97,8 +98,8 @@ def _as_one(alike: list[ModelCall]) -> ModelCall:
     readings = dict.fromkeys(reading for call in alike for reading in call.readings)
     best = max(reading.depth for reading in readings)
     # A function that was tried with unknown arguments says nothing against a caller who gives it known ones.
-    kept = [reading for reading in readings if reading.depth is best or not reading.is_supposed]
-    return alike[0]._replace(readings=tuple(sorted(kept, key=lambda r: (r.depth, r.is_supposed))))
+    kept = [reading for reading in readings if reading.depth is best or not reading.is_tentative]
+    return alike[0]._replace(readings=tuple(sorted(kept, key=lambda r: (r.depth, r.is_tentative))))
 
 
 def _is_silenced(trace: Trace, location: Location) -> bool:
@@ -109,11 +110,11 @@ def _is_silenced(trace: Trace, location: Location) -> bool:
 def _readings(trace: Trace, visit: Visit, runs: list[SessionRun]) -> Iterator[Reading]:
     # A run with an assumption is a second look at a call, for one of the ways that lead to it.
     for run in [run for run in runs if run.route.assumption is None] or runs:
-        yield _reading(trace, run)._replace(is_supposed=visit.is_supposed)
+        yield _reading(trace, run)._replace(is_tentative=visit.is_tentative)
     if not runs:
         # Without a gap of its own, the visit was on a way that the front end has since taken back.
         gap = visit.gap or Gap("the function around it could not be followed from its callers")
-        yield Reading(gap=gap, is_supposed=visit.is_supposed or visit.gap is None)
+        yield Reading(gap=gap, is_tentative=visit.is_tentative or visit.gap is None)
 
 
 def _reading(trace: Trace, run: SessionRun) -> Reading:
@@ -121,12 +122,14 @@ def _reading(trace: Trace, run: SessionRun) -> Reading:
     ports = [port for port in run.link.interface.accepted.values() if port.is_required or port.name in fed]
     inputs = tuple(_knowledge(run, port, fed.get(port.name)) for port in ports)
     if (evidence := trace.evidence_for(run.link)) is None:
-        return Reading(run.link.path, inputs, _gap(run, inputs))
+        return Reading(run.link.candidates, inputs, _gap(run, inputs))
     if evidence.is_weak and run.fit is Fit.NONE:
         return Reading(
             gap=Gap(f"its feed does not suit {quote(run.link.path.name)}, which was only a guess", PICK)
         )
-    return Reading(run.link.path, inputs, Gap(f"it is assumed that {run.link.assuming(evidence)}", PICK))
+    return Reading(
+        run.link.candidates, inputs, Gap(f"it is assumed that {run.link.assuming(evidence)}", PICK)
+    )
 
 
 def _knowledge(run: SessionRun, port: Port, entry: FeedEntry | None) -> InputKnowledge:

@@ -116,3 +116,10 @@ def test_a_key_that_another_model_needs_is_not_changed(project):
         predict({IMAGE})
     """)
     assert [(d.rule, d.fixes) for d in analysis.diagnostics] == [("unknown-input", ())]
+
+
+def test_a_misspelt_key_may_be_removed_and_its_input_added_instead(project):
+    _, analysis = project.analyse(f'{TEXT}.run(None, {{"ids": ids, "maks": ids}})')
+    ((change, remove, add),) = (diagnostic.fixes for diagnostic in analysis.diagnostics)
+    assert change.title == "Change to 'mask'"
+    assert (remove.title, add.title) == ("Remove 'maks' from the feed", "Add 'mask' to the feed")

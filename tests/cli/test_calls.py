@@ -60,6 +60,12 @@ def test_a_call_counts_as_checked_when_another_file_gives_it_its_model(write):
     assert run("check", "--strict")[0] == 0
 
 
+def test_a_call_names_every_model_that_it_may_run(write, tmp_path):
+    (tmp_path / "other.onnx").write_bytes((tmp_path / "net.onnx").read_bytes())
+    write(SESSION.replace('"net.onnx"', '"net.onnx" if input() else "other.onnx"') + RUN)
+    assert [(call["status"], call["models"]) for call in calls()] == [("checked", ["net.onnx", "other.onnx"])]
+
+
 def test_a_fix_that_moves_a_call_does_not_double_it(write):
     write(f"{SESSION}def predict():\n    session.run('y', {{'x': [[1, 2, 3]]}})\n    {RUN}\n", "helper.py")
     write("from helper import predict\npredict()", "a.py")

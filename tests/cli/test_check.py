@@ -94,6 +94,13 @@ def test_github(tmp_path):
     assert binary.startswith("::warning title=onnx-lsp (unused-initializer),file=net.onnx::")
 
 
+def test_github_names_files_from_the_top_of_the_checkout(tmp_path, monkeypatch):
+    save_model(tmp_path / "models" / "net.onnx", WASTEFUL)
+    monkeypatch.chdir(tmp_path / "models")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    assert ",file=models/net.onnx::" in run("check", "--format", "github").stdout
+
+
 def test_flags_override_settings(tmp_path):
     model = "net (double[n] x) => (double[n] y) <double[2] w = {1, nan}> { h = Mul (x, w) y = Erf (h) }"
     save_model(tmp_path / "net.onnx", model)

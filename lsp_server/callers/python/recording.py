@@ -20,6 +20,7 @@ from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.census import method_name
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Invocation
+from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
 from lsp_server.callers.python.model_values import PortInfo, String
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import Argument, Dict, List, Value, items_of, present
@@ -69,7 +70,8 @@ def note_visit(call: Invocation, gap: Gap | None) -> None:
     machine, route = call.machine, call.machine.route
     gap = gap or (_MUTED if machine.is_muted else None)
     name = method_name(call.place).location
-    machine.trace.visits[Visit(call.place.location, name, route.calls, route.is_supposed, gap)] = None
+    is_tentative = route.is_supposed or machine.is_muted
+    machine.trace.visits[Visit(call.place.location, name, route.calls, is_tentative, gap)] = None
 
 
 def _given(value: Value, place: Place | None) -> Given:
@@ -89,6 +91,8 @@ def _given(value: Value, place: Place | None) -> Given:
             return Given(location, ValueForm.TUPLE, "a tuple")
         case Dict():
             return Given(location, ValueForm.MAPPING, "a dict")
+        case LibraryObject(LibraryClass(name="a pandas table" as noun)):
+            return Given(location, ValueForm.TABLE, noun)
         case PortInfo(port=port):
             return Given(location, ValueForm.PORT, name=port.name)
     return Given(location)

@@ -19,8 +19,8 @@ from lsp_server.base.wording import listed, quote
 from lsp_server.callers.call_sites import Given, SessionRun, Trace, ValueForm
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.remedies import respelling
+from lsp_server.callers.rules.feed_keys import meant_by
 from lsp_server.callers.rules.rule import Offence, Rule
-from lsp_server.callers.rules.unknown_input import meant_by
 
 
 def check(trace: Trace) -> Iterator[Offence]:

@@ -1,9 +1,12 @@
 """Diagnostics as workflow commands, which GitHub Actions shows as annotations."""
 
+import os
 from collections.abc import Sequence
 from pathlib import PurePath
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
+from lsp_server.base.files import absolute
+from lsp_server.base.filtering import fold_housekeeping
 from lsp_server.base.wording import printable
 from lsp_server.cli.reports.places import place_of
 
@@ -13,14 +16,21 @@ _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def github_report(diagnostics: Sequence[Diagnostic]) -> str:
-    return "\n".join(map(_command, diagnostics))
+    return "\n".join(map(_command, fold_housekeeping(diagnostics)))
 
 
 def _command(diagnostic: Diagnostic) -> str:
     place = place_of(diagnostic.location)
+    # GitHub looks for the file from the top of the checkout, whatever folder the step runs in.
+    path, checkout = diagnostic.location.path, os.environ.get("GITHUB_WORKSPACE")
+    file = (
+        path.relative_to(absolute(checkout))
+        if checkout and path.is_relative_to(absolute(checkout))
+        else PurePath(place.path)
+    )
     properties: dict[str, object] = {
         "title": f"onnx-lsp ({diagnostic.rule})",
-        "file": printable(PurePath(place.path).as_posix()),
+        "file": printable(file.as_posix()),
     }
     # The lines of a binary model's text view, and those of a notebook's cell, are not lines of the file.
     if place.line and not place.cell and not diagnostic.location.text.is_view:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TextIO
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
+from lsp_server.base.filtering import fold_housekeeping
 from lsp_server.base.text import Location
 from lsp_server.base.wording import listed, plural, printable
 from lsp_server.callers.coverage import Depth, ModelCall
@@ -43,7 +44,7 @@ def text_report(
     calls: Sequence[ModelCall] = (),
 ) -> str:
     """`checked` counts the files by the noun for their kind, such as "model"."""
-    blocks = [_block(diagnostic, palette) for diagnostic in diagnostics]
+    blocks = [_block(diagnostic, palette) for diagnostic in fold_housekeeping(diagnostics)]
     summary = _summary(diagnostics, checked, palette) + (f"\n{_tally(calls)}" if calls else "")
     return "\n\n".join([*blocks, summary])
 

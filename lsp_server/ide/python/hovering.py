@@ -1,6 +1,7 @@
 """Hover on a model's path, a session, a call, a tensor's name or a result."""
 
 from lsp_server.base import markdown
+from lsp_server.base.wording import listed
 from lsp_server.callers.coverage import ModelCall, Reading
 from lsp_server.ide.cards import model_card, tensor_card
 from lsp_server.ide.python.targets import Referent, path_from, targets_at
@@ -32,10 +33,11 @@ def _call_card(document: SourceDocument, call: ModelCall) -> str:
 
 def _reading_card(document: SourceDocument, reading: Reading) -> str:
     why = f": {markdown.escape(str(reading.gap))}" if reading.gap else ""
-    if reading.model is None:
+    if not reading.models:
         return f"**Not checked**{why}"
     verdict = "Checked in part" if reading.gap else "Checked"
-    heading = f"**{verdict}** against {markdown.code(path_from(document, reading.model))}{why}"
+    models = listed([markdown.code(path_from(document, model)) for model in reading.models])
+    heading = f"**{verdict}** against {models}{why}"
     rows = [
         (
             markdown.code(each.name),
@@ -78,4 +80,4 @@ def _doubt(document: SourceDocument, target: Referent) -> str:
     if target.mark.is_firm:
         return ""
     path = markdown.code(path_from(document, target.mark.model))
-    return f"\n\n{path} is a guess, so calls are not checked against it."
+    return f"\n\n{path} is a guess: the code may load another model here."

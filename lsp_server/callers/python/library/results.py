@@ -45,9 +45,8 @@ def _result(
     inferred = link.known.inference.type_of(link.model.main.values.get(name))
     if not isinstance(inferred, TensorType) or not inferred.dtype:
         output = Output(link, name, str(inferred))
-        return output, _container(
-            machine, output, inferred
-        ) if link.is_firm and form is Form.ARRAY else UNKNOWN
+        is_followed = link.is_firm and form is Form.ARRAY
+        return output, _container(machine, output, inferred) if is_followed else UNKNOWN
     dims = inferred.shape and tuple(map(sizes.label_of, inferred.shape))
     output = Output(link, name, str(TensorType(inferred.dtype, dims)))
     dtype = dtype_name(inferred.dtype)
