@@ -7,7 +7,7 @@ from tests.support.terminal import run
 
 SESSION = 'import numpy as np, onnxruntime as ort\nsession = ort.InferenceSession("net.onnx")\n'
 RUN = 'session.run(None, {"x": np.ones((1, 3), "f")})'
-HELPER = 'def predict(session, x):\n    return session.run(None, {"x": x})\n'
+HELPER = "def predict(session, x):\n    return session.run(None, {session.get_inputs()[0].name: x})\n"
 UNLINKED = "import sys, onnxruntime as ort\nort.InferenceSession(sys.argv[1]).run(None, {})"
 
 

@@ -50,7 +50,10 @@ def check(trace: Trace) -> Iterator[Offence]:
                 )
                 remedy = renaming(given.literal, given.name, meant)
                 severity = None if choice.falls_back else Severity.ERROR
-                yield Offence(message, given.location, given.name, remedy=remedy, severity=severity)
+                # A function in another file may only pass on what this one spells.
+                is_own = given.location.text is trace.text
+                location = given.location if is_own else given.literal or given.location
+                yield Offence(message, location, given.name, remedy=remedy, severity=severity)
 
 
 def _name_in(item: Given) -> Given:
