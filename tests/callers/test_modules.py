@@ -111,3 +111,14 @@ def test_a_fault_is_found_after_many_assignments(project):
         f"def prepare():\n    x = np.ones((1, 3))\n{steps}    return x\nsession.run(None, {{'x': prepare()}})"
     )
     assert [d.rule for d in analysis.diagnostics] == ["wrong-input-dtype"]
+
+
+def test_a_long_helper_is_followed_in_every_step_of_nested_loops(project):
+    steps = "    x = x * 2 + 1\n" * 40
+    _, analysis = project.analyse(
+        f"def prepare(at):\n    x = np.ones((1, 3))\n{steps}    return x if os.getenv('A') else None\n"
+        "session, board = ort.InferenceSession('rows.onnx'), np.zeros((9, 9))\n"
+        "for i in range(9):\n    for j in range(9):\n        if (x := prepare(i)) is not None:\n"
+        "            board[i][j] = session.run(None, {'x': x})[0].max()"
+    )
+    assert [d.rule for d in analysis.diagnostics] == ["wrong-input-dtype"]

@@ -224,8 +224,8 @@ class Class:
     scope: Scope
     bases: tuple[Class, ...]
     """Every ancestor that we can see, nearest first."""
-    fields: tuple[str, ...]
-    """The annotated names, which a data class takes as arguments."""
+    fields: dict[str, Place]
+    """The annotated names, which a data class takes as arguments, each with its annotation."""
     foreign: frozenset[str]
     """The full names of the ancestors that are a library's."""
     place: Place

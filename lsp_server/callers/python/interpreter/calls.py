@@ -178,6 +178,8 @@ def call_value(callee: Value, call: Invocation) -> Value:
             session = _call_external("onnxruntime.InferenceSession", replace(call, name="InferenceSession"))
             call.machine.store.mutate(instance, session, objects.SESSION)
             return UNKNOWN
+        case Method(Instance() as instance, "model_dump"):
+            return objects.dumped(instance, call)
         case Method(receiver, str(name)):
             call = call.with_receiver(receiver)
             call.name = name

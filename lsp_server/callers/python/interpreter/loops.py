@@ -7,6 +7,7 @@ from functools import partial
 from tree_sitter import Node
 
 from lsp_server.callers.call_sites import CallSite, Guard, Route
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter.assignment import assign
 from lsp_server.callers.python.interpreter.skipping import passes_over_loop
 from lsp_server.callers.python.library import containers
@@ -31,11 +32,15 @@ def execute_for(machine: Machine, node: Node) -> bool:
     row = containers.iterated(machine.evaluate(field(node, "right")))
     if row.items == ():
         machine.skip(span_of(field(node, "body")))
-    is_counting = (
-        row.items and isinstance(row.items[0], Number) and not outline_at(machine.place(node)).filled
-    )
+    is_counting = row.items and isinstance(row.items[0], Number) and not _fills(machine, node)
     most_steps = _STEPS_FOR_COUNTING if is_counting else _STEPS_FOR_FILLING
     return _as_loop(machine, node, partial(iterate, machine, field(node, "left"), row, body, most_steps))
+
+
+def _fills(machine: Machine, loop: Node) -> bool:
+    """Whether it puts things into anything but an array, whose items we do not follow."""
+    filled = outline_at(machine.place(loop)).filled
+    return not all(isinstance(machine.frame.scope.slots.get(name), Array) for name in filled)
 
 
 def execute_while(machine: Machine, node: Node) -> bool:

@@ -1,4 +1,7 @@
-"""Learns about an array from a condition on its `ndim`, `shape` or `dtype` that held, or that failed."""
+"""Learns about an array from a condition on its `ndim`, `shape` or `dtype` that held, or that failed.
+
+A test for None narrows any variable.
+"""
 
 from tree_sitter import Node
 
@@ -7,7 +10,7 @@ from lsp_server.callers.python.interpreter import names
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import field, parts
-from lsp_server.callers.python.values import UNKNOWN, Value, integer_of, items_of
+from lsp_server.callers.python.values import UNKNOWN, Maybe, Value, integer_of, items_of
 
 _MOST_DEPTH = 8
 _READS = frozenset({"identifier", "attribute", "integer", "string", "tuple", "unary_operator"})
@@ -23,9 +26,21 @@ def assume(machine: Machine, condition: Node, holds: bool, depth: int = 0) -> No
             for operand in parts(condition):
                 assume(machine, operand, holds, depth + 1)
         case "comparison_operator" if len(operands := parts(condition)) == 2:
-            if field(condition, "operators").type == ("==" if holds else "!="):
+            sign = field(condition, "operators").type
+            if sign == ("is not" if holds else "is") and operands[1].type == "none":
+                _make_present(machine, operands[0])
+            elif sign == ("==" if holds else "!="):
                 _equate(machine, *operands)
                 _equate(machine, *reversed(operands))
+
+
+def _make_present(machine: Machine, node: Node) -> None:
+    while node.type in ("parenthesized_expression", "named_expression"):
+        node = parts(node)[0]
+    if node.type == "identifier" and isinstance(
+        value := machine.frame.scope.slots.get(machine.code(node)), Maybe
+    ):
+        names.bind(machine, machine.code(node), value.value)
 
 
 def _equate(machine: Machine, measured: Node, wanted: Node) -> None:

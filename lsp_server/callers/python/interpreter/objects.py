@@ -8,7 +8,7 @@ from tree_sitter import Node
 from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import alternatives, escapes, frameworks, functions, names
-from lsp_server.callers.python.library import dispatch, loading, sessions
+from lsp_server.callers.python.library import containers, dispatch, loading, sessions
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.fields import FACTORY
 from lsp_server.callers.python.library_objects import LibraryObject
@@ -25,11 +25,13 @@ from lsp_server.callers.python.values import (
     Function,
     Imported,
     Instance,
+    ItemRow,
     Loaded,
     Method,
     Number,
     Parent,
     Scope,
+    Table,
     Value,
     present,
 )
@@ -59,10 +61,10 @@ def define_class(machine: Machine, node: Node) -> Class:
     scope = Scope(machine.store.clock, outer.parent if outer.is_class else outer, is_class=True)
     with machine.inside(Frame(machine.frame.source, scope)):
         machine.execute(statements)
-    fields = (*(bases[0].fields if bases else ()), *_annotated_names(machine, statements))
+    fields = (bases[0].fields if bases else {}) | _annotated_names(machine, statements)
     foreign = frozenset(parent.name for parent in parents if isinstance(parent, External))
     foreign, name = foreign.union(*(base.foreign for base in bases)), machine.place(field(node, "name"))
-    defined = Class(name.code, scope, bases, tuple(dict.fromkeys(fields)), foreign, name)
+    defined = Class(name.code, scope, bases, fields, foreign, name)
     if name.source is machine.source:
         machine.classes[node] = defined
     for base in bases:
@@ -74,12 +76,16 @@ def define_class(machine: Machine, node: Node) -> Class:
     return defined
 
 
-def _annotated_names(machine: Machine, statements: list[Node]) -> list[str]:
+def _annotated_names(machine: Machine, statements: list[Node]) -> dict[str, Place]:
     firsts = (
         statement.named_child(0) for statement in statements if statement.type == "expression_statement"
     )
     assignments = (node for node in firsts if node and node.type == "assignment" and not node.has_error)
-    return [machine.code(field(node, "left")) for node in assignments if _is_argument(machine, node)]
+    return {
+        machine.code(field(node, "left")): machine.place(field(node, "type"))
+        for node in assignments
+        if _is_argument(machine, node)
+    }
 
 
 def _is_argument(machine: Machine, assignment: Node) -> bool:
@@ -116,25 +122,38 @@ def _is_session(of_class: Class | None) -> bool:
     return of_class is not None and not of_class.foreign.isdisjoint(loading.SESSION_CLASSES)
 
 
+def is_pydantic(of_class: Class | None) -> bool:
+    return of_class is not None and any(name.startswith("pydantic") for name in of_class.foreign)
+
+
+def is_validated(of_class: Class) -> bool:
+    """A validator may put anything in the place of what it is given."""
+    members = (each for kin in (of_class, *of_class.bases) for each in kin.scope.slots.values())
+    return any("validator" in name for m in members if isinstance(m, Function) for name in m.decorators)
+
+
+def dumped(instance: Instance, call: Invocation) -> Value:
+    """pydantic's `model_dump()`."""
+    if call.keywords or call.is_open or instance.is_lost or not instance.of_class:
+        return UNKNOWN
+    pairs = (ItemRow((String(name), instance.slots.get(name, UNKNOWN))) for name in instance.of_class.fields)
+    return call.machine.store.new_dict(containers.updated(Table(), ItemRow(tuple(pairs))))
+
+
 def _fill_fields(instance: Instance, of_class: Class, call: Invocation) -> None:
     """A class with annotated names and no `__init__` takes them as arguments, if it takes any."""
     if not of_class.fields:
         for value in call.values():
             escapes.escape(call.machine, value)
-    machine = call.machine
-    members = [each for kin in (of_class, *of_class.bases) for each in kin.scope.slots.values()]
-    # A validator may put anything in the place of what it is given.
-    is_validated = any(
-        "validator" in name for m in members if isinstance(m, Function) for name in m.decorators
-    )
+    machine, may_be_replaced = call.machine, is_validated(of_class)
     is_settings = any(name.endswith(".BaseSettings") for name in of_class.foreign)
     for index, name in enumerate(of_class.fields):
         if index < len(call.positional) or name in call.keywords:
             value = call.get(index, name) or UNKNOWN
-            value = functions.assumed(machine, value) if is_validated else value
+            value = functions.assumed(machine, value) if may_be_replaced else value
         elif (value := _default(call, member(of_class, name))) is UNKNOWN:
             pass
-        elif call.is_open or is_validated:
+        elif call.is_open or may_be_replaced:
             value = functions.assumed(machine, value)
         elif is_settings:
             value = _overridable(machine, value)
@@ -190,6 +209,8 @@ def _attribute_of_instance(machine: Machine, place: Place, instance: Instance, n
     found = member(instance.of_class, name)
     if found is None and name in sessions.METHOD_NAMES and _is_session(instance.of_class):
         return instance.slots.get(name) or _inherited(machine, place, instance, name)
+    if found is None and name in ("dict", "model_dump") and is_pydantic(instance.of_class):
+        return Method(instance, "model_dump")
     if instance.is_lost and not isinstance(found, Function):
         return UNKNOWN
     return instance.slots.get(name) or _bound(machine, place, instance, found)

@@ -33,6 +33,7 @@ from lsp_server.callers.python.values import (
 
 _MOST_STEPS_OF_FUNCTION = 2500
 """Over all its calls. Calls that double at every level would otherwise never end."""
+_MOST_STEPS_OF_FEEDER = 4 * _MOST_STEPS_OF_FUNCTION
 _MOST_FUTILE_STEPS = 60
 _MOST_SHORT_CHARACTERS = 300
 _MOST_DEPTH = 2
@@ -48,16 +49,19 @@ def can_enter(machine: Machine, function: Function) -> bool:
         return False
     if not budget.is_tight:
         return True
-    is_futile = machine.futile.get(node) == machine.linker.link_count
-    if is_futile or machine.steps_spent[node] > _MOST_STEPS_OF_FUNCTION:
+    if machine.futile.get(node) == machine.linker.link_count:
         return False
-    if node.end_byte - node.start_byte < _MOST_SHORT_CHARACTERS or names_a_model(function):
+    spent = machine.steps_spent[node]
+    is_short = node.end_byte - node.start_byte < _MOST_SHORT_CHARACTERS
+    if spent <= _MOST_STEPS_OF_FUNCTION and (is_short or names_a_model(function)):
         return True
     outline, caller = outline_of(function), machine.frame.function
     is_of_use = bool(outline.model_files) or not outline.words.isdisjoint(_ARRAY_WORDS | _PATH_WORDS)
     # What a script calls, or a function that uses a model, may give the model's path or its feed.
     if is_of_use and (names_a_model(caller) if caller else machine.frame.source is machine.source):
-        return True
+        return spent <= _MOST_STEPS_OF_FEEDER
+    if spent > _MOST_STEPS_OF_FUNCTION:
+        return False
     if budget.is_idle and machine.active:
         return False
     return bool(is_of_use and machine.linker.link_count) or machine.survey.leads_to_model(function)

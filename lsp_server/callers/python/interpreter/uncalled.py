@@ -13,7 +13,7 @@ from tree_sitter import Node
 
 from lsp_server.callers.call_sites import CallSite, Route, SessionRun
 from lsp_server.callers.python.imports import speaks_of_models
-from lsp_server.callers.python.interpreter import frameworks, functions, objects, skipping
+from lsp_server.callers.python.interpreter import frameworks, functions, objects, requests, skipping
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
@@ -179,6 +179,8 @@ class Uncalled:
             return
         if function.name.startswith("test"):
             call.keywords = dict(self._fixtures(function))
+        for name, value in requests.arguments(self._machine, function):
+            call.keywords[name] = Argument(value, function.place)
         call.keywords = call.keywords | self._dependencies(function)
         if skipping.can_enter(self._machine, function):
             functions.run_body(function, call)
