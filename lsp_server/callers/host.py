@@ -8,6 +8,7 @@ from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.environment import Environment
 from lsp_server.base.text import Text
 from lsp_server.model.index import Model
+from lsp_server.model.interface import Interface
 from lsp_server.shapes import Inference
 
 
@@ -72,6 +73,9 @@ class Host(Protocol):
 
     def model(self, path: Path) -> KnownModel | None:
         """None when there is no such file, or while it is still loading."""
+
+    def interface(self, path: Path) -> Interface | None:
+        """A look at a binary model that may be unrelated to the code, without having it checked."""
 
     def model_paths(self) -> Sequence[Path]:
         """The models found in the workspace."""

@@ -184,8 +184,8 @@ class Linker:
         evidence, fits = of_keys(keys), {}
         for path in nearest_first(self.host.model_paths(), self._script)[:_MOST_SEARCHED]:
             checkpoint()
-            if (known := self.host.model(path)) and known.model:
-                fits[path] = fit_of(keys, is_open, interface_of(known.model))
+            if interface := self.host.interface(path):
+                fits[path] = fit_of(keys, is_open, interface)
         best = max((*fits.values(), Fit.EXACT if evidence.is_weak else Fit.NEAR))
         return Resolution(tuple(path for path, fit in fits.items() if fit is best), evidence)
 

@@ -3,14 +3,18 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from lsp_server.base.environment import Environment
+from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import Stamp, UnreadableFileError, absolute, read_bytes, stamp_of
 from lsp_server.base.text import Text
 from lsp_server.callers.host import SourceFiles, SourceIndex
 from lsp_server.document.model_document import ModelDocument
+from lsp_server.model.interface import Interface, interface_of
+from lsp_server.model.reading import is_text_model_path, read_model
 from lsp_server.workspace.indexes import Indexes, Question
 
 _Answer = TypeVar("_Answer")
@@ -65,6 +69,10 @@ class RecordingHost:
         self.models.add(absolute(path))
         return self.find_model(absolute(path))
 
+    def interface(self, path: Path) -> Interface | None:
+        path = self._note(path)
+        return None if is_text_model_path(path) else _interface(path, self.files[path])
+
     def model_paths(self) -> Sequence[Path]:
         self.has_listed_models = True
         return self.list_models()
@@ -73,3 +81,11 @@ class RecordingHost:
         if (path := absolute(path)) not in self.files:
             self.files[path] = stamp_of(path)
         return path
+
+
+@lru_cache(maxsize=256)
+def _interface(path: Path, stamp: Stamp | None) -> Interface | None:
+    try:
+        return interface_of(read_model(path)) if stamp else None
+    except OnnxLspError:
+        return None

@@ -18,6 +18,7 @@ from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.callers.python import analyse_source
 from lsp_server.document.model_document import open_document
+from lsp_server.model.interface import interface_of
 from lsp_server.workspace.indexes import Indexes, Question
 from tests.support.models import proto_of
 
@@ -75,6 +76,9 @@ class Project:
         if path not in self.documents and self.is_file(path):
             self.documents[path] = open_document(path, Settings())
         return self.documents.get(path)
+
+    def interface(self, path):
+        return interface_of(self.model(path).model)
 
     def model_paths(self):
         return sorted(self.root.rglob("*.onnx"))

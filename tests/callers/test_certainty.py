@@ -1,7 +1,10 @@
-"""The fixes of reports that rest on an assumption, or on several models."""
+"""Reports that rest on an assumption, or on several models."""
 
 import pytest
 
+from lsp_server.base.text import Text
+from lsp_server.callers.python import analyse_source
+from lsp_server.workspace.host import RecordingHost
 from tests.callers.projects import MODELS
 
 WRONG_DTYPE = 'ort.InferenceSession({}).run(None, {{"x": np.ones((1, 3))}})'
@@ -24,3 +27,14 @@ def test_a_fix_is_safe_only_for_a_certain_model(project, opening, path, safety):
     _, analysis = project.analyse(f"{opening}\n{WRONG_DTYPE.format(path)}")
     (found,) = analysis.diagnostics
     assert [fix.safe for fix in found.fixes] == safety
+
+
+def test_a_model_that_the_keys_do_not_suit_is_not_checked_with_the_script(project):
+    meant = project.write("meant.onnx", MODELS["text.onnx"])
+    project.write("unrelated.onnx", MODELS["image.onnx"])
+    (project.root / "broken.onnx").write_bytes(b"not a model")
+    code = 'import onnxruntime as o\no.InferenceSession(input()).run(None, {"ids": [[1]], "masks": [[1]]})'
+    host = RecordingHost(project.root, project.source, project.model, project.model_paths)
+    analysis = analyse_source(Text(project.write("main.py", code), code), host)
+    assert [found.rule for found in analysis.diagnostics] == ["unknown-input"]
+    assert host.models == {meant}
