@@ -2,7 +2,8 @@
 
 The keys of `dynamic_axes` must be among `input_names` and `output_names`, and those of `dynamic_shapes` among
 the parameters of the module's `forward`. Each axis must exist in the example that is given. PyTorch may go on
-without the entry, and the model then takes only the example's sizes.
+without the entry, and the model then takes only the example's sizes. When every name has an entry of its own,
+a further one is only a hint.
 
 ```onnx
 net (float[1, 3] pixels) => (float[1, 3] scores) { scores = Softmax (pixels) }
@@ -44,7 +45,8 @@ def _stray(export: Export, entry: DynamicAxes) -> Offence:
     advice = f"Did you mean {quote(meant)}?" if meant else f"They are {listed([*map(quote, names)])}"
     message = f"{export.option} names {quote(entry.name)}, which is not among {export.names_noun}. {advice}"
     remedy = renaming(entry.literal, entry.name, meant) if meant else None
-    return Offence(message, entry.location, entry.name, remedy=remedy)
+    severity = None if unused else Severity.HINT
+    return Offence(message, entry.location, entry.name, remedy=remedy, severity=severity)
 
 
 RULE = Rule(RulePage("wrong-dynamic-axes", Severity.WARNING, __doc__), check)
