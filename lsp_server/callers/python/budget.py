@@ -18,9 +18,10 @@ class BudgetError(Exception):
 class Budget:
     """A step is about the work of evaluating one name."""
 
-    __slots__ = ("_excused", "_excused_at_contact", "depth", "last_contact", "steps")
+    __slots__ = ("_excused", "_excused_at_contact", "depth", "last_contact", "most_steps", "steps")
 
     def __init__(self) -> None:
+        self.most_steps = MOST_STEPS
         self.steps = 0
         self.depth = 0
         self.last_contact = -1
@@ -30,7 +31,7 @@ class Budget:
     def spend(self, steps: int = 1) -> None:
         checkpoint()
         self.steps += steps
-        if self.steps > MOST_STEPS or self.depth > MOST_DEPTH:
+        if self.steps > self.most_steps or self.depth > MOST_DEPTH:
             raise BudgetError
 
     def note_contact(self) -> None:

@@ -9,6 +9,7 @@ from lsp_server.callers.analysis import SourceAnalysis, path_marks
 from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.host import Host
 from lsp_server.callers.python import census
+from lsp_server.callers.python.budget import MOST_STEPS
 from lsp_server.callers.python.edits import spell
 from lsp_server.callers.python.interpreter.program import interpret
 from lsp_server.callers.python.machine import Machine, Served
@@ -38,11 +39,11 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
     )
 
 
-def _follow(host: Host, source: Source, given: Served) -> Outcome:
+def _follow(host: Host, source: Source, given: Served, most_steps: int = MOST_STEPS) -> Outcome:
     def rerun(stand_ins: dict[Path, Path]) -> Trace:
-        return interpret(source, host, stand_ins, given).trace
+        return interpret(source, host, stand_ins, given, most_steps).trace
 
-    machine = interpret(source, host, {}, given)
+    machine = interpret(source, host, {}, given, most_steps)
     add_mentions(machine)
     if mocks_the_runtime(source):
         machine.is_given_models = False

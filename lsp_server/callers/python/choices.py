@@ -36,6 +36,7 @@ class Choices:
         # Holding the joined value keeps its identity from being used again.
         self._strings: dict[int, tuple[String, tuple[String, ...]]] = {}
         self._sides: dict[int, Sides] = {}
+        self._measured: dict[int, Array] = {}
 
     def strings(self, value: Value | None) -> tuple[String, ...]:
         """All that a joined string may be. A few of them may never occur."""
@@ -44,6 +45,10 @@ class Choices:
 
     def sides(self, value: Value | None) -> Sides | None:
         return self._sides.get(id(value))
+
+    def note_measured(self, array: Array) -> None:
+        """Code that looks at an array's size or type may leave it alone just when that is right."""
+        self._measured[id(array)] = array
 
     def has_any(self, values: Iterable[Value]) -> bool:
         if not self._strings and not self._sides:
@@ -78,7 +83,11 @@ class Choices:
 
     def with_sides(self, joined: Value, made: int, values: dict[str, Value]) -> Value:
         if isinstance(joined, Array):
-            values = {side: value for side, value in values.items() if value != joined}
+            values = {
+                side: value
+                for side, value in values.items()
+                if value != joined and id(value) not in self._measured
+            }
             joined = copy(joined) if values else self.bare(joined)
         if values:
             self._sides[id(joined)] = Sides(joined, made, dict([*values.items()][:_MOST_SIDES]))

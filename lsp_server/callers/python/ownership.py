@@ -3,11 +3,11 @@
 A file is wrong by itself when it fails without its caller's arguments, given at most the caller's model.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from lsp_server.base.diagnostics import Diagnostic, Related, Severity
 from lsp_server.base.text import Location, Span, Text
@@ -19,6 +19,7 @@ from lsp_server.callers.python.parsing.tree import Source, parse_imported
 
 _MOST_CALLERS = 2
 """Each is followed again at every edit of the file that it calls."""
+_MOST_STEPS_OF_CALLER = 6000
 _MOST_OWNERS = 4
 
 
@@ -27,7 +28,8 @@ class Outcome(NamedTuple):
     diagnostics: list[Diagnostic]
 
 
-Follow = Callable[[Source, Served], Outcome]
+class Follow(Protocol):
+    def __call__(self, source: Source, given: Served, most_steps: int = ...) -> Outcome: ...
 
 
 def own_diagnostics(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
@@ -53,13 +55,14 @@ def own_diagnostics(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
 
 def _with_callers_models(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
     machine, found = outcome
-    if not machine.is_given_models:
+    # A caller may show that what is only assumed here does happen.
+    if not machine.is_given_models and all(each.severity is not Severity.WARNING for each in found):
         return found
     path, host = machine.source.text.path, machine.trace.host
     added: dict[object, Diagnostic] = {}
     sure = {_fault(diagnostic) for diagnostic in found if diagnostic.severity is Severity.ERROR}
     for caller in _callers(path, host):
-        theirs = follow(parse_imported(caller), {})
+        theirs = follow(parse_imported(caller), {}, _MOST_STEPS_OF_CALLER)
         seen = {
             _fault(d): d for d in theirs.diagnostics if _failure(d).path == path and _fault(d) not in sure
         }

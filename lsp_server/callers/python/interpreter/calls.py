@@ -7,7 +7,6 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.interpreter import (
     alternatives,
@@ -111,8 +110,9 @@ def _share_session(call: Invocation) -> None:
     elif key in machine.given:
         call.positional[0] = call.positional[0]._replace(value=machine.given[key])
     elif call.name in sessions.RUNS and len(call.positional) + len(call.keywords) > 1:
-        is_own = link is not None and link.is_firm and link.trust is Trust.FIXED
-        machine.is_given_models |= not is_own and (isinstance(receiver, Session) or is_unknown(receiver))
+        machine.is_given_models |= not (link and link.is_firm) and (
+            isinstance(receiver, Session) or is_unknown(receiver)
+        )
 
 
 def _changes_in_place(array: Array, method: str) -> bool:
@@ -218,8 +218,10 @@ def _call_aside(callee: Function | Method, call: Invocation) -> Value:
 def _call_external(name: str, call: Invocation) -> Value:
     machine, frame = call.machine, call.machine.frame
     watching.external_call(name, call)
+    if call.name in ("len", "shape", "size", "ndim") and isinstance(measured := call[0], Array):
+        machine.store.choices.note_measured(measured)
     if handler := dispatch.FUNCTIONS.get(name):
-        return alternatives.call_across(handler, call)
+        return handler(call) if call.name == "chdir" else alternatives.call_across(handler, call)
     if name == "functools.partial" and call.positional and not call.is_open:
         return Partial(call[0], (*((None, given) for given in call.positional[1:]), *call.keywords.items()))
     if name == "builtins.map" and len(call.positional) == 2 and functions.is_consumed_at_once(call):

@@ -56,7 +56,8 @@ def _equate(machine: Machine, measured: Node, wanted: Node) -> None:
     if name not in ("ndim", "shape", "dtype") or (is_length and index):
         return
     before = machine.evaluate(owner)
-    array = Array() if before is UNKNOWN else before
+    # A tensor of torch has the same attributes, but methods of the same names that do other things.
+    array = Array() if before is UNKNOWN and "torch" not in machine.frame.source.text.content else before
     # A variable of an outer scope is not ours to bind.
     if not isinstance(array, Array) or machine.code(owner) not in machine.frame.scope.slots:
         return

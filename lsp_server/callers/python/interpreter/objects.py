@@ -182,6 +182,8 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
     if shared := frameworks.kept(machine, place.node, receiver, name):
         return shared
     match receiver:
+        case Array() if name in ("shape", "size", "ndim", "dtype"):
+            machine.store.choices.note_measured(receiver)
         case External(name=module) if name == "__name__" and module.startswith("builtins."):
             return String(module.partition(".")[2])
         case External(name=module):

@@ -17,12 +17,14 @@ from lsp_server.callers.python.machine import Machine, Served
 from lsp_server.callers.python.parsing.tree import Source, parts, span_of
 
 
-def interpret(source: Source, host: Host, stand_ins: Mapping[Path, Path], given: Served) -> Machine:
+def interpret(
+    source: Source, host: Host, stand_ins: Mapping[Path, Path], given: Served, most_steps: int
+) -> Machine:
     """`stand_ins` swaps some models for others."""
     machine = Machine(
         source, Linker(source.text.path, host, stand_ins), EVALUATORS, execute_statement, call_value
     )
-    machine.given = given
+    machine.given, machine.budget.most_steps = given, most_steps
     machine.frame.scope = names.new_module_scope(machine, source, "__main__")
     sites, settled, uncalled = machine.trace.sites, 0, Uncalled(machine)
     try:
