@@ -15,6 +15,10 @@ class OneOf:
     names: frozenset[str]
     legacy: frozenset[str]
     """What it may be under NumPy 1, which promotes by other rules."""
+    usual: frozenset[str]
+    """What it is, bar the exception."""
+    exception: str = ""
+    """Something rare, such as "the image file holds floats"."""
 
     def __str__(self) -> str:
         return listed(sorted(self.names), conjunction="or")
@@ -24,7 +28,7 @@ Dtype = str | OneOf | None
 
 
 def choices_of(dtype: str | OneOf) -> OneOf:
-    return dtype if isinstance(dtype, OneOf) else OneOf(frozenset({dtype}), frozenset({dtype}))
+    return dtype if isinstance(dtype, OneOf) else OneOf(only := frozenset({dtype}), only, only)
 
 
 @dataclass(eq=False)
@@ -69,6 +73,8 @@ class ArrayType:
     shape: Shape | None = None
     leading: Shape = ()
     """The first sizes of an array whose rank is not known, such as an image that may be grey."""
+    most_rank: int | None = field(default=None, kw_only=True)
+    """How many axes such an array has at most."""
     symbolic: Sizes | None = field(default=None, kw_only=True)
     """The shape again, when there are symbols for some of the sizes that it leaves open."""
     vocabulary: Vocabulary | None = field(default=None, kw_only=True)
@@ -85,6 +91,10 @@ class ArrayType:
     @property
     def known_sizes(self) -> Shape:
         return self.leading if self.shape is None else self.shape
+
+    @property
+    def highest_rank(self) -> int | None:
+        return self.most_rank if self.shape is None else len(self.shape)
 
     @property
     def sizes(self) -> Sizes | None:

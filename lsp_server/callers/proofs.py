@@ -46,6 +46,8 @@ def conflict(port: Port, array: ArrayType) -> str | None:
     sizes = array.known_sizes
     if len(sizes) > len(port.dims) or (array.shape is not None and len(sizes) < len(port.dims)):
         return f"rank {len(sizes)}{'' if array.shape is not None else ' or more'} is not {len(port.dims)}"
+    if array.most_rank is not None and array.most_rank < len(port.dims):
+        return f"rank {array.most_rank} or less is not {len(port.dims)}"
     for axis, (size, dim) in enumerate(zip(sizes, port.dims, strict=False)):
         if size is not None and isinstance(dim, int) and size != dim:
             return f"on axis {axis}, {size} is not {dim}"

@@ -61,6 +61,7 @@ def compare(code, values):
                         claim
                     )
             sizes = inferred.known_sizes
+            assert inferred.most_rank is None or actual.ndim <= inferred.most_rank, claim
             assert len(sizes) == actual.ndim or (inferred.shape is None and len(sizes) < actual.ndim), claim
             assert all(size in (None, real) for size, real in zip(sizes, actual.shape, strict=False)), claim
             assert inferred.form is not Form.SCALAR or isinstance(value, np.generic), claim

@@ -23,6 +23,7 @@ NUMPY_STEPS = choices("""
     np.searchsorted([0, 1], {a}); np.argwhere({a}); np.bincount({a}); np.hanning(3); np.fft.rfft({a})
     np.abs(np.fft.fft({a}, axis={axis})); np.fft.irfft({a}); np.fft.fft2({a}); np.fft.fftshift({a})
     np.convolve({a}, {b}); np.outer({a}, {b}); np.fromiter({a}, {dtype}); np.fromstring('1 2', sep=' ')
+    np.lib.stride_tricks.as_strided({a}, shape=(0, 2), strides=(0, 0))
     np.unique({a}); np.meshgrid({a}, {b})[1]; np.identity(3); np.random.choice({a}, {shape}); np.sign({a})
     np.median({a}, {axes}); np.nanmax({a}, axis={axes}); np.nanmean({a}); np.cumprod({a}, {axis})
     np.mod({a}, {b}); np.floor_divide({a}, {number}); np.expm1({a}); np.deg2rad({a}); {a}.dot(np.eye(3))""")
@@ -123,6 +124,7 @@ def test_transformers(tmp_path):
     header = f"import transformers; t = transformers.AutoTokenizer.from_pretrained({str(tmp_path)!r})"
     fillers = {
         "text": TEXTS,
+        "one": TEXTS[:2],
         "options": [
             f"padding={padding}, truncation={truncation}, max_length={length}"
             for padding in (False, True, "'max_length'")
@@ -131,6 +133,6 @@ def test_transformers(tmp_path):
         ],
     }
     steps = choices("""t({text}, {options}, return_tensors='np').input_ids
-        np.array(t({text}, {options})['attention_mask']); np.array(t.encode({text}, {options}))
-        t.encode({text}, {options}, return_tensors='np')""")
+        np.array(t({text}, {options})['attention_mask']); np.array(t.encode({one}, {options}))
+        t.encode({one}, {options}, return_tensors='np')""")
     assert known_share(range(10), header, steps, steps, fillers) > 0.02

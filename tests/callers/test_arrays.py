@@ -90,6 +90,7 @@ PILLOW_STEPS = choices("""
     Image.new({mode}, {size}); np.array({a}); np.asarray({a}, np.float32) / 255; np.zeros({a}.size)
     {a}.rotate(90, expand=True); ImageOps.fit({a}, {size}); ImageOps.pad({a}, {size})
     ImageOps.expand({a}, 1); ImageOps.contain({a}, {size}); ImageOps.equalize({a}); {a}.getchannel(0)
+    hide(Image.new({mode}, {size})).resize({size})
     ImageOps.invert({a}); ImageOps.mirror({a}); ImageOps.grayscale({a})""")
 TORCH_FILLERS = {**FILLERS, "type": choices("torch.float; torch.long; torch.int32; torch.half; torch.bool")}
 TORCH_STARTS = choices("""torch.randn(1, 3); torch.zeros({shape}, dtype={type}); torch.tensor({data})
@@ -121,6 +122,12 @@ def test_numpy():
 
 def test_numpy_with_values_that_are_known_in_part():
     assert known_share(range(150), "", NUMPY_STARTS, NUMPY_STEPS + PARTLY_KNOWN * 2, FILLERS) > 0.4
+
+
+def test_numpy_with_one_of_two_ranks():
+    starts = choices("""np.ones((3, 3)) if hide(True) else np.ones((3, 3, 1), {dtype})
+        np.ones(3) if hide(False) else np.ones((3, 2)); np.ones((2, 3, 1), {dtype})""")
+    assert known_share(range(60), "", starts, NUMPY_STEPS, FILLERS) > 0.1
 
 
 def test_opencv():

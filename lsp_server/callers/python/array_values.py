@@ -23,6 +23,7 @@ from lsp_server.callers.python.parsing.tree import Place
 
 MOST_RANK = 32
 _MOST_CHOICES = 6
+_MOST_SPARE_AXES = 1
 
 
 class Origin(NamedTuple):
@@ -71,7 +72,12 @@ class Array(ArrayType):
     @property
     def array_type(self) -> ArrayType:
         return ArrayType(
-            self.dtype, self.shape, self.leading, symbolic=self.symbolic, vocabulary=self.vocabulary
+            self.dtype,
+            self.shape,
+            self.leading,
+            most_rank=self.most_rank,
+            symbolic=self.symbolic,
+            vocabulary=self.vocabulary,
         )
 
     def shaped(self, sizes: Sizes | None, leading: Shape = (), storage: Storage | None = None) -> Array:
@@ -88,6 +94,11 @@ class Array(ArrayType):
             storage=storage or (Storage.PLAIN if self.storage is Storage.PLAIN else Storage.UNSURE),
         )
 
+    def led_by(self, leading: Shape, storage: Storage | None = None) -> Array:
+        """For an array whose rank is not known: the first axes change, and those after them stay."""
+        most = self.most_rank and self.most_rank + len(leading) - len(self.leading)
+        return replace(self.shaped(None, leading, storage), most_rank=most)
+
     def cast(self, dtype: Dtype, keeps_values: bool = False) -> Array:
         """A new array of the same shape."""
         return Array(
@@ -96,6 +107,7 @@ class Array(ArrayType):
             self.leading,
             self.form,
             self.origin,
+            most_rank=self.most_rank,
             symbolic=self.symbolic,
             vocabulary=self.vocabulary if keeps_values else None,
             storage=Storage.UNSURE if self.storage is Storage.GAPPED else self.storage,
@@ -123,21 +135,29 @@ class Output(NamedTuple):
     """Its type, with the sizes that the feed settles."""
 
 
-def one_of(names: Iterable[str | None], legacy: Iterable[str | None] | None = None) -> Dtype:
+def one_of(
+    names: Iterable[str | None],
+    legacy: Iterable[str | None] | None = None,
+    usual: Iterable[str | None] | None = None,
+    exception: str = "",
+) -> Dtype:
+    """The dtype that may be any of these. One that is not known makes the whole unknown."""
     newer = set(names)
-    older = newer if legacy is None else set(legacy)
+    older, common = (newer if others is None else set(others) for others in (legacy, usual))
     if None in newer | older or not 0 < len(newer) <= _MOST_CHOICES:
         return None
     if len(newer) == 1 and newer == older:
         return newer.pop()
-    return OneOf(frozenset(filter(None, newer)), frozenset(filter(None, older)))
+    sets = [frozenset(filter(None, each)) for each in (newer, older, common)]
+    return OneOf(sets[0], sets[1], sets[2], "" if common == newer else exception)
 
 
 def either(first: Dtype, second: Dtype) -> Dtype:
     if first == second or not first or not second:
         return first and second
     one, other = choices_of(first), choices_of(second)
-    return one_of(one.names | other.names, one.legacy | other.legacy)
+    exception = one.exception or other.exception
+    return one_of(one.names | other.names, one.legacy | other.legacy, one.usual | other.usual, exception)
 
 
 def join_arrays(first: Array, second: Array) -> Array:
@@ -150,14 +170,18 @@ def join_arrays(first: Array, second: Array) -> Array:
     storage = first.storage if first.storage is second.storage else Storage.UNSURE
     joined = first.shaped(sizes if is_ranked else None, plain_shape(sizes), storage).formed(first.form)
     vocabulary = first.vocabulary if first.vocabulary == second.vocabulary else None
-    return replace(joined, dtype=either(first.dtype, second.dtype), vocabulary=vocabulary)
+    ranks = first.highest_rank, second.highest_rank
+    most = None if is_ranked or ranks[0] is None or ranks[1] is None else max(ranks[0], ranks[1])
+    # An array that gains an axis at each turn of a loop has no bound.
+    most = most if most and most <= len(sizes) + _MOST_SPARE_AXES else None
+    return replace(joined, dtype=either(first.dtype, second.dtype), most_rank=most, vocabulary=vocabulary)
 
 
 def with_rank(array: Array, rank: int) -> Array:
     """The array, once a condition has shown its rank. What is known already stays."""
     if array.shape is not None or not len(array.leading) <= rank <= MOST_RANK:
         return array
-    return replace(array, shape=(*array.leading, *[None] * rank)[:rank], leading=())
+    return replace(array, shape=(*array.leading, *[None] * rank)[:rank], leading=(), most_rank=None)
 
 
 def with_size(array: Array, axis: int, size: int) -> Array:
@@ -171,7 +195,7 @@ def with_size(array: Array, axis: int, size: int) -> Array:
     sized = array.shaped(
         None if array.shape is None else tuple(sizes), plain_shape(tuple(sizes)), array.storage
     )
-    return replace(sized, output=array.output)
+    return replace(sized, output=array.output, most_rank=array.most_rank)
 
 
 def with_dtype(array: Array, dtype: str) -> Array:

@@ -73,7 +73,7 @@ def _misfit(dtype: OneOf, wanted: str, numpy: Pin | None) -> _Misfit | None:
     if wanted not in dtype.names | dtype.legacy:
         return _Misfit(dtype.legacy if numpy and numpy.newest < _NUMPY_2 else dtype.names)
     if wanted in dtype.names & dtype.legacy:
-        return None
+        return None if wanted in dtype.usual else _Misfit(dtype.usual, f", unless {dtype.exception}", False)
     names, failing, working = (dtype.legacy, 1, 2) if wanted in dtype.names else (dtype.names, 2, 1)
     version = (
         None if numpy is None else 1 if numpy.newest < _NUMPY_2 else 2 if numpy.oldest >= _NUMPY_2 else None

@@ -67,7 +67,14 @@ def _from_row(row: ItemRow, depth: int, seen: dict[int, Array]) -> Array:
     length = len(row.items) if row.items else None
     result = Array(dtype, origin=origin, vocabulary=elements[0].vocabulary)
     shape = common_shape(elements)
-    return result.shaped(None if shape is None else (length, *shape), (length, *elements[0].leading))
+    return stacked(result, length, elements[0]) if shape is None else result.shaped((length, *shape))
+
+
+def stacked(result: Array, count: int | None, item: Array) -> Array:
+    """`result`, with the shape of a row of items whose rank is not known."""
+    return replace(
+        result.shaped(None, (count, *item.leading)), most_rank=item.most_rank and item.most_rank + 1
+    )
 
 
 def row_like(array: Array, element: Value) -> ItemRow:
@@ -118,7 +125,8 @@ def broadcast(first: Array, second: Array) -> Array:
     known, other = (first, second) if first.shape is not None else (second, first)
     if known.shape is None or len(known.shape) > len(other.leading):
         return first.shaped(None, (None,) * max(len(first.known_sizes), len(second.known_sizes)))
-    return first.shaped(None, tuple(None if size == 1 and known.shape else size for size in other.leading))
+    leading = tuple(None if size == 1 and known.shape else size for size in other.leading)
+    return replace(first.shaped(None, leading), most_rank=other.most_rank)
 
 
 def _broadcast_size(first: Size, second: Size) -> Size:
@@ -269,13 +277,16 @@ def sliced_size(size: Size, key: Slice) -> Size:
 
 
 def _index_leading(array: Array, keys: list[Value]) -> Array:
+    if sum(map(_takes_an_axis, keys)) > len(array.leading):
+        array = array.shaped(None, array.leading)
     if ELLIPSIS not in keys:
-        return array.shaped(None, plain_shape(_indexed_sizes(array.leading, keys)), Storage.UNSURE)
+        return array.led_by(plain_shape(_indexed_sizes(array.leading, keys)), Storage.UNSURE)
     at = keys.index(ELLIPSIS)
     after = [key for key in keys[at + 1 :] if key != Slice(NONE, NONE, Number(int, -1))]
     if any(map(_takes_an_axis, after)):
         return array.shaped(None)
-    return array.shaped(None, plain_shape(_indexed_sizes(array.leading, keys[:at])), Storage.UNSURE)
+    leading = plain_shape(_indexed_sizes(array.leading, keys[:at]))
+    return array.shaped(None, leading, Storage.UNSURE) if after else array.led_by(leading, Storage.UNSURE)
 
 
 def _index_by_arrays(array: Array, keys: list[Value]) -> Array:

@@ -29,7 +29,8 @@ def _flag(call: Invocation, index: int | None, name: str, default: bool) -> bool
 
 def _samples(dtype: Dtype, rank: int | None) -> Array:
     """A recording has one axis or two, as its file has one channel or more."""
-    return Array(dtype, storage=Storage.UNSURE).shaped((None,) * rank if rank else None, (None,))
+    array = Array(dtype, None, (None,), most_rank=2, storage=Storage.UNSURE)
+    return array.shaped((None,) * rank) if rank else array
 
 
 def _read(call: Invocation) -> Value:

@@ -2,7 +2,9 @@
 
 import importlib
 import pkgutil
+from dataclasses import replace
 
+from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python import library
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library import (
@@ -102,6 +104,9 @@ def call_method(call: Invocation) -> Value | None:
             handler = receiver.of_class.methods.get(call.name)
         case Options():
             handler = options.METHODS.get(call.name)
+        case FileContent() if call.name in ("splitlines", "split", "strip"):
+            text = call.positional[0]._replace(value=String(HOLE))
+            return call_method(replace(call, positional=[text, *call.positional[1:]]))
         case FileContent():
             return receiver if call.name == "read" and len(call.positional) == 1 else UNKNOWN
         case Loaded() if call.name == "SerializeToString":
@@ -116,6 +121,8 @@ def call_method(call: Invocation) -> Value | None:
 def _call_method_of_unknown(call: Invocation) -> Value | None:
     if handler := _TELLING_METHODS.get(call.name):
         return handler(call)
+    if call.name == "resize" and (image := images.resize_unknown(call)):
+        return image
     if call.name in ("reshape", "transpose") and len(items_of(call[1]) or call.rest(1)) > 2:
         # Torch has a `reshape` too, which treats the shape in the same way.
         return numpy.METHODS[call.name](call)

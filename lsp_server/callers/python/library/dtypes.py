@@ -77,7 +77,10 @@ def each(rule: Callable[..., Dtype], *dtypes: Dtype, legacy: Callable[..., Dtype
 
         return [name for plain in product(*map(names, dtypes)) for name in names(apply(*plain))]
 
-    return one_of(outcomes("names", rule), outcomes("legacy", legacy or rule))
+    exception = max(dtype.exception if isinstance(dtype, OneOf) else "" for dtype in dtypes)
+    return one_of(
+        outcomes("names", rule), outcomes("legacy", legacy or rule), outcomes("usual", rule), exception
+    )
 
 
 @cache

@@ -1,10 +1,11 @@
 """The usual steps of OpenCV and Pillow."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
-from lsp_server.callers.array_types import Shape
-from lsp_server.callers.python.array_values import Array, Form, Storage
+from lsp_server.callers.array_types import Dtype, Shape
+from lsp_server.callers.python.array_values import Array, Form, Storage, one_of
 from lsp_server.callers.python.library import dtypes, tables
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
@@ -29,6 +30,11 @@ _CHANNELS: dict[str, Shape] = {
     **dict.fromkeys(("RGB", "BGR", "HSV", "LAB", "Lab", "YUV", "YCrCb", "YCbCr"), (3,)),
     **dict.fromkeys(("RGBA", "BGRA", "CMYK"), (4,)),
 }
+_OF_PIXELS = one_of(
+    {"bool", "uint8", "uint16", "int32", "float32"}, None, {"uint8"}, "the image's pixels are not bytes"
+)
+"""What Pillow's modes convert to."""
+_MOST_AXES = 3
 _CAPTURE = External("cv2.VideoCapture.instance")
 
 
@@ -43,7 +49,13 @@ def _plane(image: Array) -> Shape:
 
 
 def _resized(image: Array, plane: Shape) -> Array:
-    return image.shaped(None if image.shape is None else (*plane, *image.shape[2:]), plane)
+    if image.shape is not None:
+        return image.shaped((*plane, *image.shape[2:]))
+    return replace(image.shaped(None, plane), most_rank=_MOST_AXES if image.form is Form.IMAGE else None)
+
+
+def _of_any_mode(plane: Shape, dtype: Dtype = _OF_PIXELS) -> Array:
+    return _resized(Array(dtype, form=Form.IMAGE), plane)
 
 
 def _resized_by_opencv(image: Array, plane: Shape) -> Array:
@@ -51,7 +63,7 @@ def _resized_by_opencv(image: Array, plane: Shape) -> Array:
     image = image.cast(dtypes.each(lambda plain: None if plain == "int64" else plain, image.dtype))
     image = image.stored(Storage.PLAIN)
     if image.shape is None or image.shape[2:] == (None,) or len(image.shape) > 3:
-        return image.shaped(None, plane)
+        return replace(image.shaped(None, plane), most_rank=image.highest_rank and max(image.highest_rank, 2))
     return image.shaped(plane) if image.shape[2:] == (1,) else _resized(image, plane)
 
 
@@ -61,7 +73,7 @@ def _imread(call: Invocation) -> Value:
         return Array("uint8", (None, None, 3))
     if flag in (External("cv2.IMREAD_GRAYSCALE"), Number(int, 0)):
         return Array("uint8", (None, None))
-    return Array(leading=(None, None))
+    return Array(leading=(None, None), most_rank=_MOST_AXES)
 
 
 def _resize(size_at: int, call: Invocation) -> Value:
@@ -142,6 +154,8 @@ def _blob(call: Invocation) -> Value:
 
 def _split(call: Invocation) -> Value:
     image = as_array(call[0])
+    if len(image.known_sizes) < 2:
+        return ItemRow(None, _same_size(call))
     plane, count = _resized_by_opencv(image.shaped(_plane(image)), _plane(image)), (image.shape or ())[2:]
     return ItemRow((plane,) * count[0]) if count in ((3,), (4,)) and count[0] else ItemRow(None, plane)
 
@@ -155,20 +169,20 @@ def _merge(call: Invocation) -> Value:
 
 def _read_frame(_: Invocation) -> Value:
     # A capture can be told to skip its conversion to three channels, so only the dtype is taken as known.
-    return ItemRow((UNKNOWN, Array("uint8", None, (None, None))))
+    return ItemRow((UNKNOWN, Array("uint8", None, (None, None), most_rank=_MOST_AXES)))
 
 
 def _in_mode(mode: Value | None, plane: Shape) -> Array:
     channels = _CHANNELS.get(text_of(mode) or "")
     if channels is None:
-        return Array(None, None, plane, Form.IMAGE)
+        return _of_any_mode(plane, None)
     return Array("uint8", (*plane, *channels), form=Form.IMAGE)
 
 
 def _open(call: Invocation) -> Value:
     """Other formats than JPEG may hold 16-bit or floating-point pixels."""
     is_jpeg = (text_of(call[0]) or "").lower().endswith((".jpg", ".jpeg"))
-    return Array("uint8" if is_jpeg else None, None, (None, None), Form.IMAGE)
+    return _of_any_mode((None, None), "uint8" if is_jpeg else _OF_PIXELS)
 
 
 def _from_array(call: Invocation) -> Value:
@@ -200,6 +214,14 @@ def _crop(call: Invocation) -> Value:
 
 def _resize_image(call: Invocation) -> Value:
     return _resized(_image(call), _height_and_width(call, call.get(1, "size")))
+
+
+def resize_unknown(call: Invocation) -> Value | None:
+    """Only an image is resized to a bare pair of numbers, and returns anything then."""
+    size = items_of(call.get(1, "size")) or ()
+    if len(size) != 2 or not all(isinstance(side, Number) or side is UNKNOWN for side in size):
+        return None
+    return _of_any_mode(_height_and_width(call, call.get(1, "size")))
 
 
 def attribute(image: Array, name: str) -> Value:

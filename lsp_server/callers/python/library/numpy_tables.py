@@ -53,11 +53,15 @@ def _windows(call: Invocation, array: Array) -> Array:
     return array.shaped(window and array.shape and (*[None] * len(array.shape), *window))
 
 
+def _given_shape(name: str) -> tables.ShapeRule:
+    return lambda call, array: array.shaped(natural(symbolic_sizes(call, call.get(1, name))))
+
+
 def _of_spectrum(dtype: Dtype) -> Dtype:
     """NumPy 1 transforms in double precision whatever it is given."""
 
     def rule(plain: str | None) -> Dtype:
-        return dtypes.promoted(dtypes.of_mean(plain), "complex64") if plain else None
+        return None if plain in (None, "float16") else dtypes.promoted(dtypes.of_mean(plain), "complex64")
 
     return dtypes.each(rule, dtype, legacy=lambda _: "complex128")
 
@@ -124,9 +128,8 @@ FUNCTIONS = tables.named(
         "insert": gives(kept, along(3, None)),
         "trim_zeros": gives(kept, same_rank),
         "diff": gives(None, along(2, -1)),
-        "resize": gives(
-            kept, lambda call, a: a.shaped(natural(symbolic_sizes(call, call.get(1, "new_shape"))))
-        ),
+        "resize": gives(kept, _given_shape("new_shape")),
+        "lib.stride_tricks.as_strided": gives(kept, _given_shape("shape")),
         "lib.stride_tricks.sliding_window_view": gives(kept, _windows),
         "real imag": gives(dtypes.of_magnitude, same_shape),
         "isnan isinf isfinite isin logical_not": gives("bool", same_shape),

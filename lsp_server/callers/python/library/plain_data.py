@@ -1,9 +1,11 @@
 """Python data whose content is not known, such as parsed JSON. NumPy never makes float32 of it."""
 
+from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.values import NONE, UNKNOWN, Cell, Number, Value, items_of
 
 
@@ -34,4 +36,7 @@ _PLAIN_DATA = LibraryClass(
 )
 TELLING_METHODS: dict[str, Handler] = dict.fromkeys(("json", "get_json", "receive_json"), parsed)
 """Those of HTTP requests and responses."""
-FUNCTIONS: dict[str, Handler] = dict.fromkeys(("ast.literal_eval", "flask.request.get_json"), parsed)
+FUNCTIONS: dict[str, Handler] = {
+    **dict.fromkeys(("ast.literal_eval", "flask.request.get_json"), parsed),
+    "builtins.input": lambda _: String(HOLE),
+}

@@ -8,7 +8,7 @@ from typing import TypeVar
 from lsp_server.callers.array_types import Shape, Size, Sizes, plain_shape
 from lsp_server.callers.python.array_values import MOST_RANK, Array, Form, Storage
 from lsp_server.callers.python.library import dtypes
-from lsp_server.callers.python.library.arrays import as_array, common_shape, size_of, total
+from lsp_server.callers.python.library.arrays import as_array, common_shape, size_of, stacked, total
 from lsp_server.callers.python.library.call import Invocation, require_numbers
 from lsp_server.callers.python.model_values import DynamicDim
 from lsp_server.callers.python.values import Argument, ItemRow, Number, Value, integer_of, items_of, row_of
@@ -104,7 +104,7 @@ def permuted(array: Array, order: Sequence[int]) -> Array:
 
 def reversed_axes(array: Array) -> Array:
     if array.shape is None:
-        return array.shaped(None, (None,) * len(array.leading), Storage.UNSURE)
+        return array.led_by((None,) * len(array.leading), Storage.UNSURE)
     return permuted(array, range(len(array.shape))[::-1])
 
 
@@ -124,7 +124,7 @@ def move_axis(call: Invocation) -> Array:
     """`swapaxes`, `moveaxis` and `rollaxis`."""
     array = subject(call)
     if array.shape is None:
-        return array.shaped(None, (None,) * len(array.leading), Storage.UNSURE)
+        return array.led_by((None,) * len(array.leading), Storage.UNSURE)
     order = list(range(len(array.shape)))
     source = axes_of(call, call.get(1, "source", "axis1", "axis", "dim0"), len(order))
     target = axes_of(call, call.get(2, "destination", "axis2", "start", "dim1") or Number(int, 0), len(order))
@@ -143,7 +143,9 @@ def expand_dims(call: Invocation) -> Array:
         at = integer_of(wanted)
         is_near = at is not None and 0 <= at <= len(array.leading)
         leading = (*array.leading[:at], 1, *array.leading[at:]) if is_near else (None, *array.leading)
-        return array.shaped(None, leading if is_near else (None,) * len(leading) * (at is not None))
+        return (
+            array.shaped(None) if at is None else array.led_by(leading if is_near else (None,) * len(leading))
+        )
     axes = axes_of(call, wanted, len(array.sizes) + len(sizes_of(call, wanted) or ()))
     if axes is None:
         return array.shaped(None)
@@ -197,7 +199,7 @@ def stack(call: Invocation) -> Array:
     arrays, is_counted, result = _operands(call)
     count, wanted = len(arrays) if is_counted else None, call.get(1, "axis", "dim") or Number(int, 0)
     if (shape := common_shape(arrays)) is None:
-        return result.shaped(None, (count, *arrays[0].leading) if integer_of(wanted) == 0 else ())
+        return stacked(result, count, arrays[0]) if integer_of(wanted) == 0 else result
     axes = axes_of(call, wanted, len(shape) + 1)
     return result.shaped((*shape[: axes[0]], count, *shape[axes[0] :]) if axes else None)
 

@@ -61,11 +61,8 @@ def same_shape(_: Invocation, array: Array) -> Array:
 
 
 def same_rank(_: Invocation, array: Array) -> Array:
-    return array.shaped(array.shape and (None,) * len(array.shape), (None,) * len(array.leading))
-
-
-def any_shape(_: Invocation, array: Array) -> Array:
-    return array.shaped(None)
+    open_sizes = (None,) * len(array.known_sizes)
+    return array.led_by(open_sizes) if array.shape is None else array.shaped(open_sizes)
 
 
 def vector(_: Invocation, array: Array) -> Array:

@@ -1,5 +1,6 @@
 """The tokenizers of the transformers library, and those of the tokenizers library."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from lsp_server.callers.python.library.arrays import row_like
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
-from lsp_server.callers.python.model_values import String
+from lsp_server.callers.python.model_values import FileContent, String
 from lsp_server.callers.python.values import (
     CONTENTS,
     INTEGER,
@@ -75,6 +76,10 @@ def _length(texts: Value, padded_to: int | None, cut_to: int | None, is_free: bo
     return Symbol(Length(padded_to, is_free))
 
 
+def _is_one_text(value: Value) -> bool:
+    return isinstance(value, String | FileContent)
+
+
 def _listed(call: Invocation, array: Array) -> Value:
     size = (array.sizes or (None,))[-1]
     return call.machine.store.new_list(row_like(array.shaped((size,)), INTEGER))
@@ -131,20 +136,20 @@ def _asked_length(call: Invocation, texts: Value) -> Size:
 def _ids(call: Invocation, length: Size, vocabulary: Vocabulary | None) -> Value:
     """One of a tokenizer's results, as the lists or the tensor that the call asks for."""
     texts, wanted = call.get(1, "text") or UNKNOWN, call.option(None, "return_tensors")
-    is_single = call.name in ("encode", "encode_plus") or isinstance(texts, String)
+    is_single = _is_one_text(texts) or (call.name in ("encode", "encode_plus") and not row_of(texts))
     is_batch = not is_single and row_of(texts) is not None and not call.get(None, "is_split_into_words")
     array, store = Array(dtypes.OF_PYTHON[int], vocabulary=vocabulary), call.machine.store
-    if call.get(None, "return_overflowing_tokens"):
+    if call.get(None, "return_overflowing_tokens") or (call.name == "encode" and is_batch):
         is_single = is_batch = False
     if wanted is None:
         if is_single:
             return _listed(call, array.shaped((length,)))
         row = _listed(call, array.shaped((length if isinstance(length, int) else None,)))
-        unranked = row_like(array.shaped(None, (None,)), UNKNOWN)
+        unranked = row_like(replace(array, leading=(None,), most_rank=2), UNKNOWN)
         return store.new_list(_rows(texts, row) if is_batch else unranked)
     if (form := _FORMS.get(text_of(wanted) or "")) is None:
         return UNKNOWN
-    count = 1 if is_single else (is_batch and len(items_of(texts) or ())) or None
+    count = 1 if is_single and _is_one_text(texts) else (is_batch and len(items_of(texts) or ())) or None
     dtype = "int64" if form is Form.TORCH else array.dtype
     return Array(dtype, form=form, origin=Origin(dtype, call.place), vocabulary=vocabulary).shaped(
         (count, length)
