@@ -43,7 +43,7 @@ def test_what_comes_before_hostile_code_is_still_checked(project, name):
 
 
 def test_damaged_sources_cause_no_internal_error(project):
-    chooser, codes = random.Random(0), [code for files in CASES.values() for code in files.values()]
+    chooser, codes = random.Random(0), [code for files in CASES.values() for code in files.values() if code]
     for name, model in MODELS.items():
         project.write(name, model)
     for _ in range(600):

@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 from lsp_server.base.diagnostics import Diagnostic, Related, Severity
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.host import Host
+from lsp_server.callers.python.imports import speaks_of_models
 from lsp_server.callers.python.machine import Machine, Served
 from lsp_server.callers.python.module_index import ModuleIndex
 from lsp_server.callers.python.modules import leads_to_models
@@ -20,6 +21,7 @@ from lsp_server.callers.python.parsing.tree import Source, parse_imported
 _MOST_CALLERS = 2
 """Each is followed again at every edit of the file that it calls."""
 _MOST_STEPS_OF_CALLER = 6000
+_MOST_SHORT_CHARACTERS = 3000
 _MOST_OWNERS = 4
 
 
@@ -61,7 +63,7 @@ def _with_callers_models(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
     path, host = machine.source.text.path, machine.trace.host
     added: dict[object, Diagnostic] = {}
     sure = {_fault(diagnostic) for diagnostic in found if diagnostic.severity is Severity.ERROR}
-    for caller in _callers(path, host):
+    for caller in _callers(path, host) if host.model_paths() else ():
         theirs = follow(parse_imported(caller), {}, _MOST_STEPS_OF_CALLER)
         seen = {
             _fault(d): d for d in theirs.diagnostics if _failure(d).path == path and _fault(d) not in sure
@@ -77,7 +79,12 @@ def _with_callers_models(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
 
 
 def _callers(path: Path, host: Host) -> Iterator[Text]:
-    return filter(None, map(host.source, host.ask(ModuleIndex, ModuleIndex.users_of, path, _MOST_CALLERS)))
+    """Those that name a model or load one, and those that cost little to follow."""
+    for text in filter(
+        None, map(host.source, host.ask(ModuleIndex, ModuleIndex.users_of, path, _MOST_CALLERS))
+    ):
+        if len(text.content) < _MOST_SHORT_CHARACTERS or speaks_of_models(text.content):
+            yield text
 
 
 def _possible_owners(machine: Machine) -> Iterator[Text]:
