@@ -63,7 +63,8 @@ def _remedy(entry: FeedEntry, layout: _Layout | None) -> Remedy | None:
     if layout is None or entry.value.form is not ValueForm.ARRAY:
         return None
     is_transposed = isinstance(layout.edit, Rearrange) and layout.edit.order
-    return Remedy(layout.title, entry.expression, layout.edit, is_safe=not is_transposed)
+    is_safe = not is_transposed and entry.value.type.shape is not None
+    return Remedy(layout.title, entry.expression, layout.edit, is_safe=is_safe)
 
 
 def _inside_the_graph(failure: Failure) -> Offence:
@@ -91,6 +92,8 @@ def _best_layout(port: Port, array: ArrayType) -> _Layout | None:
     # The last axis of an image is missing only when it is grey, and then no transposing would mend it.
     if shape is None and len(array.leading) in (2, 3) and port.dims and port.dims[1:2] == (3,):
         shape = (*array.leading, 3)
+    elif shape is None and array.most_rank:
+        shape = (*array.leading, *[None] * array.most_rank)[: array.most_rank]
     layouts = _layouts(shape) if shape is not None else ()
     fitting = [layout for layout in layouts if conflict(port, ArrayType(None, layout.shape)) is None]
     # Where sizes are unknown several may fit. The best is the one that brings the most known sizes home.
