@@ -88,8 +88,8 @@ def call_method(call: Invocation) -> Value | None:
             handler = (strings.PATH_METHODS if receiver.is_path else strings.STRING_METHODS).get(call.name)
         case List():
             return UNKNOWN if call.name in _OF_ARRAYS_ALONE else containers.call_list_method(call, receiver)
-        case tokenizing.BatchEncoding() if call.name in ("to", "word_ids", "sequence_ids", "tokens"):
-            return receiver if call.name == "to" else UNKNOWN
+        case tokenizing.BatchEncoding() if value := tokenizing.call_encoding_method(call, receiver):
+            return value
         case Dict():
             return containers.call_dict_method(call, receiver)
         case Session(link=None) if link := loading.chosen_link(
@@ -127,6 +127,11 @@ def _call_method_of_unknown(call: Invocation) -> Value | None:
         # Torch has a `reshape` too, which treats the shape in the same way.
         return numpy.METHODS[call.name](call)
     return sessions.call_on_unknown(call)
+
+
+def constant(machine: Machine, place: Place, name: str) -> Value | None:
+    """An attribute of a library's module, by its full name."""
+    return plain_data.parsed(Invocation(machine, place)) if name in plain_data.ATTRIBUTES else None
 
 
 def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Value:

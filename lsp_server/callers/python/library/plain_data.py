@@ -36,6 +36,7 @@ _PLAIN_DATA = LibraryClass(
 )
 TELLING_METHODS: dict[str, Handler] = dict.fromkeys(("json", "get_json", "receive_json"), parsed)
 """Those of HTTP requests and responses."""
+ATTRIBUTES = frozenset({"flask.request.json"})
 FUNCTIONS: dict[str, Handler] = {
     **dict.fromkeys(("ast.literal_eval", "flask.request.get_json"), parsed),
     "builtins.input": lambda _: String(HOLE),

@@ -182,6 +182,18 @@ def _call(call: Invocation) -> Value:
     return BatchEncoding(call.machine.store.clock, {CONTENTS: Table(entries, is_open)})
 
 
+def call_encoding_method(call: Invocation, encoding: BatchEncoding) -> Value | None:
+    """None for the methods that are as a dict's."""
+    entries = encoding.table.entries.values()
+    certain = [ItemRow((entry.key, entry.value)) for entry in entries if entry.is_certain]
+    if call.name == "items" and certain and (encoding.table.is_open or len(certain) < len(entries)):
+        # One unknown pair stands for the doubtful ones. It comes first, so that it overwrites none in a copy.
+        return ItemRow((ItemRow((UNKNOWN, UNKNOWN)), *certain))
+    if call.name in ("word_ids", "sequence_ids", "tokens"):
+        return UNKNOWN
+    return encoding if call.name == "to" else None
+
+
 def encoding_attribute(encoding: BatchEncoding, name: str) -> Value | None:
     entry = encoding.table.entries.get(name)
     return encoding if name == "data" else entry.value if entry else None
