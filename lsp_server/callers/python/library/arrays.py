@@ -92,6 +92,8 @@ def number_of(size: Size) -> Value:
 
 def length_of(value: Value) -> Value:
     """`len` of an array, or of a list whose items are not known one by one."""
+    if isinstance(value, List) and value.is_set:
+        return number(None)
     array = value if isinstance(value, Array) else (row_of(value) or ItemRow()).array or Array()
     return number_of((*(array.sizes or array.leading), None)[0])
 

@@ -63,7 +63,6 @@ _ARRAY_METHODS = {
 # These names say what their receiver is, even when we do not know it.
 _TELLING_METHODS: dict[str, Handler] = {
     **plain_data.TELLING_METHODS,
-    "tolist": plain_data.parsed,
     "astype": numpy.astype,
     "unsqueeze": torch.METHODS["unsqueeze"],
     "convert": images.convert_mode,

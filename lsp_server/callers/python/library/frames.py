@@ -54,7 +54,7 @@ def _columns(array: Array, count: Size, rows: Size = None) -> Array:
 def _read(call: Invocation) -> Value:
     if call.is_open or call.keywords.keys() & {"chunksize", "iterator", "squeeze", "sheet_name", "typ"}:
         return UNKNOWN
-    is_text = call.name in ("read_csv", "read_table", "read_json") and not call.get(None, "converters")
+    is_text = call.name in ("read_csv", "read_table") and not call.get(None, "converters")
     return _frame(call, Array(dtype_argument(call, None, _OF_TEXT if is_text else None), (None, None)))
 
 
@@ -84,7 +84,8 @@ def _select(call: Invocation) -> Value:
     if names and all(isinstance(name, String) for name in names):
         return _frame(call, _columns(array, len(names), array.known_sizes[0]))
     if isinstance(key, String):
-        return _frame(call, array.shaped(array.known_sizes[:1]))
+        # A column of unknown dtype may hold whole arrays.
+        return _frame(call, array.shaped(array.known_sizes[:1])) if array.dtype else UNKNOWN
     return _frame(call, _columns(array, None)) if isinstance(key, List | Slice) else UNKNOWN
 
 

@@ -234,13 +234,14 @@ def _to_python(call: Invocation) -> Value:
     if call.name == "item":
         return value
     if array.sizes is None or 0 in array.sizes:
-        return plain_data.parsed(call)
+        # An array of unknown dtype may hold objects, such as other arrays.
+        return plain_data.parsed(call) if kind else UNKNOWN
     for size in reversed(array.sizes):
         row = ItemRow((value,) * size) if isinstance(size, int) and size <= 16 else ItemRow(None, value)
         # Only the innermost lists are described as arrays, since the items of the others can change.
-        if row.items is None and not isinstance(value, List):
+        if kind and row.items is None and not isinstance(value, List):
             line = array.shaped((size,), storage=Storage.PLAIN).formed(Form.ARRAY)
-            row = row_like(line.cast(dtypes.OF_PYTHON[kind] if kind else dtypes.OF_ANY_NUMBER, True), value)
+            row = row_like(line.cast(dtypes.OF_PYTHON[kind], keeps_values=True), value)
         value = call.machine.store.new_list(row)
     return value
 

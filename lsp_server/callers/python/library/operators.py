@@ -7,6 +7,7 @@ from typing import Any
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library import arrays, containers, dtypes, strings, torch
 from lsp_server.callers.python.library.call import require_numbers
+from lsp_server.callers.python.library.plain_data import is_parsed
 from lsp_server.callers.python.library.reshaping import natural
 from lsp_server.callers.python.library.results import use_as_array
 from lsp_server.callers.python.machine import Machine
@@ -158,9 +159,9 @@ def _chained(machine: Machine, first: ItemRow, second: ItemRow) -> ItemRow:
     row = containers.chained(machine.store, first, second)
     if row.items is not None or not isinstance(row.element, Number):
         return row
-    parts = [arrays.as_array(part) for part in (first, second)]
-    length = arrays.total([(part.sizes or (None,))[0] for part in parts])
-    vocabulary = parts[0].vocabulary or parts[1].vocabulary
+    head, tail = arrays.as_array(first), arrays.as_array(second)
+    length = arrays.total([(part.sizes or (None,))[0] for part in (head, tail)])
+    vocabulary = head.vocabulary or tail.vocabulary
     whole = Array(arrays.as_array(row).dtype, vocabulary=vocabulary)
     return arrays.row_like(whole.shaped((length,)), row.element)
 
@@ -188,7 +189,7 @@ def compare(machine: Machine, place: Place, sign: str, left: Value, right: Value
 
 def equal(left: Value, right: Value, depth: int = 0) -> bool | None:
     left, right = (_at_run_time(value) for value in (left, right))
-    if any(is_unknown(value) or isinstance(value, Maybe) for value in (left, right)):
+    if any(is_unknown(value) or isinstance(value, Maybe) or is_parsed(value) for value in (left, right)):
         return None
     if _module(left) == _module(right) == "builtins":
         return left == right

@@ -14,6 +14,10 @@ def parsed(call: Invocation) -> Value:
     return LibraryObject(_PLAIN_DATA, Cell(call.machine.store.clock))
 
 
+def is_parsed(value: Value | None) -> bool:
+    return isinstance(value, LibraryObject) and value.of_class is _PLAIN_DATA
+
+
 def _part(data: Value) -> Value:
     return data if isinstance(data, LibraryObject) and not data.state.is_lost else UNKNOWN
 
@@ -25,6 +29,7 @@ def _get(call: Invocation) -> Value:
 
 
 def _as_array(data: LibraryObject) -> Array:
+    """A single number leaves the dtype of an array that it meets. The choice of bool covers that case."""
     return Array(None if data.state.is_lost else dtypes.OF_ANY_NUMBER)
 
 
