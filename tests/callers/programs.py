@@ -9,6 +9,7 @@ import numpy as np
 from lsp_server.base.text import Text
 from lsp_server.callers.array_types import Symbol, choices_of
 from lsp_server.callers.python.array_values import Array, Form
+from lsp_server.callers.python.budget import MOST_STEPS
 from lsp_server.callers.python.interpreter.program import interpret
 from lsp_server.callers.python.parsing.tree import parse
 from tests.callers.projects import Project
@@ -44,7 +45,7 @@ def generate(seed, header, starts, steps, fillers, length=25):
 def compare(code, values):
     """Asserts that nothing we claim is wrong, and returns how many arrays we know in full."""
     path = Path("generated.py").absolute()
-    variables = interpret(parse(Text(path, code)), Project(path.parent), {}, {}).frame.scope.slots
+    variables = interpret(parse(Text(path, code)), Project(path.parent), {}, {}, MOST_STEPS).frame.scope.slots
     known, lengths = 0, {}
     for line, (name, value) in zip(code.splitlines()[1:], values.items(), strict=True):
         if isinstance(inferred := variables[name], Array):
