@@ -61,6 +61,20 @@ def test_so_is_one_that_only_such_a_branch_reads():
     assert "Neg 'h'" in gap
 
 
+def test_a_model_that_blows_up_rounding_is_not_blamed_on_the_pass():
+    wild = f"{number('k', 'float', 1e7)}  t = Mul (h, k)  y = Sin (t)"
+    same = f"{number('j', 'float', 3)}  u = Div (x, j)  h = Mul (u, j)  {wild}"
+    with pytest.raises(OnnxLspError, match=r"Cannot verify: .* the original's own output changes"):
+        compare("(float[64] x) => (float[64] y)", f"h = Identity (x)  {wild}", same)
+
+
+def test_a_length_covers_its_sequence():
+    body = f"{number('k', 'int64', 3)}  m = Greater (x_lengths, k)  h = @ (x)  y = Where (m, h, x)"
+    with pytest.raises(OnnxLspError, match="Refused"):
+        signature = "(float[1, seq] x, int64[1] x_lengths) => (float[1, seq] y)"
+        compare(signature, body.replace("@", "Abs"), body.replace("@", "Neg"))
+
+
 def test_size_1_is_tried():
     old = "k = Constant <value_ints = [1]> ()  y = Squeeze (x, k)"
     with pytest.raises(OnnxLspError, match="at n=1"):
@@ -96,10 +110,12 @@ def test_two_sizes_that_fit_together_are_compared_and_then_the_smallest():
 
 def test_a_dim_that_is_named_as_a_sum():
     signature = '(float[1, past] x, float[1, seq] z, float[1, "past + seq"] m) => (float[1, ?] y)'
-    assert (
-        compare(signature, "c = Concat <axis = 1> (x, z)  y = Add (c, m)")[0]
-        == "past=5, seq=7, past + seq=12"
-    )
+    assert compare(signature, "c = Concat <axis = 1> (x, z)  y = Add (c, m)")[0] == "past=5, seq=7"
+
+
+def test_a_dim_that_is_named_as_the_wrong_sum():
+    signature = '(float[1, seq] z, float[1, past] x, float[1, "past + 1"] m) => (float[1, ?] y)'
+    assert len(compare(signature, "c = Concat <axis = 1> (x, z)  y = Add (c, m)")) >= 2
 
 
 def test_a_decoder_runs_with_a_cache_even_if_its_graph_does_not_show_the_total():

@@ -59,6 +59,9 @@ LEFT = {
     "a later Reshape that splits the batch's elements": net(
         "?, ?", "p = Reshape (x, a)  t = Transpose (p)  y = Reshape (t, b)", a=[1, 60], b=[-1, 7]
     ),
+    "a later Resize to the example's batch": net(
+        "?, ?, ?, ?", 'p = Reshape (x, a)  y = Resize (p, "", "", b)', a=[2, 5, 3, 4], b=[2, 5, 6, 8]
+    ),
     "an output that declares the batch elsewhere": net("?, n, 60", "y = Reshape (x, a)", a=[1, 1, 60]),
 }  # fmt: skip
 

@@ -1,14 +1,11 @@
 """Compares the outputs of two versions of a model in onnxruntime, on made-up inputs."""
 
-import math
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper
 
 from lsp_server.base.errors import OnnxLspError
@@ -23,7 +20,8 @@ from lsp_server.model.saving.atomic import explaining_failure
 from lsp_server.operations.fixing import unpinned_inference
 from lsp_server.operations.verifying.branches import branch_choices
 from lsp_server.operations.verifying.coverage import add_probes, idle_graphs, untested_nodes
-from lsp_server.operations.verifying.feeds import Feeds, Trial
+from lsp_server.operations.verifying.differences import Mismatch, difference, scale_of
+from lsp_server.operations.verifying.feeds import Feeds, Trial, nudged
 from lsp_server.operations.verifying.sizes import Sizes
 from lsp_server.operators.signatures import standard_signature_of
 from lsp_server.rewrite.editor import Editor
@@ -31,7 +29,7 @@ from lsp_server.shapes import TensorType
 
 SIZES_COMPARED = 2
 _MOST_SIZES_FOR_A_BRANCH = 6
-_FEW_ELEMENTS = 16
+_ORIGINAL = "Cannot verify: the original model"
 # An element may be off by this share of its own size, plus a tenth of this share of the tensor's largest.
 # Attributes are float32, and kernels mix them into float64 arithmetic, which bounds the precision there.
 TOLERANCES: Mapping[int, float] = {
@@ -72,14 +70,16 @@ def verify(before: ModelDocument, after: Model, folder: Path | None = None) -> V
         temporary = tempfile.TemporaryDirectory(prefix=".onnx-lsp-", dir=folder, ignore_cleanup_errors=True)
     with temporary as scratch:
         # One session at a time, since each holds all the weights.
-        runs, gaps = _reference_runs(before, Path(scratch))
+        original, tolerance = _seeded_file(before, Path(scratch)), _tolerance(before)
+        runs, gaps = _reference_runs(before, original)
         editor = _seeding(after)
         probed = add_probes(editor)
         path = save_model(editor.finish(), Path(scratch, "new.onnx")).path
         session = _Session(path, "Refused: the result", Path(scratch, "profile") if probed else None)
         try:
-            tolerance = _tolerance(before)
             comparisons = [_compare(session, *run, runs[0][1], tolerance) for run in runs]
+        except _Disagreement as disagreement:
+            raise OnnxLspError(_verdict(disagreement, original, tolerance)) from None
         finally:
             idle = idle_graphs(probed, session.end_profile() if probed else "")
     if untested := untested_nodes(before.require_model(), after, idle, before.inference.target):
@@ -135,18 +135,22 @@ def _cause(error: Exception) -> str:
     return printable(shorten(" ".join(str(error).split()), 400))
 
 
-def _reference_runs(document: ModelDocument, scratch: Path) -> tuple[list[tuple[Trial, Outputs]], list[str]]:
+def _seeded_file(document: ModelDocument, scratch: Path) -> Path:
+    seeded = _seeding(document.require_model()).finish()
+    is_on_disk = (
+        seeded is document.model and document.stamp and document.path.suffix.lower() in BINARY_SUFFIXES
+    )
+    return document.path if is_on_disk else save_model(seeded, scratch / "old.onnx").path
+
+
+def _reference_runs(document: ModelDocument, path: Path) -> tuple[list[tuple[Trial, Outputs]], list[str]]:
     """What the original gives wherever it runs, and the gaps that this leaves."""
-    model, role = document.require_model(), "Cannot verify: the original model"
-    seeded = _seeding(model).finish()
-    is_on_disk = seeded is model and document.stamp and document.path.suffix.lower() in BINARY_SUFFIXES
-    path = document.path if is_on_disk else save_model(seeded, scratch / "old.onnx").path
-    search = _Search(document, _Session(path, role))
+    search = _Search(document, _Session(path, _ORIGINAL))
     gaps, runs = list(search.explore()), list(search.runs.values())
-    if search.failure and any(map(_draws, model.nodes())):
+    if search.failure and any(map(_draws, document.require_model().nodes())):
         # The runs that failed have drawn numbers too, which the other model will not.
         del search
-        session = _Session(path, role)
+        session = _Session(path, _ORIGINAL)
         runs = [(trial, session.run(trial)) for trial, _ in runs]
     return runs, gaps
 
@@ -218,48 +222,31 @@ def _compare(
     actual, largest = session.run(trial), 0.0
     for name, old in expected.items():
         try:
-            largest = max(largest, _difference(old, actual.get(name), tolerance, _scale(typical[name])))
-        except _Mismatch as mismatch:
-            raise OnnxLspError(f"Refused: at {trial.label}, the output {quote(name)} {mismatch}") from None
+            largest = max(largest, difference(old, actual.get(name), tolerance, scale_of(typical[name])))
+        except Mismatch as mismatch:
+            raise _Disagreement(trial, name, mismatch) from None
     return Comparison(trial.label, largest)
 
 
-def _scale(output: Any) -> float:
-    is_float = isinstance(output, np.ndarray) and output.dtype.kind == "f"
-    return float(np.abs(output[np.isfinite(output)]).max(initial=0)) if is_float else 0.0
+class _Disagreement(Exception):
+    def __init__(self, trial: Trial, output: str, mismatch: Mismatch) -> None:
+        super().__init__(f"at {trial.label}, the output {quote(output)} {mismatch}")
+        self.trial = trial
+        self.output = output
 
 
-class _Mismatch(Exception):
-    pass
-
-
-def _difference(old: Any, new: Any, tolerance: float, typical: float = 0.0) -> float:
-    """The largest difference between two tensors, sequences or maps."""
-    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
-        old, new = (np.array([side[key] for key in old]) for side in (old, new))
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return max((_difference(*pair, tolerance) for pair in zip(old, new, strict=True)), default=0.0)
-    if old is None and new is None:
-        return 0.0
-    if not isinstance(old, np.ndarray) or not isinstance(new, np.ndarray):
-        raise _Mismatch("is missing, or holds another number of items")
-    if (old.dtype, old.shape) != (new.dtype, new.shape):
-        raise _Mismatch(f"is {new.dtype}{list(new.shape)}, and was {old.dtype}{list(old.shape)}")
-    if old.dtype.kind == "f":
-        return _float_difference(old.astype(np.float64), new.astype(np.float64), tolerance, typical)
-    if changed := np.count_nonzero(old != new):
-        raise _Mismatch(f"differs in {changed:,} of {old.size:,} elements")
-    return 0.0
-
-
-def _float_difference(old: NDArray[Any], new: NDArray[Any], tolerance: float, typical: float) -> float:
-    finite, scale = np.isfinite(old), _scale(old)
-    allowed = tolerance * max(scale, typical if old.size < _FEW_ELEMENTS else 0) / 10
-    is_close = np.isclose(new, old, rtol=tolerance, atol=allowed, equal_nan=True)
-    largest = float(np.abs(new[finite] - old[finite]).max(initial=0))
-    if changed := np.count_nonzero(~is_close):
-        amount = f"by up to {largest:.3g}" if math.isfinite(largest) and largest else "by NaN or infinity"
-        raise _Mismatch(
-            f"differs {amount} in {changed:,} of {old.size:,} elements, whose largest is {scale:.3g}"
+def _verdict(disagreement: _Disagreement, original: Path, tolerance: float) -> str:
+    """Some models, such as vocoders, blow up any rounding on made-up inputs. That is not the pass's fault."""
+    trial = disagreement.trial
+    try:
+        # A session for each, so that both draw the same random numbers.
+        first, second = (_Session(original, _ORIGINAL).run(each) for each in (trial, nudged(trial)))
+        difference(first[disagreement.output], second[disagreement.output], tolerance)
+    except Mismatch:
+        return (
+            f"Cannot verify: {disagreement}. But the original's own output changes beyond the tolerance too "
+            "when its inputs move by a rounding error, so made-up inputs cannot tell"
         )
-    return largest
+    except OnnxLspError:
+        pass
+    return f"Refused: {disagreement}"

@@ -48,11 +48,25 @@ class Feeds:
         shapes = {port: [_size(dim, sizes) for dim in self._dims_of(port)] for port in ports}
         # Integers are mostly indices, masks or counts. Some of those take only 0, and some anything but 0.
         for integers in ((0, 1), (1,), (0,)):
+            numbers = {**self._lengths(shapes), **fills} if len(integers) > 1 else fills
             feed = {
-                port.name: self._made_up(port, shape, integers, fills.get(port.name))
+                port.name: self._made_up(port, shape, integers, numbers.get(port.name))
                 for port, shape in shapes.items()
             }
             yield Trial(label, sizes, feed)
+
+    def _lengths(self, shapes: Mapping[Port, list[int]]) -> dict[str, float]:
+        """A sequence's length of 0 or 1 would mask nearly all of it, and so hide any fault."""
+        dynamic = [
+            size
+            for port, shape in shapes.items()
+            for dim, size in list(zip(self._dims_of(port), shape, strict=True))[1:]
+            if isinstance(dim, Expr)
+        ]
+        counts = (
+            port for port, shape in shapes.items() if len(shape) < 2 and port.type.dtype in dtypes.INTEGERS
+        )
+        return {port.name: min(dynamic) for port in counts if dynamic and "len" in port.name.lower()}
 
     def _dims_of(self, port: Port) -> tuple[Dim, ...]:
         known, declared = self._inferred[port.name], _tensor_type(port).dims
@@ -79,6 +93,16 @@ class Feeds:
         with np.errstate(all="ignore"):
             array = np.asarray(numbers).astype(helper.tensor_dtype_to_np_dtype(dtype))
         return [array, array] if port.type.kind == "sequence" else array
+
+
+def nudged(trial: Trial) -> Trial:
+    """The same feed, with each float one step of its precision nearer to 0."""
+
+    def moved(value: Any) -> Any:
+        is_float = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+        return np.asarray(np.nextafter(value, np.zeros_like(value))) if is_float else value
+
+    return trial._replace(feed={name: moved(value) for name, value in trial.feed.items()})
 
 
 def _size(dim: Dim, sizes: Sizes) -> int:

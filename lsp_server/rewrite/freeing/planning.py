@@ -16,7 +16,7 @@ from lsp_server.rewrite.freeing.regrouping import Regrouping, with_rest
 from lsp_server.rewrite.freeing.samples import keeps_apart
 from lsp_server.shapes import Dim, Expr, Inference, TensorType, Type, infer
 from lsp_server.shapes.dims import names_in, substitute
-from lsp_server.shapes.faults import DECLARED_OUTPUT_MISMATCH, STALE_VALUE_INFO
+from lsp_server.shapes.faults import BAKED_SIZE, DECLARED_OUTPUT_MISMATCH, STALE_VALUE_INFO
 from lsp_server.shapes.types import Shape
 
 _MOST_SINGLE_TRIALS = 8
@@ -58,7 +58,7 @@ def _proved(model: Model, before: Inference, names: frozenset[str]) -> Freeing |
     targets = {node: entries for node, entries in trial.targets.items() if entries}
     if trial.is_in_doubt or not targets or any(after.needs[name].is_baked for name in names):
         return None
-    if _fault_counts(after) - _fault_counts(before):
+    if _fault_counts(after) - _fault_counts(before) or _is_baked_elsewhere(before, after):
         return None
     if not all(_is_as_declared(value, before, after, trial.traced) for value in model.main.outputs if value):
         return None
@@ -83,6 +83,12 @@ def _affected(model: Model, changed: Collection[Node]) -> Iterable[Node]:
 def _fault_counts(inference: Inference) -> Counter[tuple[str, str]]:
     of_declarations = DECLARED_OUTPUT_MISMATCH, STALE_VALUE_INFO
     return Counter((f.rule, f.severity) for f in inference.findings if f.rule not in of_declarations)
+
+
+def _is_baked_elsewhere(before: Inference, after: Inference) -> bool:
+    """A Resize to fixed sizes is reported without fixing the dim. Only a dim that stays baked may move."""
+    old, new = ({f.site for f in each.findings if f.rule == BAKED_SIZE} for each in (before, after))
+    return len(new - old) > sum(needs.is_baked for needs in after.needs.values())
 
 
 def _is_as_declared(output: Value, before: Inference, after: Inference, traced: Mapping[str, int]) -> bool:
