@@ -89,7 +89,7 @@ scenario("picking a model gets the call checked, and hover says against what", a
   await vscode.click(".run(");
   await vscode.quickFix("Check against 'models/classifier.onnx'");
   await vscode.editor.locator(".squiggly-hint").waitFor({ state: "detached" });
-  const card = await vscode.hover(".run(", "Checked against");
+  const card = await vscode.hover(".run(", "Checked in part against");
   assert.match(card, /models\/classifier\.onnx[^]*pixel_values[^]*float32\[1, 3, 224, 224\]/);
 });
 

@@ -159,6 +159,6 @@ def _gap(run: SessionRun, inputs: tuple[InputKnowledge, ...]) -> Gap | None:
         return Gap(
             f"{listed(unknown, 3)} could not be worked out", "A cast or a reshape in the code would state it"
         )
-    if run.entries.is_open and not run.entries.stray:
+    if run.entries.is_open:
         return Gap("its feed may have keys that are not known", _SPELL_OUT)
     return None

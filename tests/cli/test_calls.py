@@ -28,6 +28,7 @@ def calls(*flags):
         (f"for _ in range(3):\n    {RUN}", ["checked"]),
         ('session.run(None, {"x": np.ones(shape, "f")})', ["partial"]),
         ("session.run(None, feed)", ["partial"]),
+        ("session.run(None, {key: [[1, 2, 3]]})", ["partial"]),
         (f'{HELPER}predict(session, [[1, 2, 3]])\npredict(session, np.ones((1, 3), "f"))', ["checked"]),
         (f"{HELPER}predict(session, [[1, 2, 3]])\npredict(other, [[1, 2, 3]])", ["partial"]),
         (HELPER, ["unchecked"]),
