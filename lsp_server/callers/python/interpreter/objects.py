@@ -187,7 +187,8 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
         case External(name=module) if name == "__name__" and module.startswith("builtins."):
             return String(module.partition(".")[2])
         case External(name=module):
-            return _CONSTANTS.get(f"{module}.{name}") or External(f"{module}.{name}")
+            full = f"{module}.{name}"
+            return dispatch.constant(machine, place, full) or _CONSTANTS.get(full) or External(full)
         case Imported(path=path):
             return names.resolved(machine, Imported(path, name))
         case Instance():

@@ -12,11 +12,13 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from lsp_server.callers.call_sites import CallSite, Route, SessionRun
+from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python.imports import speaks_of_models
 from lsp_server.callers.python.interpreter import frameworks, functions, objects, requests, skipping
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.outlines import identifiers
 from lsp_server.callers.python.parsing.tree import Source, parts
 from lsp_server.callers.python.survey import may_write_model, names_a_model, outline_of
@@ -177,8 +179,9 @@ class Uncalled:
     def _call(self, function: Function, call: Invocation) -> None:
         if function.name == "__init__":
             return
+        call.keywords = {name: Argument(String(HOLE), function.place) for name in _strings_of(function)}
         if function.name.startswith("test"):
-            call.keywords = dict(self._fixtures(function))
+            call.keywords |= dict(self._fixtures(function))
         for name, value in requests.arguments(self._machine, function):
             call.keywords[name] = Argument(value, function.place)
         call.keywords = call.keywords | self._dependencies(function)
@@ -249,6 +252,15 @@ class Uncalled:
             objects.instantiate(of_class, Invocation(self._machine, function.place, is_open=True))
         self._sites[function, _CONSTRUCTION] = sites[count:]
         del sites[count:]
+
+
+def _strings_of(function: Function) -> Iterator[str]:
+    """The parameters that are annotated `str` and have no default."""
+    source, node = function.place
+    listed = node.child_by_field_name("parameters")
+    for parameter in parts(listed) if listed else ():
+        if parameter.type == "typed_parameter" and source[parts(parameter)[-1]] == "str":
+            yield from (source[name] for name in parts(parameter)[:1] if name.type == "identifier")
 
 
 def _is_no_placeholder(site: CallSite, latest: list[CallSite]) -> bool:
