@@ -133,6 +133,8 @@ class Facts:
             self._lowest, self._simplified = conclusions
 
     def _extreme(self, kind: str, operands: list[Dim]) -> Dim:
+        if self.are_free(operands):
+            return combine(kind, operands)
         sign = 1 if kind == "max" else -1
         kept: list[Dim] = []
         for operand in operands:

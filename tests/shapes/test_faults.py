@@ -376,3 +376,14 @@ def test_a_signal_without_its_last_axis_is_a_warning():
     {
       y = STFT (x, step, , length)    # warning: shape-mismatch "onnxruntime runs it"
     }""")
+
+
+@pytest.mark.parametrize(("features", "fails"), [("1, 3, 0", False), ("3, 0, 0", True)])
+def test_only_the_branches_of_a_tree_read_features(features, fails):
+    proto = build(f"""
+    net (float[1, 2] x) => (y) {{ y = ai.onnx.ml.TreeEnsembleRegressor <n_targets = 1,
+      nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [{features}],
+      nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.5, 0.0, 0.0],
+      nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0], target_treeids = [0, 0],
+      target_nodeids = [1, 2], target_ids = [0, 0], target_weights = [1.0, 2.0]> (x) }}""")
+    assert bool(errors_of(infer(Model(proto)))) == isinstance(run(proto, {}), Exception) == fails

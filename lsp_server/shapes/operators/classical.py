@@ -52,8 +52,14 @@ def _require_tree_features(call: Call, features: Dim | None) -> None:
     _require_parallel(call, *(f"nodes_{part}" for part in _NODE_PARTS))
     leaves = "target" if "n_targets" in call.attributes else "class"
     _require_parallel(call, *(f"{leaves}_{part}" for part in ("ids", "nodeids", "treeids", "weights")))
-    if features is not None and call.length("nodes_featureids"):
-        highest = max(call.integers("nodes_featureids"))
+    if features is not None and call.length("nodes_featureids") and call.length("nodes_modes"):
+        # A leaf reads no feature, whatever its entry says.
+        nodes = zip(
+            call.integers("nodes_featureids"),
+            call.attribute("nodes_modes", AttributeProto.STRINGS).strings,
+            strict=False,
+        )
+        highest = max((feature for feature, mode in nodes if mode != b"LEAF"), default=-1)
         require_at_least(
             call, features, highest + 1, Fault("take {0}", f"a tree reads feature {highest}", (features,))
         )

@@ -24,16 +24,20 @@ def _without_axes(call: Call, shape: Shape, axes: list[int]) -> Shape:
     return tuple(size for axis, size in enumerate(shape) if axis not in reduced)
 
 
+def _give_up_on_empty_input(call: Call) -> None:
+    """For an empty tensor, older releases overlook negative axes and noop_with_empty_axes."""
+    if 0 in (call.known_shape(0) or ()) and call.scope.target.release < (1, 32):
+        raise Undecided
+
+
 def _reduced_shape(call: Call) -> PartialShape:
+    _give_up_on_empty_input(call)
     try:
         axes = call.axes(1)
     except Undecided:
         if not _keeps_axes(call):
             raise
         return tuple(1 if size == 1 else None for size in call.shape(0))
-    if min(axes, default=0) < 0 and 0 in call.shape(0) and call.scope.target.release < (1, 32):
-        # Those releases overlook the negative axes of an empty tensor.
-        raise Undecided
     if axes:
         # onnxruntime lets a scalar be reduced along the axis that it would have as a vector.
         return _without_axes(call, call.shape(0), axes) if call.shape(0) or axes not in ([0], [-1]) else ()
@@ -55,6 +59,7 @@ def _reduce(call: Call) -> Output:
 
 
 def _arg_extreme(call: Call) -> Output:
+    _give_up_on_empty_input(call)
     return _without_axes(call, call.shape(0), [call.integer("axis", 0)])
 
 
