@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 
 from lsp_server.base.diagnostics import Severity
-from lsp_server.base.wording import quote
+from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.declared_types import declared_type
 from lsp_server.model.graph import Value
@@ -65,6 +66,7 @@ def infer(
     conditions = {name: phrases for name, phrases in described.items() if phrases}
     needs = {name: walk.conditions.needs(name, walk.facts) for name in names.axes}
     _run_uncalled_functions(walk)
+    _name_pins(walk, dims or {}, lambda: infer(model, None, inputs, target, amend))
     types = {
         value: kind for value, kind in walk.frame.types.items() if kind is not None
     } | walk.function_types
@@ -115,6 +117,20 @@ def _soften_assumed_errors(walk: Walk, walk_without_assumptions: Callable[[], Wa
             checkpoint()
             if key not in proven or proven[key].severity is not Severity.ERROR:
                 walk.findings[key] = as_warning(finding, walk.model.node_at(finding.site), shared, defaults)
+
+
+def _name_pins(walk: Walk, dims: Mapping[str, int], infer_unpinned: Callable[[], Inference]) -> None:
+    """A finding that the model does not have with its dims left free says which are pinned."""
+    known = {*walk.names.input_dims, *walk.names.input_dims.values(), *walk.names.meanings}
+    pins = [f"{quote(name)} to {size}" for name, size in dims.items() if name in known]
+    if not pins or not walk.findings:
+        return
+    free = {(finding.rule, finding.site, finding.severity) for finding in infer_unpinned().findings}
+    for key, finding in walk.findings.items():
+        if (finding.rule, finding.site, finding.severity) not in free:
+            walk.findings[key] = replace(
+                finding, message=f"{finding.message} (the settings pin {listed(pins)})"
+            )
 
 
 def _is_assumed(walk: Walk, value: Value) -> bool:

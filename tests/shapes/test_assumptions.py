@@ -123,3 +123,8 @@ def test_what_onnxruntime_tolerates_is_no_error():
     }""",
         opset=14,
     )
+
+
+def test_only_a_fault_that_rests_on_a_pin_names_it():
+    findings = check(_TWICE % "error: shape-mismatch", dims={"n": 2, "absent": 1}).inference.findings
+    assert [finding.message.endswith("(the settings pin 'n' to 2)") for finding in findings] == [True, False]
