@@ -64,6 +64,15 @@ def test_large_new_weights_replace_the_side_file_of_a_text():
     assert_computes("net.onnxtxt", proto)
 
 
+def test_the_backup_of_a_text_gets_its_own_side_file_when_the_weights_change():
+    proto = text_with_side_file(10_000)
+    saved = open_model("net.onnxtxt").rewrite("gemm-to-matmul").save("net.onnxtxt", backup=True)
+    assert (saved.side_file.name, saved.backup_side_file.name) == ("net.onnxtxt.data", "net.onnxtxt.bak.data")
+    assert_computes("net.onnxtxt", proto)
+    os.replace(saved.backup, "net.onnxtxt")
+    assert_computes("net.onnxtxt", proto)
+
+
 def test_the_backup_of_a_text_keeps_its_side_file():
     proto = text_with_side_file()
     open_model("net.onnxtxt").save("net.onnxtxt", backup=True)

@@ -37,7 +37,7 @@ def _redirected(backup: Path, side_file: Path, name: str) -> Iterator[bytes]:
     if is_text_model_path(restored_path(backup)):
         old = read_model_text(backup)[0]
         new = old.replace(f'"{side_file.name}"', f'"{name}"')
-        if side_file.name in new:
+        if f'{side_file.name}"' in new:
             raise atomic.WriteError(
                 backup, f"it names {quote(side_file.name)} in a way that we cannot change"
             )

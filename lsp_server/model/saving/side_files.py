@@ -112,7 +112,7 @@ def _reads(other: Path, file: Path) -> bool:
     if not os.path.isfile(other):
         return False
     if is_text_model_path(named):
-        return file.relative_to(other.parent).as_posix() in read_model_text(other)[0]
+        return f'{file.relative_to(other.parent).as_posix()}"' in read_model_text(other)[0]
     extents = extents_of_file(other) if is_model_path(named) else _extents_if_model(other, named)
     read = files_of(extents, other)
     # Replacing a link does nothing to a model that reads the file behind it directly.
