@@ -85,7 +85,8 @@ scenario("hover on a weight shows its statistics and values", async () => {
 });
 
 scenario("the text view survives a reload and follows a re-export", async () => {
-  await vscode.page.reload();
+  // The command stores the open tabs first. The browser's own reload may bring back those of a moment ago.
+  await Promise.all([vscode.page.waitForEvent("load"), vscode.command("Developer: Reload Window")]);
   await line("/decoder/Conv").waitFor();
   copyFileSync(ORIGINAL, model("segmenter.onnx"));
   await line("stem.num_batches_tracked").waitFor();
