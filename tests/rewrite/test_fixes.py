@@ -128,9 +128,10 @@ Idle (p) => (q) { q = Neg (p) }
     "an output of another dtype": Case("declared-output-mismatch", False, """
         net (float[n] x) => («float|int64»[n] y) { y = Cast <to = 7> (x) }""", runs_before=False),
     "a Cast to another dtype than its reader needs": Case("dtype-mismatch", False, """
-        net (int64[n] x, float[n] z) => (float[n] y) <float[n] h>
-        { h = Cast <to = «10|1»> (x)
-          y = Add (h, z) }""", runs_before=False),
+        net (int64[n] x, float[n] z) => (float[n] y) <float[n] h> {
+          h = Cast <to = «10|1»> (x)
+          y = Add (h, z)
+        }""", runs_before=False),
     "a baked batch": Case("baked-size", True, """net (float[n, 2, 3] x) => (float[n, 6] y)
         <int64[2] shape = {«1|-1», 6}> { y = Reshape (x, shape) }"""),
 }  # fmt: skip

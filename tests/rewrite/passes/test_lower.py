@@ -285,8 +285,9 @@ def test_a_sample_of_the_operator_tests_of_onnx():
         outcome = Outcome(rewrite(document_for(case.model), ["lower"]))
         if node.op_type not in outcome.operators:
             assert_close(outputs_of(outcome.proto, feed), expected, 1e-3)
-            # Without axes, a Squeeze also takes away a batch of 1.
-            squeezes = (each for each in outcome.model.nodes() if each.is_op("Squeeze"))
-            assert all(each.input(1) or each.attribute("axes") for each in squeezes)
+            # Without axes, a Squeeze also takes away a batch of 1. It may only make a scalar of a size.
+            for each in outcome.model.nodes():
+                if each.is_op("Squeeze") and not (each.input(1) or each.attribute("axes")):
+                    assert str(outcome.result.after.inference.type_of(each.inputs[0])) == "int64[1]"
             lowered.add(node.op_type)
     assert {"Attention", "RotaryEmbedding", "NegativeLogLikelihoodLoss", "CenterCropPad"} <= lowered
