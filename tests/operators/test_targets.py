@@ -105,3 +105,9 @@ def test_a_breach_that_an_old_release_lets_pass(minor, expected):
 def test_a_value_that_an_old_kernel_lets_pass(minor, expected):
     proto = proto_of("net (float[2] x, int64 axis) => (float[2] y) { y = CumSum <reverse = 2> (x, axis) }")
     assert verdicts(proto, target=f"onnxruntime-1.{minor}") == expected
+
+
+def test_a_domain_that_an_old_release_lacks():
+    proto = proto_of("""<ir_version: 10, opset_import: ["" : 21, "ai.onnx.preview" : 1]>
+    net (float[1, 1, 2, 2] x) => (float[1, 1, 2, 2] y) { y = ai.onnx.preview.FlexAttention (x, x, x) }""")
+    assert verdicts(proto, target="onnxruntime-1.20") == [("warning", "missing-kernel")]

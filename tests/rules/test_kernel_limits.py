@@ -47,12 +47,6 @@ def warns_if_it_fails(rule, call, inputs, opset=18, stored="", output="float"):
             f"{IMAGE}, float[4] s",
             18,
         ),
-        (
-            'Resize <keep_aspect_ratio_policy = {}> (x, "", s)',
-            ['"stretch"', '"not_larger"'],
-            f"{IMAGE}, float[4] s",
-            18,
-        ),
     ],
 )
 def test_attributes(call, values, inputs, opset):

@@ -73,7 +73,6 @@ _DEMANDS: dict[str, dict[str, _Demand]] = {
         "mode": _Demand("'avg' or 'max'", lambda mode: mode.lower() in ("avg", "max")),
         "sampling_ratio": _Demand("values from 0", lambda ratio: ratio >= 0),
     },
-    "TopK": {"k": _POSITIVE},
 }
 _NEEDED = dict.fromkeys(("RNN", "GRU", "LSTM"), "hidden_size") | {"RegexFullMatch": "pattern"}
 _BOUNDS = {
@@ -170,9 +169,6 @@ def _of_resizing(node: Node, inference: Inference, release: Release) -> Limit | 
         return Limit("antialias in the mode 'nearest'", "antialias")
     if node.attribute("exclude_outside") == 1 and mode != "cubic" and not is_smoothed:
         return Limit("exclude_outside, except in the mode 'cubic' or with antialias", "exclude_outside")
-    policy = node.attribute("keep_aspect_ratio_policy", "stretch")
-    if policy != "stretch" and not any(node.input_names[3:]):
-        return Limit("keep_aspect_ratio_policy with scales, only with sizes", "keep_aspect_ratio_policy")
     if (scales := _scales(node, inference)) is None:
         return None
     if node.op_type == "Upsample" and min(scales, default=1) < 1:

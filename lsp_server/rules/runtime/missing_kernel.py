@@ -30,7 +30,7 @@ def check(context: Context) -> Iterator[Offence]:
     lacking: dict[str, list[Node]] = {}
     for call, nodes in kernel_users(context):
         # An opset that is too new has been reported as such.
-        is_supported = (call.node.opset or 0) <= target.newest_opsets.get(call.node.domain, 0)
+        is_supported = target.supports_opset(call.node.domain, call.node.opset or 0)
         if call.signature and is_supported and (lack := lacking_kernel(nodes[0], context.inference, target)):
             lacking.setdefault(lack, []).extend(nodes)
     for lack, nodes in lacking.items():
