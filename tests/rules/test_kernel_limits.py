@@ -84,3 +84,9 @@ def test_resizing_some_axes(axes):
 )
 def test_inputs(call, inputs, opset, output):
     warns_if_it_fails("unsupported-input", call, inputs, opset, output=output)
+
+
+@pytest.mark.parametrize("call", ["RandomNormalLike <scale = -1.0>", "RandomUniformLike <low = 2.0>"])
+def test_attributes_that_abort_the_process(call):
+    proto = proto_of(f"net (float[2] x) => (float[2] y) {{ y = {call} (x) }}")
+    assert verdicts(proto) == [("warning", "unsupported-attribute")]

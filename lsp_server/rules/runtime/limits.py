@@ -43,6 +43,7 @@ _ACTIVATIONS = frozenset(
 )
 _ANY_CASE = frozenset(map(str.lower, _ACTIVATIONS))
 _POSITIVE = _Demand("values above 0", lambda value: value > 0)
+_NOT_NEGATIVE = _Demand("values from 0", lambda value: value >= 0)
 _RECURRENT_DEMANDS = {
     "layout": _Demand("0, with the sequence before the batch", lambda layout: layout == 0),
     "activations": _Demand("those that ONNX lists", lambda names: set(map(str.lower, names)) <= _ANY_CASE),
@@ -69,9 +70,11 @@ _DEMANDS: dict[str, dict[str, _Demand]] = {
     "Mod": {"fmod": _one_of(0, 1)},
     "NonMaxSuppression": {"center_point_box": _one_of(0, 1)},
     "Normalizer": {"norm": _one_of("MAX", "L1", "L2")},
+    "RandomNormal": {"scale": _NOT_NEGATIVE},
+    "RandomNormalLike": {"scale": _NOT_NEGATIVE},
     "RoiAlign": {
         "mode": _Demand("'avg' or 'max'", lambda mode: mode.lower() in ("avg", "max")),
-        "sampling_ratio": _Demand("values from 0", lambda ratio: ratio >= 0),
+        "sampling_ratio": _NOT_NEGATIVE,
     },
 }
 _NEEDED = dict.fromkeys(("RNN", "GRU", "LSTM"), "hidden_size") | {"RegexFullMatch": "pattern"}

@@ -6,7 +6,7 @@ The model does not load, or fails when the node runs. The usual cases:
 |---|---|
 | `RNN`, `GRU`, `LSTM` | `hidden_size` to be given, and `layout` to be 0: the sequence comes first |
 | `Conv` | Explicit `pads` in place of `auto_pad = "SAME_UPPER"` or `"SAME_LOWER"`, where it has dilations |
-| `Resize` | No `antialias` in the mode `nearest`, and `exclude_outside` only in the mode `cubic` or with `antialias` |
+| `Resize` | No `antialias` in the mode `nearest`, and no `exclude_outside` but with `cubic` or `antialias` |
 | `LRN` | `size` to be odd, and `alpha` and `beta` to be positive |
 | `Clip`, `RandomUniform` | The lower bound not to exceed the upper |
 | `CumSum`, `Mod`, `NonMaxSuppression` | Switches to be 0 or 1 |
