@@ -43,3 +43,17 @@ def test_a_fault_that_a_caller_brings_out_goes_with_the_caller(tmp_path):
     rig.touched(main)
     rig.wait()
     assert rig.rules(helper) == []
+
+
+def test_the_reader_of_a_data_file_is_checked_again_when_it_changes(tmp_path):
+    export(tmp_path / "net.onnx", GOOD)
+    settings = write(tmp_path / "settings.json", '{"input": "x"}')
+    reading = "import json\nname = json.load(open('settings.json'))['input']\n"
+    main = write(tmp_path / "main.py", f"{ENGINE}{reading}session.run(None, {{name: [[1, 2, 3]]}})\n")
+    rig = Rig(tmp_path)
+    rig.wait()
+    assert rig.rules(main) == []
+
+    rig.touched(write(settings, '{"input": "image"}'))
+    rig.wait()
+    assert rig.rules(main) == ["unknown-input"]

@@ -15,6 +15,7 @@ from lsp_server.callers.python.values import Class, External, Function, Imported
 
 WRITES_A_MODEL = re.compile(r"export|save|quantize|convert|optimi[sz]e|write|dump|to_onnx|copy|move|rename")
 """Part of the name of a function that may."""
+_ENDS = re.compile(r"^_*(?:to_)?[^_]+|(?:to_)?[^_]+$")
 _MODEL_WORDS = frozenset(
     {"InferenceSession", "readNet", "readNetFromONNX", "setInput", "get_inputs", "get_outputs"}
     | {"run", "run_async", "run_with_ort_values", "run_with_iobinding", "io_binding"}
@@ -38,7 +39,9 @@ def names_a_model(function: Function) -> bool:
 
 def may_write_model(outline: Outline) -> bool:
     is_on_models = outline.model_files or "onnx" in " ".join(outline.words).lower()
-    return bool(is_on_models and WRITES_A_MODEL.search(" ".join(outline.words)))
+    # In the middle of a name, as in the option "do_copy_in_default_stream", a verb is seldom what is done.
+    ends = (end for word in outline.words for end in _ENDS.findall(word))
+    return bool(is_on_models and WRITES_A_MODEL.search(" ".join(ends)))
 
 
 class Survey:
