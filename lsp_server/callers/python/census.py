@@ -92,20 +92,20 @@ def looks_like_a_run(call: Place) -> bool:
     names, feed = given[:2]
     is_feed = feed.type.startswith("dictionary") or _FEED.search(source[feed]) is not None
     if names.type == "none":
-        return is_session or is_feed or (feed.type in _COMPUTED and _imports(source, "onnxruntime"))
+        return is_session or is_feed or (feed.type in _COMPUTED and imports_package(source, "onnxruntime"))
     is_names = names.type.startswith("list") or (names.type != "string" and _OUTPUTS.search(source[names]))
     # The sessions of TensorFlow 1 are called in the same way.
-    is_likely = bool(is_names) and (is_session or (is_feed and _imports(source, "onnxruntime")))
-    return is_likely and not _imports(source, "tensorflow")
+    is_likely = bool(is_names) and (is_session or (is_feed and imports_package(source, "onnxruntime")))
+    return is_likely and not imports_package(source, "tensorflow")
 
 
 def _is_lone_feed(source: Source, given: list[Node]) -> bool:
     """As in `session.run(*arguments)`, or in the slip `session.run({"x": x})`."""
     is_alike = len(given) == 1 and given[0].type in ("list_splat", "dictionary")
-    return is_alike and _imports(source, "onnxruntime") and not _imports(source, "tensorflow")
+    return is_alike and imports_package(source, "onnxruntime") and not imports_package(source, "tensorflow")
 
 
-def _imports(source: Source, package: str) -> bool:
+def imports_package(source: Source, package: str) -> bool:
     for match in re.finditer(rf"{package}\b", source.text.content):
         node = source.root.named_descendant_for_byte_range(*match.span())
         while node and node.type in ("identifier", "dotted_name", "aliased_import"):

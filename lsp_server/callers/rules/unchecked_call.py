@@ -11,7 +11,7 @@ net (float[batch, 3] pixels) => (float[batch, 3] scores) { scores = Softmax (pix
 
 ```python
 session = onnxruntime.InferenceSession(sys.argv[1])
-session.run(None, {"pixels": np.ones((1, 3), np.float32)})  # hint: unchecked-call
+session.run(None, dict(np.load(sys.argv[2])))  # hint: unchecked-call
 ```
 """
 

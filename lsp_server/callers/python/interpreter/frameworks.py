@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from lsp_server.callers.python.census import imports_package
 from lsp_server.callers.python.library.fields import DEPENDENCY
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Frame, Machine
@@ -80,7 +81,7 @@ def dependencies(machine: Machine, function: Function) -> Iterator[tuple[str, Va
     for parameter in parts(listed) if listed and not listed.has_error else ():
         name = source[next(iter(parts(parameter)), parameter)]
         found, hint = function.defaults.get(name, UNKNOWN), parameter.child_by_field_name("type")
-        if hint and "fastapi" in source.text.content:
+        if hint and imports_package(source, "fastapi"):
             with machine.inside(Frame(source, function.closure)):
                 hinted = _hinted(machine, parts(hint)[0])
             # A bare `Depends()` calls the parameter's type.

@@ -6,6 +6,7 @@ A test for None narrows any variable.
 from tree_sitter import Node
 
 from lsp_server.callers.python.array_values import MOST_RANK, Array, with_dtype, with_rank, with_size
+from lsp_server.callers.python.census import imports_package
 from lsp_server.callers.python.interpreter import names
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.machine import Machine
@@ -57,7 +58,7 @@ def _equate(machine: Machine, measured: Node, wanted: Node) -> None:
         return
     before = machine.evaluate(owner)
     # A tensor of torch has the same attributes, but methods of the same names that do other things.
-    array = Array() if before is UNKNOWN and "torch" not in machine.frame.source.text.content else before
+    array = Array() if before is UNKNOWN and not imports_package(machine.frame.source, "torch") else before
     # A variable of an outer scope is not ours to bind.
     if not isinstance(array, Array) or machine.code(owner) not in machine.frame.scope.slots:
         return

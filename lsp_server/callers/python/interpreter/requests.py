@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from lsp_server.callers.python.census import imports_package
 from lsp_server.callers.python.interpreter import objects
 from lsp_server.callers.python.library import plain_data
 from lsp_server.callers.python.library.call import Invocation
@@ -43,7 +44,7 @@ _MOST_NESTED = 2
 def arguments(machine: Machine, handler: Function) -> Iterator[tuple[str, Value]]:
     source, node = handler.place
     listed = node.child_by_field_name("parameters")
-    if handler.decorators.isdisjoint(_ROUTES) or "fastapi" not in source.text.content or not listed:
+    if handler.decorators.isdisjoint(_ROUTES) or not imports_package(source, "fastapi") or not listed:
         return
     for parameter in parts(listed):
         if hint := parameter.child_by_field_name("type"):
