@@ -132,7 +132,8 @@ def test_transformers(tmp_path):
             for length in (None, 4)
         ],
     }
-    steps = choices("""t({text}, {options}, return_tensors='np').input_ids
+    # The index leaves out ragged batches. They are arrays of objects, which no model takes.
+    steps = choices("""t({text}, {options}, return_tensors='np').input_ids[:, :]
         np.array(t({text}, {options})['attention_mask']); np.array(t.encode({one}, {options}))
         t.encode({one}, {options}, return_tensors='np')""")
     assert known_share(range(10), header, steps, steps, fillers) > 0.02
