@@ -180,3 +180,18 @@ def test_a_read_only_folder_is_refused_before_any_work(monkeypatch):
     result = rewrite("--pass", "lower", "--verify")
     assert (result.status, result.stdout) == (1, "")
     assert "its folder is read-only" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["weights.bin", "link.json", "out.onnx.data", "net.onnx.bak"])
+def test_a_name_map_replaces_neither_weights_nor_a_backup(name):
+    model = onnx.load("net.onnx")
+    for tensor in model.graph.initializer:
+        tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
+    onnx.save(model, "net.onnx", save_as_external_data=True, location="weights.bin", size_threshold=0)
+    shutil.copy("net.onnx", "net.onnx.bak")
+    Path("link.json").symlink_to("weights.bin")
+    before = {path: path.read_bytes() for path in Path().glob("*.*")}
+    result = rewrite("--pass", "remove-unused", "--name-map", name)
+    assert result.status == 2
+    assert "would be overwritten" in result.stderr
+    assert {path: path.read_bytes() for path in Path().glob("*.*")} == before

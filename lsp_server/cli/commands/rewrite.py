@@ -15,7 +15,7 @@ from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.saved import report_saved
 from lsp_server.cli.rewrite_report import report_lines
 from lsp_server.model.reading import is_model_path
-from lsp_server.model.saving import write_atomically
+from lsp_server.model.saving import side_files, write_atomically
 from lsp_server.operations.rewriting import BUILT_IN_PASSES, rewrite, unknown_pass
 from lsp_server.operations.saving import check_target, save_edited
 from lsp_server.operations.verifying.comparing import require_onnxruntime, verify
@@ -86,12 +86,23 @@ def _check_usage(options: argparse.Namespace) -> None:
     others = [options.model, options.output, *(step for step in options.steps if isinstance(step, Path))]
     taken = {os.path.realpath(path) for path in others if path}
     for target in filter(None, (options.name_map, options.save_passes)):
-        if os.path.realpath(target) in taken or is_model_path(Path(target)) or target.lower().endswith(".py"):
+        if os.path.realpath(target) in taken or target.lower().endswith(".py") or _is_of_a_model(target):
             raise UsageError(f"{quote(target)} would be overwritten with JSON. Choose another name")
         taken.add(os.path.realpath(target))
         check_target(absolute(target))
     if options.verify:
         require_onnxruntime()
+
+
+def _is_of_a_model(target: str) -> bool:
+    """Whether it is a model, a backup or a side file, be it one that the save has yet to write."""
+    return any(
+        is_model_path(side_files.restored_path(path))
+        or path.name.lower().endswith((".data", "_data"))
+        or (os.path.isfile(path) and side_files.users_of(path, besides=path))
+        for path in {absolute(target), Path(os.path.realpath(target))}
+        if path.name
+    )
 
 
 def _report_idle_flags(options: argparse.Namespace, passes: list[str | PatternPass]) -> None:
