@@ -68,6 +68,27 @@ def test_a_model_that_blows_up_rounding_is_not_blamed_on_the_pass():
         compare("(float[64] x) => (float[64] y)", f"h = Identity (x)  {wild}", same)
 
 
+def test_a_model_that_needs_positive_inputs_gets_them():
+    body = "l = Log (x)  s = ReduceSum (l)  h = Add (x, s)  y = @ (h)"
+    with pytest.raises(OnnxLspError, match="Refused"):
+        compare("(float[64] x) => (float[64] y)", body.replace("@", "Tanh"), body.replace("@", "Neg"))
+
+
+BLANKS = {
+    "is all NaN or infinity at n=5, and in 2 other runs": "d = Sub (x, k)  h = Sqrt (d)",
+    "is empty in every run": "m = Greater (x, k)  h = Compress (x, m)",
+}
+
+
+@pytest.mark.parametrize("gap", BLANKS)
+def test_an_output_without_numbers_verifies_nothing(gap):
+    body = f"{number('k', 'float', 100)}  {BLANKS[gap]}  y = @ (h)  z = Abs (x)"
+    old, new = body.replace("@", "Tanh"), body.replace("@", "Neg")
+    assert verified("(float[n] x) => (float[?] y, float[n] z)", old, new).gaps == [f"the output 'y' {gap}"]
+    with pytest.raises(OnnxLspError, match="Cannot verify: the original model gives only NaN"):
+        verified("(float[n] x) => (float[?] y)", old, new)
+
+
 def test_a_length_covers_its_sequence():
     body = f"{number('k', 'int64', 3)}  m = Greater (x_lengths, k)  h = @ (x)  y = Where (m, h, x)"
     with pytest.raises(OnnxLspError, match="Refused"):

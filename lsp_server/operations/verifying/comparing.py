@@ -20,7 +20,13 @@ from lsp_server.model.saving.atomic import explaining_failure
 from lsp_server.operations.fixing import unpinned_inference
 from lsp_server.operations.verifying.branches import branch_choices
 from lsp_server.operations.verifying.coverage import add_probes, idle_graphs, untested_nodes
-from lsp_server.operations.verifying.differences import Mismatch, difference, scale_of
+from lsp_server.operations.verifying.differences import (
+    Mismatch,
+    difference,
+    has_no_number,
+    is_empty,
+    scale_of,
+)
 from lsp_server.operations.verifying.feeds import Feeds, Trial, nudged
 from lsp_server.operations.verifying.sizes import Sizes
 from lsp_server.operators.signatures import standard_signature_of
@@ -82,10 +88,23 @@ def verify(before: ModelDocument, after: Model, folder: Path | None = None) -> V
             raise OnnxLspError(_verdict(disagreement, original, tolerance)) from None
         finally:
             idle = idle_graphs(probed, session.end_profile() if probed else "")
+    gaps += _blank_outputs(runs)
     if untested := untested_nodes(before.require_model(), after, idle, before.inference.target):
         places = listed([f"{node.label} in {quote(node.graph.name)}" for node in untested], 3)
         gaps.append(f"{plural(len(untested), 'changed node')} never ran or reached no output: {places}")
     return Verification(comparisons, gaps)
+
+
+def _blank_outputs(runs: list[tuple[Trial, Outputs]]) -> Iterator[str]:
+    """Outputs that agree without showing anything. Raises `OnnxLspError` if there is no other."""
+    if all(has_no_number(each) or is_empty(each) for _, outputs in runs for each in outputs.values()):
+        raise OnnxLspError(f"{_ORIGINAL} gives only NaN, infinity or empty outputs on made-up inputs")
+    for name in runs[0][1]:
+        if labels := [trial.label for trial, outputs in runs if has_no_number(outputs[name])]:
+            others = f", and in {plural(len(labels) - 1, 'other run')}" if labels[1:] else ""
+            yield f"the output {quote(name)} is all NaN or infinity at {labels[0]}{others}"
+        elif all(is_empty(outputs[name]) for _, outputs in runs):
+            yield f"the output {quote(name)} is empty in every run"
 
 
 def _draws(node: Node) -> bool:
@@ -147,8 +166,8 @@ def _reference_runs(document: ModelDocument, path: Path) -> tuple[list[tuple[Tri
     """What the original gives wherever it runs, and the gaps that this leaves."""
     search = _Search(document, _Session(path, _ORIGINAL))
     gaps, runs = list(search.explore()), list(search.runs.values())
-    if search.failure and any(map(_draws, document.require_model().nodes())):
-        # The runs that failed have drawn numbers too, which the other model will not.
+    if search.attempts > len(runs) and any(map(_draws, document.require_model().nodes())):
+        # The runs that were dropped have drawn numbers too, which the other model will not.
         del search
         session = _Session(path, _ORIGINAL)
         runs = [(trial, session.run(trial)) for trial, _ in runs]
@@ -162,6 +181,7 @@ class _Search:
         model, inference = document.require_model(), unpinned_inference(document)
         self.runs: dict[str, tuple[Trial, Outputs]] = {}
         self.failure: OnnxLspError | None = None
+        self.attempts = 0
         self._session = session
         self._feeds = Feeds(model, inference, document.settings.dims)
         choices = branch_choices(model, inference)
@@ -195,16 +215,25 @@ class _Search:
         return False
 
     def _runs_on(self, trials: Iterable[Trial]) -> bool:
+        """Prefers a feed that gives numbers: a logarithm or a root does so only for positive ones."""
+        ran = []
         for trial in trials:
             if trial.label in self.runs or trial.label in self._failed:
                 return trial.label in self.runs
+            self.attempts += 1
             try:
-                self.runs[trial.label] = trial, self._session.run(trial)
-                return True
+                outputs = self._session.run(trial)
             except OnnxLspError as error:
                 self.failure = self.failure or error
-        self._failed.add(trial.label)
-        return False
+                continue
+            ran.append((blanks := sum(map(has_no_number, outputs.values())), trial, outputs))
+            if not blanks:
+                break
+        if ran:
+            self.runs[trial.label] = min(ran, key=lambda run: run[0])[1:]
+        else:
+            self._failed.add(trial.label)
+        return bool(ran)
 
 
 def _tolerance(document: ModelDocument) -> float:

@@ -14,6 +14,16 @@ def scale_of(output: Any) -> float:
     return float(np.abs(output[np.isfinite(output)]).max(initial=0)) if is_float else 0.0
 
 
+def has_no_number(output: Any) -> bool:
+    """Whether all of it is NaN or infinite, as it would be after most wrong rewrites too."""
+    is_float = isinstance(output, np.ndarray) and output.dtype.kind == "f"
+    return is_float and output.size > 0 and not np.isfinite(output).any()
+
+
+def is_empty(output: Any) -> bool:
+    return bool(output.size == 0) if isinstance(output, np.ndarray) else not output
+
+
 class Mismatch(Exception):
     """The message completes "the output ..."."""
 
