@@ -128,3 +128,17 @@ def test_symbolic_sizes_match_a_run_at_any_size(steps, n, m):
     assume(isinstance(tensors, dict))
     unresolved_tensors(proto, {"n": n, "m": m}, tensors)
     assert not errors_of(infer(Model(proto), {"n": n, "m": m}))
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = ReduceMax <keepdims = 2> (x)",
+        "y = ArgMax <keepdims = -1> (x)",
+        "y = AveragePool <kernel_shape = [3], strides = [2], ceil_mode = -2> (x)",
+        "s = SplitToSequence <axis = 2, keepdims = 0> (x, one)  y = SequenceAt (s, one)",
+    ],
+)
+def test_flags_are_read_as_onnxruntime_reads_them(nodes):
+    proto = build(f"net (float[2, 1, 4] x) => (y) <int64 one = {{1}}> {{ {nodes} }}")
+    assert unresolved_tensors(proto, {}, run(proto, {})) == []

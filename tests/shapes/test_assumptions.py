@@ -93,6 +93,11 @@ def test_a_declared_expression_is_read_unless_the_graph_contradicts_it(declared,
             "ConvTranspose <output_padding = [1]> (x, w)",
             ([], ["warning"]),
         ),
+        (
+            "float[1, 1, 3] x, float[1, 2, 3] w, float[5] b",
+            "ConvTranspose (x, w, b)",
+            (["warning"], ["error"]),
+        ),
         ("float[2, 3, 4] x, float[4, 3] s", "LayerNormalization <axis = 1> (x, s)", ([], ["warning"])),
         ("float[2, 3, 4] x, float[4] s", "LayerNormalization <axis = 1> (x, s)", (["warning"], [])),
         (

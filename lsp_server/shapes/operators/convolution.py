@@ -130,7 +130,11 @@ def _conv_transpose(call: Call) -> Output:
     groups, windows = positive_attribute(call, "group", 1), _windows(call, _kernel(call, 1))
     shape = call.known_shape(0) and _require_channels(call, 1, _filters(call, 1, groups))
     filters = call.shape(1)[1] * groups
-    require_count(call, 2, filters, against=1)
+    try:
+        require_count(call, 2, filters, against=1)
+    except Fault as fault:
+        fault.checked_from = (1, 25)
+        raise
     if stated := call.integers("output_shape", ()):
         sizes: PartialShape = tuple(stated[-len(windows) :])
         if len(stated) not in (len(windows), len(windows) + 2):
@@ -204,8 +208,9 @@ def _pooled(call: Call, size: Dim, window: _Window) -> Dim | None:
         is_dilated = max(call.integers("dilations", ()), default=1) > 1
         _check_same_padding(call, size, window)
         return None if is_dilated else ceiling_quotient(size, window.stride)
+    rounds_up = call.integer("ceil_mode", 0) == 1
     slack = size + window.before + window.after - window.extent
-    if isinstance(slack, int) and slack < 0 and not (call.integer("ceil_mode", 0) and slack > -window.stride):
+    if isinstance(slack, int) and slack < 0 and not (rounds_up and slack > -window.stride):
         reason = (
             f"the window spans {window.extent}, but the input with its padding only {slack + window.extent}"
         )
@@ -213,7 +218,7 @@ def _pooled(call: Call, size: Dim, window: _Window) -> Dim | None:
             raise Fault("pool {0}", reason, (size,))
         call.warn("pool {0}", reason)
         return None
-    if not call.integer("ceil_mode", 0):
+    if not rounds_up:
         return slack // window.stride + 1
     if call.scope.target.release < (1, 21):
         return ceiling_quotient(slack, window.stride) + 1
