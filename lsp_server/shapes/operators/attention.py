@@ -10,6 +10,7 @@ from lsp_server.shapes.operators.indexing import require_indices
 from lsp_server.shapes.requirements import (
     positive_attribute,
     require_at_least,
+    require_count,
     require_equal,
     require_multiple,
     require_rank,
@@ -66,7 +67,7 @@ def _attention(call: Call) -> list[Output]:
     require_multiple(call, heads, keys[1], "share the heads of {0} among those of {1}")
     past = cached_length(call, 4, batch, keys[1], size, against=1)
     require_shape(call, 5, (batch, keys[1], past, values[3]), against=4)
-    require_shape(call, 6, (batch,))
+    require_count(call, 6, batch)
     total = None if past is None else past + keys[2]
     if total is not None and (mask := call.known_shape(3)):
         # From opset 24 a mask may be shorter than the keys.
