@@ -9,7 +9,8 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from operator import and_
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +57,9 @@ def _declared(content: str) -> Iterator[str]:
     project = document.get("project", {})
     yield from project.get("dependencies", ())
     for group in (project.get("optional-dependencies", {}) | document.get("dependency-groups", {})).values():
-        yield from group
+        # A group may not be installed, which is what a marker says too.
+        lines = (line for line in group if isinstance(line, str))
+        yield from (line if ";" in line else f"{line}; extra == 'group'" for line in lines)
     for name, entry in document.get("tool", {}).get("poetry", {}).get("dependencies", {}).items():
         if isinstance(wanted := entry.get("version") if isinstance(entry, dict) else entry, str):
             yield name + _in_standard_notation(wanted)
@@ -76,7 +79,7 @@ def _for_conda(content: str) -> Iterator[str]:
             if isinstance(entry, dict):
                 yield from entry.get("pip", ())
             else:
-                yield re.sub(r"^([\w-]+)=(\d+(?:\.\d+)*).*", r"\1==\2.*", entry.rpartition("::")[2])
+                yield re.sub(r"^([\w-]+) *(?:==?| )(\d+(?:\.\d+)*).*", r"\1==\2.*", entry.rpartition("::")[2])
 
 
 _READERS: dict[str, Callable[[str], Iterable[str]]] = {
@@ -164,18 +167,31 @@ def _lines_of(file: Path, _stamp: Stamp, kind: str) -> tuple[str, ...]:
 
 
 def _pin(lines: list[str], source: str) -> Pin | None:
-    """Several lines for one library are for different platforms or extras, so any of them may hold."""
+    """A line without a marker always holds. Of those for some platforms or extras, any one may."""
     from packaging.requirements import Requirement
+    from packaging.specifiers import SpecifierSet
     from packaging.version import Version
 
-    allowed: dict[Version, str] = {}
+    read: list[tuple[Requirement, list[Version]]] = []
     for line in lines:
         with suppress(ValueError):
             requirement = Requirement(line)
             bounds = [Version(bound.version.removesuffix(".*")) for bound in requirement.specifier]
-            wording = printable(requirement.name + re.sub("^==(?!.*,)", " ", str(requirement.specifier)))
-            versions = requirement.specifier.filter([*bounds, *_versions()] if bounds else [], True)
-            allowed |= dict.fromkeys(versions, wording)
+            read.append((requirement, bounds))
+    binding = [requirement for requirement, bounds in read if bounds and not requirement.marker]
+    if not binding and not all(bounds for _, bounds in read):
+        return None
+    candidates = [*(bound for _, bounds in read for bound in bounds), *_versions()]
+    together = reduce(and_, (requirement.specifier for requirement in binding), SpecifierSet())
+    if binding and any(together.filter(candidates, True)):
+        choices = [(binding[0].name, together)]
+    else:
+        # A lock file lists each platform's version without a marker.
+        choices = [(requirement.name, requirement.specifier) for requirement, bounds in read if bounds]
+    allowed: dict[Version, str] = {}
+    for name, specifier in choices:
+        wording = printable(name + re.sub("^==(?!.*,)", " ", str(specifier)))
+        allowed |= dict.fromkeys(specifier.filter(candidates, True), wording)
     if not allowed:
         return None
     oldest, newest = min(allowed), max(allowed)
