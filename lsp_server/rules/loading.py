@@ -1,10 +1,13 @@
 """The oldest release of onnxruntime that loads a model."""
 
+from functools import cache
+
 from lsp_server.base.work import checkpoint
-from lsp_server.model.graph import Node
+from lsp_server.model.graph import Graph, Node
 from lsp_server.operators.target import Target, known_targets
 from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
+from lsp_server.rules.runtime.dropped_branches import dropped_branches
 from lsp_server.rules.runtime.kernels import kernel_users, lacking_kernel
 from lsp_server.rules.runtime.limits import exceeded_limits
 
@@ -12,7 +15,10 @@ from lsp_server.rules.runtime.limits import exceeded_limits
 def oldest_loading(context: Context) -> Target | None:
     """By versions, signatures and CPU kernels, for a model without errors. Custom operators aside."""
     model = context.model
-    users = [(call, nodes[0]) for call, nodes in kernel_users(context) if not is_custom(call)]
+
+    @cache
+    def users(dropped: frozenset[Graph]) -> list[tuple[CallGroup, Node]]:
+        return [(call, nodes[0]) for call, nodes in kernel_users(context, dropped) if not is_custom(call)]
 
     def runs(target: Target, call: CallGroup, node: Node) -> bool:
         checkpoint()
@@ -22,7 +28,7 @@ def oldest_loading(context: Context) -> Target | None:
         return (
             model.proto.ir_version <= target.newest_ir
             and all(target.supports_opset(domain, opset) for domain, opset in model.opsets.items())
-            and all(runs(target, call, node) for call, node in users)
+            and all(runs(target, call, node) for call, node in users(dropped_branches(context, target)))
             and not any(exceeded_limits(context, target))
         )
 

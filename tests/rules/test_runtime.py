@@ -124,3 +124,39 @@ def test_a_node_that_is_optimized_away_needs_no_kernel(ports, nodes):
     proto = proto_of(f"net {ports} <float s = {{0.5}}> {{ {nodes} }}", 21)
     found = [rule for _, rule in verdicts(proto) if rule in RUNTIME_RULES]
     assert found == ([] if load(proto) else ["missing-kernel"])
+
+
+def _with_branch(dtype, node, inputs, nodes):
+    tensor = f"{dtype}[?, ?, ?, ?]"
+    return proto_of(
+        f"""net ({dtype}[1, 1, 2, 2] x {inputs}) => ({tensor} y) <bool yes = {{1}}, int64 one = {{1}}> {{
+          {nodes}
+          y = If (c) <then_branch = a () => ({tensor} p) {{ p = Neg (x) }},
+                      else_branch = b () => ({tensor} q) {{ q = {node} }}>
+        }}"""
+    )
+
+
+@same_release
+@pytest.mark.parametrize(("dtype", "node"), [("double", "Conv (x, x)"), ("float", "LRN <size = 2> (x)")])
+@pytest.mark.parametrize(
+    ("inputs", "nodes", "loads"),
+    [
+        ("", "c = Constant <value = bool {1}> ()", True),
+        ("", "c = And (yes, yes)", True),
+        ("", "c = Not (yes)", False),
+        (", bool yes", "c = And (yes, yes)", False),
+        (", float[1, 2] w", "s = Shape <end = 1> (w)  c = Equal (s, one)", True),
+        (", float[1, n] w", "s = Shape <end = 1> (w)  c = Equal (s, one)", False),
+        (", float[1] w", "s = Size (w)  c = Equal (s, one)", False),
+    ],
+)
+def test_the_dead_branch_of_a_constant_if_needs_no_kernel(dtype, node, inputs, nodes, loads):
+    proto = _with_branch(dtype, node, inputs, nodes)
+    assert bool(load(proto)) == loads == RUNTIME_RULES.isdisjoint(rule for _, rule in verdicts(proto))
+
+
+def test_the_oldest_release_keeps_dead_branches():
+    proto = _with_branch("double", "Conv (x, x)", "", "c = And (yes, yes)")
+    assert ("warning", "missing-kernel") in verdicts(proto, target="onnxruntime-1.16")
+    assert ("warning", "missing-kernel") not in verdicts(proto, target="onnxruntime-1.17")

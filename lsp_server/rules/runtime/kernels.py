@@ -7,20 +7,21 @@ from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper
 from lsp_server.base.wording import listed
 from lsp_server.base.work import checkpoint
 from lsp_server.model.dtypes import SCHEMA_SPELLINGS, dtype_name
-from lsp_server.model.graph import Node
+from lsp_server.model.graph import Graph, Node
 from lsp_server.model.index import Model
 from lsp_server.operators import bodies
 from lsp_server.operators.signatures import Signature, parameter_at, standard_signature_of
 from lsp_server.operators.target import Kernel, Target
 from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
+from lsp_server.rules.runtime.dropped_branches import has_fixed_shape
 from lsp_server.shapes import Inference, TensorType, infer
 
 # onnxruntime defines these by functions of its own, which its bindings do not show.
 _HIDDEN_FUNCTIONS = ("FastGelu", "QuickGelu")
 
 
-def kernel_users(context: Context) -> Iterator[tuple[CallGroup, list[Node]]]:
+def kernel_users(context: Context, dropped: frozenset[Graph]) -> Iterator[tuple[CallGroup, list[Node]]]:
     """The nodes that onnxruntime finds a kernel for, in groups that need the same one."""
     for call in context.calls:
         if call.function or call.home not in context.called or call.node.is_op("Constant"):
@@ -28,7 +29,7 @@ def kernel_users(context: Context) -> Iterator[tuple[CallGroup, list[Node]]]:
         groups: dict[tuple[int, ...], list[Node]] = {}
         for node in call.nodes:
             checkpoint()
-            if not _is_optimized_away(node, context.inference):
+            if node.graph not in dropped and not _is_optimized_away(node, context.inference):
                 groups.setdefault(_dtypes_at(node, context.inference), []).append(node)
         yield from ((call, nodes) for nodes in groups.values())
 
@@ -37,10 +38,8 @@ def _is_optimized_away(node: Node, inference: Inference) -> bool:
     """Whether onnxruntime, with its default options, removes the node before it looks for kernels."""
     if not node.is_op("Identity", "Dropout", "Cast", "Shape") or (source := node.input(0)) is None:
         return False
-    given = inference.type_of(source)
     if node.op_type == "Shape":
-        shape = given.shape if isinstance(given, TensorType) else None
-        return shape is not None and all(isinstance(size, int) for size in shape)
+        return has_fixed_shape(source, inference)
     if node.op_type == "Cast" and len(set(_dtypes_at(node, inference))) > 1:
         return False
     # An output of the graph must still be made by some node.

@@ -13,6 +13,7 @@ from lsp_server.model.graph import Node
 from lsp_server.operators.target import Target
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, and_others, same_in
+from lsp_server.rules.runtime.dropped_branches import dropped_branches
 from lsp_server.shapes import Inference, TensorType
 
 
@@ -86,6 +87,7 @@ _BOUNDS = {
 
 def exceeded_limits(context: Context, target: Target) -> Iterator[tuple[Node, Limit]]:
     """At most one for each node."""
+    dropped = dropped_branches(context, target)
     for call in context.calls:
         op_type, signature = call.node.op_type, call.signature
         is_limited = any(op_type in table for table in (_DEMANDS, _NEEDED, _BOUNDS, _FINDERS))
@@ -100,7 +102,7 @@ def exceeded_limits(context: Context, target: Target) -> Iterator[tuple[Node, Li
             limit = next(_of_attributes(node, target.release), None)
             if limit is None and op_type in _FINDERS:
                 limit = _FINDERS[op_type](node, context.inference, target.release)
-            if limit:
+            if limit and node.graph not in dropped:
                 yield node, limit
 
 

@@ -3,8 +3,8 @@
 The model does not load on the CPU, although a GPU provider may run it. The usual causes are an export in
 float64 or bfloat16, integer types that few kernels take, and operators fused for a GPU. float16 is fine where
 float32 is, since onnxruntime inserts casts. An operator that ONNX defines by a function needs kernels for
-that function's body. A node that onnxruntime's default optimizations remove, such as an `Identity`, needs
-none. The setting `target = "none"` turns this rule off.
+that function's body. A node that onnxruntime's default optimizations remove, such as an `Identity` or one
+in the dead branch of a constant `If`, needs none. The setting `target = "none"` turns this rule off.
 
 ```onnx
 net (double[1, 3, 8, 8] x, double[4, 3, 1, 1] weight) => (double[1, 4, 8, 8] y)
@@ -22,13 +22,14 @@ from lsp_server.model.graph import Node
 from lsp_server.operators.target import Target
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule, and_others, same_in
+from lsp_server.rules.runtime.dropped_branches import dropped_branches
 from lsp_server.rules.runtime.kernels import kernel_users, lacking_kernel
 
 
 def check(context: Context) -> Iterator[Offence]:
     target = context.target
     lacking: dict[str, list[Node]] = {}
-    for call, nodes in kernel_users(context):
+    for call, nodes in kernel_users(context, dropped_branches(context, target)):
         # An opset that is too new has been reported as such.
         is_supported = target.supports_opset(call.node.domain, call.node.opset or 0)
         if call.signature and is_supported and (lack := lacking_kernel(nodes[0], context.inference, target)):
