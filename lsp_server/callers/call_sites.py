@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.text import Location, Text
+from lsp_server.base.wording import printable
 from lsp_server.callers.array_types import ArrayType, Shape
 from lsp_server.callers.evidence import Evidence, Fit, fit_of
 from lsp_server.callers.exports import Export
@@ -300,6 +301,13 @@ class Trace:
     """Whether the code may make a missing model without naming it, as a download does."""
     pragmas: dict[Text, Pragmas] = field(default_factory=dict)
     """Those of this file, and of every other that was followed."""
+
+    def line(self, text: Text, offset: int) -> str:
+        """Where something stands, in words for a message in the analysed file."""
+        cell, line = text.cell_at(offset), text.line_of(offset) + 1
+        if cell:
+            return f"line {line - text.line_of(cell.span.start)} of cell {cell.number}"
+        return f"line {line}" if text is self.text else f"line {line} of {printable(text.path.name)}"
 
     def makes(self, name: str) -> bool:
         """Whether the code writes or exports a file of this name."""

@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_server.base.caching import lazy
 from lsp_server.base.diagnostics import Severity
+from lsp_server.base.text import Location
 from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.call_sites import CallSite, SessionRun, Trace
+from lsp_server.callers.call_sites import AxisUse, CallSite, ContainerUse, SessionRun, Trace
 from lsp_server.callers.evidence import Evidence, Fit
 from lsp_server.callers.linking import MOST_CANDIDATES, ModelLink, Trust, nearest_first
+from lsp_server.callers.remedies import Remedy
 from lsp_server.callers.rules import all_rules
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.model.interface import interface_of
@@ -42,7 +45,7 @@ class _Trial:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         found = _offences(trace)
-        self.faulty = set(found)
+        self.faulty = found
         self.charges = [
             charge
             for site, charges in found.items()
@@ -54,6 +57,54 @@ class _Trial:
         for charge in self.charges:
             if site := charge.offence.site:
                 self.by_call[_identity(site), site.link.path].append(charge)
+
+    def condition_of(self, site: CallSite) -> str | None:
+        """Says so when a condition that we could not decide may be there to keep this fault away."""
+        if not (guards := set(site.route.guards)):
+            return None
+        if isinstance(site, AxisUse | ContainerUse):
+            runs = (run for run in self.trace.of_kind(SessionRun) if run.link is site.link)
+            if not any(guards <= set(run.route.guards) for run in runs):
+                return "if the conditions after the run let the code get here"
+        # A loop over models may pick those that suit the call.
+        for other in self._users[site.location]:
+            is_same_call = other.location == site.location and other.route.calls == site.route.calls
+            if is_same_call and other not in self.faulty and not guards <= set(other.route.guards):
+                return f"if the conditions before it let {quote(site.link.path.name)} get here"
+        return None
+
+    def suits_every_use(self, remedy: Remedy | None, site: CallSite) -> bool:
+        """Whether every call through the code needs the remedy. A helper or a feed may serve several."""
+        if remedy is None or remedy.location is None:
+            return True
+        if self._unchecked[site.location] - {site.route.calls}:
+            return False
+        return all(
+            (other.link is site.link or other.link.is_firm)
+            and any(charge.offence.remedy == remedy for charge in self.faulty.get(other, ()))
+            for other in (*self._users[site.location], *self._users[remedy.location])
+            if type(other) is type(site)
+        )
+
+    @lazy
+    def _users(self) -> defaultdict[Location | None, list[CallSite]]:
+        """The sites at each place, and those that are fed by the code there."""
+        users: defaultdict[Location | None, list[CallSite]] = defaultdict(list)
+        for site in self.trace.sites:
+            entries = site.entries.by_name.values() if isinstance(site, SessionRun) else ()
+            for location in {site.location, *(entry.expression for entry in entries)}:
+                users[location].append(site)
+        return users
+
+    @lazy
+    def _unchecked(self) -> defaultdict[Location, set[tuple[Location, ...]]]:
+        """The ways to each call on which it was not checked."""
+        ways: defaultdict[Location, set[tuple[Location, ...]]] = defaultdict(set)
+        checked = {(site.location, site.route.calls) for site in self.trace.sites}
+        for visit in self.trace.visits:
+            if (visit.location, visit.calls) not in checked:
+                ways[visit.location].add(visit.calls)
+        return ways
 
 
 class Judge:
@@ -73,10 +124,16 @@ class Judge:
                 yield charge
             elif not _is_doubtful(site) or not self._suits_another_model(site.link):
                 evidence = self._trace.evidence_for(site.link)
+                if not evidence and site.link.trust is Trust.ASSUMED:
+                    evidence = Evidence.ONE_PATH
                 assumed = (f"This assumes that {site.link.assuming(evidence)}",) if evidence else ()
-                on_path = (f"This happens {site.route.assumption}",) if site.route.assumption else ()
+                condition = site.route.assumption or self._first.condition_of(site)
+                on_path = (f"This happens {condition}",) if condition else ()
                 doubts = (*charge.doubts, *on_path, *assumed)
-                yield charge._replace(doubts=doubts, is_fix_safe=not doubts and not _is_doubtful(site))
+                # Code may work today only because its users override the default model.
+                is_safe = not doubts and not _is_doubtful(site) and site.link.trust < Trust.DEFAULT
+                is_safe = is_safe and self._first.suits_every_use(charge.offence.remedy, site)
+                yield charge._replace(doubts=doubts, is_fix_safe=is_safe)
 
     def _trial(self, first: Path, other: Path) -> _Trial | None:
         if first != other and (first, other) not in self._trials and len(self._trials) < _MOST_RERUNS:
@@ -117,7 +174,7 @@ class Judge:
             if (trial := self._trial(link.candidates[0], other)) is None:
                 return True
             sites = [site for site in trial.trace.sites if site.link.path == other and _is_doubtful(site)]
-            if sites and trial.faulty.isdisjoint(sites):
+            if sites and trial.faulty.keys().isdisjoint(sites):
                 return True
         return False
 

@@ -38,3 +38,27 @@ def test_a_model_that_the_keys_do_not_suit_is_not_checked_with_the_script(projec
     analysis = analyse_source(Text(project.write("main.py", code), code), host)
     assert [found.rule for found in analysis.diagnostics] == ["unknown-input"]
     assert host.models == {meant}
+
+
+@pytest.mark.parametrize(
+    ("code", "is_safe"),
+    [
+        ("go(rows, x[0]); go(rows, x[0])", True),
+        ("go(rows, x); go(rows, x[0])", False),
+        ("go(rows, np.load(sys.argv[1])); go(rows, x[0])", False),
+        ("go(rows, x); go(half, x)", False),
+        ("go(elsewhere(), x); go(half, x)", False),
+        ('for each in (rows, half): each.run(None, {"x": x})', False),
+        ('feed = {"x": x}; rows.run(None, feed); half.run(None, feed)', False),
+        ('ort.InferenceSession(os.getenv("MODEL", "half.onnx")).run(None, {"x": x})', False),
+    ],
+)
+def test_a_fix_is_not_safe_when_the_code_also_serves_a_call_that_may_work(project, code, is_safe):
+    _, analysis = project.analyse(f"""
+        rows, half = ort.InferenceSession("rows.onnx"), ort.InferenceSession("half.onnx")
+        x = np.ones((1, 3), np.float32)
+        def go(session, x): session.run(None, {{"x": x}})
+        {code}
+    """)
+    (found,) = analysis.diagnostics
+    assert [fix.safe for fix in found.fixes] == [is_safe]

@@ -13,7 +13,6 @@ from typing import Any
 from tree_sitter import Node
 
 from lsp_server.base.text import Span
-from lsp_server.base.wording import quote
 from lsp_server.callers.call_sites import CallSite, Guard, Route, Trace
 from lsp_server.callers.linking import Linker
 from lsp_server.callers.python.array_values import Array
@@ -156,11 +155,7 @@ class Machine:
 
     def line(self, node: Node) -> str:
         """Where a node of the running code stands, in words."""
-        text = self.frame.source.text
-        cell, line = text.cell_at(node.start_byte), text.line_of(node.start_byte) + 1
-        if cell:
-            return f"line {line - text.line_of(cell.span.start)} of cell {cell.number}"
-        return f"line {line}" if text is self.source.text else f"line {line} of {quote(text.path.name)}"
+        return self.trace.line(self.frame.source.text, node.start_byte)
 
     def record(self, site: CallSite) -> None:
         self.budget.note_contact()

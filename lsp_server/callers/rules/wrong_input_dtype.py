@@ -24,9 +24,9 @@ from typing import NamedTuple
 
 from lsp_server.base.diagnostics import Related, RulePage, Severity
 from lsp_server.base.environment import Pin
-from lsp_server.base.wording import listed, printable, quote
+from lsp_server.base.wording import listed, quote
 from lsp_server.callers.array_types import OneOf, choices_of
-from lsp_server.callers.call_sites import DtypeOrigin, SessionRun, Trace, ValueForm
+from lsp_server.callers.call_sites import SessionRun, Trace, ValueForm
 from lsp_server.callers.remedies import Cast, Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
 
@@ -56,7 +56,8 @@ def check(trace: Trace) -> Iterator[Offence]:
             message = f"Input {quote(port.name)} takes {wanted}, but this array is {found}"
             related: tuple[Related, ...] = ()
             if given.origin:
-                message += f" (since {given.origin.step} on {_line(trace, given.origin)})"
+                line = trace.line(given.origin.location.text, given.origin.offset)
+                message += f" (since {given.origin.step} on {line})"
                 related = (Related(given.origin.location, f"It becomes {found} here"),)
             target = entry.expression if given.form is ValueForm.ARRAY and wanted != "string" else None
             # An image of uint8 that is fed as floats has usually missed its scaling too.
@@ -81,14 +82,6 @@ def _misfit(dtype: OneOf, wanted: str, numpy: Pin | None) -> _Misfit | None:
     if version is None:
         return _Misfit(names, f" with NumPy {failing}. It can be {wanted} only with NumPy {working}", False)
     return _Misfit(names, f" with NumPy {failing}, and {numpy}") if version == failing else None
-
-
-def _line(trace: Trace, origin: DtypeOrigin) -> str:
-    text = origin.location.text
-    line = text.line_of(origin.offset) + 1
-    if cell := text.cell_at(origin.offset):
-        return f"line {line - text.line_of(cell.span.start)} of cell {cell.number}"
-    return f"line {line}" + ("" if text is trace.text else f" of {printable(text.path.name)}")
 
 
 RULE = Rule(RulePage("wrong-input-dtype", Severity.ERROR, __doc__), check)

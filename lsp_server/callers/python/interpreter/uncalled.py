@@ -42,6 +42,7 @@ _MOST_ROUNDS = 3
 _MOST_DEPENDENCIES = 4
 """In one chain."""
 _FIRST_CALL = "unless another call changes the state first"
+_FIRST_GETS_HERE = "if the first call gets this far"
 
 
 class Uncalled:
@@ -76,8 +77,9 @@ class Uncalled:
         while waiting := self._waiting(done):
             for function in waiting:
                 is_wanted = function.place.node not in machine.entered
-                changes += is_wanted and self._run_function(function)
+                # Its own changes count too, since it may be called again.
                 done[function] = changes if is_wanted else -1
+                changes += is_wanted and self._run_function(function)
         for _ in range(_MOST_ROUNDS - 1 if machine.linker.link_count else 0):
             for function, seen in done.items():
                 if 0 <= seen < changes and machine.survey.leads_to_model(function):
@@ -161,20 +163,25 @@ class Uncalled:
     def _still_possible(self, function: Function, at: int, latest: list[CallSite]) -> list[CallSite]:
         """The sites of the function's earlier rounds, when less had been changed and more was known.
 
-        They hold for its first call, unless another function writes to what it reads.
+        They hold for its first call, unless another function writes to what it reads or a condition
+        keeps that call out.
         """
         if not (earlier := self._sites.get((function, at))):
             return []
         reach = self._machine.survey.reach_of(function)
         read = reach.words | {CONTENTS} if reach else self._writers.keys()
-        if all(self._writers[name] <= {function} for name in self._writers.keys() & read):
+        writers = {writer for name in self._writers.keys() & read for writer in self._writers[name]}
+        if not writers:
             return earlier
-        seen = {site.location for site in latest}
-        return [
-            replace(site, route=site.route._replace(assumption=site.route.assumption or _FIRST_CALL))
-            for site in earlier
-            if site.location not in seen or _is_no_placeholder(site, latest)
-        ]
+        seen, kept, is_alone = {site.location for site in latest}, [], writers == {function}
+        for site in earlier:
+            # A condition, such as "the buffer is complete", may keep the first calls out.
+            if is_alone and not site.route.guards:
+                kept.append(site)
+            elif site.location not in seen or _is_no_placeholder(site, latest):
+                assumption = site.route.assumption or (_FIRST_GETS_HERE if is_alone else _FIRST_CALL)
+                kept.append(replace(site, route=site.route._replace(assumption=assumption)))
+        return kept
 
     def _call(self, function: Function, call: Invocation) -> None:
         if function.name == "__init__":

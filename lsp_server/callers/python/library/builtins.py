@@ -7,6 +7,7 @@ from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.arrays import length_of
 from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
 from lsp_server.callers.python.library.operators import truth, verdict
+from lsp_server.callers.python.library.results import is_result
 from lsp_server.callers.python.model_values import DynamicDim, String
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
@@ -110,6 +111,8 @@ def _type_name(value: Value) -> str | None:
 
 
 def _type(call: Invocation) -> Value:
+    if is_result(call[0]):
+        return ABOUT_MODEL
     name = _type_name(call.rest()[0]) if len(call.positional) == 1 else None
     return External(name) if name else unknown_from(call[0])
 
@@ -131,8 +134,7 @@ def _any_or_all(call: Invocation) -> Value:
 
 
 def _has_attribute(call: Invocation) -> Value:
-    is_result = isinstance(call[0], List) and call[0].outputs
-    return ABOUT_MODEL if is_result else verdict(None, call[0])
+    return ABOUT_MODEL if is_result(call[0]) else verdict(None, call[0])
 
 
 def _vars(call: Invocation) -> Value:

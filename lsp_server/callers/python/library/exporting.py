@@ -1,12 +1,15 @@
 """`torch.onnx.export`: the names and axes that it is given, and the model that they describe."""
 
 import posixpath
+import re
 
 from lsp_server.callers.array_types import ArrayType
 from lsp_server.callers.exports import DynamicAxes, Export, sketch_of
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.model_values import String
+from lsp_server.callers.python.parsing.outlines import identifiers
+from lsp_server.callers.python.parsing.tree import field, span_of
 from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
@@ -20,6 +23,7 @@ from lsp_server.callers.python.values import (
     text_of,
 )
 
+_NAME = re.compile(r"\w+")
 _MOST_POSITIONAL = 6
 """Older releases took the names by position after these."""
 _Axes = tuple[int, ...] | None
@@ -40,8 +44,7 @@ def _examples(call: Invocation) -> tuple[Value, ...] | None:
     return items if is_flat and call.option(None, "kwargs") is None else None
 
 
-def _parameters(model: Value | None) -> tuple[str, ...] | None:
-    """Those of a module's `forward`."""
+def _forward(model: Value | None) -> Function | None:
     if not isinstance(model, Instance) or not model.of_class or model.is_lost or "forward" in model.slots:
         return None
     lineage = (model.of_class, *model.of_class.bases)
@@ -52,7 +55,20 @@ def _parameters(model: Value | None) -> tuple[str, ...] | None:
         or any(stars for _, stars in forward.parameters)
     ):
         return None
-    return tuple(name for name, _ in forward.parameters[1:])
+    return forward
+
+
+def _parameters(forward: Function | None) -> tuple[str, ...] | None:
+    return tuple(name for name, _ in forward.parameters[1:]) if forward else None
+
+
+def _ignores_an_input(forward: Function | None, count: int) -> bool:
+    """Exporters differ in whether they keep an input that nothing reads."""
+    if forward is None:
+        return False
+    source, node = forward.place
+    read = {source[name] for name in identifiers(source, _NAME, *span_of(field(node, "body")))}
+    return not read.issuperset((_parameters(forward) or ())[:count])
 
 
 def _entries(value: Value | None) -> dict[str | float, Value] | None:
@@ -129,17 +145,19 @@ def _export(call: Invocation) -> Value:
         examples is not None and len(examples) != len(inputs or ())
     ):
         inputs = None
+    forward = _forward(call.get(0, "model"))
     file_name = posixpath.basename(path.text) if isinstance(path, String) else ""
     if call.option(None, "dynamic_shapes") is None or call.is_open:
         option, keys, noun = "dynamic_axes", inputs, "input_names and output_names"
         names = (*inputs, *outputs) if inputs and outputs is not None else None
     else:
-        option, keys, noun = "dynamic_shapes", _parameters(call.get(0, "model")), "the parameters of forward"
+        option, keys, noun = "dynamic_shapes", _parameters(forward), "the parameters of forward"
         names = keys
     entries = _dynamic_axes(call, option, dict(zip(keys or (), examples or (), strict=False)))
     export, sketch = Export(file_name, option, entries, names, noun), None
     machine.trace.exports.append(export._replace(entries=()) if machine.is_muted else export)
-    if inputs and not call.is_open and (examples is not None or call.get(1, "args") is UNKNOWN):
+    is_described = not call.is_open and (examples is not None or call.get(1, "args") is UNKNOWN)
+    if inputs and is_described and not _ignores_an_input(forward, len(inputs)):
         axes = _axes_of_inputs(call, export, keys or (), len(inputs))
         types = map(_exported_type, examples or [UNKNOWN] * len(inputs), axes)
         sketch = sketch_of(dict(zip(inputs, types, strict=True)), outputs or ())

@@ -54,6 +54,9 @@ def _columns(array: Array, count: Size, rows: Size = None) -> Array:
 def _read(call: Invocation) -> Value:
     if call.is_open or call.keywords.keys() & {"chunksize", "iterator", "squeeze", "sheet_name", "typ"}:
         return UNKNOWN
+    # With several rows of headers, one name selects several columns.
+    if row_of(call.get(None, "header")):
+        return UNKNOWN
     is_text = call.name in ("read_csv", "read_table") and not call.get(None, "converters")
     return _frame(call, Array(dtype_argument(call, None, _OF_TEXT if is_text else None), (None, None)))
 
@@ -91,6 +94,12 @@ def _select(call: Invocation) -> Value:
 
 def _by_position(call: Invocation) -> Value:
     return _frame(call, arrays.index(_array(call[0]), call[1]))
+
+
+def _by_label(call: Invocation) -> Value:
+    """An assignment through `loc` or `at` may add a column."""
+    frame = call[0]
+    return LibraryObject(_BY_LABEL, frame.state) if isinstance(frame, LibraryObject) else UNKNOWN
 
 
 def _changed(rule: Callable[[Array], Array], call: Invocation) -> Value:
@@ -171,6 +180,7 @@ def _split(call: Invocation) -> Value:
 _OF_NUMBERS = dtypes.OF_ANY_NUMBER
 _OF_TEXT = one_of({"bool", "int64", "float64"})
 _BY_POSITION = LibraryClass("an indexer", {"__getitem__": _by_position})
+_BY_LABEL = LibraryClass("an indexer", {"__getitem__": lambda _: UNKNOWN})
 _FRAME_METHODS: dict[str, Handler] = {
     "__getitem__": _select,
     "to_numpy": _cast,
@@ -190,6 +200,7 @@ _FRAME = LibraryClass(
     {
         "values": lambda call: _array(call[0]),
         "shape": _attribute,
+        **dict.fromkeys(("loc", "at"), _by_label),
         "iloc": lambda call: (
             call[0]._replace(of_class=_BY_POSITION) if isinstance(call[0], LibraryObject) else UNKNOWN
         ),

@@ -352,7 +352,7 @@ _TOP_LEVEL: dict[str, Handler] = {
     "stack": reshaping.stack,
     "pad": reshaping.pad,
     "tile": reshaping.tile,
-    "shape": lambda call: attribute(subject(call), "shape"),
+    **_each("shape ndim", lambda call: attribute(subject(call), call.name)),
     "broadcast_to": lambda call: subject(call).shaped(
         natural(symbolic_sizes(call, call.get(1, "shape"))), storage=Storage.UNSURE
     ),

@@ -20,7 +20,10 @@ class SequenceResult(List):
     """An output that is a sequence."""
 
     output: Output
-    holds_maps: bool
+
+    @property
+    def holds_maps(self) -> bool:
+        return isinstance(self.row.element, MapResult)
 
 
 class MapResult(Dict):
@@ -28,6 +31,11 @@ class MapResult(Dict):
 
     output: Output
     is_item: bool
+
+
+def is_result(value: Value) -> bool:
+    """Whether it is a list or a dict that another model would have made something else."""
+    return isinstance(value, SequenceResult | MapResult) or (isinstance(value, List) and bool(value.outputs))
 
 
 def results(
@@ -68,7 +76,7 @@ def _container(machine: Machine, output: Output, inferred: Type, is_item: bool =
         return UNKNOWN
     item = _container(machine, output, inferred.element, is_item=True)
     sequence = SequenceResult(machine.store.clock, {CONTENTS: ItemRow(None, item)})
-    sequence.output, sequence.holds_maps = output, isinstance(item, MapResult)
+    sequence.output = output
     return sequence
 
 
