@@ -160,3 +160,26 @@ def test_the_oldest_release_keeps_dead_branches():
     proto = _with_branch("double", "Conv (x, x)", "", "c = And (yes, yes)")
     assert ("warning", "missing-kernel") in verdicts(proto, target="onnxruntime-1.16")
     assert ("warning", "missing-kernel") not in verdicts(proto, target="onnxruntime-1.17")
+
+
+_LISTED_MASK = "(float[1, 2, 3, 4] x, float[3] m) => (float[1, 2, 3, 4] y) { y = Attention (x, x, x, m) }"
+
+
+@same_release
+@pytest.mark.parametrize(
+    ("source", "opset", "works"),
+    [
+        (_LISTED_MASK, 24, False),
+        (_LISTED_MASK, 25, True),
+        ("(float[1] x) => (float[?] y) <int64 n = {3}> { y = Expand (x, n) }", 18, True),
+        ("(float[1] x, int64 n) => (float[?] y) { y = Expand (x, n) }", 18, False),
+    ],
+)
+def test_too_few_axes_are_reported_only_where_onnxruntime_minds(source, opset, works):
+    proto = proto_of(f"net {source}", opset)
+    assert (runs(proto), verdicts(proto)) == (works, [] if works else [("warning", "shape-mismatch")])
+
+
+def test_older_releases_run_their_attention_kernel_at_every_opset():
+    proto = proto_of(f"net {_LISTED_MASK}", 25)
+    assert verdicts(proto, target="onnxruntime-1.31") == [("warning", "shape-mismatch")]

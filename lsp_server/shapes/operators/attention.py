@@ -56,7 +56,9 @@ def _attention(call: Call) -> list[Output]:
         raise Undecided
     batch, heads, length, size = _by_heads(call, 0, "q_num_heads")
     keys, values = _by_heads(call, 1, "kv_num_heads"), _by_heads(call, 2, "kv_num_heads")
-    if len(call.known_shape(3) or (0, 0)) < 2:
+    # In the place of its kernel onnxruntime then runs the operator's function, which broadcasts any mask.
+    is_expanded = call.opset >= 25 and call.scope.target.release >= (1, 32)
+    if len(call.known_shape(3) or (0, 0)) < 2 and not is_expanded:
         call.warn("take the mask {3} in onnxruntime", "it needs 2 to 4 axes")
     for left, right in ((batch, keys[0]), (size, keys[3])):
         require_equal(call, left, right, "match the queries {0} with the keys {1}")
