@@ -21,6 +21,7 @@ _DISPENSABLE = {
     "configuration": "device configurations",
     "device_configurations": "device configurations",
     "GraphProto.name": "names of subgraphs",
+    "AttributeProto.t.name": "names of attributes' tensors",
     "nan": "the payload bits of NaN",
 }
 
@@ -62,7 +63,11 @@ def _differences(old: Any, new: Any) -> Iterator[str]:
                 yield name
         elif hasattr(before, "ListFields"):
             is_kept = old.HasField(field.name) == new.HasField(field.name)
-            yield from _differences(before, after) if is_kept or field.name != "shape" else [name]
+            inner = _differences(before, after) if is_kept or field.name != "shape" else [name]
+            # Nothing refers to an attribute's tensor by its name, as nodes do to an initializer.
+            yield from (
+                f"{name}.name" if each == "TensorProto.name" and field.name == "t" else each for each in inner
+            )
         elif len(before) != len(after) or field.name in _DISPENSABLE:
             yield from [name] if before != after else []
         else:

@@ -81,6 +81,15 @@ def test_what_the_text_cannot_hold_is_named(tmp_path):
     assert all(loss in notes for loss in ("doc strings", "metadata", "NaN"))
 
 
+def test_a_constant_whose_tensor_has_a_name_that_text_cannot_spell_is_converted(tmp_path):
+    value = numpy_helper.from_array(np.float32([1, 2]), "fc_0.w_0")
+    proto = model_with(nodes=[helper.make_node("Constant", [], ["y"], value=value)])
+    result = run("convert", save_model(tmp_path / "net.onnx", proto), "-o", tmp_path / "net.onnxtxt")
+    assert "names of attributes' tensors" in result.stderr
+    (node,) = onnx.load(convert(tmp_path / "net.onnxtxt", "back.onnx")).graph.node
+    assert numpy_helper.to_array(node.attribute[0].t).tolist() == [1, 2]
+
+
 def test_a_model_that_would_compute_something_else_as_text_is_refused(tmp_path, monkeypatch):
     source = save_model(tmp_path / "net.onnx", model_with(sparse=[sparse_tensor([1], [2], [4])]))
     assert "sparse tensors" in refusal(source, "net.onnxtxt")
