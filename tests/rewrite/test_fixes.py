@@ -194,6 +194,27 @@ def test_a_declaration_is_not_adapted_to_what_another_fix_changed():
     assert [finding.rule for finding in fixed.document.findings] == ["declared-output-mismatch"]
 
 
+@pytest.mark.parametrize("target", ["1, -1", "6, -1"])
+def test_a_declaration_that_shows_the_samples_to_be_mixed_is_kept(target):
+    text = f"net (float[n, 2, 3] x) => (float[n, 6] y) <int64[2] s = {{{target}}}> {{ y = Reshape (x, s) }}"
+    fixed = fix_all(document_of(text), unsafe=True)
+    assert not fixed.applied
+    assert [finding.rule for finding in fixed.document.findings] == ["declared-output-mismatch"]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "(float[n, 3] y) <int64[1] a = {0}> { y = ReduceSum (x, a) }",
+        "(float[1, 4] y) <int64[2] s = {1, -1}> { y = Reshape (x, s) }",
+    ],
+)
+def test_declaring_that_a_batch_is_gone_or_merged_is_unsafe(rest):
+    text = f"net (float[n, 4] x) => {rest}"
+    fixed = fix_all(document_of(text), unsafe=False)
+    assert (fixed.applied, fixed.unsafe_left) == ({}, 1)
+
+
 def test_a_flattening_that_bakes_the_batch_into_the_next_node_is_freed():
     text = """net (float[n, 1, 2] x) => (float[n, 1] y) <int64[2] shape = {1, -1}, float[2, 1] w = {1, 2}>
         { flat = Reshape (x, shape)  y = MatMul (flat, w) }"""
