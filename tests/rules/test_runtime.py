@@ -183,3 +183,11 @@ def test_too_few_axes_are_reported_only_where_onnxruntime_minds(source, opset, w
 def test_older_releases_run_their_attention_kernel_at_every_opset():
     proto = proto_of(f"net {_LISTED_MASK}", 25)
     assert verdicts(proto, target="onnxruntime-1.31") == [("warning", "shape-mismatch")]
+
+
+@pytest.mark.parametrize("window", ["left_window_size", "right_window_size"])
+def test_attention_windows_came_later_than_their_opset(window):
+    ports = "(float[1, 2, 3, 4] x) => (float[1, 2, 3, 4] y)"
+    proto = proto_of(f"net {ports} {{ y = Attention <{window} = 1> (x, x, x) }}", 25)
+    assert verdicts(proto, target="onnxruntime-1.31") == [("warning", "unsupported-attribute")]
+    assert verdicts(proto, target="onnxruntime-1.32") == []

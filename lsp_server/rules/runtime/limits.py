@@ -144,6 +144,14 @@ def _tensor(node: Node, slot: int, inference: Inference) -> TensorType:
     return kind if isinstance(kind := inference.type_of(node.input(slot)), TensorType) else TensorType()
 
 
+def _of_attention(node: Node, _: Inference, release: Release) -> Limit | None:
+    """ONNX added the windows to opset 25 after onnxruntime had taken that opset up."""
+    for name in ("left_window_size", "right_window_size") if release < (1, 32) else ():
+        if node.attribute(name) is not None:
+            return Limit(f"the attribute {quote(name)}. That needs onnxruntime 1.32", name)
+    return None
+
+
 def _of_convolution(node: Node, inference: Inference, _: Release) -> Limit | None:
     is_dilated = any(step != 1 for step in node.attribute("dilations", ()))
     if is_dilated and (padding := node.attribute("auto_pad")) in ("SAME_UPPER", "SAME_LOWER"):
@@ -217,5 +225,6 @@ _FINDERS: dict[str, Callable[[Node, Inference, Release], Limit | None]] = {
     **dict.fromkeys(("Conv", "ConvInteger", "QLinearConv"), _of_convolution),
     **dict.fromkeys(("GRU", "LSTM"), _of_recurrence),
     **dict.fromkeys(("Resize", "Upsample"), _of_resizing),
+    "Attention": _of_attention,
     "LRN": _of_response_norm,
 }

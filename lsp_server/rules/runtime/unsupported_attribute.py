@@ -5,6 +5,7 @@ The model does not load, or fails when the node runs. The usual cases:
 | Operator | onnxruntime needs |
 |---|---|
 | `RNN`, `GRU`, `LSTM` | `hidden_size` to be given, and `layout` to be 0: the sequence comes first |
+| `Attention` | Release 1.32, for `left_window_size` and `right_window_size` |
 | `Conv` | Explicit `pads` in place of `auto_pad = "SAME_UPPER"` or `"SAME_LOWER"`, where it has dilations |
 | `Resize` | No `antialias` in the mode `nearest`, and no `exclude_outside` but with `cubic` or `antialias` |
 | `LRN` | `size` to be odd, and `alpha` and `beta` to be positive |
