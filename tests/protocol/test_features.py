@@ -92,7 +92,7 @@ def test_notebook(editor, folder):
     editor.wait_until(lambda: editor.diagnostics.get("cell:call"))
     assert editor.diagnostics["cell:call"][0]["range"]["start"]["line"] == 0
     change(2, structure={"array": {"start": 1, "deleteCount": 1}, "didClose": [{"uri": "cell:setup"}]})
-    editor.expect("cell:call", "unchecked-call")
+    editor.expect("cell:call")
     refreshes = partial(editor.sent, "workspace/inlayHint/refresh")
     editor.wait_until(refreshes)
     before = len(refreshes())
