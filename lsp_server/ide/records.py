@@ -52,14 +52,14 @@ class Highlight(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Symbol:
+class OutlineItem:
     name: str
     kind: Kind
     extent: Span
     span: Span
     """The name, inside `extent`."""
     detail: str = ""
-    children: tuple["Symbol", ...] = ()
+    children: tuple["OutlineItem", ...] = ()
 
 
 class WorkspaceSymbol(NamedTuple):

@@ -110,7 +110,7 @@ def signature_help(
     return types.SignatureHelp([information], 0, active)
 
 
-def document_symbol(places: Places, text: Text, symbol: records.Symbol) -> types.DocumentSymbol:
+def document_symbol(places: Places, text: Text, symbol: records.OutlineItem) -> types.DocumentSymbol:
     checkpoint()
     return types.DocumentSymbol(
         name=symbol.name.strip() or "(unnamed)",

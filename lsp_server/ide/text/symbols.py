@@ -10,7 +10,7 @@ from lsp_server.base.text import Span
 from lsp_server.base.wording import printable, shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.ide.records import Kind, Symbol, WorkspaceSymbol
+from lsp_server.ide.records import Kind, OutlineItem, WorkspaceSymbol
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.modules import module_path
@@ -24,7 +24,7 @@ MOST_WORKSPACE_SYMBOLS = 200
 class _Module:
     """Exporters move nodes about, so the nodes of one module need not stand together."""
 
-    members: dict[str | int, _Module | Symbol] = field(default_factory=dict)
+    members: dict[str | int, _Module | OutlineItem] = field(default_factory=dict)
     """Inner modules by name and nodes by index, in the order in which they first appear."""
 
     def inner(self, name: str) -> _Module:
@@ -32,14 +32,14 @@ class _Module:
         assert isinstance(module, _Module)
         return module
 
-    def symbols(self) -> list[Symbol]:
+    def symbols(self) -> list[OutlineItem]:
         return [
             _group(_shown(str(key)), "module", member.symbols()) if isinstance(member, _Module) else member
             for key, member in self.members.items()
         ]
 
 
-def outline(document: ModelDocument) -> list[Symbol]:
+def outline(document: ModelDocument) -> list[OutlineItem]:
     graphs = document.model.graphs.values() if document.model else ()
     return [_graph_symbol(document, graph) for graph in graphs if graph.owner is None]
 
@@ -80,8 +80,10 @@ def _names(model: Model) -> Iterator[tuple[str, Kind, Site]]:
             yield node.name, "operator", node.site
 
 
-def _graph_symbol(document: ModelDocument, graph: Graph) -> Symbol:
-    def tensors(title: str, kind: Kind, entries: Sequence[tuple[str, Value | None, Site]]) -> list[Symbol]:
+def _graph_symbol(document: ModelDocument, graph: Graph) -> OutlineItem:
+    def tensors(
+        title: str, kind: Kind, entries: Sequence[tuple[str, Value | None, Site]]
+    ) -> list[OutlineItem]:
         members = [
             _symbol(document, site, name, kind, str(document.inference.type_of(value)))
             for name, value, site in entries
@@ -105,7 +107,7 @@ def _graph_symbol(document: ModelDocument, graph: Graph) -> Symbol:
     return _symbol(document, graph.site, graph.attribute_name or graph.name, kind, "", children)
 
 
-def _node_symbols(document: ModelDocument, graph: Graph) -> list[Symbol]:
+def _node_symbols(document: ModelDocument, graph: Graph) -> list[OutlineItem]:
     root = _Module()
     around = module_path(graph.owner) if graph.owner else ()
     for node in graph.nodes:
@@ -118,7 +120,7 @@ def _node_symbols(document: ModelDocument, graph: Graph) -> list[Symbol]:
     return root.symbols()
 
 
-def _node_symbol(document: ModelDocument, node: Node) -> Symbol:
+def _node_symbol(document: ModelDocument, node: Node) -> OutlineItem:
     name = node.subject.rpartition("/")[2] or node.subject
     result = document.inference.type_of(node.outputs[0]) if node.outputs else ""
     subgraphs = [_graph_symbol(document, subgraph) for subgraph in node.subgraphs]
@@ -126,18 +128,25 @@ def _node_symbol(document: ModelDocument, node: Node) -> Symbol:
 
 
 def _symbol(
-    document: ModelDocument, site: Site, name: str, kind: Kind, detail: str, children: Sequence[Symbol] = ()
-) -> Symbol:
+    document: ModelDocument,
+    site: Site,
+    name: str,
+    kind: Kind,
+    detail: str,
+    children: Sequence[OutlineItem] = (),
+) -> OutlineItem:
     checkpoint()
     source_map = document.listing.source_map
     span = source_map.span_of(site)
     # Editors drop a whole outline in which one part lies outside its parent, as may be in broken text.
     extent = _cover([span, source_map.extent_of(site), *(child.extent for child in children)])
-    return Symbol(_shown(name), kind, extent, span, printable(shorten(detail.strip(), 100)), tuple(children))
+    return OutlineItem(
+        _shown(name), kind, extent, span, printable(shorten(detail.strip(), 100)), tuple(children)
+    )
 
 
-def _group(name: str, kind: Kind, members: Sequence[Symbol]) -> Symbol:
-    return Symbol(
+def _group(name: str, kind: Kind, members: Sequence[OutlineItem]) -> OutlineItem:
+    return OutlineItem(
         name, kind, _cover([member.extent for member in members]), members[0].span, "", tuple(members)
     )
 
