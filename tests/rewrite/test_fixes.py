@@ -206,13 +206,24 @@ def test_a_declaration_that_shows_the_samples_to_be_mixed_is_kept(target):
     "rest",
     [
         "(float[n, 3] y) <int64[1] a = {0}> { y = ReduceSum (x, a) }",
-        "(float[1, 4] y) <int64[2] s = {1, -1}> { y = Reshape (x, s) }",
+        "(float[4, 4] y) <int64[2] s = {4, -1}> { y = Reshape (x, s) }",
     ],
 )
-def test_declaring_that_a_batch_is_gone_or_merged_is_unsafe(rest):
+def test_declaring_that_a_batch_is_gone_or_moved_is_unsafe(rest):
     text = f"net (float[n, 4] x) => {rest}"
     fixed = fix_all(document_of(text), unsafe=False)
     assert (fixed.applied, fixed.unsafe_left) == ({}, 1)
+
+
+def test_a_batch_that_is_merged_into_a_later_axis_is_never_declared():
+    text = "net (float[n, 4] x) => (float[1, 4] y) <int64[2] s = {1, -1}> { y = Reshape (x, s) }"
+    assert not fix_all(document_of(text), unsafe=True).applied
+
+
+def test_freeing_is_unsafe_when_it_merges_the_batch_into_a_later_axis_of_an_output():
+    text = """net (float[n, 6] x) => (float[?, ?] y) <int64[3] s = {1, 3, 2}, int64[2] t = {3, 2}> {
+        parts = Reshape (x, s)  turned = Transpose <perm = [1, 2, 0]> (parts)  y = Reshape (turned, t) }"""
+    assert not fix_all(document_of(text), unsafe=False).applied
 
 
 def test_a_flattening_that_bakes_the_batch_into_the_next_node_is_freed():

@@ -13,7 +13,7 @@ from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.reachability import reach
 from lsp_server.rewrite.freeing.regrouping import Regrouping, with_rest
-from lsp_server.rewrite.freeing.samples import keeps_apart
+from lsp_server.rewrite.freeing.samples import keeps_apart, strayed_batches
 from lsp_server.shapes import Dim, Expr, Inference, TensorType, Type, infer
 from lsp_server.shapes.dims import names_in, substitute
 from lsp_server.shapes.faults import BAKED_SIZE, DECLARED_OUTPUT_MISMATCH, STALE_VALUE_INFO
@@ -69,7 +69,8 @@ def _proved(model: Model, before: Inference, names: frozenset[str]) -> Freeing |
                 if keeps_apart(node, name, after):
                     continue
             return None
-    return Freeing(names, targets, trial.is_certain, after)
+    is_merged = any(any(strayed_batches(model, after, v).values()) for v in model.main.outputs if v)
+    return Freeing(names, targets, trial.is_certain and not is_merged, after)
 
 
 def _affected(model: Model, changed: Collection[Node]) -> Iterable[Node]:

@@ -6,7 +6,8 @@ runs. It shows in what the nodes then do along that axis.
 
 from collections.abc import Container
 
-from lsp_server.model.graph import Node
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.index import Model
 from lsp_server.operators.signatures import standard_signature_of
 from lsp_server.shapes import Expr, Inference, TensorType
 from lsp_server.shapes.dims import exact_quotient, names_in, product
@@ -63,3 +64,15 @@ def _working_axes(node: Node, rank: int, inference: Inference) -> Container[int]
     first = node.integer("axis", attribute.default.i if attribute.default else 0) % rank
     is_onward = node.is_op(*_FROM_AXIS_ON) or (node.is_op(*_FLATTENING_BEFORE_13) and signature.since < 13)
     return range(first, rank if is_onward else first + 1)
+
+
+def strayed_batches(model: Model, inference: Inference, value: Value) -> dict[int, bool]:
+    """The later axes of a value that hold an input's first, each with whether it is merged with more."""
+    inputs = (innermost(inference.type_of(each)).shape or () for each in model.main.inputs)
+    batches = names_in(*(dims[0] for dims in inputs if len(dims) > 1))
+    shape = innermost(inference.type_of(value)).shape or ()
+    return {
+        axis: size != Expr(name)
+        for axis, size in enumerate(shape[1:], 1)
+        for name in batches & names_in(size)
+    }

@@ -22,19 +22,20 @@ net (float[batch, 4] x) => (float[batch, 4] y)
 
 If an input's dim is not on the axis that the declaration gives it, the nodes may be at fault. A `Reshape` to
 `[1, -1]` turns a declared `[batch, 6]` into `[1, 6 * batch]`, and mixes the samples. So there is no fix when
-the dim has moved to another axis, and only an unsafe one when it is gone, or when an input's first axis has
-been merged into a later one.
+the dim has moved to another axis, or when an input's first axis has been merged into a later one. The fix is
+unsafe when the dim is gone, or when that first axis turns up as a later one that does not name it.
 """
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.model.declared_types import declared_type
 from lsp_server.model.sites import Site
+from lsp_server.rewrite.freeing.samples import strayed_batches
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Rule
 from lsp_server.rules.shapes.redeclaring import redeclared, redeclaring_title
-from lsp_server.shapes.dims import Expr, names_in
+from lsp_server.shapes.dims import names_in
 from lsp_server.shapes.faults import DECLARED_OUTPUT_MISMATCH
-from lsp_server.shapes.types import PartialShape, innermost
+from lsp_server.shapes.types import innermost
 
 
 def fix(context: RepairContext, site: Site) -> Repair | None:
@@ -54,19 +55,16 @@ def fix(context: RepairContext, site: Site) -> Repair | None:
         for dim, size, dims in axes
         if dim and dim in named.values() and size is not None and dim not in dims
     }
-    if any(displaced & dims for dims in held):
+    strayed = strayed_batches(context.model, context.inference, value)
+    unnamed = [
+        is_merged for axis, is_merged in strayed.items() if declared[axis : axis + 1] != (str(shape[axis]),)
+    ]
+    if any(displaced & dims for dims in held) or any(unnamed):
         return None
     before, after = old.tensor_type, new.tensor_type
     is_alike = before.elem_type == after.elem_type != 0 and len(before.shape.dim) == len(after.shape.dim)
-    is_safe = is_alike and not displaced and not _merges_a_batch(context, shape)
+    is_safe = is_alike and not displaced and not unnamed
     return Repair(redeclaring_title(context, value), is_safe, lambda editor: editor.set_type(site, new))
-
-
-def _merges_a_batch(context: RepairContext, shape: PartialShape) -> bool:
-    """Whether the first axis of an input has become part of a later axis, as under a target of [1, -1]."""
-    inputs = (innermost(context.inference.type_of(each)).shape or () for each in context.model.main.inputs)
-    batches = names_in(*(dims[0] for dims in inputs if len(dims) > 1))
-    return any(size != Expr(name) for size in shape[1:] for name in batches & names_in(size))
 
 
 _FIXER = Fixer(fix, Stage.DECLARATIONS, "Correct all declared outputs")
