@@ -52,6 +52,8 @@ from lsp_server.callers.python.values import (
 _PURE_MODULES = frozenset(
     {"builtins", "numpy", "cv2", "PIL", "math", "logging", "pprint", "json", "matplotlib"}
 )
+_COPIERS = frozenset({"copy", "copy2", "copyfile", "move", "rename", "replace", "symlink", "urlretrieve"})
+"""Functions whose second argument is a file that they write."""
 _PRINTERS = frozenset({"debug", "info", "warning", "error", "exception", "log", "write", "format", "display"})
 _MUTATORS = frozenset(
     {"setattr", "__setattr__", "map", "filter", "shuffle", "update", "setdefault", "append"}
@@ -275,6 +277,8 @@ def _call_unknown(call: Invocation) -> Value:
     # Of the model paths that an exporter or a converter takes, the last is where it writes.
     if WRITES_A_MODEL.search(call.name) and (paths := [*filter(is_onnx_path, values)]):
         call.machine.trace.written.add(posixpath.basename(paths[-1].text))
+    if call.name in _COPIERS and isinstance(target := call.get(1, "dst", "filename"), String):
+        call.machine.trace.written.add(posixpath.basename(target.text))
     for value in values:
         escapes.escape(call.machine, value)
         if function := function_in(value):
