@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.languages import PYTHON, language_of
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.ide import cards, python, records
+from lsp_server.ide import cards, records, sources
 from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.focus import extract_focus
 from lsp_server.ide.preview.search import search
@@ -51,7 +51,7 @@ class _Queries(NamedTuple, Generic[_Document]):
 
 
 def _python_hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> records.Hover | None:
-    found = python.hover(snapshot, document, offset)
+    found = sources.hover(snapshot, document, offset)
     return found or exported_lines.exported_line_hover(snapshot, document.text, offset)
 
 
@@ -65,7 +65,12 @@ ON_MODELS = _Queries(
 )
 _ON_SOURCES = {
     PYTHON: _Queries(
-        _python_hover, python.complete, python.definition, python.inlay_hints, python.lenses, python.actions
+        _python_hover,
+        sources.complete,
+        sources.definition,
+        sources.inlay_hints,
+        sources.lenses,
+        sources.actions,
     ),
 }
 

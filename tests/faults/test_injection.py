@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from lsp_server.base.settings import Settings
 from lsp_server.document.model_document import open_document
 from lsp_server.draw import DrawOptions
-from lsp_server.ide import cards, python
+from lsp_server.ide import cards, sources
 from lsp_server.ide.facade import ON_MODELS
 from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.records import Selectable, ViewRequest
@@ -109,7 +109,7 @@ def test_queries_on_python(tmp_path, poison):
     )
     document = SourceDocument(source, tmp_path, Settings(), analysis, analysis.diagnostics)
     snapshot = Snapshot((tmp_path,), tuple(project.model_paths()), project.documents)
-    shown = set(markdown_at(python, snapshot, document, source.content))
+    shown = set(markdown_at(sources, snapshot, document, source.content))
     assert sum("evil" in markdown for markdown in shown) > 2
     for markdown in shown:
         assert_inert(markdown)

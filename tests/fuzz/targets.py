@@ -13,7 +13,7 @@ from lsp_server.base.text import Span, Text, decode
 from lsp_server.callers.python import analyse_source
 from lsp_server.document.model_document import document_of_text, open_document
 from lsp_server.draw import DrawOptions
-from lsp_server.ide import cards, python
+from lsp_server.ide import cards, sources
 from lsp_server.ide.facade import ON_MODELS
 from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.records import ViewRequest
@@ -76,8 +76,8 @@ def fuzz_python(data, folder):
     _assert_inside(analysis.diagnostics)
     document = SourceDocument(text, folder, Settings(), analysis, analysis.diagnostics)
     snapshot = Snapshot((folder,), tuple(project.documents), project.documents)
-    _ask_shared_queries(python, snapshot, document, text, chooser)
-    python.actions(snapshot, document, Span(0, len(text.content)))
+    _ask_shared_queries(sources, snapshot, document, text, chooser)
+    sources.actions(snapshot, document, Span(0, len(text.content)))
 
 
 def fuzz_check(data, folder):

@@ -7,8 +7,8 @@ from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
 from lsp_server.callers.coverage import UNCHECKED_CALL
 from lsp_server.callers.python.notation import PRAGMAS
-from lsp_server.ide.python.targets import binary_models, path_from, span_at
 from lsp_server.ide.records import Action
+from lsp_server.ide.sources.targets import binary_models, path_from, span_at
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_CANDIDATES = 12

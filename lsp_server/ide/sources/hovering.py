@@ -4,8 +4,8 @@ from lsp_server.base import markdown
 from lsp_server.base.wording import listed
 from lsp_server.callers.coverage import ModelCall, Reading
 from lsp_server.ide.cards import model_card, tensor_card
-from lsp_server.ide.python.targets import Referent, path_from, targets_at
 from lsp_server.ide.records import Hover
+from lsp_server.ide.sources.targets import Referent, path_from, targets_at
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_ROWS = 24

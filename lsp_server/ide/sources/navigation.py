@@ -1,8 +1,8 @@
 """Ways from Python code into its models: go to definition, and code lenses."""
 
 from lsp_server.base.text import Location
-from lsp_server.ide.python.targets import Referent, targets_at
 from lsp_server.ide.records import Command, Lens
+from lsp_server.ide.sources.targets import Referent, targets_at
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _LENSES = (("Preview Graph", "onnx.previewGraph"), ("Open as Text", "onnx.openAsText"))

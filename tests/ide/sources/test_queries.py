@@ -5,7 +5,7 @@ import pytest
 from lsp_server.base.diagnostics import apply_edits
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Span
-from lsp_server.ide import python
+from lsp_server.ide import sources
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 from tests.callers.projects import IMPORTS, MODELS, Project
 
@@ -48,7 +48,7 @@ def opened(project, code, **settings):
     ],
 )
 def test_hover(project, code, parts):
-    markdown = python.hover(*opened(project, code)).markdown
+    markdown = sources.hover(*opened(project, code)).markdown
     assert [part for part in parts if part not in markdown] == []
 
 
@@ -57,14 +57,14 @@ def test_hover(project, code, parts):
 )
 def test_nothing_is_said_elsewhere(project, code):
     arguments = opened(project, TEXT + code)
-    assert python.hover(*arguments) is None
-    assert python.definition(*arguments) == []
+    assert sources.hover(*arguments) is None
+    assert sources.definition(*arguments) == []
 
 
 def test_hover_tells_namesakes_apart_by_the_whole_path(project):
     project.write("model.onnx", MODELS["rows.onnx"])
     project.write("text/model.onnx", MODELS["text.onnx"])
-    markdown = python.hover(
+    markdown = sources.hover(
         *opened(project, 'PATH = Path(__file__).parent / "text" / "mod|el.onnx"')
     ).markdown
     assert "hidden" in markdown
@@ -98,7 +98,7 @@ def test_hover_tells_namesakes_apart_by_the_whole_path(project):
 )  # fmt: skip
 def test_completion(project, code, labels, first_gives):
     snapshot, document, offset = opened(project, f"{TEXT}{code}\n")
-    items = python.complete(snapshot, document, offset)
+    items = sources.complete(snapshot, document, offset)
     assert [item.label for item in items] == labels
     assert first_gives in apply_edits(document.text.content, (items[0].edit,))[len(IMPORTS + TEXT) :]
 
@@ -129,7 +129,7 @@ HERE = "HERE = Path(__file__).resolve().parent\nMODELS = (\n    HERE / 'models'\
 def test_a_path_is_completed_from_what_stands_before_it(project, code, labels):
     for name in ("models/a.onnx", "models/big/b.onnx", "c.onnx"):
         project.write(name, MODELS["rows.onnx"])
-    assert [item.label for item in python.complete(*opened(project, HERE + code))] == labels
+    assert [item.label for item in sources.complete(*opened(project, HERE + code))] == labels
 
 
 TWO = 'encoder = ort.InferenceSession("rows.onnx")\ndecoder = ort.InferenceSession("image.onnx")\n'
@@ -148,7 +148,7 @@ TWO = 'encoder = ort.InferenceSession("rows.onnx")\ndecoder = ort.InferenceSessi
     ],
 )  # fmt: skip
 def test_a_feed_is_completed_for_its_own_session(project, code, labels):
-    assert [item.label for item in python.complete(*opened(project, TWO + code))] == labels
+    assert [item.label for item in sources.complete(*opened(project, TWO + code))] == labels
 
 
 @pytest.mark.parametrize(
@@ -165,40 +165,40 @@ def test_a_feed_is_completed_for_its_own_session(project, code, labels):
     ],
 )
 def test_no_completion_elsewhere(project, code):
-    assert python.complete(*opened(project, TEXT + code)) == []
+    assert sources.complete(*opened(project, TEXT + code)) == []
 
 
 def test_inlay_hints_follow_the_names_of_results(project):
     code = TEXT + f"outputs = {RUN}\n(hidden,) = outputs\nfirst = session.run(None, unknown)[0]\nother = ids"
     snapshot, document, _ = opened(project, code)
     content = document.text.content
-    hints = python.inlay_hints(snapshot, document, Span(0, len(content)))
+    hints = sources.inlay_hints(snapshot, document, Span(0, len(content)))
     assert [content[: hint.offset].split()[-1] + hint.label for hint in hints] == [
         "outputs: [float32[2, 5]]",
         "(hidden: float32[2, 5]",
         "first: float32[batch, seq]",
     ]
-    assert python.inlay_hints(*opened(project, code, inlay_hints=False)[:2], Span(0, len(content))) == []
+    assert sources.inlay_hints(*opened(project, code, inlay_hints=False)[:2], Span(0, len(content))) == []
 
 
 @pytest.mark.parametrize(
     ("code", "name"), [('session.run(["hid|den"], {})', "hidden"), ('print("te|xt.onnx")', "net")]
 )
 def test_definition_leads_into_the_model(project, code, name):
-    ((text, span),) = python.definition(*opened(project, TEXT + code))
+    ((text, span),) = sources.definition(*opened(project, TEXT + code))
     assert (text.path.name, text[span]) == ("text.onnx", name)
 
 
 def test_lenses_stand_on_the_line_that_names_a_model(project):
     snapshot, document, _ = opened(project, TEXT + RUN)
-    found = [(document.text[span], *command[1:]) for span, command in python.lenses(snapshot, document)]
+    found = [(document.text[span], *command[1:]) for span, command in sources.lenses(snapshot, document)]
     arguments = (project.root / "text.onnx",)
     assert found == [('"text.onnx"', name, arguments) for name in ("onnx.previewGraph", "onnx.openAsText")]
 
 
 def after_action(project, code, title):
     snapshot, document, offset = opened(project, code)
-    (action,) = (a for a in python.actions(snapshot, document, Span(offset, offset)) if a.title == title)
+    (action,) = (a for a in sources.actions(snapshot, document, Span(offset, offset)) if a.title == title)
     edited = apply_edits(document.text.content, action.edits).partition("\n")[2]
     return edited, [diagnostic.rule for diagnostic in project.analyse(edited)[1].diagnostics]
 

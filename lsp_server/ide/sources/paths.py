@@ -19,9 +19,9 @@ from lsp_server.base.text import Span
 from lsp_server.base.wording import printable
 from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python.notation import literal
-from lsp_server.ide.python.cursor import Cursor
-from lsp_server.ide.python.targets import binary_models, path_from
 from lsp_server.ide.records import Completion
+from lsp_server.ide.sources.cursor import Cursor
+from lsp_server.ide.sources.targets import binary_models, path_from
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _CURSOR = "<cursor>"

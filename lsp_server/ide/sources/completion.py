@@ -10,9 +10,9 @@ from lsp_server.base.text import Span
 from lsp_server.base.wording import printable
 from lsp_server.callers.analysis import Mark
 from lsp_server.callers.python.notation import literal
-from lsp_server.ide.python.cursor import Bracket, Cursor, read_cursor
-from lsp_server.ide.python.paths import models_after, path_completions
 from lsp_server.ide.records import Completion, Kind
+from lsp_server.ide.sources.cursor import Bracket, Cursor, read_cursor
+from lsp_server.ide.sources.paths import models_after, path_completions
 from lsp_server.model.interface import Interface, Port, interface_of
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 

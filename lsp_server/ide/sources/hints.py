@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable, shorten
-from lsp_server.ide.python.targets import Referent
 from lsp_server.ide.records import InlayHint
+from lsp_server.ide.sources.targets import Referent
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_CHARACTERS = 70
