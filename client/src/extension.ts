@@ -19,7 +19,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const server = new ServerProcess(context, log);
   const scratch = new Scratch(context);
   stopServer = () => server.stop();
-  void server.restart();
+  void server.startIfWanted();
 
   registerTextViews(context, server);
   registerViewFixes(context);
@@ -38,9 +38,9 @@ export function activate(context: vscode.ExtensionContext): void {
   );
   context.subscriptions.push(
     log,
-    vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => server.restartIfAwake()),
     vscode.workspace.onDidChangeConfiguration(
-      (change) => change.affectsConfiguration("onnx-lsp.interpreter") && server.restart(),
+      (change) => change.affectsConfiguration("onnx-lsp.interpreter") && server.restartIfAwake(),
     ),
   );
 }

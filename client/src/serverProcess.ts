@@ -5,7 +5,8 @@ import {
   RevealOutputChannelOn,
   State,
 } from "vscode-languageclient/node";
-import { SOURCE_DOCUMENTS } from "./languages";
+import { isPresumedRelevant, SOURCE_DOCUMENTS } from "./languages";
+import { MODEL_GLOB } from "./models";
 import type { Server } from "./server";
 import { isAboutOnnx, locateServer, offerSetUp, usesOnnx, type Launch } from "./setup";
 import { Status } from "./status";
@@ -30,6 +31,8 @@ export class ServerProcess implements Server {
   readonly onDidStart = this.started.event;
   private readonly status = new Status();
   private isOfferDue = false;
+  /** False until something calls for the server. Most projects that activate the extension never do. */
+  private isAwake = false;
   /** Restarts queue up behind one another here, so two servers never run at once. */
   private client: Promise<LanguageClient | undefined> = Promise.resolve(undefined);
 
@@ -37,18 +40,21 @@ export class ServerProcess implements Server {
     private readonly context: vscode.ExtensionContext,
     private readonly log: vscode.LogOutputChannel,
   ) {
+    const newModels = vscode.workspace.createFileSystemWatcher(MODEL_GLOB, false, true, true);
     context.subscriptions.push(
       this.modelChanged,
       this.started,
       this.status,
-      vscode.workspace.onDidOpenTextDocument(
-        (opened) => this.isOfferDue && isAboutOnnx(opened) && this.offerOnce(),
-      ),
+      newModels,
+      newModels.onDidCreate(() => this.isAwake || this.startIfWanted()),
+      vscode.workspace.onDidOpenTextDocument((opened) => this.notice(opened)),
+      vscode.workspace.onDidSaveTextDocument((saved) => this.notice(saved)),
       vscode.workspace.onDidChangeTextDocument(({ document }) => this.replaceSquiggles(document.uri)),
     );
   }
 
   async command<T>(name: string, args: unknown[], token?: vscode.CancellationToken): Promise<T> {
+    this.wake();
     const client = await this.client;
     if (!client) {
       this.offerOnce();
@@ -58,7 +64,20 @@ export class ServerProcess implements Server {
     return (await client.sendRequest(ExecuteCommandRequest.type, params, token)) as T;
   }
 
+  async startIfWanted(): Promise<void> {
+    if (vscode.workspace.textDocuments.some(isPresumedRelevant) || (await usesOnnx())) {
+      this.wake();
+    }
+  }
+
+  async restartIfAwake(): Promise<void> {
+    if (this.isAwake) {
+      await this.restart();
+    }
+  }
+
   async restart(): Promise<void> {
+    this.isAwake = true;
     this.client = this.stop().then(() => this.start());
     await this.client;
   }
@@ -66,6 +85,20 @@ export class ServerProcess implements Server {
   async stop(): Promise<void> {
     const client = await this.client;
     await client?.dispose().catch((error: unknown) => this.log.warn(`Stopping the server: ${String(error)}`));
+  }
+
+  private wake(): void {
+    if (!this.isAwake) {
+      void this.restart();
+    }
+  }
+
+  private notice(document: vscode.TextDocument): void {
+    if (!this.isAwake && (isPresumedRelevant(document) || isAboutOnnx(document))) {
+      this.wake();
+    } else if (this.isOfferDue && isAboutOnnx(document)) {
+      this.offerOnce();
+    }
   }
 
   /** A view's new diagnostics arrive before its new text, and replacing the text would drag them away. */
@@ -76,7 +109,7 @@ export class ServerProcess implements Server {
     }
   }
 
-  /** Any source file may activate the extension, so set-up is offered only once there is a sign of ONNX. */
+  /** Any Python file wakes the extension, so set-up is offered only once there is a sign of ONNX. */
   private offerOnce(): void {
     if (this.isOfferDue) {
       this.isOfferDue = false;

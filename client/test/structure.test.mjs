@@ -2,16 +2,6 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import manifest from "../package.json";
-import { SOURCE_DOCUMENTS } from "../src/languages";
-
-test("the languages that activate the extension are those that the server checks", () => {
-  const expected = SOURCE_DOCUMENTS.map(({ language, notebook }) =>
-    notebook ? "onNotebook:jupyter-notebook" : `onLanguage:${language}`,
-  );
-  const declared = manifest.activationEvents.filter((event) => /^on(Language|Notebook):/.test(event));
-  assert.deepEqual(new Set(declared), new Set(expected));
-});
 
 /** Imports of types count too, so this reads the source and not the bundle. */
 function importsOf(file) {

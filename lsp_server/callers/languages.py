@@ -4,45 +4,68 @@ Every check imports this module, so a front end must not import its parser until
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lsp_server.base.text import Text
+from lsp_server.base.text import Text, decode
 from lsp_server.callers import python
 from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.callers.host import Host
 from lsp_server.callers.python.files import read_python
 
 
+def _read_plain(path: Path, data: bytes) -> Text:
+    return Text(path, decode(data))
+
+
 @dataclass(frozen=True, eq=False)
 class Language:
-    read: Callable[[Path, bytes], Text]
     could_use_models: Callable[[str], bool]
     """A quick test of a closed file's content, which spares most files the analysis."""
     analyse: Callable[[Text, Host], SourceAnalysis]
     noun: str
     """What the terminal's summary calls one file."""
-    suffixes: list[str]
-    editor_ids: list[str]
-    notebook_suffixes: list[str]
-    cell_ids: list[str]
-    sign_of_onnx: str
-    """A pattern for text that makes the extension offer to set the server up."""
+    read: Callable[[Path, bytes], Text] = _read_plain
+    suffixes: Sequence[str] = ()
+    file_names: Sequence[str] = ()
+    """Whole names. They count for more than what an editor calls the file."""
+    editor_ids: Sequence[str] = ()
+    notebook_suffixes: Sequence[str] = ()
+    cell_ids: Sequence[str] = ()
+    sign_of_onnx: str | None = None
+    """A pattern for text that makes the extension start the server, or offer to set it up."""
+    is_presumed_relevant: bool = False
+    """Whether a file with no such sign still starts the server, and counts in what `check` says."""
+    is_searched: bool = True
+    """False when a file is only looked at while it is open, or when the command line names it."""
 
 
 _FACTS = json.loads(Path(__file__).with_suffix(".json").read_bytes())
-PYTHON = Language(read_python, python.could_use_models, python.analyse_source, **_FACTS["python"])
+PYTHON = Language(python.could_use_models, python.analyse_source, read=read_python, **_FACTS["python"])
 LANGUAGES = (PYTHON,)
 
-BY_SUFFIX = {suffix: each for each in LANGUAGES for suffix in each.suffixes + each.notebook_suffixes}
-_BY_ID = {name: each for each in LANGUAGES for name in each.editor_ids + each.cell_ids}
+_BY_NAME = {name: each for each in LANGUAGES for name in each.file_names}
+_BY_SUFFIX = {suffix: each for each in LANGUAGES for suffix in (*each.suffixes, *each.notebook_suffixes)}
+_BY_ID = {name: each for each in LANGUAGES for name in (*each.editor_ids, *each.cell_ids)}
 CELL_IDS = [name for each in LANGUAGES for name in each.cell_ids]
+SEARCHED_SUFFIXES = [
+    *(suffix for suffix, language in _BY_SUFFIX.items() if language.is_searched),
+    *(Path(name).suffix for name in _BY_NAME),
+]
+
+
+def language_at(path: Path, editor_id: str = "") -> Language | None:
+    """An editor may know the language of a file whose name does not tell."""
+    return _BY_NAME.get(path.name) or _BY_ID.get(editor_id) or _BY_SUFFIX.get(path.suffix.lower())
 
 
 def is_source_path(path: Path, editor_id: str = "") -> bool:
-    """An editor may know the language of a file whose name does not tell."""
-    return path.suffix.lower() in BY_SUFFIX or editor_id in _BY_ID
+    return language_at(path, editor_id) is not None
+
+
+def is_searched_path(path: Path) -> bool:
+    return (language := language_at(path)) is not None and language.is_searched
 
 
 def is_notebook_path(path: Path) -> bool:
@@ -50,4 +73,6 @@ def is_notebook_path(path: Path) -> bool:
 
 
 def language_of(source: Text) -> Language:
-    return _BY_ID.get(source.language_id) or BY_SUFFIX[source.path.suffix.lower()]
+    language = language_at(source.path, source.language_id)
+    assert language, "Only files of a known language become sources"
+    return language

@@ -10,7 +10,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from lsp_server.callers.languages import BY_SUFFIX
+from lsp_server.callers.languages import SEARCHED_SUFFIXES
 from lsp_server.protocol.places import Places
 from lsp_server.protocol.server import Client, Server
 from lsp_server.protocol.uris import VIEW_SCHEME, file_uri, path_of
@@ -20,7 +20,7 @@ SECTION = "onnx-lsp"
 _SETTINGS_TIMEOUT_SECONDS = 2.0
 # Besides models and sources: side files, settings, lock files, and the files that code reads paths from.
 _WATCHED_SUFFIXES = (
-    *("[oO][nN][nN][xX]", "onnxtxt", "onnxtext", *(suffix[1:] for suffix in BY_SUFFIX)),
+    *("[oO][nN][nN][xX]", "onnxtxt", "onnxtext", *(suffix[1:] for suffix in SEARCHED_SUFFIXES)),
     *("data", "onnx_data", "gitignore", "toml", "lock", "txt", "cfg", "ini", "json", "yaml", "yml"),
 )
 _WATCHED_CONTENTS = "**/*.{" + ",".join(_WATCHED_SUFFIXES) + "}"

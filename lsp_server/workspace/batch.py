@@ -10,6 +10,7 @@ from lsp_server.base.diagnostics import Severity
 from lsp_server.base.files import absolute, stamp_of
 from lsp_server.base.filtering import filter_diagnostics, is_excluded
 from lsp_server.base.settings import Settings
+from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.callers.coverage import UNCHECKED_CALL, ModelCall, merged
 from lsp_server.callers.languages import is_source_path, language_of
 from lsp_server.callers.rules.unchecked_call import unchecked
@@ -104,7 +105,9 @@ class _Batch:
 
     def _check_source(self, path: Path, host: RecordingHost) -> CheckResult:
         document = check_source_file(path, host, self._projects.settings_of(path))
-        noun = language_of(document.text).noun
+        language = language_of(document.text)
+        is_counted = language.is_presumed_relevant or document.analysis != SourceAnalysis()
+        noun = language.noun if is_counted else None
         if calls := document.analysis.calls:
             self._calls[path] = calls
         if self._fixes == "none":

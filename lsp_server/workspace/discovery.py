@@ -11,7 +11,7 @@ from lsp_server.base.filtering import is_excluded, is_path_pattern
 from lsp_server.base.path_patterns import PathPatterns
 from lsp_server.base.text import decode
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.languages import is_source_path
+from lsp_server.callers.languages import is_searched_path
 from lsp_server.model.reading import is_model_path
 from lsp_server.workspace.projects import Projects
 
@@ -111,7 +111,7 @@ def _candidates(folder: Path, entries: list[os.DirEntry[str]], projects: Project
 
 def _is_our_file(path: Path) -> bool:
     # macOS keeps a file's attributes in "._name" on other systems' disks, and Emacs locks with ".#name".
-    return (is_model_path(path) or is_source_path(path)) and not path.name.startswith(("._", ".#"))
+    return (is_model_path(path) or is_searched_path(path)) and not path.name.startswith(("._", ".#"))
 
 
 def _read_ignore_file(folder: Path) -> tuple[_IgnoreFile, ...]:

@@ -9,7 +9,7 @@ from lsp_server.base.files import Stamp, stamp_of
 from lsp_server.base.text import Text
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.host import SourceFiles, SourceIndex
-from lsp_server.callers.languages import is_source_path
+from lsp_server.callers.languages import is_searched_path
 from lsp_server.workspace.source_texts import source_on_disk
 
 
@@ -100,4 +100,4 @@ class Indexes:
 
 def _may_be_source(name: str) -> bool:
     """Whether it is a source, or a folder that an import could name."""
-    return name != "__pycache__" and ("." not in name or is_source_path(Path(name)))
+    return name != "__pycache__" and ("." not in name or is_searched_path(Path(name)))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lsp_server.base.filtering import is_excluded
 from lsp_server.base.text import Text
-from lsp_server.callers.languages import is_source_path
+from lsp_server.callers.languages import is_searched_path
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.reading import is_model_path
 from lsp_server.workspace.discovery import IGNORE_FILE, SKIPPED_FOLDERS, Found, discover
@@ -202,7 +202,7 @@ class Workspace:
                 continue
             if not os.path.lexists(path):
                 gone.add(path)
-            elif path not in known and (is_model_path(path) or is_source_path(path) or os.path.isdir(path)):
+            elif path not in known and (is_model_path(path) or is_searched_path(path) or os.path.isdir(path)):
                 return True
         # A folder that is moved or deleted comes as one event, with none for the files in it.
         holds_known = bool(gone) and any(not gone.isdisjoint((path, *path.parents)) for path in known)

@@ -36,7 +36,9 @@ def check_source_file(path: Path, host: RecordingHost, settings: Settings) -> So
     except OnnxLspError as error:
         text, is_large = Text(path, ""), isinstance(error, SourceTooLargeError)
         kind = ("limit-exceeded", Severity.INFO) if is_large else ("unreadable-file", Severity.WARNING)
-        faults = [Diagnostic(*kind, str(error), Location(text), path.name)]
+        # In most languages a huge file is a bundle, or generated.
+        is_told = not is_large or language_of(text).is_presumed_relevant
+        faults = [Diagnostic(*kind, str(error), Location(text), path.name)] if is_told else []
     if language_of(text).could_use_models(text.content):
         return check_source(text, host, settings)
     return SourceDocument(text, host.root, settings, SourceAnalysis(), filter_diagnostics(faults, settings))

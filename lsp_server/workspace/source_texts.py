@@ -7,7 +7,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import Stamp, read_bytes, stamp_of
 from lsp_server.base.text import Text, decode
 from lsp_server.base.wording import byte_size, quote
-from lsp_server.callers.languages import BY_SUFFIX, is_notebook_path
+from lsp_server.callers.languages import is_notebook_path, language_at
 
 MOST_SOURCE_BYTES = 4 << 20
 # A notebook holds its outputs too, images among them.
@@ -24,7 +24,7 @@ def read_source(path: Path) -> Text:
         raise SourceTooLargeError(
             f"{quote(path.name)} is larger than {byte_size(most)}, so it is not checked"
         )
-    language, data = BY_SUFFIX.get(path.suffix.lower()), read_bytes(path)
+    language, data = language_at(path), read_bytes(path)
     return language.read(path, data) if language else Text(path, decode(data))
 
 

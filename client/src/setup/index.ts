@@ -45,7 +45,7 @@ export async function locateServer(
 }
 
 export function isAboutOnnx(document: vscode.TextDocument): boolean {
-  return modelUriOf(document.uri) !== undefined || hasSignOfOnnx(document.getText());
+  return modelUriOf(document.uri) !== undefined || hasSignOfOnnx(document);
 }
 
 export async function usesOnnx(): Promise<boolean> {

@@ -20,7 +20,7 @@ from lsp_server.workspace.batch import Fixes, check_paths
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    sources = ", ".join(f"{language.noun}s" for language in LANGUAGES)
+    sources = ", ".join(f"{language.noun}s" for language in LANGUAGES if language.is_searched)
     parser.add_argument(
         "paths",
         nargs="*",
