@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -21,7 +21,7 @@ from lsp_server.model.graph import Node, Value
 from lsp_server.model.saving import Saved
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.model.values.stored import print_tensor
-from lsp_server.operations import extraction, fixing, rewriting, saving
+from lsp_server.operations import editing, extraction, fixing, rewriting, saving
 from lsp_server.rewrite.patterns import PatternPass
 
 if TYPE_CHECKING:
@@ -110,6 +110,29 @@ class Model:
     def edit(self) -> Edit["Model"]:
         """Starts a batch of edits, whose `finish` gives the new model."""
         return Edit(self._document, self._edited)
+
+    def edit_interface(
+        self,
+        *,
+        rename: Mapping[str, str] | None = None,
+        dims: Mapping[str, int] | None = None,
+        shapes: Mapping[str, str | Sequence[int | str | None]] | None = None,
+        dtypes: Mapping[str, str] | None = None,
+        add_outputs: Sequence[Value | str] = (),
+        drop_outputs: Sequence[Value | str] = (),
+        strip_metadata: bool = False,
+    ) -> "Model":
+        """The model as `onnx-lsp edit` would make it. A shape is a list of sizes and names, or their text."""
+        edits = editing.Edits(
+            rename or {},
+            dims or {},
+            {name: editing.parse_shape(s) if isinstance(s, str) else s for name, s in (shapes or {}).items()},
+            dtypes or {},
+            self._names(add_outputs),
+            self._names(drop_outputs),
+            strip_metadata,
+        )
+        return self._edited(editing.edit_interface(self._document, edits).after)
 
     def fix(self, unsafe: bool = False) -> "Model":
         """The model with the quick fixes applied that `onnx-lsp check --fix` would apply."""

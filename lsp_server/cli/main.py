@@ -23,6 +23,7 @@ COMMANDS = {
     "convert": "Convert a model between the binary and text formats",
     "graph": "Draw a model's graph as DOT, SVG or PNG",
     "diff": "Show what changed between two models",
+    "edit": "Change a model's interface: names, shapes, dtypes and outputs",
     "rewrite": "Apply passes to a model",
     "extract": "Save the part of a model that lies between tensors",
     "rule": "List the rules, or explain one",

@@ -1,4 +1,4 @@
-"""What `onnx-lsp rewrite` prints."""
+"""What `onnx-lsp rewrite` and `onnx-lsp edit` print."""
 
 import re
 from collections import Counter
@@ -10,7 +10,9 @@ from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import byte_size, listed, plural, printable, shorten
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.index import Model
+from lsp_server.model.interface import interface_of
 from lsp_server.model.tensor_data import TensorData
+from lsp_server.operations.editing import EditedInterface
 from lsp_server.operations.rewriting import PassReport, Rewrite
 from lsp_server.rewrite.drafting.run import Skip
 
@@ -24,6 +26,23 @@ def report_lines(result: Rewrite, explains: bool) -> Iterator[str]:
     yield ""
     yield from _table(result.before.require_model(), result.after.require_model())
     yield ""
+    yield from _new_warnings(result.before, result.after)
+
+
+def edit_report_lines(result: EditedInterface) -> Iterator[str]:
+    before, after = result.before.require_model(), result.after.require_model()
+    yield from result.done
+    yield ""
+    old, new = interface_of(before), interface_of(after)
+    for role, was, now in (("input", old.inputs, new.inputs), ("output", old.outputs, new.outputs)):
+        earlier = {result.tensor_names.get(name, name): str(port) for name, port in was.items()}
+        for name, port in now.items():
+            change = f"  (was {earlier[name]})" if earlier.get(name, str(port)) != str(port) else ""
+            yield printable(f"  {role:<7}{name}: {port}{change}")
+    yield ""
+    if _totals(before) != _totals(after):
+        yield from _table(before, after)
+        yield ""
     yield from _new_warnings(result.before, result.after)
 
 

@@ -50,8 +50,8 @@ class Slice:
 def find_slice(model: Model, sources: Sequence[str], targets: Sequence[str]) -> Slice:
     """Without sources the slice starts at the model's inputs, and without targets it ends at its outputs."""
     graph = model.main
-    ends = [_tensor_named(model, name) for name in dict.fromkeys(targets or graph.output_names)]
-    given = dict.fromkeys(_tensor_named(model, name) for name in sources)
+    ends = [tensor_named(model, name) for name in dict.fromkeys(targets or graph.output_names)]
+    given = dict.fromkeys(tensor_named(model, name) for name in sources)
     needed = needed_by(ends, given)
     nodes = [node for node in graph.sorted_nodes if node in needed]
     if len(nodes) < sum(node in needed for node in graph.nodes):
@@ -107,7 +107,7 @@ def slice_model(model: Model, inference: Inference, part: Slice) -> Model:
     return editor.finish()
 
 
-def _tensor_named(model: Model, name: str) -> Value:
+def tensor_named(model: Model, name: str) -> Value:
     if (value := require_value(model, name)).graph is not model.main:
         raise OnnxLspError(f"{quote(name)} lies in a subgraph or a function. Name a tensor of the main graph")
     return value

@@ -3,10 +3,11 @@
 Lists are reordered in place and never rebuilt, so whatever no edit names stays as it is, unknown fields too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, helper
+from google.protobuf.message import Message
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.work import checkpoint
@@ -36,7 +37,26 @@ def apply_changes(model: Model, changes: Changes) -> Model:
         proto.ClearField("training_info")
     if changes.ir_version is not None:
         proto.ir_version = changes.ir_version
+    if changes.kept_metadata is not None:
+        own = [entry for entry in proto.metadata_props if text_of(entry.key) in changes.kept_metadata]
+        arrange(proto.metadata_props, own)
+        for message in list(described_parts(proto)):
+            message.ClearField("doc_string")
+            if message is not proto and hasattr(message, "metadata_props"):
+                message.ClearField("metadata_props")
     return model.with_proto(proto)
+
+
+def described_parts(message: Any) -> Iterator[Any]:
+    """This message and those inside it that can have a doc string."""
+    checkpoint()
+    if hasattr(message, "doc_string"):
+        yield message
+    # Listing the fields of a tensor would copy its data, and a type holds no text.
+    for field, held in () if isinstance(message, TensorProto | TypeProto) else message.ListFields():
+        if field.message_type is not None:
+            for inner in [held] if isinstance(held, Message) else held:
+                yield from described_parts(inner)
 
 
 def sort_nodes(model: Model) -> Model:

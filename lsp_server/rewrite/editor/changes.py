@@ -51,6 +51,8 @@ class Changes:
     ir_version: int | None = None
     removed_functions: set[Graph] = field(default_factory=set)
     removes_training: bool = False
+    kept_metadata: frozenset[str] | None = None
+    """If set, all doc strings and metadata go but the model's own entries with these keys."""
     sorts: bool = False
 
     def is_removed(self, value: Value) -> bool:

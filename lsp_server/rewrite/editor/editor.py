@@ -161,6 +161,10 @@ class Editor:
     def remove_training(self) -> None:
         self._changes.removes_training = True
 
+    def remove_metadata(self, kept: Iterable[str] = ()) -> None:
+        """Removes every doc string and all metadata, but for the model's own entries with these keys."""
+        self._changes.kept_metadata = frozenset(kept)
+
     def sort(self) -> None:
         """Puts parents before children in every graph, moving as little as it can."""
         self._changes.sorts = True

@@ -41,6 +41,15 @@ def tensor_names(model: Model) -> Iterator[str]:
 
 def pinned_names(model: Model) -> set[str]:
     """The names that training graphs and quantization annotations need, of which the index knows nothing."""
+    names = training_names(model)
+    for graph in model.graphs.values():
+        if isinstance(graph.proto, GraphProto):
+            for annotation in graph.proto.quantization_annotation:
+                names.update(text_of(entry.value) for entry in annotation.quant_parameter_tensor_names)
+    return names
+
+
+def training_names(model: Model) -> set[str]:
     names: set[str] = set()
     for training in model.proto.training_info:
         names.update(entry.key for entry in [*training.initialization_binding, *training.update_binding])
@@ -49,10 +58,6 @@ def pinned_names(model: Model) -> set[str]:
             names.update(entry.name for entry in proto.output)
             for node in nested_nodes(proto.node):
                 names.update(node.input, node.output)
-    for graph in model.graphs.values():
-        if isinstance(graph.proto, GraphProto):
-            for annotation in graph.proto.quantization_annotation:
-                names.update(entry.value for entry in annotation.quant_parameter_tensor_names)
     return set(map(text_of, names))
 
 

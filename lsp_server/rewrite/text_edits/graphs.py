@@ -14,6 +14,7 @@ from lsp_server.model.index import Model
 from lsp_server.model.sites import MAIN, MODEL_SITE, GraphPath, Part, Site
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.rewrite.text_edits.draft import Draft
+from lsp_server.rewrite.text_edits.headers import strip_header
 from lsp_server.rewrite.text_edits.lists import edit_list
 from lsp_server.rewrite.text_edits.nodes import BodyEdit
 from lsp_server.rewrite.text_edits.pairing import pair
@@ -24,17 +25,16 @@ def text_edits(text: Text, source_map: syntax.SourceMap, old: Model, new: Model)
     draft, edit = Draft(text), _TextEdit(source_map, new)
     if new.proto.ir_version != old.proto.ir_version:
         draft.retouch(source_map.span_of(MODEL_SITE), f"ir_version: {new.proto.ir_version}")
+    strip_header(draft, source_map.brackets_of((MAIN,), Part.MODEL), old.proto, new.proto)
     edit.edit_opsets(draft, (MAIN,), old.proto.opset_import, new.proto.opset_import)
     edit.edit_graph(draft, old.main, new.main)
     for key, before in old.functions.items():
         if (after := new.functions.get(key)) is None:
             draft.erase(source_map.extent_of(before.site))
         else:
-            imports = [
-                model.proto.functions[body.path[0]].opset_import
-                for model, body in ((old, before), (new, after))
-            ]
-            edit.edit_opsets(draft, before.path, *imports)
+            was, now = old.proto.functions[before.path[0]], new.proto.functions[after.path[0]]
+            strip_header(draft, source_map.brackets_of(before.path, Part.MODEL), was, now)
+            edit.edit_opsets(draft, before.path, was.opset_import, now.opset_import)
             edit.edit_graph(draft, before, after)
     return draft.edits()
 
