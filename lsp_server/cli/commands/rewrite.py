@@ -14,11 +14,12 @@ from lsp_server.cli.pass_files import load_pass_file
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.saved import report_saved
 from lsp_server.cli.rewrite_report import report_lines
+from lsp_server.execution.worker import require_onnxruntime
 from lsp_server.model.reading import is_model_path
 from lsp_server.model.saving import side_files, write_atomically
 from lsp_server.operations.rewriting import BUILT_IN_PASSES, rewrite, unknown_pass
 from lsp_server.operations.saving import check_target, save_edited
-from lsp_server.operations.verifying.comparing import require_onnxruntime, verify
+from lsp_server.operations.verifying.comparing import verify
 from lsp_server.rewrite.patterns import PatternPass
 from lsp_server.rewrite.patterns.saved import dump_passes
 

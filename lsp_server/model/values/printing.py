@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -65,16 +66,44 @@ def print_elements(elements: Elements, options: PrintOptions, at_most: int | Non
     check_shape(shape)
     if 0 in shape:
         return "[]"
-    edge = chosen.edgeitems if math.prod(shape) > chosen.threshold else None
-    if at_most is not None:
-        edge = _fitting_edge(shape, edge, chosen.edgeitems, at_most)
-    if _count_shown(shape, edge) > MOST_PRINTED:
-        raise PayloadError(f"that would print over {MOST_PRINTED:,} values. Lower threshold or edgeitems")
+    edge = _edge(shape, chosen, at_most)
     if edge == 0 and shape:
         return "[...]"
     shown = widen(elements.take(_shown_indices(shape, edge)))
     notation = choose_notation(shown, chosen.precision, chosen.sci_mode)
     return _Layout(shape, edge, notation, chosen.linewidth).block(shown, 0)
+
+
+class Excerpt(NamedTuple):
+    """The elements of an array that get printed. They outlive the array, and take little room."""
+
+    shape: tuple[int, ...]
+    edge: int | None
+    shown: NDArray[Any]
+
+    @classmethod
+    def of(cls, array: NDArray[Any], options: PrintOptions, at_most: int | None = None) -> "Excerpt":
+        edge = _edge(array.shape, resolve_options(options), at_most)
+        return cls(array.shape, edge, array.flat[_shown_indices(array.shape, edge)])
+
+    def take(self, indices: NDArray[np.int64]) -> NDArray[Any]:
+        return self.shown[np.searchsorted(_shown_indices(self.shape, self.edge), indices)]
+
+    def print(self, options: PrintOptions, at_most: int | None = None) -> str:
+        """Options that ask for more than was kept get what there is."""
+        if self.edge is not None:
+            edgeitems = min(self.edge, resolve_options(options).edgeitems)
+            options = replace(options, threshold=0, edgeitems=edgeitems)
+        return print_elements(self, options, at_most)
+
+
+def _edge(shape: tuple[int, ...], chosen: Format, at_most: int | None) -> int | None:
+    edge = chosen.edgeitems if math.prod(shape) > chosen.threshold else None
+    if at_most is not None:
+        edge = _fitting_edge(shape, edge, chosen.edgeitems, at_most)
+    if _count_shown(shape, edge) > MOST_PRINTED:
+        raise PayloadError(f"that would print over {MOST_PRINTED:,} values. Lower threshold or edgeitems")
+    return edge
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

@@ -1,4 +1,4 @@
-"""Statistics of a stored tensor, streamed in bounded memory."""
+"""Statistics of a tensor, streamed in bounded memory."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -46,7 +46,18 @@ def statistics_of(stored: StoredTensor) -> Statistics | None:
     """Takes two passes, since the bins depend on its range. None for strings and empty tensors."""
     if stored.dtype == TensorProto.STRING or not stored.size:
         return None
-    statistics, batches = Statistics(stored.size), _batches(stored)
+    return _statistics(stored.size, _batches(stored))
+
+
+def statistics_of_array(array: NDArray[Any]) -> Statistics | None:
+    if array.dtype.kind in "OSU" or not array.size:
+        return None
+    flat, starts = array.reshape(-1), range(0, array.size, _CHUNK_ELEMENTS)
+    return _statistics(array.size, lambda: ((_real(flat[at : at + _CHUNK_ELEMENTS]), 1) for at in starts))
+
+
+def _statistics(count: int, batches: _Batches) -> Statistics:
+    statistics = Statistics(count)
     lowest, highest = math.inf, -math.inf
     for numbers, repeats in batches():
         finite = _finite(numbers)

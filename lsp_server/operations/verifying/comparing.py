@@ -1,23 +1,25 @@
 """Compares the outputs of two versions of a model in onnxruntime, on made-up inputs."""
 
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from onnx import NodeProto, TensorProto, helper
+from onnx import TensorProto
 
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.wording import listed, plural, printable, quote, shorten
-from lsp_server.base.work import checkpoint
+from lsp_server.base.wording import listed, plural, quote
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.model.graph import Node
+from lsp_server.execution.feeds import Feeds, Trial, nudged
+from lsp_server.execution.runtime import ModelError
+from lsp_server.execution.seeding import draws, seeding
+from lsp_server.execution.session import Session
+from lsp_server.execution.sizes import Sizes
+from lsp_server.execution.worker import Worker, WorkerError
 from lsp_server.model.index import Model
-from lsp_server.model.reading import BINARY_SUFFIXES
 from lsp_server.model.saving import save_model
-from lsp_server.model.saving.atomic import explaining_failure
 from lsp_server.operations.fixing import unpinned_inference
+from lsp_server.operations.running.files import runnable_file
 from lsp_server.operations.verifying.branches import branch_choices
 from lsp_server.operations.verifying.coverage import add_probes, idle_graphs, untested_nodes
 from lsp_server.operations.verifying.differences import (
@@ -27,10 +29,6 @@ from lsp_server.operations.verifying.differences import (
     is_empty,
     scale_of,
 )
-from lsp_server.operations.verifying.feeds import Feeds, Trial, nudged
-from lsp_server.operations.verifying.sizes import Sizes
-from lsp_server.operators.signatures import standard_signature_of
-from lsp_server.rewrite.editor import Editor
 from lsp_server.shapes import TensorType
 
 SIZES_COMPARED = 2
@@ -60,34 +58,22 @@ class Verification(NamedTuple):
     """What the comparisons do not cover."""
 
 
-def require_onnxruntime() -> Any:
-    try:
-        import onnxruntime
-    except ImportError as error:
-        raise OnnxLspError(
-            "Verifying needs onnxruntime, which is not installed. Run `pip install 'onnx-lsp[verify]'`"
-        ) from error
-    return onnxruntime
-
-
 def verify(before: ModelDocument, after: Model, folder: Path | None = None) -> Verification:
     """Raises `OnnxLspError` unless the outputs agree. Its temporary files go under `folder`."""
-    with explaining_failure(folder or Path(tempfile.gettempdir())):
-        temporary = tempfile.TemporaryDirectory(prefix=".onnx-lsp-", dir=folder, ignore_cleanup_errors=True)
-    with temporary as scratch:
-        # One session at a time, since each holds all the weights.
-        original, tolerance = _seeded_file(before, Path(scratch)), _tolerance(before)
-        runs, gaps = _reference_runs(before, original)
-        editor = _seeding(after)
+    with Worker(folder=folder) as worker:
+        # No session is optimized: fusions could undo a rewrite and so hide a fault, or change one side only.
+        original, tolerance = runnable_file(before, worker.scratch / "old.onnx"), _tolerance(before)
+        runs, gaps = _reference_runs(worker, before, original)
+        editor = seeding(after)
         probed = add_probes(editor)
-        path = save_model(editor.finish(), Path(scratch, "new.onnx")).path
-        session = _Session(path, "Refused: the result", Path(scratch, "profile") if probed else None)
+        path = save_model(editor.finish(), worker.scratch / "new.onnx").path
+        profile = worker.scratch / "profile" if probed else None
+        session = Session(worker, path, "Refused: the result", profile=profile)
         try:
             comparisons = [_compare(session, *run, runs[0][1], tolerance) for run in runs]
         except _Disagreement as disagreement:
-            raise OnnxLspError(_verdict(disagreement, original, tolerance)) from None
-        finally:
-            idle = idle_graphs(probed, session.end_profile() if probed else "")
+            raise OnnxLspError(_verdict(worker, disagreement, original, tolerance)) from None
+        idle = idle_graphs(probed, session.end_profile() if probed else "")
     gaps += _blank_outputs(runs)
     if untested := untested_nodes(before.require_model(), after, idle, before.inference.target):
         places = listed([f"{node.label} in {quote(node.graph.name)}" for node in untested], 3)
@@ -107,69 +93,15 @@ def _blank_outputs(runs: list[tuple[Trial, Outputs]]) -> Iterator[str]:
             yield f"the output {quote(name)} is empty in every run"
 
 
-def _draws(node: Node) -> bool:
-    signature = standard_signature_of(node)
-    return signature is not None and "seed" in signature.attributes and not node.is_op("Dropout")
-
-
-def _seeding(model: Model) -> Editor:
-    """The edits after which random operators draw the same numbers, wherever they stand in the graph."""
-    editor = Editor(model)
-    for node in filter(_draws, model.nodes()):
-        if all(attribute.name != "seed" for attribute in node.proto.attribute):
-            seeded = NodeProto()
-            seeded.CopyFrom(node.proto)
-            seeded.attribute.append(helper.make_attribute("seed", 1.0))
-            editor.replace_node(node, [seeded])
-    return editor
-
-
-class _Session:
-    def __init__(self, path: Path, role: str, profile: Path | None = None) -> None:
-        runtime, self._role = require_onnxruntime(), role
-        options = runtime.SessionOptions()
-        # Its own fusions could undo a rewrite and so hide a fault, or change numbers on one side only.
-        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level, options.intra_op_num_threads = 4, 1
-        options.enable_profiling, options.profile_file_prefix = bool(profile), str(profile)
-        try:
-            self._session = runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-        except Exception as error:
-            raise OnnxLspError(f"{role} does not load in onnxruntime: {_cause(error)}") from error
-
-    def run(self, trial: Trial) -> Outputs:
-        checkpoint()
-        names = [output.name for output in self._session.get_outputs()]
-        try:
-            return dict(zip(names, self._session.run(names, trial.feed), strict=True))
-        except Exception as error:
-            message = f"{self._role} fails in onnxruntime: {_cause(error)}\nThat was at {trial.label}"
-            raise OnnxLspError(message) from error
-
-    def end_profile(self) -> str:
-        return Path(self._session.end_profiling()).read_text("utf-8", errors="replace")
-
-
-def _cause(error: Exception) -> str:
-    return printable(shorten(" ".join(str(error).split()), 400))
-
-
-def _seeded_file(document: ModelDocument, scratch: Path) -> Path:
-    seeded = _seeding(document.require_model()).finish()
-    is_on_disk = (
-        seeded is document.model and document.stamp and document.path.suffix.lower() in BINARY_SUFFIXES
-    )
-    return document.path if is_on_disk else save_model(seeded, scratch / "old.onnx").path
-
-
-def _reference_runs(document: ModelDocument, path: Path) -> tuple[list[tuple[Trial, Outputs]], list[str]]:
+def _reference_runs(
+    worker: Worker, document: ModelDocument, path: Path
+) -> tuple[list[tuple[Trial, Outputs]], list[str]]:
     """What the original gives wherever it runs, and the gaps that this leaves."""
-    search = _Search(document, _Session(path, _ORIGINAL))
+    search = _Search(document, Session(worker, path, _ORIGINAL))
     gaps, runs = list(search.explore()), list(search.runs.values())
-    if search.attempts > len(runs) and any(map(_draws, document.require_model().nodes())):
+    if search.attempts > len(runs) and any(map(draws, document.require_model().nodes())):
         # The runs that were dropped have drawn numbers too, which the other model will not.
-        del search
-        session = _Session(path, _ORIGINAL)
+        session = Session(worker, path, _ORIGINAL)
         runs = [(trial, session.run(trial)) for trial, _ in runs]
     return runs, gaps
 
@@ -177,7 +109,7 @@ def _reference_runs(document: ModelDocument, path: Path) -> tuple[list[tuple[Tri
 class _Search:
     """Finds inputs on which the original runs. Most models need sizes that fit together."""
 
-    def __init__(self, document: ModelDocument, session: _Session) -> None:
+    def __init__(self, document: ModelDocument, session: Session) -> None:
         model, inference = document.require_model(), unpinned_inference(document)
         self.runs: dict[str, tuple[Trial, Outputs]] = {}
         self.failure: OnnxLspError | None = None
@@ -210,6 +142,8 @@ class _Search:
             try:
                 if self._runs_on(self._feeds.at(sizes, fills)):
                     return True
+            except WorkerError:
+                raise
             except OnnxLspError as error:
                 self.failure = self.failure or error
         return False
@@ -223,7 +157,7 @@ class _Search:
             self.attempts += 1
             try:
                 outputs = self._session.run(trial)
-            except OnnxLspError as error:
+            except ModelError as error:
                 self.failure = self.failure or error
                 continue
             ran.append((blanks := sum(map(has_no_number, outputs.values())), trial, outputs))
@@ -245,7 +179,7 @@ def _tolerance(document: ModelDocument) -> float:
 
 
 def _compare(
-    session: _Session, trial: Trial, expected: Outputs, typical: Outputs, tolerance: float
+    session: Session, trial: Trial, expected: Outputs, typical: Outputs, tolerance: float
 ) -> Comparison:
     """`typical` gives each output a scale. One of a few elements may be near 0, and all rounding error."""
     actual, largest = session.run(trial), 0.0
@@ -264,12 +198,12 @@ class _Disagreement(Exception):
         self.output = output
 
 
-def _verdict(disagreement: _Disagreement, original: Path, tolerance: float) -> str:
+def _verdict(worker: Worker, disagreement: _Disagreement, original: Path, tolerance: float) -> str:
     """Some models, such as vocoders, blow up any rounding on made-up inputs. That is not the pass's fault."""
     trial = disagreement.trial
     try:
         # A session for each, so that both draw the same random numbers.
-        first, second = (_Session(original, _ORIGINAL).run(each) for each in (trial, nudged(trial)))
+        first, second = (Session(worker, original, _ORIGINAL).run(each) for each in (trial, nudged(trial)))
         difference(first[disagreement.output], second[disagreement.output], tolerance)
     except Mismatch:
         return (

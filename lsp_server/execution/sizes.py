@@ -17,6 +17,7 @@ _SCHEMES = (
     *((2, 5, 2), (3, 11, 1), (2, 32, 32), (1, 96, 32), (2, 7, 0), (3, 12, 0)),
     *((1, 8, 0), (1, 32, 0), (1, 64, 0), (1, 224, 0), (2, 2, 0), (1, 1, 0)),
 )
+_LIFELIKE = (1, 32, 0)
 _FARTHEST_SIZE = 1024
 _MOST_TRIED_SIZES = 20_000
 _NO_NEEDS = Needs(0, _FARTHEST_SIZE, (), is_baked=False)
@@ -40,9 +41,11 @@ class Sizing:
         texts = list(self._texts.values())
         return [f"{t if texts.count(t) == 1 else name}={sizes[name]}" for name, t in self._texts.items()]
 
-    def guesses(self) -> Iterator[Sizes]:
+    def guesses(self, is_lifelike: bool = False) -> Iterator[Sizes]:
+        """Sizes to try in turn. They start small, or else with one sample of a size that is worth a look."""
+        schemes = (_LIFELIKE, *_SCHEMES) if is_lifelike else _SCHEMES
         others = [name for name in self.names if name not in self._leading]
-        for first, start, step in _SCHEMES if self.names else _SCHEMES[:1]:
+        for first, start, step in schemes if self.names else schemes[:1]:
             sizes = dict.fromkeys(self.names, first) | {
                 n: start + step * (i % 4) for i, n in enumerate(others)
             }

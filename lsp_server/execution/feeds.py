@@ -10,14 +10,29 @@ from onnx import TensorProto, helper
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import printable, quote
+from lsp_server.execution.sizes import Sizes, Sizing
 from lsp_server.model import dtypes
 from lsp_server.model.declared_types import DeclaredType
+from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
 from lsp_server.model.interface import Port, interface_of
-from lsp_server.operations.verifying.sizes import Sizes, Sizing
+from lsp_server.model.reachability import reach
 from lsp_server.shapes import Dim, Expr, Inference, TensorType, evaluate
+from lsp_server.shapes.types import innermost
 
 _MOST_ELEMENTS = 1 << 26
+_MOST_SETTINGS = 4
+_KEEPING_VALUES = (
+    "Cast",
+    "Expand",
+    "Flatten",
+    "Identity",
+    "Reshape",
+    "Slice",
+    "Squeeze",
+    "Transpose",
+    "Unsqueeze",
+)
 
 
 class Trial(NamedTuple):
@@ -28,9 +43,16 @@ class Trial(NamedTuple):
 
 
 class Feeds:
-    """The same model always gets the same feeds. `inference` must not rest on the pinned dims."""
+    """The same model always gets the same feeds. `inference` must not rest on the pinned dims.
 
-    def __init__(self, model: Model, inference: Inference, pinned: Mapping[str, int]) -> None:
+    Lifelike feeds mask nothing and have positive settings. Others vary all that they can, to show faults.
+    """
+
+    def __init__(
+        self, model: Model, inference: Inference, pinned: Mapping[str, int], is_lifelike: bool = False
+    ) -> None:
+        self._is_lifelike = is_lifelike
+        self._rows = {value.name: _rows_indexed_by(value, inference) for value in model.main.inputs}
         interface = interface_of(model)
         self._required = interface.inputs
         self._ports = interface.accepted
@@ -78,21 +100,46 @@ class Feeds:
 
     def _made_up(self, port: Port, shape: list[int], integers: tuple[int, ...], fill: float | None) -> Any:
         if math.prod(shape) > _MOST_ELEMENTS:
-            raise OnnxLspError(f"Cannot verify: the input {quote(port.name)} of shape {shape} is too large")
+            raise OnnxLspError(f"The input {quote(port.name)} of shape {shape} is too large to make up")
         dtype, random = _tensor_type(port).dtype, self._random
         numbers: Any
         if dtype == TensorProto.STRING:
             numbers = random.choice(["a", "b", "c"], shape)
         elif fill is not None:
             numbers = np.full(shape, fill)
+        elif self._is_lifelike and len(integers) > 1 and "mask" in port.name.lower():
+            numbers = np.ones(shape)
         elif dtype in dtypes.FLOATS:
             # Where only ones will do for integers, floats are likely to be scales, which must be positive.
-            numbers = random.standard_normal(shape) if 0 in integers else random.uniform(0.5, 1.5, shape)
+            is_setting = self._is_lifelike and len(shape) < 2 and math.prod(shape) <= _MOST_SETTINGS
+            is_positive = is_setting or 0 not in integers
+            numbers = random.uniform(0.5, 1.5, shape) if is_positive else random.standard_normal(shape)
+        elif len(integers) > 1 and (rows := self._rows[port.name]):
+            numbers = random.integers(
+                0, min(rows, np.iinfo(helper.tensor_dtype_to_np_dtype(dtype)).max), shape
+            )
         else:
             numbers = random.choice(integers, shape)
         with np.errstate(all="ignore"):
             array = np.asarray(numbers).astype(helper.tensor_dtype_to_np_dtype(dtype))
         return [array, array] if port.type.kind == "sequence" else array
+
+
+def _rows_indexed_by(ids: Value, inference: Inference) -> int | None:
+    """The size of the smallest table that an input is looked up in, as token ids are."""
+
+    def copies(value: Value) -> Iterator[Value]:
+        for node, slot in value.uses:
+            yield from filter(None, node.outputs) if not slot and node.is_op(*_KEEPING_VALUES) else ()
+
+    if innermost(inference.type_of(ids)).dtype not in dtypes.INTEGERS:
+        return None
+    sizes = []
+    for node, slot in (use for value in reach([ids], copies) for use in value.uses):
+        if slot == 1 and node.op_type in ("Gather", "GatherElements", "GatherBlockQuantized"):
+            shape, axis = innermost(inference.type_of(node.inputs[0])).shape or (), node.integer("axis")
+            sizes.append(shape[axis] if -len(shape) <= axis < len(shape) else None)
+    return min((size for size in sizes if isinstance(size, int)), default=None)
 
 
 def nudged(trial: Trial) -> Trial:
@@ -115,5 +162,5 @@ def _tensor_type(port: Port) -> DeclaredType:
     while declared.element and declared.kind != "map":
         declared = declared.element
     if declared.kind != "tensor" or not declared.dtype:
-        raise OnnxLspError(f"Cannot verify: no data can be made up for the input {quote(port.name)}")
+        raise OnnxLspError(f"No data can be made up for the input {quote(port.name)}")
     return declared
