@@ -49,7 +49,12 @@ class Feeds:
     """
 
     def __init__(
-        self, model: Model, inference: Inference, pinned: Mapping[str, int], is_lifelike: bool = False
+        self,
+        model: Model,
+        inference: Inference,
+        pinned: Mapping[str, int],
+        seed: int = 0,
+        is_lifelike: bool = False,
     ) -> None:
         self._is_lifelike = is_lifelike
         self._rows = {value.name: _rows_indexed_by(value, inference) for value in model.main.inputs}
@@ -60,7 +65,7 @@ class Feeds:
         self.sizing = Sizing(
             {port: self._dims_of(port) for port in self._required.values()}, inference, pinned
         )
-        self._random = np.random.default_rng(0)
+        self._random = np.random.default_rng(seed)
 
     def at(self, sizes: Sizes, fills: Mapping[str, float] = MappingProxyType({})) -> Iterator[Trial]:
         """Feeds to try in turn. An input among `fills` holds that one number throughout."""

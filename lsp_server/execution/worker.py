@@ -76,7 +76,7 @@ class Worker:
     def call(
         self, job: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> _Result:
-        """Calls a module's function in the worker. Arguments and result are pickled, which no `Model` can be."""
+        """Calls a module's function in the worker. What passes is pickled, which no `Model` can be."""
         if self._failure:
             raise self._failure
         threading.Thread(target=self._exchange, args=[pickle.dumps((job, args, kwargs))], daemon=True).start()

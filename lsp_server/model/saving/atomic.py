@@ -69,11 +69,12 @@ def is_same_entry(first: Path, second: Path) -> bool:
     return False
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Writes a small file. A link is followed, as an editor follows it."""
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
+    """Writes a file that is not a model. A link is followed, as an editor follows it."""
+    chunks = [data] if isinstance(data, bytes) else data
     path = Path(os.path.realpath(path))
     check_target(path)
-    with explaining_failure(path), _staged(path, [data], like=path) as temporary:
+    with explaining_failure(path), _staged(path, chunks, like=path) as temporary:
         _put_in_place(temporary, path)
 
 

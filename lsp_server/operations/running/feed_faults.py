@@ -1,0 +1,75 @@
+"""Judges a real feed by the rules that judge the feeds in code, so that both get the same messages."""
+
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.text import Location, Text
+from lsp_server.base.wording import quote
+from lsp_server.callers.array_types import ArrayType
+from lsp_server.callers.call_sites import (
+    FeedEntries,
+    FeedEntry,
+    Given,
+    Route,
+    Runtime,
+    SessionRun,
+    Trace,
+    ValueForm,
+)
+from lsp_server.callers.linking import ModelLink, Trust
+from lsp_server.callers.proofs import failures
+from lsp_server.callers.rules import (
+    inputs_disagree,
+    missing_input,
+    unknown_input,
+    wrong_input_dtype,
+    wrong_input_shape,
+)
+from lsp_server.document.model_document import ModelDocument
+from lsp_server.execution.gaps import dtype_of
+from lsp_server.execution.runtime import Values
+
+_RULES = (unknown_input, missing_input, wrong_input_dtype, wrong_input_shape, inputs_disagree)
+_ARRAYS_ONLY = Runtime(frozenset({ValueForm.ARRAY}), frozenset(), frozenset(), "an array", ())
+
+
+class FeedError(OnnxLspError):
+    """The model cannot run on a feed. `node` is the one that is proved to fail, if it gets that far."""
+
+    def __init__(self, message: str, node: str | None) -> None:
+        super().__init__(message)
+        self.node = node
+
+
+def check_feed(document: ModelDocument, feed: Values, source: Path) -> None:
+    trace = _trace_of(document, feed, source)
+    if messages := [offence.message for rule in _RULES for offence in rule.check(trace)]:
+        nodes = (document.require_model().node_at(failure.finding.site) for failure in failures(trace))
+        node = next(filter(None, nodes), None)
+        heading = f"{quote(source.name)} does not fit {quote(document.path.name)}:"
+        raise FeedError(
+            (" " if len(messages) == 1 else "\n  ").join([heading, *messages]), node.subject if node else None
+        )
+
+
+def _trace_of(document: ModelDocument, feed: Values, source: Path) -> Trace:
+    # The model is certain, so nothing has to be looked up in a workspace.
+    workspace: Any = SimpleNamespace(environment=document.settings.environment)
+    path, place = document.path, Location.of_file(source)
+    link = ModelLink(path, document, document.require_model(), (path,), None, Trust.FIXED, workspace)
+    entries = {
+        name: FeedEntry(Given(place, name=name), _given(value, place), True, None, None)
+        for name, value in feed.items()
+    }
+    run = SessionRun(link, place, Route(), _ARRAYS_ONLY, Given(place), FeedEntries(entries, False), None, [])
+    return Trace(Text(source, ""), workspace, [run])
+
+
+def _given(value: Any, place: Location) -> Given:
+    if not isinstance(value, np.ndarray):
+        return Given(place)
+    return Given(place, ValueForm.ARRAY, "an array", ArrayType(dtype_of(value), value.shape))
