@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_server.base.records import record
 from lsp_server.base.wording import listed
 from lsp_server.model.declared_types import shape_text
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class OneOf:
     """A dtype that the data, a branch or the version of NumPy decides."""
 
@@ -64,10 +65,10 @@ Sizes = tuple[Size, ...]
 
 
 def plain_shape(sizes: Sizes) -> Shape:
-    return tuple(None if isinstance(size, Symbol) else size for size in sizes)
+    return tuple([None if isinstance(size, Symbol) else size for size in sizes])
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ArrayType:
     dtype: Dtype = None
     shape: Shape | None = None

@@ -119,7 +119,7 @@ class Route(NamedTuple):
     """What must happen for the code to get here with these values, such as "when line 9 is reached"."""
 
     def guarded(self, guard: Guard) -> "Route":
-        return self._replace(guards=(*self.guards, guard))
+        return Route(self.calls, (*self.guards, guard), self.is_supposed, self.assumption)
 
 
 @dataclass(frozen=True, eq=False)

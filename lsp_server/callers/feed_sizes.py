@@ -36,10 +36,10 @@ class FeedSizes:
             inferred = link.known.inference.type_of(link.model.main.values.get(port.name))
             dims = (inferred.shape or ()) if isinstance(inferred, TensorType) else ()
             sizes = (array.sizes or ()) if (array := run.arrays.get(port.name)) else ()
-            if port.dims is None:
+            if (declared_dims := port.dims) is None:
                 yield from (Axis(port.name, None, size) for size in sizes if size is not None)
-            for at, declared in enumerate(port.dims or ()):
-                size = sizes[at] if len(sizes) == len(port.dims or ()) else None
+            for at, declared in enumerate(declared_dims or ()):
+                size = sizes[at] if len(sizes) == len(declared_dims or ()) else None
                 name = dim.name if at < len(dims) and isinstance(dim := dims[at], Expr) else None
                 if name:
                     self._sizes[name].add(size)

@@ -85,7 +85,7 @@ class ModelLink:
     trust: Trust
     linker: "Linker" = field(repr=False)
 
-    @property
+    @lazy
     def is_firm(self) -> bool:
         """Whether it is certainly this model, so that checks of other calls may rest on its results."""
         return len(self.candidates) == 1 and self.evidence is None

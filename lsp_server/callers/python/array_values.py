@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
+from lsp_server.base.records import record
 from lsp_server.callers.array_types import (
     ArrayType,
     Dtype,
@@ -44,6 +45,8 @@ class Form(Enum):
     IMAGE = auto()
     """A PIL image, described by the array that it converts to."""
 
+    __hash__ = object.__hash__
+
 
 class Storage(Enum):
     """How the elements lie in memory."""
@@ -55,8 +58,10 @@ class Storage(Enum):
     GAPPED = auto()
     UNSURE = auto()
 
+    __hash__ = object.__hash__
 
-@dataclass(frozen=True, slots=True)
+
+@record
 class Array(ArrayType):
     form: Form = Form.ARRAY
     origin: Origin | None = field(default=None, compare=False)
@@ -70,6 +75,10 @@ class Array(ArrayType):
         return self.storage in (Storage.PERMUTED, Storage.GAPPED)
 
     @property
+    def storage_of_copy(self) -> Storage:
+        return Storage.UNSURE if self.storage is Storage.GAPPED else self.storage
+
+    @property
     def array_type(self) -> ArrayType:
         return ArrayType(
             self.dtype,
@@ -80,7 +89,13 @@ class Array(ArrayType):
             vocabulary=self.vocabulary,
         )
 
-    def shaped(self, sizes: Sizes | None, leading: Shape = (), storage: Storage | None = None) -> Array:
+    def shaped(
+        self,
+        sizes: Sizes | None,
+        leading: Shape = (),
+        storage: Storage | None = None,
+        most_rank: int | None = None,
+    ) -> Array:
         """Some or all of the same elements, in another shape."""
         shape = None if sizes is None else plain_shape(sizes)
         return Array(
@@ -89,6 +104,7 @@ class Array(ArrayType):
             leading if shape is None else (),
             Form.ARRAY if self.form is Form.SCALAR else self.form,
             self.origin,
+            most_rank=most_rank,
             symbolic=None if sizes == shape else sizes,
             vocabulary=self.vocabulary,
             storage=storage or (Storage.PLAIN if self.storage is Storage.PLAIN else Storage.UNSURE),
@@ -97,7 +113,7 @@ class Array(ArrayType):
     def led_by(self, leading: Shape, storage: Storage | None = None) -> Array:
         """For an array whose rank is not known: the first axes change, and those after them stay."""
         most = self.most_rank and self.most_rank + len(leading) - len(self.leading)
-        return replace(self.shaped(None, leading, storage), most_rank=most)
+        return self.shaped(None, leading, storage, most)
 
     def cast(self, dtype: Dtype, keeps_values: bool = False) -> Array:
         """A new array of the same shape."""
@@ -110,7 +126,7 @@ class Array(ArrayType):
             most_rank=self.most_rank,
             symbolic=self.symbolic,
             vocabulary=self.vocabulary if keeps_values else None,
-            storage=Storage.UNSURE if self.storage is Storage.GAPPED else self.storage,
+            storage=self.storage_of_copy,
         )
 
     def formed(self, form: Form) -> Array:

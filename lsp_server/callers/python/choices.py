@@ -36,6 +36,8 @@ class Choices:
         # Holding the joined value keeps its identity from being used again.
         self._strings: dict[int, tuple[String, tuple[String, ...]]] = {}
         self._sides: dict[int, Sides] = {}
+        self._joined: set[int] = set()
+        """The keys of both."""
         self._measured: dict[int, Array] = {}
 
     def strings(self, value: Value | None) -> tuple[String, ...]:
@@ -51,9 +53,7 @@ class Choices:
         self._measured[id(array)] = array
 
     def has_any(self, values: Iterable[Value]) -> bool:
-        if not self._strings and not self._sides:
-            return False
-        return any(id(value) in self._strings or id(value) in self._sides for value in values)
+        return bool(self._joined) and not self._joined.isdisjoint(map(id, values))
 
     def bare(self, value: _Joined) -> _Joined:
         """An equal value without alternatives."""
@@ -75,6 +75,7 @@ class Choices:
     def _with(self, joined: String, options: tuple[String, ...]) -> String:
         joined = replace(joined)
         self._strings[id(joined)] = joined, options
+        self._joined.add(id(joined))
         return joined
 
     def mapped(self, value: String, change: Callable[[String], String]) -> String:
@@ -91,6 +92,7 @@ class Choices:
             joined = copy(joined) if values else self.bare(joined)
         if values:
             self._sides[id(joined)] = Sides(joined, made, dict([*values.items()][:_MOST_SIDES]))
+            self._joined.add(id(joined))
         return joined
 
     def with_each_string(self, values: Sequence[Value]) -> list[list[Value]]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -18,9 +18,9 @@ from lsp_server.callers.linking import Linker
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.budget import MOST_DEPTH, Budget
 from lsp_server.callers.python.marking import Marks
-from lsp_server.callers.python.model_values import Session
+from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.modules import Modules
-from lsp_server.callers.python.parsing.tree import Place, Source
+from lsp_server.callers.python.parsing.tree import Place, Source, new_tuple
 from lsp_server.callers.python.store import Moment, Store, World
 from lsp_server.callers.python.survey import Survey
 from lsp_server.callers.python.values import UNKNOWN, Cell, Class, Function, Scope, Value, is_onnx_path
@@ -33,6 +33,7 @@ Served = dict[tuple[Path, Span], Session]
 """Calls of a session's methods, each with the session that it was made on."""
 Branch = Callable[[], bool]
 """Follows one path, and tells whether it reaches its end."""
+_AS_IT_IS = nullcontext()
 
 
 @dataclass
@@ -111,7 +112,7 @@ class Machine:
         """The whole path that the code makes of a string, by the offset at which the string ends."""
         self.is_whole = True
         """False when the budget ran out."""
-        self._exit_count = 0
+        self.exit_count = 0
         self._evaluators = evaluators
         self._executor = executor
         self.call = caller
@@ -140,7 +141,7 @@ class Machine:
         return is_passed
 
     def place(self, node: Node) -> Place:
-        return Place(self.frame.source, node)
+        return new_tuple(Place, (self.frame.source, node))
 
     def code(self, node: Node) -> str:
         return self.frame.source.text.content[node.start_byte : node.end_byte]
@@ -163,14 +164,20 @@ class Machine:
             self.trace.sites.append(site)
 
     def note_path(self, path: Value) -> None:
-        if is_onnx_path(path) and path.place and path.place.source is self.source:
+        if (
+            isinstance(path, String)
+            and is_onnx_path(path)
+            and path.place
+            and path.place.source is self.source
+        ):
             self.built[path.place.span.end] = path.text
 
     def leave(self, exits: Exits | None, value: Value = UNKNOWN, side: str = "") -> bool:
         if exits:
-            self._exit_count += 1
+            self.exit_count += 1
             exits.worlds.append(self.store.capture(exits.since, side))
-            exits.forks.update(guard.fork for guard in self.route.guards)
+            for guard in self.route.guards:
+                exits.forks.add(guard.fork)
             exits.values.append(value)
         return False
 
@@ -183,7 +190,7 @@ class Machine:
         `sides` says what must happen for each branch to be taken.
         """
         since, route = self.store.now(), self.route
-        was_muted, exit_count = self.is_muted, self._exit_count
+        was_muted, exit_count = self.is_muted, self.exit_count
         worlds, last = [], 0
         for index, branch in enumerate(branches):
             self.route = route.guarded(Guard(since.clock, index))
@@ -197,7 +204,7 @@ class Machine:
         if len(worlds) < len(branches):
             self.last_filter = max(self.last_filter, since.clock)
         # After `if done: return`, the rest of the function is as conditional as an `else` would be.
-        if len(worlds) == 1 and self._exit_count > exit_count:
+        if len(worlds) == 1 and self.exit_count > exit_count:
             self.route = route.guarded(Guard(since.clock, last, is_remainder=True))
             self.is_muted |= is_about_model
         return bool(worlds)
@@ -213,17 +220,36 @@ class Machine:
         self.fork([partial(follow, way) for way in ways], is_about_model)
         return values
 
-    @contextmanager
-    def muted(self, is_muted: bool = True) -> Iterator[None]:
-        was_muted = self.is_muted
-        self.is_muted |= is_muted
-        yield
-        if is_muted:
-            self.is_muted = was_muted
+    def muted(self, is_muted: bool = True) -> AbstractContextManager[None]:
+        return _Muted(self) if is_muted else _AS_IT_IS
 
-    @contextmanager
-    def inside(self, frame: Frame, route: Route | None = None) -> Iterator[None]:
-        outer = self.frame, self.route, self.is_muted, self._exit_count
-        self.frame, self.route = frame, route or self.route
-        yield
-        self.frame, self.route, self.is_muted, self._exit_count = outer
+    def inside(self, frame: Frame, route: Route | None = None) -> AbstractContextManager[None]:
+        return _Inside(self, frame, route or self.route)
+
+
+# These are classes since `contextmanager` costs several times as much, at every call and condition.
+@dataclass
+class _Muted:
+    machine: Machine
+
+    def __enter__(self) -> None:
+        self._was_muted, self.machine.is_muted = self.machine.is_muted, True
+
+    def __exit__(self, *_: object) -> None:
+        self.machine.is_muted = self._was_muted
+
+
+@dataclass
+class _Inside:
+    machine: Machine
+    frame: Frame
+    route: Route
+
+    def __enter__(self) -> None:
+        machine = self.machine
+        self._outer = machine.frame, machine.route, machine.is_muted, machine.exit_count
+        machine.frame, machine.route = self.frame, self.route
+
+    def __exit__(self, *_: object) -> None:
+        machine = self.machine
+        machine.frame, machine.route, machine.is_muted, machine.exit_count = self._outer

@@ -21,11 +21,13 @@ class Marks:
         self.unlinked: dict[Span, None] = {}
 
     def add(self, mark: Mark) -> None:
-        earlier = self.marks.get((mark.span, mark.model))
+        earlier = self.marks.setdefault((mark.span, mark.model), mark)
+        if earlier is mark:
+            return
         # Code that runs several times may have no one tensor, or no one size, to show.
-        if earlier and earlier.tensors != mark.tensors:
+        if earlier.tensors != mark.tensors:
             mark = mark._replace(tensors=(), labels=())
-        elif earlier and earlier.labels != mark.labels:
+        elif earlier.labels != mark.labels:
             mark = mark._replace(labels=())
         self.marks[mark.span, mark.model] = mark
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from lsp_server.base.records import record
 from lsp_server.callers.call_sites import Gap
 from lsp_server.callers.linking import HOLE, ModelLink, Trust
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.model.interface import Port
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class String:
     text: str
     place: Place | None = field(default=None, compare=False)
@@ -45,6 +46,8 @@ class Session(NamedTuple):
 
 def join_sessions(first: object, second: object, unknown: object) -> Session | None:
     """What is true of two sessions, or of a session and the `unknown` value."""
+    if not isinstance(first, Session) and not isinstance(second, Session):
+        return None
     one, other = (Session(None) if value is unknown else value for value in (first, second))
     if not isinstance(one, Session) or not isinstance(other, Session):
         return None

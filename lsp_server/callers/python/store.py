@@ -6,6 +6,7 @@ Every write is logged, so that following a branch and taking it back costs only 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import filterfalse
 from typing import NamedTuple
 
 from lsp_server.callers.linking import HOLE, Trust
@@ -14,7 +15,7 @@ from lsp_server.callers.python.budget import Budget
 from lsp_server.callers.python.choices import Choices
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.model_values import String, join_sessions
-from lsp_server.callers.python.parsing.tree import Place
+from lsp_server.callers.python.parsing.tree import Place, new_tuple
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     CONTENTS,
@@ -66,6 +67,9 @@ class MergeEffect(NamedTuple):
     has_added: bool = False
 
 
+_NO_EFFECT = MergeEffect()
+
+
 class Store:
     def __init__(self, budget: Budget) -> None:
         self.clock = 0
@@ -89,10 +93,10 @@ class Store:
         self.write(cell, name, value)
 
     def _charge_for(self, contents: Value) -> None:
-        if isinstance(contents, ItemRow | Table):
-            self._budget.steps += (
-                len(contents.entries if isinstance(contents, Table) else contents.items or ()) // 32
-            )
+        if isinstance(contents, ItemRow):
+            self._budget.steps += len(contents.items or ()) // 32
+        elif isinstance(contents, Table):
+            self._budget.steps += len(contents.entries) // 32
 
     def new_list(self, row: ItemRow, is_set: bool = False) -> List:
         self._charge_for(row)
@@ -122,15 +126,15 @@ class Store:
 
     def now(self) -> Moment:
         self.clock += 1
-        return Moment(len(self._log), self.clock)
+        return new_tuple(Moment, (len(self._log), self.clock))
 
     def capture(self, since: Moment, side: str = "") -> World:
         self.clock += 1
         self._captured = since, len(self._log)
-        self._budget.steps += (len(self._log) - since.position) // 16
-        return World(
-            {slot: slot[0].slots.get(slot[1]) for slot, _ in self._log[since.position :]}, self.clock, side
-        )
+        written = self._log[since.position :]
+        self._budget.steps += len(written) // 16
+        changes = {slot: slot[0].slots.get(slot[1]) for slot, _ in written} if written else {}
+        return new_tuple(World, (changes, self.clock, side))
 
     def rewind(self, moment: Moment) -> None:
         """Takes back the changes to what existed at `moment`. Younger cells belong to their path alone."""
@@ -152,25 +156,26 @@ class Store:
         With `must_settle` no alternatives are kept, since a loop could add to them for ever.
         """
         if len(self._log) == since.position and not any(world.changes for world in worlds):
-            return MergeEffect()
+            return _NO_EFFECT
         # When the one path is the one just followed, the state is its state already.
         if len(worlds) == 1 and worlds[0].clock == self.clock and self._captured == (since, len(self._log)):
-            return MergeEffect()
+            return _NO_EFFECT
         before = dict(reversed(self._log[since.position :]))
         for world in worlds:
-            for slot in world.changes:
-                before.setdefault(slot, slot[0].slots.get(slot[1]))
+            for slot in filterfalse(before.__contains__, world.changes):
+                before[slot] = slot[0].slots.get(slot[1])
         has_widened = has_added = False
         # Contents come first, since joining two variables reads the contents of what they hold.
         for slot, old in sorted(before.items(), key=lambda item: item[0][1] != CONTENTS):
             cell, name = slot
-            versions = [
-                (changes.get(slot, old), side) for changes, clock, side in worlds if cell.born < clock
-            ]
-            if not (paths := [(value, side) for value, side in versions if value is not None]):
+            paths, joined, do_differ = [], None, False
+            for changes, clock, side in worlds:
+                if cell.born < clock and (value := changes.get(slot, old)) is not None:
+                    paths.append((value, side))
+                    do_differ, joined = do_differ or (joined is not None and value is not joined), value
+            if joined is None:
                 continue
-            joined = paths[0][0]
-            if len(paths) > 1:
+            if do_differ:
                 joined = self.join_paths(paths, is_about_model and name != CONTENTS, since)
             if must_settle and joined is not old:
                 joined = self.choices.bare(joined)
@@ -193,6 +198,8 @@ class Store:
 
         The sides of a fork that was made after `since`, and so within one of the paths, are kept too.
         """
+        if len(paths) == 1:
+            return paths[0][0]
         values = [value for value, _ in paths]
         joined = self.join_all(values, is_about_model)
         if not isinstance(joined, Array | Dict) or all(value is joined for value in values):

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
+from lsp_server.base.records import record
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Output
 from lsp_server.callers.python.library_objects import LibraryObject
@@ -42,7 +43,7 @@ class Number(NamedTuple):
 INTEGER, FLOAT, BOOLEAN = Number(int), Number(float), Number(bool)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ItemRow:
     """A tuple, or the contents of a list."""
 
@@ -55,9 +56,9 @@ class ItemRow:
 
     def __post_init__(self) -> None:
         """Tuples of tuples can double at each step, and comparing two would then never end."""
-        weight = 1 + sum(
-            item.weight if isinstance(item, ItemRow) else 1 for item in self.items or (self.element,)
-        )
+        weight = 1
+        for item in self.items or (self.element,):
+            weight += item.weight if type(item) is ItemRow else 1
         if weight > _MOST_WEIGHT:
             object.__setattr__(self, "items", None)
             object.__setattr__(self, "element", UNKNOWN)
@@ -65,7 +66,7 @@ class ItemRow:
             object.__setattr__(self, "weight", weight)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Entry:
     key: Value
     value: Value
@@ -76,7 +77,7 @@ class Entry:
     key_place: Place | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Table:
     """The contents of a dict."""
 
@@ -263,6 +264,7 @@ Value: TypeAlias = (
     | Session | PortInfo | FileContent | Callees | Method | Partial | Parent | Binding | Cell
     | Class | Function | LibraryObject
 )  # fmt: skip
+_OF_A_MODEL = frozenset({Session, PortInfo, DynamicDim, Loaded})
 
 
 def is_unknown(value: Value | None) -> bool:
@@ -272,13 +274,13 @@ def is_unknown(value: Value | None) -> bool:
 def unknown_from(*values: Value) -> Value:
     """The unknown result of an operation on these values."""
     for value in values:
-        if value is ABOUT_MODEL or isinstance(value, Session | PortInfo | DynamicDim | Loaded):
+        if value is ABOUT_MODEL or type(value) in _OF_A_MODEL:
             return ABOUT_MODEL
     return UNKNOWN
 
 
 def present(value: Value) -> Value:
-    return value.value if isinstance(value, Maybe) else value
+    return value.value if type(value) is Maybe else value
 
 
 def function_in(value: Value) -> Function | None:

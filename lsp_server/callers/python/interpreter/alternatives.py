@@ -31,7 +31,7 @@ def across(machine: Machine, operation: Callable[..., Value], *values: Value) ->
 
 
 def call_across(handler: Callable[[Invocation], Value], call: Invocation) -> Value:
-    values = list(call.values())
+    values = call.values()
     if not call.machine.store.choices.has_any(values):
         return handler(call)
     return across(call.machine, lambda *each: handler(_with_values(call, each)), *values)
@@ -46,11 +46,12 @@ def _with_values(call: Invocation, values: Sequence[Value]) -> Invocation:
 
 def feed_each_side(run: Callable[[Invocation], object], call: Invocation, first_site: int) -> None:
     """Repeats a call of a session, whose records start at `first_site`, with what each branch feeds it."""
-    machine, values = call.machine, list(call.values())
+    machine = call.machine
     sites, route = machine.trace.sites[first_site:], machine.route
     # Code that is given its model may have one branch for each kind of model.
     if not sites or route.assumption or any(site.link.may_go_with_a_branch for site in sites):
         return
+    values = call.values()
     feed = next((value for value in values if isinstance(value, Dict)), None)
     made, sides = machine.store.choices.on_each_side([feed, *_values_in(feed)] if feed else values)
     # A later condition may be the earlier one again, and keep one side's value from this call.

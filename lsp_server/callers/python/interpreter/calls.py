@@ -269,7 +269,7 @@ def _call_unknown(call: Invocation) -> Value:
     if (at := _FORWARDERS.get(call.name)) is not None and isinstance(call[at], Function | Method | Partial):
         call_value(call[at], replace(call, positional=call.positional[at + 1 :], name=""))
         return UNKNOWN
-    values = list(call.values())
+    values = call.values()
     if call.name in _PRINTERS:
         return UNKNOWN
     if call.name == "chdir":

@@ -53,7 +53,7 @@ def call_function(function: Function, call: Invocation) -> Value:
     if function.is_opaque or (function.is_generator and not is_consumed_at_once(call)):
         # The body most likely gets these arguments, but only its effects are safe to take from that.
         run_perhaps(function, replace(call, is_open=True))
-        for value in list(call.values())[1 if function.owner else 0 :]:
+        for value in call.values()[1 if function.owner else 0 :]:
             escapes.escape(machine, value)
         return UNKNOWN
     machine.entered.add(function.place.node)

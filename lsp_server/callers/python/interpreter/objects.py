@@ -99,7 +99,10 @@ def member(of_class: Class | None, name: str, after: Class | None = None) -> Val
     lineage = [of_class, *of_class.bases] if of_class else []
     if after:
         lineage = lineage[lineage.index(after) + 1 :] if after in lineage else list(after.bases)
-    return next((kin.scope.slots[name] for kin in lineage if name in kin.scope.slots), None)
+    for kin in lineage:
+        if name in kin.scope.slots:
+            return kin.scope.slots[name]
+    return None
 
 
 def instantiate(of_class: Class, call: Invocation) -> Instance:

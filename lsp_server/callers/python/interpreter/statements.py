@@ -36,7 +36,7 @@ def execute_statement(machine: Machine, node: Node) -> bool:
         escapes.forget_unreadable(machine, unreadable or span_of(node))
         return True
     executor = _EXECUTORS.get(node.type)
-    if executor and (scope := _scope_of_timing(machine, node)):
+    if executor and machine.frame.source.timed and (scope := _scope_of_timing(machine, node)):
         with machine.inside(replace(machine.frame, scope=scope)):
             return executor(machine, node)
     return executor(machine, node) if executor else True

@@ -1,7 +1,6 @@
 """What conversion, arithmetic and indexing do to the dtype and shape of an array."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import zip_longest
 
 from lsp_server.callers.array_types import Dtype, Size, Sizes, Symbol, plain_shape
@@ -72,9 +71,7 @@ def _from_row(row: ItemRow, depth: int, seen: dict[int, Array]) -> Array:
 
 def stacked(result: Array, count: int | None, item: Array) -> Array:
     """`result`, with the shape of a row of items whose rank is not known."""
-    return replace(
-        result.shaped(None, (count, *item.leading)), most_rank=item.most_rank and item.most_rank + 1
-    )
+    return result.shaped(None, (count, *item.leading), most_rank=item.most_rank and item.most_rank + 1)
 
 
 def row_like(array: Array, element: Value) -> ItemRow:
@@ -128,7 +125,7 @@ def broadcast(first: Array, second: Array) -> Array:
     if known.shape is None or len(known.shape) > len(other.leading):
         return first.shaped(None, (None,) * max(len(first.known_sizes), len(second.known_sizes)))
     leading = tuple(None if size == 1 and known.shape else size for size in other.leading)
-    return replace(first.shaped(None, leading), most_rank=other.most_rank)
+    return first.shaped(None, leading, most_rank=other.most_rank)
 
 
 def _broadcast_size(first: Size, second: Size) -> Size:
@@ -155,10 +152,13 @@ def combine(operator: str, left: Value, right: Value, torch_default: Dtype = Non
     dtype = _dtype_of_operation(operator, left, right, first, second)
     # An array that stands on the left is the one that the code is working on.
     origin = first.origin if isinstance(left, Array) else second.origin
-    storages = {array.cast(None).storage for array in (first, second) if array.shape != ()}
+    storages = {array.storage_of_copy for array in (first, second) if array.shape != ()}
     is_followed = storages <= {Storage.PLAIN} or () in (first.shape, second.shape)
     storage = next(iter(storages), Storage.PLAIN) if is_followed else Storage.UNSURE
-    return settled(replace(result, dtype=dtype, origin=origin, vocabulary=None, storage=storage))
+    shape, leading, most, symbolic = result.shape, result.leading, result.most_rank, result.symbolic
+    return settled(
+        Array(dtype, shape, leading, result.form, origin, most_rank=most, symbolic=symbolic, storage=storage)
+    )
 
 
 def matrix_product(left: Value, right: Value) -> Value:

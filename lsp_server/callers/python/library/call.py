@@ -1,6 +1,6 @@
 """The arguments of one call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from lsp_server.callers.call_sites import DimUse
@@ -46,9 +46,8 @@ class Invocation:
     def rest(self, start: int = 0) -> list[Value]:
         return [argument.value for argument in self.positional[start:]]
 
-    def values(self) -> Iterator[Value]:
-        yield from self.rest()
-        yield from (argument.value for argument in self.keywords.values())
+    def values(self) -> list[Value]:
+        return [argument.value for argument in (*self.positional, *self.keywords.values())]
 
     def with_receiver(self, receiver: Value) -> "Invocation":
         positional = [Argument(receiver, self.place), *self.positional]

@@ -58,6 +58,7 @@ def adds_axes(value: Value | None) -> bool:
     return isinstance(value, ItemRow) or (text_of(value) or " ").lstrip("<>=")[:1] in tuple("(123456789")
 
 
+@cache
 def is_of_kind(dtype: Dtype, kinds: str) -> bool:
     return dtype is not None and all(kind_of(name) in kinds for name in choices_of(dtype).names)
 
@@ -91,15 +92,19 @@ def _promoted(first: str | None, second: str | None) -> str | None:
     return "float64" if "float64" in (first, second) else None
 
 
+@cache
 def promoted(first: Dtype, second: Dtype) -> Dtype:
     return each(_promoted, first, second)
 
 
 def promoted_all(dtypes: list[Dtype]) -> Dtype:
+    if len(dtypes) == 1:
+        return dtypes[0]
     # Promotion is not associative: int8, uint8 and float16 give float16 only when the floats come first.
     return reduce(promoted, sorted(dict.fromkeys(dtypes), key=lambda dtype: not is_inexact(dtype)))
 
 
+@cache
 def with_python_number(dtype: Dtype, kind: type, is_scalar: bool = False) -> Dtype:
     """A Python number takes the array's dtype unless it is of a higher kind. NumPy 1 widens a scalar."""
 
@@ -134,10 +139,12 @@ def of_magnitude(dtype: Dtype) -> Dtype:
     return each(lambda plain: {"complex64": "float32", "complex128": "float64"}.get(plain, plain), dtype)
 
 
+@cache
 def of_mean(dtype: Dtype) -> Dtype:
     return each(lambda plain: plain and (plain if is_inexact(plain) else "float64"), dtype)
 
 
+@cache
 def of_sum(dtype: Dtype) -> Dtype:
     def rule(plain: str | None) -> Dtype:
         if plain is None or is_inexact(plain) or plain.endswith("64"):

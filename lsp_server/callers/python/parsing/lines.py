@@ -7,6 +7,7 @@ meant to end, so that it alone can be set aside.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 from lsp_server.base.text import Span
@@ -23,14 +24,19 @@ TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_NEXT_TOKEN = re.compile(r"""[^()\[\]{}\n\#"'\\]*+""" + f"(?:{TOKEN.pattern}" + r"| \\ | \Z)", TOKEN.flags)
-_BLANK_LINES = re.compile(r"(?:[ \t\f\r]*+\n)*+([ \t\f\r]*)")
+_WORDS = r"""[^()\[\]{}\n\#"'\\]*+"""
+_PLAIN = reduce(lambda inner, _: rf"{_WORDS}(?:[(\[{{]{inner}[)\]}}]{_WORDS})*+", range(3), _WORDS)
+"""Code on one line without strings or comments, whose brackets are closed."""
+_NEXT_TOKEN = re.compile(rf"{_PLAIN} (?:{TOKEN.pattern} | \\ | \Z)", TOKEN.flags)
 _STATEMENT = re.compile(r"[ \t]*(?:def|class|return|import)\b")
 _NEXT_CODE = re.compile(r"(?:[ \t\r]*+(?:#[^\n]*+)?\n)*+([ \t]*)(.?)")
-_MAGIC = re.compile(r"(?:[%!?]|(?:cd|pushd) ++(?![-+*/|&]?=|[,:])|[\w., ]++=[ \t]*[%!]|[\w.]++\?)[^\r\n]*")
+_MAGIC = r"(?:[%!?]|(?:cd|pushd) ++(?![-+*/|&]?=|[,:])|[\w., ]++=[ \t]*[%!]|[\w.]++\?)[^\r\n]*"
+_NEXT_LINE = re.compile(rf"(?:[ \t\f\r]*+\n)*+([ \t\f\r]*+)(?!\Z)(?:({_MAGIC})|({_PLAIN})(?=\n))?")
 _DANGLING = re.compile(
-    r"(?:[A-Za-z_)\]]\.|[-+=/%@&|<>]|(?<!import )\*|\b(?:in|not|and|or|is|if|else|as|import))$"
+    r"(?<=[A-Za-z_)\]]\.)|(?<=[-+=/%@&|<>*])(?<!import \*)"
+    r"|(?<=\b(?:in|or|is|if|as))|(?<=\b(?:not|and))|(?<=\belse)|(?<=\bimport)"
 )
+"""Matches at the end of a line that cannot end there."""
 _HEADER = re.compile(r"(?:if|elif|for|while|def|class|with|try|except|finally)\b")
 
 
@@ -58,19 +64,21 @@ class Layout:
 
 def layout_of(code: str) -> Layout:
     layout, offset, trusts_brackets = Layout(), 0, True
-    while (start := _BLANK_LINES.match(code, offset)) and start.end() < len(code):
+    while line := _NEXT_LINE.match(code, offset):
         checkpoint()
-        indent = len(start[1])
-        if magic := _MAGIC.match(code, start.end()):
-            layout.lines.append(Line(Span(*magic.span()), indent, is_broken=True))
-            offset = magic.end()
-            continue
-        scan = _scan(code, start.end(), indent, trusts_brackets)
-        if scan.is_broken and trusts_brackets:
-            trusts_brackets = False
-            scan = _scan(code, start.end(), indent, trusts_brackets)
-        _add(layout, code, start.end(), indent, scan)
-        offset = scan.end
+        (blanks, magic, plain), start, offset = line.groups(), line.end(1), line.end()
+        indent = len(blanks)
+        if magic:
+            layout.lines.append(Line(Span(start, offset), indent, is_broken=True))
+        elif plain:
+            _add_line(layout, plain, start, indent, is_broken=False)
+        else:
+            scan = _scan(code, start, indent, trusts_brackets)
+            if scan.is_broken and trusts_brackets:
+                trusts_brackets = False
+                scan = _scan(code, start, indent, trusts_brackets)
+            _add(layout, code, start, indent, scan)
+            offset = scan.end
     return layout
 
 
@@ -115,10 +123,14 @@ def _add(layout: Layout, code: str, start: int, indent: int, scan: _Scan) -> Non
     layout.strings += scan.strings
     layout.comments += scan.comments
     has_last_word = scan.comments and scan.comments[-1].end >= scan.end - 1
-    if text := code[start : scan.comments[-1].start if has_last_word else scan.end].rstrip():
-        layout.lines.append(
-            Line(Span(start, start + len(text)), indent, scan.is_broken or _is_unfinished(text))
-        )
+    text = code[start : scan.comments[-1].start if has_last_word else scan.end]
+    _add_line(layout, text, start, indent, scan.is_broken)
+
+
+def _add_line(layout: Layout, text: str, start: int, indent: int, is_broken: bool) -> None:
+    if text := text.rstrip():
+        is_unfinished = _DANGLING.match(text, len(text)) or (":" not in text and _HEADER.match(text))
+        layout.lines.append(Line(Span(start, start + len(text)), indent, is_broken or bool(is_unfinished)))
 
 
 def _continues(code: str, offset: int, indent: int, trusts_brackets: bool) -> bool:
@@ -126,7 +138,3 @@ def _continues(code: str, offset: int, indent: int, trusts_brackets: bool) -> bo
         return not _STATEMENT.match(code, offset)
     following = _NEXT_CODE.match(code, offset)
     return following is not None and (len(following[1]) > indent or following[2] in (")", "]", "}"))
-
-
-def _is_unfinished(text: str) -> bool:
-    return bool(_DANGLING.search(text, max(len(text) - 7, 0)) or (":" not in text and _HEADER.match(text)))

@@ -11,12 +11,15 @@ from lsp_server.callers.pragmas import Pragmas
 from lsp_server.callers.python.notation import PRAGMAS
 from lsp_server.callers.python.parsing.lines import Layout, broken_spans, layout_of
 from lsp_server.callers.python.parsing.masking import ascii_code, timed_spans, with_placeholders
-from lsp_server.callers.python.parsing.reparsing import tree_of
+from lsp_server.callers.python.parsing.reparsing import PYTHON, tree_of
 
 # The parser's scanner keeps one entry for each level of indentation, in a buffer of fixed size.
 _MOST_INDENT_LEVELS = 200
 MOST_CHARACTERS = 1_000_000
 """A tree takes up to 300 bytes for each character, and the parser ends the process when memory runs out."""
+_FIELD_IDS = {PYTHON.field_name_for_id(at): at for at in range(1, PYTHON.field_count + 1)}
+new_tuple = tuple.__new__
+"""Makes a named tuple in half the time of its constructor, for those that every step makes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,32 +47,39 @@ class Place(NamedTuple):
 
     @property
     def span(self) -> Span:
-        return span_of(self.node)
+        return new_tuple(Span, self.node.byte_range)
 
     @property
     def location(self) -> Location:
-        return Location(self.source.text, self.span)
+        return new_tuple(Location, (self.source.text, new_tuple(Span, self.node.byte_range)))
 
     @property
     def code(self) -> str:
         return self.source[self.node]
 
     def holds(self, other: "Place") -> bool:
-        return other.source is self.source and self.span.touches(other.node.start_byte)
+        return (
+            other.source is self.source
+            and self.node.start_byte <= other.node.start_byte <= self.node.end_byte
+        )
 
 
 def span_of(node: Node) -> Span:
-    return Span(node.start_byte, node.end_byte)
+    return new_tuple(Span, node.byte_range)
 
 
 def parts(node: Node) -> list[Node]:
     """A node's named children, without comments and line continuations."""
-    return [child for child in node.named_children if not child.is_extra or child.is_error]
+    children = node.named_children
+    for child in children:
+        if child.is_extra:
+            return [each for each in children if not each.is_extra or each.is_error]
+    return children.copy()
 
 
 def field(node: Node, name: str) -> Node:
     """A child that the grammar requires. The interpreter never looks into a node with syntax errors."""
-    child = node.child_by_field_name(name)
+    child = node.child_by_field_id(_FIELD_IDS[name])
     assert child is not None, f"{node.type} has no {name}"
     return child
 
