@@ -37,8 +37,22 @@ __all__ = [
     "unknown_pass",
 ]
 
+
+def _simplify(run: Run) -> None:
+    """Its patterns are traced on import, which no other command should wait for."""
+    from lsp_server.rewrite.passes.simplifying import simplify
+
+    simplify(run)
+
+
 BUILT_IN_PASSES: Mapping[str, Callable[[Run], None]] = MappingProxyType(
-    {"remove-unused": remove_unused_parts, "gemm-to-matmul": gemm_to_matmul, "lower": lower, "fuse": fuse}
+    {
+        "simplify": _simplify,
+        "remove-unused": remove_unused_parts,
+        "gemm-to-matmul": gemm_to_matmul,
+        "lower": lower,
+        "fuse": fuse,
+    }
 )
 
 

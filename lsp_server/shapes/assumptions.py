@@ -1,4 +1,4 @@
-"""What the engine takes for granted of a model's inputs, although onnxruntime lets a caller do otherwise."""
+"""What the engine takes for granted, although onnxruntime lets a caller or a model do otherwise."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +18,14 @@ class Assumption(Flag):
     """An axis that is declared as `past + seq` has that size."""
     DEFAULTS = auto()
     """An input that has an initializer is not fed."""
+    DECLARATIONS = auto()
+    """An operator that the engine does not know gives the shapes that the model declares for it."""
+    CALLS = auto()
+    """A function runs only in the calls that the engine has followed."""
+
+
+EVERYTHING = ~Assumption(0)
+NOTHING = Assumption(0)
 
 
 def as_warning(

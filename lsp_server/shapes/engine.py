@@ -13,7 +13,7 @@ from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Finding, Part
 from lsp_server.operators.target import Target, newest_target
-from lsp_server.shapes.assumptions import Assumption, as_warning
+from lsp_server.shapes.assumptions import EVERYTHING, Assumption, as_warning
 from lsp_server.shapes.call import Reach
 from lsp_server.shapes.declarations import (
     blamed_on_producer,
@@ -37,6 +37,7 @@ def infer(
     inputs: Mapping[str, Sequence[int | None]] | None = None,
     target: Target | None = None,
     amend: Amend | None = None,
+    assuming: Assumption = EVERYTHING,
 ) -> Inference:
     """Infers every value's type.
 
@@ -45,28 +46,28 @@ def infer(
     """
 
     def walked(assumed: Assumption) -> Walk:
-        names = Names(declared_dim_names(model.main), dims or {}, assumed)
+        names = Names(declared_dim_names(model.main), dims or {}, assumed & assuming)
         walk = Walk(model, names, target or newest_target(), amend)
         for value in model.main.inputs:
             checkpoint()
-            walk.frame.types[value] = _starting_type(walk, value, (inputs or {}).get(value.name), assumed)
+            walk.frame.types[value] = _starting_type(walk, value, (inputs or {}).get(value.name))
         walk.run_nodes(model.main)
         return walk
 
-    walk = walked(~Assumption(0))
+    walk = walked(EVERYTHING)
     if walk.names.has_read_expression and any(
         rule in (SHAPE_MISMATCH, BAKED_SIZE) for rule, _ in walk.findings
     ):
         # Exporters also write expressions that are untrue, such as "past + 1" where any length works.
         walk = walked(~Assumption.EXPRESSIONS)
-    _soften_assumed_errors(walk, lambda: walked(Assumption(0)))
+    _soften_assumed_errors(walk, lambda: walked(Assumption.DECLARATIONS))
     _check_declarations(walk)
     names = walk.names
     described = {name: walk.conditions.describe(name, walk.facts) for name in names.axes}
     conditions = {name: phrases for name, phrases in described.items() if phrases}
     needs = {name: walk.conditions.needs(name, walk.facts) for name in names.axes}
-    _run_uncalled_functions(walk)
-    _name_pins(walk, dims or {}, lambda: infer(model, None, inputs, target, amend))
+    _run_functions_alone(walk)
+    _name_pins(walk, dims or {}, lambda: infer(model, None, inputs, target, amend, assuming))
     types = {
         value: kind for value, kind in walk.frame.types.items() if kind is not None
     } | walk.function_types
@@ -83,14 +84,14 @@ def infer(
     )
 
 
-def _starting_type(walk: Walk, value: Value, given: Sequence[int | None] | None, assumed: Assumption) -> Type:
+def _starting_type(walk: Walk, value: Value, given: Sequence[int | None] | None) -> Type:
     if value.initializer is not None:
         stored = stored_type(walk.model, value.initializer)
         declared = type_from_proto(value.declared)
         if finding := initializer_conflict(value, declared, stored):
             walk.report(finding)
             return UNKNOWN
-        is_fed = Assumption.DEFAULTS not in assumed or is_meant_to_be_fed(value, stored)
+        is_fed = Assumption.DEFAULTS not in walk.names.assumed or is_meant_to_be_fed(value, stored)
         if given is None and not (is_fed and can_be_overridden(value, walk.model.proto.ir_version)):
             return stored
     return input_type(value, walk.names, given)
@@ -158,9 +159,9 @@ def _check_declarations(walk: Walk) -> None:
         walk.report(finding)
 
 
-def _run_uncalled_functions(walk: Walk) -> None:
+def _run_functions_alone(walk: Walk) -> None:
     walk.reach = Reach.UNUSED
     for body in walk.model.functions.values():
-        if body not in walk.called:
+        if body not in walk.called or Assumption.CALLS not in walk.names.assumed:
             with suppress(Undecided), walk.facts.supposing():
                 walk.run_function(body, None)

@@ -36,7 +36,7 @@ class Names:
         """For each dim of the inputs, the axes that declare it."""
         self.has_read_expression = False
         self._pinned = pinned
-        self._assumed = assumed
+        self.assumed = assumed
         self._taken = {name for name in declared if _is_usable(name)}
         self._declared = frozenset(name for name in self._taken if not is_placeholder(name))
         self._counts: Counter[str] = Counter()
@@ -51,7 +51,7 @@ class Names:
             return size
         dim = self._named(text)
         is_repeat = str(dim) in self.axes and self._pinned.keys().isdisjoint((text, str(dim)))
-        if dim is None or (is_repeat and Assumption.SHARED_NAMES not in self._assumed):
+        if dim is None or (is_repeat and Assumption.SHARED_NAMES not in self.assumed):
             meaning = f"axis {axis} of input {quote(value.name)}, which has no name"
             dim = self._made_up(f"{_stem(value.name)}_dim{axis}", meaning)
         self.input_dims[str(dim)] = text
@@ -98,7 +98,7 @@ class Names:
 
     def _expression(self, text: str) -> Dim | None:
         """What a name such as "past + seq" comes to, if the inputs declare each name in it by itself."""
-        if Assumption.EXPRESSIONS not in self._assumed or text.isidentifier() or len(text) > LONGEST_DIM:
+        if Assumption.EXPRESSIONS not in self.assumed or text.isidentifier() or len(text) > LONGEST_DIM:
             return None
         if _ARITHMETIC.fullmatch(text) and self._pinned.keys().isdisjoint((text, _stem(text))):
             with suppress(SyntaxError, LookupError, ArithmeticError):

@@ -10,6 +10,7 @@ from lsp_server.base.wording import quote
 from lsp_server.model import limits
 from lsp_server.model.graph import Node, Value
 from lsp_server.operators.signatures import Signature, standard_signature
+from lsp_server.shapes.assumptions import Assumption
 from lsp_server.shapes.call import Call, Detour, Output, Reach, Rule, Scope
 from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.dtype_binding import bind, check_stated_dtype, fits, output_dtype
@@ -206,7 +207,10 @@ def _trust_declarations(call: Call) -> list[Type]:
         inputs = [type_from_proto(value.declared, lambda _: None) for value in graph.inputs]
         with suppress(Undecided), call.facts.supposing():
             scope.run_subgraph(graph, inputs, Reach.SKIPPED, Detour())
-    return [
+    declared = [
         type_from_proto(value.declared if value else None, scope.names.declared)
         for value in call.node.outputs
     ]
+    if Assumption.DECLARATIONS in scope.names.assumed:
+        return declared
+    return [TensorType(kind.dtype) if isinstance(kind, TensorType) else UNKNOWN for kind in declared]

@@ -29,7 +29,7 @@ def commit(facts: Facts, drafts: Sequence[Draft]) -> Commit:
     accepted, attempts = list(drafts), 0
     rejected: dict[Draft, str] = {}
     while accepted:
-        edited = Facts(edited_model(facts.model, accepted), facts.target)
+        edited = facts.of(edited_model(facts.model, accepted))
         if not (faults := _faults(facts, edited, accepted)):
             return Commit(edited, accepted, rejected)
         attempts += 1

@@ -169,6 +169,16 @@ class Draft:
                 reader.input[slot] = renames.get(reader.input[slot], reader.input[slot])
         self._drop_unneeded()
 
+    def finish_as_constants(self, arrays: Mapping[Value, NDArray[Any]]) -> None:
+        """Each value becomes a stored tensor of its own name. A graph returns only what its nodes make."""
+        for value, array in arrays.items():
+            tensor = self.bench.stored(array)
+            if value.returns:
+                self.append(helper.make_node("Constant", [], [value.name], value=tensor))
+            else:
+                self.constants[value.name] = tensor
+        self.results = list(arrays)
+
     def _drop_unneeded(self) -> None:
         needed, kept = {value.name for value in self.results}, []
         for node in reversed(self.nodes):

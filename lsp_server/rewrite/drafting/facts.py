@@ -18,6 +18,7 @@ from lsp_server.model.tensor_data import TensorData
 from lsp_server.operators.target import Target
 from lsp_server.rewrite.editor.names import pinned_names
 from lsp_server.shapes import Dim, Inference, TensorType, infer
+from lsp_server.shapes.assumptions import EVERYTHING, Assumption
 
 _LONGEST_IDENTITY_CHAIN = 8
 
@@ -29,15 +30,26 @@ class Refusal(Exception):
 class Facts:
     """The questions that have no proven answer raise `Refusal`."""
 
-    def __init__(self, model: Model, target: Target, inference: Inference | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        target: Target,
+        inference: Inference | None = None,
+        assuming: Assumption = EVERYTHING,
+    ) -> None:
         """`inference` must not rest on pinned dims, since a rewrite has to hold at every size."""
         self.model = model
         self.target = target
         self._given = inference
+        self._assuming = assuming
+
+    def of(self, edited: Model) -> "Facts":
+        """Those of another version, under the same assumptions."""
+        return self if edited is self.model else Facts(edited, self.target, assuming=self._assuming)
 
     @lazy
     def inference(self) -> Inference:
-        return self._given or infer(self.model, target=self.target)
+        return self._given or infer(self.model, target=self.target, assuming=self._assuming)
 
     @lazy
     def pinned(self) -> set[str]:
@@ -83,19 +95,22 @@ class Facts:
                 break
             value = node.inputs[0]
         stored = value.stored
-        return stored if isinstance(stored, TensorProto) and not self._can_change(value) else None
+        return stored if isinstance(stored, TensorProto) and not self.can_change(value) else None
 
-    def array(self, value: Value) -> NDArray[Any]:
+    def stored(self, value: Value) -> TensorProto:
         if (tensor := self.constant(value)) is None:
             is_default = value.is_input and value.initializer is not None
             cause = "is an input too, so a caller may override it" if is_default else "is not a constant"
             raise Refusal(f"{quote(value.name)} {cause}")
+        return tensor
+
+    def array(self, value: Value) -> NDArray[Any]:
         try:
-            return TensorData(self.model, tensor).array()
+            return TensorData(self.model, self.stored(value)).array()
         except PayloadError as error:
             raise Refusal(f"{quote(value.name)} cannot be read: {error}") from error
 
-    def _can_change(self, value: Value) -> bool:
+    def can_change(self, value: Value) -> bool:
         is_only_listed = (
             not value.graph.parent and self.model.proto.ir_version < FIRST_IR_WITH_PLAIN_INITIALIZERS
         )

@@ -49,8 +49,12 @@ class Run:
         self.applied.update(draft.title for draft in accepted)
         for draft in accepted:
             self.renamed |= {value.name: name for value, name in draft.aliases.items()}
-        self._rejected |= {_key(draft.title, draft.replaced): reason for draft, reason in rejected.items()}
+        for draft, reason in rejected.items():
+            self.reject(draft, reason)
         return accepted
+
+    def reject(self, draft: Draft, reason: str) -> None:
+        self._rejected[_key(draft.title, draft.replaced)] = reason
 
     def rejection(self, title: str, nodes: Sequence[Node]) -> str | None:
         """Why an earlier draft for these nodes failed the check, so that it is not tried forever."""

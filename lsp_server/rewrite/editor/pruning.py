@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.index import Model
+from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.protos import text_of
 from lsp_server.model.reachability import called_functions
 from lsp_server.model.sites import Part, Site
@@ -30,8 +31,9 @@ def prune_values(model: Model, changes: Changes) -> None:
         if is_needed(value) or changes.is_removed(value) or not changes.survives(value.graph):
             continue
         if (node := value.producer) is None:
-            # A subgraph takes its inputs by position, so none of them can go.
-            if value.initializer is not None and not (value.is_input and value.graph.parent):
+            # A subgraph takes its inputs by position, and a caller may feed those of the model.
+            is_fed = value.graph.parent or model.proto.ir_version >= FIRST_IR_WITH_PLAIN_INITIALIZERS
+            if value.initializer is not None and not (value.is_input and is_fed):
                 changes.removed_initializers.add(value)
                 changes.removed_inputs.add(value)
         elif not any(map(is_needed, node.outputs)):

@@ -146,9 +146,9 @@ class Matcher:
             if exclusion := self._run.selection.exclusion(nodes, _operators_of(rule, nodes)):
                 raise Refusal(exclusion)
             stage = Stage.REPLACEMENT
-            draft = self._draft(rule, nodes, variables, results)
             if self._guard:
                 self._guard(nodes)
+            draft = self._draft(rule, nodes, variables, results)
         except Refusal as refusal:
             return NearMatch(stage, nodes, root, str(refusal))
         if is_merging:

@@ -1,0 +1,85 @@
+"""Takes the steps of `simplify` in turn, until none of them finds anything."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import cycle, islice
+
+from lsp_server.base.wording import quote
+from lsp_server.model.index import Model
+from lsp_server.rewrite.drafting.draft import FIRST_OPSET
+from lsp_server.rewrite.drafting.facts import Facts
+from lsp_server.rewrite.drafting.run import Run, Skip
+from lsp_server.rewrite.editor.unused import undefined_names
+from lsp_server.rewrite.passes.simplifying.branches import inline_taken_branches
+from lsp_server.rewrite.passes.simplifying.constants import fold_constants
+from lsp_server.rewrite.passes.simplifying.repeats import merge_repeats
+from lsp_server.rewrite.passes.simplifying.reshapes import shorten_reshapes
+from lsp_server.rewrite.passes.simplifying.rewrites import apply_patterns
+from lsp_server.rewrite.passes.simplifying.sizes import rebuild_sizes
+from lsp_server.rewrite.passes.simplifying.sweep import Room, Sweep
+from lsp_server.rewrite.passes.simplifying.tidying import merge_equal_weights, remove_dead_parts, tidy
+from lsp_server.shapes.assumptions import NOTHING
+
+_Step = Callable[[Sweep], None]
+_STEPS: tuple[_Step, ...] = (
+    merge_repeats,
+    inline_taken_branches,
+    shorten_reshapes,
+    fold_constants,
+    apply_patterns,
+    rebuild_sizes,
+)
+_MOST_ROUNDS = 40
+
+
+def simplify(run: Run) -> None:
+    if reason := _obstacle(run.model):
+        run.skipped.append(Skip("everything", f"graph {quote(run.model.main.name)}", reason))
+        return
+    original = run.facts
+    run.go_on_with(Facts(original.model, original.target, assuming=NOTHING))
+    remove_dead_parts(run)
+    room = Room(run.model)
+    skipped = _settle(run, room)
+    # Weights are shared last, since nothing can be folded into a shared one without a copy.
+    if merge_equal_weights(run):
+        skipped = _settle(run, room)
+    remove_dead_parts(run)
+    tidy(run)
+    run.skipped += skipped
+    run.applied = Counter(+run.applied)
+    run.go_on_with(original.of(run.model))
+
+
+def _settle(run: Run, room: Room) -> list[Skip]:
+    """Returns what the steps had to leave in the end."""
+    idle: list[Sweep] = []
+    for step in islice(cycle(_STEPS), _MOST_ROUNDS * len(_STEPS)):
+        step(sweep := Sweep(run, room))
+        if sweep.drafts:
+            run.commit(sweep.drafts)
+        idle = [] if sweep.drafts else [*idle, sweep]
+        if len(idle) == len(_STEPS):
+            return [skip for each in idle for skip in each.skipped]
+    reason = f"it stops after {_MOST_ROUNDS} rounds. Another run may simplify more"
+    return [Skip("the rest", f"graph {quote(run.model.main.name)}", reason)]
+
+
+def _obstacle(model: Model) -> str | None:
+    """Why no change could be trusted."""
+    if 0 < model.opsets.get("", 0) < FIRST_OPSET:
+        return f"passes need opset {FIRST_OPSET} or later. `--opset` upgrades the model"
+    if model.proto.training_info:
+        return "its training graphs may change or read any tensor"
+    if undefined := undefined_names(model, model.nodes()):
+        return f"nothing defines {quote(min(undefined))}"
+    for graph in model.graphs.values():
+        if graph.redefined:
+            return f"{quote(graph.redefined[0].name)} is defined twice"
+        if len(graph.sorted_nodes) < len(graph.nodes):
+            return "its nodes form a cycle"
+    # Only a name with a backslash can stand for one that is not UTF-8.
+    for use in (use for value in model.values() if "\\" in value.name for use in value.uses):
+        if not isinstance(use.node.proto.input[use.slot], str):
+            return f"the name {quote(use.node.input_names[use.slot])} is not UTF-8"
+    return None
