@@ -24,6 +24,8 @@ COMMANDS = {
     "graph": "Draw a model's graph as DOT, SVG or PNG",
     "diff": "Show what changed between two models",
     "edit": "Change a model's interface: names, shapes, dtypes and outputs",
+    "run": "Run a model, and show the real values of its tensors",
+    "drift": "Find the nodes where a quantized or converted model goes wrong",
     "rewrite": "Apply passes to a model",
     "extract": "Save the part of a model that lies between tensors",
     "rule": "List the rules, or explain one",
@@ -57,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="onnx-lsp",
-        description="Checks ONNX models and the code that calls them, without running either.",
+        description="Checks ONNX models and the code that calls them. Checking runs neither.",
         epilog="Exit status: 0 success, 1 an error was found or the work was refused, 2 wrong usage.",
     )
     parser.add_argument("--version", action="version", version=f"onnx-lsp {__version__}")

@@ -47,7 +47,10 @@ export class PrivateEnvironment {
     await step(python, ["venv", folder]);
     // pip keeps the user's index and proxy, but their choice of destination must not apply.
     const flags = ["--no-input", "--no-user", "--prefix", folder, "--retries", "2", "--prefer-binary"];
-    await step(pythonIn(folder), ["pip", "install", "--disable-pip-version-check", ...flags, this.wheel]);
+    const install = ["pip", "install", "--disable-pip-version-check", ...flags];
+    await step(pythonIn(folder), [...install, this.wheel]);
+    // Only running a model needs onnxruntime, and some platforms have no build of it. All else works without.
+    await run(pythonIn(folder), ["-I", "-m", ...install, "onnxruntime"], { ...options, cwd: this.storage });
     await writeFile(path.join(folder, READY_FILE), "");
     // Another window's server may still run from the latest of the older ones.
     older.sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs);

@@ -1,15 +1,15 @@
 """`onnx-lsp tensor`: what hover shows about a tensor, in the terminal."""
 
 import argparse
-from dataclasses import fields, replace
 from typing import NamedTuple
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import printable, quote
 from lsp_server.cli.arguments import add_dims, add_format, open_model_argument
+from lsp_server.cli.print_arguments import add_printing, printing_of
 from lsp_server.cli.reports.as_json import json_text
-from lsp_server.cli.reports.json_types import type_record
+from lsp_server.cli.reports.json_types import statistics_record, type_record
 from lsp_server.ide.cards.facts import TensorFacts
 from lsp_server.ide.cards.figures import figures, histogram_line
 from lsp_server.ide.cards.parts import Voice
@@ -17,7 +17,7 @@ from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Node
 from lsp_server.model.lookup import require_value
 from lsp_server.model.values.dequantizing import dequantized
-from lsp_server.model.values.printing import print_elements, resolve_options
+from lsp_server.model.values.printing import print_elements
 from lsp_server.model.values.quantization import Quantization
 from lsp_server.model.values.statistics import Statistics, statistics_of
 
@@ -37,24 +37,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_format(parser)
     add_dims(parser)
     parser.add_argument("--no-statistics", action="store_true", help="read only the values that are shown")
-    group = parser.add_argument_group("printing", "These mean what they mean in torch.set_printoptions.")
-    group.add_argument("--profile", choices=["default", "short", "full"], help="a set of the options below")
-    group.add_argument("--precision", type=int, metavar="N", help="digits after the point (default: 4)")
-    group.add_argument("--threshold", type=int, metavar="N", help="summarise over N elements (default: 1000)")
-    group.add_argument(
-        "--edgeitems", type=int, metavar="N", help="entries at each end of an axis (default: 3)"
-    )
-    group.add_argument("--linewidth", type=int, metavar="N", help="characters in a line (default: 80)")
-    group.add_argument(
-        "--sci-mode",
-        action=argparse.BooleanOptionalAction,
-        help="scientific notation (default: from the data)",
-    )
+    add_printing(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     document = open_model_argument(options.model, options.dim)
-    printing = _print_options(options, document.settings.printing)
+    printing = printing_of(options, document.settings.printing)
     values = [require_value(document.require_model(), name) for name in options.names]
     reports = [_read(TensorFacts(document, value), printing, not options.no_statistics) for value in values]
     if options.format == "json":
@@ -64,15 +52,6 @@ def run(options: argparse.Namespace) -> int:
     if problems := [report.problem for report in reports if report.problem]:
         raise OnnxLspError("\n".join(problems))
     return 0
-
-
-def _print_options(options: argparse.Namespace, configured: PrintOptions) -> PrintOptions:
-    flags = {field.name: getattr(options, field.name) for field in fields(PrintOptions)}
-    # As in PyTorch, choosing a profile resets the options that were set before it.
-    base = PrintOptions() if options.profile else configured
-    printing = replace(base, **{name: flag for name, flag in flags.items() if flag is not None})
-    resolve_options(printing)
-    return printing
 
 
 def _read(facts: TensorFacts, printing: PrintOptions, with_statistics: bool) -> _Report:
@@ -118,7 +97,7 @@ def _as_json(report: _Report) -> dict[str, object]:
         "stored": dict(facts.rows(Voice(str, str))).get("Stored"),
         "producer": value.producer and _node_json(value.producer),
         "consumers": list(map(_node_json, value.consumers)),
-        "statistics": report.statistics and _statistics_json(report.statistics),
+        "statistics": report.statistics and statistics_record(report.statistics),
         "quantization": facts.quantization and _quantization_json(facts.quantization),
         "real_text": report.real_values,
     }
@@ -126,12 +105,6 @@ def _as_json(report: _Report) -> dict[str, object]:
 
 def _node_json(node: Node) -> dict[str, str]:
     return {"op_type": node.op_type, "name": node.subject}
-
-
-def _statistics_json(statistics: Statistics) -> dict[str, object]:
-    names = ("min", "max", "mean", "std", "histogram")
-    finite = dict(zip(names, statistics.finite, strict=True)) if statistics.finite else dict.fromkeys(names)
-    return finite | {"zeros": statistics.zeros, "nan": statistics.nans, "inf": statistics.infinities}
 
 
 def _quantization_json(quantization: Quantization) -> dict[str, object]:

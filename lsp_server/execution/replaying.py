@@ -1,0 +1,229 @@
+"""The job that tells the error which a node adds from the error which it inherits.
+
+The candidate runs first, and its values are recorded. Then each node of the reference runs on the candidate's
+values of its inputs. What still differs in its output was added there.
+"""
+
+import math
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lsp_server.execution.gaps import (
+    FLOAT16_MOST,
+    FLOAT16_ROUNDING_DB,
+    MASK_BELOW,
+    ROUNDING_DB,
+    dtype_of,
+    gap_between,
+    is_float,
+)
+from lsp_server.execution.non_finite import non_finite_in
+from lsp_server.execution.recording import Recording, sample_of
+from lsp_server.execution.records import AddedError, Gap
+from lsp_server.execution.runtime import Values
+from lsp_server.execution.stepping import Stepper
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.matching import Lead, TensorMatcher, roles
+from lsp_server.model.protos import element_count
+from lsp_server.model.reading import read_model
+
+_RELATED_DB = 10.0
+"""Unrelated tensors are never this close."""
+_CLOSE_DB = 20.0
+_CLEARLY_CLOSER_DB = 6.0
+_MOST_RIVALS = 12
+
+
+class Side(NamedTuple):
+    """The inputs and outputs of the two sides correspond in order. The reference's feed may be longer."""
+
+    path: Path
+    feed: Values
+    outputs: list[str]
+
+
+class Replayed(NamedTuple):
+    error: AddedError
+    is_rounding: bool
+    is_firm: bool
+    """Whether one node was compared with one that is surely its counterpart."""
+    is_from_storing: bool
+    """Whether most of it comes from the precision in which the result is kept, which its readers share."""
+
+
+class Replay(NamedTuple):
+    nodes: list[Replayed]
+    outputs: Values
+    """The candidate's, when it runs node by node."""
+    failed: list[str]
+    """The nodes that could not run alone."""
+
+
+def replay(reference: Side, candidate: Side, scratch: Path) -> Replay:
+    old, new = (Stepper(read_model(side.path), side.feed) for side in (reference, candidate))
+    with Recording(new, scratch) as recording, np.errstate(all="ignore"):
+        failed = []
+        for step in new:
+            failed += [step.node.label] if step.error else []
+            for value, content in step.outputs.items():
+                recording.add(value, content)
+        outputs = {value.name: content for value, content in new.values.items() if value.is_output}
+        inputs, ends = (
+            [(old.model.main.values[a], new.model.main.values[b]) for a, b in zip(*names, strict=False)]
+            for names in ((reference.feed, candidate.feed), (reference.outputs, candidate.outputs))
+        )
+        matcher = TensorMatcher(old.model.main, new.model.main, inputs)
+        is_healthy = not any(any(non_finite_in(content)) for content in outputs.values())
+        comparer, nodes = _Comparer(old, recording, matcher, dict(ends), is_healthy), list[Replayed]()
+        for step in old:
+            failed += [step.node.label] if step.error else []
+            arrays = ((value, each) for value, each in step.outputs.items() if isinstance(each, np.ndarray))
+            nodes += filter(None, (comparer.compare(value, array) for value, array in arrays))
+    return Replay(nodes, outputs, failed)
+
+
+class _Comparer:
+    def __init__(
+        self,
+        stepper: Stepper,
+        recording: Recording,
+        matcher: TensorMatcher,
+        ends: Mapping[Value, Value],
+        is_healthy: bool,
+    ) -> None:
+        self._stepper, self._recording, self._matcher, self._ends = stepper, recording, matcher, ends
+        self._is_healthy = is_healthy
+
+    def compare(self, value: Value, wanted: NDArray[Any]) -> Replayed | None:
+        """Measures a tensor against its counterpart, which then takes its place in the run."""
+        lead = self._choose(value, wanted)
+        if lead is None:
+            return None
+        nodes, counterpart = self._matcher.step_of(value), lead.copies[-1]
+        found = self._real(counterpart, self._recording.read(counterpart), wanted)
+        gap = self._gap(wanted, found, counterpart)
+        self._matcher.pair(value, lead.copies)
+        self._stepper.values[value] = found.astype(wanted.dtype, copy=False)
+        node = _principal(nodes)
+        tensor = value if node is value.producer else next(roles.outputs_of([node]))
+        subjects = tuple(each.subject for each in nodes)
+        error = AddedError(node.subject, node.op_type, tensor.name, gap, subjects, counterpart.name)
+        is_narrow = any(self._is_float16(each) for each in _with_operands(lead.copies))
+        is_rounding = gap.sqnr_db >= (FLOAT16_ROUNDING_DB if is_narrow else ROUNDING_DB)
+        is_from_storing = bool(gap.fault) or (
+            counterpart is not lead.copies[0]
+            and not is_rounding
+            and self._closeness(wanted, lead.copies[0]) > gap.sqnr_db + 3
+        )
+        is_firm = len(nodes) == 1 and lead.is_convincing and lead.is_made_alike
+        return Replayed(error, is_rounding, is_firm, is_from_storing)
+
+    def _choose(self, value: Value, wanted: NDArray[Any]) -> Lead | None:
+        leads = self._matcher.leads(value, lambda new: self._is_of_its_kind(new, value, wanted))
+        leads = [lead if is_float(wanted) else lead._replace(copies=lead.copies[:1]) for lead in leads]
+        leads = [lead for lead in leads if self._is_of_its_kind(lead.copies[-1], value, wanted)]
+        scored = []
+        for lead in leads:
+            if self._recording.entries[lead.copies[0]].shape == wanted.shape:
+                scored.append((self._closeness(wanted, lead.copies[-1]), lead))
+                if scored[-1][0] >= ROUNDING_DB:
+                    return lead
+        # Where the values say nothing, the order of the leads stands.
+        scored.sort(key=lambda each: (each[1].is_convincing, max(each[0], _RELATED_DB)), reverse=True)
+        for closeness, lead in scored:
+            if self._is_counterpart(value, wanted, lead, closeness):
+                return lead
+        # Another shape is a fault only where nothing else changed. Optimizers reshape for their own ends.
+        is_alone = not scored and len(self._matcher.step_of(value)) == 1
+        reshaped = [lead for lead in leads if is_alone and all(lead.strength)]
+        end = self._ends.get(value)
+        if end and self._is_of_its_kind(end, value, wanted):
+            reshaped.append(Lead([end], end.name == value.name, False, False, False))
+        return next(iter(reshaped), None)
+
+    def _is_counterpart(self, value: Value, wanted: NDArray[Any], lead: Lead, closeness: float) -> bool:
+        readers = roles.readers_of(value)
+        is_quantized = any(
+            each.producer and each.producer.op_type == "QuantizeLinear" for each in lead.copies[1:]
+        )
+        # Quantizers give no room to the values that the next node cuts off.
+        if is_quantized and readers and all(node.is_op("Relu", "Clip") for node in readers):
+            return False
+        if not lead.is_convincing and not (
+            lead.is_plausible and is_float(wanted) and closeness >= _RELATED_DB
+        ):
+            return False
+        if lead.is_convincing and closeness >= _CLOSE_DB:
+            return True
+        needed = max(closeness + _CLEARLY_CLOSER_DB, _RELATED_DB) if lead.is_convincing else closeness
+        return all(self._closeness(rival, lead.copies[-1]) <= needed for rival in self._rivals(value, wanted))
+
+    def _rivals(self, value: Value, wanted: NDArray[Any]) -> Iterator[NDArray[Any]]:
+        """Later tensors that a lead may really stand for: those of folded nodes, and of a node's twins."""
+        node, ahead = value.producer, dict[Value, Any]()
+        assert node is not None
+        twins = [
+            other
+            for other in (node.reads[0].consumers if node.reads else ())
+            if other.op_type == node.op_type and other.index > node.index
+        ]
+        waiting, tried = [*roles.readers_of(value), *twins], 0
+        for other in waiting:
+            is_costly = bool(other.subgraphs) or (roles.is_product(other) and other not in twins)
+            if is_costly or other.outputs[0] in ahead or tried == _MOST_RIVALS:
+                continue
+            if step := self._stepper.run(other, ChainMap(ahead, self._stepper.values)):
+                ahead, tried = ahead | step.outputs, tried + 1
+                waiting += (reader for each in step.outputs for reader in roles.readers_of(each))
+                yield from (a for a in step.outputs.values() if is_float(a) and a.shape == wanted.shape)
+
+    def _is_of_its_kind(self, new: Value, old: Value, wanted: NDArray[Any]) -> bool:
+        if (entry := self._recording.entries.get(new)) is None:
+            return False
+        if not is_float(wanted):
+            return dtype_of(entry.sample) == dtype_of(wanted)
+        if is_float(entry.sample):
+            return True
+        # The integers belong to the reference's own quantized copy, if it has one.
+        has_own_copy = any(node.op_type == "QuantizeLinear" for node in old.consumers)
+        return not has_own_copy and self._recording.scaling_of(new) is not None
+
+    def _is_float16(self, new: Value) -> bool:
+        entry = self._recording.entries.get(new)
+        return entry is not None and entry.sample.dtype == np.float16
+
+    def _real(self, new: Value, array: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
+        if is_float(wanted) and not is_float(array) and (scaling := self._recording.scaling_of(new)):
+            return np.asarray((array.astype(np.float32) - scaling[1]) * scaling[0])
+        return array
+
+    def _closeness(self, wanted: NDArray[Any], new: Value) -> float:
+        entry = self._recording.entries[new]
+        if entry.shape != wanted.shape:
+            return -math.inf
+        return self._gap(sample_of(wanted), self._real(new, entry.sample, wanted), new).sqnr_db
+
+    def _gap(self, wanted: NDArray[Any], found: NDArray[Any], new: Value) -> Gap:
+        # In float16, a mask overflows as soon as a score is added to it, and does no harm.
+        is_harmless = self._is_healthy and self._is_float16(new)
+        return gap_between(wanted, found, True, -FLOAT16_MOST if is_harmless else MASK_BELOW)
+
+
+def _with_operands(copies: list[Value]) -> list[Value]:
+    return [*copies, *(copies[0].producer.reads if copies[0].producer else ())]
+
+
+def _principal(nodes: list[Node]) -> Node:
+    """The node that a fused step is known by: the one with the most weights, or else the last."""
+
+    def weight(node: Node) -> tuple[bool, int]:
+        stored = (value.stored for value in node.inputs if value and value.stored is not None)
+        return roles.is_product(node), max((element_count(tensor.dims) for tensor in stored), default=0)
+
+    heaviest = max(nodes, key=weight)
+    return heaviest if weight(heaviest) > (False, 1) else nodes[-1]
