@@ -56,7 +56,7 @@ class Text:
 
     @lazy
     def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in _LINE_BREAK.finditer(self.content))]
+        return [0, *map(re.Match.end, _LINE_BREAK.finditer(self.content))]
 
     @lazy
     def newline(self) -> str:

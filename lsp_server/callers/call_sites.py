@@ -118,6 +118,9 @@ class Route(NamedTuple):
     assumption: str | None = None
     """What must happen for the code to get here with these values, such as "when line 9 is reached"."""
 
+    def through(self, call: Location) -> "Route":
+        return Route((*self.calls, call), self.guards, self.is_supposed, self.assumption)
+
     def guarded(self, guard: Guard) -> "Route":
         return Route(self.calls, (*self.guards, guard), self.is_supposed, self.assumption)
 
@@ -304,7 +307,7 @@ class Trace:
 
     def line(self, text: Text, offset: int) -> str:
         """Where something stands, in words for a message in the analysed file."""
-        cell, line = text.cell_at(offset), text.line_of(offset) + 1
+        cell, line = text.cells and text.cell_at(offset), text.line_of(offset) + 1
         if cell:
             return f"line {line - text.line_of(cell.span.start)} of cell {cell.number}"
         return f"line {line}" if text is self.text else f"line {line} of {printable(text.path.name)}"

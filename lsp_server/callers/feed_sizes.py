@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from lsp_server.callers.array_types import Length, Size, Symbol
 from lsp_server.callers.call_sites import SessionRun
@@ -29,6 +30,7 @@ class FeedSizes:
             if size is not None and not others
         }
         """A name that gets several sizes, or an unknown one, is left out."""
+        self._numbers = {name: size for name, size in self.by_name.items() if isinstance(size, int)}
 
     def _axes(self, run: SessionRun) -> Iterator[Axis]:
         link = run.link
@@ -68,8 +70,17 @@ class FeedSizes:
 
     def label_of(self, dim: Dim | None) -> Dim | None:
         """The dim as hover shows it, with the numbers that are known."""
-        numbers = {name: size for name, size in self.by_name.items() if isinstance(size, int)}
         try:
-            return dim.substitute(numbers) if isinstance(dim, Expr) else dim
+            return dim.substitute(self._numbers) if isinstance(dim, Expr) else dim
         except ArithmeticError:
             return dim
+
+
+_known: WeakKeyDictionary[SessionRun, FeedSizes] = WeakKeyDictionary()
+
+
+def sizes_fed_to(run: SessionRun) -> FeedSizes:
+    """The front end and several rules ask about each run."""
+    if (sizes := _known.get(run)) is None:
+        sizes = _known[run] = FeedSizes(run)
+    return sizes

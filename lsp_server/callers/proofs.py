@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lsp_server.base.diagnostics import Severity
 from lsp_server.callers.array_types import ArrayType, Length, Shape, Symbol
 from lsp_server.callers.call_sites import SessionRun, Trace
-from lsp_server.callers.feed_sizes import Axis, FeedSizes
+from lsp_server.callers.feed_sizes import Axis, FeedSizes, sizes_fed_to
 from lsp_server.callers.linking import ModelLink
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
@@ -57,7 +57,7 @@ def conflict(port: Port, array: ArrayType) -> str | None:
 def failures(trace: Trace) -> Iterator[Failure]:
     tried = set()
     for run in trace.of_kind(SessionRun):
-        ports, fed = run.link.interface.accepted, FeedSizes(run)
+        ports, fed = run.link.interface.accepted, sizes_fed_to(run)
         if not fed.axes or any(conflict(ports[name], array) for name, array in run.arrays.items()):
             continue
         trials = (

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from tree_sitter import Node
 
-from lsp_server.base.text import Span
+from lsp_server.base.text import Location, Span
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.call_sites import Gap, Trace
 from lsp_server.callers.coverage import ModelCall, model_calls
@@ -31,8 +32,8 @@ def calls_in(
     leading = {call for visit in trace.visits for call in visit.calls}
     unvisited = {
         name.span: _reason(name.span, unfollowed)
-        for call, name in _lookalikes(source)
-        if name.location not in seen and call.location not in leading
+        for call, name in _lookalikes(source, seen)
+        if call.location not in leading
     }
     calls = model_calls(trace, unvisited)
     return tuple(call.without_checks(_MOCKED) for call in calls) if is_mocked else calls
@@ -43,9 +44,11 @@ def _reason(span: Span, unfollowed: Mapping[Span, str]) -> Gap:
     return Gap(unfollowed[max(around)]) if around else _UNREACHED
 
 
-def _lookalikes(source: Source) -> Iterator[tuple[Place, Place]]:
+def _lookalikes(source: Source, seen: set[Location]) -> Iterator[tuple[Place, Place]]:
     for match in RUN.finditer(source.text.content):
         checkpoint()
+        if Location(source.text, Span(*match.span(1))) in seen:
+            continue
         name = source.root.named_descendant_for_byte_range(*match.span(1))
         method = name.parent if name and name.type == "identifier" else None
         above = method.parent if method and method.type == "attribute" else None
@@ -105,6 +108,7 @@ def _is_lone_feed(source: Source, given: list[Node]) -> bool:
     return is_alike and imports_package(source, "onnxruntime") and not imports_package(source, "tensorflow")
 
 
+@lru_cache(maxsize=16)
 def imports_package(source: Source, package: str) -> bool:
     for match in re.finditer(rf"{package}\b", source.text.content):
         node = source.root.named_descendant_for_byte_range(*match.span())

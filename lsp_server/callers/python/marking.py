@@ -35,15 +35,18 @@ class Marks:
         if source is not self.source:
             return
         match value:
+            case Array():
+                if value.output:
+                    link, name, label = value.output
+                    self.add(Mark(span, "result", link.path, (name,), (label,), link.is_firm, is_target))
+            case List():
+                if value.outputs:
+                    links, names, labels = zip(*value.outputs, strict=True)
+                    self.add(Mark(span, "results", links[0].path, names, labels, links[0].is_firm, is_target))
+            case Session() | Loaded() | Binding() if value.link:
+                self.add(Mark(span, "session", value.link.path, is_firm=value.link.is_firm))
             case Maybe():
                 self.add_value(source, span, value.value, is_target)
-            case Session(link=ModelLink() as link) | Loaded(link=ModelLink() as link) | Binding(link=link):
-                self.add(Mark(span, "session", link.path, is_firm=link.is_firm))
-            case Array(output=(link, name, label)):
-                self.add(Mark(span, "result", link.path, (name,), (label,), link.is_firm, is_target))
-            case List(outputs=outputs) if outputs:
-                links, names, labels = zip(*outputs, strict=True)
-                self.add(Mark(span, "results", links[0].path, names, labels, links[0].is_firm, is_target))
 
     def add_name(self, place: Place | None, link: ModelLink, name: str) -> None:
         if place and place.source is self.source:

@@ -10,7 +10,8 @@ _RUNTIME = frozenset({"InferenceSession", "onnxruntime", "ort"})
 
 
 def mocks_the_runtime(source: Source) -> bool:
-    for node in identifiers(source, _PATCHERS):
+    is_mentioned = any(name in source.text.content for name in _PATCHERS.pattern.split("|"))
+    for node in identifiers(source, _PATCHERS) if is_mentioned else ():
         while node.parent and node.parent.type == "attribute":
             node = node.parent
         listed = node.parent.child_by_field_name("arguments") if node.parent else None

@@ -13,6 +13,7 @@ session = onnxruntime.InferenceSession("net.onnx")  # error: model-has-errors
 """
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from lsp_server.base.diagnostics import Related, RulePage, Severity
@@ -26,11 +27,12 @@ _MOST_LINKS = 20
 
 def check(trace: Trace) -> Iterator[Offence]:
     seen: set[tuple[Path, int]] = set()
+    model_at = cache(lambda path: trace.host.model(path) if is_model_path(path) else None)
     for load in sorted(trace.loads, key=lambda load: load.kind != "session"):
         path, span = load.resolution.path, load.location.span
         if path is None or span is None or not load.resolution.is_firm or trace.makes(path.name):
             continue
-        known = trace.host.model(path) if is_model_path(path) else None
+        known = model_at(path)
         key = path, trace.text.line_of(span.start)
         errors = [d for d in known.diagnostics if d.severity is Severity.ERROR] if known else []
         if not errors or key in seen or (load.kind == "mention" and any(path == other for other, _ in seen)):

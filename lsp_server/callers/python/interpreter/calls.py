@@ -22,7 +22,7 @@ from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import Session, String
-from lsp_server.callers.python.parsing.tree import field, parts, span_of
+from lsp_server.callers.python.parsing.tree import Place, field, new_tuple, parts, span_of
 from lsp_server.callers.python.survey import WRITES_A_MODEL
 from lsp_server.callers.python.values import (
     UNKNOWN,
@@ -60,6 +60,7 @@ _MUTATORS = frozenset(
 )
 _FORWARDERS = {"to_thread": 0, "run_in_threadpool": 0, "submit": 1, "run_in_executor": 2}
 """What calls a function on another thread, by the function's place among the arguments."""
+_NAMESPACES = frozenset({External, Imported, Instance, Class, Parent})
 _MOST_MAPPED = 16
 EXPECTS_FAILURE = re.compile(r"(?i)raises|fail|suppress|expect")
 
@@ -71,16 +72,17 @@ def evaluate_call(machine: Machine, node: Node) -> Value:
         return call_value(function, _arguments(machine, node, machine.code(callee)))
     owner, name = field(callee, "object"), field(callee, "attribute")
     receiver = present(machine.evaluate(owner))
-    if isinstance(receiver, External | Imported | Instance | Class | Parent):
-        function = present(objects.attribute(machine, machine.place(owner), receiver, machine.code(name)))
+    place, method = machine.place(owner), machine.code(name)
+    if type(receiver) in _NAMESPACES:
+        function = present(objects.attribute(machine, place, receiver, method))
         if function is UNKNOWN:
-            _forget_containers(machine, receiver, machine.code(name))
-        return call_value(function, _arguments(machine, node, machine.code(name)))
-    call = _arguments(machine, node, machine.code(name))
+            _forget_containers(machine, receiver, method)
+        return call_value(function, _arguments(machine, node, method))
+    call = _arguments(machine, node, method)
     if isinstance(receiver, Array) and _changes_in_place(receiver, call.name):
         machine.reshaped[id(receiver)] = receiver
         assignment.assign(machine, owner, Array(receiver.dtype, form=receiver.form))
-    call.positional.insert(0, Argument(receiver, machine.place(owner)))
+    call.positional.insert(0, new_tuple(Argument, (receiver, place)))
     result = _call_method(call)
     if isinstance(result, List) and result.outputs:
         machine.marks.add_value(machine.frame.source, span_of(name), result)
@@ -88,18 +90,19 @@ def evaluate_call(machine: Machine, node: Node) -> Value:
 
 
 def _call_method(call: Invocation) -> Value:
-    def run(each: Invocation) -> Value:
-        return dispatch.call_method(each) or _call_unknown(each)
-
-    if isinstance(call[0], String | Array):
-        return alternatives.call_across(run, call)
+    if isinstance(call[0], (String, Array)):
+        return alternatives.call_across(_call_any_method, call)
     if call.name in sessions.METHOD_NAMES:
         _share_session(call)
-    first_site = len(call.machine.trace.sites)
-    result = run(call)
-    if isinstance(call[0], Session | Binding) or is_unknown(call[0]):
+    first_site = len(sites := call.machine.trace.sites)
+    result = _call_any_method(call)
+    if len(sites) > first_site and (isinstance(call[0], Session | Binding) or is_unknown(call[0])):
         alternatives.feed_each_side(dispatch.call_method, call, first_site)
     return result
+
+
+def _call_any_method(call: Invocation) -> Value:
+    return dispatch.call_method(call) or _call_unknown(call)
 
 
 def _share_session(call: Invocation) -> None:
@@ -137,20 +140,21 @@ def _forget_containers(machine: Machine, receiver: Value, method: str) -> None:
 
 
 def _arguments(machine: Machine, node: Node, name: str) -> Invocation:
-    call, listed = Invocation(machine, machine.place(node), name=name), field(node, "arguments")
+    call, listed = Invocation(machine, machine.place(node), [], {}, False, name), field(node, "arguments")
     for child in [listed] if listed.type == "generator_expression" else parts(listed):
-        if child.type == "keyword_argument":
-            given = field(child, "value")
-            call.keywords[machine.code(field(child, "name"))] = Argument(
-                machine.evaluate(given), machine.place(given)
-            )
-        elif child.type in ("list_splat", "dictionary_splat"):
+        if (kind := child.type) == "keyword_argument":
+            call.keywords[machine.code(field(child, "name"))] = _argument(machine, field(child, "value"))
+        elif kind in ("list_splat", "dictionary_splat"):
             _spread(call, child)
         elif call.is_open:
             escapes.escape(machine, machine.evaluate(child))
         else:
-            call.positional.append(Argument(machine.evaluate(child), machine.place(child)))
+            call.positional.append(_argument(machine, child))
     return call
+
+
+def _argument(machine: Machine, node: Node) -> Argument:
+    return new_tuple(Argument, (machine.evaluate(node), new_tuple(Place, (machine.frame.source, node))))
 
 
 def _spread(call: Invocation, node: Node) -> None:
@@ -172,6 +176,9 @@ def _spread(call: Invocation, node: Node) -> None:
 
 def call_value(callee: Value, call: Invocation) -> Value:
     match callee:
+        case External():
+            call.name = callee.name.rpartition(".")[2]
+            return _call_external(callee.name, call)
         case Function():
             return functions.call_function(callee, call)
         case Method(receiver, Function() as function):
@@ -203,9 +210,6 @@ def call_value(callee: Value, call: Invocation) -> Value:
             method = objects.member(callee.of_class, "__call__") or objects.member(callee.of_class, "forward")
             if isinstance(method, Function):
                 return functions.call_function(method, call.with_receiver(callee))
-        case External(name=name):
-            call.name = name.rpartition(".")[2]
-            return _call_external(name, call)
     return _call_unknown(call)
 
 

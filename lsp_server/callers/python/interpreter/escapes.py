@@ -36,7 +36,7 @@ _MOST_DEPTH = 4
 
 
 def escape(machine: Machine, value: Value, depth: int = 0) -> None:
-    if depth > _MOST_DEPTH:
+    if depth > _MOST_DEPTH or value is UNKNOWN:
         return
     for inner in {id(inner): inner for inner in _reachable(value)}.values():
         machine.budget.spend()

@@ -1,7 +1,6 @@
 """The table of expressions, and those that have no module of their own."""
 
 from dataclasses import replace
-from functools import partial
 
 from tree_sitter import Node
 
@@ -64,7 +63,8 @@ def _stamped(machine: Machine, node: Node, value: Value) -> Value:
 
 
 def _identifier(machine: Machine, node: Node) -> Value:
-    return _marked(machine, node, names.look_up(machine, machine.code(node)))
+    value = names.look_up(machine, machine.frame.source.text.content[node.start_byte : node.end_byte])
+    return _marked(machine, node, value) if type(value) in MARKED_TYPES else value
 
 
 def _attribute(machine: Machine, node: Node) -> Value:
@@ -117,8 +117,12 @@ def _slice(machine: Machine, node: Node) -> Value:
 def _binary(machine: Machine, node: Node) -> Value:
     left = present(machine.evaluate(field(node, "left")))
     right = present(machine.evaluate(field(node, "right")))
-    operation = partial(operators.binary, machine, machine.place(node), field(node, "operator").type)
-    return alternatives.across(machine, lambda *each: _stamped(machine, node, operation(*each)), left, right)
+    place, sign = machine.place(node), field(node, "operator").type
+
+    def operation(left: Value, right: Value) -> Value:
+        return _stamped(machine, node, operators.binary(machine, place, sign, left, right))
+
+    return alternatives.across(machine, operation, left, right)
 
 
 def _unary(machine: Machine, node: Node) -> Value:

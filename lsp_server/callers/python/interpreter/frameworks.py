@@ -77,6 +77,8 @@ def annotated(container: Value, key: Value) -> Value | None:
 def dependencies(machine: Machine, function: Function) -> Iterator[tuple[str, Value]]:
     """The parameters that FastAPI fills, each with what it calls for that."""
     source, node = function.place
+    if not imports_package(source, "fastapi") and not any(map(_is_dependency, function.defaults.values())):
+        return
     listed = node.child_by_field_name("parameters")
     for parameter in parts(listed) if listed and not listed.has_error else ():
         name = source[next(iter(parts(parameter)), parameter)]

@@ -94,7 +94,7 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
     frame = Frame(source, Scope(machine.store.clock, function.closure), function, call[0], returns)
     route, was_muted = machine.route, machine.is_muted
     machine.active.append(node)
-    with machine.inside(frame, route._replace(calls=(*route.calls, call.place.location))):
+    with machine.inside(frame, route.through(call.place.location)):
         _bind_arguments(function, call)
         body = field(node, "body")
         if node.type == "lambda":

@@ -46,9 +46,9 @@ def evaluate_string(machine: Machine, node: Node) -> Value:
     prefix, place = machine.code(start).lower(), machine.place(node)
     if "b" in prefix or "t" in prefix:
         return UNKNOWN
+    if len(pieces) == 1 and pieces[0].type == "string_content":
+        return String(_unescaped(machine.code(pieces[0]), prefix), place)
     found = [_piece(machine, piece, prefix) for piece in pieces]
-    if len(found) == 1 and pieces[0].type == "string_content":
-        return String(found[0].text, place)
 
     def whole(*values: Value) -> Value:
         joined = strings.concatenated([strings.string_of(value) for value in values])
@@ -66,10 +66,13 @@ def _piece(machine: Machine, node: Node, prefix: str) -> String:
             if is_plain and isinstance(value, String)
             else strings.string_of(value if is_plain else UNKNOWN)
         )
-    text = machine.code(node)
+    return String(_unescaped(machine.code(node), prefix))
+
+
+def _unescaped(text: str, prefix: str) -> str:
     if "f" in prefix:
         text = text.replace("{{", "{").replace("}}", "}")
-    return String(text if "r" in prefix or "\\" not in text else _ESCAPE.sub(_character, text))
+    return text if "r" in prefix or "\\" not in text else _ESCAPE.sub(_character, text)
 
 
 def _character(escape: re.Match[str]) -> str:

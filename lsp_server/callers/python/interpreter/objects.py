@@ -185,17 +185,17 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
     if shared := frameworks.kept(machine, place.node, receiver, name):
         return shared
     match receiver:
-        case Array() if name in ("shape", "size", "ndim", "dtype"):
-            machine.store.choices.note_measured(receiver)
-        case External(name=module) if name == "__name__" and module.startswith("builtins."):
-            return String(module.partition(".")[2])
-        case External(name=module):
-            full = f"{module}.{name}"
-            return dispatch.constant(machine, place, full) or _CONSTANTS.get(full) or External(full)
-        case Imported(path=path):
-            return names.resolved(machine, Imported(path, name))
         case Instance():
             return _attribute_of_instance(machine, place, receiver, name)
+        case External():
+            if name == "__name__" and receiver.name.startswith("builtins."):
+                return String(receiver.name.partition(".")[2])
+            full = f"{receiver.name}.{name}"
+            return dispatch.constant(machine, place, full) or _CONSTANTS.get(full) or External(full)
+        case Array() if name in ("shape", "size", "ndim", "dtype"):
+            machine.store.choices.note_measured(receiver)
+        case Imported(path=path):
+            return names.resolved(machine, Imported(path, name))
         case Class():
             return _bound(machine, place, receiver, member(receiver, name))
         case Parent(receiver=instance, after=after):

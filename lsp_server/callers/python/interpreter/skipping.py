@@ -71,10 +71,9 @@ def note_cost(machine: Machine, function: Function, started: int, result: Value)
     """A call is futile when it took long, came near no model, and gave nothing that one could be fed."""
     node, budget = function.place.node, machine.budget
     machine.steps_spent[node] += budget.steps - started
-    is_of_use = any(
-        isinstance(present(item), Array | Session | Dict) for item in items_of(result) or (result,)
-    )
-    if budget.steps - started > _MOST_FUTILE_STEPS and budget.last_contact < started and not is_of_use:
+    if budget.steps - started <= _MOST_FUTILE_STEPS or budget.last_contact >= started:
+        return
+    if not any(isinstance(present(item), Array | Session | Dict) for item in items_of(result) or (result,)):
         machine.futile[node] = machine.linker.link_count
 
 

@@ -265,7 +265,7 @@ def _strings_of(function: Function) -> Iterator[str]:
     """The parameters that are annotated `str` and have no default."""
     source, node = function.place
     listed = node.child_by_field_name("parameters")
-    for parameter in parts(listed) if listed else ():
+    for parameter in parts(listed) if listed and "str" in source[listed] else ():
         if parameter.type == "typed_parameter" and source[parts(parameter)[-1]] == "str":
             yield from (source[name] for name in parts(parameter)[:1] if name.type == "identifier")
 

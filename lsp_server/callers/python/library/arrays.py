@@ -59,10 +59,9 @@ def _from_row(row: ItemRow, depth: int, seen: dict[int, Array]) -> Array:
         return Array("float64", (0,))
     distinct = {id(item): item for item in row.items or (row.element,)}.values()
     elements = [as_array(item, depth + 1, seen) for item in distinct]
-    dtype = dtypes.promoted_all([element.dtype for element in elements])
-    if len({element.dtype for element in elements}) > 2:
-        dtype = None
-    origin = next((element.origin for element in elements if element.dtype == dtype), None)
+    kinds = [element.dtype for element in elements]
+    dtype = dtypes.promoted_all(kinds) if len(set(kinds)) <= 2 else None
+    origin = elements[kinds.index(dtype)].origin if dtype in kinds else None
     length = len(row.items) if row.items else None
     result = Array(dtype, origin=origin, vocabulary=elements[0].vocabulary)
     shape = common_shape(elements)
@@ -105,6 +104,8 @@ def total(sizes: Sequence[Size]) -> Size:
 
 def common_shape(arrays: Sequence[Array]) -> Sizes | None:
     """The shape of arrays that must all have the same one."""
+    if len(arrays) == 1:
+        return arrays[0].sizes
     shapes = [array.sizes for array in arrays if array.sizes is not None]
     if not shapes or len({len(shape) for shape in shapes}) > 1:
         return None

@@ -7,7 +7,7 @@ from lsp_server.callers.call_sites import DimUse
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import DynamicDim
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.values import NONE, UNKNOWN, Argument, Value, items_of, present
+from lsp_server.callers.python.values import NONE, UNKNOWN, Argument, Maybe, Value, items_of, present
 
 
 @dataclass(slots=True)
@@ -33,7 +33,9 @@ class Invocation:
 
     def get(self, index: int | None, *names: str) -> Value | None:
         """An argument by position or name. None when it is certainly left out."""
-        argument = self.argument(index, *names)
+        if index is not None and index < len(self.positional):
+            return self[index]
+        argument = self.argument(None, *names) if self.keywords or self.is_open else None
         return present(argument.value) if argument else None
 
     def option(self, index: int | None, *names: str) -> Value | None:
@@ -41,7 +43,8 @@ class Invocation:
         return None if (value := self.get(index, *names)) is NONE else value
 
     def __getitem__(self, index: int) -> Value:
-        return present(self.positional[index].value) if index < len(self.positional) else UNKNOWN
+        value = self.positional[index].value if index < len(self.positional) else UNKNOWN
+        return value.value if type(value) is Maybe else value
 
     def rest(self, start: int = 0) -> list[Value]:
         return [argument.value for argument in self.positional[start:]]

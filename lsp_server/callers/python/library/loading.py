@@ -104,7 +104,9 @@ def _has_inputs_of(link: ModelLink, sketch: ModelLink) -> bool:
 
 def fetched_path(call: Invocation) -> Value | None:
     """Unknown code that is asked for a model file most likely returns some path to a file of that name."""
-    named = [value for value in call.values() if is_onnx_path(value)] if _FETCHES.search(call.name) else []
+    if not _FETCHES.search(call.name):
+        return None
+    named = [value for value in call.values() if is_onnx_path(value)]
     if len({posixpath.basename(path.text) for path in named}) != 1:
         return None
     return String(f"{HOLE}/{posixpath.basename(named[0].text)}", named[0].place, Trust.ASSUMED)

@@ -39,17 +39,14 @@ from lsp_server.callers.python.values import (
 )
 
 GENERATOR = External("numpy.random.Generator")
+_INT = External("builtins.int")
 
 
 def dtype_argument(call: Invocation, index: int | None, default: Dtype) -> Dtype:
     given = call.option(index, "dtype")
-    return (
-        dtypes.OF_PYTHON[int]
-        if given == External("builtins.int")
-        else dtypes.dtype_of(given)
-        if given
-        else default
-    )
+    if not given:
+        return default
+    return dtypes.OF_PYTHON[int] if given == _INT else dtypes.dtype_of(given)
 
 
 def _typed(call: Invocation, index: int, array: Array) -> Array:

@@ -43,6 +43,8 @@ _SPAWNER, _FORKER = LibraryObject(_CONTEXT, "spawn"), LibraryObject(_CONTEXT)
 
 
 def note_work(call: Invocation) -> None:
+    if call.name not in _HANDS_OUT_WORK and call.name not in ("run_in_executor", "Process", "Pool"):
+        return
     receiver, keywords = call[0], [given for name, given in call.keywords.items() if name not in _STAYS_HERE]
     if receiver == _POOL and call.name in _HANDS_OUT_WORK:
         note_pickling(

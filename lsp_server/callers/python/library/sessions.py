@@ -1,7 +1,7 @@
 """The methods of onnxruntime's sessions and I/O bindings, and of OpenCV's networks."""
 
 from lsp_server.callers.call_sites import PICK, Gap, PointerUse, Runtime, SessionRun, ValueForm
-from lsp_server.callers.feed_sizes import FeedSizes
+from lsp_server.callers.feed_sizes import FeedSizes, sizes_fed_to
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.census import looks_like_a_run
@@ -139,7 +139,7 @@ def _run(call: Invocation, link: ModelLink) -> Value:
     if not asked or is_set or not set(asked) <= link.interface.outputs.keys():
         return UNKNOWN
     form = Form.ORT_VALUE if has_ort_values else Form.ARRAY
-    return results(call.machine, call.place, link, asked, FeedSizes(run), form)
+    return results(call.machine, call.place, link, asked, sizes_fed_to(run), form)
 
 
 def _call_network_method(call: Invocation, link: ModelLink) -> Value:

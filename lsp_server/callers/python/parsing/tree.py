@@ -70,6 +70,8 @@ def span_of(node: Node) -> Span:
 
 def parts(node: Node) -> list[Node]:
     """A node's named children, without comments and line continuations."""
+    if node.named_child_count == 1 and (only := node.named_child(0)) and not only.is_extra:
+        return [only]
     children = node.named_children
     for child in children:
         if child.is_extra:
