@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar, dataclass_transform
 
 _Record = TypeVar("_Record")
+new_tuple = tuple.__new__
+"""Makes a named tuple from all its fields, in half the time of its constructor. For the hottest code only."""
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))

@@ -152,12 +152,18 @@ class SessionRun(CallSite):
 
     def fed(self) -> Iterator[tuple[Port, FeedEntry]]:
         """The tensor inputs that get a value."""
+        return iter(self._fed)
+
+    @lazy
+    def _fed(self) -> list[tuple[Port, FeedEntry]]:
         accepted = self.link.interface.accepted
+        fed = []
         if self.entries.stray and len(accepted) == 1:
-            yield from ((port, self.entries.stray) for port in accepted.values() if port.is_tensor)
+            fed += [(port, self.entries.stray) for port in accepted.values() if port.is_tensor]
         for key, entry in self.entries.by_name.items():
             if (port := accepted.get(key)) and port.is_tensor and (entry.is_certain or port.is_required):
-                yield port, entry
+                fed.append((port, entry))
+        return fed
 
     @lazy
     def arrays(self) -> dict[str, ArrayType]:

@@ -34,7 +34,7 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
         calls=census.calls_in(source, trace, machine.unfollowed, mocks_the_runtime(source)),
         feeds=tuple(marks.feeds),
         unlinked=tuple(marks.unlinked),
-        statements=tuple(line.span for line in source.layout.lines),
+        statements=source.statements,
         strings=tuple(source.layout.strings),
     )
 

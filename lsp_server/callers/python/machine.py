@@ -12,6 +12,7 @@ from typing import Any
 
 from tree_sitter import Node
 
+from lsp_server.base.records import new_tuple
 from lsp_server.base.text import Span
 from lsp_server.callers.call_sites import CallSite, Guard, Route, Trace
 from lsp_server.callers.linking import Linker
@@ -20,7 +21,7 @@ from lsp_server.callers.python.budget import MOST_DEPTH, Budget
 from lsp_server.callers.python.marking import Marks
 from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.modules import Modules
-from lsp_server.callers.python.parsing.tree import Place, Source, new_tuple
+from lsp_server.callers.python.parsing.tree import Place, Source
 from lsp_server.callers.python.store import Moment, Store, World
 from lsp_server.callers.python.survey import Survey
 from lsp_server.callers.python.values import UNKNOWN, Cell, Class, Function, Scope, Value, is_onnx_path
@@ -123,9 +124,10 @@ class Machine:
             return UNKNOWN
         budget = self.budget
         budget.steps += 1
-        budget.depth += 1
-        value = evaluator(self, node) if budget.depth < MOST_DEPTH else UNKNOWN
-        budget.depth -= 1
+        depth = budget.depth
+        budget.depth = inner = depth + 1
+        value = evaluator(self, node) if inner < MOST_DEPTH else UNKNOWN
+        budget.depth = depth
         return value
 
     def execute(self, statements: Sequence[Node]) -> bool:

@@ -9,13 +9,14 @@ from functools import reduce
 from itertools import filterfalse
 from typing import NamedTuple
 
+from lsp_server.base.records import new_tuple
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.array_values import Array, join_arrays
 from lsp_server.callers.python.budget import Budget
 from lsp_server.callers.python.choices import Choices
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.model_values import String, join_sessions
-from lsp_server.callers.python.parsing.tree import Place, new_tuple
+from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     CONTENTS,

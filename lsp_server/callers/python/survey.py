@@ -91,18 +91,19 @@ class Survey:
 
     def _reached(self, function: Function, passes_cleared: bool = False) -> Iterator[Function]:
         seen, waiting = {function}, [function]
+        yield function
         for caller in waiting:
             checkpoint()
-            yield caller
             for name in self._called_names(caller):
                 for callee in self._by_name[name]:
                     if callee not in seen and not (passes_cleared and self._leads.get(callee) is False):
                         seen.add(callee)
                         waiting.append(callee)
+                        yield callee
 
     def _called_names(self, function: Function) -> list[str]:
         outline, owner = outline_of(function), function.owner
-        names = [word for word in outline.words if word in self._by_name and word != function.name]
+        names = [*(self._by_name.keys() & outline.words) - {function.name}]
         # An attribute that is called, yet is no method, may be anything that the class sets up.
         if owner and ("super" in outline.words or not outline.called_on_self <= self._by_name.keys()):
             names += [kin.name for kin in (owner, *owner.bases)]

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
-from lsp_server.base.records import record
+from lsp_server.base.records import new_tuple, record
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Output
 from lsp_server.callers.python.library_objects import LibraryObject
@@ -293,7 +293,7 @@ def function_in(value: Value) -> Function | None:
 def number(value: float | None, kind: type = int) -> Value:
     if value is None:
         return Number(kind)
-    return Number(type(value), value) if abs(value) < 1 << 62 else UNKNOWN
+    return new_tuple(Number, (type(value), value, None)) if abs(value) < 1 << 62 else UNKNOWN
 
 
 def integer_of(value: Value | None) -> int | None:

@@ -32,8 +32,9 @@ _STARRED = ("list_splat_pattern", "list_splat")
 def assign(machine: Machine, target: Node, value: Value, place: Place | None = None) -> None:
     """`place` is the expression that gave the value."""
     kind = target.type
-    machine.note_path(value)
-    if kind in ("identifier", "attribute") and type(value) in MARKED_TYPES:
+    if isinstance(value, String):
+        machine.note_path(value)
+    elif type(value) in MARKED_TYPES and kind in ("identifier", "attribute"):
         named = target if kind == "identifier" else field(target, "attribute")
         machine.marks.add_value(machine.frame.source, span_of(named), value, is_target=place is not None)
     if kind == "identifier":

@@ -7,6 +7,7 @@ from functools import partial
 
 from tree_sitter import Node
 
+from lsp_server.base.records import new_tuple
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.interpreter import (
     alternatives,
@@ -22,7 +23,7 @@ from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import Session, String
-from lsp_server.callers.python.parsing.tree import Place, field, new_tuple, parts, span_of
+from lsp_server.callers.python.parsing.tree import Place, field, parts, span_of
 from lsp_server.callers.python.survey import WRITES_A_MODEL
 from lsp_server.callers.python.values import (
     UNKNOWN,

@@ -5,7 +5,7 @@ those that use a model are run again when a later one has changed the state that
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -93,14 +93,14 @@ class Uncalled:
         defined = [function for node, function in machine.functions.items() if node not in seen]
         defined += [function for function in self._inherited() if function.place.node not in seen]
         waiting = [f for f in defined if f.place.node not in machine.entered and self._matters(f)]
-        mentions = Counter(word for f in waiting for word in outline_of(f).words - {f.name})
+        mentioned = set[str]().union(*(outline_of(f).words - {f.name} for f in waiting))
 
         def precedence(function: Function) -> tuple[bool, ...]:
             is_method, is_far = function.owner is not None, not names_a_model(function)
             is_aside = not machine.survey.leads_to_model(function)
             # An object is called by no name but that of its class.
             name = function.owner.name if function.owner and function.name == "__call__" else function.name
-            return mentions[name] > 0, is_method, function.name != "__init__", is_aside, is_far
+            return name in mentioned, is_method, function.name != "__init__", is_aside, is_far
 
         return sorted(waiting, key=precedence)
 
@@ -138,7 +138,9 @@ class Uncalled:
         with machine.inside(machine.frame, Route(is_supposed=True)):
             machine.is_muted = False
             count = len(sites)
-            for at, receiver in enumerate(self._receivers(function)):
+            receivers = self._receivers(function)
+            # Making the receivers is what runs a constructor.
+            for at, receiver in enumerate(receivers if function.name != "__init__" else ()):
                 since, call = store.now(), Invocation(machine, function.place, is_open=True)
                 machine.route = Route(is_supposed=True)
                 if function.place.source is not machine.source:
@@ -184,8 +186,6 @@ class Uncalled:
         return kept
 
     def _call(self, function: Function, call: Invocation) -> None:
-        if function.name == "__init__":
-            return
         call.keywords = {name: Argument(String(HOLE), function.place) for name in _strings_of(function)}
         if function.name.startswith("test"):
             call.keywords |= dict(self._fixtures(function))

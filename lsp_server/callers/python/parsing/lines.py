@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
 
+from lsp_server.base.records import new_tuple
 from lsp_server.base.text import Span
 from lsp_server.base.work import checkpoint
 
@@ -130,7 +131,8 @@ def _add(layout: Layout, code: str, start: int, indent: int, scan: _Scan) -> Non
 def _add_line(layout: Layout, text: str, start: int, indent: int, is_broken: bool) -> None:
     if text := text.rstrip():
         is_unfinished = _DANGLING.match(text, len(text)) or (":" not in text and _HEADER.match(text))
-        layout.lines.append(Line(Span(start, start + len(text)), indent, is_broken or bool(is_unfinished)))
+        span = new_tuple(Span, (start, start + len(text)))
+        layout.lines.append(new_tuple(Line, (span, indent, is_broken or bool(is_unfinished))))
 
 
 def _continues(code: str, offset: int, indent: int, trusts_brackets: bool) -> bool:

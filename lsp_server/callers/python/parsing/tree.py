@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from lsp_server.base.records import new_tuple
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.pragmas import Pragmas
 from lsp_server.callers.python.notation import PRAGMAS
@@ -18,8 +19,6 @@ _MOST_INDENT_LEVELS = 200
 MOST_CHARACTERS = 1_000_000
 """A tree takes up to 300 bytes for each character, and the parser ends the process when memory runs out."""
 _FIELD_IDS = {PYTHON.field_name_for_id(at): at for at in range(1, PYTHON.field_count + 1)}
-new_tuple = tuple.__new__
-"""Makes a named tuple in half the time of its constructor, for those that every step makes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +29,7 @@ class Source:
     broken: dict[int, Span]
     """The text behind each placeholder statement, by its offset."""
     pragmas: Pragmas
+    statements: tuple[Span, ...]
     timed: tuple[Span, ...]
     """The code under `%timeit`."""
 
@@ -94,8 +94,9 @@ def parse(text: Text) -> Source:
     broken = [Span(0, len(code))] if is_too_long or is_too_deep else list(broken_spans(layout))
     tree = tree_of(text.path, with_placeholders(code, broken).encode("ascii"))
     by_start = {span.start: span for span in broken}
-    pragmas = PRAGMAS.read(text, layout.comments, [line.span for line in layout.lines])
-    return Source(text, tree.root_node, layout, by_start, pragmas, timed_spans(text))
+    statements = tuple([line.span for line in layout.lines])
+    pragmas = PRAGMAS.read(text, layout.comments, statements)
+    return Source(text, tree.root_node, layout, by_start, pragmas, statements, timed_spans(text))
 
 
 @lru_cache(maxsize=64)
