@@ -6,6 +6,7 @@ import { registerConvert } from "./convert";
 import { registerNavigation } from "./navigate";
 import { registerPreview } from "./preview";
 import { registerReview } from "./review";
+import { registerRunning } from "./running";
 import { Scratch } from "./scratch";
 import { ServerProcess } from "./serverProcess";
 import { setUpServer } from "./setup";
@@ -24,7 +25,7 @@ export function activate(context: vscode.ExtensionContext): void {
   registerTextViews(context, server);
   registerViewFixes(context);
   registerBadges(context);
-  registerPreview(context, server);
+  registerRunning(context, server, registerPreview(context, server));
   registerNavigation(context, server);
   registerCompare(context, server, scratch);
   registerConvert(context, server);

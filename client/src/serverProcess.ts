@@ -1,9 +1,11 @@
+import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import {
   ExecuteCommandRequest,
   LanguageClient,
   RevealOutputChannelOn,
   State,
+  WorkDoneProgress,
 } from "vscode-languageclient/node";
 import { isPresumedRelevant, SOURCE_DOCUMENTS } from "./languages";
 import { MODEL_GLOB } from "./models";
@@ -53,15 +55,28 @@ export class ServerProcess implements Server {
     );
   }
 
-  async command<T>(name: string, args: unknown[], token?: vscode.CancellationToken): Promise<T> {
+  async command<T>(
+    name: string,
+    args: unknown[],
+    token?: vscode.CancellationToken,
+    report?: (message: string) => void,
+  ): Promise<T> {
     this.wake();
     const client = await this.client;
     if (!client) {
       this.offerOnce();
       throw new Error('The ONNX language server is not running. Run "ONNX: Set Up Language Server".');
     }
-    const params = { command: name, arguments: args };
-    return (await client.sendRequest(ExecuteCommandRequest.type, params, token)) as T;
+    const progress = randomUUID();
+    const listener = client.onProgress(WorkDoneProgress.type, progress, ({ message }) =>
+      report?.(message ?? ""),
+    );
+    try {
+      const params = { command: name, arguments: report ? [...args, progress] : args };
+      return (await client.sendRequest(ExecuteCommandRequest.type, params, token)) as T;
+    } finally {
+      listener.dispose();
+    }
   }
 
   async startIfWanted(): Promise<void> {

@@ -39,6 +39,12 @@ export function icon(name: string): HTMLElement {
   return Object.assign(element("span", `codicon codicon-${name}`), { ariaHidden: "true" });
 }
 
+export function swatch(colour: string): HTMLElement {
+  const made = element("span", "swatch");
+  made.style.backgroundColor = colour;
+  return made;
+}
+
 export function button(className: string, onclick: () => void, ...children: Child[]): HTMLButtonElement {
   return Object.assign(element("button", className, ...children), { onclick });
 }
@@ -49,7 +55,8 @@ export function iconButton(name: string, title: string, onclick: () => void): HT
 
 export function linkButton(link: Link, onclick: () => void): HTMLButtonElement {
   const label = element("span", "label", element("bdi", "", link.label));
-  const made = button("link", onclick, icon(LINK_ICONS[link.kind] ?? "circle"), label);
+  const mark = link.colour ? swatch(link.colour) : icon(LINK_ICONS[link.kind] ?? "circle");
+  const made = button("link", onclick, mark, label);
   made.append(element("span", "detail", link.detail));
   made.title = `${link.label}\n${link.detail}`;
   return made;

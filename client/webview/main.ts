@@ -1,5 +1,6 @@
 /** The graph panel. It shows what the server draws, and knows nothing of ONNX. */
 
+import { Colours } from "./colours";
 import { element } from "./dom";
 import { Host } from "./host";
 import { listenToInput } from "./input";
@@ -13,14 +14,30 @@ const stage = new Stage(host);
 stage.refresh();
 
 const search = new Search(host, stage);
-const sidebar = new Sidebar(host, stage);
-const toolbar = new Toolbar(host, stage, search.element, () => sidebar.toggle());
+const colours = new Colours(host, stage);
+const sidebar = new Sidebar(host, stage, colours.ranking);
+const toolbar = new Toolbar(host, stage, search.element, colours, () => sidebar.toggle());
 const scene = element("div", "scene", stage.element, stage.status.element);
 document.body.append(toolbar.element, element("main", "", scene, sidebar.element));
 
-stage.onView = (view) => toolbar.update(view);
-stage.onSelection = () => sidebar.update();
-host.onNotice = (notice) => (notice.event === "cursor" ? stage.goTo(notice.target, false) : stage.refresh());
+stage.onView = (view) => {
+  toolbar.update(view);
+  colours.update(view);
+};
+stage.onSelection = () => {
+  sidebar.update();
+  colours.markSelection();
+};
+host.onNotice = (notice) => {
+  if (notice.event === "cursor") {
+    stage.goTo(notice.target, false);
+  } else if (notice.event === "options") {
+    sidebar.open();
+    stage.setOptions(notice.options);
+  } else {
+    stage.refresh();
+  }
+};
 listenToInput(stage);
 
 // VS Code sets the theme's kind again whenever it sends styles, also when the kind is the same.

@@ -21,8 +21,9 @@ export class Picture {
       throw new Error("Graphviz gave no picture of this view.");
     }
     this.root = document.adoptNode(parsed);
+    // The background and the legend are for exported pictures. The page has its own.
     this.root
-      .querySelectorAll(":scope > polygon, :scope > g[id^=a_], title")
+      .querySelectorAll(":scope > :is(polygon, text, g[id^=a_]), title")
       .forEach((each) => each.remove());
     this.root
       .querySelectorAll<SVGGElement>(":scope > g[id]")

@@ -9,6 +9,7 @@ const PENDING_DELAYS_MS = [250, 500, 1000, 2000, 4000, 8000, 16_000, 32_000];
 /** Shows the selection, or the whole model while nothing is selected. */
 export class Sidebar {
   readonly element = element("aside", "sidebar");
+  private readonly content = element("div", "content");
   private readonly markdown = createMarkdown();
   private latest = 0;
   private shown: Target | undefined;
@@ -16,8 +17,16 @@ export class Sidebar {
   constructor(
     private readonly host: Host,
     private readonly stage: Stage,
+    ranking: HTMLElement,
   ) {
+    this.element.append(ranking, this.content);
     this.element.hidden = host.saved.hasSidebar === false;
+  }
+
+  open(): void {
+    if (this.element.hidden) {
+      this.toggle();
+    }
   }
 
   toggle(): void {
@@ -41,9 +50,9 @@ export class Sidebar {
     }
     const card = element("div", "card");
     card.innerHTML = this.markdown.render(details.markdown);
-    fill(this.element, this.faults(details), this.choices(details), card, ...this.lists(details));
+    fill(this.content, this.faults(details), this.choices(details), card, ...this.lists(details));
     if (selected !== this.shown) {
-      this.element.scrollTop = 0;
+      this.content.scrollTop = 0;
     }
     this.shown = selected;
     if (details.is_pending) {

@@ -1,4 +1,5 @@
 import type { View } from "../src/preview/messages";
+import type { Colours } from "./colours";
 import { button, element, fill, icon, iconButton } from "./dom";
 import { exportPicture, type Format } from "./exporting";
 import type { Host } from "./host";
@@ -28,6 +29,7 @@ export class Toolbar {
     private readonly host: Host,
     private readonly stage: Stage,
     search: HTMLElement,
+    colours: Colours,
     toggleSidebar: () => void,
   ) {
     const { camera } = stage;
@@ -43,11 +45,12 @@ export class Toolbar {
       iconButton("zoom-in", "Zoom in (+)", () => camera.zoomBy(ZOOM_STEP)),
       iconButton("screen-full", "Fit (F)", () => camera.fit()),
       iconButton("collapse-all", "Back to the opening view", () => stage.setOptions({ open: [], close: [] })),
+      menu("symbol-color", "Colour by", [colours.choices]),
       menu("settings", "Show or hide", this.switches()),
       menu("desktop-download", "Export", exports),
       iconButton("layout-sidebar-right", "Sidebar", toggleSidebar),
     );
-    this.element = element("header", "", bar, this.focus);
+    this.element = element("header", "", bar, this.focus, colours.legend);
   }
 
   update({ breadcrumbs, summary, focus, options, shows_shape_arithmetic }: View): void {

@@ -64,6 +64,13 @@ def round_count(count: int) -> str:
     return _scaled(count, 1000, ("K", "M", "B", "T")) or str(count)
 
 
+def percentage(share: float) -> str:
+    """Never rounds a little down to nothing, or nearly all up to all."""
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "under 0.1%" if share < 0.001 else "over 99.9%" if 0.999 < share < 1 else f"{share:.1%}"
+
+
 def _scaled(count: int, step: int, units: tuple[str, ...]) -> str | None:
     if count >= step ** (len(units) + 1):
         return f"over {step:,}{units[-1]}"

@@ -9,9 +9,9 @@ from pathlib import Path
 from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.settings import TARGETS_IN_WORDS, target_named
-from lsp_server.base.wording import did_you_mean, listed, quote
+from lsp_server.base.wording import quote
 from lsp_server.document.configuration import configuration_for
-from lsp_server.document.model_document import ModelDocument, open_document
+from lsp_server.document.model_document import ModelDocument, complaint_about_dims, open_document
 
 Pins = Sequence[tuple[str, int]]
 
@@ -53,12 +53,8 @@ def open_model_argument(argument: str | Path, dims: Pins = ()) -> ModelDocument:
 def open_model_arguments(arguments: Sequence[str | Path], dims: Pins) -> list[ModelDocument]:
     """Opens models under their projects' settings. Refuses a broken file, and a dim that none of them has."""
     documents = [_open(existing_path(argument), dims) for argument in arguments]
-    known = {name: text for document in documents for name, text in document.inference.input_dims.items()}
-    for name, _ in dims:
-        if name not in known and name not in known.values():
-            choices = f"The dims are {listed(list(map(quote, known)), 12)}"
-            advice = did_you_mean(name, known, choices if known else "All their sizes are fixed")
-            raise UsageError(f"--dim: the inputs have no dim {quote(name)}{advice}")
+    if complaint := complaint_about_dims(dict(dims), documents):
+        raise UsageError(f"--dim: the {complaint}")
     return documents
 
 

@@ -28,6 +28,7 @@ COMMANDS = {
     "drift": "Find the nodes where a quantized or converted model goes wrong",
     "rewrite": "Apply passes to a model",
     "extract": "Save the part of a model that lies between tensors",
+    "profile": "Run a model, and show where its time goes",
     "rule": "List the rules, or explain one",
     "serve": "Run the language server on stdio",
 }

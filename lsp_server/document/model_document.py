@@ -1,5 +1,6 @@
 """One version of a model with all that we know about it. Every model is a document with a text."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from lsp_server.base.files import FileChangedError, Stamp, UnreadableFileError, 
 from lsp_server.base.filtering import filter_diagnostics
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Location, Text
-from lsp_server.base.wording import printable
+from lsp_server.base.wording import did_you_mean, listed, printable, quote
 from lsp_server.base.work import collector_paused
 from lsp_server.model.index import Model
 from lsp_server.model.limits import LimitError
@@ -139,6 +140,17 @@ def document_of_model(model: Model, settings: Settings) -> ModelDocument:
         inference = infer(model, settings.dims, target=target_for(settings))
         findings = tuple(rules.check_model(rules.Context(model, inference, settings)))
     return ModelDocument(model.path or Path("model.onnx"), settings, model.stamp, model, inference, findings)
+
+
+def complaint_about_dims(names: Iterable[str], documents: Iterable[ModelDocument]) -> str | None:
+    """Such as "inputs have no dim 'n'", when one of these names is a dim of none of the models."""
+    known = {name: text for document in documents for name, text in document.inference.input_dims.items()}
+    for name in names:
+        if name not in known and name not in known.values():
+            choices = f"The dims are {listed(list(map(quote, known)), 12)}"
+            advice = did_you_mean(name, known, choices if known else "All their sizes are fixed")
+            return f"inputs have no dim {quote(name)}{advice}"
+    return None
 
 
 def _refused(location: Location, error: Exception, settings: Settings, stamp: Stamp | None) -> ModelDocument:

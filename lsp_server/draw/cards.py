@@ -12,7 +12,8 @@ from lsp_server.draw.faults import Faults
 from lsp_server.draw.flow import Flow, Role, Unit
 from lsp_server.draw.folding import is_weight, stored_origin
 from lsp_server.draw.graph_names import graphs_inside
-from lsp_server.draw.groups import Group, GroupKind, Item, units_of
+from lsp_server.draw.groups import Group, GroupKind, Item, nodes_of, units_of
+from lsp_server.draw.measures import Measure
 from lsp_server.draw.options import DrawOptions
 from lsp_server.draw.view import Edge, View
 from lsp_server.model.graph import Node, Value
@@ -36,6 +37,7 @@ class Row(NamedTuple):
     text: str = ""
     is_weight: bool = False
     severity: Severity | None = None
+    is_strong: bool = False
 
 
 class Card(NamedTuple):
@@ -49,6 +51,8 @@ class Card(NamedTuple):
     is_closed: bool = False
     is_tensor: bool = False
     """Tensors are coloured all over, so that no operator is mistaken for one."""
+    step: int | None = None
+    """Its place on the scale of a measure, which then colours it all over."""
 
 
 def group_title(group: Group) -> str:
@@ -84,6 +88,7 @@ class CardWriter:
     flow: Flow
     view: View
     options: DrawOptions
+    measure: Measure | None = None
 
     @property
     def _is_detailed(self) -> bool:
@@ -94,6 +99,8 @@ class CardWriter:
             card = self._group_card(item)
         else:
             card = self._node_card(item.node) if item.node else self._tensor_card(item)
+        if self.measure:
+            card = _measured(card, item, self.measure)
         rows = [*card.rows, *self._capped(list(map(_far_row, self.view.far_edges.get(item, []))))]
         faults = self.faults.on_cards(self.flow.graph, units_of(item))
         for severity, count in Counter(fault.severity for fault in faults).items():
@@ -226,6 +233,14 @@ class CardWriter:
                 for name, origin in origins.items()
                 if origin
             )
+
+
+def _measured(card: Card, item: Item, measure: Measure) -> Card:
+    card = card._replace(tint=families.NEUTRAL)
+    if (reading := measure.read(nodes_of(item), isinstance(item, Group))) is None:
+        return card
+    row = Row(measure.title, reading.text, is_strong=reading.step is not None)
+    return card._replace(rows=(row, *card.rows), step=reading.step)
 
 
 def _consumers_phrase(value: Value) -> str:

@@ -4,6 +4,7 @@ Names such as `input:0` or `node` would change the meaning of DOT, so every id i
 model appears only inside escaped labels.
 """
 
+import textwrap
 from collections import Counter
 
 import pydot
@@ -12,7 +13,8 @@ from lsp_server.base.wording import shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.draw import markup
 from lsp_server.draw.cards import Card, CardWriter, Row, group_size, group_title
-from lsp_server.draw.groups import Group, Item
+from lsp_server.draw.groups import Group, Item, nodes_of
+from lsp_server.draw.measures import Measure
 from lsp_server.draw.palette import PALETTES
 from lsp_server.draw.view import Edge
 
@@ -28,6 +30,7 @@ _SIDE_PADDING = 8
 _LONGEST_TITLE = 40
 _LONGEST_LABEL = 36
 _LONGEST_TEXT = 56
+_LONGEST_NOTE_LINE = 90
 # Graphviz keeps heavy edges straight.
 _CHAIN_WEIGHT = 12
 
@@ -72,12 +75,25 @@ class DotWriter:
             fontname=_FONT,
             fontsize=_ROW_SIZE,
         )
+        if self._cards.measure:
+            dot.set_graph_defaults(label=self._legend(self._cards.measure), labelloc="t", labeljust="l")
         self._add_items(dot, self._view.top, 0)
         leaving = Counter(edge.source for edge in self._view.edges)
         entering = Counter(edge.target for edge in self._view.edges)
         for edge in self._view.edges:
             dot.add_edge(self._edge(edge, is_in_chain=leaving[edge.source] == entering[edge.target] == 1))
         return dot
+
+    def _legend(self, measure: Measure) -> str:
+        palette = self._palette
+        cells = [_cell(f"{measure.title}  ", _TITLE_SIZE, palette.text, 'align="left"', is_bold=True)]
+        for label, fill in zip(measure.labels, palette.heat, strict=True):
+            cells.append(_cell(label, _ROW_SIZE, palette.text, f'bgcolor="{fill}"'))
+        placing = f'align="left" colspan="{len(cells)}"'
+        lines = (line for note in measure.notes for line in textwrap.wrap(note, _LONGEST_NOTE_LINE))
+        rows = ["".join(cells), *(_cell(line, _ROW_SIZE, palette.muted, placing) for line in lines)]
+        body = "".join(f"<tr>{row}</tr>" for row in rows)
+        return f'<<table border="0" cellspacing="1" cellpadding="2">{body}</table>>'
 
     def _identify(self, part: Item | Edge, prefix: str) -> str:
         return self.ids.setdefault(part, f"{prefix}{len(self.ids)}")
@@ -95,6 +111,8 @@ class DotWriter:
     def _cluster(self, group: Group, depth: int) -> pydot.Subgraph:
         palette, name = self._palette, self._identify(group, "frame")
         title = shorten(group_title(group), _LONGEST_TITLE)
+        if (measure := self._cards.measure) and (reading := measure.read(nodes_of(group), is_module=True)):
+            title += f"  ({reading.text})"
         return pydot.Subgraph(
             f"cluster_{name}",
             id=name,
@@ -109,13 +127,14 @@ class DotWriter:
 
     def _node(self, name: str, card: Card) -> pydot.Node:
         palette = self._palette
-        fill = palette.header.of(card.tint)
+        fill = palette.header.of(card.tint) if card.step is None else palette.heat[card.step]
+        is_plain = card.step is None
         rows = [self._header(card), _spacer(_HEADER_DESCENT + (_BODY_PADDING if card.rows else 0))]
         if card.rows:
-            rows += [*map(self._row, card.rows), _spacer(_BODY_PADDING)]
+            rows += [*(self._row(row, is_plain) for row in card.rows), _spacer(_BODY_PADDING)]
             # A table's cell cannot follow the card's rounded corners. A fill of two colours can.
             height = _HEADER_HEIGHT + 2 * _BODY_PADDING + _ROW_HEIGHT * len(card.rows)
-            fill += "" if card.is_tensor else f";{_HEADER_HEIGHT / height:.3f}:{palette.card}"
+            fill += "" if card.is_tensor or not is_plain else f";{_HEADER_HEIGHT / height:.3f}:{palette.card}"
         node = pydot.Node(
             name,
             id=name,
@@ -141,17 +160,19 @@ class DotWriter:
         table = f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
         return f'<tr><td colspan="2">{table}</td></tr>'
 
-    def _row(self, row: Row) -> str:
+    def _row(self, row: Row, is_plain: bool) -> str:
+        """On the fill of a measure, only the colour of plain text can be read."""
         palette = self._palette
         colour = palette.weight if row.is_weight else palette.text
         colour = palette.fault(row.severity) if row.severity else colour
+        colour, muted = (colour, palette.muted) if is_plain else (palette.text, palette.text)
         label, text = shorten(row.label, _LONGEST_LABEL), shorten(row.text, _LONGEST_TEXT)
         placing = f'align="left" height="{_ROW_HEIGHT}"'
         if label and text:
-            cells = _cell(f"{label}   ", _ROW_SIZE, palette.muted, placing)
-            cells += _cell(text, _ROW_SIZE, colour, 'align="right"')
+            cells = _cell(f"{label}   ", _ROW_SIZE, muted, placing)
+            cells += _cell(text, _ROW_SIZE, colour, 'align="right"', row.is_strong)
         else:
-            colour = colour if text else palette.muted
+            colour = colour if text else muted
             cells = _cell(text or label, _ROW_SIZE, colour, f'{placing} colspan="2"', bool(row.severity))
         return f"<tr>{cells}</tr>"
 

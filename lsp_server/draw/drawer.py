@@ -14,6 +14,7 @@ from lsp_server.draw.flow import Flow
 from lsp_server.draw.focus import focused_nodes
 from lsp_server.draw.graph_names import find_graph, name_graphs
 from lsp_server.draw.groups import Item, Tree
+from lsp_server.draw.measures import Measure
 from lsp_server.draw.opening import DRAWN_WHOLE, open_groups
 from lsp_server.draw.options import DrawOptions
 from lsp_server.draw.view import Edge, View
@@ -50,11 +51,13 @@ class Drawer:
         self.graph_names = name_graphs(model)
         self._structures: dict[tuple[object, ...], Structure] = {}
 
-    def draw(self, options: DrawOptions) -> Drawing:
+    def draw(self, options: DrawOptions, measure: Measure | None = None) -> Drawing:
+        """`measure` is the one that `options.colour` names."""
         structure = self.structure(options)
         opening = open_groups(structure.tree, options)
         view = View(structure.tree, opening.groups)
-        writer = DotWriter(CardWriter(self.model, self.inference, self.faults, structure.flow, view, options))
+        cards = CardWriter(self.model, self.inference, self.faults, structure.flow, view, options, measure)
+        writer = DotWriter(cards)
         return Drawing(writer.write(), structure, view, writer.ids, opening.crowded_out)
 
     def structure(self, options: DrawOptions) -> Structure:

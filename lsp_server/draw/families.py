@@ -18,6 +18,8 @@ OUTPUT = Tint(330)
 WEIGHT = Tint(48)
 OUTER = Tint(220, 0.15)
 MODULE = Tint(240, 0.5)
+NEUTRAL = Tint(220, 0.05)
+"""While a measure gives the colours, no other colour may compete with them."""
 
 _LINEAR = Tint(213)
 _ATTENTION = Tint(262)

@@ -12,7 +12,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Flow, Role, Unit
 from lsp_server.draw.folding import is_weight, stored_origin, stored_size
 from lsp_server.draw.runs import cut_at_narrows, runs_by_label
-from lsp_server.model.graph import Value
+from lsp_server.model.graph import Node, Value
 from lsp_server.model.modules import module_path
 
 _MOST_CHILDREN = 160
@@ -66,6 +66,11 @@ Item = Group | Unit
 
 def units_of(item: Item) -> list[Unit]:
     return item.units if isinstance(item, Group) else [item]
+
+
+def nodes_of(item: Item) -> list[Node]:
+    """All that a box stands for. A card's own node comes first."""
+    return [node for unit in units_of(item) if unit.node for node in (unit.node, *unit.folded)]
 
 
 def _weights_of(unit: Unit) -> list[Value]:

@@ -10,6 +10,7 @@ from lsp_server.base.wording import closest, listed, quote
 Detail = Literal["compact", "detailed"]
 Theme = Literal["light", "dark", "high-contrast", "high-contrast-light"]
 Direction = Literal["down", "right"]
+Colouring = Literal["operator", "parameters", "macs", "time", "error", "range"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class DrawOptions:
     """Draws only what lies downstream of these tensors or nodes."""
     targets: tuple[str, ...] = ()
     """Draws only what lies upstream of these. With `sources`, that leaves the paths between them."""
+    colour: Colouring = "operator"
+    """Any but the first names a measure. The last three need a run of the model."""
 
     @property
     def is_focused(self) -> bool:

@@ -32,11 +32,16 @@ class Palette(NamedTuple):
     warning: str
     header: Shade
     border: Shade
+    heat: tuple[str, ...]
+    """The fills for the steps of a measure, the mildest first. `text` can be read on each."""
     line_width: float = 1.0
 
     def fault(self, severity: Severity) -> str:
         return self.error if severity is Severity.ERROR else self.warning
 
+
+_LIGHT_HEAT = ("#fdf6d8", "#fde7a0", "#fcc46c", "#f99a58", "#f2705f")
+_DARK_HEAT = ("#38372c", "#5a4d22", "#84591a", "#ab4d1c", "#c92f33")
 
 PALETTES: dict[Theme, Palette] = {
     "light": Palette(
@@ -52,6 +57,7 @@ PALETTES: dict[Theme, Palette] = {
         warning="#a86a00",
         header=Shade(0.85, 0.8),
         border=Shade(0.56, 0.5),
+        heat=_LIGHT_HEAT,
     ),
     "dark": Palette(
         background="#1f1f1f",
@@ -66,6 +72,7 @@ PALETTES: dict[Theme, Palette] = {
         warning="#e3b341",
         header=Shade(0.28, 0.52),
         border=Shade(0.46, 0.45),
+        heat=_DARK_HEAT,
     ),
     "high-contrast": Palette(
         background="#000000",
@@ -80,6 +87,7 @@ PALETTES: dict[Theme, Palette] = {
         warning="#ffd700",
         header=Shade(0.17, 0.9),
         border=Shade(0.75, 1.0),
+        heat=_DARK_HEAT,
         line_width=1.5,
     ),
     "high-contrast-light": Palette(
@@ -95,6 +103,7 @@ PALETTES: dict[Theme, Palette] = {
         warning="#7a4b00",
         header=Shade(0.88, 1.0),
         border=Shade(0.22, 1.0),
+        heat=_LIGHT_HEAT,
         line_width=1.5,
     ),
 }

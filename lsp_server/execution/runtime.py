@@ -31,9 +31,16 @@ class ModelError(OnnxLspError):
 
 
 def open_session(
-    model: Path | bytes, is_optimized: bool = False, profile: Path | None = None, threads: int = 1
+    model: Path | bytes,
+    is_optimized: bool = False,
+    profile: Path | None = None,
+    threads: int = 1,
+    optimized: Path | None = None,
 ) -> Any:
-    """With 0 threads, onnxruntime chooses how many. `profile` is how the name of its profile starts."""
+    """With 0 threads, onnxruntime chooses how many. `profile` is how the name of its profile starts.
+
+    The graph that results from its optimizations is saved as `optimized`.
+    """
     try:
         import onnxruntime
     except ImportError as error:
@@ -42,8 +49,11 @@ def open_session(
     if not is_optimized:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.intra_op_num_threads = 4, threads
-    # An arena never gives memory back.
-    options.enable_cpu_mem_arena = False
+    # An arena never gives memory back, but the times of a profile must be those that users get.
+    options.enable_cpu_mem_arena = bool(profile)
+    if optimized:
+        options.optimized_model_filepath = str(optimized)
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
     options.enable_profiling, options.profile_file_prefix = bool(profile), str(profile)
     source = model if isinstance(model, bytes) else str(model)
     with explained():

@@ -99,7 +99,7 @@ class Panel:
     """The queries on a model's drawing. Making the first for a model is work for the analysis thread."""
 
     def __init__(self, snapshot: Snapshot, shown: Preview) -> None:
-        self.draw = shown.drawer.draw
+        self.draw = shown.draw
         self.view = partial(graph_view, shown)
         self.search = partial(search, shown.drawer)
         self.details = partial(details_of, snapshot, shown)
@@ -125,11 +125,16 @@ class ModelAnalysis(Analysis):
         self.source_of_node = partial(origins.source_of_node, snapshot, document)
         self.preview_edit = partial(review.preview_edit, document)
         self.save_edit = partial(review.save_edit, document)
-        self.panel: Callable[[], Panel] = lambda: Panel(snapshot, previews.of(document))
+        self.panel: Callable[[], Panel] = lambda: Panel(
+            snapshot, previews.of(document, snapshot.results_of(document))
+        )
 
 
 class AnalysisHost:
-    """The event loop may call all of this but `load_model`. Work is waited for by the key of its job."""
+    """The event loop may call all of this but `load_model` and `keep_results`.
+
+    Work is waited for by the key of its job.
+    """
 
     def __init__(self, jobs: Jobs, listener: Listener) -> None:
         # The first card walks the whole model, which a hover on the event loop must not do.
@@ -137,6 +142,8 @@ class AnalysisHost:
         self._previews = Previews()
         self.files_changed = self._workspace.files_changed
         self.ask_for_model = self._workspace.ask_for_model
+        self.holding = self._workspace.holding
+        self.keep_results = self._workspace.keep_results
 
     def configure(self, roots: Sequence[Path], editor: EditorSettings, is_trusted: bool) -> None:
         adjust = (lambda settings: settings) if is_trusted else partial(replace, passes=())

@@ -7,6 +7,7 @@ import pydot
 from lsp_server.base.filtering import is_ignored
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.draw import Drawer, options_from
+from lsp_server.operations.measuring import measure_of
 
 
 def drawer_of(document: ModelDocument) -> Drawer:
@@ -23,4 +24,5 @@ def drawer_of(document: ModelDocument) -> Drawer:
 
 def draw(document: ModelDocument, **options: object) -> pydot.Dot:
     """One view of the model. The options are the fields of `DrawOptions`."""
-    return drawer_of(document).draw(options_from(options)).dot
+    chosen = options_from(options)
+    return drawer_of(document).draw(chosen, measure_of(document, chosen.colour)).dot

@@ -1,24 +1,57 @@
-"""Parameter and multiply-accumulate counts.
+"""What a model costs, without running it: parameters, multiply-accumulates and activation memory.
 
 A multiply-accumulate (MAC) is counted for matrix products, convolutions, recurrent layers and attention.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
+from typing import NamedTuple
 
 from onnx import TensorProto
 
+from lsp_server.base.wording import byte_size, plural
 from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes, limits
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
-from lsp_server.model.protos import stored_dtype
-from lsp_server.shapes.dims import Dim, product
+from lsp_server.model.protos import element_count, stored_dtype
+from lsp_server.shapes.dims import Dim, evaluate, names_in, product
 from lsp_server.shapes.inference import Inference
-from lsp_server.shapes.types import Shape, TensorType
+from lsp_server.shapes.types import Shape, TensorType, Type, innermost
 from lsp_server.shapes.walk import MOST_NESTING
 
 _PACKED_PRODUCTS = ("MatMulNBits", "MatMulBnb4")
+_EXAMPLE_SIZE = 128
+_LONGEST_WRAPPING = 3
+_MOST_COSTLIEST = 5
+
+
+class Peak(NamedTuple):
+    """The most memory that the main graph's activations hold at one time."""
+
+    size: int
+    node: Node | None
+    """The one that runs at that time."""
+    uncounted: int
+    """How many tensors are left out, since they lie in bodies or their size depends on the data."""
+
+    def __str__(self) -> str:
+        if not self.uncounted:
+            return byte_size(self.size)
+        return f"at least {byte_size(self.size)} ({plural(self.uncounted, 'tensor')} not counted)"
+
+
+class Estimate(NamedTuple):
+    """The costs that can be compared only at definite sizes."""
+
+    sizes: dict[str, int]
+    costliest: list[tuple[Node, int]]
+    """The nodes of the main graph that do the most MACs, with their counts."""
+    unranked: int
+    """How many nodes cannot be among those, since their count is not known."""
+    peak: Peak
 
 
 def value_parameters(value: Value | None) -> int:
@@ -52,6 +85,97 @@ def model_parameters(model: Model) -> int:
         checkpoint()
         total += value_parameters(value)
     return total
+
+
+def parameters_by_node(model: Model) -> Counter[Node]:
+    """Each weight counts once, for the first node that computes with it and for the nodes around that."""
+    counts: Counter[Node] = Counter()
+    for value in model.values():
+        checkpoint()
+        node = _first_reader(value) if (count := value_parameters(value)) else None
+        while node:
+            counts[node] += count
+            node = node.graph.owner
+    return counts
+
+
+def example_sizes(model: Model, inference: Inference) -> dict[str, int]:
+    """Sizes at which costs can be compared: a batch of 1 and 128 elsewhere, or the nearest that may work."""
+    shapes = [innermost(inference.type_of(value)).shape or () for value in model.main.required_inputs]
+    leading = names_in(*(shape[0] for shape in shapes if shape))
+    inner = names_in(*(size for shape in shapes for size in shape[1:]))
+    sizes = {}
+    for name, needs in inference.needs.items():
+        if name in leading | inner:
+            sizes[name] = max(needs.lowest, min(_EXAMPLE_SIZE if name in inner else 1, needs.highest))
+    return sizes
+
+
+def sizes_text(sizes: Mapping[str, int]) -> str:
+    return ", ".join(f"{name}={size}" for name, size in sizes.items())
+
+
+def macs_by_node(
+    nodes: Iterable[Node], inference: Inference, sizes: Mapping[str, int]
+) -> dict[Node, int | None]:
+    """The counts of those that do any, at these sizes. None where it is not known."""
+    counted: dict[Graph, Dim | None] = {}
+    at_sizes = cache(partial(evaluate, sizes=sizes))
+    counts = ((node, _total([node], inference, counted, depth=0)) for node in nodes)
+    return {node: at_sizes(count) for node, count in counts if count != 0}
+
+
+def estimate(model: Model, inference: Inference) -> Estimate:
+    sizes = example_sizes(model, inference)
+    counts = macs_by_node(model.main.nodes, inference, sizes)
+    costliest = Counter({node: count for node, count in counts.items() if count}).most_common(_MOST_COSTLIEST)
+    unranked = sum(count is None for count in counts.values())
+    return Estimate(sizes, costliest, unranked, _peak_memory(model, inference, sizes))
+
+
+def _peak_memory(model: Model, inference: Inference, sizes: Mapping[str, int]) -> Peak:
+    """Nodes run in their stored order, and a tensor is freed after its last reader.
+
+    What follows from stored tensors alone is no activation: a runtime computes it once, on loading.
+    """
+    nodes, bytes_of = model.main.sorted_nodes, cache(partial(_bytes_of, sizes=sizes))
+    last_reader = {value: node for node in nodes for value in node.reads}
+    live = {value: bytes_of(inference.type_of(value)) for value in model.main.required_inputs}
+    uncounted = sum(size is None for size in live.values())
+    uncounted += sum(len(graph.nodes) for graph in model.graphs.values() if graph is not model.main)
+    held = sum(filter(None, live.values()))
+    peak: tuple[int, Node | None] = held, None
+    for node in nodes:
+        checkpoint()
+        if not (reads := [value for value in node.reads if value in live]):
+            continue
+        made = list(filter(None, node.outputs))
+        for value in made:
+            size = live[value] = bytes_of(inference.type_of(value))
+            held, uncounted = held + (size or 0), uncounted + (size is None)
+        if held > peak[0]:
+            peak = held, node
+        for value in (*reads, *made):
+            if last_reader.get(value, node) is node and not (value.is_input or value.returns):
+                held -= live.pop(value, None) or 0
+    return Peak(*peak, uncounted)
+
+
+def _bytes_of(kind: Type, sizes: Mapping[str, int]) -> int | None:
+    if not isinstance(kind, TensorType) or kind.shape is None:
+        return None
+    bits, shape = dtypes.element_bits(kind.dtype), [evaluate(size, sizes) for size in kind.shape]
+    known = [size for size in shape if size is not None and size >= 0]
+    return -(-element_count(known) * bits // 8) if bits and len(known) == len(shape) else None
+
+
+def _first_reader(value: Value) -> Node | None:
+    node = value.uses[0].node if value.uses else None
+    for _ in range(_LONGEST_WRAPPING):
+        passed_on = node.outputs[0] if node and node.outputs else None
+        if node and passed_on and passed_on.uses and node.op_type in ("Identity", "DequantizeLinear"):
+            node = passed_on.uses[0].node
+    return node
 
 
 def node_macs(node: Node, inference: Inference) -> Dim | None:

@@ -65,3 +65,5 @@ class Inputs:
     """Models that it has edited, opened or closed since their last report, which it may not have taken."""
     asked_for: tuple[Path, ...] = ()
     """The models that the latest commands were about, such as the one in the preview."""
+    running: list[Path] = field(default_factory=list)
+    """The models of the runs that are under way."""

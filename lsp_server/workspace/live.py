@@ -5,19 +5,24 @@ The methods under "Events" only note what happened, so the event loop may call t
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.filtering import is_excluded
 from lsp_server.base.text import Text
+from lsp_server.base.wording import quote
 from lsp_server.callers.languages import is_searched_path
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.reading import is_model_path
+from lsp_server.operations.running.results import Results
 from lsp_server.workspace.discovery import IGNORE_FILE, SKIPPED_FOLDERS, Found, discover
 from lsp_server.workspace.jobs import Inputs, Jobs, Listener, Priority
 from lsp_server.workspace.model_store import ModelStore
 from lsp_server.workspace.projects import PROJECT_FILES, Projects
+from lsp_server.workspace.result_store import ResultStore
 from lsp_server.workspace.snapshot import Snapshot
 from lsp_server.workspace.source_store import SourceStore
 
@@ -39,6 +44,7 @@ class Workspace:
         self.inputs = Inputs()
         self.models = ModelStore(self.inputs, jobs, listener, self)
         self.sources = SourceStore(self.inputs, jobs, listener, self.models, self)
+        self._results = ResultStore()
         self.snapshot = Snapshot()
         self.is_watched = False
         """Whether the editor tells us of new files."""
@@ -75,6 +81,15 @@ class Workspace:
         self.inputs.unreported.add(path)
         self.models.request(path, Priority.INTERACTIVE if is_open else Priority.BACKGROUND)
 
+    @contextmanager
+    def holding(self, path: Path) -> Iterator[None]:
+        """A model stays in memory while it runs, since the results are about that very `Model`."""
+        self.inputs.running.append(path)
+        try:
+            yield
+        finally:
+            self.inputs.running.remove(path)
+
     def ask_for_model(self, path: Path) -> None:
         """Loads a model for a command, and keeps it for the next one however many others load meanwhile."""
         others = [other for other in self.inputs.asked_for if other != path]
@@ -99,23 +114,38 @@ class Workspace:
         return {
             *inputs.model_buffers,
             *inputs.views,
+            *inputs.running,
             *inputs.asked_for,
+            *self._results.paths,
             *self.sources.models_of_open_sources(),
         }
 
     def model_loaded(self, model: Path, is_new: bool) -> None:
+        outdated = self._results.model_loaded(model, self.models.cache.documents.get(model), is_new)
         self.commit()
         self.sources.model_loaded(model, is_new)
-        if is_new:
-            self._listener.changed(model)
+        for path in {*outdated, *([model] if is_new else [])}:
+            self._listener.changed(path)
 
     def commit(self) -> None:
         models, sources = dict(self.models.cache.documents), dict(self.sources.documents)
-        self.snapshot = Snapshot(
-            self.inputs.projects.roots, self.model_paths, models, sources, self._in_background
-        )
+        roots, results = self.inputs.projects.roots, self._results.by_model
+        self.snapshot = Snapshot(roots, self.model_paths, models, sources, self._in_background, results)
 
     # Jobs
+
+    def keep_results(self, results: Results, document: ModelDocument, *others: ModelDocument) -> None:
+        """`document` is the version that they are about, and `others` are those that it was compared with."""
+        for used in (*others, document):
+            now = self.models.load(used.path)
+            if now is None or now.model is not used.model:
+                raise OnnxLspError(
+                    f"{quote(used.path.name)} changed while it ran, so the results were dropped"
+                )
+        changed = self._results.add(document, results)
+        self.commit()
+        for path in changed:
+            self._listener.changed(path)
 
     def _in_background(self, work: Callable[[], None]) -> None:
         self._jobs.submit(object(), Priority.SAVING, work)

@@ -14,6 +14,8 @@ from lsp_server.base.settings import Settings
 from lsp_server.base.text import Text
 from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.document.model_document import ModelDocument
+from lsp_server.model.index import Model
+from lsp_server.operations.running.results import NO_RESULTS, Results
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,3 +41,8 @@ class Snapshot:
     """The sources that are open in the editor."""
     in_background: Callable[[Callable[[], None]], None] = operator.call
     """Runs slow work, such as filling a cache, on the analysis thread, behind what is on screen."""
+    results: Mapping[Model, Results] = field(default_factory=dict)
+    """What runs have found, by the version that was run."""
+
+    def results_of(self, document: ModelDocument) -> Results:
+        return self.results.get(document.model, NO_RESULTS) if document.model else NO_RESULTS

@@ -2,7 +2,7 @@ import pytest
 
 from lsp_server.model.index import Model
 from lsp_server.shapes import evaluate, infer
-from lsp_server.shapes.costs import model_macs, model_parameters, node_macs, node_parameters
+from lsp_server.shapes.costs import estimate, model_macs, model_parameters, node_macs, node_parameters
 from tests.shapes.networks import NETWORKS
 from tests.shapes.oracle import build
 
@@ -40,3 +40,28 @@ def test_a_shared_weight_counts_once_and_works_twice():
     )
     assert model_parameters(model) == 16
     assert str(model_macs(model, infer(model))) == "32 * n"
+
+
+def test_peak_memory_frees_a_tensor_after_its_last_reader():
+    model = Model(
+        build("""net (float[n, 4] x, float[4, 8] w_) => (y) {
+            wide = MatMul (x, w_)  turned = Transpose (w_)
+            a = Relu (wide)  b = Add (a, wide)  y = MatMul (b, turned)
+        }""")
+    )
+    sizes, costliest, unranked, peak = estimate(model, infer(model))
+    assert (sizes, unranked) == ({"n": 1}, 0)
+    assert [(node.subject, count) for node, count in costliest] == [("wide", 32), ("y", 32)]
+    assert (peak.size, peak.node.subject, peak.uncounted) == (4 * (4 + 3 * 8), "b", 0)
+
+
+def test_what_depends_on_the_data_is_said_to_be_left_out():
+    model = Model(
+        build("""net (float[n, seq] x) => (y) {
+            found = NonZero (x)  real = Cast <to = 1> (found)
+            turned = Transpose (real)  y = MatMul (turned, real)
+        }""")
+    )
+    sizes, costliest, unranked, peak = estimate(model, infer(model))
+    assert (sizes, costliest, unranked) == ({"n": 1, "seq": 128}, [], 1)
+    assert str(peak) == "at least 512 bytes (4 tensors not counted)"

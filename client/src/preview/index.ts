@@ -3,14 +3,25 @@ import { registerCommand } from "../commands";
 import { chooseModel } from "../models";
 import type { Server } from "../server";
 import { TEXT_LANGUAGE } from "../textView";
+import type { Notice, Options } from "./messages";
 import { connectPanel } from "./panel";
 
 const VIEW_TYPE = "onnx.preview";
 
-export function registerPreview(context: vscode.ExtensionContext, server: Server): void {
+/** Brings a model's graph into sight, and sets these options in it. */
+export type ShowGraph = (model: vscode.Uri, options: Options) => Promise<void>;
+
+export function registerPreview(context: vscode.ExtensionContext, server: Server): ShowGraph {
+  const panels = new Map<vscode.WebviewPanel, { model: string; post: (notice: Notice) => void }>();
   const provider: vscode.CustomReadonlyEditorProvider = {
     openCustomDocument: (uri) => ({ uri, dispose: () => undefined }),
-    resolveCustomEditor: ({ uri }, panel) => connectPanel(panel, uri, server, context.extensionUri),
+    resolveCustomEditor: ({ uri }, panel) => {
+      panels.set(panel, {
+        model: uri.toString(),
+        post: connectPanel(panel, uri, server, context.extensionUri),
+      });
+      panel.onDidDispose(() => panels.delete(panel));
+    },
   };
   context.subscriptions.push(
     vscode.window.registerCustomEditorProvider(VIEW_TYPE, provider, {
@@ -26,4 +37,15 @@ export function registerPreview(context: vscode.ExtensionContext, server: Server
     const column = isFromText ? vscode.ViewColumn.Beside : vscode.ViewColumn.Active;
     return model && vscode.commands.executeCommand("vscode.openWith", model, VIEW_TYPE, column);
   });
+
+  return async (model, options) => {
+    const showing = () =>
+      [...panels].filter(([panel, each]) => panel.visible && each.model === model.toString());
+    if (showing().length === 0) {
+      await vscode.commands.executeCommand("onnx.previewGraph", model);
+    }
+    [...panels.values()]
+      .filter((each) => each.model === model.toString())
+      .forEach(({ post }) => post({ event: "options", options }));
+  };
 }

@@ -11,6 +11,18 @@ export interface Link {
   target: Target;
   detail: string;
   kind: string;
+  colour: string;
+}
+
+/** The ways to run a model. */
+export type Job = "run" | "drift" | "profile";
+
+export interface Legend {
+  title: string;
+  swatches: { label: string; colour: string }[];
+  notes: string[];
+  ranking: Link[];
+  total: number;
 }
 
 export interface Choice {
@@ -49,6 +61,8 @@ export interface View {
   notice: string;
   shows_shape_arithmetic: boolean;
   is_partial: boolean;
+  colourings: { title: string; colour: string; job: Job | null }[];
+  legend: Legend | null;
 }
 
 export interface Position {
@@ -85,6 +99,8 @@ export interface Requests {
   /** Names a fix by its place in the last details, so that the webview cannot run commands of its own. */
   applyFix(request: { fault: number; fix: number }): void;
   showInText(request: { target: Target; shouldOpen: boolean }): void;
+  /** Runs the model, once the user has chosen its inputs. */
+  start(request: { job: Job }): void;
   saveFocus(request: { options: Options }): void;
   savePicture(request: { format: "svg" | "png" | "dot"; base64: string }): void;
 }
@@ -98,5 +114,6 @@ export interface RequestMessage {
   argument: unknown;
 }
 
-export type Notice = { event: "changed" } | { event: "cursor"; target: Target };
+export type Notice =
+  { event: "changed" } | { event: "cursor"; target: Target } | { event: "options"; options: Options };
 export type Reply = { id: number; answer?: unknown; error?: string };

@@ -5,15 +5,17 @@ import type { Answer, Argument, Details, Notice, Reply, RequestMessage, Requests
 import { pageHtml } from "./page";
 import { saveFocus, savePicture } from "./saving";
 
+const JOB_COMMANDS = { run: "onnx.run", drift: "onnx.findDrift", profile: "onnx.profile" };
+
 type Handlers = { [Name in keyof Requests]: (argument: Argument<Name>) => Promise<Answer<Name>> };
 
-/** Fills a panel with the webview, and carries messages between that and the server. */
+/** Fills a panel with the webview, and carries messages between that and the server. Returns the way to it. */
 export function connectPanel(
   panel: vscode.WebviewPanel,
   model: vscode.Uri,
   server: Server,
   extension: vscode.Uri,
-): void {
+): (notice: Notice) => void {
   const { webview } = panel;
   const post = (message: Notice | Reply): void => void webview.postMessage(message);
   const cursor = new CursorLink(model, server, panel, (target) => post({ event: "cursor", target }));
@@ -41,6 +43,7 @@ export function connectPanel(
   webview.html = pageHtml(webview.asWebviewUri(assets).toString(), webview.cspSource);
   // The server can read the model while the webview starts. A failure shows when the webview asks.
   server.command("onnx-lsp.graph.search", [model.toString(), {}]).catch(() => undefined);
+  return post;
 }
 
 async function answer(handlers: Handlers, { id, name, argument }: RequestMessage): Promise<Reply> {
@@ -71,6 +74,7 @@ function createHandlers(model: vscode.Uri, server: Server, cursor: CursorLink): 
       }
     },
     showInText: ({ target, shouldOpen }) => cursor.show(target, shouldOpen),
+    start: async ({ job }) => vscode.commands.executeCommand(JOB_COMMANDS[job], model),
     saveFocus: ({ options }) => saveFocus(server, model, options),
     savePicture: (picture) => savePicture(model, picture),
   };

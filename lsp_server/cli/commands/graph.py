@@ -10,16 +10,20 @@ from typing import get_args
 from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import did_you_mean, plural, printable, quote
-from lsp_server.cli.arguments import add_dims, open_model_argument, shown_path
+from lsp_server.cli.arguments import open_model_argument, shown_path
 from lsp_server.cli.idle_flags import report_idle
 from lsp_server.cli.progress import progress_bar
+from lsp_server.cli.run_arguments import add_inputs, inputs_of
+from lsp_server.document.model_document import ModelDocument
 from lsp_server.draw import Drawer, DrawOptions, options_from
 from lsp_server.draw.graph_names import NotInModelError
 from lsp_server.draw.graphviz import render
+from lsp_server.draw.measures import Measure
 from lsp_server.draw.opening import MOST_BOXES, groups_matching
-from lsp_server.draw.options import Detail, Direction, Theme
+from lsp_server.draw.options import Colouring, Detail, Direction, Theme
 from lsp_server.model.saving.atomic import write_atomically
 from lsp_server.operations.drawing import drawer_of
+from lsp_server.operations.measuring import COLOURINGS, measure_of
 
 _SUFFIXES = (".dot", ".gv", ".svg", ".png")
 _SWITCHES = {
@@ -36,13 +40,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="a .dot, .svg or .png file; default: DOT on stdout"
     )
-    add_dims(parser)
 
     look = parser.add_argument_group("look")
     for flag, kind in (("--detail", Detail), ("--theme", Theme), ("--direction", Direction)):
         look.add_argument(flag, choices=get_args(kind), help=f"default: {get_args(kind)[0]}")
     for flag, meaning in _SWITCHES.items():
         look.add_argument(flag, action=argparse.BooleanOptionalAction, help=meaning)
+
+    colours = parser.add_argument_group("colours", "time, error and range run the model.")
+    colours.add_argument("--colour", "--color", choices=get_args(Colouring), help="default: operator")
+    colours.add_argument(
+        "--against", metavar="CANDIDATE", help="for error: the changed model to compare with"
+    )
+    add_inputs(parser)
 
     content = parser.add_argument_group("modules and subgraphs")
     content.add_argument("--open", action="append", metavar="MODULE", help="such as 'layers.*' (repeats)")
@@ -77,12 +87,15 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"Cannot tell what to write to {quote(output.name)}. End it in .dot, .svg or .png")
     if arguments.all_graphs and options.is_focused:
         raise UsageError("A focus lies in one graph, so it does not go with --all-graphs")
-    drawer = drawer_of(open_model_argument(arguments.model, arguments.dim))
+    if options.colour == "error" and not arguments.against:
+        raise UsageError("--colour error needs --against CANDIDATE, the changed model to compare with")
+    drawer = drawer_of(document := open_model_argument(arguments.model, arguments.dim))
     if not arguments.around:
         report_idle({"--steps": arguments.steps}, "it only applies to --around")
     if arguments.list:
         drawing = {"--output": output, "--around": arguments.around, "--from": arguments.sources}
         drawing |= {"--to": arguments.targets, "--open": arguments.open, "--close": arguments.close}
+        drawing |= {"--colour": arguments.colour}
         report_idle(drawing, "--list draws nothing")
         _list_names(drawer, options)
         return 0
@@ -90,10 +103,11 @@ def run(arguments: argparse.Namespace) -> int:
     views = [replace(options, graph=name) for name in names]
     try:
         _check_modules(drawer, views)
+        measure = _measure(document, options.colour, arguments)
         with progress_bar("Drawing") as progress:
             for number, view in enumerate(views):
                 progress(number, len(views), view.graph)
-                _write(_dot_of(drawer, view), output and _numbered(output, number, view.graph))
+                _write(_dot_of(drawer, view, measure), output and _numbered(output, number, view.graph))
     except NotInModelError as error:
         raise UsageError(str(error)) from error
     return 0
@@ -115,8 +129,24 @@ def _check_modules(drawer: Drawer, views: list[DrawOptions]) -> None:
             raise UsageError(f"No module matches {quote(pattern)}{advice}")
 
 
-def _dot_of(drawer: Drawer, options: DrawOptions) -> str:
-    drawing = drawer.draw(options)
+def _measure(document: ModelDocument, colouring: Colouring, arguments: argparse.Namespace) -> Measure | None:
+    _, job = COLOURINGS[colouring]
+    if job != "drift":
+        report_idle({"--against": arguments.against}, "it only applies to --colour error")
+    if job is None:
+        given = {"--inputs": arguments.inputs, "--seed": arguments.seed or None}
+        report_idle(given, f"colouring by {colouring} does not run the model")
+        return measure_of(document, colouring)
+    from lsp_server.operations.running.jobs import Request, perform
+
+    candidate = open_model_argument(arguments.against) if job == "drift" else None
+    request = Request(job, inputs_of(arguments), candidate, arguments.seed, arguments.timeout)
+    with progress_bar("Running") as progress:
+        return measure_of(document, colouring, perform(document, request, progress))
+
+
+def _dot_of(drawer: Drawer, options: DrawOptions, measure: Measure | None) -> str:
+    drawing = drawer.draw(options, measure)
     if drawing.crowded_out:
         left = plural(drawing.crowded_out, "module")
         print(f"A view holds at most {MOST_BOXES} boxes, which leaves {left} closed", file=sys.stderr)

@@ -12,6 +12,7 @@ from lsp_server.cli.reports.as_json import json_text
 from lsp_server.cli.reports.json_types import dim_record, type_record
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.graph import Value
+from lsp_server.model.index import Model
 from lsp_server.shapes import Dim, Inference, costs
 from lsp_server.shapes.dims import names_in
 from lsp_server.shapes.types import innermost
@@ -66,8 +67,34 @@ def _record(document: ModelDocument) -> dict[str, Any]:
         "conditions": inference.conditions,
         "parameters": costs.model_parameters(model),
         "macs": dim_record(macs),
+        **_cost_record(model, inference),
         "tensors": {name: type_record(inference.type_of(value)) for name, value in values.items()},
     }
+
+
+def _cost_record(model: Model, inference: Inference) -> dict[str, Any]:
+    sizes, costliest, unranked, peak = costs.estimate(model, inference)
+    return {
+        "example_sizes": sizes,
+        "costliest": [{"node": node.subject, "op_type": node.op_type, "macs": n} for node, n in costliest],
+        "unranked": unranked,
+        "peak_activations": {
+            "bytes": peak.size,
+            "node": peak.node and peak.node.subject,
+            "uncounted": peak.uncounted,
+        },
+    }
+
+
+def _cost_lines(model: Model, inference: Inference) -> Iterator[str]:
+    sizes, costliest, unranked, peak = costs.estimate(model, inference)
+    at = f" at {costs.sizes_text(sizes)}" if sizes else ""
+    if costliest:
+        yield from ("", f"Most multiply-accumulates{at}")
+        yield from (f"  {round_count(count):>7}  {node.label}" for node, count in costliest)
+        if unranked:
+            yield f"  Not counted: {plural(unranked, 'node')} whose work depends on the data"
+    yield from ("", f"Peak activation memory{at}: {peak}" + (f", in {peak.node.label}" if peak.node else ""))
 
 
 def _lines(document: ModelDocument) -> Iterator[str]:
@@ -85,7 +112,8 @@ def _lines(document: ModelDocument) -> Iterator[str]:
         yield from ("", "Dims", *(f"  {name}: {meaning}" for name, meaning in dims.items()))
     if conditions := dict.fromkeys(phrase for phrases in inference.conditions.values() for phrase in phrases):
         yield from ("", "Works only when", *(f"  {phrase}" for phrase in conditions))
-    yield from ("", f"Parameters: {costs.model_parameters(model):,}", f"Multiply-accumulates: {_count(macs)}")
+    yield from _cost_lines(model, inference)
+    yield from (f"Parameters: {costs.model_parameters(model):,}", f"Multiply-accumulates: {_count(macs)}")
 
 
 def _origin(value: Value, inference: Inference) -> str:

@@ -1,5 +1,8 @@
 """Statistics as text."""
 
+from lsp_server.base import markdown
+from lsp_server.base.wording import percentage
+from lsp_server.ide.cards import parts
 from lsp_server.model.values.statistics import Distribution, Statistics
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -9,12 +12,20 @@ def figures(statistics: Statistics) -> dict[str, str]:
     named = {}
     if finite := statistics.finite:
         numbers = {"min": finite.minimum, "max": finite.maximum, "mean": finite.mean, "std": finite.deviation}
-        named = {label: _number(number) for label, number in numbers.items()}
+        named = {label: number_text(number) for label, number in numbers.items()}
     return named | {
-        "zeros": _share(statistics.zeros, statistics.count),
+        "zeros": percentage(statistics.zeros / statistics.count),
         "NaN": f"{statistics.nans:,}",
         "Inf": f"{statistics.infinities:,}",
     }
+
+
+def statistics_card(statistics: Statistics) -> str:
+    named = [f"**{label}** {figure}" for label, figure in figures(statistics).items()]
+    # Hovers draw tables without padding, so the range goes on one line and the three counts on the next.
+    lines = "  \n".join(parts.DOT.join(line) for line in (named[:-3], named[-3:]) if line)
+    bars = histogram_line(statistics.finite)
+    return parts.card(lines, bars and markdown.code_block(bars))
 
 
 def histogram_line(distribution: Distribution | None) -> str:
@@ -23,16 +34,8 @@ def histogram_line(distribution: Distribution | None) -> str:
         return ""
     tallest = max(distribution.histogram)
     bars = (_BARS[(count * len(_BARS) - 1) // tallest] if count else " " for count in distribution.histogram)
-    return f"{_number(distribution.minimum)} {''.join(bars)} {_number(distribution.maximum)}"
+    return f"{number_text(distribution.minimum)} {''.join(bars)} {number_text(distribution.maximum)}"
 
 
-def _number(number: float) -> str:
+def number_text(number: float) -> str:
     return str(number) if isinstance(number, int) else f"{number:.4g}"
-
-
-def _share(part: int, whole: int) -> str:
-    """Never rounds a few down to none, or nearly all up to all."""
-    percent = 100 * part / whole
-    if part in (0, whole):
-        return f"{percent:.0f}%"
-    return "under 0.1%" if percent < 0.1 else "over 99.9%" if percent > 99.9 else f"{percent:.1f}%"

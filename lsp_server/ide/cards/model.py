@@ -7,7 +7,7 @@ from onnx import StringStringEntryProto
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.filtering import filter_diagnostics
 from lsp_server.base.text import Location
-from lsp_server.base.wording import byte_size, plural, shorten
+from lsp_server.base.wording import byte_size, plural, round_count, shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
@@ -20,10 +20,10 @@ from lsp_server.model.values.stored import stored_tensor
 from lsp_server.operators.target import known_releases, newest_target
 from lsp_server.rules import Context
 from lsp_server.rules.loading import is_custom, oldest_loading
-from lsp_server.shapes import Inference, TensorType, Type, type_from_proto
-from lsp_server.shapes.costs import model_macs, model_parameters
+from lsp_server.shapes import Inference, TensorType, Type, costs, type_from_proto
 
 _PROPERTY_CHARACTERS = 40
+_MOST_COSTLIEST = 3
 
 
 def model_card(document: ModelDocument) -> str:
@@ -47,7 +47,7 @@ def _description(document: ModelDocument, model: Model) -> str:
     names = dict.fromkeys([*dim_names(kind for _, kind in inputs + outputs), *inference.conditions])
     totals = [
         plural(model.node_count, "node"),
-        parameters_text(model_parameters(model)),
+        parameters_text(costs.model_parameters(model)),
         _size(document, model),
     ]
 
@@ -62,7 +62,8 @@ def _description(document: ModelDocument, model: Model) -> str:
         parts.facts(
             [
                 *dim_rows(inference, list(names), parts.MARKDOWN),
-                ("MACs", macs_text(model_macs(model, inference))),
+                ("MACs", macs_text(costs.model_macs(model, inference))),
+                *_cost_rows(model, inference),
                 ("Opset", _versions(model)),
                 ("Runtime", _runtime(document, model)),
                 ("Producer", parts.prose(_producer(model))),
@@ -70,6 +71,16 @@ def _description(document: ModelDocument, model: Model) -> str:
             ]
         ),
     )
+
+
+def _cost_rows(model: Model, inference: Inference) -> list[tuple[str, str]]:
+    sizes, costliest, unranked, peak = costs.estimate(model, inference)
+    most = ", ".join(
+        f"{parts.name(node.subject)} {round_count(n)}" for node, n in costliest[:_MOST_COSTLIEST]
+    )
+    most += f" ({plural(unranked, 'node')} not counted)" if most and unranked else ""
+    at = f", at {parts.name(costs.sizes_text(sizes))}" if sizes else ""
+    return [("Most MACs", most and most + at), ("Peak activations", f"{peak}{at}" if peak.size else "")]
 
 
 def _output_type(inference: Inference, value: Value | None) -> Type:

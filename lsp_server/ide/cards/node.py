@@ -9,10 +9,12 @@ from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import plural, round_count
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
+from lsp_server.ide.cards.observed import observed_node
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import attribute_value, text_of
 from lsp_server.model.values.stored import StoredTensor
+from lsp_server.operations.running.results import NO_RESULTS, Results
 from lsp_server.operators.signatures import standard_signature_of
 from lsp_server.shapes import Dim, Expr, TensorType
 from lsp_server.shapes.costs import node_macs, node_parameters
@@ -22,7 +24,7 @@ _FORMULA_CHARACTERS = 100
 _LARGE_COEFFICIENT = re.compile(r"(?:^|(?<=[+-] ))\d{5,}(?= [*+-] |$)")
 
 
-def node_card(document: ModelDocument, node: Node) -> str:
+def node_card(document: ModelDocument, node: Node, results: Results = NO_RESULTS) -> str:
     model = document.model
     assert model is not None
     title = f"**{parts.prose(node.op_type) or 'Node'}**" + (f" {parts.name(node.name)}" if node.name else "")
@@ -42,6 +44,7 @@ def node_card(document: ModelDocument, node: Node) -> str:
     output_names = [formal.name for formal in signature.outputs] if signature else []
     return parts.card(
         "  \n".join(filter(None, [title, _summary(document, node)])),
+        observed_node(results, node),
         parts.table(("Input", "Tensor", "Type"), inputs, lambda entry: operand(input_names, *entry)),
         parts.table(("Output", "Tensor", "Type"), outputs, lambda entry: operand(output_names, *entry)),
         parts.table(("Attribute", "Value"), node.proto.attribute, attribute),

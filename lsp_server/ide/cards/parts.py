@@ -10,6 +10,9 @@ _Item = TypeVar("_Item")
 
 DOT = " · "
 MOST_ROWS = 12
+# VS Code cuts a hover's Markdown off at 100,000 characters.
+MOST_VALUES = 2500
+_VALUE_CHARACTERS = 40_000
 _NAME_CHARACTERS = 120
 _PROSE_CHARACTERS = 400
 
@@ -53,6 +56,10 @@ def table(header: Sequence[str], items: Sequence[_Item], cells: Callable[[_Item]
     if len(shown) < len(items):
         rows.append([f"*and {len(items) - len(shown):,} more*", *[""] * (len(header) - 1)])
     return markdown.table(header, rows) if rows else ""
+
+
+def values_block(text: str) -> str:
+    return markdown.code_block(text if len(text) <= _VALUE_CHARACTERS else f"{text[:_VALUE_CHARACTERS]}…")
 
 
 def card(*blocks: str) -> str:

@@ -1,6 +1,5 @@
 """The card of one tensor."""
 
-from lsp_server.base import markdown
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import stamp_of
 from lsp_server.base.settings import PrintOptions
@@ -8,7 +7,8 @@ from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
 from lsp_server.ide.cards.background import when_ready
 from lsp_server.ide.cards.facts import TensorFacts
-from lsp_server.ide.cards.figures import figures, histogram_line
+from lsp_server.ide.cards.figures import statistics_card
+from lsp_server.ide.cards.observed import observed_tensor
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Value
 from lsp_server.model.values.dequantizing import dequantized
@@ -17,9 +17,6 @@ from lsp_server.model.values.statistics import statistics_of
 from lsp_server.model.values.stored import StoredTensor
 from lsp_server.workspace.snapshot import Snapshot
 
-# VS Code cuts a hover's Markdown off at 100,000 characters.
-_MOST_VALUES = 2500
-_MOST_CHARACTERS = 40_000
 # Work of these sizes cannot end within a hover's patience, so it is not even tried on the spot.
 _SLOW_ELEMENTS = 1 << 21
 _SLOW_SCAN_BYTES = 1 << 26
@@ -33,6 +30,7 @@ def tensor_card(snapshot: Snapshot, document: ModelDocument, value: Value) -> st
         f"{title}  \n{summary}",
         parts.facts(facts.rows(parts.MARKDOWN)),
         _contents(snapshot, facts, facts.stored, document.settings.printing) if facts.stored else "",
+        observed_tensor(snapshot.results_of(document), value, document.settings.printing),
     )
 
 
@@ -64,25 +62,17 @@ def _fresh(facts: TensorFacts) -> StoredTensor:
 def _statistics(facts: TensorFacts) -> str:
     stored = _fresh(facts)
     statistics = statistics_of(stored) if stored.size > 1 else None
-    if statistics is None:
-        return ""
-    named = [f"**{label}** {figure}" for label, figure in figures(statistics).items()]
-    # Hovers draw tables without padding, so the range goes on one line and the three counts on the next.
-    lines = "  \n".join(parts.DOT.join(line) for line in (named[:-3], named[-3:]) if line)
-    bars = histogram_line(statistics.finite)
-    return parts.card(lines, bars and markdown.code_block(bars))
+    return statistics_card(statistics) if statistics else ""
 
 
 def _values(facts: TensorFacts, options: PrintOptions) -> str:
-    values = _block(_fresh(facts).print(options, _MOST_VALUES))
+    values = parts.values_block(_fresh(facts).print(options, parts.MOST_VALUES))
     real = dequantized(facts.model, facts.value, facts.quantization) if facts.quantization else None
     if real is None:
         return values
     try:
-        return parts.card(values, "**Real values**", _block(print_elements(real, options, _MOST_VALUES)))
+        return parts.card(
+            values, "**Real values**", parts.values_block(print_elements(real, options, parts.MOST_VALUES))
+        )
     except PayloadError as error:
         return parts.card(values, f"**Real values** cannot be computed: {parts.prose(str(error))}")
-
-
-def _block(text: str) -> str:
-    return markdown.code_block(text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…")

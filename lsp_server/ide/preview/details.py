@@ -59,7 +59,7 @@ def _node_details(preview: Preview, options: DrawOptions, node: Node) -> Details
     marked = drawer.faults.on_cards(node.graph, [unit]) if unit and unit.node is node else []
     findings = list(dict.fromkeys([*marked, *drawer.faults.of(node)]))
     choices = focus_choices(navigation.in_graph(options, drawer.graph_names[node.graph]), node)
-    text = cards.node_card(preview.document, node)
+    text = cards.node_card(preview.document, node, preview.results)
     return Details(text, _faults(preview, findings), len(findings), choices, lists, has_text=True)
 
 

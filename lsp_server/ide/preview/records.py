@@ -50,6 +50,8 @@ class Link:
     detail: str
     kind: Kind
     """The panel picks an icon from it."""
+    colour: str = ""
+    """Shown in the place of the icon."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,30 @@ class Part:
 
 
 @dataclass(frozen=True)
+class ColourChoice:
+    title: str
+    colour: str
+    """The value of the drawing option."""
+    job: str | None
+    """The run of the model that must come first."""
+
+
+@dataclass(frozen=True)
+class Swatch:
+    label: str
+    colour: str
+
+
+@dataclass(frozen=True)
+class Legend:
+    title: str
+    swatches: list[Swatch]
+    notes: list[str]
+    ranking: list[Link]
+    total: int
+
+
+@dataclass(frozen=True)
 class GraphView:
     dot: str
     options: DrawOptions
@@ -100,6 +126,8 @@ class GraphView:
     shows_shape_arithmetic: bool
     is_partial: bool
     """Whether the model's text has syntax errors, so that parts of it may be missing."""
+    colourings: list[ColourChoice]
+    legend: Legend | None
 
 
 @dataclass(frozen=True)

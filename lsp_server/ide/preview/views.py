@@ -11,19 +11,26 @@ from lsp_server.draw.groups import Group, Item, units_of
 from lsp_server.draw.opening import MOST_BOXES
 from lsp_server.draw.view import Edge
 from lsp_server.ide.preview import navigation
+from lsp_server.ide.preview.colours import colour_choices, legend_of
 from lsp_server.ide.preview.focus import describe_focus
 from lsp_server.ide.preview.links import link_to
 from lsp_server.ide.preview.records import GraphView, Link, Part, Selectable, ViewRequest
 from lsp_server.ide.preview.session import Preview
 from lsp_server.ide.preview.targets import subject_of, target_of, target_of_item
 from lsp_server.model.graph import Graph
+from lsp_server.operations.measuring import NotMeasuredError
 
 
 def graph_view(preview: Preview, request: ViewRequest) -> GraphView:
     drawer = preview.drawer
     options, notice = still_valid(drawer, request.options)
     options = _navigated(drawer, options, request)
-    drawing = drawer.draw(options)
+    try:
+        measure = preview.measure(options)
+    except NotMeasuredError:
+        options, measure = replace(options, colour="operator"), None
+        notice = "The colours of the run are gone: they last only while the model stays as it is"
+    drawing = drawer.draw(options, measure)
     flow, view = drawing.structure.flow, drawing.view
     if drawing.crowded_out:
         notice = f"A view holds {MOST_BOXES} boxes, so {plural(drawing.crowded_out, 'earlier module')} closed"
@@ -44,6 +51,8 @@ def graph_view(preview: Preview, request: ViewRequest) -> GraphView:
         notice=notice or next((fault.message for fault in preview.document.unreadable), ""),
         shows_shape_arithmetic=drawing.structure.shows_shape_arithmetic,
         is_partial=bool(preview.document.unreadable),
+        colourings=colour_choices(preview),
+        legend=legend_of(preview, options, measure, flow.graph) if measure else None,
     )
 
 

@@ -6,6 +6,7 @@ from lsp_server.base.text import Span
 from lsp_server.base.wording import printable, shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import Listing, ModelDocument
+from lsp_server.ide.cards.observed import observed_hint
 from lsp_server.ide.records import Command, InlayHint, Lens, Token
 from lsp_server.ide.text.referents import TYPED_PARTS, dims_in, parameters_of, reference_in
 from lsp_server.model.graph import Graph, Node, Value
@@ -18,21 +19,27 @@ from lsp_server.syntax.source_map import Row
 from lsp_server.workspace.snapshot import Snapshot
 
 _HINT_CHARACTERS = 80
+_LEAST_TYPE_CHARACTERS = 24
 _MOST_HINTED_VALUES = 8
 _TENSOR_PARTS = (*TYPED_PARTS, Part.INITIALIZER, Part.SPARSE_INITIALIZER, Part.NODE_INPUT, Part.NODE_OUTPUT)
 
 
 def inlay_hints(snapshot: Snapshot, document: ModelDocument, span: Span) -> list[InlayHint]:
-    """The inferred type after each output of a node."""
-    hints = []
+    """The inferred type after each output of a node, and what runs have found of it."""
+    hints, results = [], snapshot.results_of(document)
     for graph in document.model.graphs.values() if document.model else ():
         for row in document.listing.source_map.rows(graph.path, Part.NODE_OUTPUT, span):
             checkpoint()
             node = graph.nodes[row.index]
-            inferred = document.inference.type_of(node.outputs[row.slot])
-            if inferred != UNKNOWN and not _states_its_type(node):
-                label = printable(shorten(f"{inferred}{_computed_sizes(inferred)}", _HINT_CHARACTERS))
-                hints.append(InlayHint(row.span.end, f": {label}"))
+            if (value := node.outputs[row.slot]) is None or _states_its_type(node):
+                continue
+            inferred, observed = document.inference.type_of(value), observed_hint(results, value)
+            sizes = "" if observed.startswith("=") else _computed_sizes(inferred)
+            # VS Code cuts the end off a long hint, and that is where the results are.
+            room = max(_HINT_CHARACTERS - len(observed) - 4 * bool(observed), _LEAST_TYPE_CHARACTERS)
+            typed = "" if inferred == UNKNOWN else shorten(f"{inferred}{sizes}", room)
+            if label := " ".join(filter(None, [typed, observed])):
+                hints.append(InlayHint(row.span.end, f": {printable(label)}"))
     return sorted(hints)
 
 

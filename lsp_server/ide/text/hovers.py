@@ -34,9 +34,9 @@ def hover(snapshot: Snapshot, document: ModelDocument, offset: int) -> Hover | N
             sections = _tensor(snapshot, document, referent)
         case "operator":
             operator = _operator(referent)
-            sections = [_node(document, referent.node), manual_page(operator) if operator else ""]
+            sections = [_node(snapshot, document, referent.node), manual_page(operator) if operator else ""]
         case "label":
-            sections = [_node(document, referent.node)]
+            sections = [_node(snapshot, document, referent.node)]
         case "attribute":
             sections = [_attribute(referent)]
         case "parameter":
@@ -61,12 +61,12 @@ def _tensor(snapshot: Snapshot, document: ModelDocument, referent: Referent) -> 
     return sections
 
 
-def _node(document: ModelDocument, node: Node) -> str:
+def _node(snapshot: Snapshot, document: ModelDocument, node: Node) -> str:
     frame = next((frame for frame in frames_of(node) if not frame.is_torch), None)
     place = f"{PurePosixPath(frame.path).name}:{frame.line}" if frame else ""
     facts = [("Module", "/".join(module_path(node))), ("Made at", place)]
     return parts.card(
-        node_card(document, node),
+        node_card(document, node, snapshot.results_of(document)),
         parts.facts((label, parts.name(text)) for label, text in facts if text),
         markdown.code_block(shorten(frame.code, 200), "python") if frame and frame.code else "",
     )

@@ -1,0 +1,102 @@
+"""`onnx-lsp profile`: warmed-up time by kernel, module and operator."""
+
+import argparse
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from lsp_server.base.wording import listed, percentage, printable, quote
+from lsp_server.cli.arguments import add_format, open_model_argument
+from lsp_server.cli.idle_flags import report_idle
+from lsp_server.cli.progress import progress_bar
+from lsp_server.cli.reports.as_json import json_text
+from lsp_server.cli.run_arguments import add_inputs, inputs_of
+from lsp_server.execution.worker import Worker
+from lsp_server.operations.running.profiling import Kernel, Profile, profile_model
+from lsp_server.operations.running.summaries import milliseconds, profile_summary
+
+_ROWS = 10
+_MOST_THREADS = 1024
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL")
+    add_inputs(parser)
+    add("--threads", type=_threads, default=0, metavar="N", help="for one node (default: one for each core)")
+    add("--top", type=_count, metavar="N", help=f"the rows of each table (default: {_ROWS})")
+    add_format(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    document, inputs = open_model_argument(options.model, options.dim), inputs_of(options)
+    with progress_bar("Profiling") as progress, Worker(progress, options.timeout) as worker:
+        profile = profile_model(worker, document, inputs, seed=options.seed, threads=options.threads)
+    if options.format == "json":
+        report_idle({"--top": options.top}, "JSON lists everything")
+        print(json_text(_record(profile)))
+    else:
+        print("\n".join(map(printable, _lines(profile, options.top or _ROWS))))
+    for note in profile.notes:
+        print(printable(note), file=sys.stderr)
+    return 0
+
+
+def _record(profile: Profile) -> dict[str, Any]:
+    def kernel(each: Kernel) -> dict[str, Any]:
+        names = [node.subject for node in each.nodes]
+        return {"nodes": names, "op_type": each.op_type, "ms": round(each.ms, 4), "added": each.is_added}
+
+    return {
+        "total_ms": round(profile.total_ms, 4),
+        "unmapped_ms": round(profile.unmapped_ms, 4),
+        "wall_ms": round(profile.wall_ms, 4),
+        "runs": profile.runs,
+        "inputs": profile.inputs,
+        "kernels": list(map(kernel, profile.kernels)),
+        "modules": [{"name": name, "ms": round(ms, 4)} for name, ms in profile.by_module.items()],
+        "operators": [{"op_type": name, "ms": round(ms, 4)} for name, ms in profile.by_operator.items()],
+        "notes": profile.notes,
+    }
+
+
+def _lines(profile: Profile, most: int) -> Iterator[str]:
+    def table(title: str, rows: list[tuple[str, float]]) -> Iterator[str]:
+        yield from ("", title) if rows else ()
+        for label, ms in rows[:most]:
+            yield f"  {milliseconds(ms):>10}  {percentage(ms / (profile.total_ms or 1)):>10}  {label}"
+        if rest := rows[most:]:
+            yield f"  {'':10}  {'':10}  and {len(rest):,} more"
+
+    yield profile_summary(profile)
+    yield from table("By kernel", [(_label(kernel), kernel.ms) for kernel in profile.kernels])
+    yield from table("By module", _telling(profile.by_module))
+    yield from table("By operator", list(profile.by_operator.items()))
+
+
+def _label(kernel: Kernel) -> str:
+    if (lead := kernel.lead) is None:
+        return f"{kernel.op_type} {quote(kernel.name)}, for which no node was found"
+    if kernel.is_added:
+        return f"{kernel.op_type}, added for {lead.label}"
+    if len(kernel.nodes) == 1 and lead.op_type == kernel.op_type:
+        return lead.label
+    return f"{kernel.op_type} {quote(lead.subject)} (from {listed([node.op_type for node in kernel.nodes])})"
+
+
+def _telling(modules: Mapping[str, float]) -> list[tuple[str, float]]:
+    """A module with all its time in one inner module would only repeat that one's row."""
+    repeating = {outer for name, ms in modules.items() if modules.get(outer := name.rpartition("/")[0]) == ms}
+    return [(name, ms) for name, ms in modules.items() if name not in repeating]
+
+
+def _count(argument: str) -> int:
+    if not argument.isdecimal() or int(argument) < 1:
+        raise argparse.ArgumentTypeError(f"{quote(argument)} is not a whole number of 1 or more")
+    return int(argument)
+
+
+def _threads(argument: str) -> int:
+    if (count := _count(argument)) > _MOST_THREADS:
+        raise argparse.ArgumentTypeError(f"must be at most {_MOST_THREADS:,}")
+    return count
