@@ -14,6 +14,7 @@ from lsp_server.model.interface import interface_of
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.operations.editing import EditedInterface
 from lsp_server.operations.rewriting import PassReport, Rewrite
+from lsp_server.operations.verifying.comparing import Verification
 from lsp_server.rewrite.drafting.run import Skip
 
 _MOST_REASONS = 8
@@ -44,6 +45,12 @@ def edit_report_lines(result: EditedInterface) -> Iterator[str]:
         yield from _table(before, after)
         yield ""
     yield from _new_warnings(result.before, result.after)
+
+
+def verification_lines(verification: Verification) -> Iterator[str]:
+    for each in verification.comparisons:
+        yield f"Verified at {each.inputs}: outputs differ by at most {each.largest_difference:.2g}"
+    yield from (f"Not verified: {gap}" for gap in verification.gaps)
 
 
 def _pass_lines(report: PassReport, explains: bool) -> Iterator[str]:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from lsp_server.base.wording import printable, quote
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.model.declared_types import shape_text
 from lsp_server.model.index import Model
 from lsp_server.operations.fixing import recheck, unpinned_inference
 from lsp_server.rewrite.interface.edits import Edits, parse_shape
+from lsp_server.rewrite.interface.freeing import BatchAxes, give_shapes
 from lsp_server.rewrite.interface.metadata import strip_metadata
 from lsp_server.rewrite.interface.ports import change_dtypes, change_outputs
 from lsp_server.rewrite.interface.renaming import dim_names, rename
@@ -26,12 +26,14 @@ class EditedInterface(NamedTuple):
     """What was done, and what the user may not expect, as sentences."""
     tensor_names: dict[str, str]
     """The new name of each tensor that was renamed."""
+    batches: list[BatchAxes]
+    """Each batch that was freed, by the old names."""
 
 
 def edit_interface(document: ModelDocument, edits: Edits) -> EditedInterface:
     """Changes outputs, then shapes, dtypes and names. Refuses a result that has a new error."""
     source = model = document.require_model()
-    edits, done = _with_old_names(model, edits), []
+    edits, done, batches = _with_old_names(model, edits), [], list[BatchAxes]()
 
     def inference() -> Inference:
         return (
@@ -45,11 +47,8 @@ def edit_interface(document: ModelDocument, edits: Edits) -> EditedInterface:
         done += [f"Added the output {quote(name)}" for name in edits.add_outputs]
         done += [f"Dropped the output {quote(name)}" for name in edits.drop_outputs]
     if edits.shapes:
-        shapes = requested_shapes(model, edits.shapes)
-        model = resize(model, inference(), shapes)
-        done += [
-            f"Gave {quote(name)} the shape {printable(shape_text(dims))}" for name, dims in shapes.items()
-        ]
+        model, batches, notes = give_shapes(model, inference(), requested_shapes(model, edits.shapes))
+        done += notes
     if edits.dims:
         known = inference()
         model = resize(model, known, pinned_shapes(model, known, edits.dims))
@@ -67,7 +66,7 @@ def edit_interface(document: ModelDocument, edits: Edits) -> EditedInterface:
     if edits.strip_metadata:
         model, lines = strip_metadata(model)
         done += lines
-    return EditedInterface(document, recheck(document, model), done, tensors)
+    return EditedInterface(document, recheck(document, model), done, tensors, batches)
 
 
 def _with_old_names(model: Model, edits: Edits) -> Edits:

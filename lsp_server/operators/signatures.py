@@ -172,3 +172,8 @@ def _attribute(entry: Any) -> Attribute:
 @cache
 def _dtypes_among(types: frozenset[str]) -> tuple[int, ...]:
     return tuple(sorted(dtype for dtype, spelling in SCHEMA_SPELLINGS.items() if spelling in types))
+
+
+def draws_random_numbers(node: Node) -> bool:
+    signature = standard_signature_of(node)
+    return signature is not None and "seed" in signature.attributes and not node.is_op("Dropout")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lsp_server.base.caching import lazy
 from lsp_server.model.graph import Graph, Node, Value
@@ -11,8 +11,10 @@ from lsp_server.model.sites import Site
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.editor.names import pinned_names
 from lsp_server.rewrite.editor.unused import undefined_names
-from lsp_server.rewrite.freeing.planning import Freeing, plan_freeing
 from lsp_server.shapes import Inference
+
+if TYPE_CHECKING:
+    from lsp_server.rewrite.freeing.planning import Freeing
 
 
 class RepairContext:
@@ -27,7 +29,9 @@ class RepairContext:
         return self._infer()
 
     @lazy
-    def freeing(self) -> Freeing | None:
+    def freeing(self) -> "Freeing | None":
+        from lsp_server.rewrite.freeing.planning import plan_freeing
+
         return plan_freeing(self.model, self.inference)
 
     @lazy

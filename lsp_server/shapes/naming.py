@@ -124,7 +124,7 @@ class Names:
 
     def _named(self, text: str) -> Expr | None:
         if text not in self._by_text:
-            if _is_usable(text) and not is_placeholder(text):
+            if is_plain_name(text):
                 self._taken.add(text)
                 self._by_text[text] = Expr(text)
             elif not is_placeholder(text):
@@ -148,6 +148,11 @@ class Names:
 
 def is_placeholder(text: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(text))
+
+
+def is_plain_name(text: str) -> bool:
+    """Whether the engine knows a dim that is declared so by that very name."""
+    return _is_usable(text) and not is_placeholder(text)
 
 
 def _is_usable(name: str) -> bool:

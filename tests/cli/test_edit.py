@@ -6,6 +6,7 @@ import pytest
 from onnx import helper
 
 from lsp_server.api import open_model
+from lsp_server.rewrite.freeing.rows import computing, following
 from tests.rewrite.oracle import feed_for, model_of, outputs_of
 from tests.support.models import proto_of, with_header
 from tests.support.terminal import run
@@ -195,3 +196,39 @@ def test_the_python_api_makes_the_same_edits(tmp_path):
         "float32[1, t, 2]",
         "float16[1, t, 3]",
     ]
+
+
+BAKED = """net (float[1, seq, 6] x) => (float[1, seq, 2, 3] y) <int64[4] heads = {1, -1, 2, 3}>
+{ y = Reshape (x, heads) }"""
+
+
+def verified(tmp_path, text, flags):
+    onnx.save(proto_of(text), tmp_path / "net.onnx")
+    return run("edit", tmp_path / "net.onnx", "-o", tmp_path / "out.onnx", "--verify", *flags.split())
+
+
+def test_verify_translates_names_dtypes_and_pins(tmp_path):
+    flags = "--rename x=a --dtype x=int8 --dtype y=float16 --dim seq=3 --drop-output z --add-output h"
+    result = verified(tmp_path, NET, flags)
+    assert "Verified at batch=2, seq=3: outputs differ by at most 0\n" in result.stdout
+    assert "Not verified: the original does not give 'h'" in result.stdout
+
+
+def test_verify_compares_each_row(tmp_path):
+    result = verified(tmp_path, BAKED, "--shape x=batch,...")
+    assert "Freed 'batch' in 1 node" in result.stdout
+    assert "seq=5, in a batch of 3 rows: outputs differ by at most 0\n" in result.stdout
+
+
+def test_verify_refuses_rows_that_mix(tmp_path, monkeypatch):
+    monkeypatch.setitem(following._RULES, ("", "Softmax"), computing.aligned)
+    text = "net (float[1, 6] x) => (float[1, 6] y) { y = Softmax <axis = 0> (x) }"
+    result = verified(tmp_path, text, "--shape x=batch,6")
+    assert "in a batch of 2 rows, the output 'y' differs" in result.stderr
+    assert not (tmp_path / "out.onnx").exists()
+
+
+def test_verify_says_when_no_feed_fits_both(tmp_path):
+    result = verified(tmp_path, "net (float[1, 6] x) => (float[1, 6] y) { y = Neg (x) }", "--shape x=1,8")
+    assert "Not verified: the result runs at" in result.stdout
+    assert "Verified at" not in result.stdout

@@ -10,9 +10,11 @@ from lsp_server.base.wording import quote
 from lsp_server.cli.arguments import add_dims, open_model_argument
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.saved import report_saved
-from lsp_server.cli.rewrite_report import edit_report_lines
+from lsp_server.cli.rewrite_report import edit_report_lines, verification_lines
+from lsp_server.execution.worker import require_onnxruntime
 from lsp_server.operations.editing import Edits, edit_interface, parse_shape
 from lsp_server.operations.saving import check_target, save_edited
+from lsp_server.operations.verifying.interfaces import verify_edit
 
 _Value = TypeVar("_Value")
 
@@ -34,15 +36,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--strip-metadata", action="store_true", help="remove doc strings and what the exporter recorded"
     )
+    parser.add_argument(
+        "--verify", action="store_true", help="compare the outputs in onnxruntime before saving, row by row"
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     edits = _edits(options)
+    if options.verify:
+        require_onnxruntime()
     document, output = open_model_argument(options.model), absolute(options.output)
     check_target(output)
     with progress_bar("Editing"):
         result = edit_interface(document, edits)
     lines = list(edit_report_lines(result))
+    if options.verify:
+        with progress_bar("Verifying"):
+            lines += verification_lines(verify_edit(result, output.parent))
     with progress_bar("Saving") as progress:
         saved = save_edited(document, result.after, output, progress=progress)
     print(*lines, sep="\n")

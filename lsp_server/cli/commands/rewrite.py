@@ -13,7 +13,7 @@ from lsp_server.cli.idle_flags import report_idle
 from lsp_server.cli.pass_files import load_pass_file
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.saved import report_saved
-from lsp_server.cli.rewrite_report import report_lines
+from lsp_server.cli.rewrite_report import report_lines, verification_lines
 from lsp_server.execution.worker import require_onnxruntime
 from lsp_server.model.reading import is_model_path
 from lsp_server.model.saving import side_files, write_atomically
@@ -153,12 +153,7 @@ def _rewrite_model(options: argparse.Namespace, passes: list[str | PatternPass])
     lines, model = list(report_lines(result, options.explain)), result.after.require_model()
     if options.verify:
         with progress_bar("Verifying"):
-            comparisons, gaps = verify(document, model, output.parent)
-        lines += [
-            f"Verified at {each.inputs}: outputs differ by at most {each.largest_difference:.2g}"
-            for each in comparisons
-        ]
-        lines += [f"Not verified: {gap}" for gap in gaps]
+            lines += verification_lines(verify(document, model, output.parent))
     with progress_bar("Saving") as progress:
         saved = save_edited(document, result.after, output, progress=progress)
     if options.name_map:

@@ -12,7 +12,7 @@ from lsp_server.base.wording import listed, plural, quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.execution.feeds import Feeds, Trial, nudged
 from lsp_server.execution.runtime import ModelError
-from lsp_server.execution.seeding import draws, seeding
+from lsp_server.execution.seeding import seeding
 from lsp_server.execution.session import Session
 from lsp_server.execution.sizes import Sizes
 from lsp_server.execution.worker import Worker, WorkerError
@@ -29,11 +29,13 @@ from lsp_server.operations.verifying.differences import (
     is_empty,
     scale_of,
 )
+from lsp_server.operators.signatures import draws_random_numbers
 from lsp_server.shapes import TensorType
 
 SIZES_COMPARED = 2
 _MOST_SIZES_FOR_A_BRANCH = 6
-_ORIGINAL = "Cannot verify: the original model"
+ORIGINAL = "Cannot verify: the original model"
+RESULT = "Refused: the result"
 # An element may be off by this share of its own size, plus a tenth of this share of the tensor's largest.
 # Attributes are float32, and kernels mix them into float64 arithmetic, which bounds the precision there.
 TOLERANCES: Mapping[int, float] = {
@@ -62,29 +64,29 @@ def verify(before: ModelDocument, after: Model, folder: Path | None = None) -> V
     """Raises `OnnxLspError` unless the outputs agree. Its temporary files go under `folder`."""
     with Worker(folder=folder) as worker:
         # No session is optimized: fusions could undo a rewrite and so hide a fault, or change one side only.
-        original, tolerance = runnable_file(before, worker.scratch / "old.onnx"), _tolerance(before)
-        runs, gaps = _reference_runs(worker, before, original)
+        original, tolerance = runnable_file(before, worker.scratch / "old.onnx"), tolerance_of(before)
+        runs, gaps = working_runs(worker, before, original)
         editor = seeding(after)
         probed = add_probes(editor)
         path = save_model(editor.finish(), worker.scratch / "new.onnx").path
         profile = worker.scratch / "profile" if probed else None
-        session = Session(worker, path, "Refused: the result", profile=profile)
+        session = Session(worker, path, RESULT, profile=profile)
         try:
             comparisons = [_compare(session, *run, runs[0][1], tolerance) for run in runs]
         except _Disagreement as disagreement:
             raise OnnxLspError(_verdict(worker, disagreement, original, tolerance)) from None
         idle = idle_graphs(probed, session.end_profile() if probed else "")
-    gaps += _blank_outputs(runs)
+    gaps += blank_outputs(runs)
     if untested := untested_nodes(before.require_model(), after, idle, before.inference.target):
         places = listed([f"{node.label} in {quote(node.graph.name)}" for node in untested], 3)
         gaps.append(f"{plural(len(untested), 'changed node')} never ran or reached no output: {places}")
     return Verification(comparisons, gaps)
 
 
-def _blank_outputs(runs: list[tuple[Trial, Outputs]]) -> Iterator[str]:
+def blank_outputs(runs: list[tuple[Trial, Outputs]]) -> Iterator[str]:
     """Outputs that agree without showing anything. Raises `OnnxLspError` if there is no other."""
     if all(has_no_number(each) or is_empty(each) for _, outputs in runs for each in outputs.values()):
-        raise OnnxLspError(f"{_ORIGINAL} gives only NaN, infinity or empty outputs on made-up inputs")
+        raise OnnxLspError(f"{ORIGINAL} gives only NaN, infinity or empty outputs on made-up inputs")
     for name in runs[0][1]:
         if labels := [trial.label for trial, outputs in runs if has_no_number(outputs[name])]:
             others = f", and in {plural(len(labels) - 1, 'other run')}" if labels[1:] else ""
@@ -93,15 +95,15 @@ def _blank_outputs(runs: list[tuple[Trial, Outputs]]) -> Iterator[str]:
             yield f"the output {quote(name)} is empty in every run"
 
 
-def _reference_runs(
-    worker: Worker, document: ModelDocument, path: Path
+def working_runs(
+    worker: Worker, document: ModelDocument, path: Path, role: str = ORIGINAL
 ) -> tuple[list[tuple[Trial, Outputs]], list[str]]:
-    """What the original gives wherever it runs, and the gaps that this leaves."""
-    search = _Search(document, Session(worker, path, _ORIGINAL))
+    """What a model gives wherever it runs, and the gaps that this leaves."""
+    search = _Search(document, Session(worker, path, role))
     gaps, runs = list(search.explore()), list(search.runs.values())
-    if search.attempts > len(runs) and any(map(draws, document.require_model().nodes())):
+    if search.attempts > len(runs) and any(map(draws_random_numbers, document.require_model().nodes())):
         # The runs that were dropped have drawn numbers too, which the other model will not.
-        session = Session(worker, path, _ORIGINAL)
+        session = Session(worker, path, role)
         runs = [(trial, session.run(trial)) for trial, _ in runs]
     return runs, gaps
 
@@ -170,7 +172,7 @@ class _Search:
         return bool(ran)
 
 
-def _tolerance(document: ModelDocument) -> float:
+def tolerance_of(document: ModelDocument) -> float:
     """That of the narrowest float in the model, whose rounding reaches outputs of any dtype."""
     used = {known.dtype for known in document.inference.types.values() if isinstance(known, TensorType)}
     return max(
@@ -203,7 +205,7 @@ def _verdict(worker: Worker, disagreement: _Disagreement, original: Path, tolera
     trial = disagreement.trial
     try:
         # A session for each, so that both draw the same random numbers.
-        first, second = (Session(worker, original, _ORIGINAL).run(each) for each in (trial, nudged(trial)))
+        first, second = (Session(worker, original, ORIGINAL).run(each) for each in (trial, nudged(trial)))
         difference(first[disagreement.output], second[disagreement.output], tolerance)
     except Mismatch:
         return (

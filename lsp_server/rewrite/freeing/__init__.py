@@ -1,1 +1,1 @@
-"""Frees the sizes that an export baked into Reshape nodes: in all of them, or in none."""
+"""Frees the sizes that an export baked into a graph: in all of its nodes, or in none."""

@@ -11,14 +11,13 @@ from lsp_server.model.declared_types import DeclaredDim, declared_type
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
 from lsp_server.model.sites import MAIN
-from lsp_server.rewrite.declarations import with_declared_dims
+from lsp_server.rewrite.declarations import follow_sizes, with_declared_dims
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.interface.edits import REST
-from lsp_server.rewrite.interface.following import follow_sizes
 from lsp_server.rewrite.interface.ports import no_such
 from lsp_server.shapes import Inference, infer
 from lsp_server.shapes.facts import LARGEST_SIZE
-from lsp_server.shapes.faults import BAKED_SIZE, SHAPE_MISMATCH
+from lsp_server.shapes.faults import SHAPE_MISMATCH
 from lsp_server.shapes.types import innermost
 
 Dims = tuple[DeclaredDim, ...]
@@ -37,7 +36,7 @@ def pinned_shapes(model: Model, inference: Inference, dims: Mapping[str, int]) -
         _require_size(size)
     pinned, shapes = infer(model, dims, target=inference.target), {}
     for value in model.main.inputs:
-        old = _dims_of(value) or ()
+        old = dims_of(value) or ()
         shape = tuple(dims.get(dim, dim) if isinstance(dim, str) else dim for dim in old)
         # The engine also knows axes without a name, and what "past + seq" comes to.
         free, fixed = (innermost(each.type_of(value)).shape or () for each in (inference, pinned))
@@ -52,7 +51,7 @@ def pinned_shapes(model: Model, inference: Inference, dims: Mapping[str, int]) -
 
 
 def requested_shapes(model: Model, shapes: Mapping[str, Sequence[DeclaredDim]]) -> Shapes:
-    """Spells out the patterns among the names, and the `...` in the shapes."""
+    """Spells out the patterns among the names. Each axis that a `...` stands for gets one of its own."""
     inputs, requested = {value.name: value for value in model.main.inputs}, {}
     required = [value.name for value in model.main.required_inputs]
     for pattern, dims in shapes.items():
@@ -65,43 +64,49 @@ def requested_shapes(model: Model, shapes: Mapping[str, Sequence[DeclaredDim]]) 
     return requested
 
 
-def resize(model: Model, before: Inference, shapes: Shapes) -> Model:
-    """Declares the shapes. Refuses them if a node then fails, or works at only one size of a dynamic axis."""
-    editor, successors, only_narrows = Editor(model), {}, True
-    for value in model.main.inputs:
-        old, new = _dims_of(value), shapes.get(value.name)
-        if new is None or new == old:
-            continue
-        for site, declared in value.declarations:
-            editor.set_type(site, with_declared_dims(declared, new))
-        only_narrows &= old is None or len(old) == len(new)
-        for was, dim in zip(old or (), new, strict=False):
-            only_narrows &= was == dim or not isinstance(was, int)
-            if isinstance(was, str) and was != dim:
-                successors[was] = dim
-    if editor.is_empty:
-        return model
-    resized = editor.finish()
-    after = infer(resized, target=before.target)
-    _refuse_new_faults(before, after)
-    editor = Editor(resized)
-    successors = {name: dim for name, dim in successors.items() if name not in after.input_dims.values()}
-    follow_sizes(editor, after, successors, only_narrows)
+def without_rest(model: Model, shapes: Shapes) -> Shapes:
+    olds = {name: dims_of(model.main.values[name]) or () for name in shapes}
+    return {
+        name: tuple(olds[name][axis] if dim == REST else dim for axis, dim in enumerate(dims))
+        for name, dims in shapes.items()
+    }
+
+
+def declare(model: Model, shapes: Shapes) -> Model:
+    editor = Editor(model)
+    for name, dims in shapes.items():
+        value = model.main.values[name]
+        for site, declared in value.declarations if dims != dims_of(value) else ():
+            editor.set_type(site, with_declared_dims(declared, dims))
     return editor.finish()
 
 
-def _refuse_new_faults(before: Inference, after: Inference) -> None:
+def resize(model: Model, before: Inference, shapes: Shapes) -> Model:
+    """Declares the shapes, and changes no node. Refuses them if one then fails."""
+    if (resized := declare(model, shapes)) is model:
+        return model
+    after = infer(resized, target=before.target)
+    refuse_new_faults(before, after, SHAPE_MISMATCH)
+    successors, only_narrows = {}, True
+    for name, new in shapes.items():
+        old = dims_of(model.main.values[name])
+        only_narrows &= old is None or len(old) == len(new)
+        for was, dim in zip(old or (), new, strict=False):
+            only_narrows &= was == dim or not isinstance(was, int)
+            if isinstance(was, str) and was not in after.input_dims.values():
+                successors[was] = dim
+    follow_sizes(editor := Editor(resized), after, successors, only_narrows)
+    return editor.finish()
+
+
+def refuse_new_faults(before: Inference, after: Inference, rule: str) -> None:
     """A branch that fails may never be taken at these sizes, so that is left to the report."""
     old, new = (
-        [f for f in each.findings if f.rule == SHAPE_MISMATCH and f.site.graph == (MAIN,)]
-        for each in (before, after)
+        [f for f in each.findings if f.rule == rule and f.site.graph == (MAIN,)] for each in (before, after)
     )
     if Counter(f.severity for f in new) - Counter(f.severity for f in old):
-        first = next((f for f in new if f.site not in {each.site for each in old}), new[0])
-        raise OnnxLspError(f"Refused: {first.message}")
-    baked = [f for f in after.findings if f.rule == BAKED_SIZE and f.severity == "warning"]
-    if baked and not any(f.rule == BAKED_SIZE for f in before.findings):
-        raise OnnxLspError(f"Refused: {baked[0].message}")
+        known = {finding.message for finding in old}
+        raise OnnxLspError(f"Refused: {next((f for f in new if f.message not in known), new[0]).message}")
 
 
 def _spelled_out(value: Value, dims: Dims) -> Dims:
@@ -120,7 +125,7 @@ def _spelled_out(value: Value, dims: Dims) -> Dims:
         raise UsageError(f"{refusal}: only one `{REST}` can stand for the axes that stay")
     if old is None or len(old) < len(dims) - 1:
         raise OnnxLspError(f"{refusal}: it is {declared}, which leaves no axes for `{REST}`")
-    return (*dims[:at], *old[at : len(old) - len(dims) + at + 1], *dims[at + 1 :])
+    return (*dims[:at], *[REST] * (len(old) - len(dims) + 1), *dims[at + 1 :])
 
 
 def _require_size(size: int) -> None:
@@ -128,5 +133,5 @@ def _require_size(size: int) -> None:
         raise UsageError(f"{size} cannot be the size of an axis")
 
 
-def _dims_of(value: Value) -> Dims | None:
+def dims_of(value: Value) -> Dims | None:
     return declared_type(value.declared).innermost.dims

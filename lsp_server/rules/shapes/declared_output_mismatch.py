@@ -29,7 +29,7 @@ unsafe when the dim is gone, or when that first axis turns up as a later one tha
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.model.declared_types import declared_type
 from lsp_server.model.sites import Site
-from lsp_server.rewrite.freeing.samples import strayed_batches
+from lsp_server.rewrite.declarations import strayed_batches
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Rule
 from lsp_server.rules.shapes.redeclaring import redeclared, redeclaring_title

@@ -39,30 +39,23 @@ FREED = {
     "a -1 that no node refuses, beside a fixed target": net(
         "n, 60", "p = Reshape (x, a)  q = Reshape (x, b)  y = Add (p, q)", a=[1, -1], b=[1, 60]
     ),
-}  # fmt: skip
-LEFT = {
-    "samples that would be interleaved": net(
+    "a Reshape that was a Transpose": net(
         "n, 5, 12", f"{TIME_FIRST}  y = Reshape (rows, b)", a=[5, 12], b=[1, 5, 12]
-    ),
-    "a softmax over the samples": net("?, ?", "p = Reshape (x, a)  y = Softmax <axis = 0> (p)", a=[1, 60]),
-    "a sum over the samples": net("?, ?", "p = Reshape (x, a)  y = ReduceSum (p, b)", a=[1, 60], b=[0]),
-    "samples as the steps of a recurrence": net(
-        "?, ?, ?, ?", "p = Reshape (x, a)  y = RNN <hidden_size = 2> (p, w, r)",
-        a=[1, 1, 60], w=(1, 2, 60), r=(1, 2, 2),
-    ),
-    "each sample against every other": net(
-        "?, ?, ?", "p = Reshape (x, a)  q = Reshape (x, b)  y = Add (p, q)", a=[1, 1, 60], b=[1, 60]
     ),
     "a later node that bakes it too": net(
         "?, ?", "p = Reshape (x, a)  y = Concat <axis = 1> (p, w)", a=[1, 60], w=(1, 2)
     ),
+}  # fmt: skip
+LEFT = {
+    "a softmax over the samples": net("?, ?", "p = Reshape (x, a)  y = Softmax <axis = 0> (p)", a=[1, 60]),
+    "a sum over the samples": net("?, ?", "p = Reshape (x, a)  y = ReduceSum (p, b)", a=[1, 60], b=[0]),
+    "each sample against every other": net(
+        "?, ?, ?", "p = Reshape (x, a)  q = Reshape (x, b)  y = Add (p, q)", a=[1, 1, 60], b=[1, 60]
+    ),
     "a later Reshape that splits the batch's elements": net(
         "?, ?", "p = Reshape (x, a)  t = Transpose (p)  y = Reshape (t, b)", a=[1, 60], b=[-1, 7]
     ),
-    "a later Resize to the example's batch": net(
-        "?, ?, ?, ?", 'p = Reshape (x, a)  y = Resize (p, "", "", b)', a=[2, 5, 3, 4], b=[2, 5, 6, 8]
-    ),
-    "an output that declares the batch elsewhere": net("?, n, 60", "y = Reshape (x, a)", a=[1, 1, 60]),
+    "an output that declares the batch on an axis without room": net("?, n", "y = Reshape (x, a)", a=[1, 60]),
 }  # fmt: skip
 
 
@@ -83,9 +76,16 @@ def test_what_is_not_proved_keeps_its_warning(before):
     assert fixed.document.model.proto == before
 
 
-def test_a_safe_fix_does_not_free_the_certain_part_alone():
-    fixed = fix_all(document_for(FREED["attention"]), unsafe=False)
+def test_what_is_proved_is_safe_unless_it_had_to_guess_what_a_node_was():
+    assert fix_all(document_for(FREED["attention"]), unsafe=False).applied == {"baked-size": 1}
+    fixed = fix_all(document_for(FREED["a Reshape that was a Transpose"]), unsafe=False)
     assert (fixed.applied, fixed.unsafe_left) == ({}, 1)
+
+
+def test_an_output_gets_the_batch_on_the_axis_that_it_declares():
+    before = net("?, batch, 60", "y = Reshape (x, a)", x="batch, 5, 12", a=[1, 1, 60])
+    after = inlined(fix_all(document_for(before), unsafe=True).document.model)
+    assert outputs_of(after, feed_for(before, 3))[0].shape == (1, 3, 60)
 
 
 @pytest.mark.parametrize(
@@ -96,9 +96,10 @@ def test_a_safe_fix_does_not_free_the_certain_part_alone():
         ("1, n, 6", [1, 8, 2, 3], [1, -1, 2, 3], True),
         ("n, 4, 3", [4, 3], [-1, 3], True),
         ("2, n, 3", [0, 15], [2, -1], True),
-        ("n, m, 6", [1, 8, 2, 3], [0, 0, 2, 3], False),
+        ("n, m, 6", [1, 8, 2, 3], [0, 0, 2, 3], True),
         ("n, m, 6", [8, 6], [-1, 6], True),
-        ("n, 6, h, w", [1, 6, 49], [0, 6, -1], False),
+        ("n, 6, h, w", [1, 6, 49], [0, 6, -1], True),
+        ("2, h, w", [2, 3, 4, 1], [2, 0, 0, 1], False),
         ("2, n, 3", [5, 2, 3], None, False),
         ("n, 5", [3, 10], None, False),
     ],
@@ -120,13 +121,13 @@ def test_one_dim_is_freed_while_another_stays_baked():
     assert fixed.document.inference.conditions == {"m": ["m is 4"]}
 
 
-def test_a_chain_of_any_length_takes_one_walk(monkeypatch):
+def test_a_chain_of_any_length_takes_one_walk_for_each_dim(monkeypatch):
     walks, infer = [], planning.infer
     monkeypatch.setattr(planning, "infer", lambda *args, **more: walks.append(1) or infer(*args, **more))
     layers = " ".join(f"r{i} = Reshape (h{i}, shape)  h{i + 1} = Add (r{i}, h0)" for i in range(30))
     text = f"net (float[n, m, 3] h0) => (float[n, m, 3] h30) <int64[3] shape = {{1, 1, 3}}> {{ {layers} }}"
     after = fix_all(document_of(text), unsafe=True).document
-    assert (after.findings, len(walks)) == ((), 1)
+    assert (after.findings, len(walks)) == ((), 2)
 
 
 def test_the_shapes_recorded_for_the_example_follow():

@@ -1,0 +1,150 @@
+"""Gives inputs new shapes. A fixed size that changes is freed first, since nodes may hold it too."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lsp_server.base.diagnostics import Severity
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.wording import listed, plural, quote
+from lsp_server.model.declared_types import DeclaredDim
+from lsp_server.model.index import Model
+from lsp_server.rewrite.editor import Editor
+from lsp_server.rewrite.editor.names import FreshNames
+from lsp_server.rewrite.freeing.planning import Freeing, counts_rows, free_dims, is_batch
+from lsp_server.rewrite.freeing.refusal import Unproved
+from lsp_server.rewrite.interface.edits import REST
+from lsp_server.rewrite.interface.renaming import dim_names
+from lsp_server.rewrite.interface.resizing import (
+    Shapes,
+    declare,
+    dims_of,
+    refuse_new_faults,
+    resize,
+    without_rest,
+)
+from lsp_server.shapes import Expr, Inference, infer
+from lsp_server.shapes.faults import BAKED_SIZE
+from lsp_server.shapes.naming import is_plain_name
+from lsp_server.shapes.types import innermost
+
+
+class BatchAxes(NamedTuple):
+    example: int
+    axes: dict[str, int]
+    """For each input and output that has the batch."""
+
+
+@dataclass
+class _Change:
+    """The axes that go from one size to one new dim."""
+
+    new: DeclaredDim
+    example: int | None
+    name: str = ""
+    """What they are called while they are freed."""
+    axes: list[tuple[str, int]] = field(default_factory=list)
+    is_first_axis: bool = False
+
+    @property
+    def counts_rows(self) -> bool:
+        return counts_rows(self.name, self.example, self.is_first_axis)
+
+    @property
+    def label(self) -> str:
+        name, axis = self.axes[0]
+        return quote(self.new) if isinstance(self.new, str) else f"axis {axis} of {quote(name)}"
+
+
+def give_shapes(model: Model, before: Inference, shapes: Shapes) -> tuple[Model, list[BatchAxes], list[str]]:
+    """Also gives the batches that it freed, and what it did as sentences."""
+    # Nothing can be followed through a model that fails, and its new shape may be what mends it.
+    is_broken = any(finding.severity is Severity.ERROR for finding in before.findings)
+    changes = [] if is_broken else _changes(model, before, shapes)
+    shapes = without_rest(model, shapes)
+    first, *others = [[change] for change in changes if change.counts_rows] or [[]]
+    freed, known, batches, notes = model, before, [], list[str]()
+    for group in filter(None, [first + [change for change in changes if not change.counts_rows], *others]):
+        try:
+            freed, known, plan = _free(freed, known, group)
+        except (Unproved, OnnxLspError) as refusal:
+            if all(isinstance(change.new, int) for change in group):
+                # At fixed sizes, the engine may name the numbers in conflict.
+                resize(model, before, shapes)
+            labels = listed([change.label for change in group])
+            raise OnnxLspError(f"Cannot free {labels}: {str(refusal).removeprefix('Refused: ')}") from None
+        notes += _notes(plan, group)
+        if plan.rows:
+            ports = {*plan.rows.batch.model.main.inputs, *plan.rows.batch.model.main.outputs}
+            axes = {value.name: place.axis for value, place in plan.rows.places.items() if value in ports}
+            batches.append(BatchAxes(plan.rows.batch.example, axes))
+    return (
+        resize(freed, known, shapes),
+        batches,
+        [f"Set the shape of {listed(list(map(quote, shapes)))}", *notes],
+    )
+
+
+def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_Change]:
+    changes: dict[object, _Change] = {}
+    for name, dims in shapes.items():
+        value = model.main.values[name]
+        old, sizes = dims_of(value) or (), innermost(before.type_of(value)).shape or ()
+        for axis, (size, new) in enumerate(zip(sizes, dims, strict=True) if len(sizes) == len(dims) else ()):
+            needs = before.needs.get(str(size)) if isinstance(size, Expr) else None
+            example = size if isinstance(size, int) else None
+            if needs and needs.is_baked and needs.lowest == needs.highest:
+                example = needs.lowest
+            if not (example or (needs and needs.is_baked)) or new in (REST, example or REST):
+                continue
+            key = old[axis] if needs and old[axis] else new if isinstance(new, str) else (example, new)
+            change = changes.setdefault(key, _Change(new, example, str(size) if needs and old[axis] else ""))
+            if change.example != example:
+                raise OnnxLspError(
+                    f"Cannot free {change.label}: it is {change.example} in {quote(change.axes[0][0])}, "
+                    f"but {example} in {quote(name)}"
+                )
+            change.axes.append((name, axis))
+            change.is_first_axis |= axis == 0 and len(dims) > 1
+    fresh = FreshNames(
+        [*dim_names(model), *(dim for dims in shapes.values() for dim in dims if isinstance(dim, str))]
+    )
+    for change in changes.values():
+        own = change.new if isinstance(change.new, str) and is_plain_name(change.new) else None
+        change.name = (
+            change.name
+            or own
+            or fresh.make("batch" if is_batch(str(change.new), change.is_first_axis) else "length")
+        )
+    return list(changes.values())
+
+
+def _free(model: Model, before: Inference, changes: list[_Change]) -> tuple[Model, Inference, Freeing]:
+    shapes: dict[str, list[DeclaredDim]] = {}
+    for change in changes:
+        for name, axis in change.axes:
+            dims = shapes.setdefault(name, list(dims_of(model.main.values[name]) or ()))
+            dims[axis] = before.input_dims.get(change.name) or change.name
+    declared = declare(model, {name: tuple(dims) for name, dims in shapes.items()})
+    examples = {change.name: change.example for change in changes}
+    plan = free_dims(declared, infer(declared, target=before.target), examples)
+    plan.record(editor := Editor(declared))
+    freed = editor.finish(prune=True)
+    refuse_new_faults(before, after := infer(freed, target=before.target), BAKED_SIZE)
+    return freed, after, plan
+
+
+def _notes(plan: Freeing, changes: list[_Change]) -> Iterator[str]:
+    where = f"in {plural(len(plan.changed), 'node')}" if plan.changed else "in the declarations alone"
+    yield f"Freed {listed([change.label for change in changes])} {where}"
+    if lengths := [change.label for change in changes if change.name != plan.batch]:
+        yield (
+            f"For {listed(lengths)}, only the shapes are proved. A number that the export computed from "
+            "the old size, such as a scale, stays as it is"
+        )
+    if plan.rows is None:
+        return
+    graph, places = plan.rows.batch.model.main, plan.rows.places
+    for role, values in (("input", graph.required_inputs), ("output", graph.outputs)):
+        if shared := [quote(value.name) for value in values if value and value not in places]:
+            yield f"All rows share the {role}{'s' * (len(shared) > 1)} {listed(shared)}"
