@@ -4,7 +4,9 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
+_Result = TypeVar("_Result")
 _hook: ContextVar[Callable[[], None] | None] = ContextVar("checkpoint", default=None)
 
 
@@ -37,3 +39,15 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def with_deep_stack(work: Callable[[], _Result]) -> _Result:
+    """Runs work that recurses, with room for its frames set aside.
+
+    CPython maps a block of 16 kB whenever its frames outgrow one, and unmaps it on the way back. A loop that
+    happens to stand at such an edge takes twice as long. A huge frame gets a block of twice its own size.
+    """
+    return work()
+
+
+with_deep_stack.__code__ = with_deep_stack.__code__.replace(co_stacksize=1 << 15)
