@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from lsp_server.callers.array_types import Length, Size, Symbol
 from lsp_server.callers.call_sites import SessionRun
-from lsp_server.shapes import Dim, Expr, TensorType
+from lsp_server.shapes import Dim, Expr
 
 
 class Axis(NamedTuple):
@@ -33,16 +33,14 @@ class FeedSizes:
         self._numbers = {name: size for name, size in self.by_name.items() if isinstance(size, int)}
 
     def _axes(self, run: SessionRun) -> Iterator[Axis]:
-        link = run.link
-        for port in link.interface.accepted.values():
-            inferred = link.known.inference.type_of(link.model.main.values.get(port.name))
-            dims = (inferred.shape or ()) if isinstance(inferred, TensorType) else ()
+        for port in run.link.interface.accepted.values():
+            names = run.link.axis_names[port.name]
             sizes = (array.sizes or ()) if (array := run.arrays.get(port.name)) else ()
             if (declared_dims := port.dims) is None:
                 yield from (Axis(port.name, None, size) for size in sizes if size is not None)
             for at, declared in enumerate(declared_dims or ()):
                 size = sizes[at] if len(sizes) == len(declared_dims or ()) else None
-                name = dim.name if at < len(dims) and isinstance(dim := dims[at], Expr) else None
+                name = names[at] if at < len(names) else None
                 if name:
                     self._sizes[name].add(size)
                 if size is not None and not isinstance(declared, int):

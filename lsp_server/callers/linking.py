@@ -19,7 +19,7 @@ from lsp_server.callers.host import Host, KnownModel
 from lsp_server.model.index import Model
 from lsp_server.model.interface import Interface, interface_of
 from lsp_server.model.reading import is_model_path
-from lsp_server.shapes import TensorType
+from lsp_server.shapes import Expr, TensorType
 
 HOLE = "\0"
 """Stands in a string for a part that is not known."""
@@ -127,6 +127,16 @@ class ModelLink:
     @lazy
     def interface(self) -> Interface:
         return interface_of(self.model)
+
+    @lazy
+    def axis_names(self) -> dict[str, list[str | None]]:
+        """What the engine calls each axis of each input."""
+        names = {}
+        for name in self.interface.accepted:
+            inferred = self.known.inference.type_of(self.model.main.values.get(name))
+            dims = (inferred.shape or ()) if isinstance(inferred, TensorType) else ()
+            names[name] = [dim.name if isinstance(dim, Expr) else None for dim in dims]
+        return names
 
     @lazy
     def has_pinned_dims(self) -> bool:

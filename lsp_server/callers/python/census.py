@@ -110,7 +110,8 @@ def _is_lone_feed(source: Source, given: list[Node]) -> bool:
 
 @lru_cache(maxsize=16)
 def imports_package(source: Source, package: str) -> bool:
-    for match in re.finditer(rf"{package}\b", source.text.content):
+    content = source.text.content
+    for match in re.finditer(rf"{package}\b", content) if package in content else ():
         node = source.root.named_descendant_for_byte_range(*match.span())
         while node and node.type in ("identifier", "dotted_name", "aliased_import"):
             node = node.parent

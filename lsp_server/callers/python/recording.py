@@ -50,7 +50,7 @@ def session_run(
     # A half-typed `{"name"}` is a set too, and is better left in peace.
     if feed and isinstance(mapping, List) and mapping.is_set and len(mapping.row.items or ()) < 2:
         feed = Argument(values.UNKNOWN, feed.place)
-    fed, asked = feed and _given(*feed), names and _given(*names)
+    fed, asked = feed and _given(*feed, is_fed=True), names and _given(*names)
     return SessionRun(link, call.place.location, call.machine.route, runtime, fed, entries, asked, wanted)
 
 
@@ -74,15 +74,15 @@ def note_visit(call: Invocation, gap: Gap | None) -> None:
     machine.trace.visits[Visit(call.place.location, name, route.calls, is_tentative, gap)] = None
 
 
-def _given(value: Value, place: Place | None) -> Given:
+def _given(value: Value, place: Place | None, is_fed: bool = False) -> Given:
     location = place.location if place else None
     match value:
         case Array(dtype=dtype, form=form, origin=origin):
             cause = _origin(origin.place) if origin and origin.dtype == dtype else None
             return Given(location, *_ARRAY_FORMS[form], value.array_type, cause)
         case List():
-            array, noun = as_array(value), "a set" if value.is_set else "a list"
-            return Given(location, ValueForm.LIST, noun, array.array_type)
+            given = Given(location, ValueForm.LIST, "a set" if value.is_set else "a list")
+            return given._replace(type=as_array(value).array_type) if is_fed else given
         case values.Number(kind=kind):
             return Given(location, ValueForm.SCALAR, f"a Python {kind.__name__}")
         case String(known=name, place=spelt):
@@ -108,7 +108,7 @@ def _entries(table: values.Table, display: Place | None) -> FeedEntries:
         is_beside = place and display and display.holds(place) and not isinstance(value, List)
         return FeedEntry(
             _given(entry.key, entry.key_place),
-            _given(value, place),
+            _given(value, place, is_fed=True),
             # onnxruntime skips an entry whose value is None before it looks at the name.
             entry.is_certain and value is not values.NONE and not isinstance(value, values.Maybe),
             place.location if place and is_own else None,

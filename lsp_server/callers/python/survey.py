@@ -6,6 +6,7 @@ Calls are matched to functions by name alone, which errs towards reaching too mu
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 from lsp_server.base.work import checkpoint
@@ -37,6 +38,7 @@ def names_a_model(function: Function) -> bool:
     return uses_onnx or not outline.words.isdisjoint(_MODEL_WORDS)
 
 
+@lru_cache(maxsize=256)
 def may_write_model(outline: Outline) -> bool:
     is_on_models = outline.model_files or "onnx" in " ".join(outline.words).lower()
     # In the middle of a name, as in the option "do_copy_in_default_stream", a verb is seldom what is done.

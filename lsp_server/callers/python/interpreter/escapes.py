@@ -32,6 +32,7 @@ from lsp_server.callers.python.values import (
 
 _DOTTED_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.[^\W\d]\w*)*")
 _ASSIGNED = re.compile(r"^[^=\n(]*(?<![=!<>])=(?!=)|\b(?:as|for|import|def|class)\b[\w, ]*", re.MULTILINE)
+_ENUMS = frozenset(f"enum.{name}" for name in ("Enum", "StrEnum", "IntEnum", "Flag", "IntFlag"))
 _MOST_DEPTH = 4
 
 
@@ -76,7 +77,9 @@ def _reachable(value: Value) -> tuple[Value, ...]:
 
 
 def attributes_of(instance: Instance) -> dict[str, Value]:
-    classes = (instance.of_class, *instance.of_class.bases) if instance.of_class else ()
+    # What an enumeration holds cannot be replaced, and there may be hundreds of members.
+    of_class = instance.of_class
+    classes = (of_class, *of_class.bases) if of_class and of_class.foreign.isdisjoint(_ENUMS) else ()
     return {
         name: value for kin in reversed(classes) for name, value in kin.scope.slots.items()
     } | instance.slots

@@ -22,18 +22,16 @@ def _parameters(machine: Machine, definition: Node) -> Iterator[tuple[str, Node 
     """Each name with its stars, and its default."""
     listed = definition.child_by_field_name("parameters")
     for node in parts(listed) if listed else ():
-        if node.type != "positional_separator":
-            is_plain = node.type in ("identifier", "keyword_separator") or node.type.endswith("splat_pattern")
-            yield (
-                machine.code(node if is_plain or not parts(node) else parts(node)[0]),
-                node.child_by_field_name("value"),
-            )
+        if (kind := node.type) in ("identifier", "keyword_separator") or kind.endswith("splat_pattern"):
+            yield machine.code(node), None
+        elif kind != "positional_separator":
+            yield machine.code(next(iter(parts(node)), node)), node.child_by_field_name("value")
 
 
 def define(machine: Machine, node: Node) -> Function:
     scope = machine.frame.scope
     written = list(_parameters(machine, node))
-    parameters = tuple((text.lstrip("* "), text.count("*")) for text, _ in written)
+    parameters = tuple([(text.lstrip("* "), text.count("*")) for text, _ in written])
     defaults = {text: machine.evaluate(default) for text, default in written if default}
     name = "" if node.type == "lambda" else machine.code(field(node, "name"))
     closure = scope.parent if scope.is_class and scope.parent else scope

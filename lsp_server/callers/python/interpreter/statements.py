@@ -102,7 +102,8 @@ def _define(machine: Machine, node: Node) -> bool:
         names.bind(machine, name, objects.define_class(machine, node))
         return True
     function = functions.define(machine, node)
-    decorators.decorate(machine, function, listed)
+    if listed:
+        decorators.decorate(machine, function, listed)
     if not function.decorators & {"setter", "deleter"}:
         names.bind(machine, name, function)
     return True

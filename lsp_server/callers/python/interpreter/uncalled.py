@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from tree_sitter import Node
 
@@ -106,11 +107,12 @@ class Uncalled:
 
     def _inherited(self) -> dict[Function, None]:
         """The methods that our classes have from other files. A subclass often gives just the model."""
+        speaks = cache(lambda source: speaks_of_models(source.text.content))
         return {
             method: None
             for heir in self._machine.classes.values()
             for base in heir.bases
-            if base.place.source is not heir.place.source and speaks_of_models(base.place.source.text.content)
+            if base.place.source is not heir.place.source and speaks(base.place.source)
             for name, method in base.scope.slots.items()
             if isinstance(method, Function) and method.owner and objects.member(heir, name) is method
         }
