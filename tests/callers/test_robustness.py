@@ -42,6 +42,15 @@ def test_what_comes_before_hostile_code_is_still_checked(project, name):
     assert [d.rule for d in analysis.diagnostics if d.rule != "limit-exceeded"] == ["missing-input"]
 
 
+def test_a_large_enumeration_leaves_steps_for_the_code_after_it(project):
+    members = "".join(f"    M{at} = {at}\n" for at in range(500))
+    labels = ", ".join(f"Label({at})" for at in range(500))
+    code = f"import enum\nclass Label(enum.Enum):\n{members}labels = [{labels}]\n"
+    branches = "".join(f"{' ' * at}if sys.argv:\n" for at in range(8)) + " " * 8 + "use(labels)\n"
+    _, analysis = project.analyse(code + branches + FAULT)
+    assert [d.rule for d in analysis.diagnostics] == ["missing-input"]
+
+
 def test_damaged_sources_cause_no_internal_error(project):
     chooser, codes = random.Random(0), [code for files in CASES.values() for code in files.values() if code]
     for name, model in MODELS.items():
