@@ -56,7 +56,7 @@ of a lesser one, the rule's page says so.
 
 def index():
     sections = {title: [rule.page for rule in rules_of(family)] for family, title in TITLES.items()}
-    sections["Python code"] = caller_rules.rule_pages()
+    sections["Code that calls models"] = caller_rules.rule_pages()
     lines = [NOTICE, "", INTRODUCTION]
     for title, pages in sections.items():
         lines += [f"## {title}", "", "| Rule | Severity | Reports |", "|---|---|---|"]

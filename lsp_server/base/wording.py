@@ -54,6 +54,10 @@ def did_you_mean(name: str, candidates: Iterable[str], otherwise: str = "") -> s
     return f". {advice}" if advice else ""
 
 
+def followed_by(message: str, sentence: str) -> str:
+    return f"{message}{'' if message.endswith('?') else '.'} {sentence}"
+
+
 def byte_size(count: int) -> str:
     """Such as "512 bytes" or "86.2 MiB"."""
     return _scaled(count, 1024, (" KiB", " MiB", " GiB", " TiB")) or plural(count, "byte")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from lsp_server.base.diagnostics import Diagnostic
+from lsp_server.base.diagnostics import Diagnostic, Fix
 from lsp_server.base.text import Span
 from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.coverage import ModelCall
@@ -42,6 +42,8 @@ class SourceAnalysis:
     """Those of the file, and those in other files that it leads to."""
     unlinked: tuple[Span, ...] = ()
     """The calls for which the user could pick the model."""
+    rewrites: tuple[Fix, ...] = ()
+    """Those that are offered anywhere in the file."""
     statements: tuple[Span, ...] = field(default=(), repr=False)
     strings: tuple[Span, ...] = field(default=(), repr=False)
 

@@ -71,6 +71,9 @@ class Host(Protocol):
 
     def is_file(self, path: Path) -> bool: ...
 
+    def folders_in(self, folder: Path) -> Sequence[str]:
+        """Their names, in order."""
+
     def model(self, path: Path) -> KnownModel | None:
         """None when there is no such file, or while it is still loading."""
 

@@ -7,6 +7,7 @@ from functools import reduce
 from lsp_server.base.diagnostics import Diagnostic, Fix, Related, Severity
 from lsp_server.base.errors import INTERNAL_ERROR, report_bug
 from lsp_server.base.text import Location
+from lsp_server.base.wording import followed_by
 from lsp_server.callers.call_sites import CallSite, SessionRun, Trace
 from lsp_server.callers.certainty import Charge, Judge, Rerun
 from lsp_server.callers.remedies import Remedy
@@ -40,12 +41,8 @@ def _diagnostic(trace: Trace, charge: Charge, spell: Callable[[Remedy], Fix | No
     first = spell(offence.remedy) if offence.remedy else None
     spelt = filter(None, (first, *map(spell, offence.alternatives))) if first else ()
     fixes = tuple(fix if is_fix_safe else replace(fix, safe=False) for fix in spelt)
-    message = reduce(_followed_by, doubts, offence.message)
+    message = reduce(followed_by, doubts, offence.message)
     return Diagnostic(rule.page.name, severity, message, location, offence.subject, related, fixes)
-
-
-def _followed_by(message: str, sentence: str) -> str:
-    return f"{message}{'' if message.endswith('?') else '.'} {sentence}"
 
 
 def _own_call(trace: Trace, site: CallSite) -> Location | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from lsp_server.base.text import Location, Span, Text
-from lsp_server.callers.languages import PYTHON, language_of
+from lsp_server.callers.languages import PYTHON, TRITON, UNPARSED, language_of
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide import cards, records, sources
 from lsp_server.ide.preview.details import details_of
@@ -63,7 +63,12 @@ ON_MODELS = _Queries(
     annotations.lenses,
     code_actions.actions,
 )
+_ON_MARKS = _Queries(
+    sources.hover, lambda *_: [], sources.definition, sources.inlay_hints, sources.lenses, sources.actions
+)
 _ON_SOURCES = {
+    TRITON: _ON_MARKS,
+    UNPARSED: _ON_MARKS,
     PYTHON: _Queries(
         _python_hover,
         sources.complete,

@@ -32,6 +32,9 @@ class Loading:
             return isinstance(error, Refused)
         return False
 
+    def type_of(self, value: Value) -> Type:
+        return self._type_of(value, _LONGEST_TRAIL)
+
     def _outputs(self, node: Node, steps: int) -> list[Type]:
         checkpoint()
         inputs = [self._type_of(value, steps) if value else None for value in node.inputs]

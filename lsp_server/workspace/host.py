@@ -63,6 +63,10 @@ class RecordingHost:
     def is_file(self, path: Path) -> bool:
         return os.path.isfile(self._note(path))
 
+    def folders_in(self, folder: Path) -> Sequence[str]:
+        _, names, _ = next(os.walk(self._note(folder)), (folder, [], []))
+        return sorted(names)
+
     def model(self, path: Path) -> ModelDocument | None:
         if not self.is_file(path):
             return None

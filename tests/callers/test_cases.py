@@ -82,7 +82,9 @@ def test_pair(project, title, is_wrong):
         assert (project.run() is not None) == is_wrong
 
 
-@pytest.mark.parametrize("page", rule_pages(), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in rule_pages() if "```python" in page.text], ids=lambda page: page.name
+)
 def test_the_example_of_a_rule_fails_as_its_page_says(project, page):
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page.text, re.DOTALL))
     project.write("net.onnx", blocks["onnx"])

@@ -3,6 +3,7 @@
 import pytest
 
 from lsp_server.base.text import Text
+from lsp_server.callers.languages import is_source_path
 from lsp_server.ide.cards import model_card
 from lsp_server.protocol.scheduler import Scheduler
 from lsp_server.workspace.live import Workspace
@@ -40,7 +41,7 @@ class Rig(Scheduler):
             self.now += 0.1
 
     def edit(self, path, content):
-        edit = self.workspace.edit_source if path.suffix == ".py" else self.workspace.edit_model
+        edit = self.workspace.edit_source if is_source_path(path) else self.workspace.edit_model
         edit(path, None if content is None else Text(path, content))
 
     def touched(self, *paths):

@@ -24,7 +24,8 @@ def actions(snapshot: Snapshot, document: SourceDocument, span: Span) -> list[Ac
     silences = {d.rule: action for d in touched if (action := _silence(document, d))}
     hint = next((d for d in touched if d.rule == UNCHECKED_CALL), None)
     choices = [Action(title, (edit,), fixes=hint) for title, edit in _choices(snapshot, document, span)]
-    return [*fixes, *choices, *silences.values()]
+    rewrites = [Action(fix.title, fix.edits) for fix in document.analysis.rewrites]
+    return [*fixes, *choices, *rewrites, *silences.values()]
 
 
 def _silence(document: SourceDocument, diagnostic: Diagnostic) -> Action | None:

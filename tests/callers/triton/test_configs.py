@@ -1,0 +1,128 @@
+"""Checks Triton configs. Each fix must settle its fault, and no half-typed config may break the check."""
+
+import re
+from pathlib import Path
+
+import onnxruntime
+import pytest
+
+from lsp_server.base.diagnostics import apply_edits
+from lsp_server.base.text import Text
+from lsp_server.callers.rules import rule_pages
+from lsp_server.callers.triton import analyse_source
+from lsp_server.callers.triton.config import Config
+from lsp_server.workspace.host import RecordingHost
+from tests.callers.projects import MODELS, read_cases
+from tests.support.cases import assert_diagnostics
+from tests.support.terminal import run
+
+CONFIG = "net/config.pbtxt"
+CASES = dict(read_cases(Path(__file__).with_name("cases.md")))
+MODEL_RULES = ("unknown-", "missing-input", "wrong-", "model-cannot-batch")
+
+
+def set_up(project, title):
+    """Writes a case's other files, and returns its config."""
+    *others, (_, config) = CASES[title].items()
+    for name, content in others:
+        project.write(name, MODELS.get(f"{content.strip()}.onnx", content))
+    return config
+
+
+def analyse(project, content):
+    text = Text(project.root / CONFIG, content)
+    host = RecordingHost(project.root, project.source, project.model, project.model_paths)
+    return text, analyse_source(text, host)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("title", CASES)
+def test_case(project, title, newline):
+    text, analysis = analyse(project, set_up(project, title).replace("\n", newline))
+    assert_diagnostics(text, analysis.diagnostics)
+    for diagnostic in analysis.diagnostics:
+        for fix in diagnostic.fixes:
+            fixed, after = analyse(project, apply_edits(text.content, fix.edits))
+            assert len(after.diagnostics) < len(analysis.diagnostics), fixed.content
+            assert "\n" not in fixed.content.replace(newline, "")
+            assert Config(fixed, None).parsed.fault is None
+
+
+@pytest.mark.parametrize("title", CASES)
+def test_a_half_typed_config_has_at_most_one_syntax_error(project, title):
+    content = re.sub(r" *# (error|warning).*", "", set_up(project, title))
+    for token in list(re.finditer(r"\w+|\S", content))[::3]:
+        for typed in (content[: token.end()], content[: token.start()] + content[token.end() :]):
+            text, analysis = analyse(project, typed)
+            assert all(
+                0 <= d.location.span.start <= d.location.span.end <= len(typed) for d in analysis.diagnostics
+            )
+            if Config(text, None).parsed.fault:
+                assert sum(d.rule == "invalid-triton-config" for d in analysis.diagnostics) <= 1
+                assert not any(d.rule.startswith(MODEL_RULES) for d in analysis.diagnostics)
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in rule_pages() if "```pbtxt" in p.text], ids=lambda page: page.name
+)
+def test_the_example_of_a_rule(project, page):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page.text, re.DOTALL))
+    is_ensemble = "ensemble_scheduling" in blocks["pbtxt"]
+    project.write(f"{'classifier' if is_ensemble else 'net'}/1/model.onnx", blocks["onnx"])
+    text, analysis = analyse(project, blocks["pbtxt"])
+    assert [(d.rule, d.severity) for d in analysis.diagnostics] == [(page.name, page.severity)]
+    assert_diagnostics(text, analysis.diagnostics)
+
+
+@pytest.mark.parametrize(
+    "start", ["", "max_batch_size: 8 # no line break", 'output { name: "z" }\nbackend: "onnxruntime"']
+)
+@pytest.mark.parametrize("model", MODELS)
+def test_written_blocks_have_the_shapes_of_a_real_session(project, model, start):
+    session = onnxruntime.InferenceSession(project.write("net/1/model.onnx", MODELS[model]))
+    [rewrite] = analyse(project, start)[1].rewrites
+    text, analysis = analyse(project, apply_edits(start, rewrite.edits))
+    assert (analysis.diagnostics, analysis.rewrites) == ((), ())
+    config = Config(text, None)
+    batch = [-1] * (config.max_batch_size > 0)
+    assert {entry.name: [*batch, *entry.shape] for entry in (*config.inputs, *config.outputs)} == {
+        port.name: [size if isinstance(size, int) else -1 for size in port.shape] or [*batch, 1]
+        for port in (*session.get_inputs(), *session.get_outputs())
+    }
+
+
+def test_writing_the_blocks_keeps_what_the_model_does_not_decide(project):
+    project.write("net/1/model.onnx", MODELS["text.onnx"])
+    old = """max_batch_size: 8
+input { name: "ids" data_type: TYPE_INT32 dims: [ 128 ] }  # as trained
+output { name: "hidden" dims: [ 128 ] label_filename: "labels.txt" }
+input { name: "segments" }
+dynamic_batching { }
+"""
+    [rewrite] = analyse(project, old)[1].rewrites
+    assert " ".join(apply_edits(old, rewrite.edits).split()) == (
+        'max_batch_size: 8 input [ { name: "ids" data_type: TYPE_INT64 dims: [ 128 ] }, '
+        '{ name: "mask" data_type: TYPE_INT64 dims: [ -1 ] } ] # as trained '
+        'output [ { name: "hidden" data_type: TYPE_FP32 dims: [ -1 ] label_filename: "labels.txt" } ] '
+        "dynamic_batching { }"
+    )
+
+
+def test_the_command_counts_configs_and_fixes_them(project):
+    project.write("net/1/model.onnx", MODELS["rows.onnx"])
+    path = project.write(
+        CONFIG, '\ufeffmax_batch_size: 2\r\ninput { name: "x" data_type: TYPE_FP64 dims: 3 }'
+    )
+    project.write("later/config.pbtxt", 'backend: "onnxruntime"')
+    project.write("engine/config.pbtxt", 'backend: "tensorrt"')
+    project.write("main.cpp", 'load("net/1/model.onnx");')
+    assert "wrong-input-dtype" in run("check", path).stdout
+    assert run("check", "--fix", project.root).stdout.splitlines() == [
+        "No problems in 1 model and 2 Triton configs.",
+        "2 model calls: 1 checked, 1 not checked",
+    ]
+    assert (
+        path.read_bytes().decode()
+        == '\ufeffmax_batch_size: 2\r\ninput { name: "x" data_type: TYPE_FP32 dims: 3 }'
+    )
+    assert "is not there" in run("check", "--strict", project.root).stdout
