@@ -13,7 +13,6 @@ from lsp_server.callers.call_sites import Load, Trace
 from lsp_server.callers.host import Host
 from lsp_server.callers.linking import Linker, Resolution
 from lsp_server.callers.pragmas import PragmaSyntax
-from lsp_server.callers.reporting import diagnose
 from lsp_server.model.interface import interface_of
 from lsp_server.model.reading import is_model_path
 
@@ -39,6 +38,8 @@ def could_use_models(content: str) -> bool:
 def analyse_source(text: Text, host: Host) -> SourceAnalysis:
     if not could_use_models(text.content):
         return SourceAnalysis()
+    from lsp_server.callers.reporting import diagnose
+
     tokens = [token for token in re.finditer(_TOKEN, text.content) if token.lastgroup]
     comments = [Span(*token.span()) for token in tokens if token.lastgroup == "comment"]
     strings = {Span(*t.span()): t[t.lastgroup or 0] for t in tokens if t.lastgroup != "comment"}

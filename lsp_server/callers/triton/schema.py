@@ -76,6 +76,7 @@ _CONFIG: dict[str, _Kind] = {
         "model_operations model_transaction_policy model_repository_agents response_cache model_metrics"
     ),
 }
+_SINGLE = {"name", "platform", "backend", "max_batch_size", "data_type", "model_name", "key", "value"}
 # What other libraries call the types.
 _MEANT_TYPES = {**TYPE_NAMES, "float": "TYPE_FP32", "double": "TYPE_FP64", "bytes": "TYPE_STRING"}
 
@@ -90,6 +91,8 @@ def _in_message(config: Config, message: Message, kinds: dict[str, _Kind], noun:
     for field in message.fields:
         _, name, span = field.name
         if name in kinds:
+            if name in _SINGLE and (first := message.named(name)[0]) is not field and _is_given(first):
+                yield config.fault(INVALID, span, f"{quote(name)} may be given only once here", name)
             for value in field.values:
                 yield from _in_value(config, field, value, kinds[name])
             continue
@@ -97,6 +100,11 @@ def _in_message(config: Config, message: Message, kinds: dict[str, _Kind], noun:
         doubt = "" if meant else "This assumes that no newer release of Triton has added it"
         text = f"{noun} has no field {quote(name)}{did_you_mean(name, kinds)}"
         yield config.fault(INVALID, span, text, name, replacing(span, meant) if meant else None, doubt=doubt)
+
+
+def _is_given(field: Field) -> bool:
+    """To protobuf, a field that holds its default is not there."""
+    return any(isinstance(value, Token) and value.text and value.integer != 0 for value in field.values)
 
 
 def _in_value(config: Config, field: Field, value: Token | Message, kind: _Kind) -> Iterator[Diagnostic]:
