@@ -208,7 +208,7 @@ def test_a_model(tmp_path):
     assert f"1 node · 4 parameters · {proto.ByteSize()} bytes" in card
     assert "| `x` | `float32[3, 2]` |" in card
     assert card.endswith(
-        "**MACs** 12  \n**Most MACs** `y` 12  \n**Peak activations** 48 bytes  \n"
+        "**MACs** 12  \n**Most MACs** `head` 12  \n**Peak activations** 48 bytes  \n"
         "**Opset** 18 · IR version 10  \n"
         "**Runtime** onnxruntime 1.18 or newer  \n**Producer** pytorch 2.9  \n**Metadata** `stride: 32`"
     )
