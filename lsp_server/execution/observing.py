@@ -13,6 +13,7 @@ from lsp_server.execution.non_finite import NonFiniteTrail, non_finite_in
 from lsp_server.execution.records import Failure, Gap, Observation, Overflow, Run
 from lsp_server.execution.runtime import ModelError, Values, open_session, run_session
 from lsp_server.execution.saved_arrays import ArrayArchive
+from lsp_server.execution.serving import report_progress
 from lsp_server.execution.stepping import Step, Stepper
 from lsp_server.model.graph import Value
 from lsp_server.model.reading import read_model
@@ -71,6 +72,7 @@ def observe(path: Path, feed: Values, wishes: Wishes) -> Run:
 
 
 def _whole_run(path: Path, feed: Values) -> tuple[Values, Failure | None]:
+    report_progress(0, 0, "running the whole model")
     try:
         session = open_session(path, is_optimized=True)
     except ModelError as error:

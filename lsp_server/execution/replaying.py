@@ -5,7 +5,7 @@ values of its inputs. What still differs in its output was added there.
 """
 
 import math
-from collections import ChainMap
+from collections import ChainMap, deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,7 +36,7 @@ _RELATED_DB = 10.0
 """Unrelated tensors are never this close."""
 _CLOSE_DB = 20.0
 _CLEARLY_CLOSER_DB = 6.0
-_MOST_RIVALS = 12
+_MOST_LOOKS_AHEAD = 32
 
 
 class Side(NamedTuple):
@@ -143,7 +143,7 @@ class _Comparer:
         reshaped = [lead for lead in leads if is_alone and all(lead.strength)]
         end = self._ends.get(value)
         if end and self._is_of_its_kind(end, value, wanted):
-            reshaped.append(Lead([end], end.name == value.name, False, False, False))
+            reshaped.append(Lead([end]))
         return next(iter(reshaped), None)
 
     def _is_counterpart(self, value: Value, wanted: NDArray[Any], lead: Lead, closeness: float) -> bool:
@@ -154,9 +154,8 @@ class _Comparer:
         # Quantizers give no room to the values that the next node cuts off.
         if is_quantized and readers and all(node.is_op("Relu", "Clip") for node in readers):
             return False
-        if not lead.is_convincing and not (
-            lead.is_plausible and is_float(wanted) and closeness >= _RELATED_DB
-        ):
+        is_related = lead.is_plausible and lead.shares_an_operator and closeness >= _RELATED_DB
+        if not lead.is_convincing and not (is_related and is_float(wanted)):
             return False
         if lead.is_convincing and closeness >= _CLOSE_DB:
             return True
@@ -172,15 +171,21 @@ class _Comparer:
             for other in (node.reads[0].consumers if node.reads else ())
             if other.op_type == node.op_type and other.index > node.index
         ]
-        waiting, tried = [*roles.readers_of(value), *twins], 0
-        for other in waiting:
+        waiting, known = deque([*roles.readers_of(value), *twins]), ChainMap(ahead, self._stepper.values)
+        for _ in range(_MOST_LOOKS_AHEAD):
+            if not waiting:
+                return
+            other = waiting.popleft()
             is_costly = bool(other.subgraphs) or (roles.is_product(other) and other not in twins)
-            if is_costly or other.outputs[0] in ahead or tried == _MOST_RIVALS:
+            if is_costly or other.outputs[0] in ahead:
                 continue
-            if step := self._stepper.run(other, ChainMap(ahead, self._stepper.values)):
-                ahead, tried = ahead | step.outputs, tried + 1
+            if step := self._stepper.run(other, known):
+                ahead |= step.outputs
                 waiting += (reader for each in step.outputs for reader in roles.readers_of(each))
                 yield from (a for a in step.outputs.values() if is_float(a) and a.shape == wanted.shape)
+            else:
+                # Once these have run, it is among their readers.
+                waiting += (parent for parent in other.parents if parent.index > node.index)
 
     def _is_of_its_kind(self, new: Value, old: Value, wanted: NDArray[Any]) -> bool:
         if (entry := self._recording.entries.get(new)) is None:

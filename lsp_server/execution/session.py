@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from lsp_server.base.wording import quote
 from lsp_server.execution import runtime
 from lsp_server.execution.feeds import Trial
 from lsp_server.execution.runtime import ModelError, Values
@@ -14,13 +15,15 @@ class Session:
     def __init__(
         self, worker: Worker, path: Path, role: str, is_optimized: bool = False, profile: Path | None = None
     ) -> None:
-        self._worker, self._role = worker, role
+        self._worker, self._role, self._name = worker, role, quote(path.name)
+        worker.announce(f"loading {self._name}")
         try:
             worker.call(runtime.load, path, is_optimized, profile)
         except ModelError as error:
             raise ModelError(f"{role} does not load in onnxruntime: {error}") from error
 
     def run(self, trial: Trial) -> Values:
+        self._worker.announce(f"running {self._name}")
         try:
             return self._worker.call(runtime.run_loaded, trial.feed)
         except ModelError as error:

@@ -48,7 +48,7 @@ class Stepper:
         nodes = [node for node in self.model.main.sorted_nodes if not _is_stored(node)]
         readers = Counter(value for node in nodes for value in node.reads)
         for done, node in enumerate(nodes):
-            report_progress(done, len(nodes), node.label)
+            report_progress(done, len(nodes), f"running {node.label}")
             if step := self.run(node, self.values):
                 self.values |= step.outputs
                 yield step

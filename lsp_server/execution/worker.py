@@ -21,7 +21,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.saving.atomic import explaining_failure
 
 Progress = Callable[[int, int, str], None]
-"""Gets the steps that are done, the steps in all, and what is running, such as "Conv 'stem'"."""
+"""Gets the steps that are done, the steps in all, and the activity, such as "running Conv 'stem'"."""
 
 TIME_LIMIT = 300.0
 _POLL_SECONDS = 0.004
@@ -91,6 +91,10 @@ class Worker:
         result: _Result = content
         return result
 
+    def announce(self, activity: str) -> None:
+        """Says what the next call does, such as "loading 'net.onnx'"."""
+        self._replies.put(("progress", (0, 0, activity)))
+
     def _await_reply(self) -> tuple[str, Any]:
         place, deadline = "", time.monotonic() + self._time_limit
         while True:
@@ -105,7 +109,7 @@ class Worker:
                     "If it is only slow, give it longer with `--timeout SECONDS`"
                 ) from None
             if kind == "progress":
-                place, deadline = content[2] and f" in {content[2]}", time.monotonic() + self._time_limit
+                place, deadline = content[2] and f" while {content[2]}", time.monotonic() + self._time_limit
                 if self._progress:
                     self._progress(*content)
             elif kind == "memory":

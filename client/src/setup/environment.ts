@@ -34,12 +34,12 @@ export class PrivateEnvironment {
     const older = await this.finished();
     // Each build has a folder of its own, since two windows may build at once.
     const folder = await mkdtemp(path.join(this.storage, await this.prefix()));
-    const step = async (command: string, args: string[]): Promise<void> => {
+    const step = async (command: string, args: string[], isOptional = false): Promise<void> => {
       const { succeeded, output } = await run(command, ["-I", "-m", ...args], {
         ...options,
         cwd: this.storage,
       });
-      if (!succeeded) {
+      if (!succeeded && (!isOptional || options.signal?.aborted)) {
         await remove(folder);
         throw new SetUpError(explainFailure(output, python));
       }
@@ -50,7 +50,7 @@ export class PrivateEnvironment {
     const install = ["pip", "install", "--disable-pip-version-check", ...flags];
     await step(pythonIn(folder), [...install, this.wheel]);
     // Only running a model needs onnxruntime, and some platforms have no build of it. All else works without.
-    await run(pythonIn(folder), ["-I", "-m", ...install, "onnxruntime"], { ...options, cwd: this.storage });
+    await step(pythonIn(folder), [...install, "onnxruntime"], true);
     await writeFile(path.join(folder, READY_FILE), "");
     // Another window's server may still run from the latest of the older ones.
     older.sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs);

@@ -25,12 +25,14 @@ class Lead(NamedTuple):
 
     copies: list[Value]
     """The tensor, and then its rounded copies up to the one that is read."""
-    is_named_alike: bool
-    is_made_alike: bool
-    """By the same kind of operator."""
-    has_same_sources: bool
+    is_named_alike: bool = False
+    is_made_alike: bool = False
+    """Its last node is the same kind of operator."""
+    shares_an_operator: bool = False
+    """Any of the nodes of its step is."""
+    has_same_sources: bool = False
     """It is made from the same paired tensors, and with as many products."""
-    is_read_alike: bool
+    is_read_alike: bool = False
 
     @property
     def is_plausible(self) -> bool:
@@ -88,18 +90,21 @@ class TensorMatcher:
         assert old.producer and new.producer
         behind = self._behind(new, self._originals)
         sources = {self._originals[value] for value in behind if value in self._originals}
+        old_step, new_step = _makers(behind_old, self.pairs), _makers(behind, self._originals)
         has_same_sources = (
-            sources & self._data == {value for value in behind_old if value in self.pairs} & self._data
+            # Sizes and constants have no data to tell them apart.
+            {old, new} <= self._data
+            and sources & self._data == {value for value in behind_old if value in self.pairs} & self._data
             and roles.carries(old.producer) == roles.carries(new.producer)
-            and _does_the_work(_makers(behind_old, self.pairs), _makers(behind, self._originals))
+            and _does_the_work(old_step, new_step)
         )
-        is_made_alike = roles.family(old.producer) == roles.family(new.producer)
-        # Sizes and masks have no data to tell them apart.
-        if old not in self._data or new not in self._data:
-            has_same_sources = is_made_alike and sources == {v for v in behind_old if v in self.pairs}
-        is_read_alike = roles.uses_of(old, self._data) == roles.uses_of(new, self._data)
         return Lead(
-            roles.roundings_of(new, old), is_named_alike, is_made_alike, has_same_sources, is_read_alike
+            roles.roundings_of(new, old),
+            is_named_alike,
+            roles.family(old.producer) == roles.family(new.producer),
+            not set(map(roles.family, old_step)).isdisjoint(map(roles.family, new_step)),
+            has_same_sources,
+            roles.uses_of(old, self._data) == roles.uses_of(new, self._data),
         )
 
     def _namesake(self, old: Value) -> Value | None:
@@ -136,4 +141,6 @@ def _does_the_work(old: set[Node], new: set[Node]) -> bool:
     """An operator of a vendor's, such as Attention, may hold any number of products."""
     before, after = (sum(map(roles.is_product, nodes)) for nodes in (old, new))
     is_opaque = any(node.domain and not roles.is_product(node) and not roles.carries(node) for node in new)
-    return before == after or (before > after and is_opaque)
+    activations = {node.attribute("activation") for node in new if node.op_type.startswith("Fused")} - {None}
+    is_covered = activations <= {node.op_type for node in old}
+    return is_covered and (before == after or (before > after and is_opaque))

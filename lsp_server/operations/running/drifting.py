@@ -122,7 +122,10 @@ def _culprits(nodes: list[Replayed], outputs_db: float) -> list[Replayed]:
     if outputs_db >= _SAME_DB:
         return []
     found = [each for each in nodes if not each.is_rounding and (each.is_firm or outputs_db < ROUNDING_DB)]
-    return sorted(found, key=lambda each: each.error.gap.sqnr_db)
+    worst: dict[str, Replayed] = {}
+    for each in sorted(found, key=lambda each: each.error.gap.sqnr_db):
+        worst.setdefault(each.error.node, each)
+    return list(worst.values())
 
 
 def _remarks(
@@ -140,7 +143,7 @@ def _remarks(
             )
             return
     if not culprits and not spoilt and min(gap.sqnr_db for gap in outputs.values()) < FLOAT16_ROUNDING_DB:
-        yield "The outputs differ, yet no node adds more than rounding. The model may amplify rounding."
+        yield "The outputs differ all the same. A sort, a threshold or a long chain can amplify rounding."
 
 
 def _to_leave_alone(reference: Model, candidate: Model, culprits: Sequence[Replayed]) -> Iterator[str]:

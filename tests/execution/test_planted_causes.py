@@ -1,0 +1,83 @@
+"""One cause is planted in each model, and `drift` must name it first."""
+
+import copy
+
+import numpy as np
+import pytest
+
+from lsp_server.base.settings import Settings
+from lsp_server.document.model_document import open_document
+from lsp_server.operations.running.drifting import find_drift
+from tests.execution import planting
+from tests.execution.planting import (
+    dynamic_int8,
+    float16,
+    integer_operators,
+    optimized,
+    static_int8,
+    untouched,
+)
+from tests.support.models import save_model
+
+SEEDS = range(3)
+
+
+@pytest.fixture(params=["same names", "renamed"])
+def drift(request, worker, tmp_path):
+    def compare(reference, candidate, feed):
+        if request.param == "renamed":
+            candidate = planting.renamed(candidate, np.random.default_rng(0))
+        paths = save_model(tmp_path / "old.onnx", reference), save_model(tmp_path / "new.onnx", candidate)
+        np.savez(tmp_path / "feed.npz", **feed)
+        return find_drift(worker, *(open_document(path, Settings()) for path in paths), tmp_path / "feed.npz")
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    "tool", [untouched, optimized, dynamic_int8, static_int8, integer_operators, float16]
+)
+@pytest.mark.parametrize("fault", [planting.wrong_weight, planting.wrong_attribute])
+def test_a_wrong_weight_or_attribute_comes_first(drift, tmp_path, fault, tool):
+    for seed in SEEDS:
+        reference, feed = planting.network(seed)
+        cause = fault(candidate := copy.deepcopy(reference), np.random.default_rng(seed))
+        first, *others = drift(reference, tool(candidate, feed, tmp_path), feed).culprits
+        # A node that was folded into another is named with it.
+        assert cause == first.node or (tool is not untouched and cause in first.nodes), seed
+        assert not others or tool not in (untouched, optimized, float16), seed
+
+
+def test_a_wrong_scale_comes_first(drift, tmp_path):
+    for seed in SEEDS:
+        reference, feed = planting.network(seed)
+        cause = planting.wrong_scale(
+            candidate := static_int8(reference, feed, tmp_path), np.random.default_rng(seed)
+        )
+        assert drift(reference, candidate, feed).culprits[0].node == cause, seed
+
+
+def test_an_overflow_comes_first(drift, tmp_path):
+    for seed in SEEDS:
+        reference, feed = planting.network(seed)
+        causes = planting.overflowing(reference, np.random.default_rng(seed))
+        first = drift(reference, float16(reference, feed, tmp_path), feed).culprits[0]
+        assert first.node in causes and "infinite" in first.gap.fault, seed
+
+
+@pytest.mark.parametrize("tool", [untouched, optimized, float16])
+def test_an_unchanged_model_is_never_blamed(drift, tmp_path, tool):
+    for seed in SEEDS:
+        reference, feed = planting.network(seed)
+        found = drift(reference, tool(reference, feed, tmp_path), feed)
+        assert found.culprits == () and found.unquantized == (), seed
+        assert len(found.added) > 3 and all(each.gap.sqnr_db > 55 for each in found.added.values()), seed
+
+
+@pytest.mark.parametrize("tool", [dynamic_int8, static_int8])
+def test_the_list_works_in_the_quantizer(drift, tmp_path, tool):
+    reference, feed = planting.network(2)
+    before = drift(reference, tool(reference, feed, tmp_path), feed)
+    after = drift(reference, tool(reference, feed, tmp_path, nodes_to_exclude=list(before.unquantized)), feed)
+    assert before.culprits[0].node not in [each.node for each in after.culprits]
+    assert min(after.outputs.values()).sqnr_db > min(before.outputs.values()).sqnr_db
