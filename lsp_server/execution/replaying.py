@@ -35,6 +35,7 @@ from lsp_server.model.reading import read_model
 _RELATED_DB = 10.0
 """Unrelated tensors are never this close."""
 _CLOSE_DB = 20.0
+_NOTICEABLE_DB = 3.0
 _CLEARLY_CLOSER_DB = 6.0
 _MOST_LOOKS_AHEAD = 32
 
@@ -109,7 +110,7 @@ class _Comparer:
         gap = self._gap(wanted, found, counterpart)
         self._matcher.pair(value, lead.copies)
         self._stepper.values[value] = found.astype(wanted.dtype, copy=False)
-        node = _principal(nodes)
+        node = _principal(nodes, lead.copies[0].producer)
         tensor = value if node is value.producer else next(roles.outputs_of([node]))
         subjects = tuple(each.subject for each in nodes)
         error = AddedError(node.subject, node.op_type, tensor.name, gap, subjects, counterpart.name)
@@ -118,7 +119,7 @@ class _Comparer:
         is_from_storing = bool(gap.fault) or (
             counterpart is not lead.copies[0]
             and not is_rounding
-            and self._closeness(wanted, lead.copies[0]) > gap.sqnr_db + 3
+            and self._closeness(wanted, lead.copies[0]) > gap.sqnr_db + _NOTICEABLE_DB
         )
         is_firm = len(nodes) == 1 and lead.is_convincing and lead.is_made_alike
         return Replayed(error, is_rounding, is_firm, is_from_storing)
@@ -133,8 +134,10 @@ class _Comparer:
                 scored.append((self._closeness(wanted, lead.copies[-1]), lead))
                 if scored[-1][0] >= ROUNDING_DB:
                     return lead
-        # Where the values say nothing, the order of the leads stands.
-        scored.sort(key=lambda each: (each[1].is_convincing, max(each[0], _RELATED_DB)), reverse=True)
+        # Where the values say little, the order of the leads stands.
+        best = max((closeness for closeness, lead in scored if lead.is_convincing), default=0.0)
+        enough = max(best - _NOTICEABLE_DB, _RELATED_DB)
+        scored.sort(key=lambda each: (each[1].is_convincing, each[0] >= enough), reverse=True)
         for closeness, lead in scored:
             if self._is_counterpart(value, wanted, lead, closeness):
                 return lead
@@ -155,6 +158,8 @@ class _Comparer:
         if is_quantized and readers and all(node.is_op("Relu", "Clip") for node in readers):
             return False
         is_related = lead.is_plausible and lead.shares_an_operator and closeness >= _RELATED_DB
+        # This finds the way back after a wrong pair.
+        is_related |= lead.is_made_alike and lead.is_read_alike and closeness >= _CLOSE_DB
         if not lead.is_convincing and not (is_related and is_float(wanted)):
             return False
         if lead.is_convincing and closeness >= _CLOSE_DB:
@@ -223,12 +228,13 @@ def _with_operands(copies: list[Value]) -> list[Value]:
     return [*copies, *(copies[0].producer.reads if copies[0].producer else ())]
 
 
-def _principal(nodes: list[Node]) -> Node:
-    """The node that a fused step is known by: the one with the most weights, or else the last."""
+def _principal(nodes: list[Node], fused: Node | None) -> Node:
+    """The node that a step is known by: the one that others were folded into, or that has the most weights."""
 
-    def weight(node: Node) -> tuple[bool, int]:
+    def weight(node: Node) -> tuple[bool, bool, int]:
         stored = (value.stored for value in node.inputs if value and value.stored is not None)
-        return roles.is_product(node), max((element_count(tensor.dims) for tensor in stored), default=0)
+        is_namesake = fused is not None and roles.family(node) == roles.family(fused)
+        return roles.is_product(node), is_namesake, max((element_count(each.dims) for each in stored), default=0)
 
-    heaviest = max(nodes, key=weight)
-    return heaviest if weight(heaviest) > (False, 1) else nodes[-1]
+    heaviest = max(reversed(nodes), key=weight)
+    return heaviest if weight(heaviest) > (False, False, 1) else nodes[-1]

@@ -82,7 +82,7 @@ class TensorMatcher:
         """The nodes that lead to it from paired tensors, in order: what one node of the new graph may do."""
         behind = (value for value in self._behind(old, self.pairs) if value is old or value not in self.pairs)
         nodes = {
-            value.producer for value in behind if value.producer and (value is old or value in self._data)
+            value.producer for value in behind if value.producer and (value is old or {old, value} <= self._data)
         }
         return sorted(nodes, key=lambda node: node.index)
 
@@ -97,6 +97,7 @@ class TensorMatcher:
             and sources & self._data == {value for value in behind_old if value in self.pairs} & self._data
             and roles.carries(old.producer) == roles.carries(new.producer)
             and _does_the_work(old_step, new_step)
+            and _is_whole(new_step, behind)
         )
         return Lead(
             roles.roundings_of(new, old),
@@ -128,13 +129,20 @@ class TensorMatcher:
         """It, and what it is computed from, back to paired tensors. Nearest first."""
 
         def operands(each: Value) -> list[Value]:
-            return each.producer.reads if each.producer and (each is value or each not in paired) else []
+            node = each.producer if each is value or each not in paired else None
+            # A tensor that only lends its size is no source.
+            return [] if node is None or (node.is_op("Shape", "Size") and each is not value) else node.reads
 
         return list(reach([value], operands, _LONGEST_STEP))
 
 
 def _makers(values: list[Value], paired: Container[Value]) -> set[Node]:
     return {value.producer for value in values if value.producer and value not in paired}
+
+
+def _is_whole(step: set[Node], behind: list[Value]) -> bool:
+    """Whether the walk back got to paired tensors everywhere, before it gave up."""
+    return {value for node in step if not node.is_op("Shape", "Size") for value in node.reads} <= set(behind)
 
 
 def _does_the_work(old: set[Node], new: set[Node]) -> bool:

@@ -8,7 +8,7 @@ from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.reachability import reach
 
 _CARRIERS = ("Cast", "Identity", "Dropout", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
-_VARIANT = re.compile(r"^(QLinear|Fused|DynamicQuantize)|(Integer(ToFloat)?|NBits|Bnb4|BlockQuantized)$")
+_VARIANT = re.compile(r"^(QLinear|Fused|Skip|Bias|DynamicQuantize)|(Integer(ToFloat)?|NBits|Bnb4|BlockQuantized)$")
 _FAMILIES = {"Gemm": "MatMul", "QGemm": "MatMul", "QAttention": "Attention"}
 _PRODUCTS = ("MatMul", "Conv", "ConvTranspose")
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
@@ -51,16 +51,19 @@ def data_in(graph: Graph) -> set[Value]:
 
 
 def uses_of(value: Value, data: set[Value]) -> set[Hashable]:
-    """What is done with it, past any changes of precision."""
+    """What is done with it, past any changes of precision or of shape."""
+
+    def hands_on(node: Node) -> bool:
+        return carries(node) or node.is_op("Reshape")
 
     def copies(each: Value) -> Iterator[Value]:
-        return (copy for node in readers_of(each) if carries(node) for copy in node.outputs[:1] if copy)
+        return (copy for node in readers_of(each) if hands_on(node) for copy in node.outputs[:1] if copy)
 
     uses: set[Hashable] = set()
     for each in reach([value], copies):
         uses.update(["output"] if each.is_output else [])
         for node in readers_of(each):
-            if not carries(node):
+            if not hands_on(node):
                 # Adding a bias is not like adding a residual.
                 uses.add(
                     (family(node), family(node) in _ARITHMETIC and sum(v in data for v in node.inputs) > 1)
