@@ -112,7 +112,9 @@ class Feeds:
             numbers = random.choice(["a", "b", "c"], shape)
         elif fill is not None:
             numbers = np.full(shape, fill)
-        elif self._is_lifelike and len(integers) > 1 and "mask" in port.name.lower():
+        elif (self._is_lifelike and len(integers) > 1 and "mask" in port.name.lower()) or (
+            self._is_lifelike and dtype in dtypes.FLOATS and math.prod(shape) == 1 and len(shape) < 2
+        ):
             numbers = np.ones(shape)
         elif dtype in dtypes.FLOATS:
             # Where only ones will do for integers, floats are likely to be scales, which must be positive.

@@ -74,7 +74,7 @@ def observe(path: Path, feed: Values, wishes: Wishes) -> Run:
 def _whole_run(path: Path, feed: Values) -> tuple[Values, Failure | None]:
     report_progress(0, 0, "running the whole model")
     try:
-        session = open_session(path, is_optimized=True)
+        session = open_session(path, is_optimized=True, threads=0)
     except ModelError as error:
         return {}, Failure(None, f"onnxruntime does not load the model: {error}")
     try:

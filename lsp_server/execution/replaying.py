@@ -234,7 +234,11 @@ def _principal(nodes: list[Node], fused: Node | None) -> Node:
     def weight(node: Node) -> tuple[bool, bool, int]:
         stored = (value.stored for value in node.inputs if value and value.stored is not None)
         is_namesake = fused is not None and roles.family(node) == roles.family(fused)
-        return roles.is_product(node), is_namesake, max((element_count(each.dims) for each in stored), default=0)
+        return (
+            roles.is_product(node),
+            is_namesake,
+            max((element_count(each.dims) for each in stored), default=0),
+        )
 
     heaviest = max(reversed(nodes), key=weight)
     return heaviest if weight(heaviest) > (False, False, 1) else nodes[-1]

@@ -117,7 +117,7 @@ def load(path: Path, is_optimized: bool, profile: Path | None) -> None:
     """A worker holds one model at a time, since each holds all its weights."""
     global _loaded
     _loaded = None
-    _loaded = open_session(path, is_optimized, profile)
+    _loaded = open_session(path, is_optimized, profile, threads=0 if is_optimized else 1)
 
 
 def unload() -> None:

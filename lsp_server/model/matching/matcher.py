@@ -82,7 +82,9 @@ class TensorMatcher:
         """The nodes that lead to it from paired tensors, in order: what one node of the new graph may do."""
         behind = (value for value in self._behind(old, self.pairs) if value is old or value not in self.pairs)
         nodes = {
-            value.producer for value in behind if value.producer and (value is old or {old, value} <= self._data)
+            value.producer
+            for value in behind
+            if value.producer and (value is old or {old, value} <= self._data)
         }
         return sorted(nodes, key=lambda node: node.index)
 

@@ -8,7 +8,9 @@ from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.reachability import reach
 
 _CARRIERS = ("Cast", "Identity", "Dropout", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
-_VARIANT = re.compile(r"^(QLinear|Fused|Skip|Bias|DynamicQuantize)|(Integer(ToFloat)?|NBits|Bnb4|BlockQuantized)$")
+_VARIANT = re.compile(
+    r"^(QLinear|Fused|Skip|Bias|DynamicQuantize)|(Integer(ToFloat)?|NBits|Bnb4|BlockQuantized)$"
+)
 _FAMILIES = {"Gemm": "MatMul", "QGemm": "MatMul", "QAttention": "Attention"}
 _PRODUCTS = ("MatMul", "Conv", "ConvTranspose")
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
