@@ -12,7 +12,6 @@ import numpy as np
 from onnx import ModelProto, NodeProto, SparseTensorProto, TensorProto, TypeProto, helper
 
 from lsp_server.execution.runtime import ModelError, open_session, run_session
-from lsp_server.execution.seeding import draws
 from lsp_server.execution.serving import report_progress
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
@@ -20,6 +19,7 @@ from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.reachability import reach
 from lsp_server.model.saving import inlined
 from lsp_server.model.tensor_data import TensorData
+from lsp_server.operators.signatures import draws_random_numbers
 
 _MOST_SESSIONS = 256
 
@@ -100,7 +100,7 @@ class Stepper:
             inlined(self.model.with_proto(alone)).SerializeToString() if has_tensors else key
         )
         # A random operator must start from its seed, and a subgraph may hold weights.
-        if not (draws(node) or node.subgraphs or alone.functions):
+        if not (draws_random_numbers(node) or node.subgraphs or alone.functions):
             if len(self._sessions) == _MOST_SESSIONS:
                 del self._sessions[next(iter(self._sessions))]
             self._sessions[key] = session

@@ -10,7 +10,10 @@ from lsp_server.model.saving.payloads import check_unchanged
 
 
 def runnable_file(document: ModelDocument, copy: Path) -> Path:
-    """A binary model whose random operators are seeded. It is written to `copy` unless it is on disk."""
+    """A binary model whose random operators are seeded. It is written to `copy` unless it is on disk.
+
+    An edited model must be saved first, since it still has the path and the stamp of its source.
+    """
     seeded = seeding(document.require_model()).finish()
     if seeded is document.model and document.stamp and document.path.suffix.lower() in BINARY_SUFFIXES:
         check_unchanged(seeded)

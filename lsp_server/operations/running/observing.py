@@ -11,7 +11,6 @@ from lsp_server.execution.array_files import read_arrays
 from lsp_server.execution.observing import Wishes, observe
 from lsp_server.execution.records import Failure, Run
 from lsp_server.execution.runtime import Values
-from lsp_server.execution.seeding import draws
 from lsp_server.execution.worker import Worker
 from lsp_server.model.index import Model
 from lsp_server.model.interface import interface_of
@@ -21,6 +20,7 @@ from lsp_server.model.saving.payloads import whole_file
 from lsp_server.operations.running.feed_faults import FeedError
 from lsp_server.operations.running.files import runnable_file
 from lsp_server.operations.running.inputs import given_inputs, made_up_inputs
+from lsp_server.operators.signatures import draws_random_numbers
 
 
 def run_model(
@@ -65,7 +65,7 @@ def blind_spots(model: Model) -> Iterator[str]:
     if closed := [node for node in model.main.nodes if node.subgraphs or node.namesake]:
         names = listed([node.label for node in closed], 3)
         yield f"Tensors inside subgraphs and functions cannot be seen, so each of these is one node: {names}."
-    if random := [node.label for node in model.nodes() if draws(node)]:
+    if random := [node.label for node in model.nodes() if draws_random_numbers(node)]:
         count = plural(len(random), "random operator")
         yield f"The model has {count} ({listed(random, 3)}), seeded here. In real use, each run differs."
 
