@@ -107,14 +107,14 @@ class Feeds:
         if math.prod(shape) > _MOST_ELEMENTS:
             raise OnnxLspError(f"The input {quote(port.name)} of shape {shape} is too large to make up")
         dtype, random = _tensor_type(port).dtype, self._random
+        is_mask = len(integers) > 1 and "mask" in port.name.lower()
+        is_factor = dtype in dtypes.FLOATS and shape in ([], [1])
         numbers: Any
         if dtype == TensorProto.STRING:
             numbers = random.choice(["a", "b", "c"], shape)
         elif fill is not None:
             numbers = np.full(shape, fill)
-        elif (self._is_lifelike and len(integers) > 1 and "mask" in port.name.lower()) or (
-            self._is_lifelike and dtype in dtypes.FLOATS and math.prod(shape) == 1 and len(shape) < 2
-        ):
+        elif self._is_lifelike and (is_mask or is_factor):
             numbers = np.ones(shape)
         elif dtype in dtypes.FLOATS:
             # Where only ones will do for integers, floats are likely to be scales, which must be positive.

@@ -229,7 +229,7 @@ def _with_operands(copies: list[Value]) -> list[Value]:
 
 
 def _principal(nodes: list[Node], fused: Node | None) -> Node:
-    """The node that a step is known by: the one that others were folded into, or that has the most weights."""
+    """The node that a step is known by: the one that others were folded into, or has the most weights."""
 
     def weight(node: Node) -> tuple[bool, bool, int]:
         stored = (value.stored for value in node.inputs if value and value.stored is not None)

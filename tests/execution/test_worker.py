@@ -61,7 +61,7 @@ import os
 from lsp_server.execution.worker import Worker
 from lsp_server.operations.running.observing import run_model
 from tests.support.models import document_of
-worker = Worker(lambda *progress: progress[2].startswith("running") and print(pid, worker.scratch, flush=True))
+worker = Worker(lambda *step: step[2].startswith("running") and print(pid, worker.scratch, flush=True))
 pid = worker.call(os.getpid)
 run_model(worker, document_of({ENDLESS!r}))
 """
