@@ -1,5 +1,6 @@
 """What a front end saw the code do with models. The records know no language, and the rules judge them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -148,7 +149,27 @@ class SessionRun(CallSite):
     def fit(self) -> Fit:
         keys = [key for key, entry in self.entries.by_name.items() if entry.is_certain]
         is_open = self.entries.is_open or len(keys) < len(self.entries.by_name)
-        return fit_of(keys, is_open, self.link.interface)
+        fit = fit_of(keys, is_open, self.link.interface)
+        return Fit.NEAR if fit is Fit.NONE and not is_open and self._is_misnamed(keys) else fit
+
+    def _is_misnamed(self, keys: list[str]) -> bool:
+        """Whether the only array is made for the model's only input, so that just its key is wrong."""
+        if len(keys) != 1 or len(self.link.interface.inputs) != 1:
+            return False
+        (port,), array = self.link.interface.inputs.values(), self.entries.by_name[keys[0]].value.type
+        if array.dtype != port.dtype:
+            return False
+        if self.link.evidence is Evidence.STALE:
+            # A script that gives the input a new name spells it in the export too.
+            return len(re.findall(f"[\"']{re.escape(keys[0])}[\"']", self.location.text.content)) == 1
+        pairs = [*zip(array.shape or (), port.dims or (), strict=False)]
+        fixed = [(size, dim) for size, dim in pairs if size and isinstance(dim, int)]
+        is_ranked = len(array.shape or ()) == len(port.dims or ())
+        return (
+            is_ranked
+            and all(size == dim for size, dim in fixed)
+            and any(size > _MOST_CHANNELS for size, _ in fixed)
+        )
 
     def fed(self) -> Iterator[tuple[Port, FeedEntry]]:
         """The tensor inputs that get a value."""
@@ -239,6 +260,8 @@ class Gap(NamedTuple):
         return f"{self.reason}. {self.cure}"
 
 
+_MOST_CHANNELS = 4
+"""Unrelated models share sizes up to this."""
 PICK = "Name the model in a comment: # onnx-lsp: model=PATH"
 """The cure for a call whose model is not known."""
 

@@ -14,6 +14,7 @@ from lsp_server.model.interface import Port
 
 UNCHECKED_CALL = "unchecked-call"
 _SPELL_OUT = "A feed whose keys are written out can be checked in full"
+_UNKNOWN_FEED = Gap("its feed is not known", _SPELL_OUT)
 
 
 class Depth(IntEnum):
@@ -43,7 +44,9 @@ class Reading(NamedTuple):
 
     @property
     def depth(self) -> Depth:
-        return Depth.UNCHECKED if not self.models else Depth.PARTIAL if self.gap else Depth.CHECKED
+        if not self.models or self.gap is _UNKNOWN_FEED:
+            return Depth.UNCHECKED
+        return Depth.PARTIAL if self.gap else Depth.CHECKED
 
 
 class ModelCall(NamedTuple):
@@ -121,8 +124,9 @@ def _reading(trace: Trace, run: SessionRun) -> Reading:
     fed = {port.name: entry for port, entry in run.fed()} | run.entries.by_name
     ports = [port for port in run.link.interface.accepted.values() if port.is_required or port.name in fed]
     inputs = tuple(_knowledge(run, port, fed.get(port.name)) for port in ports)
-    if (evidence := trace.evidence_for(run.link)) is None:
-        return Reading(run.link.candidates, inputs, _gap(run, inputs))
+    gap = _gap(run, inputs)
+    if (evidence := trace.evidence_for(run.link)) is None or gap is _UNKNOWN_FEED:
+        return Reading(run.link.candidates, inputs, gap)
     if evidence.is_weak and run.fit is Fit.NONE:
         return Reading(
             gap=Gap(f"its feed does not suit {quote(run.link.path.name)}, which was only a guess", PICK)
@@ -154,7 +158,7 @@ def _knowledge(run: SessionRun, port: Port, entry: FeedEntry | None) -> InputKno
 
 def _gap(run: SessionRun, inputs: tuple[InputKnowledge, ...]) -> Gap | None:
     if run.entries.is_open and all(each.fed is None for each in inputs) and not run.entries.by_name:
-        return Gap("its feed is not known", _SPELL_OUT)
+        return _UNKNOWN_FEED
     if unknown := [f"the {each.unknown} of {quote(each.name)}" for each in inputs if each.unknown]:
         return Gap(
             f"{listed(unknown, 3)} could not be worked out", "A cast or a reshape in the code would state it"

@@ -32,11 +32,12 @@ class Evidence(Enum):
     STALE = "{} is up to date with this script, which writes it"
     COMMON_NAME = "the model is {}, going by the file's name alone"
     COMMON_KEYS = "the model is {}, going by the feed's keys alone"
+    MENTION = "the model is {}, since the project names no other"
 
     @property
     def is_weak(self) -> bool:
         """Whether a call that is more than a slip away from the model is more likely meant for another."""
-        return self in (Evidence.STALE, Evidence.COMMON_NAME, Evidence.COMMON_KEYS)
+        return self in (Evidence.STALE, Evidence.COMMON_NAME, Evidence.COMMON_KEYS, Evidence.MENTION)
 
 
 def weakest(*found: Evidence | None) -> Evidence | None:

@@ -68,9 +68,15 @@ def one_of(resolutions: Sequence[Resolution]) -> Resolution:
     if len(resolutions) == 1:
         return resolutions[0]
     paths = tuple(dict.fromkeys(path for each in resolutions for path in each.paths))
-    return Resolution(
-        paths, weakest(*(each.evidence if each.paths else Evidence.ONE_PATH for each in resolutions))
+    sure = {path for each in resolutions if each.evidence is None for path in each.paths}
+    # A guess that leads to a model which another path names for certain adds little doubt.
+    doubts = (
+        Evidence.ONE_PATH
+        if not each.paths or (each.evidence and sure.issuperset(each.paths))
+        else each.evidence
+        for each in resolutions
     )
+    return Resolution(paths, weakest(*doubts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +99,12 @@ class ModelLink:
     @property
     def may_go_with_a_branch(self) -> bool:
         """Whether the condition that picks an array may pick the model too."""
-        is_unnamed = self.evidence in (Evidence.ONE_PATH, Evidence.KEYS, Evidence.COMMON_KEYS)
+        is_unnamed = self.evidence in (
+            Evidence.ONE_PATH,
+            Evidence.KEYS,
+            Evidence.COMMON_KEYS,
+            Evidence.MENTION,
+        )
         return is_unnamed or len(self.candidates) > 1 or self.trust > Trust.FIXED
 
     @property
@@ -199,6 +210,13 @@ class Linker:
         best = max((*fits.values(), Fit.EXACT if evidence.is_weak else Fit.NEAR))
         return Resolution(tuple(path for path, fit in fits.items() if fit is best), evidence)
 
+    def resolve_names(self, names: Collection[str]) -> Resolution:
+        """The models of these names. If one is missing, the code may be meant for that one."""
+        paths = [path for path in self.host.model_paths() if path.name in names]
+        if not paths or len({path.name for path in paths}) < len(names):
+            return Resolution()
+        return Resolution(tuple(nearest_first(paths, self._script)), Evidence.MENTION)
+
     def link(self, resolution: Resolution, trust: Trust = Trust.FIXED) -> ModelLink | None:
         paths, evidence = resolution.paths, resolution.evidence
         if not 0 < len(paths) <= MOST_CANDIDATES or any(map(is_foreign, paths)):
@@ -250,6 +268,13 @@ class Linker:
         scores = [_shared(path.parent.parts[::-1], wanted[1:]) for path in namesakes]
         best = [path for path, score in zip(namesakes, scores, strict=True) if score == max(scores)]
         evidence = Evidence.COMMON_NAME if HOLE in name.stem else of_name(wanted[0])
+        # A common name says more in a folder of the right name, or beside the script.
+        if (
+            best
+            and HOLE not in name.stem
+            and (max(scores) or [path.parent for path in best] == [self._script.parent])
+        ):
+            evidence = Evidence.NAME
         return Resolution(tuple(nearest_first(best, self._script)), evidence) if best else Resolution()
 
 

@@ -1,12 +1,13 @@
 """The tables for NumPy's further functions and for the libraries of sound, data and text, against them."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
 from tests.callers.programs import compare, generate
-from tests.callers.test_arrays import FILLERS, NUMPY_STARTS, choices, known_share
+from tests.callers.test_arrays import FILLERS, IMAGE_FILLERS, IMAGE_STARTS, NUMPY_STARTS, choices, known_share
 
 NUMPY_STEPS = choices("""
     np.sort({a}); np.sort({a}, {axes}); {a}.argsort(); np.argsort({a}, axis={axes}); np.partition({a}, 0)
@@ -42,16 +43,23 @@ LIBROSA_STEPS = choices("""librosa.load({file}, sr=None)[0]; librosa.load({file}
     librosa.power_to_db({a}); librosa.feature.melspectrogram(y={a}, n_fft=256, n_mels=8)
     librosa.feature.mfcc(y={a}, n_fft=256); librosa.util.normalize({a}); librosa.effects.trim({a})[0]
     librosa.util.fix_length({a}, size=700); librosa.filters.mel(sr=800, n_fft=64, n_mels=4)
-    librosa.feature.delta({a})""")
+    librosa.feature.delta({a}); librosa.istft({a}); librosa.pcen({a}); librosa.effects.preemphasis({a})
+    librosa.feature.rms(y={a}); librosa.feature.zero_crossing_rate({a})
+    librosa.feature.spectral_centroid(y={a})
+    librosa.feature.chroma_stft(y={a}, n_fft=256, tuning=0); librosa.feature.spectral_rolloff(y={a})""")
 TABLES = choices("""pd.read_csv({file}); pd.read_csv({file}, dtype={real}); pd.DataFrame([dict(a=1, b=2.5)])
     pd.DataFrame(np.ones((3, 2), {real}), columns=['a', 'b']); pd.DataFrame([[1, 2.5]], columns=['a', 'b'])
+    pd.DataFrame([[1, 2.5]], columns=['a', 'a'])
     pd.DataFrame(dict(a=np.ones(2, {real}), b=[1, 2])); np.ones((4, 2), {real})
     datasets.load_iris().data; datasets.load_wine(return_X_y=True)[0]; datasets.make_classification(8)[0]""")
 TABLE_STEPS = choices("""{a}.values; {a}.to_numpy(); {a}.to_numpy({real}); {a}.astype({real}); {a}['a']
     {a}[['a']]; {a}.drop(columns='a'); {a}.dropna(); {a}.fillna(0); {a}.head(1); {a}.iloc[0]; {a}.iloc[:, :1]
     {a}.iloc[[0]]; np.array({a}); np.asarray({a}.copy()); np.zeros({a}.shape)
     preprocessing.{scaler}().fit_transform({a}); preprocessing.{scaler}().fit({a}).transform({b})
-    preprocessing.scale({a}); model_selection.train_test_split({a})[1]""")
+    preprocessing.scale({a}); model_selection.train_test_split({a})[1]
+    pd.concat([{a}, {b}], axis=1); pd.concat([{a}, {b}]); pd.get_dummies({a})
+    {a}.reindex(columns=['b', 'c', 'a'])
+    {a}.reset_index(); {a}.assign(c=1); {a}.replace(1, 0.5); {a}.ffill(); scaler.transform({a})""")
 REAL = choices("np.float32; np.float64; np.int16")
 DEFINITION = {
     "version": "1.0",
@@ -95,8 +103,38 @@ def test_pandas_and_scikit_learn(tmp_path):
     (tmp_path / "rows.csv").write_text("a,b\n1,2.5\n3,4\n")
     scalers = choices("StandardScaler; MinMaxScaler; MaxAbsScaler; RobustScaler; Normalizer")
     fillers = {"real": REAL, "file": [repr(str(tmp_path / "rows.csv"))], "scaler": scalers}
-    header = "import pandas as pd; from sklearn import datasets, model_selection, preprocessing"
+    header = (
+        "import pandas as pd; from sklearn import datasets, model_selection, preprocessing; "
+        "scaler = hide(preprocessing.Normalizer().fit(np.ones((2, 2))))"
+    )
     assert known_share(range(20), header, TABLES, TABLE_STEPS, fillers) > 0.1
+
+
+IMAGE_LIBRARIES = {
+    "albumentations as A, albumentations.pytorch": """A.Resize(4, 6)(image={a})['image']
+        A.Compose([A.CenterCrop(2, 3), A.Normalize(), A.pytorch.ToTensorV2()])(image={a})['image']
+        A.Compose([A.Transpose(), A.Resize(height=3, width=2), A.Normalize(p=0.5)])(image={a})['image']""",
+    "imutils": "imutils.resize({a}, width=3); imutils.resize({a}, height=8)",
+    "skimage.transform, skimage.io": """skimage.transform.resize({a}, {size}); skimage.io.imread({file})
+        skimage.transform.resize({a}, (2, 2, 1), order=0)""",
+    "imageio.v2, imageio.v3": "imageio.v2.imread({file}); imageio.v3.imread({file})",
+    "keras": """keras.utils.load_img({file}, target_size={size}); keras.utils.img_to_array({a})
+        keras.utils.load_img({file}, color_mode='grayscale')
+        keras.utils.pad_sequences([[1, 2], [3]], maxlen=4)
+        keras.utils.pad_sequences({a}, dtype='float32'); keras.applications.vgg16.preprocess_input({a}.copy())
+        keras.applications.mobilenet_v2.preprocess_input({a}.copy())
+        keras.applications.efficientnet.preprocess_input({a})""",
+}
+
+
+@pytest.mark.parametrize("modules", IMAGE_LIBRARIES)
+def test_a_library_of_images(tmp_path, monkeypatch, modules):
+    monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")
+    monkeypatch.setenv("KERAS_BACKEND", "torch")
+    pytest.importorskip(re.match(r"\w+", modules)[0])
+    pytest.importorskip("PIL.Image").new("RGB", (4, 6)).save(path := tmp_path / "picture.png")
+    steps, fillers = choices(IMAGE_LIBRARIES[modules]), {**IMAGE_FILLERS, "file": [repr(str(path))]}
+    assert known_share(range(10), f"import {modules}", IMAGE_STARTS, steps, fillers) > 0.1
 
 
 @pytest.mark.parametrize("padding", ["no_padding()", "enable_padding()", "enable_padding(length=4)"])

@@ -63,6 +63,8 @@ PARTLY_KNOWN = choices("""
     np.arange(len({a})); np.array([[1.0 for _ in hide('abc')]]); np.array(hide({a}).tolist())
     np.array([*{a}.tolist(), 1]); np.zeros(2, (np.float32, 3)); np.ones(1, '3f4')
     np.array([[hide({a})] * 2] * 3); np.expand_dims({a}, hide(0)); np.{joining}([{a}, hide({b})])
+    hide({a})[{key}]; hide({a})[None]; hide({a})[:, :, ::-1]; hide({a}).reshape({shape}); hide({a}).flatten()
+    hide(np).reshape({a}, (1, -1))
     np.{joining}([{a} for _ in hide('ab')]); {a} if hide(True) else {b}; {a} if hide(False) else {b}""")
 
 IMAGE_FILLERS = {
@@ -79,7 +81,8 @@ OPENCV_STEPS = choices("""cv2.resize({a}, {size}); cv2.resize({a}, None, fx=2, f
     cv2.convertScaleAbs({a}); cv2.Canny({a}, 1, 2); cv2.inRange({a}, 0, 1); cv2.Sobel({a}, cv2.CV_64F, 1, 0)
     cv2.subtract({a}, {b}); cv2.add({a}, {number}); cv2.addWeighted({a}, 1, {b}, 1, 0); cv2.absdiff({a}, {b})
     cv2.adaptiveThreshold({a}, 1, 0, 0, 3, 0); cv2.bilateralFilter({a}, 3, 1, 1)
-    cv2.normalize({a}.ravel(), None)
+    cv2.normalize({a}.ravel(), None); cv2.createCLAHE().apply({a}); cv2.resize(hide({a}), {size}) / 255
+    np.moveaxis({a}, 2, 0); np.expand_dims({a}, -1); cv2.normalize({a}, None, 0, 1, cv2.NORM_MINMAX)
     cv2.split({a})[0]; cv2.merge(cv2.split({a})[::-1]); cv2.merge([{a}, {a}])
     cv2.resize({a}, (0, 0), fx=2, fy=2); cv2.cvtColor({a}, cv2.COLOR_{code}); {a}.astype({dtype})
     cv2.copyMakeBorder({a}, 1, 2, 3, 0, cv2.BORDER_CONSTANT); cv2.GaussianBlur({a}, (3, 3), 0)
@@ -91,7 +94,7 @@ PILLOW_STEPS = choices("""
     {a}.rotate(90, expand=True); ImageOps.fit({a}, {size}); ImageOps.pad({a}, {size})
     ImageOps.expand({a}, 1); ImageOps.contain({a}, {size}); ImageOps.equalize({a}); {a}.getchannel(0)
     hide(Image.new({mode}, {size})).resize({size})
-    ImageOps.invert({a}); ImageOps.mirror({a}); ImageOps.grayscale({a})""")
+    ImageOps.invert({a}); ImageOps.mirror({a}); ImageOps.grayscale({a}); {a}.point(abs)""")
 TORCH_FILLERS = {**FILLERS, "type": choices("torch.float; torch.long; torch.int32; torch.half; torch.bool")}
 TORCH_STARTS = choices("""torch.randn(1, 3); torch.zeros({shape}, dtype={type}); torch.tensor({data})
     torch.randint(0, 5, (2, 3)); torch.from_numpy(np.ones({shape}, {dtype})); torch.ones((2, 1, 3))
@@ -101,14 +104,31 @@ TORCH_STEPS = choices("""{a}.numpy(); {a}.detach().cpu().numpy(); {a}.float(); {
     {a}.to('cpu'); {a}.unsqueeze({axis}); {a}.squeeze({axis}); {a}.squeeze(); {a}.permute({order}); {a}.T
     {a}.transpose({axis}, {axis}); {a}.view(1, -1); {a}.repeat(2, 1, 1); {a} {sign} 2; {a} {sign} 0.5
     {a}[{key}]; torch.stack([{a}, {b}]); torch.cat([{a}, {b}], dim={axis}); torch.ones_like({a})""")
+TORCH_FUNCTIONS = choices("""
+    {a}.div(255); {a}.sub({b}); torch.mul({a}, 0.5); {a}.clone().div_(2); {a}.clamp(0, 1)
+    torch.log({a}); {a}.data
+    {a}.mean({axis}); torch.mean({a}, dim={axis}, keepdim=True); {a}.flatten()
+    {a}.flatten(1); torch.Tensor({data})
+    torch.nn.functional.interpolate({a}, size=(4, 2)); torch.nn.functional.interpolate({a}, 5)
+    torch.nn.functional.interpolate({a}, scale_factor=2); torch.nn.functional.pad({a}, (1, 2))
+    torch.nn.functional.pad({a}, (0, 1, 2, 0)); torch.FloatTensor({a}.numpy())""")
+HIDDEN_TENSORS = choices("""hide({a}).permute({order}); hide({a})[None].transpose(0, 1)
+    hide({a}).reshape(1, -1).transpose(0, 1); hide({a}).reshape(1, 1, -1).float().numpy()""")
 TRANSFORM_FILLERS = {
     **IMAGE_FILLERS,
     "step": choices("""T.Resize((4, 6)); T.Resize(4); T.Resize([4]); T.CenterCrop(3); T.CenterCrop((2, 3))
-        T.Grayscale(); T.Pad(1); T.Normalize(0.5, 0.5)"""),
+        T.Grayscale(); T.Pad(1); T.Normalize(0.5, 0.5); T.Normalize([0, 0, 0], [1, 1, 1]); T.Grayscale(3)
+        T.RandomCrop(2); T.RandomHorizontalFlip(); T.ConvertImageDtype(torch.half); T.ToPILImage()
+        T.PILToTensor()
+        hide(T.Grayscale()); v2.ToImage(); v2.ToDtype(torch.float32); v2.Resize((2, 3)); v2.Grayscale()"""),
 }
 TRANSFORMED = choices("""T.ToTensor()(Image.new({mode}, {size})); T.ToTensor()(np.zeros((6, 4, 3), {dtype}))
     T.Compose([{step}, {step}, T.ToTensor()])(Image.new({mode}, {size}))
-    T.Compose([{step}, T.ToTensor(), {step}])(Image.new({mode}, {size}))""")
+    T.Compose([{step}, T.ToTensor(), {step}])(Image.new({mode}, {size}))
+    v2.Compose([{step}, v2.ToImage(), {step}])(hide(Image.new({mode}, {size}))); {step}({a})
+    {step}(Image.new({mode}, {size})); T.functional.to_tensor(Image.new({mode}, {size}))
+    T.functional.resize({a}, {size}); T.functional.normalize({a}, [0, 0, 0], [1, 1, 1])
+    T.Compose([T.ToPILImage(), {step}, T.ToTensor()])(np.zeros((6, 4, 3), {dtype}))""")
 
 
 def known_share(seeds, header, starts, steps, fillers):
@@ -143,10 +163,14 @@ def test_pillow():
 
 def test_torchvision():
     pytest.importorskip("torchvision")
-    header = "from PIL import Image; from torchvision import transforms as T"
-    assert known_share(range(10), header, TRANSFORMED, TRANSFORMED, TRANSFORM_FILLERS) > 0.1
+    header = (
+        "from PIL import Image; import torch, torchvision.transforms as T, torchvision.transforms.v2 as v2"
+    )
+    assert known_share(range(30), header, TRANSFORMED[:4], TRANSFORMED, TRANSFORM_FILLERS) > 0.1
 
 
 def test_torch():
     pytest.importorskip("torch")
     assert known_share(range(40), "import torch", TORCH_STARTS, TORCH_STEPS, TORCH_FILLERS) > 0.7
+    assert known_share(range(60), "import torch", TORCH_STARTS, TORCH_FUNCTIONS, TORCH_FILLERS) > 0.5
+    assert known_share(range(10), "import torch", TORCH_STARTS, HIDDEN_TENSORS, TORCH_FILLERS) > 0.1

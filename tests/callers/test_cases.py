@@ -108,3 +108,25 @@ def test_a_dim_that_the_settings_pin_proves_nothing_about_a_result(project):
     """)
     assert analysis.diagnostics == ()
     assert project.run() is None
+
+
+def test_a_loop_gets_to_its_model_on_every_pass_however_much_else_it_does(project):
+    tracking = "    state = np.abs(state) * 2 + np.sqrt(state) - np.ones(3)\n" * 150
+    _, analysis = project.analyse(f"""
+session = ort.InferenceSession("rows.onnx")
+def track(state):
+{tracking}
+def detect(frame):
+    session.run(None, {{"x": frame}})
+def handle(frame):
+    '''{"Long. " * 60}'''
+    detect(frame)
+    track(np.ones(3))
+def main(count):
+    while sys.stdin.read():
+        count = count + 1
+        if sys.stdin.read():
+            handle(np.ones((1, 3)))
+main(0)
+""")
+    assert [d.rule for d in analysis.diagnostics] == ["wrong-input-dtype"]

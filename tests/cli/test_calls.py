@@ -27,7 +27,7 @@ def calls(*flags):
     [
         (f"for _ in range(3):\n    {RUN}", ["checked"]),
         ('session.run(None, {"x": np.ones(shape, "f")})', ["partial"]),
-        ("session.run(None, feed)", ["partial"]),
+        ("session.run(None, feed)", ["unchecked"]),
         ("session.run(None, {key: [[1, 2, 3]]})", ["partial"]),
         (f'{HELPER}predict(session, [[1, 2, 3]])\npredict(session, np.ones((1, 3), "f"))', ["checked"]),
         (f"{HELPER}predict(session, [[1, 2, 3]])\npredict(other, [[1, 2, 3]])", ["partial"]),
@@ -74,7 +74,7 @@ def test_a_fix_that_moves_a_call_does_not_double_it(write):
 
 
 def test_the_summary_ends_with_the_count(write):
-    write(f"{SESSION}{RUN}\n{RUN}\nsession.run(None, feed)\n{UNLINKED}")
+    write(f"{SESSION}{RUN}\n{RUN}\nsession.run(None, {{key: [[1, 2, 3]]}})\n{UNLINKED}")
     status, text, _ = run("check")
     assert (status, text.splitlines()[-1]) == (0, "4 model calls: 2 checked, 1 in part, 1 not checked")
     assert "unchecked-call" not in text

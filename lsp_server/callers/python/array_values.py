@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import field, replace
 from enum import Enum, auto
 from typing import NamedTuple
@@ -68,6 +68,8 @@ class Array(ArrayType):
     output: Output | None = field(default=None, compare=False)
     """The output of a model that it is, unchanged."""
     storage: Storage = field(default=Storage.PLAIN, kw_only=True)
+    is_raw: bool = field(default=False, kw_only=True)
+    """Whether it is an image from unknown code, which nothing since has cast or computed with."""
 
     @property
     def is_strided(self) -> bool:
@@ -108,6 +110,7 @@ class Array(ArrayType):
             symbolic=None if sizes == shape else sizes,
             vocabulary=self.vocabulary,
             storage=storage or (Storage.PLAIN if self.storage is Storage.PLAIN else Storage.UNSURE),
+            is_raw=self.is_raw,
         )
 
     def led_by(self, leading: Shape, storage: Storage | None = None) -> Array:
@@ -190,7 +193,8 @@ def join_arrays(first: Array, second: Array) -> Array:
     most = None if is_ranked or ranks[0] is None or ranks[1] is None else max(ranks[0], ranks[1])
     # An array that gains an axis at each turn of a loop has no bound.
     most = most if most and most <= len(sizes) + _MOST_SPARE_AXES else None
-    return replace(joined, dtype=either(first.dtype, second.dtype), most_rank=most, vocabulary=vocabulary)
+    dtype, is_raw = either(first.dtype, second.dtype), first.is_raw and second.is_raw
+    return replace(joined, dtype=dtype, most_rank=most, vocabulary=vocabulary, is_raw=is_raw)
 
 
 def with_rank(array: Array, rank: int) -> Array:
@@ -198,6 +202,17 @@ def with_rank(array: Array, rank: int) -> Array:
     if array.shape is not None or not len(array.leading) <= rank <= MOST_RANK:
         return array
     return replace(array, shape=(*array.leading, *[None] * rank)[:rank], leading=(), most_rank=None)
+
+
+def with_ranks(array: Array, is_possible: Callable[[int], bool]) -> Array:
+    """The array, once some ranks are ruled out."""
+    lowest, highest = len(array.leading), array.most_rank or MOST_RANK
+    ranks = [*filter(is_possible, range(lowest, highest + 1))]
+    if array.shape is not None or not ranks:
+        return array
+    if len(ranks) == 1:
+        return with_rank(array, ranks[0])
+    return replace(array, leading=(*array.leading, *[None] * (ranks[0] - lowest)))
 
 
 def with_size(array: Array, axis: int, size: int) -> Array:

@@ -17,6 +17,8 @@ _KEYWORDS = frozenset({"output_names", "input_feed", "run_options"})
 _OUTPUTS = re.compile(r"(?i)out|name|label")
 _FEED = re.compile(r"(?i)feed|input|^dict\(")
 _SESSION = re.compile(r"(?i)sess|onnx|(?<![a-z])ort(?![a-z])")
+_OF_ONNX = re.compile(r"(?i)onnx|(?<![a-z])ort(?![a-z])|InferenceSession")
+_PORT_GETTERS = ("get_inputs", "get_outputs")
 _COMPUTED = ("identifier", "attribute", "subscript", "call")
 _IMPORTS = ("import_statement", "import_from_statement")
 _MOCKED = Gap("the file replaces onnxruntime with a mock")
@@ -89,7 +91,8 @@ def looks_like_a_run(call: Place) -> bool:
     if name == "run" and not keywords.keys() <= _KEYWORDS:
         return False
     given = [argument for argument in arguments if argument.type != "keyword_argument"]
-    is_session = _SESSION.search(source[receiver]) is not None
+    has_ports = any(f"{source[receiver]}.{getter}()" in source.text.content for getter in _PORT_GETTERS)
+    is_session = has_ports or _SESSION.search(source[receiver]) is not None
     if "input_feed" in keywords or len(given) < 2:
         return "input_feed" in keywords or (is_session and _is_lone_feed(source, given))
     names, feed = given[:2]
@@ -99,7 +102,8 @@ def looks_like_a_run(call: Place) -> bool:
     is_names = names.type.startswith("list") or (names.type != "string" and _OUTPUTS.search(source[names]))
     # The sessions of TensorFlow 1 are called in the same way.
     is_likely = bool(is_names) and (is_session or (is_feed and imports_package(source, "onnxruntime")))
-    return is_likely and not imports_package(source, "tensorflow")
+    is_plain = has_ports or _OF_ONNX.search(source[receiver]) is not None
+    return is_likely and (is_plain or not imports_package(source, "tensorflow"))
 
 
 def _is_lone_feed(source: Source, given: list[Node]) -> bool:

@@ -87,7 +87,10 @@ class Choices:
             values = {
                 side: value
                 for side, value in values.items()
-                if value != joined and id(value) not in self._measured
+                if value != joined
+                and id(value) not in self._measured
+                # Code that casts an image on one branch expects it to have that type on the other.
+                and not (isinstance(value, Array) and value.is_raw and not value.dtype)
             }
             joined = copy(joined) if values else self.bare(joined)
         if values:

@@ -18,6 +18,7 @@ _LIBRARIES = sys.stdlib_module_names.union(
 )
 _USES_ONNX = re.compile(r"onnx(?:\.load|\.export|-lsp: *model| import (?:load|export))")
 _NAMES_A_FILE = re.compile(r"\.onnx(?:te?xt)?[\"']|onnx-lsp:", re.IGNORECASE)
+_REVERSED_NAME = re.compile(r"xnno\.(?<!\wxnno\.)(?<!\w\.xnno\.)[\w.+%{}-]{1,200}")
 _IMPORT = re.compile(r"import\b[ \t]*(?:\((?:[\w\s,]++|#[^\n]*+)*+\)|[\w \t.,*]*)")
 _MOST_CHARACTERS = 300
 """Of what stands before `import`."""
@@ -44,6 +45,13 @@ def speaks_of_models(content: str) -> bool:
     if loads_models(content) or ("onnx" in content.lower() and _NAMES_A_FILE.search(content)):
         return True
     return ".run" in content and MAY_CALL_A_MODEL.search(content) is not None
+
+
+def models_named_in(content: str) -> frozenset[str]:
+    """The names of the model files that a text spells, in whole or in part. It need not be code."""
+    # Searching backwards starts at the suffix, which is rare, and not at every word.
+    names = _REVERSED_NAME.findall(content[::-1]) if ".onnx" in content else ()
+    return frozenset(name[::-1] for name in names) - {"torch.onnx", "paddle.onnx"}
 
 
 def could_use_models(content: str) -> bool:

@@ -91,6 +91,8 @@ class Machine:
         self.steps_spent: Counter[Node] = Counter()
         self.futile: dict[Node, int] = {}
         """The functions that are not worth another call, with the number of links when that was found."""
+        self.fruitful: set[Node] = set()
+        """The functions that were seen to get to a model."""
         self.skipped: set[Span] = set()
         """The code of the analysed file that a decided condition kept us out of."""
         self.unfollowed: dict[Span, str] = {}

@@ -18,6 +18,7 @@ from lsp_server.callers.python.imports import (
     imports_in,
     is_library,
     loads_models,
+    models_named_in,
     speaks_of_models,
 )
 
@@ -31,11 +32,12 @@ class _Module:
     speaks: bool
     loads: bool
     imports: tuple[Import, ...]
+    models: frozenset[str]
     summary: Summary | None = None
 
     @property
     def facts(self) -> object:
-        return self.file, self.speaks, self.loads, self.imports
+        return self.file, self.speaks, self.loads, self.imports, self.models
 
 
 _Edge = tuple[_Module, str | None, str]
@@ -51,6 +53,7 @@ class _Conclusions:
     below: dict[tuple[Path, str], Path] = field(default_factory=dict)
     leads: dict[_Module, frozenset[str]] = field(default_factory=dict)
     every: list[_Module] | None = None
+    models: frozenset[str] | None = None
     users: dict[Path, tuple[Path, ...]] = field(default_factory=dict)
 
 
@@ -134,7 +137,10 @@ class ModuleIndex:
         if text is None:
             return None
         code = text.content
-        return _Module(text.path, speaks_of_models(code), loads_models(code), tuple(imports_in(code)))
+        speaks, imports = speaks_of_models(code), tuple(imports_in(code))
+        return _Module(
+            text.path, speaks, loads_models(code), imports, models_named_in(code) if speaks else _NONE
+        )
 
     def _edges(self, folder: Path, imports: Iterable[Import]) -> Iterator[_Edge]:
         found = self._known.found
@@ -163,15 +169,26 @@ class ModuleIndex:
     def users_of(self, file: Path, most: int) -> tuple[Path, ...]:
         """Files that import this one, even through a package. Those that speak of models come first."""
         known = self._known
-        if known.every is None:
-            known.every = [*filter(None, map(self._module_of, sorted(self._files.sources_in(self._root))))]
         if file not in known.users:
             # An import that leads here spells the name of the file or of its package, or only dots.
             names = {_module_path(file).name, file.parent.name, ""}
-            near = (m for m in known.every if any(_spells(each, names) for each in m.imports))
+            near = (m for m in self._every() if any(_spells(each, names) for each in m.imports))
             users = [module for module in near if file in self._used_by(module)]
             known.users[file] = tuple(user.file for user in sorted(users, key=lambda user: not user.speaks))
         return known.users[file][:most]
+
+    def named_models(self) -> frozenset[str]:
+        """The names of the model files that any module spells."""
+        known = self._known
+        if known.models is None:
+            known.models = _NONE.union(*(module.models for module in self._every()))
+        return known.models
+
+    def _every(self) -> list[_Module]:
+        known = self._known
+        if known.every is None:
+            known.every = [*filter(None, map(self._module_of, sorted(self._files.sources_in(self._root))))]
+        return known.every
 
     def _module_of(self, file: Path) -> _Module | None:
         checkpoint()

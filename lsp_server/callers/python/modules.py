@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from lsp_server.base.caching import lazy
 from lsp_server.base.text import Text
 from lsp_server.callers.host import Host
-from lsp_server.callers.python.imports import imports_in, is_library, speaks_of_models
+from lsp_server.callers.python.imports import imports_in, is_library, models_named_in, speaks_of_models
 from lsp_server.callers.python.module_index import ModuleIndex
 
 
@@ -44,6 +45,15 @@ class Modules:
             file = self._host.ask(ModuleIndex, ModuleIndex.file_of, path)
             self._texts[path] = self._host.source(file) if file else None
         return self._texts[path]
+
+    @lazy
+    def named_models(self) -> frozenset[str]:
+        """The names of the model files that the workspace's code and its README spell."""
+        host = self._host
+        if not host.model_paths():
+            return frozenset()
+        readme = (host.read(host.root / "README.md") or b"").decode(errors="replace")
+        return host.ask(ModuleIndex, ModuleIndex.named_models) | models_named_in(readme)
 
     def is_lead(self, path: Path, name: str | None) -> bool:
         return self._host.ask(ModuleIndex, ModuleIndex.is_lead, path, name)

@@ -41,8 +41,10 @@ def names_a_model(function: Function) -> bool:
 @lru_cache(maxsize=256)
 def may_write_model(outline: Outline) -> bool:
     is_on_models = outline.model_files or "onnx" in " ".join(outline.words).lower()
+    # Arrays and containers have a `copy` too.
+    words = outline.words if "shutil" in outline.words else outline.words - {"copy", "deepcopy"}
     # In the middle of a name, as in the option "do_copy_in_default_stream", a verb is seldom what is done.
-    ends = (end for word in outline.words for end in _ENDS.findall(word))
+    ends = (end for word in words for end in _ENDS.findall(word))
     return bool(is_on_models and WRITES_A_MODEL.search(" ".join(ends)))
 
 

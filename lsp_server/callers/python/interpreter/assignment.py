@@ -3,10 +3,11 @@
 from tree_sitter import Node
 
 from lsp_server.callers.python.array_values import Array, Form
-from lsp_server.callers.python.interpreter import escapes, frameworks, names, objects
+from lsp_server.callers.python.interpreter import escapes, frameworks, names, narrowing, objects
 from lsp_server.callers.python.library import containers, dispatch, operators
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.results import use_results
+from lsp_server.callers.python.library.settings_files import DottedDict
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.marking import MARKED_TYPES
@@ -61,7 +62,9 @@ def _assign_attribute(machine: Machine, target: Node, value: Value) -> None:
         if dispatch.call_method(Invocation(machine, place, arguments, name="__setattr__")) is not None:
             return
         escapes.escape(machine, receiver)
-    if not frameworks.keep(machine, owner, receiver, name, value):
+    if isinstance(receiver, DottedDict):
+        containers.set_item(machine.store, receiver, Entry(String(name), value))
+    elif not frameworks.keep(machine, owner, receiver, name, value):
         objects.set_attribute(machine, receiver, name, value)
 
 
@@ -108,8 +111,11 @@ def evaluate_assignment(machine: Machine, node: Node) -> Value:
     right = node.child_by_field_name("right")
     if right is None:
         return UNKNOWN
+    left = field(node, "left")
+    if left.type == "pattern_list" and right.type == "attribute":
+        narrowing.assume_unpacked(machine, right, parts(left))
     value = machine.evaluate(right)
-    assign(machine, field(node, "left"), value, machine.place(right))
+    assign(machine, left, value, machine.place(right))
     return value
 
 
@@ -123,13 +129,10 @@ def evaluate_augmented(machine: Machine, node: Node) -> Value:
     target, sign = field(node, "left"), machine.code(field(node, "operator"))[:-1]
     left, right = present(machine.evaluate(target)), machine.evaluate(field(node, "right"))
     if isinstance(left, List):
-        is_extended = sign == "+" and not left.is_set
-        row = (
-            containers.chained(machine.store, left.row, containers.iterated(right))
-            if is_extended
-            else ItemRow()
-        )
-        machine.store.mutate(left, row)
+        if sign == "+" and not left.is_set:
+            containers.extend(machine.store, left, containers.iterated(right))
+        else:
+            machine.store.mutate(left, ItemRow())
     elif isinstance(left, Dict):
         machine.store.mutate(left, containers.updated(left.table, right))
     elif isinstance(left, LibraryObject):

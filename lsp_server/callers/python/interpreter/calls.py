@@ -18,7 +18,15 @@ from lsp_server.callers.python.interpreter import (
     objects,
     skipping,
 )
-from lsp_server.callers.python.library import containers, dispatch, loading, sessions, watching
+from lsp_server.callers.python.library import (
+    containers,
+    dispatch,
+    loading,
+    sessions,
+    tokenizing,
+    torch,
+    watching,
+)
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
@@ -124,7 +132,7 @@ def _share_session(call: Invocation) -> None:
 def _changes_in_place(array: Array, method: str) -> bool:
     if array.form is Form.IMAGE:
         return method in ("thumbnail", "putalpha", "draft")
-    return method == "resize" or method.endswith("_")
+    return method == "resize" or (method.endswith("_") and method not in torch.KEEPING_THE_TYPE)
 
 
 def _forget_containers(machine: Machine, receiver: Value, method: str) -> None:
@@ -288,7 +296,7 @@ def _call_unknown(call: Invocation) -> Value:
         escapes.escape(call.machine, value)
         if function := function_in(value):
             _call_back(call, function, value.callee if isinstance(value, Partial) else value)
-    return loading.fetched_path(call) or unknown_from(*values)
+    return loading.fetched_path(call) or tokenizing.call_unknown(call) or unknown_from(*values)
 
 
 def _call_back(call: Invocation, function: Function, callback: Value) -> None:

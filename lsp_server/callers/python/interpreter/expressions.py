@@ -18,7 +18,7 @@ from lsp_server.callers.python.interpreter import (
     objects,
     skipping,
 )
-from lsp_server.callers.python.library import arrays, containers, dispatch, operators, watching
+from lsp_server.callers.python.library import arrays, containers, dispatch, operators, unknowns, watching
 from lsp_server.callers.python.library.results import use_as_array, use_results
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Evaluator, Machine
@@ -89,6 +89,8 @@ def _subscript(machine: Machine, node: Node) -> Value:
     ):
         return _marked(machine, node, known)
     if len(keys) > 1 or key is NONE or key == arrays.ELLIPSIS:
+        if container is UNKNOWN:
+            return unknowns.item_of(machine, key)
         use_as_array(machine, machine.place(owner), container, "this index")
         return unknown_from(container)
     if isinstance(key, String):

@@ -66,6 +66,8 @@ def is_consumed_at_once(call: Invocation) -> bool:
         if callee and source[callee].rpartition(".")[2] in _CONSUMERS:
             return True
         node = outer
+    if parent and parent.type == "assignment":
+        return field(parent, "left").type in ("pattern_list", "tuple_pattern")
     return parent is not None and parent.type in ("for_statement", "for_in_clause", "yield", "list_splat")
 
 

@@ -3,18 +3,36 @@
 A test for None narrows any variable.
 """
 
+import operator
+from collections.abc import Callable
+
 from tree_sitter import Node
 
-from lsp_server.callers.python.array_values import MOST_RANK, Array, with_dtype, with_rank, with_size
-from lsp_server.callers.python.census import imports_package
+from lsp_server.callers.python.array_values import (
+    MOST_RANK,
+    Array,
+    with_dtype,
+    with_rank,
+    with_ranks,
+    with_size,
+)
 from lsp_server.callers.python.interpreter import names
-from lsp_server.callers.python.library import dtypes
+from lsp_server.callers.python.library import dtypes, unknowns
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import field, parts
 from lsp_server.callers.python.values import UNKNOWN, Maybe, Value, integer_of, items_of
 
 _MOST_DEPTH = 8
 _READS = frozenset({"identifier", "attribute", "integer", "string", "tuple", "unary_operator"})
+_Test = Callable[[int, int], bool]
+_TESTS: dict[str, _Test] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 
 
 def assume(machine: Machine, condition: Node, holds: bool, depth: int = 0) -> None:
@@ -31,8 +49,32 @@ def assume(machine: Machine, condition: Node, holds: bool, depth: int = 0) -> No
             if sign == ("is not" if holds else "is") and operands[1].type == "none":
                 _make_present(machine, operands[0])
             elif sign == ("==" if holds else "!="):
-                _equate(machine, *operands)
-                _equate(machine, *reversed(operands))
+                _compare(machine, operands[0], operands[1])
+                _compare(machine, operands[1], operands[0])
+            elif test := _TESTS.get(sign):
+                _compare(machine, operands[0], operands[1], lambda rank, other: test(rank, other) == holds)
+                _compare(machine, operands[1], operands[0], lambda rank, other: test(other, rank) == holds)
+
+
+def assume_unpacked(machine: Machine, attribute: Node, targets: list[Node]) -> None:
+    """`height, width, _ = image.shape` shows the rank."""
+    owner = field(attribute, "object")
+    if machine.code(field(attribute, "attribute")) != "shape" or any(
+        "splat" in each.type for each in targets
+    ):
+        return
+    if (array := _local_array(machine, owner)) and (ranked := with_rank(array, len(targets))) != array:
+        names.bind(machine, machine.code(owner), ranked)
+
+
+def _local_array(machine: Machine, owner: Node) -> Array | None:
+    """A variable of an outer scope is not ours to bind."""
+    if machine.code(owner) not in machine.frame.scope.slots:
+        return None
+    value = machine.evaluate(owner)
+    if value is UNKNOWN and not unknowns.may_be_a_tensor(machine):
+        return Array()
+    return value if isinstance(value, Array) else None
 
 
 def _make_present(machine: Machine, node: Node) -> None:
@@ -44,7 +86,8 @@ def _make_present(machine: Machine, node: Node) -> None:
         names.bind(machine, machine.code(node), value.value)
 
 
-def _equate(machine: Machine, measured: Node, wanted: Node) -> None:
+def _compare(machine: Machine, measured: Node, wanted: Node, test: _Test | None = None) -> None:
+    """Without a test, the two are equal. A test tells only of the rank of what is known to be an array."""
     index = None
     if measured.type == "subscript":
         measured, index = field(measured, "value"), field(measured, "subscript")
@@ -56,20 +99,21 @@ def _equate(machine: Machine, measured: Node, wanted: Node) -> None:
     name = machine.code(field(measured, "attribute"))
     if name not in ("ndim", "shape", "dtype") or (is_length and index):
         return
-    before = machine.evaluate(owner)
-    # A tensor of torch has the same attributes, but methods of the same names that do other things.
-    array = Array() if before is UNKNOWN and not imports_package(machine.frame.source, "torch") else before
-    # A variable of an outer scope is not ours to bind.
-    if not isinstance(array, Array) or machine.code(owner) not in machine.frame.scope.slots:
+    if (array := _local_array(machine, owner)) is None:
         return
     value = _read(machine, wanted)
-    if index:
+    name = "ndim" if is_length and name == "shape" else name
+    if test:
+        if name != "ndim" or index or array == Array() or (bound := integer_of(value)) is None:
+            return
+        narrowed = with_ranks(array, lambda rank: test(rank, bound))
+    elif index:
         axis, size = integer_of(_read(machine, index)), integer_of(value)
         if name != "shape" or axis is None or size is None or size < 0 or abs(axis) > MOST_RANK:
             return
         narrowed = with_size(array, axis, size)
     else:
-        narrowed = _narrowed(array, "ndim" if is_length and name == "shape" else name, value)
+        narrowed = _narrowed(array, name, value)
     if narrowed != array:
         names.bind(machine, machine.code(owner), narrowed)
 

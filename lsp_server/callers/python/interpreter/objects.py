@@ -8,7 +8,7 @@ from tree_sitter import Node
 from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import alternatives, escapes, frameworks, functions, names
-from lsp_server.callers.python.library import containers, dispatch, loading, sessions
+from lsp_server.callers.python.library import containers, dispatch, loading, ros, sessions
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.fields import FACTORY
 from lsp_server.callers.python.library_objects import LibraryObject
@@ -217,6 +217,13 @@ def _attribute_of_instance(machine: Machine, place: Place, instance: Instance, n
         return instance.slots.get(name) or _inherited(machine, place, instance, name)
     if found is None and name in ("dict", "model_dump") and is_pydantic(instance.of_class):
         return Method(instance, "model_dump")
+    if (
+        found is None
+        and name in ros.NODE_METHODS
+        and instance.of_class
+        and ros.NODE in instance.of_class.foreign
+    ):
+        return External(f"{ros.NODE}.{name}")
     if instance.is_lost and not isinstance(found, Function):
         return UNKNOWN
     return instance.slots.get(name) or _bound(machine, place, instance, found)

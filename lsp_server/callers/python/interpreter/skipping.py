@@ -55,6 +55,9 @@ def can_enter(machine: Machine, function: Function) -> bool:
     is_short = node.end_byte - node.start_byte < _MOST_SHORT_CHARACTERS
     if spent <= _MOST_STEPS_OF_FUNCTION and (is_short or names_a_model(function)):
         return True
+    # The last pass of a loop speaks for all, so it must get as far as the first did.
+    if node in machine.fruitful and spent <= _MOST_STEPS_OF_FEEDER:
+        return True
     outline, caller = outline_of(function), machine.frame.function
     is_of_use = bool(outline.model_files) or not outline.words.isdisjoint(_ARRAY_WORDS | _PATH_WORDS)
     # What a script calls, or a function that uses a model, may give the model's path or its feed.
@@ -71,6 +74,8 @@ def note_cost(machine: Machine, function: Function, started: int, result: Value)
     """A call is futile when it took long, came near no model, and gave nothing that one could be fed."""
     node, budget = function.place.node, machine.budget
     machine.steps_spent[node] += budget.steps - started
+    if budget.last_contact >= started:
+        machine.fruitful.add(node)
     if budget.steps - started <= _MOST_FUTILE_STEPS or budget.last_contact >= started:
         return
     if not any(isinstance(present(item), Array | Session | Dict) for item in items_of(result) or (result,)):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from lsp_server.callers.array_types import Dtype, Size, Sizes, Symbol, plain_shape
-from lsp_server.callers.python.array_values import MOST_RANK, Array, Form, Storage, either, one_of
+from lsp_server.callers.python.array_values import MOST_RANK, Array, Form, Storage, either, one_of, with_ranks
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.model_values import String
@@ -28,6 +28,8 @@ ELLIPSIS = External("builtins.Ellipsis")
 WHOLE = Slice(NONE, NONE, NONE)
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 _MOST_NESTING = 8
+_SCALINGS_OF_BYTES = (("/", number(255)), ("/", number(255.0)), ("/", number(127.5)), ("-", number(127.5)))
+_OF_SCALED_PIXELS = one_of(dtypes.FLOATS, None, {"float64"}, "the image held floats before it was scaled")
 
 
 def as_array(value: Value | None, depth: int = 0, seen: dict[int, Array] | None = None) -> Array:
@@ -60,7 +62,7 @@ def _from_row(row: ItemRow, depth: int, seen: dict[int, Array]) -> Array:
     distinct = {id(item): item for item in row.items or (row.element,)}.values()
     elements = [as_array(item, depth + 1, seen) for item in distinct]
     kinds = [element.dtype for element in elements]
-    dtype = dtypes.promoted_all(kinds) if len(set(kinds)) <= 2 else None
+    dtype = dtypes.promoted_all(kinds) if len(set(kinds)) <= 2 or "float64" in kinds else None
     origin = elements[kinds.index(dtype)].origin if dtype in kinds else None
     length = len(row.items) if row.items else None
     result = Array(dtype, origin=origin, vocabulary=elements[0].vocabulary)
@@ -182,6 +184,8 @@ def _dtype_of_operation(operator: str, left: Value, right: Value, first: Array, 
         dtype = dtypes.with_python_number(second.dtype, left.kind, second.shape == ())
     else:
         dtype = _promoted_by_rank(first, second)
+    if first.is_raw and not first.dtype and (operator, right) in _SCALINGS_OF_BYTES:
+        return _OF_SCALED_PIXELS
     if operator == "/":
         return dtypes.of_mean(dtype) or one_of(dtypes.FLOATS)
     if operator == "**" and not dtypes.is_of_kind(first.dtype, "iufc") and not dtypes.is_inexact(dtype):
@@ -224,6 +228,7 @@ def index(array: Array, key: Value) -> Value:
     if not all(item is NONE or item == ELLIPSIS or _takes_an_axis(item) for item in keys):
         return _index_by_arrays(array, keys).stored(Storage.UNSURE)
     taken = sum(map(_takes_an_axis, keys))
+    array = with_ranks(array, lambda rank: rank >= taken)
     if array.shape is None or array.sizes is None:
         return _index_leading(array, keys)
     if taken > len(array.shape) or keys.count(ELLIPSIS) > 1 or len(keys) > MOST_RANK:

@@ -17,6 +17,7 @@ from lsp_server.callers.python.library.tables import (
     several,
     size_argument,
 )
+from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
 from lsp_server.callers.python.values import INTEGER, UNKNOWN, ItemRow, Value, text_of
 
 _OF_WAVE_FILES = one_of({"uint8", "int16", "int32", "int64", "float32", "float64"})
@@ -69,6 +70,11 @@ def _spectrum(call: Invocation, array: Array) -> Array:
     return array.shaped((*array.shape[:-1], bins, None) if array.shape else None, (None, None))
 
 
+def _signal(_: Invocation, array: Array) -> Array:
+    """The bins and the frames of a spectrum become one axis."""
+    return array.shaped((*array.shape[:-2], None) if array.shape else None, (None,))
+
+
 def _feature(name: str, default: int) -> Handler:
     """Its keyword `dtype` is that of the filters."""
 
@@ -109,6 +115,11 @@ def _resample(call: Invocation) -> Value:
     return UNKNOWN if call.option(2, "t") else gives(_if_double, rule)(call)
 
 
+def _of_tensors(handler: Handler) -> Handler:
+    return lambda call: made.formed(Form.TORCH) if isinstance(made := handler(call), Array) else UNKNOWN
+
+
+_RESAMPLER = LibraryClass("a resampler", {"__call__": _of_tensors(gives(kept, along(None, -1), at=1))})
 _LIBROSA = {
     "load": several(_load, UNKNOWN),
     "resample": gives(kept, along(None, -1)),
@@ -117,6 +128,14 @@ _LIBROSA = {
     "power_to_db amplitude_to_db": gives(_real, same_shape),
     "feature.melspectrogram": _feature("n_mels", 128),
     "feature.mfcc": _feature("n_mfcc", 20),
+    "feature.chroma_stft": _feature("n_chroma", 12),
+    "feature.rms feature.zero_crossing_rate feature.spectral_centroid": gives(None, _frames()),
+    "feature.spectral_bandwidth feature.spectral_rolloff feature.spectral_contrast": gives(None, _frames()),
+    "effects.preemphasis": lambda call: (
+        UNKNOWN if call.keywords.keys() - {"coef"} else gives(None, same_shape)(call)
+    ),
+    "pcen": gives(None, same_shape),
+    "istft": gives(None, _signal),
     "feature.delta util.normalize": gives(if_float, same_shape),
     "util.fix_length util.pad_center": gives(
         kept, along(None, -1, lambda call: size_argument(call, 1, "size"))
@@ -143,6 +162,11 @@ _SCIPY = {
 FUNCTIONS = {
     "soundfile.read": several(_read, INTEGER),
     "torchaudio.load": several(_load_tensor, INTEGER),
+    "torchaudio.functional.resample": _of_tensors(gives(kept, along(None, -1))),
+    "torchaudio.transforms.Resample": lambda _: LibraryObject(_RESAMPLER),
+    "torchaudio.compliance.kaldi.fbank": _of_tensors(
+        gives(kept, lambda _, array: array.shaped((None, None)))
+    ),
     **tables.named("librosa.", _LIBROSA),
     **tables.named("scipy.", _SCIPY),
 }

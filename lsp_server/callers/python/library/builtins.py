@@ -8,7 +8,7 @@ from lsp_server.callers.python.library.arrays import length_of
 from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
 from lsp_server.callers.python.library.operators import truth, verdict
 from lsp_server.callers.python.library.results import is_result
-from lsp_server.callers.python.model_values import DynamicDim, String
+from lsp_server.callers.python.model_values import DynamicDim, Session, String
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     INTEGER,
@@ -27,6 +27,7 @@ from lsp_server.callers.python.values import (
     items_of,
     number,
     row_of,
+    text_of,
     unknown_from,
 )
 
@@ -38,6 +39,7 @@ _PLAIN_TYPES = frozenset(
     }
 )
 _MOST_COUNTED = 128
+_MOST_DIGITS = 10
 _CONVERSIONS: dict[str, Callable[[float], float]] = {
     "int": int,
     "float": float,
@@ -68,6 +70,9 @@ def _convert(call: Invocation) -> Value:
         return ABOUT_MODEL
     if call.name == "round" and (len(call.positional) > 1 or call.keywords or not isinstance(value, Number)):
         return UNKNOWN
+    digits = (text_of(value) or "").strip()
+    if call.name == "int" and digits.isdecimal() and len(digits) < _MOST_DIGITS and len(call.positional) == 1:
+        return Number(int) if call.keywords else number(int(digits))
     if not isinstance(value, Number) or value.value is None:
         return Number(kind)
     return number(_CONVERSIONS[call.name](value.value))
@@ -123,7 +128,7 @@ def _is_instance(call: Invocation) -> Value:
     wanted = [kind.name if isinstance(kind, External) else None for kind in items_of(call[1]) or (call[1],)]
     if name and (name in wanted or (name == "builtins.bool" and "builtins.int" in wanted)):
         return verdict(True)
-    return verdict(False if name and _PLAIN_TYPES.issuperset(wanted) else None, value)
+    return verdict(False if name and _PLAIN_TYPES.issuperset(wanted) else None, _unless_a_session(value))
 
 
 def _any_or_all(call: Invocation) -> Value:
@@ -134,7 +139,12 @@ def _any_or_all(call: Invocation) -> Value:
 
 
 def _has_attribute(call: Invocation) -> Value:
-    return ABOUT_MODEL if is_result(call[0]) else verdict(None, call[0])
+    return ABOUT_MODEL if is_result(call[0]) else verdict(None, _unless_a_session(call[0]))
+
+
+def _unless_a_session(value: Value) -> Value:
+    """A test of whether something is a session at all says nothing about its model."""
+    return UNKNOWN if isinstance(value, Session) else value
 
 
 def _vars(call: Invocation) -> Value:

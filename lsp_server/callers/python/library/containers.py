@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lsp_server.callers.linking import Trust
+from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library import arrays
 from lsp_server.callers.python.library.call import Handler, Invocation
@@ -14,6 +14,7 @@ from lsp_server.callers.python.parsing.tree import Place, field
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
+    CONTENTS,
     INTEGER,
     MOST_ITEMS,
     NONE,
@@ -37,6 +38,10 @@ from lsp_server.callers.python.values import (
 )
 
 _MOST_DOUBTFUL_ENTRIES = 16
+
+
+class Queue(List):
+    """A deque. It may drop items as it gets others, so their number is not followed."""
 
 
 def iterated(value: Value) -> ItemRow:
@@ -124,6 +129,8 @@ def item_of(store: Store, container: Value, key: Value) -> Value:
             return ABOUT_MODEL if key is ABOUT_MODEL else _any_of(store, values)
         return container.table.element
     if (row := row_of(container)) is None:
+        if isinstance(container, String) and isinstance(key, Slice):
+            return _substring(container, key)
         return unknown_from(container)
     if isinstance(key, Slice):
         bounds = arrays.python_slice(key)
@@ -134,6 +141,11 @@ def item_of(store: Store, container: Value, key: Value) -> Value:
     if row.items is None or at is None:
         return _any_of(store, row.items or (row.element,))
     return row.items[at] if -len(row.items) <= at < len(row.items) else UNKNOWN
+
+
+def _substring(string: String, key: Slice) -> Value:
+    bounds = arrays.python_slice(key)
+    return String(string.text[bounds], trust=string.trust) if bounds and HOLE not in string.text else UNKNOWN
 
 
 def _any_of(store: Store, values: Sequence[Value]) -> Value:
@@ -170,21 +182,28 @@ def remove_item(store: Store, container: List | Dict, key: Value) -> None:
 
 
 def append(store: Store, target: List, value: Value) -> None:
-    store.mutate(target, chained(store, target.row, ItemRow((value,))))
+    extend(store, target, ItemRow((value,)))
+
+
+def extend(store: Store, target: List, more: ItemRow) -> None:
+    row = chained(store, target.row, more)
+    store.mutate(target, ItemRow(None, store.element_of(row)) if isinstance(target, Queue) else row)
 
 
 def call_list_method(call: Invocation, target: List) -> Value:
     store, row = call.machine.store, target.row
     match call.name:
-        case "append" | "add":
+        case "append" | "appendleft" | "add":
             append(store, target, call.rest()[-1])
         case "extend":
-            store.mutate(target, chained(store, row, iterated(call[1])))
+            extend(store, target, iterated(call[1]))
+        case "clear":
+            store.mutate(target, ItemRow(()))
         case "copy" if not target.is_set:
             return store.new_list(row)
         case "insert" if row.items is not None and (at := integer_of(call[1])) is not None:
             store.mutate(target, store.row((*row.items[:at], call[2], *row.items[at:])))
-        case "pop":
+        case "pop" | "popleft":
             item = item_of(store, target, call.get(1) or INTEGER)
             remove_item(store, target, UNKNOWN)
             return item
@@ -257,6 +276,13 @@ def _sequence(call: Invocation) -> Value:
     return store.new_list(row, is_set=call.name in ("set", "frozenset"))
 
 
+def _queue(call: Invocation) -> Value:
+    queue = Queue(call.machine.store.clock, {CONTENTS: ItemRow(())})
+    if (given := call.get(0, "iterable")) and (row := iterated(given)).items != ():
+        extend(call.machine.store, queue, row)
+    return queue
+
+
 def _zip(call: Invocation) -> Value:
     store, rows = call.machine.store, [iterated(value) for value in call.rest()]
     if call.is_open:
@@ -287,6 +313,7 @@ FUNCTIONS: dict[str, Handler] = {
     **{f"builtins.{name}": _sequence for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed")},
     **dict.fromkeys(("builtins.iter", "tqdm.tqdm", "tqdm.auto.tqdm"), lambda call: iterated(call[0])),
     "builtins.dict.fromkeys": _from_keys,
+    "collections.deque": _queue,
     "builtins.zip": _zip,
     "builtins.enumerate": _enumerate,
     "builtins.next": _next,

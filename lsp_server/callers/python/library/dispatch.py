@@ -17,9 +17,11 @@ from lsp_server.callers.python.library import (
     plain_data,
     pointers,
     sessions,
+    settings_files,
     strings,
     tokenizing,
     torch,
+    unknowns,
     watching,
 )
 from lsp_server.callers.python.library.call import Handler, Invocation
@@ -40,7 +42,6 @@ from lsp_server.callers.python.values import (
     Options,
     Value,
     is_unknown,
-    items_of,
     unknown_from,
 )
 
@@ -60,14 +61,9 @@ _ARRAY_METHODS = {
     Form.IMAGE: images.METHODS,
     Form.ORT_VALUE: sessions.ORT_VALUE_METHODS,
 }
-# These names say what their receiver is, even when we do not know it.
-_TELLING_METHODS: dict[str, Handler] = {
-    **plain_data.TELLING_METHODS,
-    "astype": numpy.astype,
-    "unsqueeze": torch.METHODS["unsqueeze"],
-    "convert": images.convert_mode,
-    **dict.fromkeys(("float", "long", "half", "double"), torch.cast_unknown),
-}
+_OF_TENSORS_ALONE = frozenset(
+    {"numpy", "cpu", "detach", "unsqueeze", "permute", "float", "long", "contiguous"}
+)
 _OF_ARRAYS_ALONE = frozenset(
     numpy.METHODS.keys() - {"copy"} | {"shape", "dtype", "ndim", "size", "T", "argsort"}
 )
@@ -82,6 +78,9 @@ def call_method(call: Invocation) -> Value | None:
     match receiver:
         case Array(form=form):
             handler = _ARRAY_METHODS[form].get(call.name)
+            # What was made of an unknown value may be a tensor after all.
+            if handler is None and form is Form.ARRAY and call.name in _OF_TENSORS_ALONE:
+                handler = torch.METHODS[call.name]
             return handler(call) if handler else UNKNOWN
         case String():
             handler = (strings.PATH_METHODS if receiver.is_path else strings.STRING_METHODS).get(call.name)
@@ -111,21 +110,10 @@ def call_method(call: Invocation) -> Value | None:
         case Loaded() if call.name == "SerializeToString":
             return UNKNOWN if receiver.is_lost else FileContent(receiver.path)
         case _ if is_unknown(receiver):
-            return _call_method_of_unknown(call)
+            return unknowns.call_method(call) or sessions.call_on_unknown(call)
         case _:
             return None
     return handler(call) if handler else None
-
-
-def _call_method_of_unknown(call: Invocation) -> Value | None:
-    if handler := _TELLING_METHODS.get(call.name):
-        return handler(call)
-    if call.name == "resize" and (image := images.resize_unknown(call)):
-        return image
-    if call.name in ("reshape", "transpose") and len(items_of(call[1]) or call.rest(1)) > 2:
-        # Torch has a `reshape` too, which treats the shape in the same way.
-        return numpy.METHODS[call.name](call)
-    return sessions.call_on_unknown(call)
 
 
 def constant(machine: Machine, place: Place, name: str) -> Value | None:
@@ -140,6 +128,8 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
             return images.attribute(receiver, name)
         case Array(form=Form.ARRAY) if name == "ctypes":
             return pointers.ctypes_of(receiver)
+        case Array(form=Form.TORCH) if name == "data":
+            return receiver
         case Array() if receiver.form is not Form.ORT_VALUE:
             return numpy.attribute(receiver, name)
         case String(is_path=True):
@@ -154,6 +144,8 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
             return UNKNOWN
         case tokenizing.BatchEncoding() if value := tokenizing.encoding_attribute(receiver, name):
             return value
+        case settings_files.DottedDict() if name in receiver.table.entries:
+            return receiver.table.entries[name].value
         case List() | Dict() | Binding() | Options():
             return Method(receiver, name)
         case Session() if name in sessions.METHOD_NAMES:

@@ -1,10 +1,11 @@
 """Tables of data: those of pandas, and what scikit-learn makes of them."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
-from lsp_server.callers.array_types import Dtype, Size
-from lsp_server.callers.python.array_values import Array, Storage, one_of
+from lsp_server.callers.array_types import Dtype, Size, choices_of
+from lsp_server.callers.python.array_values import Array, Storage, one_of, with_ranks
 from lsp_server.callers.python.library import arrays, dtypes, numpy, tables
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
@@ -25,6 +26,7 @@ from lsp_server.callers.python.values import (
     Value,
     items_of,
     row_of,
+    text_of,
 )
 
 
@@ -75,7 +77,16 @@ def _data_frame(call: Invocation) -> Value:
     elif array.dtype and not isinstance(data, Array):
         # Each column gets a dtype of its own, which a selection of them brings out.
         array = array.cast(_OF_TEXT if array.dtype in (*dtypes.OF_PYTHON.values(), _OF_NUMBERS) else None)
-    shape = array.shape if len(array.shape or ()) == 2 else (None, len(items_of(columns) or ()) or None)
+    names = [name for item in items_of(columns) or () if (name := text_of(item)) is not None]
+    # A name that stands twice selects both columns.
+    if len(set(names)) < len(names):
+        return UNKNOWN
+    count = len(items_of(columns) or ()) or None
+    # One record among several may lack keys, but a lone one has them all.
+    if columns is None and isinstance(record, Dict) and (row is None or len(row.items or ()) == 1):
+        is_whole = not record.table.is_open and all(e.is_certain for e in record.table.entries.values())
+        count = len(record.table.entries) if is_whole else None
+    shape = array.shape if len(array.shape or ()) == 2 else (None, count)
     return _frame(call, Array(dtype_argument(call, 3, array.dtype), shape))
 
 
@@ -86,6 +97,8 @@ def _select(call: Invocation) -> Value:
     names = items_of(key) if isinstance(key, List) else None
     if names and all(isinstance(name, String) for name in names):
         return _frame(call, _columns(array, len(names), array.known_sizes[0]))
+    if key is UNKNOWN and _NAMES_COLUMNS.search(call.place.code):
+        return _frame(call, _columns(array, None))
     if isinstance(key, String):
         # A column of unknown dtype may hold whole arrays.
         return _frame(call, array.shaped(array.known_sizes[:1])) if array.dtype else UNKNOWN
@@ -139,6 +152,25 @@ def _transformer(shape: tables.ShapeRule) -> Handler:
     return lambda call: LibraryObject(of_class, Cell(call.machine.store.clock))
 
 
+def scaled_by_unknown(call: Invocation) -> Value:
+    """`transform` of a scaler that was fitted elsewhere. One of another library may give other floats."""
+    array = as_array(call.get(1, "X"))
+    usual = _scaled(array.dtype)
+    dtype = usual and one_of(dtypes.FLOATS, None, choices_of(usual).usual, "the scaler is not scikit-learn's")
+    scaled = array.cast(dtype).stored(Storage.UNSURE)
+    return with_ranks(scaled, lambda rank: rank > 1) if call.get(1, "X") else UNKNOWN
+
+
+def _joined(call: Invocation) -> Value:
+    """`concat` and `get_dummies` give a table if they are given one."""
+    parts = items_of(call[0]) or (call[0],)
+    is_table = any(
+        isinstance(part, LibraryObject) and part.of_class is _FRAME and len(_array(part).known_sizes) == 2
+        for part in parts
+    )
+    return _frame(call, Array(None, (None, None))) if is_table else UNKNOWN
+
+
 def _matrix(_: Invocation, array: Array) -> Array:
     return array if len(array.shape or ()) == 2 else array.shaped((None, None))
 
@@ -177,6 +209,7 @@ def _split(call: Invocation) -> Value:
     return UNKNOWN if call.is_open else call.machine.store.new_list(ItemRow(parts))
 
 
+_NAMES_COLUMNS = re.compile(r"(?i)(?:columns|cols|features|names|order)_?\]$")
 _OF_NUMBERS = dtypes.OF_ANY_NUMBER
 _OF_TEXT = one_of({"bool", "int64", "float64"})
 _BY_POSITION = LibraryClass("an indexer", {"__getitem__": _by_position})
@@ -191,6 +224,9 @@ _FRAME_METHODS: dict[str, Handler] = {
     ),
     "fillna": partial(
         _changed, lambda array: array if array.dtype == _OF_TEXT else array.cast(tables.if_float(array.dtype))
+    ),
+    "reindex reset_index set_index assign replace join merge interpolate ffill bfill": partial(
+        _changed, lambda array: Array(None, (None, None)) if len(array.known_sizes) == 2 else Array()
     ),
     "describe info to_csv": lambda _: UNKNOWN,
 }
@@ -229,5 +265,6 @@ FUNCTIONS = {
     **tables.named(
         "pandas.", {"read_csv read_table read_json read_excel read_parquet": _read, "DataFrame": _data_frame}
     ),
+    **tables.named("pandas.", {"concat get_dummies": _joined}),
     **tables.named("sklearn.", _SKLEARN),
 }

@@ -35,6 +35,14 @@ _OF_PIXELS = one_of(
 )
 """What Pillow's modes convert to."""
 _MOST_AXES = 3
+_OF_FILES = one_of(
+    {"bool", "uint8", "uint16", "int32", "float32", "float64"},
+    None,
+    {"uint8"},
+    "the image's pixels are not bytes",
+)
+_DEPTHS = {"cv2.CV_8U": "uint8", "cv2.CV_32F": "float32", "cv2.CV_64F": "float64"}
+_EQUALISER = External("cv2.CLAHE.instance")
 _CAPTURE = External("cv2.VideoCapture.instance")
 
 
@@ -48,14 +56,14 @@ def _plane(image: Array) -> Shape:
     return (*image.known_sizes, None, None)[:2]
 
 
-def _resized(image: Array, plane: Shape) -> Array:
+def resized(image: Array, plane: Shape) -> Array:
     if image.shape is not None:
         return image.shaped((*plane, *image.shape[2:]))
     return replace(image.shaped(None, plane), most_rank=_MOST_AXES if image.form is Form.IMAGE else None)
 
 
 def _of_any_mode(plane: Shape, dtype: Dtype = _OF_PIXELS) -> Array:
-    return _resized(Array(dtype, form=Form.IMAGE), plane)
+    return resized(Array(dtype, form=Form.IMAGE), plane)
 
 
 def _resized_by_opencv(image: Array, plane: Shape) -> Array:
@@ -64,7 +72,7 @@ def _resized_by_opencv(image: Array, plane: Shape) -> Array:
     image = image.stored(Storage.PLAIN)
     if image.shape is None or image.shape[2:] == (None,) or len(image.shape) > 3:
         return replace(image.shaped(None, plane), most_rank=image.highest_rank and max(image.highest_rank, 2))
-    return image.shaped(plane) if image.shape[2:] == (1,) else _resized(image, plane)
+    return image.shaped(plane) if image.shape[2:] == (1,) else resized(image, plane)
 
 
 def _imread(call: Invocation) -> Value:
@@ -78,7 +86,15 @@ def _imread(call: Invocation) -> Value:
 
 def _resize(size_at: int, call: Invocation) -> Value:
     plane = _height_and_width(call, call.get(size_at, "dsize"))
-    return _resized_by_opencv(as_array(call.get(0, "src")), plane)
+    image = _resized_by_opencv(as_array(call.get(0, "src")), plane)
+    return _as_raw_as(call, image if image.shape else replace(image, most_rank=_MOST_AXES))
+
+
+def _as_raw_as(call: Invocation, result: Array) -> Array:
+    """For a function that moves pixels about and keeps their type."""
+    given = call.get(0, "src")
+    is_raw = given is UNKNOWN or (isinstance(given, Array) and given.is_raw)
+    return replace(result, is_raw=True) if is_raw else result
 
 
 def _same_size(call: Invocation) -> Array:
@@ -91,7 +107,7 @@ def _same_size(call: Invocation) -> Array:
 def _turned(call: Invocation) -> Array:
     """The functions that change the height and the width in a way that we do not follow."""
     image = _same_size(call)
-    return image if len(image.known_sizes) < 2 else _resized(image, (None, None))
+    return image if len(image.known_sizes) < 2 else resized(image, (None, None))
 
 
 def _combined(call: Invocation) -> Value:
@@ -116,6 +132,21 @@ def _combined(call: Invocation) -> Value:
     )
 
 
+def _normalise(call: Invocation) -> Value:
+    depth, image = call.get(5, "dtype"), _same_size(call)
+    if depth is None:
+        return image if call.option(1, "dst") is None else image.cast(None)
+    return image.cast(_DEPTHS.get(depth.name) if isinstance(depth, External) else None)
+
+
+def _resample(call: Invocation) -> Value:
+    """scikit-image makes floats of integers, unless it takes the nearest pixel."""
+    image, sizes = as_array(call.get(0, "image")), natural(sizes_of(call, call.get(1, "output_shape")))
+    is_smooth = call.get(2, "order") is None and image.dtype in ("uint8", "float32", "float64")
+    image = image.cast(dtypes.of_mean(image.dtype) if is_smooth else None).stored(Storage.UNSURE)
+    return image.shaped(sizes and image.shape and (*sizes, *image.shape[len(sizes) :]), sizes or ())
+
+
 def _mask(call: Invocation) -> Value:
     image = _same_size(call)
     return UNKNOWN if len(image.known_sizes) < 2 else Array("uint8", _plane(image))
@@ -125,7 +156,8 @@ def _make_border(call: Invocation) -> Value:
     image = as_array(call.get(0, "src"))
     top, bottom, left, right = (integer_of(call[index]) for index in range(1, 5))
     height, width = _plane(image)
-    return _resized_by_opencv(image, (_total(height, top, bottom), _total(width, left, right)))
+    plane = _total(height, top, bottom), _total(width, left, right)
+    return _as_raw_as(call, _resized_by_opencv(image, plane))
 
 
 def _total(*sizes: int | None) -> int | None:
@@ -137,7 +169,7 @@ def _convert_colour(call: Invocation) -> Value:
     conversion = _CONVERSION.fullmatch(code.name) if isinstance(code, External) else None
     if not conversion or conversion[1] not in _CHANNELS:
         return image.shaped(None)
-    return image.shaped((*_plane(image), *_CHANNELS[conversion[1]]), storage=Storage.PLAIN)
+    return _as_raw_as(call, image.shaped((*_plane(image), *_CHANNELS[conversion[1]]), storage=Storage.PLAIN))
 
 
 def _blob(call: Invocation) -> Value:
@@ -207,13 +239,13 @@ def convert_mode(call: Invocation) -> Value:
 def _crop(call: Invocation) -> Value:
     box = [integer_of(edge) for edge in items_of(call.get(1, "box")) or ()]
     if len(box) != 4 or None in box:
-        return _resized(_image(call), (None, None))
+        return resized(_image(call), (None, None))
     left, top, right, bottom = (edge or 0 for edge in box)
-    return _resized(_image(call), (_total(bottom - top), _total(right - left)))
+    return resized(_image(call), (_total(bottom - top), _total(right - left)))
 
 
 def _resize_image(call: Invocation) -> Value:
-    return _resized(_image(call), _height_and_width(call, call.get(1, "size")))
+    return resized(_image(call), _height_and_width(call, call.get(1, "size")))
 
 
 def resize_unknown(call: Invocation) -> Value | None:
@@ -236,7 +268,8 @@ METHODS: dict[str, Handler] = {
     "crop": _crop,
     "getchannel": lambda call: Array(None, _plane(_image(call)), form=Form.IMAGE),
     **dict.fromkeys(("copy", "filter"), _image),
-    **dict.fromkeys(("rotate", "transpose", "reduce"), lambda call: _resized(_image(call), (None, None))),
+    "point": lambda call: UNKNOWN if call.get(2, "mode") else _image(call),
+    **dict.fromkeys(("rotate", "transpose", "reduce"), lambda call: resized(_image(call), (None, None))),
 }
 FUNCTIONS: dict[str, Handler] = {
     "cv2.imread": _imread,
@@ -244,7 +277,15 @@ FUNCTIONS: dict[str, Handler] = {
     "cv2.resize": partial(_resize, 1),
     **dict.fromkeys(("cv2.warpAffine", "cv2.warpPerspective"), partial(_resize, 2)),
     "cv2.threshold": lambda call: ItemRow((UNKNOWN, _same_size(call))),
-    "cv2.normalize": lambda call: _same_size(call).cast(None),
+    "cv2.normalize": _normalise,
+    "imutils.resize": _turned,
+    "skimage.transform.resize": _resample,
+    **dict.fromkeys(
+        ("imageio.imread", "imageio.v2.imread", "imageio.v3.imread", "skimage.io.imread"),
+        lambda call: UNKNOWN if call.keywords or call.rest(1) else Array(_OF_FILES, leading=(None, None)),
+    ),
+    "cv2.createCLAHE": lambda _: _EQUALISER,
+    f"{_EQUALISER.name}.apply": _same_size,
     "cv2.split": _split,
     "cv2.merge": _merge,
     "cv2.cvtColor": _convert_colour,

@@ -59,6 +59,10 @@ def _load(call: Invocation, given: Value | None, kind: Literal["session", "readi
         return session
     if chosen := chosen_link(machine, call.place, allows_general=True):
         return Session(chosen)
+    if kind == "session" and session.gap is _NO_PATH and not machine.linker.may_edit_models:
+        session = session._replace(
+            link=machine.linker.link(machine.linker.resolve_names(machine.modules.named_models), Trust.PASSED)
+        )
     if kind == "session" and (location := _own_location(call)):
         machine.marks.add_unlinked(location)
     return session
@@ -127,12 +131,16 @@ def _gap(resolution: Resolution, name: str) -> Gap:
 def suggested_by_feed(call: Invocation, session: Session) -> Session:
     """Links a session of an unknown model to those models that its feed suits."""
     feed, machine = call.get(2, "input_feed", "input_dict_ort_values"), call.machine
-    if session.link or session.is_named or session.is_opencv or not isinstance(feed, Dict):
+    is_linked = session.link and session.link.evidence is not Evidence.MENTION
+    if is_linked or session.is_named or session.is_opencv or not isinstance(feed, Dict):
         return session
     entries = feed.table.entries
     keys = [key for key, entry in entries.items() if isinstance(key, str) and entry.is_certain]
+    # A key that was read from the assumed model is no evidence for it.
+    if session.link and not all(isinstance(e.key, String) and e.key.place for e in entries.values()):
+        return session
     resolution = machine.linker.resolve_keys(keys, feed.table.is_open or len(keys) < len(entries))
-    return session._replace(link=machine.linker.link(resolution))
+    return session._replace(link=machine.linker.link(resolution) or session.link)
 
 
 def _session(call: Invocation) -> Value:
@@ -143,7 +151,11 @@ def _session(call: Invocation) -> Value:
 
 
 def _network(call: Invocation) -> Value:
-    return _load(call, call.get(0, "onnxFile", "model"), "session")._replace(is_opencv=True)
+    network = _load(call, call.get(0, "onnxFile", "model"), "session")._replace(is_opencv=True)
+    # OpenCV reads many formats.
+    return (
+        network._replace(link=None) if network.link and network.link.evidence is Evidence.MENTION else network
+    )
 
 
 def _model(call: Invocation) -> Value:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from lsp_server.callers.array_types import Dtype
+from lsp_server.callers.array_types import Dtype, choices_of
 from lsp_server.callers.python.array_values import MOST_RANK, Array, Form, Storage
 from lsp_server.callers.python.library import dtypes, plain_data, reshaping
 from lsp_server.callers.python.library.arrays import (
@@ -230,6 +230,9 @@ def _to_python(call: Invocation) -> Value:
     value: Value = Number(kind) if kind else UNKNOWN
     if call.name == "item":
         return value
+    # Numbers of that size make an array of uint64 again.
+    if array.dtype and "uint64" in choices_of(array.dtype).names:
+        return UNKNOWN
     if array.sizes is None or 0 in array.sizes:
         # An array of unknown dtype may hold objects, such as other arrays.
         return plain_data.parsed(call) if kind else UNKNOWN

@@ -1,12 +1,27 @@
 """Python data whose content is not known, such as parsed JSON. NumPy never makes float32 of it."""
 
 from lsp_server.callers.linking import HOLE
-from lsp_server.callers.python.array_values import Array
+from lsp_server.callers.python.array_values import Array, one_of
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
 from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.values import NONE, UNKNOWN, Cell, Number, Value, items_of
+
+_OF_PRESUMED = one_of(
+    {"bool", "int64", *dtypes.FLOATS},
+    {"bool", dtypes.LONG, *dtypes.FLOATS},
+    {"bool", "int64", "float64"},
+    "the method returns arrays and not parsed JSON",
+)
+
+
+class _Presumed(Cell):
+    """Data that is taken to be parsed only because of the name of a method."""
+
+
+def _presumed(call: Invocation) -> Value:
+    return LibraryObject(_PLAIN_DATA, _Presumed(call.machine.store.clock))
 
 
 def parsed(call: Invocation) -> Value:
@@ -30,7 +45,8 @@ def _get(call: Invocation) -> Value:
 
 def _as_array(data: LibraryObject) -> Array:
     """A single number leaves the dtype of an array that it meets. The choice of bool covers that case."""
-    return Array(None if data.state.is_lost else dtypes.OF_ANY_NUMBER)
+    dtype = _OF_PRESUMED if isinstance(data.state, _Presumed) else dtypes.OF_ANY_NUMBER
+    return Array(None if data.state.is_lost else dtype)
 
 
 _PLAIN_DATA = LibraryClass(
@@ -39,7 +55,7 @@ _PLAIN_DATA = LibraryClass(
     as_array=_as_array,
     element=_part,
 )
-TELLING_METHODS: dict[str, Handler] = dict.fromkeys(("json", "get_json", "receive_json"), parsed)
+TELLING_METHODS: dict[str, Handler] = dict.fromkeys(("json", "get_json", "receive_json"), _presumed)
 """Those of HTTP requests and responses."""
 ATTRIBUTES = frozenset({"flask.request.json"})
 FUNCTIONS: dict[str, Handler] = {

@@ -59,6 +59,9 @@ def note_work(call: Invocation) -> None:
 
 
 def note_pickling(call: Invocation, taker: str, arguments: Iterable[Argument]) -> None:
+    # The memo of `deepcopy` may stand in for the session.
+    if call.name == "deepcopy" and call.option(1, "memo"):
+        return
     for value, place in () if call.machine.is_muted else arguments:
         if (attributes := next(_ways_to_a_session(call, value), None)) is not None:
             call.machine.trace.transfers.append(Transfer(place.location, taker, attributes))

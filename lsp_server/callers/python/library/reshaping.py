@@ -6,7 +6,7 @@ from math import prod
 from typing import TypeVar
 
 from lsp_server.callers.array_types import Shape, Size, Sizes, plain_shape
-from lsp_server.callers.python.array_values import MOST_RANK, Array, Form, Storage
+from lsp_server.callers.python.array_values import MOST_RANK, Array, Form, Storage, with_ranks
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.library.arrays import as_array, common_shape, size_of, stacked, total
 from lsp_server.callers.python.library.call import Invocation, require_numbers
@@ -123,6 +123,8 @@ def transpose(call: Invocation) -> Array:
 def move_axis(call: Invocation) -> Array:
     """`swapaxes`, `moveaxis` and `rollaxis`."""
     array = subject(call)
+    named = [axis for at in (1, 2) if (axis := integer_of(call[at])) is not None and axis >= 0]
+    array = with_ranks(array, lambda rank: rank > max(named, default=-1) or call.name == "rollaxis")
     if array.shape is None:
         return array.led_by((None,) * len(array.leading), Storage.UNSURE)
     order = list(range(len(array.shape)))
@@ -141,6 +143,8 @@ def expand_dims(call: Invocation) -> Array:
     array, wanted = subject(call), call.get(1, "axis", "dim")
     if array.sizes is None:
         at = integer_of(wanted)
+        if at == -1:
+            return array.led_by((*array.leading, None))
         is_near = at is not None and 0 <= at <= len(array.leading)
         leading = (*array.leading[:at], 1, *array.leading[at:]) if is_near else (None, *array.leading)
         return (

@@ -1,17 +1,19 @@
 """The values that the code reads from JSON, YAML, TOML and INI files."""
 
+from dataclasses import replace
 from functools import partial
 
 from lsp_server.callers.data_files import Format, parse_data
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.call import Handler, Invocation
-from lsp_server.callers.python.library.plain_data import parsed
+from lsp_server.callers.python.library.plain_data import is_parsed, parsed
 from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
 from lsp_server.callers.python.model_values import FileContent, String
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
     BOOLEAN,
+    CONTENTS,
     INTEGER,
     MOST_ITEMS,
     NONE,
@@ -29,7 +31,12 @@ from lsp_server.callers.python.values import (
 
 _MOST_VALUES = 2000
 _MOST_DEPTH = 12
+_MOST_NESTING = 3
 _HARMLESS_KEYWORDS = frozenset({"Loader", "stream", "fp", "encoding"})
+
+
+class DottedDict(Dict):
+    """A dict whose keys are also its attributes, as those of OmegaConf and EasyDict are."""
 
 
 class _Converter:
@@ -91,6 +98,31 @@ def _load(kind: Format, call: Invocation) -> Value:
     return value or parsed(call)
 
 
+def _dotted(store: Store, value: Value, depth: int = 0) -> Value:
+    """A copy of parsed settings. OmegaConf fills in `${...}`, which we do not."""
+    if isinstance(value, String) and "${" in value.text:
+        return UNKNOWN
+    if not isinstance(value, Dict):
+        return UNKNOWN if is_parsed(value) else value
+    if depth > _MOST_NESTING:
+        return UNKNOWN
+    table = value.table
+    entries = {key: replace(e, value=_dotted(store, e.value, depth + 1)) for key, e in table.entries.items()}
+    return DottedDict(store.clock, {CONTENTS: replace(table, entries=entries)})
+
+
+def _load_dotted(call: Invocation) -> Value:
+    source = call.get(0, "file_")
+    path = source.path if isinstance(source, FileContent) else source
+    read = _read(call, path, "yaml") if isinstance(path, String) else None
+    return _dotted(call.machine.store, read or UNKNOWN)
+
+
+def _wrap_dotted(call: Invocation) -> Value:
+    is_plain = len(call.positional) == 1 and isinstance(call[0], Dict) and not call.keywords
+    return _dotted(call.machine.store, call[0]) if is_plain else UNKNOWN
+
+
 def _new_parser(call: Invocation) -> Value:
     if call.positional or call.keywords or call.is_open:
         return UNKNOWN
@@ -144,5 +176,7 @@ _LOADERS: dict[Format, tuple[str, ...]] = {
 }
 FUNCTIONS: dict[str, Handler] = {
     **{name: partial(_load, kind) for kind, names in _LOADERS.items() for name in names},
+    "omegaconf.OmegaConf.load": _load_dotted,
+    **dict.fromkeys(("omegaconf.OmegaConf.create", "easydict.EasyDict", "box.Box"), _wrap_dotted),
     "configparser.ConfigParser": _new_parser,
 }

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
+from tree_sitter import Node
+
 from lsp_server.callers.linking import HOLE, MOST_CANDIDATES, Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.model_values import DynamicDim, FileContent, String
@@ -202,8 +204,19 @@ def _models_matching(call: Invocation) -> Value:
 
 
 def _exists(call: Invocation) -> Value:
-    call.machine.trace.handled.add(string_of(call[0]).text)
-    return BOOLEAN
+    path = string_of(call[0])
+    call.machine.trace.handled.add(path.text)
+    is_searched = is_onnx_path(path) and path.known and _is_in_a_search(call.place.node)
+    return number(True) if is_searched and call.machine.linker.resolve(path.text).is_firm else BOOLEAN
+
+
+def _is_in_a_search(test: Node) -> bool:
+    """Whether a loop tests its items for the first that exists. Elsewhere both outcomes are followed."""
+    clause = test.parent
+    if clause is None or clause.type != "if_statement":
+        return clause is not None and clause.type == "if_clause"
+    loop = clause.parent and clause.parent.parent
+    return loop is not None and loop.type == "for_statement"
 
 
 def _change_folder(is_lasting: bool, call: Invocation) -> Value:

@@ -182,6 +182,21 @@ def _call(call: Invocation) -> Value:
     return BatchEncoding(call.machine.store.clock, {CONTENTS: Table(entries, is_open)})
 
 
+def call_unknown(call: Invocation) -> Value | None:
+    """What goes by the name of a tokenizer, and is asked for tensors, is one. Its keys are not known."""
+    if "return_tensors" not in call.keywords or not call.name.lower().endswith("tokenizer"):
+        return None
+    # A method's arguments start with its owner.
+    is_method = (
+        bool(call.positional) and call.positional[0].place.node.start_byte == call.place.node.start_byte
+    )
+    encoding = _call(replace(call, positional=call.positional[is_method:]).with_receiver(UNKNOWN))
+    if isinstance(encoding, BatchEncoding):
+        entries = {key: replace(entry, is_certain=False) for key, entry in encoding.table.entries.items()}
+        encoding.slots[CONTENTS] = Table(entries, is_open=True)
+    return encoding
+
+
 def call_encoding_method(call: Invocation, encoding: BatchEncoding) -> Value | None:
     """None for the methods that are as a dict's."""
     entries = encoding.table.entries.values()

@@ -1,12 +1,13 @@
 """Enough of torch to follow a tensor as far as its `.numpy()`."""
 
+from dataclasses import replace
 from functools import partial
 
 from lsp_server.callers.array_types import Dtype
 from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python.array_values import Array, Form, Storage
 from lsp_server.callers.python.library import dtypes, numpy, pointers, reshaping
-from lsp_server.callers.python.library.arrays import as_array
+from lsp_server.callers.python.library.arrays import as_array, combine, total
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.reshaping import natural, sizes_of, spread_sizes, subject
 from lsp_server.callers.python.machine import Machine
@@ -73,9 +74,11 @@ def _arange(call: Invocation) -> Value:
     return Array(_dtype(call, "int64" if is_plain else None), length if is_plain else (None,))
 
 
-def _typed(dtype: str, call: Invocation) -> Value:
-    """`LongTensor` and its like take numbers as sizes, and a list as data."""
-    return as_array(call[0]).cast(dtype) if isinstance(call[0], List) else Array(dtype)
+def _typed(dtype: Dtype, call: Invocation) -> Value:
+    """`LongTensor` and its like take numbers as sizes, and a list or an array as data."""
+    data = call[0]
+    is_data = isinstance(data, List) or (isinstance(data, Array) and bool(data.known_sizes))
+    return as_array(data).cast(dtype) if is_data else Array(dtype)
 
 
 def _from_data(call: Invocation) -> Value:
@@ -96,7 +99,10 @@ def _to(call: Invocation) -> Value:
     for value in list(call.values())[1:]:
         if isinstance(value, External) and (dtype := dtypes.dtype_of(value)):
             return tensor.cast(dtype, keeps_values=True)
-    are_devices = all(isinstance(value, String) for value in call.rest(1)) and not call.is_open
+    given = call.positional[1:]
+    are_devices = not call.is_open and all(
+        isinstance(value, String) or place.code.lower().endswith("device") for value, place in given
+    )
     return tensor if call.name == "to" and are_devices and "dtype" not in call.keywords else tensor.cast(None)
 
 
@@ -134,12 +140,63 @@ def _cast(call: Invocation) -> Value:
     return subject(call).cast(_CASTS[call.name], keeps_values=True)
 
 
+def _arithmetic(sign: str, call: Invocation) -> Value:
+    if call.keywords or len(call.positional) != 2:
+        return UNKNOWN
+    return combine(sign, subject(call).formed(Form.TORCH), call[1], default_dtype(call.machine))
+
+
+def _same_floats(call: Invocation) -> Value:
+    """An elementwise function. Its further arguments, if they are tensors, may broadcast."""
+    tensor = subject(call)
+    is_plain = not any(isinstance(value, Array) or value is UNKNOWN for value in [*call.values()][1:])
+    return tensor.cast(tensor.dtype if dtypes.is_inexact(tensor.dtype) else None) if is_plain else UNKNOWN
+
+
+def _mean(call: Invocation) -> Value:
+    names = {"dim": "axis", "keepdim": "keepdims"}
+    keywords = {names.get(name, name): given for name, given in call.keywords.items()}
+    return numpy.METHODS["mean"](replace(call, keywords=keywords))
+
+
+def _flatten(call: Invocation) -> Value:
+    tensor, start = subject(call), integer_of(call.get(1, "start_dim") or Number(int, 0))
+    if call.get(2, "end_dim") or start is None or not 0 <= start < len(tensor.shape or ()):
+        return tensor.shaped(None)
+    shape = tensor.shape or ()
+    return tensor.shaped((*shape[:start], reshaping.element_count(shape[start:])))
+
+
+def _interpolate(call: Invocation) -> Value:
+    tensor, size = subject(call), call.option(1, "size")
+    sizes = natural(sizes_of(call, size)) if row_of(size) else None
+    if sizes is None and tensor.shape:
+        sizes = (integer_of(size),) * (len(tensor.shape) - 2)
+    return tensor.shaped(sizes and (*(*tensor.known_sizes, None, None)[:2], *sizes))
+
+
+def _pad(call: Invocation) -> Value:
+    """The widths come in pairs, from the last axis backwards."""
+    tensor, widths = subject(call), sizes_of(call, call.get(1, "pad"))
+    if not tensor.shape or widths is None:
+        return tensor.shaped(tensor.shape and (None,) * len(tensor.shape), (None,) * len(tensor.leading))
+    sizes = (total([size, *widths[2 * at : 2 * at + 2]]) for at, size in enumerate(tensor.shape[::-1]))
+    return tensor.shaped(natural(tuple(sizes)[::-1]))
+
+
 def cast_unknown(call: Invocation) -> Value:
     """Whatever has a method `float()` or `long()` is a tensor."""
     return _tensor(_cast, call) if len(call.positional) == 1 else UNKNOWN
 
 
+_SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
+KEEPING_THE_TYPE = frozenset(f"{name}_" for name in (*_SIGNS, "clamp", "requires_grad"))
+"""The methods that work in place, and change neither the dtype nor the shape."""
 _SHARED: dict[str, Handler] = {
+    **{name: partial(_arithmetic, sign) for name, sign in _SIGNS.items()},
+    **dict.fromkeys(("clamp", "clip", "log", "log10", "exp", "sqrt", "abs", "sigmoid", "tanh"), _same_floats),
+    "mean": _mean,
+    "flatten": _flatten,
     "unsqueeze": reshaping.expand_dims,
     "squeeze": _squeeze,
     "permute": reshaping.transpose,
@@ -149,7 +206,7 @@ _SHARED: dict[str, Handler] = {
 }
 _METHODS: dict[str, Handler] = {
     **_SHARED,
-    **dict.fromkeys(("detach", "cpu", "cuda"), subject),
+    **dict.fromkeys(("detach", "cpu", "cuda", *KEEPING_THE_TYPE), subject),
     "contiguous": lambda call: subject(call).stored(Storage.PLAIN),
     **dict.fromkeys(_CASTS, _cast),
     **dict.fromkeys(("to", "type"), _to),
@@ -167,6 +224,9 @@ _FUNCTIONS: dict[str, Handler] = {
     ),
     "from_numpy": subject,
     "randint": _randint,
+    "Tensor": lambda call: _typed(default_dtype(call.machine), call) if row_of(call[0]) else UNKNOWN,
+    "nn.functional.interpolate": _interpolate,
+    "nn.functional.pad": _pad,
     "arange": _arange,
     **{f"{name.title()}Tensor": partial(_typed, dtype) for name, dtype in _CASTS.items()},
     "stack": partial(_joined, reshaping.stack),
