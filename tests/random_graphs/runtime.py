@@ -19,13 +19,15 @@ class Outcome(NamedTuple):
     """The dtype and the shape of each tensor, if it runs with the default optimizations or with none."""
     refusal: str | None = None
     """Why it runs with neither."""
+    values: list | None = None
+    """The outputs themselves, if they were asked for and it runs without optimizations."""
 
 
 class Runtime:
     def __init__(self):
         self._child = None
 
-    def run(self, trial):
+    def run(self, trial, with_values=False):
         if self._child is None:
             context = multiprocessing.get_context("spawn")
             self._pipe, other_end = context.Pipe()
@@ -33,7 +35,7 @@ class Runtime:
             self._child.start()
             other_end.close()
             self._pipe.recv()
-        self._pipe.send((trial.proto.SerializeToString(), trial.feed))
+        self._pipe.send((trial.proto.SerializeToString(), trial.feed, with_values))
         try:
             if self._pipe.poll(_PATIENCE):
                 return self._pipe.recv()
@@ -62,17 +64,17 @@ def _serve(pipe):
     pipe.send("ready")
     levels = onnxruntime.GraphOptimizationLevel
     while True:
-        model, feed = pipe.recv()
-        outcome = _run(model, feed, levels.ORT_DISABLE_ALL)
+        model, feed, with_values = pipe.recv()
+        outcome = _run(model, feed, levels.ORT_DISABLE_ALL, with_values)
         pipe.send(_run(model, feed, levels.ORT_ENABLE_ALL) if outcome.refusal else outcome)
 
 
-def _run(model, feed, level):
+def _run(model, feed, level, with_values=False):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level, options.graph_optimization_level = 1, 4, level
     try:
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=0)
-        results = zip(session.get_outputs(), session.run(None, feed), strict=True)
+        results = zip(session.get_outputs(), values := session.run(None, feed), strict=True)
     except Exception as error:  # noqa: BLE001
         return (
             Outcome()
@@ -80,5 +82,6 @@ def _run(model, feed, level):
             else Outcome(refusal=str(error))
         )
     return Outcome(
-        {entry.name: (entry.type, array.shape) for entry, array in results if isinstance(array, np.ndarray)}
+        {entry.name: (entry.type, array.shape) for entry, array in results if isinstance(array, np.ndarray)},
+        values=values if with_values else None,
     )

@@ -1,0 +1,138 @@
+"""Holds `simplify` to onnxruntime's outputs on random graphs. Run it as a module for a long run."""
+
+import argparse
+import os
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from lsp_server.base.errors import FATAL_BUGS_VARIABLE, OnnxLspError
+from lsp_server.model.saving import inlined
+from lsp_server.operations.rewriting import rewrite
+from lsp_server.operators.target import newest_target
+from lsp_server.rewrite.editor.names import nested_nodes
+from tests.random_graphs.generator import Trial, trials
+from tests.random_graphs.judging import Entry
+from tests.random_graphs.programs import NUMBERS, program
+from tests.random_graphs.runtime import Runtime
+from tests.rewrite.oracle import assert_close, document_for
+
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
+_ROUNDING = {"Conv", "ConvTranspose", "Gemm", "MatMul", "Sum", "CumSum", "ReduceSum", "ReduceMean"}
+_RARE_NUMBERS = (np.inf, -np.inf, np.nan, 1e-30, 3e38, 70000.0)
+
+
+@dataclass
+class Tally:
+    compared: int = 0
+    """Runs of a changed graph."""
+    applied: Counter = field(default_factory=Counter)
+    folded: set = field(default_factory=set)
+    """The operators that went from graphs with no inputs."""
+    damaged: list = field(default_factory=list)
+    refused: list = field(default_factory=list)
+
+
+def judge(seeds):
+    tally = Tally()
+    with closing(Runtime()) as runtime:
+        for seed in seeds:
+            fixed, loose = trials(seed, newest_target().newest_opsets)
+            for runs in ([fixed], [_measured(loose)], [_stored(fixed, Random(seed))], program(seed)):
+                _judge(tally, seed, runs, runtime)
+    return tally
+
+
+def _measured(trial):
+    """Also returns the shapes of the outputs, which is what the pass takes from the shape engine."""
+    proto = onnx.ModelProto.FromString(trial.proto.SerializeToString())
+    for entry in trial.proto.graph.output if any(not each.domain for each in proto.opset_import) else ():
+        proto.graph.node.append(helper.make_node("Shape", [entry.name], [f"{entry.name}_shape"]))
+        proto.graph.output.add(name=f"{entry.name}_shape")
+    return trial._replace(proto=proto)
+
+
+def _stored(trial, random):
+    """With every input stored, and with awkward numbers in it, so that the whole graph can be folded."""
+    proto = onnx.ModelProto.FromString(trial.proto.SerializeToString())
+    del proto.graph.input[:]
+    numbers = NUMBERS + (_RARE_NUMBERS if random.random() < 0.3 else ())
+    numbers = [abs(number) + 0.25 for number in numbers] if random.random() < 0.4 else numbers
+    for name, array in trial.feed.items():
+        with np.errstate(all="ignore"):
+            if array.dtype.kind == "f" or (array.dtype.kind in "iu" and random.random() < 0.5):
+                array = np.reshape(random.choices(numbers, k=array.size), array.shape).astype(array.dtype)
+        proto.graph.initializer.append(numpy_helper.from_array(array, name))
+    return Trial(proto, {}, {})
+
+
+def _judge(tally, seed, runs, runtime):
+    before = runs[0].proto
+    operators = {node.op_type for node in nested_nodes(before.graph.node)}
+    try:
+        result = rewrite(document_for(before), ["simplify"])
+    except OnnxLspError as error:
+        if runtime.run(runs[0]).outputs is not None:
+            tally.refused.append(Entry(seed, before, str(error)))
+        return
+    after = inlined(result.after.model)
+    if after == before or any(word in name for name in operators for word in _RANDOM):
+        return
+    for trial in runs:
+        if (expected := runtime.run(trial, with_values=True).values) is None:
+            continue
+        tally.compared += 1
+        tally.applied += result.reports[0].applied
+        if not before.graph.input:
+            tally.folded |= operators - {node.op_type for node in nested_nodes(after.graph.node)}
+        actual = runtime.run(trial._replace(proto=after), with_values=True)
+        try:
+            assert (after.graph.input, after.graph.output) == (before.graph.input, before.graph.output)
+            assert actual.values is not None, actual.refusal
+            _assert_same(actual.values, expected, has_exact_zeros=operators.isdisjoint(_ROUNDING))
+        except AssertionError as error:
+            # Dropout is random in training, and some kernels read memory that they never wrote.
+            if repr(runtime.run(trial, with_values=True).values) == repr(expected):
+                shapes = [array.shape for array in trial.feed.values()]
+                tally.damaged.append(Entry(seed, before, f"at {shapes}: {error}"))
+            return
+
+
+def _assert_same(actual, expected, has_exact_zeros):
+    for new, old in zip(actual, expected, strict=True):
+        if not isinstance(old, np.ndarray):
+            np.testing.assert_equal(new, old)
+            continue
+        assert_close([new], [old], None if has_exact_zeros or old.dtype == np.float16 else 1e-4)
+        if has_exact_zeros and old.dtype.kind == "f":
+            zeros = (old == 0) & (new == 0)
+            assert np.array_equal(np.signbit(new[zeros]), np.signbit(old[zeros])), "a zero has another sign"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.random_graphs.simplifying", description=__doc__)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=10_000)
+    parser.add_argument("--keep", type=Path, help="a folder for the graphs that were damaged or refused")
+    arguments = parser.parse_args()
+    os.environ[FATAL_BUGS_VARIABLE] = "1"
+    tally = judge(range(arguments.first, arguments.first + arguments.count))
+    for verdict in ("damaged", "refused"):
+        for entry in getattr(tally, verdict):
+            print(f"{verdict}: {' '.join(repr(entry).split())[:400]}")
+            if arguments.keep:
+                arguments.keep.mkdir(parents=True, exist_ok=True)
+                onnx.save(entry.proto, arguments.keep / f"{entry.seed}.onnx")
+    print(f"Applied: {dict(tally.applied)}\nFolded: {' '.join(sorted(tally.folded))}")
+    print(f"Compared: {tally.compared}. Damaged: {len(tally.damaged)}. Refused: {len(tally.refused)}")
+    return int(bool(tally.damaged))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
