@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -16,9 +17,6 @@ from lsp_server.operations.fixing import recheck
 from lsp_server.rewrite.drafting.facts import Facts
 from lsp_server.rewrite.drafting.run import Run, Skip
 from lsp_server.rewrite.drafting.selection import select
-from lsp_server.rewrite.passes.fusing import fuse
-from lsp_server.rewrite.passes.lowering import gemm_to_matmul, lower
-from lsp_server.rewrite.passes.unused import remove_unused_parts
 from lsp_server.rewrite.passes.upgrading import upgrade_opset
 from lsp_server.rewrite.patterns import PatternPass
 from lsp_server.rewrite.patterns.applying import apply_pattern_passes
@@ -38,20 +36,18 @@ __all__ = [
 ]
 
 
-def _simplify(run: Run) -> None:
-    """Its patterns are traced on import, which no other command should wait for."""
-    from lsp_server.rewrite.passes.simplifying import simplify
-
-    simplify(run)
+def _built_in(module: str, function: str) -> Callable[[Run], None]:
+    """Patterns are traced when their module is imported, which only their own pass should wait for."""
+    return lambda run: getattr(import_module(f"lsp_server.rewrite.passes.{module}"), function)(run)
 
 
 BUILT_IN_PASSES: Mapping[str, Callable[[Run], None]] = MappingProxyType(
     {
-        "simplify": _simplify,
-        "remove-unused": remove_unused_parts,
-        "gemm-to-matmul": gemm_to_matmul,
-        "lower": lower,
-        "fuse": fuse,
+        "simplify": _built_in("simplifying.driver", "simplify"),
+        "remove-unused": _built_in("unused", "remove_unused_parts"),
+        "gemm-to-matmul": _built_in("lowering", "gemm_to_matmul"),
+        "lower": _built_in("lowering", "lower"),
+        "fuse": _built_in("fusing.driver", "fuse"),
     }
 )
 

@@ -19,7 +19,7 @@ class Assumption(Flag):
     DEFAULTS = auto()
     """An input that has an initializer is not fed."""
     DECLARATIONS = auto()
-    """An operator that the engine does not know gives the shapes that the model declares for it."""
+    """An operator without a rule gives the shapes that onnx, or else the model, declares for it."""
     CALLS = auto()
     """A function runs only in the calls that the engine has followed."""
 

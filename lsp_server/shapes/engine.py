@@ -160,8 +160,17 @@ def _check_declarations(walk: Walk) -> None:
 
 
 def _run_functions_alone(walk: Walk) -> None:
+    """Those that nothing calls. Or all of them, to learn what holds of each whoever calls it."""
     walk.reach = Reach.UNUSED
+    trusts_calls = Assumption.CALLS in walk.names.assumed
+    own_types: dict[Value, Type] = {}
     for body in walk.model.functions.values():
-        if body not in walk.called or Assumption.CALLS not in walk.names.assumed:
+        if not trusts_calls:
+            walk.function_types = {}
+        if not trusts_calls or body not in walk.called:
             with suppress(Undecided), walk.facts.supposing():
                 walk.run_function(body, None)
+        if not trusts_calls:
+            values = (value for graph in body.walk() for value in graph.values.values())
+            own_types |= {value: walk.function_types.get(value, UNKNOWN) for value in values}
+    walk.function_types |= own_types

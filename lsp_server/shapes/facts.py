@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 
 from lsp_server.shapes import polynomials
 from lsp_server.shapes.dims import (
@@ -188,7 +189,7 @@ class Facts:
         """Bounds the one name in `dim`, which only rises or only falls with it, to where `dim >= 0`."""
         (name,) = dim.names
         sizes = range(self.lowest(Expr(name)), self.highest(Expr(name)) + 1)[::direction]
-        first = bisect_left(sizes, True, key=lambda size: (evaluate(dim, {name: size}) or 0) >= 0)
+        first = _first_not_negative(dim, name, sizes)
         if 0 < first < len(sizes):
             self._raise_floor(Expr(name) if direction > 0 else -Expr(name), sizes[first] * direction)
         return first < len(sizes)
@@ -294,6 +295,12 @@ def equal(left: Dim | None, right: Dim | None, facts: Facts | None = None) -> bo
         return None if left is None or right is None else (facts or Facts()).equal(left, right)
     except ArithmeticError:
         return None
+
+
+@lru_cache(maxsize=256)
+def _first_not_negative(dim: Expr, name: str, sizes: range) -> int:
+    """Each layer of a network asks the same, and the search takes 48 steps."""
+    return bisect_left(sizes, True, key=lambda size: (evaluate(dim, {name: size}) or 0) >= 0)
 
 
 def _split(dim: Expr) -> tuple[Expr, int]:

@@ -101,7 +101,8 @@ def infer_node(call: Call) -> list[Type]:
     outputs = _apply(call, rule or _left_to_onnx)
     if rule and not call.remarks and node.op_type not in _NEEDING_NO_SECOND_OPINION:
         _ask_second_opinion(call)
-    return _typed(call, outputs, signature, bound)
+    types = _typed(call, outputs, signature, bound)
+    return types if rule else _unless_distrusted(call, types)
 
 
 def settled(kind: Type, node: Node | None, value: Value, scope: Scope) -> Type:
@@ -211,6 +212,10 @@ def _trust_declarations(call: Call) -> list[Type]:
         type_from_proto(value.declared if value else None, scope.names.declared)
         for value in call.node.outputs
     ]
-    if Assumption.DECLARATIONS in scope.names.assumed:
-        return declared
-    return [TensorType(kind.dtype) if isinstance(kind, TensorType) else UNKNOWN for kind in declared]
+    return _unless_distrusted(call, declared)
+
+
+def _unless_distrusted(call: Call, types: list[Type]) -> list[Type]:
+    if Assumption.DECLARATIONS in call.scope.names.assumed:
+        return types
+    return [TensorType(kind.dtype) if isinstance(kind, TensorType) else UNKNOWN for kind in types]

@@ -23,19 +23,22 @@ def program(seed):
     for _ in range(random.randint(3, 14)):
         builder.step()
     draft = builder.draft
-    if random.random() < 0.3:
-        move_to_opset(draft, random.choice((9, 10, 11, 12, 13, 21)))
+    move_to_opset(draft, builder.opset)
     graph = onnx.GraphProto(name="program", node=draft.nodes)
     for name, array in draft.arrays.items():
         if random.random() < 0.3:
-            graph.node.insert(0, helper.make_node("Constant", [], [name], value=numpy_helper.from_array(array)))
+            graph.node.insert(
+                0, helper.make_node("Constant", [], [name], value=numpy_helper.from_array(array))
+            )
         else:
             graph.initializer.append(numpy_helper.from_array(array, name))
     graph.input.extend(helper.make_tensor_value_info(name, 1, dims) for name, dims in builder.inputs.items())
     read = {name for node in draft.nodes for name in node.input}
     made = [name for node in draft.nodes for name in node.output]
     graph.output.extend(onnx.ValueInfoProto(name=n) for n in made if n not in read or random.random() < 0.05)
-    proto = onnx.ModelProto(ir_version=8, graph=graph, opset_import=[helper.make_opsetid("", draft.opsets[""])])
+    proto = onnx.ModelProto(
+        ir_version=8, graph=graph, opset_import=[helper.make_opsetid("", draft.opsets[""])]
+    )
     feeds = [builder.feed(sizes) for sizes in (builder.sizes, {"n": 5, "m": 4}, {"n": 1, "m": 1})]
     feeds += [builder.feed({**builder.sizes, name: 0}) for name in "nm"]
     feeds.append(feeds[0] | {"z": builder.feed({**builder.sizes, "n": 1})["z"]})
@@ -48,6 +51,7 @@ class _Builder:
     def __init__(self, random):
         self.random = random
         self.draft = Draft([], {}, {"": 18})
+        self.opset = random.choice((9, 10, 11, 12, 13, 21)) if random.random() < 0.3 else 18
         self.sizes = {"n": random.choice((2, 3)), "m": random.choice((2, 3, 6))}
         dims = [random.choice(("n", "n", 2)), *random.choices(("m", 1, 2, 3, 4), k=random.randint(1, 3))]
         self.inputs = {"x": dims, "z": dims}
@@ -108,7 +112,11 @@ class _Builder:
             return size
         if number % found == 0:
             return self.op("Mul", size, [number // found])
-        return self.op("Div", size, [found // number]) if found % number == 0 else self.op("Sub", size, [found - number])
+        return (
+            self.op("Div", size, [found // number])
+            if found % number == 0
+            else self.op("Sub", size, [found - number])
+        )
 
     def sizes_of(self, numbers):
         if self.random.random() < 0.3:
@@ -117,7 +125,9 @@ class _Builder:
 
     def like(self, array, number=None):
         """A constant that broadcasts against the array, and may widen it."""
-        shape = [self.random.choice((1, 1, size)) for size in array.shape][self.random.randint(0, array.ndim) :]
+        shape = [self.random.choice((1, 1, size)) for size in array.shape][
+            self.random.randint(0, array.ndim) :
+        ]
         shape = [1, *shape] if self.random.random() < 0.1 else shape
         return self.stored(self.numbers(shape) if number is None else np.full(shape, number), array.dtype)
 
@@ -148,7 +158,7 @@ def _axes(b, random, x, array):
         return b.op("Squeeze", x, [random.choice(ones)])
     if random.random() < 0.2:
         return b.op("Flatten", x, axis=random.randint(0, array.ndim))
-    return b.op("Unsqueeze", x, [random.randint(-array.ndim - 1, array.ndim)])
+    return b.op("Unsqueeze", x, [random.randint(-array.ndim - 1 if b.opset > 10 else 0, array.ndim)])
 
 
 def _transpose(b, random, x, array):
@@ -196,7 +206,9 @@ def _stretch(b, random, x, array):
 
 def _join(b, random, x, array):
     others = [name for name in b.pool if b.values[name].dtype == array.dtype]
-    return b.op("Concat", x, *random.choices([x, *others], k=random.randint(0, 2)), axis=random.choice((0, -1)))
+    return b.op(
+        "Concat", x, *random.choices([x, *others], k=random.randint(0, 2)), axis=random.choice((0, -1))
+    )
 
 
 def _pad(b, random, x, array):
@@ -247,16 +259,23 @@ def _layer(b, random, x, array):
 
 def _branch(b, random, x, array):
     def branch(op_type, name):
-        nodes = [helper.make_node("Identity", [x], [f"{name}_in"]), helper.make_node(op_type, [f"{name}_in"], [name])]
+        nodes = [
+            helper.make_node("Identity", [x], [f"{name}_in"]),
+            helper.make_node(op_type, [f"{name}_in"], [name]),
+        ]
         return helper.make_graph(nodes, name, [], [onnx.ValueInfoProto(name=name)])
 
-    condition = b.op(random.choice(("Equal", "Greater")), b.size(array.shape[0]), b.size(random.choice(array.shape)))
+    condition = b.op(
+        random.choice(("Equal", "Greater")), b.size(array.shape[0]), b.size(random.choice(array.shape))
+    )
     return b.op("If", condition, then_branch=branch("Neg", "p"), else_branch=branch("Identity", "q"))
 
 
 def _repeat(b, random, x, array):
     node = random.choice([node for node in b.draft.nodes if node.output[0] in b.pool])
-    return b.op(node.op_type, *node.input, **{each.name: helper.get_attribute_value(each) for each in node.attribute})
+    return b.op(
+        node.op_type, *node.input, **{each.name: helper.get_attribute_value(each) for each in node.attribute}
+    )
 
 
 def _measure(b, random, x, array):

@@ -13,6 +13,7 @@ from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.drafting.run import Run
 from lsp_server.rewrite.patterns.details import bind_variables, require_private
 from lsp_server.rewrite.patterns.evaluation import Evaluator
+from lsp_server.rewrite.patterns.outlines import Outline
 from lsp_server.rewrite.patterns.replacing import draft_replacement
 from lsp_server.rewrite.patterns.structure import Binding, Search
 from lsp_server.rewrite.patterns.terms import Operation, PatternPass, PatternRule, operations_making
@@ -44,18 +45,25 @@ class NearMatch(NamedTuple):
 
 
 class Matcher:
-    """One sweep of a pass over one version of a model. The matches that it gives share no node."""
+    """One sweep of a pass over one version of a model. The matches that it gives share no node.
 
-    def __init__(self, run: Run, pattern_pass: PatternPass, guard: Guard | None = None) -> None:
+    Unless it `explains`, it passes quickly over the places where a match is plainly out of the question.
+    """
+
+    def __init__(
+        self, run: Run, pattern_pass: PatternPass, guard: Guard | None = None, explains: bool = True
+    ) -> None:
+        self._explains = explains
         self._run = run
         self._guard = guard
         self._pass = pattern_pass
         self._wanted: set[Node] | None = None
-        self._rules: dict[tuple[str, str], list[PatternRule]] = {}
+        self._rules: dict[tuple[str, str], list[tuple[PatternRule, Outline]]] = {}
         for rule in pattern_pass.rules:
             makers = operations_making(rule.pattern, rule.pattern.results[0])
             for operator in {(step.domain, step.op_type) for step in makers}:
-                self._rules.setdefault(operator, []).append(rule)
+                steps = [step for step in makers if (step.domain, step.op_type) == operator]
+                self._rules.setdefault(operator, []).append((rule, Outline(rule, steps)))
         self._taken: set[Node] = set()
         self._places: dict[Node, int] = {}
         self._first_merged_place = 0
@@ -74,7 +82,8 @@ class Matcher:
             for node in reversed(graph.sorted_nodes):
                 checkpoint()
                 if (
-                    node not in self._taken
+                    (node.domain, node.op_type) in self._rules
+                    and node not in self._taken
                     and (roots is None or node in roots)
                     and (draft := self._match(node))
                 ):
@@ -102,7 +111,9 @@ class Matcher:
 
     def _match(self, root: Node) -> Draft | None:
         misses: list[NearMatch] = []
-        for rule in self._rules.get((root.domain, root.op_type), ()):
+        for rule, outline in self._rules[root.domain, root.op_type]:
+            if not self._explains and not outline.may_fit(self._run.facts, root):
+                continue
             search = Search(self._run.facts, rule.pattern, root)
             for binding in search.bindings():
                 outcome = self._attempt(rule, binding, root)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lsp_server.api import OnnxLspError, pattern_pass
 from lsp_server.cli.pass_files import load_pass_file
 from lsp_server.operations.rewriting import rewrite
-from lsp_server.rewrite.passes.fusing import FUSIONS
+from lsp_server.rewrite.passes.fusing.driver import FUSIONS
 from lsp_server.rewrite.patterns.saved import dump_passes, load_saved_passes
 from tests.rewrite.oracle import document_for, model_of, rewritten
 

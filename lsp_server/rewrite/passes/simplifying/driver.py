@@ -1,10 +1,7 @@
 """Takes the steps of `simplify` in turn, until none of them finds anything."""
 
-from collections import Counter
-from collections.abc import Callable
-from itertools import cycle, islice
-
 from lsp_server.base.wording import quote
+from lsp_server.base.work import collector_paused
 from lsp_server.model.index import Model
 from lsp_server.rewrite.drafting.draft import FIRST_OPSET
 from lsp_server.rewrite.drafting.facts import Facts
@@ -20,16 +17,7 @@ from lsp_server.rewrite.passes.simplifying.sweep import Room, Sweep
 from lsp_server.rewrite.passes.simplifying.tidying import merge_equal_weights, remove_dead_parts, tidy
 from lsp_server.shapes.assumptions import NOTHING
 
-_Step = Callable[[Sweep], None]
-_STEPS: tuple[_Step, ...] = (
-    merge_repeats,
-    inline_taken_branches,
-    shorten_reshapes,
-    fold_constants,
-    apply_patterns,
-    rebuild_sizes,
-)
-_MOST_ROUNDS = 40
+_MOST_EDITS = 200
 
 
 def simplify(run: Run) -> None:
@@ -47,22 +35,30 @@ def simplify(run: Run) -> None:
     remove_dead_parts(run)
     tidy(run)
     run.skipped += skipped
-    run.applied = Counter(+run.applied)
+    run.applied = +run.applied
     run.go_on_with(original.of(run.model))
 
 
 def _settle(run: Run, room: Room) -> list[Skip]:
-    """Returns what the steps had to leave in the end."""
-    idle: list[Sweep] = []
-    for step in islice(cycle(_STEPS), _MOST_ROUNDS * len(_STEPS)):
-        step(sweep := Sweep(run, room))
-        if sweep.drafts:
-            run.commit(sweep.drafts)
-        idle = [] if sweep.drafts else [*idle, sweep]
-        if len(idle) == len(_STEPS):
-            return [skip for each in idle for skip in each.skipped]
-    reason = f"it stops after {_MOST_ROUNDS} rounds. Another run may simplify more"
+    """Goes back to the first step after each edit, since the later ones cost more. Returns what is left."""
+    for _ in range(_MOST_EDITS):
+        sweep = Sweep(run, room)
+        with collector_paused():
+            for step in (merge_repeats, inline_taken_branches, _fold, rebuild_sizes, apply_patterns):
+                step(sweep)
+                if sweep.drafts:
+                    run.commit(sweep.drafts)
+                    break
+            else:
+                return sweep.skipped
+    reason = f"it stops after {_MOST_EDITS} edits. Another run may simplify more"
     return [Skip("the rest", f"graph {quote(run.model.main.name)}", reason)]
+
+
+def _fold(sweep: Sweep) -> None:
+    """These read only what the nodes that they replace read, so they can share one edit."""
+    fold_constants(sweep)
+    shorten_reshapes(sweep)
 
 
 def _obstacle(model: Model) -> str | None:

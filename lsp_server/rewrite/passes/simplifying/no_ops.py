@@ -5,7 +5,7 @@
 
 from lsp_server.rewrite.patterns import pattern_pass
 
-_FLOATS = ("float32", "float16", "float64", "bfloat16")
+_MOST_ELEMENTS = 1 << 16
 
 
 def unchanged(op, x):
@@ -13,13 +13,13 @@ def unchanged(op, x):
 
 
 def _require_neutral(op, x, constant, number):
-    op.require(constant.is_constant & (constant.size <= 1 << 16))
-    op.require(constant.value == number)
+    op.require(constant.is_constant)
+    op.require((constant.size <= _MOST_ELEMENTS) & (constant.value == number), "it changes something")
     op.require(constant.shape.broadcasts_to(x.shape) | (constant.rank == 0))
 
 
 def _same_shape(op, x, result):
-    op.require(result.shape == x.shape)
+    op.require(result.shape == x.shape, "it changes the shape")
     return result
 
 
@@ -79,7 +79,7 @@ def no_ops():
 
     def by_zero(op, x, zero):
         """Adding 0.0 to a float is no no-op: it turns -0.0 into 0.0."""
-        op.require(~x.dtype.is_in(*_FLOATS))
+        op.require(x.dtype.is_in("int64", "bool", "int32"), "it is no integer")
         _require_neutral(op, x, zero, 0)
         return op.either(op.Add(x, zero), op.Sub(x, zero), op.Or(x, zero))
 

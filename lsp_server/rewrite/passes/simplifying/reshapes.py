@@ -46,7 +46,7 @@ def _chain_up_to(sweep: Sweep, last: Node) -> list[Node]:
     chain = [last]
     while len(chain) < _LONGEST_CHAIN and (value := chain[0].input(0)) and (node := value.producer):
         is_private = node.graph is last.graph and len(value.uses) == 1 and sweep.is_only_for(value, chain)
-        if not is_private or not _keeps_order(sweep, node):
+        if not is_private or node in sweep.taken or not _keeps_order(sweep, node):
             break
         chain.insert(0, node)
     return chain

@@ -35,7 +35,7 @@ _PASSES = tuple(
 
 def apply_patterns(sweep: Sweep) -> None:
     for each in _PASSES:
-        matcher = Matcher(sweep.run, each, partial(_guard, sweep, each.name))
+        matcher = Matcher(sweep.run, each, partial(_guard, sweep, each.name), explains=False)
         for draft in matcher.drafts():
             if sweep.taken.isdisjoint(draft.replaced):
                 with sweep.trying(each.name, draft.root):

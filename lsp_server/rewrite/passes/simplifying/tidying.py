@@ -16,7 +16,7 @@ from lsp_server.model.sites import Part
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.rewrite.drafting.run import Run
 from lsp_server.rewrite.editor import Editor
-from lsp_server.rewrite.editor.unused import find_unused
+from lsp_server.rewrite.editor.unused import Unused, find_unused
 
 _FIRST_ELEMENTS = 64
 
@@ -25,7 +25,7 @@ def remove_dead_parts(run: Run) -> None:
     """Unlike `remove-unused`, it keeps an initializer that a caller may feed, and heeds the selection."""
     unused, editor = find_unused(run.model), Editor(run.model)
     if not all(node.is_op("Constant") or _is_chosen(run, node) for node in unused.nodes):
-        return
+        unused = Unused([], [value for value in unused.initializers if not value.uses], [])
     for node in unused.nodes:
         editor.remove_node(node)
     for value in unused.initializers:
@@ -47,7 +47,7 @@ def merge_equal_weights(run: Run) -> bool:
             if value.uses and value.stored and (tensor := facts.constant(value)) and _is_free(run, value)
         }
         groups = [list(stored)]
-        for key in (lambda data: (data.dtype, data.shape), _start, _digest):
+        for key in (_form, _start, _digest):
             groups = [part for group in groups for part in _split(group, stored, key)]
         for first, *others in groups:
             for value in others:
@@ -76,6 +76,11 @@ def _split(
         with suppress(PayloadError):
             parts[key(stored[value])].append(value)
     return [part for part in parts.values() if len(part) > 1]
+
+
+def _form(data: TensorData) -> Hashable:
+    """A runtime may not look into a side file for sizes, so what is inside the model stays there."""
+    return data.dtype, data.shape, data.tensor.data_location
 
 
 def _start(data: TensorData) -> Hashable:
