@@ -41,12 +41,15 @@ def main() -> None:
     known = _SECTION.findall(PAGE.read_text("utf-8"))
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {', '.join(known)}")
-    names = parser.parse_args().names or known
+    parser.add_argument("--corpus", type=Path, metavar="FOLDER", help="more models for `simplifying`")
+    arguments = parser.parse_args()
+    names = arguments.names or known
     if unknown := set(names) - set(known):
         parser.error(f"there is no benchmark named {unknown.pop()}")
     models = fetch_models(ROOT / ".cache" / "models")
     for name in names:
-        section = importlib.import_module(f"benchmarks.{name}").run(models)
+        options = {"corpus": arguments.corpus} if name == "simplifying" else {}
+        section = importlib.import_module(f"benchmarks.{name}").run(models, **options)
         print(section, end="\n\n", flush=True)
         record(name, section)
 

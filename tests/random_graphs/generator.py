@@ -43,7 +43,7 @@ def trials(seed, newest_opsets):
     firsts = {node.input[0] for node in nested_nodes(draft.nodes) if node.input}
     data = {name for name, array in draft.arrays.items() if _is_data(array, name in firsts)}
     loose = data | {name for name in draft.arrays if random.random() < 0.25}
-    return _trial(draft, data, lambda: False), _trial(draft, loose, lambda: random.random() < 0.4)
+    return trial_of(draft, data, lambda: False), trial_of(draft, loose, lambda: random.random() < 0.4)
 
 
 @cache
@@ -103,7 +103,7 @@ def _is_data(array, is_first_input):
     return array.ndim > 1 or (is_first_input and array.ndim > 0)
 
 
-def _trial(draft, fed, is_named):
+def trial_of(draft, fed, is_named):
     graph, sizes = onnx.GraphProto(name="random", node=draft.nodes), {}
     for name, array in draft.arrays.items():
         if name not in fed:

@@ -72,6 +72,8 @@ def _serve(pipe):
 def _run(model, feed, level, with_values=False):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level, options.graph_optimization_level = 1, 4, level
+    # Reuse takes axes of one name to be alike, so by luck of its plan it fails where they are not.
+    options.enable_mem_reuse = not with_values
     try:
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=0)
         results = zip(session.get_outputs(), values := session.run(None, feed), strict=True)

@@ -1,6 +1,7 @@
 """Holds `simplify` to onnxruntime's outputs on random graphs. Run it as a module for a long run."""
 
 import argparse
+import copy
 import os
 from collections import Counter
 from contextlib import closing
@@ -17,10 +18,13 @@ from lsp_server.model.saving import inlined
 from lsp_server.operations.rewriting import rewrite
 from lsp_server.operators.target import newest_target
 from lsp_server.rewrite.editor.names import nested_nodes
-from tests.random_graphs.generator import Trial, trials
+from lsp_server.rewrite.passes.simplifying.evaluating import FOLDED_OPERATORS
+from tests.random_graphs.changes import change, move_to_opset
+from tests.random_graphs.generator import FIRST_OPSET, Trial, trial_of, trials
 from tests.random_graphs.judging import Entry
 from tests.random_graphs.programs import NUMBERS, program
 from tests.random_graphs.runtime import Runtime
+from tests.random_graphs.samples import samples
 from tests.rewrite.oracle import assert_close, document_for
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
@@ -46,9 +50,36 @@ def judge(seeds):
     with closing(Runtime()) as runtime:
         for seed in seeds:
             fixed, loose = trials(seed, newest_target().newest_opsets)
-            for runs in ([fixed], [_measured(loose)], [_stored(fixed, Random(seed))], program(seed)):
+            singles = fixed, _measured(loose), _stored(fixed, Random(seed)), _foldable(seed)
+            for runs in (*([trial] for trial in singles), program(seed)):
                 _judge(tally, seed, runs, runtime)
     return tally
+
+
+def judge_folding():
+    """Folds onnx's own examples of each operator that is computed in advance."""
+    tally = Tally()
+    with closing(Runtime()) as runtime:
+        for op_type in sorted(FOLDED_OPERATORS):
+            for seed, sample in enumerate(samples()["", op_type][:12]):
+                move_to_opset(draft := copy.deepcopy(sample), 21)
+                _judge(tally, seed, [_stored(_trial(draft), Random(seed), is_tame=True)], runtime)
+    return tally
+
+
+def _foldable(seed):
+    """One of those examples, changed at random."""
+    random = Random(seed)
+    draft = copy.deepcopy(random.choice(samples()["", random.choice(sorted(FOLDED_OPERATORS))]))
+    move_to_opset(draft, random.randint(FIRST_OPSET, newest_target().newest_opsets[""]))
+    for _ in range(random.randrange(3)):
+        change(draft, random)
+    return _stored(_trial(draft), random)
+
+
+def _trial(draft):
+    draft.outputs = list(filter(None, draft.nodes[-1].output))
+    return trial_of(draft, {node.input[0] for node in draft.nodes if node.input}, lambda: False)
 
 
 def _measured(trial):
@@ -60,12 +91,12 @@ def _measured(trial):
     return trial._replace(proto=proto)
 
 
-def _stored(trial, random):
+def _stored(trial, random, is_tame=False):
     """With every input stored, and with awkward numbers in it, so that the whole graph can be folded."""
     proto = onnx.ModelProto.FromString(trial.proto.SerializeToString())
     del proto.graph.input[:]
     numbers = NUMBERS + (_RARE_NUMBERS if random.random() < 0.3 else ())
-    numbers = [abs(number) + 0.25 for number in numbers] if random.random() < 0.4 else numbers
+    numbers = [abs(number) + 0.25 for number in NUMBERS] if is_tame or random.random() < 0.3 else numbers
     for name, array in trial.feed.items():
         with np.errstate(all="ignore"):
             if array.dtype.kind == "f" or (array.dtype.kind in "iu" and random.random() < 0.5):
@@ -83,6 +114,8 @@ def _judge(tally, seed, runs, runtime):
         if runtime.run(runs[0]).outputs is not None:
             tally.refused.append(Entry(seed, before, str(error)))
         return
+    if any(skip.title == "the rest" for skip in result.reports[0].skipped):
+        tally.refused.append(Entry(seed, before, "it does not settle"))
     after = inlined(result.after.model)
     if after == before or any(word in name for name in operators for word in _RANDOM):
         return

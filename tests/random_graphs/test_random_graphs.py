@@ -1,6 +1,8 @@
 """A short run of the random graphs. `python -m tests.random_graphs` makes a long one."""
 
 from lsp_server.operators.target import newest_target
+from lsp_server.rewrite.passes.simplifying.evaluating import FOLDED_OPERATORS
+from tests.random_graphs import simplifying
 from tests.random_graphs.generator import FIRST_OPSET, trials
 from tests.random_graphs.judging import judge
 
@@ -11,6 +13,18 @@ def test_what_onnxruntime_refuses_gets_a_finding_and_what_it_runs_gets_no_error(
     assert (tally.false_errors, tally.wrong_shapes) == ([], [])
     assert len(tally.missed) < 0.05 * len(tally.refused), tally.missed
     assert len(tally.warned) < 0.05 * tally.working, tally.warned
+
+
+def test_simplify_keeps_the_outputs():
+    tally = simplifying.judge(range(120))
+    assert (tally.damaged, tally.refused) == ([], [])
+    assert tally.compared > 500
+    assert tally.misread < 0.01 * tally.compared
+
+
+def test_each_operator_that_simplify_folds_gives_what_onnxruntime_gives():
+    tally = simplifying.judge_folding()
+    assert (tally.damaged, tally.refused, FOLDED_OPERATORS - tally.folded) == ([], [], set())
 
 
 def test_a_seed_always_gives_the_same_graph_and_the_seeds_cover_the_opsets():

@@ -156,9 +156,7 @@ class Draft:
         for old, new in results.items():
             if new.name in made and new.name not in renames:
                 renames[new.name] = old.name
-            elif (
-                old.returns or new.name in made or new.name in self.constants or old.name in self.facts.pinned
-            ):
+            elif self.facts.must_keep_name(old) or new.name in made or new.name in self.constants:
                 self.append(helper.make_node("Identity", [new.name], [old.name]))
             else:
                 self.aliases[old] = new.name

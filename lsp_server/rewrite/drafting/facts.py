@@ -69,6 +69,10 @@ class Facts:
             found += passed_on.pop(value, [])
         return set(found)
 
+    def must_keep_name(self, value: Value) -> bool:
+        """Whether a graph returns it, or something other than a node refers to it."""
+        return bool(value.returns) or value.name in self.pinned
+
     def type_of(self, value: Value | None) -> TensorType:
         found = self.inference.type_of(value)
         return found if isinstance(found, TensorType) else TensorType()

@@ -71,7 +71,7 @@ def require_private(facts: Facts, nodes: set[Node], results: list[Value], inputs
                 raise Refusal(f"{name} is both inside the pattern and one of its inputs")
             if value in results:
                 continue
-            if value.returns or value.name in facts.pinned:
+            if facts.must_keep_name(value):
                 raise Refusal(f"the inner tensor {name} is also an output of the graph")
             if outsider := next((use.node for use in value.uses if use.node not in nodes), None):
                 raise Refusal(f"the inner tensor {name} is also read by {outsider.label}")

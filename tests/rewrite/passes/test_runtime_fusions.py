@@ -46,10 +46,26 @@ BLOCKS = {
     "a convolution and its normalization": (
         "n, 6, 4, 4", "c = Conv (x, kernel)  h = BatchNormalization (c, w, b, b, w)  y = Relu (h)"
     ),
+    "a padded and scaled convolution": (
+        "n, 6, 4, 4", "p = Pad (x, none)  c = Conv (p, kernel)  h = Mul (c, column)  y = Relu (h)"
+    ),
+    "a Gelu beside its repeat": (
+        "n, 4, 6", f"h = Neg (x)  {SPELLED_GELU.replace('y =', 'z =')}  again = Neg (x)  y = Add (z, again)"
+    ),
+    "a computed shape before a normalization": (
+        "n, 4, 6", f"{BIASED}  s = Shape (x)  r = Reshape (biased, s)  h = Add (r, x)  {NORM}"
+    ),
+    "a quantized layer": (
+        "n, 6",
+        """q = QuantizeLinear (x, half, offset)  d = DequantizeLinear (q, half, offset)
+        qm = QuantizeLinear (m, half, offset)  dm = DequantizeLinear (qm, half, offset)  p = MatMul (d, dm)
+        qp = QuantizeLinear (p, half, offset)  y = DequantizeLinear (qp, half, offset)""",
+    ),
     "two constants": ("n, 6", "s = Add (w, b)  y = Add (s, x)"),
     "a plain chain": ("n, 6", "r = Relu (x)  s = Add (r, x)  y = Add (s, b)"),
 }  # fmt: skip
 WEIGHTS = {"w": (6,), "b": (6,), "m": (6, 6), "kernel": (6, 6, 1, 1), "column": (6, 1, 1), "last": [-1]}
+WEIGHTS |= {"none": [0] * 8, "offset": np.uint8(128)}
 WEIGHTS |= {name: np.float32(number) for name, number in NUMBERS.items()}
 
 

@@ -24,15 +24,16 @@ _MOVING = frozenset(
 )
 _CHOOSING = frozenset({"Clip", "Max", "Min", "ReduceMax", "ReduceMin", "Relu", "Sign", "Where"})
 _SUMMING = frozenset({"CumSum", "MatMul", "ReduceMean", "ReduceProd", "ReduceSum", "ReduceL2", "Sum"})
-_CURVES = frozenset({"Cos", "Erf", "Exp", "Log", "Pow", "Reciprocal", "Sigmoid", "Sin", "Sqrt", "Tanh"})
+_CURVES = frozenset({"Cos", "Exp", "Log", "Pow", "Reciprocal", "Sigmoid", "Sin", "Sqrt", "Tanh"})
 FOLDED_OPERATORS = frozenset(
     {"Abs", "Add", "Cast", "Ceil", "Div", "Floor", "Mod", "Mul", "Neg", "NonZero", "Range", "Round", "Sub"}
     | {"And", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Not", "Or", "Xor"}
     | {*_MOVING, *_CHOOSING, *_SUMMING, *_CURVES}
 )
 _ON_FLOATS_ONLY = _CURVES | {"ReduceMean", "ReduceL2"}
+_LARGEST_SUMMAND = np.float64(1e15)
 _MOST_LOOPED_ELEMENTS = 1 << 16
-_LOOPED_IN_PYTHON = ("Erf", "GatherElements", "GatherND", "ScatterND", "Sigmoid")
+_LOOPED_IN_PYTHON = ("GatherElements", "GatherND", "ScatterND", "Sigmoid")
 
 _Array = NDArray[Any]
 
@@ -81,6 +82,8 @@ def _disagreement(node: Node, arrays: list[_Array]) -> str | None:
         return "only booleans, integers, float16, float32 and float64 are computed in advance"
     if op_type in _LOOPED_IN_PYTHON and max(array.size for array in arrays) > _MOST_LOOPED_ELEMENTS:
         return "onnx's reference would take too long"
+    if op_type == "ScatterND" and node.attribute("reduction", "none") != "none":
+        return "runtimes differ on its reductions"
     if op_type in _MOVING:
         return None
     floats = [array for array in arrays if array.dtype.kind == "f"]
@@ -92,6 +95,8 @@ def _disagreement(node: Node, arrays: list[_Array]) -> str | None:
         return "runtimes differ in how they round integers"
     if op_type in _SUMMING | _CHOOSING and not all(array.size for array in arrays):
         return "runtimes differ on empty tensors"
+    if op_type in _SUMMING and any(np.abs(array).max() > _LARGEST_SUMMAND for array in floats):
+        return "runtimes differ in when a sum overflows"
     if op_type == "Cast" and first.dtype.kind == "f" and (to := node.integer("to")) in dtypes.INTEGERS:
         kind = helper.tensor_dtype_to_np_dtype(to)
         if not (np.trunc(first).astype(np.float64) == _quietly_as(first, kind)).all():

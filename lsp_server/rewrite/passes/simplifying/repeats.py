@@ -83,7 +83,7 @@ class _Numbering:
         pairs = zip(node.outputs, earlier, strict=False)
         results = {old: self._first.get(new, new) for old, new in pairs if old and new}
         # What is returned needs an Identity to give it its name, which is no simpler.
-        if any(old.returns or old.name in self._facts.pinned for old in results):
+        if any(map(self._facts.must_keep_name, results)):
             return
         if any(old.graph.lookup(new.name) is not new for old, new in results.items()):
             return

@@ -83,7 +83,9 @@ class _Rebuilding:
         for parts in self._plans(value):
             sources = [part.source for part in parts if part.source]
             change, freed = self._released(node, sources)
-            saved = freed - sum(part.cost for part in parts) - (len(parts) > 1)
+            made = sum(part.cost for part in parts) + (len(parts) > 1)
+            # What must keep its name takes an Identity at least.
+            saved = freed - max(made, self._sweep.facts.must_keep_name(value))
             if saved > most_saved:
                 best, most_saved = (parts, change), saved
         if best is None:

@@ -107,8 +107,7 @@ class Sweep:
 
     def is_only_for(self, value: Value, nodes: Sequence[Node]) -> bool:
         """Whether it goes when these nodes do."""
-        is_kept = value.returns or value.name in self.facts.pinned
-        return not is_kept and all(use.node in nodes for use in value.uses)
+        return not self.facts.must_keep_name(value) and all(use.node in nodes for use in value.uses)
 
     @lazy
     def _disputed(self) -> set[Node | None]:

@@ -97,7 +97,7 @@ def _digest(data: TensorData) -> Hashable:
 def _is_free(run: Run, value: Value) -> bool:
     """Strings are left out: their arrays hold pointers."""
     is_string = isinstance(value.stored, TensorProto) and value.stored.data_type == TensorProto.STRING
-    is_named = value.returns or value.name in run.facts.pinned
+    is_named = run.facts.must_keep_name(value)
     return not is_string and not is_named and all(map(partial(_is_chosen, run), value.consumers))
 
 
@@ -131,7 +131,7 @@ def _can_take_name(run: Run, source: Value, result: Value, definitions: Counter[
     maker = source.producer
     if maker is None or maker.is_op("Constant", "Identity") or maker.graph is not result.graph:
         return False
-    is_named = source.returns or source.name in run.facts.pinned
+    is_named = run.facts.must_keep_name(source)
     return bool(result.returns) and not is_named and definitions[result.name] == 1 and _is_chosen(run, maker)
 
 
