@@ -117,7 +117,7 @@ def _judge(tally, seed, runs, runtime):
     if any(skip.title == "the rest" for skip in result.reports[0].skipped):
         tally.refused.append(Entry(seed, before, "it does not settle"))
     after = inlined(result.after.model)
-    if after == before or any(word in name for name in operators for word in _RANDOM):
+    if after == before or any(map(_is_unpredictable, nested_nodes(before.graph.node))):
         return
     for trial in runs:
         if (expected := runtime.run(trial, with_values=True).values) is None:
@@ -140,6 +140,12 @@ def _judge(tally, seed, runs, runtime):
                 shapes = [array.shape for array in trial.feed.values()]
                 tally.damaged.append(Entry(seed, before, f"at {shapes}: {error}"))
             return
+
+
+def _is_unpredictable(node):
+    """With `saturate` off, onnxruntime's Cast to an ordinary dtype returns memory that it never wrote."""
+    is_unwritten = any(each.name == "saturate" and each.i != 1 for each in node.attribute)
+    return node.op_type.startswith(_RANDOM) or (is_unwritten and node.op_type.startswith("Cast"))
 
 
 def _misreads_empty_axis(trial, runtime):
