@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import listed, quote
@@ -101,12 +102,24 @@ class _Keeper:
         if tensors is not None and name not in tensors:
             return
         self._archive.add(name, content)
-        self.seen[name] = Observation(name, type_text(content))
+        seen = Observation(name, type_text(content))
         if isinstance(content, np.ndarray):
-            printed = content.astype(object) if content.dtype.kind in "SU" else content
-            excerpt = Excerpt.of(printed, printing, _MOST_KEPT_OF_EACH if tensors is None else None)
-            facts = dtype_of(content), content.shape, statistics_of_array(content), excerpt
-            self.seen[name] = Observation(name, type_text(content), *facts)
+            seen = seen._replace(dtype=dtype_of(content), shape=content.shape)
+        if (array := _as_array(content)) is not None:
+            excerpt = Excerpt.of(array, printing, _MOST_KEPT_OF_EACH if tensors is None else None)
+            seen = seen._replace(statistics=statistics_of_array(array), values=excerpt)
+        self.seen[name] = seen
+
+
+def _as_array(content: Any) -> NDArray[Any] | None:
+    """Classifiers give their probabilities as a sequence of maps."""
+    if isinstance(content, list):
+        items = [item for item in map(_as_array, content) if item is not None]
+        return np.stack(items) if len({item.shape for item in items}) == 1 else None
+    array = np.array(list(content.values())) if isinstance(content, dict) else content
+    if not isinstance(array, np.ndarray):
+        return None
+    return array.astype(object) if array.dtype.kind in "SU" else array
 
 
 def _failure(step: Step) -> Failure | None:

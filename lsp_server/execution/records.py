@@ -13,7 +13,7 @@ class Observation(NamedTuple):
     type: str
     """Such as "float32[2, 3]", or "sequence of 2 items"."""
     dtype: str | None = None
-    """None for a sequence or a map, like all that follows."""
+    """None for a sequence or a map, like `shape`. Their items are taken as one array, if they are alike."""
     shape: tuple[int, ...] | None = None
     statistics: Statistics | None = None
     values: Excerpt | None = None

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lsp_server.execution.blocked_layout import blocked_in, unblocked
 from lsp_server.execution.gaps import (
     FLOAT16_MOST,
     FLOAT16_ROUNDING_DB,
@@ -68,11 +69,11 @@ class Replay(NamedTuple):
 def replay(reference: Side, candidate: Side, scratch: Path) -> Replay:
     old, new = (Stepper(read_model(side.path), side.feed) for side in (reference, candidate))
     with Recording(new, scratch) as recording, np.errstate(all="ignore"):
-        failed = []
+        failed, blocked = [], set() if blocked_in(old.model.main) else blocked_in(new.model.main)
         for step in new:
             failed += [step.node.label] if step.error else []
             for value, content in step.outputs.items():
-                recording.add(value, content)
+                recording.add(value, unblocked(content) if value in blocked else content)
         outputs = {value.name: content for value, content in new.values.items() if value.is_output}
         inputs, ends = (
             [(old.model.main.values[a], new.model.main.values[b]) for a, b in zip(*names, strict=False)]

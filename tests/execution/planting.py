@@ -36,8 +36,8 @@ class _Builder:
         return self.add(op_type, x, **({"alpha": 0.2} if op_type in ("LeakyRelu", "Elu") else {}))
 
     def convolution(self, x):
-        x = self.add("Conv", x, self.weight(8, 8, 3, 3, spread=0.15), pads=[1, 1, 1, 1])
-        norm = [self.weight(8, spread=0.1, centre=centre) for centre in (1, 0, 0, 1)]
+        x = self.add("Conv", x, self.weight(WIDTH, WIDTH, 3, 3, spread=0.1), pads=[1, 1, 1, 1])
+        norm = [self.weight(WIDTH, spread=0.1, centre=centre) for centre in (1, 0, 0, 1)]
         return self.activation(self.add("BatchNormalization", x, *norm, epsilon=1e-5))
 
     def attention(self, x):
@@ -54,7 +54,7 @@ class _Builder:
 def network(seed):
     """A dense, a convolutional or an attending network, and a feed for it."""
     random = np.random.default_rng(seed)
-    builder, x, shape = _Builder(random), "x", [[8, WIDTH], [2, 8, 8, 8], [2, WIDTH, WIDTH]][seed % 3]
+    builder, x, shape = _Builder(random), "x", [[8, WIDTH], [2, WIDTH, 6, 6], [2, WIDTH, WIDTH]][seed % 3]
     for _ in range(2):
         if seed % 3 == 2:
             x = builder.attention(x)
@@ -162,12 +162,16 @@ def renamed(model, random):
     return model
 
 
-def optimized(model, feed, folder):
+def optimized(model, feed, folder, level="ORT_ENABLE_EXTENDED"):
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
     options.optimized_model_filepath, options.intra_op_num_threads = str(folder / "tool.onnx"), 1
     onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     return onnx.load(folder / "tool.onnx")
+
+
+def blocked(model, feed, folder):
+    return optimized(model, feed, folder, "ORT_ENABLE_ALL")
 
 
 def dynamic_int8(model, feed, folder, **options):

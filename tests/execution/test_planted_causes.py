@@ -10,6 +10,7 @@ from lsp_server.document.model_document import open_document
 from lsp_server.operations.running.drifting import find_drift
 from tests.execution import planting
 from tests.execution.planting import (
+    blocked,
     dynamic_int8,
     float16,
     integer_operators,
@@ -35,7 +36,7 @@ def drift(request, worker, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "tool", [untouched, optimized, dynamic_int8, static_int8, integer_operators, float16]
+    "tool", [untouched, optimized, blocked, dynamic_int8, static_int8, integer_operators, float16]
 )
 @pytest.mark.parametrize("fault", [planting.wrong_weight, planting.wrong_attribute])
 def test_a_wrong_weight_or_attribute_comes_first(drift, tmp_path, fault, tool):
@@ -45,7 +46,7 @@ def test_a_wrong_weight_or_attribute_comes_first(drift, tmp_path, fault, tool):
         first, *others = drift(reference, tool(candidate, feed, tmp_path), feed).culprits
         # A node that was folded into another is named with it.
         assert cause == first.node or (tool is not untouched and cause in first.nodes), seed
-        assert not others or tool not in (untouched, optimized, float16), seed
+        assert not others or tool not in (untouched, optimized, blocked, float16), seed
 
 
 def test_a_wrong_scale_comes_first(drift, tmp_path):
@@ -65,7 +66,7 @@ def test_an_overflow_comes_first(drift, tmp_path):
         assert first.node in causes and "infinite" in first.gap.fault, seed
 
 
-@pytest.mark.parametrize("tool", [untouched, optimized, float16])
+@pytest.mark.parametrize("tool", [untouched, optimized, blocked, float16])
 def test_an_unchanged_model_is_never_blamed(drift, tmp_path, tool):
     for seed in SEEDS:
         reference, feed = planting.network(seed)

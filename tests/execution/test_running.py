@@ -158,6 +158,13 @@ def test_values_that_are_not_plain_arrays(run, body, middle):
     assert (result.tensors["h"].type, printed(result, "y"), result.notes) == (middle, "[1., 2.]", ())
 
 
+def test_a_classifier_shows_its_probabilities(worker):
+    text = """<ir_version: 10, opset_import: ["" : 18, "ai.onnx.ml" : 1]>
+        net () => (seq(map(int64, float)) y) <float[1, 2] p = {0.25, 0.75}> {
+        y = ai.onnx.ml.ZipMap <classlabels_int64s = [0, 1]> (p) }"""
+    assert printed(run_model(worker, document_of(text)), "y") == "[[0.2500, 0.7500]]"
+
+
 def test_what_cannot_be_seen_is_said(run, worker):
     text = """(float[2] x, bool c) => (float[2] y) { r = RandomNormalLike (x)
         y = If (c) <then_branch = t () => (float[2] a) { a = Neg (r) },

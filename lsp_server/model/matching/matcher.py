@@ -121,8 +121,7 @@ class TensorMatcher:
 
     def _can_be(self, old: Value, new: Value) -> bool:
         is_copy = roles.carries(new.producer) and not roles.carries(old.producer)
-        is_comparable = roles.is_reordered(old) == roles.is_reordered(new)
-        return new.producer is not None and new.stored is None and not is_copy and is_comparable
+        return new.producer is not None and new.stored is None and not is_copy
 
     def _next(self, value: Value) -> Iterator[Value]:
         return (each for each in roles.outputs_of(value.consumers) if each not in self._originals)
@@ -151,6 +150,6 @@ def _does_the_work(old: set[Node], new: set[Node]) -> bool:
     """An operator of a vendor's, such as Attention, may hold any number of products."""
     before, after = (sum(map(roles.is_product, nodes)) for nodes in (old, new))
     is_opaque = any(node.domain and not roles.is_product(node) and not roles.carries(node) for node in new)
-    activations = {node.attribute("activation") for node in new if node.op_type.startswith("Fused")} - {None}
-    is_covered = activations <= {node.op_type for node in old}
+    activations = (node.attribute("activation") for node in new if node.domain and roles.is_product(node))
+    is_covered = all(any(node.op_type == name for node in old) for name in activations if name)
     return is_covered and (before == after or (before > after and is_opaque))

@@ -7,7 +7,10 @@ from lsp_server.model import dtypes
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.reachability import reach
 
-_CARRIERS = ("Cast", "Identity", "Dropout", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
+_CARRIERS = (
+    *("Cast", "Identity", "Dropout", "ReorderInput", "ReorderOutput"),
+    *("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"),
+)
 _VARIANT = re.compile(
     r"^(QLinear|Fused|Skip|Bias|DynamicQuantize)|(Integer(ToFloat)?|NBits|Bnb4|BlockQuantized)$"
 )
@@ -23,19 +26,13 @@ def family(node: Node) -> str:
 
 
 def carries(node: Node | None) -> bool:
-    """Whether it hands on the same numbers, at most in another precision."""
+    """Whether it hands on the same numbers, at most in another precision or layout."""
     return node is not None and node.op_type in _CARRIERS
 
 
 def is_product(node: Node) -> bool:
     """Optimizers fold other nodes into these, but do not make or drop them."""
     return family(node) in _PRODUCTS
-
-
-def is_reordered(value: Value) -> bool:
-    """onnxruntime's blocked layout keeps a tensor's shape, but not the order of its elements."""
-    node = value.producer
-    return node is not None and node.domain == "com.microsoft.nchwc" and node.op_type != "ReorderOutput"
 
 
 def readers_of(value: Value) -> list[Node]:

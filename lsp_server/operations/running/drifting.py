@@ -135,7 +135,7 @@ def _remarks(
         yield f"The reference itself gives NaN in {listed(spoilt)}. `onnx-lsp run` shows where that starts."
     for name, stepped in by_node.items():
         low, high = sorted((stepped.sqnr_db, outputs[name].sqnr_db))
-        if low < FLOAT16_ROUNDING_DB - _NOTABLE_DB and high > low + _NOTABLE_DB:
+        if low < FLOAT16_ROUNDING_DB - _NOTABLE_DB and high > max(low, _NOTABLE_DB) + _NOTABLE_DB:
             state = stepped.fault or f"is at {min(stepped.sqnr_db, _SAME_DB):.0f} dB"
             yield (
                 f"Run node by node, as the nodes were compared, the output {quote(name)} {state}. "
