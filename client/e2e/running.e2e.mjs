@@ -76,13 +76,12 @@ scenario("the graph leads to where a NaN starts", async () => {
 });
 
 scenario("an edit drops the results", async () => {
-  await vscode.openFile("gate.onnxtxt");
-  await vscode.click("ten)");
+  await vscode.page.locator(".editor-group-container").last().locator(".tab .codicon-close").click();
+  await line(/-20\s…\s30/).click();
   await vscode.page.keyboard.press("End");
   await vscode.page.keyboard.type(" ");
   await line(/-20\s…\s30/).waitFor({ state: "hidden" });
   await vscode.command("File: Revert File");
-  await vscode.command("View: Close All Editor Groups");
 });
 
 scenario("colouring by MACs needs no run", async () => {

@@ -62,7 +62,7 @@ def test_a_run_shows_real_values_until_the_model_changes(editor, model, folder):
     assert "**min** 10 · **max** 60" in hover
     assert "[40., 60.]]" in hover
     assert "cannot see the tensors inside subgraphs" in editor.hover(model, "inner = ")
-    assert hints(editor, model)[:2] == [": float32[batch, 2] 1 … 6", ": float32[batch, 2] 10 … 60"]
+    assert hints(editor, model)[:2] == [": float32[batch, 2] · 1 … 6", ": float32[batch, 2] · 10 … 60"]
     assert ranking(editor, model, outcome)[0] == ("/stem/Mul", "60")
 
     editor.replace(model, "{10, 10}", "{20, 20}")

@@ -13,13 +13,18 @@ export type ShowGraph = (model: vscode.Uri, options: Options) => Promise<void>;
 
 export function registerPreview(context: vscode.ExtensionContext, server: Server): ShowGraph {
   const panels = new Map<vscode.WebviewPanel, { model: string; post: (notice: Notice) => void }>();
+  /** By model, the options for a panel that is about to open. */
+  const awaited = new Map<string, Options>();
   const provider: vscode.CustomReadonlyEditorProvider = {
     openCustomDocument: (uri) => ({ uri, dispose: () => undefined }),
     resolveCustomEditor: ({ uri }, panel) => {
-      panels.set(panel, {
-        model: uri.toString(),
-        post: connectPanel(panel, uri, server, context.extensionUri),
-      });
+      const [model, post] = [uri.toString(), connectPanel(panel, uri, server, context.extensionUri)];
+      const options = awaited.get(model);
+      if (options) {
+        awaited.delete(model);
+        post({ event: "options", options });
+      }
+      panels.set(panel, { model, post });
       panel.onDidDispose(() => panels.delete(panel));
     },
   };
@@ -39,13 +44,13 @@ export function registerPreview(context: vscode.ExtensionContext, server: Server
   });
 
   return async (model, options) => {
-    const showing = () =>
-      [...panels].filter(([panel, each]) => panel.visible && each.model === model.toString());
-    if (showing().length === 0) {
-      await vscode.commands.executeCommand("onnx.previewGraph", model);
+    const showing = [...panels].filter(([, each]) => each.model === model.toString());
+    showing.forEach(([, { post }]) => post({ event: "options", options }));
+    const [first] = showing.map(([panel]) => panel).sort((a, b) => Number(b.visible) - Number(a.visible));
+    if (first) {
+      return first.reveal(undefined, first.visible);
     }
-    [...panels.values()]
-      .filter((each) => each.model === model.toString())
-      .forEach(({ post }) => post({ event: "options", options }));
+    awaited.set(model.toString(), options);
+    await vscode.commands.executeCommand("onnx.previewGraph", model);
   };
 }

@@ -43,7 +43,10 @@ export function connectPanel(
   webview.html = pageHtml(webview.asWebviewUri(assets).toString(), webview.cspSource);
   // The server can read the model while the webview starts. A failure shows when the webview asks.
   server.command("onnx-lsp.graph.search", [model.toString(), {}]).catch(() => undefined);
-  return post;
+
+  // The webview's first request shows that it is listening.
+  const isListening = new Promise((resolve) => webview.onDidReceiveMessage(resolve));
+  return (notice) => void isListening.then(() => post(notice));
 }
 
 async function answer(handlers: Handlers, { id, name, argument }: RequestMessage): Promise<Reply> {

@@ -16,15 +16,15 @@ _HINT_OPTIONS = PrintOptions(precision=3)
 
 def observed_tensor(results: Results, value: Value, options: PrintOptions) -> str:
     """Stored tensors show their own values, unless a run was given others."""
-    blocks = [parts.facts(_error_rows(results, value))]
+    error = parts.facts(_error_rows(results, value))
     if (run := results.run) is None:
-        return parts.card(*blocks)
+        return error
     if value.graph.path != (MAIN,):
         reason = "*A run cannot see the tensors inside subgraphs and functions.*"
     else:
         reason = "*The run failed before it got here.*" if run.failure else "*The run did not compute it.*"
     if (seen := _seen(results, value)) is None:
-        return parts.card("" if value.stored is not None else reason, *blocks)
+        return parts.card(error, "" if value.stored is not None else reason)
     origin = run.first_non_finite
     overflows = any(overflow.tensor == value.name for overflow in run.beyond_float16)
     warnings = [
@@ -32,11 +32,11 @@ def observed_tensor(results: Results, value: Value, options: PrintOptions) -> st
         ("Too large for float16", "which ends at 65,504" if overflows else ""),
     ]
     return parts.card(
+        error,
         f"**Run** on {parts.prose(run.inputs)}{parts.DOT}{parts.name(seen.type)}",
         parts.facts(warnings),
         statistics_card(seen.statistics) if seen.statistics and seen.statistics.count > 1 else "",
         parts.values_block(seen.values.print(options, parts.MOST_VALUES)) if seen.values else "",
-        *blocks,
     )
 
 

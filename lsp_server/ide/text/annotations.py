@@ -7,6 +7,7 @@ from lsp_server.base.wording import printable, shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import Listing, ModelDocument
 from lsp_server.ide.cards.observed import observed_hint
+from lsp_server.ide.cards.parts import DOT
 from lsp_server.ide.records import Command, InlayHint, Lens, Token
 from lsp_server.ide.text.referents import TYPED_PARTS, dims_in, parameters_of, reference_in
 from lsp_server.model.graph import Graph, Node, Value
@@ -36,9 +37,11 @@ def inlay_hints(snapshot: Snapshot, document: ModelDocument, span: Span) -> list
             inferred, observed = document.inference.type_of(value), observed_hint(results, value)
             sizes = "" if observed.startswith("=") else _computed_sizes(inferred)
             # VS Code cuts the end off a long hint, and that is where the results are.
-            room = max(_HINT_CHARACTERS - len(observed) - 4 * bool(observed), _LEAST_TYPE_CHARACTERS)
+            room = max(
+                _HINT_CHARACTERS - len(observed) - len(f": {DOT}") * bool(observed), _LEAST_TYPE_CHARACTERS
+            )
             typed = "" if inferred == UNKNOWN else shorten(f"{inferred}{sizes}", room)
-            if label := " ".join(filter(None, [typed, observed])):
+            if label := (" " if observed.startswith("=") else DOT).join(filter(None, [typed, observed])):
                 hints.append(InlayHint(row.span.end, f": {printable(label)}"))
     return sorted(hints)
 
