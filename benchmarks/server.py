@@ -33,7 +33,7 @@ def run(models: Path) -> str:
 
 
 @contextmanager
-def _session() -> Iterator[tuple[Editor, Path]]:
+def session() -> Iterator[tuple[Editor, Path]]:
     """A server with one small model and its caller open."""
     with tempfile.TemporaryDirectory() as scratch:
         folder, editor = Path(scratch), Editor()
@@ -47,7 +47,7 @@ def _session() -> Iterator[tuple[Editor, Path]]:
             editor.close()
 
 
-def _hover_until(editor: Editor, folder: Path, is_done: Callable[[], bool]) -> str:
+def hover_until(editor: Editor, folder: Path, is_done: Callable[[], bool]) -> str:
     latencies = []
     while not is_done():
         start = time.perf_counter()
@@ -62,17 +62,17 @@ def _load(editor: Editor, folder: Path, model: Path, copies: int) -> str:
     paths = [Path(shutil.copy2(model, folder / f"copy{index}.onnx")) for index in range(copies)]
     start = time.perf_counter()
     editor.touched(*paths)
-    hovers = _hover_until(editor, folder, lambda: len(editor.diagnostics) >= copies + 2)
+    hovers = hover_until(editor, folder, lambda: len(editor.diagnostics) >= copies + 2)
     return f"checked in {time.perf_counter() - start:.1f} s and {_megabytes(editor):.0f} MB; {hovers}"
 
 
 def _while_pipers_load(models: Path) -> list[str]:
-    with _session() as (editor, folder):
+    with session() as (editor, folder):
         return ["Four copies of piper", _load(editor, folder, models / "piper.onnx", 4)]
 
 
 def _in_a_large_workspace() -> list[str]:
-    with _session() as (editor, folder):
+    with session() as (editor, folder):
         return [
             "500 models of 300 nodes",
             _load(editor, folder, export(folder / "seed", layered_model(300)), 500),
@@ -80,7 +80,7 @@ def _in_a_large_workspace() -> list[str]:
 
 
 def _over_an_hour(models: Path) -> list[str]:
-    with _session() as (editor, folder):
+    with session() as (editor, folder):
         exported = Path(shutil.copy2(models / "minilm.onnx", folder))
         edits = [(folder / "run.py", "float32", "float64"), (folder / "typed.onnxtxt", "(x, w)", "(w, x)")]
         editor.open(folder / "typed.onnxtxt", TEXT_MODEL)

@@ -29,7 +29,7 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
     location = remedy.location
     if location is None or location.text is not source.text or location.span is None:
         return None
-    node, (numpy, imports) = source.node_at(location), _numpy_name(source)
+    node, (numpy, imports) = source.node_at(location), numpy_name(source)
     match remedy.edit:
         case remedies.Cast(dtype):
             edits = _wrapped(node, "", f".astype({literal(dtype) if imports else _dtype_code(numpy, dtype)})")
@@ -59,7 +59,7 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
 
 # Every fix in a file asks, and the answer takes a pass over all its lines.
 @lru_cache(maxsize=1)
-def _numpy_name(source: Source) -> tuple[str, list[TextEdit]]:
+def numpy_name(source: Source) -> tuple[str, list[TextEdit]]:
     """What the file calls NumPy, and the edit that imports it when it does not."""
     text = source.text
     starts = [line.span.start for line in source.layout.lines if not line.indent]
