@@ -21,6 +21,7 @@ from lsp_server.ide.preview.targets import span_of, target_at
 from lsp_server.ide.preview.views import graph_view
 from lsp_server.ide.records import DocumentKind
 from lsp_server.ide.repair import code_actions, review
+from lsp_server.ide.sources.feed_saving import feed_saving_actions
 from lsp_server.ide.text import (
     annotations,
     completion,
@@ -55,6 +56,10 @@ def _python_hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> 
     return found or exported_lines.exported_line_hover(snapshot, document.text, offset)
 
 
+def _python_actions(snapshot: Snapshot, document: SourceDocument, span: Span) -> list[records.Action]:
+    return [*sources.actions(snapshot, document, span), *feed_saving_actions(document, span)]
+
+
 ON_MODELS = _Queries(
     hovers.hover,
     completion.complete,
@@ -75,7 +80,7 @@ _ON_SOURCES = {
         sources.definition,
         sources.inlay_hints,
         sources.lenses,
-        sources.actions,
+        _python_actions,
     ),
 }
 

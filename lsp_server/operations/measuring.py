@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.wording import plural, quote, round_count
+from lsp_server.base.wording import listed, plural, quote, round_count
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.draw.measures import Measure, Scale
 from lsp_server.draw.options import Colouring
@@ -101,7 +101,8 @@ def _error(title: str, model: Model, drift: Drift, summary: str) -> Measure:
         if node := _producer(model, culprit.tensor):
             amounts[node], remarks[node] = -culprit.gap.sqnr_db, summaries.gap_label(culprit.gap)
     first = list(filter(None, (_producer(model, culprit.tensor) for culprit in drift.culprits)))
-    notes = [summary, *drift.notes]
+    spared = listed(list(map(quote, drift.unquantized)), len(drift.unquantized))
+    notes = [summary, *([f"To leave at full precision: {spared}."] if spared else []), *drift.notes]
     return Measure(title, amounts, str, scale=_ERROR_SCALE, remarks=remarks, first=first, notes=notes)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.protocol.samples import export, write
+from tests.protocol.samples import CALLER, GOOD, export, write
 from tests.support.editor import Refused
 from tests.support.models import with_header
 
@@ -124,6 +124,15 @@ def test_the_server_answers_during_a_run_and_cancelling_kills_the_worker(editor,
     with pytest.raises(Refused, match=r"[Cc]ancel"):
         editor.reply(asked)
     assert psutil.wait_procs([worker], timeout=60)[1] == []
+
+
+def test_a_python_call_offers_to_save_its_feed(editor, folder):
+    export(folder / "net.onnx", GOOD)
+    editor.start(folder)
+    editor.open(caller := write(folder / "use.py", CALLER))
+    assert editor.hover(caller, "net.onnx")
+    (action,) = editor.actions(caller, editor.range_of(caller, "outputs"))
+    assert action["title"].startswith("Save the feed to 'net-feed.npz'")
 
 
 def test_nothing_runs_in_a_workspace_that_is_not_trusted(editor, folder):
