@@ -29,19 +29,24 @@ class Regrouping:
         """The factors of each axis that a Reshape made, from the outermost on."""
         self._decided: dict[tuple[Shape, Shape], Freed | None] = {}
         """Layers repeat, and so do their shapes."""
+        self._followed: dict[tuple[Shape, Shape], bool] = {}
 
     def is_dynamic(self, *sizes: Dim) -> bool:
         return not self._names.isdisjoint(names_in(*sizes))
 
     def follow(self, source: Shape, shape: Shape) -> bool:
         """Takes note of a Reshape. False if it does not keep the dynamic axes intact."""
+        if (source, shape) in self._followed:
+            return self._followed[source, shape]
         groups = self._dealt(source, shape)
+        self._followed[source, shape] = groups is not None
         for size, factors in zip(shape, groups or [(size,) for size in shape], strict=True):
             # A size that was put together in two ways can no longer be taken apart.
             known = self._merged.get(size)
             if self.is_dynamic(size) and known not in (factors, (size,)):
                 self._merged[size] = (size,) if known else factors
                 self._decided.clear()
+                self._followed.clear()
         return groups is not None
 
     def freed(self, source: Shape, target: Shape) -> Freed | None:

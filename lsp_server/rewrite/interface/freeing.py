@@ -24,6 +24,7 @@ from lsp_server.rewrite.interface.resizing import (
     without_rest,
 )
 from lsp_server.shapes import Expr, Inference, infer
+from lsp_server.shapes.dims import names_in
 from lsp_server.shapes.faults import BAKED_SIZE
 from lsp_server.shapes.naming import is_plain_name
 from lsp_server.shapes.types import innermost
@@ -58,9 +59,8 @@ class _Change:
 
 def give_shapes(model: Model, before: Inference, shapes: Shapes) -> tuple[Model, list[BatchAxes], list[str]]:
     """Also gives the batches that it freed, and what it did as sentences."""
-    # Nothing can be followed through a model that fails, and its new shape may be what mends it.
-    is_broken = any(finding.severity is Severity.ERROR for finding in before.findings)
-    changes = [] if is_broken else _changes(model, before, shapes)
+    model, before = _mended(model, before, shapes)
+    changes = _changes(model, before, shapes)
     shapes = without_rest(model, shapes)
     first, *others = [[change] for change in changes if change.counts_rows] or [[]]
     freed, known, batches, notes = model, before, [], list[str]()
@@ -71,8 +71,7 @@ def give_shapes(model: Model, before: Inference, shapes: Shapes) -> tuple[Model,
             if all(isinstance(change.new, int) for change in group):
                 # At fixed sizes, the engine may name the numbers in conflict.
                 resize(model, before, shapes)
-            labels = listed([change.label for change in group])
-            raise OnnxLspError(f"Cannot free {labels}: {str(refusal).removeprefix('Refused: ')}") from None
+            raise _refusal(group, str(refusal).removeprefix("Refused: ")) from None
         notes += _notes(plan, group)
         if plan.rows:
             ports = {*plan.rows.batch.model.main.inputs, *plan.rows.batch.model.main.outputs}
@@ -85,6 +84,44 @@ def give_shapes(model: Model, before: Inference, shapes: Shapes) -> tuple[Model,
     )
 
 
+def _refusal(changes: list[_Change], reason: str) -> OnnxLspError:
+    message, first = f"Cannot free {listed([change.label for change in changes])}: {reason}", changes[0]
+    if first.counts_rows and first.example != 1 and not is_batch(str(first.new), False):
+        message += ". A first axis is taken for a batch. If it is none, give it a name such as 'length'"
+    return OnnxLspError(message)
+
+
+def _mended(model: Model, before: Inference, shapes: Shapes) -> tuple[Model, Inference]:
+    """Nothing can be followed through a model that fails, and the new fixed sizes may be what mends it."""
+    if not _errors(before):
+        return model, before
+    fixed = without_rest(model, shapes)
+    for name, dims in fixed.items():
+        if len(old := dims_of(model.main.values[name]) or ()) == len(dims):
+            fixed[name] = tuple(
+                new if isinstance(new, int) else was for was, new in zip(old, dims, strict=True)
+            )
+    mended = resize(model, before, fixed)
+    after = infer(mended, target=before.target)
+    return (mended, after) if _errors(after) < _errors(before) else (model, before)
+
+
+def _errors(inference: Inference) -> int:
+    return sum(finding.severity is Severity.ERROR for finding in inference.findings)
+
+
+def _is_swallowed(name: str, model: Model, inference: Inference) -> bool:
+    """Whether a Reshape such as `[1, -1]` merges a first axis into a later one. That runs at any size."""
+    for node in (node for node in model.nodes() if node.is_op("Reshape") and node.outputs):
+        source, shape = (
+            innermost(inference.type_of(v)).shape or () for v in (node.input(0), node.outputs[0])
+        )
+        merged = [size for size in shape[1:] if size != Expr(name)]
+        if source[:1] == (Expr(name),) and shape[:1] == (1,) and name in names_in(*merged):
+            return True
+    return False
+
+
 def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_Change]:
     changes: dict[object, _Change] = {}
     for name, dims in shapes.items():
@@ -95,6 +132,8 @@ def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_Change]:
             example = size if isinstance(size, int) else None
             if needs and needs.is_baked and needs.lowest == needs.highest:
                 example = needs.lowest
+            elif needs and is_batch(str(new), False) and _is_swallowed(str(size), model, before):
+                example = 1
             if not (example or (needs and needs.is_baked)) or new in (REST, example or REST):
                 continue
             key = old[axis] if needs and old[axis] else new if isinstance(new, str) else (example, new)

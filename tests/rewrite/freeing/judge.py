@@ -24,11 +24,14 @@ def assert_rows_agree(before, after, example=1, counts=(1, 2, 3, 4), **sizes):
     """Runs of the old model, each on `example` rows, are put together. `sizes` gives the other dims."""
     onnx.checker.check_model(after, full_check=True)
     random, groups = np.random.default_rng(0), -(-max(counts) // example)
-    axes = {entry.name: batch_axis(entry) for entry in after.graph.input}
+    stored = {tensor.name for model in (before, after) for tensor in model.graph.initializer}
+    axes = {entry.name: batch_axis(entry) for entry in after.graph.input if entry.name not in stored}
     feeds = [{} for _ in range(groups)]
-    for entry in before.graph.input:
+    for entry in (entry for entry in before.graph.input if entry.name in axes):
         tensor = entry.type.tensor_type
-        shape = [dim.dim_value or sizes.get(dim.dim_param, example) for dim in tensor.shape.dim]
+        shape = [
+            sizes.get(dim.dim_param, example) if dim.dim_param else dim.dim_value for dim in tensor.shape.dim
+        ]
         dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
         for feed in feeds:
             numbers = random.standard_normal(shape) if dtype.kind == "f" else random.integers(0, 2, shape)

@@ -5,7 +5,7 @@ import pytest
 
 from lsp_server.base.errors import OnnxLspError
 from tests.rewrite.freeing.judge import assert_rows_agree, batch_axis, freed
-from tests.rewrite.oracle import assert_close, feed_for, model_of, outputs_of
+from tests.rewrite.oracle import assert_close, feed_for, model_of, outputs_of, rewritten
 
 
 def net(inputs, body, rank, opset=18, **stored):
@@ -190,3 +190,49 @@ def test_a_length_that_a_node_holds_is_refused(cause, length, body, stored):
     with pytest.raises(OnnxLspError, match="Cannot free 'seq': ") as refusal:
         freed(net(f"float[1, {length}, 6] x", body, 3, **stored), x="1,seq,6")
     assert cause in str(refusal.value)
+
+
+def test_a_batch_that_was_only_declared_dynamic_is_freed():
+    before = net("float[batch, 2, 3] x", "y = Reshape (x, a)", "float[1, 6] y", a=[1, -1])
+    after = freed(before)
+    assert batch_axis(after.graph.output[0]) == 0
+    assert_rows_agree(before, after)
+
+
+def test_a_wrong_size_is_mended_before_the_batch_is_freed():
+    body, stored = "p = MatMul (x, w)  y = Reshape (p, a)", {"w": (3, 4), "a": [1, 2, 2]}
+    after = freed(net("float[1, 5] x", body, 3, **stored), x="batch,3")
+    assert_rows_agree(net("float[1, 3] x", body, 3, **stored), after)
+
+
+def test_a_first_axis_whose_entries_interact_is_freed_as_a_length():
+    before = net("float[3, 4] x", "y = Softmax <axis = 0> (x)", 2)
+    with pytest.raises(OnnxLspError, match="give it a name such as 'length'"):
+        freed(before, x="n,4")
+    assert outputs_of(after := freed(before, x="length,4"), feed_for(after, 5))[0].shape == (5, 4)
+
+
+def test_a_length_is_freed_inside_a_function():
+    before = model_of("""net (float[1, 5, 6] x) => (float[1, 5, 2, 3] y) { y = local.heads (x) }
+        <domain: "local", opset_import: ["" : 18]> heads (a) => (b) {
+          s = Constant <value_ints = [1, 5, 2, 3]> ()  p = Reshape (a, s)  q = Reshape (a, s)  b = Add (p, q)
+        }""")
+    before.opset_import.add(domain="local", version=1)
+    assert outputs_of(after := freed(before, x="1,seq,6"), feed_for(after, 7))[0].shape == (1, 7, 2, 3)
+    with pytest.raises(OnnxLspError, match="Inline it first"):
+        freed(before)
+    assert_rows_agree(before, freed(rewritten(before, "lower", oracle=None).proto))
+
+
+def test_an_empty_cache_of_fixed_size_stays_empty():
+    body = "flat = Reshape <allowzero = 1> (past, a)  r = Reshape (x, b)  y = Concat <axis = 1> (flat, r)"
+    before = net("float[1, 2, 1, 3] x, float[1, 2, 0, 3] past", body, 3, a=[2, 0, 3], b=[2, 1, 3])
+    assert_rows_agree(before, freed(before))
+
+
+def test_a_model_that_lists_its_weights_as_inputs_is_freed():
+    inputs = "float[1, 6] x, int64[3] a, float[1, 1, 3] token"
+    body = "r = Reshape (x, a)  y = Concat <axis = 1> (token, r)"
+    before = net(inputs, body, 3, opset=8, a=[1, 2, 3], token=(1, 1, 3))
+    before.ir_version = 3
+    assert_rows_agree(before, freed(before))

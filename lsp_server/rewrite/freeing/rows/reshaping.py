@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 
 from lsp_server.rewrite.freeing.refusal import Unproved
 from lsp_server.rewrite.freeing.rows.places import Edit, Liberty, Place, Rule, Step, Way
+from lsp_server.rewrite.freeing.rows.targets import OldTarget, with_open_batch
 from lsp_server.rewrite.freeing.rows.writing import Grown, NodeWriter, Piece, is_computed
 from lsp_server.shapes.dims import Dim, exact_quotient, product
 from lsp_server.shapes.types import Element, Shape
@@ -83,41 +84,15 @@ def _stays(step: Step, place: Place, new: Place) -> bool:
 
 def _retargeting(step: Step, place: Place | None, new: Place) -> Edit | None:
     """Without a place, the node reads a tensor of another shape, whose axes it cannot copy."""
-    source, shape, written, node = step.shape(0), step.result(), _written(step), step.node
-    has_own = node.is_op("Reshape") and node not in step.batch.targets
-    if written[new.axis] is None or (None in written and (not place or written[place.axis :][:1] == (None,))):
+    has_own = step.node.is_op("Reshape") and step.node not in step.batch.targets
+    old = OldTarget(step.shape(0), step.result(), tuple(_written(step)), _copies(step), has_own)
+    if (target := with_open_batch(old, place and place.axis, new.axis)) is None:
         return None
-
-    def piece(axis: int, may_copy: bool) -> Piece | None:
-        size, is_grown = shape[axis], axis == new.axis
-        is_same = place and source[axis : axis + 1] == (size,) and is_grown == (axis == place.axis)
-        if may_copy and is_same and (is_grown or not isinstance(size, int)):
-            return 0
-        if written[axis] == -1 and (is_grown or not isinstance(size, int) or not is_exact):
-            return -1
-        if not isinstance(size, int) and (not has_own or written[axis] == 0):
-            return None
-        known = size if isinstance(size, int) else step.entry(1, axis)
-        return Grown(known) if is_grown else known
-
-    def is_alone(axis: int) -> bool:
-        """No size can be told for a -1 beside an axis that may be empty, such as that of a cache."""
-        return all(isinstance(size, int) and size > 0 for size in (*shape[:axis], *shape[axis + 1 :]))
-
-    # A -1 would also take up a dim that stays baked, and so turn a failure into wrong numbers.
-    is_exact = product(source) == product(shape)
-    for may_copy in (False,) if 0 in shape else (True, False):
-        pieces = [piece(axis, may_copy) for axis in range(len(shape))]
-        if pieces[new.axis] == 0 and -1 in written and pieces[written.index(-1)] != 0:
-            pieces[written.index(-1)] = -1
-        elif is_exact and is_alone(axis := pieces.index(None) if None in pieces else new.axis):
-            pieces[axis] = -1
-        known = [each for each in pieces if each is not None]
-        # A size that is computed may be 0, and must then mean what it did.
-        keeps_zeros = not _copies(step) and (0 in shape or any(map(is_computed, known)))
-        if len(known) == len(pieces) and not (keeps_zeros and (may_copy or not has_own)):
-            return partial(_keeping_or_setting, step, new, known, keeps_zeros or (has_own and 0 not in known))
-    return None
+    pieces: list[Piece] = []
+    for axis, size in enumerate(target.entries):
+        piece = step.entry(1, axis) if size is None else size
+        pieces.append(Grown(piece) if axis == new.axis and size not in (0, -1) else piece)
+    return partial(_keeping_or_setting, step, new, pieces, target.keeps_attributes)
 
 
 def _keeping_or_setting(

@@ -10,6 +10,7 @@ from onnx import NodeProto, helper
 
 from lsp_server.base.caching import lazy
 from lsp_server.model.graph import Node, Use, Value
+from lsp_server.model.sites import MAIN
 from lsp_server.rewrite.editor import Editor
 
 
@@ -104,8 +105,13 @@ class NodeWriter:
         is_own = old and old.stored is not None and len(old.uses) == 1 and not (old.returns or old.is_input)
         if old and is_own and all(isinstance(piece, int) for piece in pieces):
             self.writer.editor.replace_stored(old, np.array(pieces, np.int64))
-            return
-        self.read_instead(slot, self.sizes(pieces))
+        elif self.node.graph.path[0] != MAIN:
+            # A function sees nothing of the main graph. Only constants are ever written there.
+            name = self.writer.editor.fresh_name("sizes")
+            self.writer.editor.add_initializer(self.node.graph, name, np.array(pieces, np.int64))
+            self.read_instead(slot, name)
+        else:
+            self.read_instead(slot, self.sizes(pieces))
 
     def read_instead(self, slot: int, name: str) -> None:
         self.inputs[slot] = name
