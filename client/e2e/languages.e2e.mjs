@@ -67,7 +67,7 @@ scenario("a Triton config starts the server, and is checked once its model arriv
   addModel("classifier.onnx", "leaves/1/model.onnx");
   await vscode.editor.locator(".squiggly-error").first().waitFor();
   await vscode.editor.getByText("Preview Graph").waitFor();
-  assert.match(await vscode.hover("224, 224", "batch dim"), /wrong-input-shape/);
+  assert.match(await vscode.hover("TYPE_UINT8", "TYPE_FP32"), /wrong-input-dtype/);
 });
 
 scenario("hover on a backend describes the served model", async () => {
@@ -75,7 +75,7 @@ scenario("hover on a backend describes the served model", async () => {
 });
 
 scenario("a Triton config is written from its model", async () => {
-  await vscode.click("TYPE_UINT8");
+  await vscode.page.keyboard.press("Escape");
   await vscode.quickFix("Write input and output");
   await vscode.editor.locator(".view-line", { hasText: "output [" }).waitFor();
   await vscode.editor.locator(".squiggly-error").first().waitFor({ state: "detached" });
