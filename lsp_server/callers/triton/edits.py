@@ -101,9 +101,10 @@ def writing(config: Config, served: Served, supplied: Collection[str]) -> Fix | 
         tensor for _, entry, tensor in wanted if tensor.axes and (not entry or is_compared(config, entry))
     ]
     is_batched = config.max_batch_size > 0 and all(tensor.may_batch for tensor in compared)
-    edits = []
+    title, edits = f"Write input and output from {served.label}", []
     if config.max_batch_size > 0 and not is_batched:
         edits.append(TextEdit(config.root.span_of("max_batch_size"), "0"))
+        title += ", and turn batching off"
     for side in ("input", "output"):
         entries = [
             _fields(config, entry, tensor, is_batched) for each, entry, tensor in wanted if each == side
@@ -111,7 +112,7 @@ def writing(config: Config, served: Served, supplied: Collection[str]) -> Fix | 
         edits += _list_edits(config, side, entries)
     if apply_edits(config.text.content, tuple(edits)) == config.text.content:
         return None
-    return Fix(f"Write input and output from {served.label}", tuple(edits), safe=False)
+    return Fix(title, tuple(edits), safe=False)
 
 
 def _list_edits(config: Config, side: str, entries: list[list[str]]) -> list[TextEdit]:
