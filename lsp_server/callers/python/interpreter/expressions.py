@@ -18,7 +18,15 @@ from lsp_server.callers.python.interpreter import (
     objects,
     skipping,
 )
-from lsp_server.callers.python.library import arrays, containers, dispatch, operators, unknowns, watching
+from lsp_server.callers.python.library import (
+    arrays,
+    containers,
+    dispatch,
+    frames,
+    operators,
+    unknowns,
+    watching,
+)
 from lsp_server.callers.python.library.results import use_as_array, use_results
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Evaluator, Machine
@@ -30,6 +38,7 @@ from lsp_server.callers.python.values import (
     UNKNOWN,
     Dict,
     ItemRow,
+    List,
     Number,
     Slice,
     Value,
@@ -93,6 +102,8 @@ def _subscript(machine: Machine, node: Node) -> Value:
             return unknowns.item_of(machine, key)
         use_as_array(machine, machine.place(owner), container, "this index")
         return unknown_from(container)
+    if container is UNKNOWN and isinstance(key, List):
+        return frames.selected_from_unknown(machine, key)
     if isinstance(key, String):
         use_as_array(machine, machine.place(owner), container, "this index")
     if (at := integer_of(key)) is not None:

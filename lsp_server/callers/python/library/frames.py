@@ -13,6 +13,7 @@ from lsp_server.callers.python.library.numpy import dtype_argument
 from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.library.tables import gives, same_shape, size_argument
 from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
+from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.values import (
     CONTENTS,
@@ -34,7 +35,11 @@ def _frame(call: Invocation, array: Value) -> Value:
     """A DataFrame or a Series, described by the array that it converts to."""
     if not isinstance(array, Array) or len(array.shape or ()) not in (1, 2):
         return UNKNOWN
-    return LibraryObject(_FRAME, Cell(call.machine.store.clock, {CONTENTS: array.stored(Storage.UNSURE)}))
+    return _new_frame(call.machine, array)
+
+
+def _new_frame(machine: Machine, array: Array) -> Value:
+    return LibraryObject(_FRAME, Cell(machine.store.clock, {CONTENTS: array.stored(Storage.UNSURE)}))
 
 
 def _array(frame: Value) -> Array:
@@ -103,6 +108,13 @@ def _select(call: Invocation) -> Value:
         # A column of unknown dtype may hold whole arrays.
         return _frame(call, array.shaped(array.known_sizes[:1])) if array.dtype else UNKNOWN
     return _frame(call, _columns(array, None)) if isinstance(key, List | Slice) else UNKNOWN
+
+
+def selected_from_unknown(machine: Machine, key: List) -> Value:
+    """What takes a list of names for its index is a table."""
+    names = items_of(key) or ()
+    is_table = names and all(isinstance(name, String) for name in names)
+    return _new_frame(machine, Array(None, (None, len(names)))) if is_table else UNKNOWN
 
 
 def _by_position(call: Invocation) -> Value:

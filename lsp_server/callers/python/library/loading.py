@@ -59,13 +59,18 @@ def _load(call: Invocation, given: Value | None, kind: Literal["session", "readi
         return session
     if chosen := chosen_link(machine, call.place, allows_general=True):
         return Session(chosen)
-    if kind == "session" and session.gap is _NO_PATH and not machine.linker.may_edit_models:
+    if kind == "session" and session.gap is _NO_PATH and not _may_make_its_model(call):
         session = session._replace(
             link=machine.linker.link(machine.linker.resolve_names(machine.modules.named_models), Trust.PASSED)
         )
     if kind == "session" and (location := _own_location(call)):
         machine.marks.add_unlinked(location)
     return session
+
+
+def _may_make_its_model(call: Invocation) -> bool:
+    machine, code = call.machine, call.place.source.text.content
+    return machine.linker.may_edit_models or bool(machine.trace.exports) or "SerializeToString" in code
 
 
 def _load_path(call: Invocation, path: String, kind: Literal["session", "reading"]) -> Session:
