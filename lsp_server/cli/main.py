@@ -5,6 +5,8 @@ is asked for is imported, which keeps start-up short.
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -14,6 +16,7 @@ from collections.abc import Sequence
 from lsp_server import __version__
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.wording import printable
+from lsp_server.base.work import collector_paused
 
 COMMANDS = {
     "check": "Find faults in models, and in the Python files and notebooks that call them",
@@ -42,6 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = _parser(arguments[0] if arguments else None).parse_args(arguments)
+    # Collecting the graphs' cycles on the way out would only keep the user waiting.
+    atexit.register(gc.freeze)
     try:
         status: int = options.run(options)
         sys.stdout.flush()
@@ -68,7 +73,8 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary}.")
         if name == chosen:
-            module = importlib.import_module(f"lsp_server.cli.commands.{name}")
+            with collector_paused():
+                module = importlib.import_module(f"lsp_server.cli.commands.{name}")
             module.configure(command)
             command.set_defaults(run=module.run)
     return parser

@@ -44,7 +44,7 @@ def _settle(run: Run, room: Room) -> list[Skip]:
     for _ in range(_MOST_EDITS):
         sweep = Sweep(run, room)
         with collector_paused():
-            for step in (merge_repeats, inline_taken_branches, _fold, rebuild_sizes, apply_patterns):
+            for step in (merge_repeats, inline_taken_branches, _fold, apply_patterns):
                 step(sweep)
                 if sweep.drafts:
                     run.commit(sweep.drafts)
@@ -56,9 +56,10 @@ def _settle(run: Run, room: Room) -> list[Skip]:
 
 
 def _fold(sweep: Sweep) -> None:
-    """These read only what the nodes that they replace read, so they can share one edit."""
+    """These keep clear of each other's nodes, so they can share one edit and one inference."""
     fold_constants(sweep)
     shorten_reshapes(sweep)
+    rebuild_sizes(sweep)
 
 
 def _obstacle(model: Model) -> str | None:

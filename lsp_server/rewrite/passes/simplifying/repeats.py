@@ -3,6 +3,7 @@
 One walk finds whole repeated subgraphs, since a node is known by what its inputs were found to be.
 """
 
+import math
 from collections import ChainMap
 from collections.abc import Hashable
 from contextlib import suppress
@@ -111,8 +112,8 @@ class _Numbering:
         tensor = self._facts.constant(value)
         if tensor is not None and tensor.data_type in dtypes.FLOATS:
             with suppress(Refusal):
-                if np.prod(tensor.dims) <= _MOST_COMPARED_ELEMENTS:
-                    return tensor.data_type, tuple(tensor.dims), self._facts.array(value).tobytes()
+                if math.prod(shape := tuple(tensor.dims)) <= _MOST_COMPARED_ELEMENTS:
+                    return tensor.data_type, shape, tensor.raw_data or self._facts.array(value).tobytes()
         return None
 
 

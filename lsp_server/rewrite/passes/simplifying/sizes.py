@@ -57,9 +57,15 @@ class _Rebuilding:
         self._holders: defaultdict[Element, list[Value]] = defaultdict(list)
         for node in graph.sorted_nodes:
             checkpoint()
-            if len(node.outputs) == 1 and (value := node.outputs[0]) and not node.subgraphs:
+            is_free = node not in sweep.taken and not node.subgraphs
+            if is_free and len(node.outputs) == 1 and (value := node.outputs[0]):
                 self._note(value)
-        self._readers = Counter({value: len(value.uses) + len(value.returns) for value in self._elements})
+        self._readers: Counter[Value] = Counter()
+        going = set(sweep.taken)
+        for value in reversed(self._elements):
+            self._readers[value] = len(value.returns) + sum(use.node not in going for use in value.uses)
+            if value.producer and not self._readers[value]:
+                going.add(value.producer)
 
     def _note(self, value: Value) -> None:
         kind = self._sweep.facts.type_of(value)
