@@ -68,7 +68,7 @@ def give_shapes(model: Model, before: Inference, shapes: Shapes) -> tuple[Model,
         try:
             freed, known, plan = _free(freed, known, group)
         except (Unproved, OnnxLspError) as refusal:
-            if all(isinstance(change.new, int) for change in group):
+            if any(isinstance(change.new, int) and not change.is_first_axis for change in group):
                 # At fixed sizes, the engine may name the numbers in conflict.
                 resize(model, before, shapes)
             raise _refusal(group, str(refusal).removeprefix("Refused: ")) from None

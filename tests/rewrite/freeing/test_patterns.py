@@ -236,3 +236,9 @@ def test_a_model_that_lists_its_weights_as_inputs_is_freed():
     before = net(inputs, body, 3, opset=8, a=[1, 2, 3], token=(1, 1, 3))
     before.ir_version = 3
     assert_rows_agree(before, freed(before))
+
+
+def test_a_fixed_batch_is_refused_at_the_node_that_cannot_be_mended():
+    before = net("float[1, 4] x", "r = Reshape (x, a)  y = Softmax <axis = 0> (r)", 3, a=[1, 2, 2])
+    with pytest.raises(OnnxLspError, match="Cannot free axis 0 of 'x': Softmax 'y'"):
+        freed(before, x="3,4")
