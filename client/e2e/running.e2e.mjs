@@ -6,14 +6,14 @@ import { after, before, test } from "node:test";
 import { launch, PYTHON } from "./vscode.mjs";
 import { withScreenshot } from "./workbench.mjs";
 
-// Forty layers are too many to draw whole. In the changed model, two of them have other weights.
+// Sixty layers are too many to draw whole. In the changed model, two of them have other weights.
 const MAKE_MODELS = `
 import sys, numpy as np, onnx
 header = '<ir_version: 10, opset_import: ["" : 18]>'
 layers = " ".join(
     f'["/layers.{n}/MatMul"] a{n} = MatMul (x{n}, w{n}) ["/layers.{n}/Tanh"] b{n} = Tanh (a{n}) '
     f'["/layers.{n}/Add"] x{n + 1} = Add (b{n}, x{n})'
-    for n in range(40)
+    for n in range(60)
 )
 for name, noise in [("mixer", {}), ("mixer-changed", {23: 0.3, 2: 0.02}), ("endless", None)]:
     if noise is None:
@@ -21,9 +21,9 @@ for name, noise in [("mixer", {}), ("mixer-changed", {23: 0.3, 2: 0.02}), ("endl
         y = Loop ("", go, x) <body = step (int64 i, bool on, float[1] a) => (bool still, float[1] b) {
             still = Identity (on)  b = Neg (a) }> }''')
     else:
-        model = onnx.parser.parse_model(f"{header} net (float[batch, 64] x0) => (float[batch, 64] x40) {{ {layers} }}")
+        model = onnx.parser.parse_model(f"{header} net (float[batch, 64] x0) => (float[batch, 64] x60) {{ {layers} }}")
         random = np.random.default_rng(0)
-        for n in range(40):
+        for n in range(60):
             weight = random.normal(size=(64, 64)) + noise.get(n, 0) * random.normal(size=(64, 64))
             model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(weight / 8), f"w{n}"))
     onnx.save(model, f"{sys.argv[1]}/{name}.onnx")
@@ -89,7 +89,7 @@ scenario("colouring by MACs needs no run", async () => {
   await part("closed", "layers.0").waitFor();
   await colourBy("MACs");
   await inPanel(".legend", "MACs").waitFor();
-  await part("closed", "layers.0").getByText("4.1K, 2.5%").waitFor();
+  await part("closed", "layers.0").getByText("4.1K, 1.7%").waitFor();
 });
 
 scenario("the drift list leads to the culprit", async () => {

@@ -13,7 +13,7 @@ from lsp_server.base.wording import shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.draw import markup
 from lsp_server.draw.cards import Card, CardWriter, Row, group_size, group_title
-from lsp_server.draw.groups import Group, Item, nodes_of
+from lsp_server.draw.groups import Group, Item
 from lsp_server.draw.measures import Measure
 from lsp_server.draw.palette import PALETTES
 from lsp_server.draw.view import Edge
@@ -111,8 +111,6 @@ class DotWriter:
     def _cluster(self, group: Group, depth: int) -> pydot.Subgraph:
         palette, name = self._palette, self._identify(group, "frame")
         title = shorten(group_title(group), _LONGEST_TITLE)
-        if (measure := self._cards.measure) and (reading := measure.read(nodes_of(group), is_module=True)):
-            title += f"  ({reading.text})"
         return pydot.Subgraph(
             f"cluster_{name}",
             id=name,
@@ -169,7 +167,7 @@ class DotWriter:
         label, text = shorten(row.label, _LONGEST_LABEL), shorten(row.text, _LONGEST_TEXT)
         placing = f'align="left" height="{_ROW_HEIGHT}"'
         if label and text:
-            cells = _cell(f"{label}   ", _ROW_SIZE, muted, placing)
+            cells = _cell(f"{label}   ", _ROW_SIZE, muted, placing, row.is_strong)
             cells += _cell(text, _ROW_SIZE, colour, 'align="right"', row.is_strong)
         else:
             colour = colour if text else muted

@@ -38,10 +38,6 @@ _RANGE_SCALE = Scale(
 )
 
 
-class NotMeasuredError(OnnxLspError):
-    """A colouring needs a run that has not been made."""
-
-
 def measure_of(
     document: ModelDocument, colouring: Colouring, results: Results = NO_RESULTS
 ) -> Measure | None:
@@ -59,7 +55,7 @@ def measure_of(
             return _error(title, model, results.drift, summaries.drift_summary(results))
         case "range" if results.run:
             return _range(title, model, results.run)
-    raise NotMeasuredError(
+    raise OnnxLspError(
         f"Colouring by {colouring} needs the results of {quote(str(job))} on this version of the model"
     )
 
@@ -96,7 +92,7 @@ def _time(title: str, profile: "Profile") -> Measure:
 def _error(title: str, model: Model, drift: Drift, summary: str) -> Measure:
     """Only culprits have an amount, so that rounding is neither coloured nor ranked."""
     amounts: dict[Node, float] = {}
-    remarks = {node: "none" for name in drift.added if (node := _producer(model, name))}
+    remarks: dict[Node, str] = {}
     for culprit in reversed(drift.culprits):
         if node := _producer(model, culprit.tensor):
             amounts[node], remarks[node] = -culprit.gap.sqnr_db, summaries.gap_label(culprit.gap)

@@ -53,7 +53,7 @@ def observed_node(results: Results, node: Node) -> str:
             rows.append(("Fails", parts.prose(run.failure.message)))
         seen = filter(None, (_seen(results, value) for value in node.outputs if value))
         rows.append(
-            ("Ran", parts.some(list(seen), lambda each: parts.name(f"{each.type} {_brief(each)}".strip())))
+            ("Run", parts.some(list(seen), lambda each: parts.name(f"{each.type} {_brief(each)}".strip())))
         )
     return parts.facts(rows)
 

@@ -8,7 +8,8 @@ from lsp_server.base.wording import shorten
 from lsp_server.draw import Drawer, DrawOptions
 from lsp_server.draw.cards import group_size, group_title
 from lsp_server.draw.graph_names import graph_title, graphs_inside
-from lsp_server.draw.groups import Group, GroupKind, Tree
+from lsp_server.draw.groups import Group, GroupKind, Tree, nodes_of
+from lsp_server.draw.measures import Measure
 from lsp_server.draw.opening import open_groups
 from lsp_server.ide import cards
 from lsp_server.ide.preview import navigation
@@ -87,12 +88,15 @@ def _group_details(preview: Preview, options: DrawOptions, group: Group) -> Deta
     )
     findings = drawer.faults.on_cards(structure.flow.graph, group.units)
     choices = _opening_choices(structure.tree, options, group)
-    return Details(_group_card(group), _faults(preview, findings), len(findings), choices, lists)
+    measure = preview.measure(options) if preview.has_measure(options) else None
+    return Details(_group_card(group, measure), _faults(preview, findings), len(findings), choices, lists)
 
 
-def _group_card(group: Group) -> str:
+def _group_card(group: Group, measure: Measure | None) -> str:
     name = group.name if group.kind == GroupKind.MODULE else group_title(group)
     title = f"**{group.kind.capitalize()}** {markdown.code(shorten(name, 200))}  \n{group_size(group)}"
+    if measure and (reading := measure.read(nodes_of(group), is_module=True)):
+        title += f"\n\n**{measure.title}** {markdown.escape(reading.text)}"
     counts = [(markdown.code(name), f"{n:,}") for name, n in group.operators.most_common(_MOST_OPERATORS)]
     return f"{title}\n\n{markdown.table(('Operator', 'Cards'), counts)}" if counts else title
 

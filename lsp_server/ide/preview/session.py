@@ -7,7 +7,7 @@ from lsp_server.document.model_document import ModelDocument
 from lsp_server.draw import Drawer, Drawing, DrawOptions
 from lsp_server.draw.measures import Measure
 from lsp_server.operations.drawing import drawer_of
-from lsp_server.operations.measuring import measure_of
+from lsp_server.operations.measuring import COLOURINGS, measure_of
 from lsp_server.operations.running.results import NO_RESULTS, Results
 
 
@@ -15,6 +15,10 @@ class Preview(NamedTuple):
     document: ModelDocument
     drawer: Drawer
     results: Results = NO_RESULTS
+
+    def has_measure(self, options: DrawOptions) -> bool:
+        _, job = COLOURINGS[options.colour]
+        return job is None or self.results.has(job)
 
     def measure(self, options: DrawOptions) -> Measure | None:
         return measure_of(self.document, options.colour, self.results)

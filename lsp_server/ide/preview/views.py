@@ -18,18 +18,16 @@ from lsp_server.ide.preview.records import GraphView, Link, Part, Selectable, Vi
 from lsp_server.ide.preview.session import Preview
 from lsp_server.ide.preview.targets import subject_of, target_of, target_of_item
 from lsp_server.model.graph import Graph
-from lsp_server.operations.measuring import NotMeasuredError
 
 
 def graph_view(preview: Preview, request: ViewRequest) -> GraphView:
     drawer = preview.drawer
     options, notice = still_valid(drawer, request.options)
     options = _navigated(drawer, options, request)
-    try:
-        measure = preview.measure(options)
-    except NotMeasuredError:
-        options, measure = replace(options, colour="operator"), None
+    if not preview.has_measure(options):
+        options = replace(options, colour="operator")
         notice = "The colours of the run are gone: they last only while the model stays as it is"
+    measure = preview.measure(options)
     drawing = drawer.draw(options, measure)
     flow, view = drawing.structure.flow, drawing.view
     if drawing.crowded_out:

@@ -56,7 +56,9 @@ def drift_summary(results: Results) -> str:
         )
     if not drift.culprits:
         return f"{compared}. No node adds more than rounding error."
-    return f"{compared}. Error is added in {plural(len(drift.culprits), 'node')}. Fewer dB is worse."
+    return (
+        f"{compared}. Error is added in {plural(len(drift.culprits), 'node')}. The lower the dB, the worse."
+    )
 
 
 def profile_summary(profile: "Profile") -> str:

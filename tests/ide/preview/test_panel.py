@@ -144,3 +144,9 @@ def test_a_saved_focus_runs(options, fed, expected):
     part = extract_focus(preview_of(MODEL), DrawOptions(**options)).document.require_model()
     session = onnxruntime.InferenceSession(part.proto.SerializeToString())
     assert session.run(None, {fed: np.ones((1, 2), np.float32)})[0].tolist() == expected
+
+
+def test_the_sidebar_sums_a_module_that_is_open():
+    shown = preview_of(MODEL)
+    card = details_of(Snapshot(), shown, DrawOptions(colour="parameters"), Selectable("", "group", "stem"))
+    assert "**Parameters** 2, 50.0%" in card.markdown
