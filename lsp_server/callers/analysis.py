@@ -16,7 +16,7 @@ class Mark(NamedTuple):
     """A piece of code that stands for a model or for some of its tensors."""
 
     span: Span
-    kind: Literal["path", "session", "name", "result", "results"]
+    kind: Literal["path", "session", "name", "result", "results", "named_results"]
     model: Path
     tensors: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
@@ -46,6 +46,16 @@ class SourceAnalysis:
     """Those that are offered anywhere in the file."""
     statements: tuple[Span, ...] = field(default=(), repr=False)
     strings: tuple[Span, ...] = field(default=(), repr=False)
+
+
+def add_mark(marks: dict[tuple[Span, Path], Mark], mark: Mark) -> None:
+    earlier = marks.setdefault((mark.span, mark.model), mark)
+    # Code that runs several times may have no one tensor, or no one size, to show.
+    if earlier.tensors != mark.tensors:
+        mark = mark._replace(tensors=(), labels=())
+    elif earlier.labels != mark.labels:
+        mark = mark._replace(labels=())
+    marks[mark.span, mark.model] = mark
 
 
 def path_marks(trace: Trace) -> Iterator[Mark]:

@@ -1,7 +1,7 @@
 """What a front end saw the code do with models. The records know no language, and the rules judge them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal, NamedTuple, TypeVar
@@ -97,6 +97,14 @@ class Runtime(NamedTuple):
     wrapper_noun: str | None = None
     """What it wants instead, when it refuses plain arrays."""
     needs_unread_inputs: bool = True
+    ignores_extra_keys: bool = False
+    overrides_defaults: bool = True
+    """Whether it takes a value for an initializer that is listed as an input."""
+    returns_containers: bool = True
+    """Whether it can return an output that is a sequence or a map."""
+    tensor_noun: str = "array"
+    """What its users call the value of an input."""
+    feed_phrase: str = "input_feed takes a dict"
 
 
 class Guard(NamedTuple):
@@ -146,6 +154,12 @@ class SessionRun(CallSite):
     """The items of `names`, which are the outputs that are asked for."""
 
     @property
+    def accepted(self) -> dict[str, Port]:
+        """The inputs that may get a value."""
+        interface = self.link.interface
+        return interface.accepted if self.runtime.overrides_defaults else interface.inputs
+
+    @property
     def fit(self) -> Fit:
         keys = [key for key, entry in self.entries.by_name.items() if entry.is_certain]
         is_open = self.entries.is_open or len(keys) < len(self.entries.by_name)
@@ -177,7 +191,7 @@ class SessionRun(CallSite):
 
     @lazy
     def _fed(self) -> list[tuple[Port, FeedEntry]]:
-        accepted = self.link.interface.accepted
+        accepted = self.accepted
         fed = []
         if self.entries.stray and len(accepted) == 1:
             fed += [(port, self.entries.stray) for port in accepted.values() if port.is_tensor]
@@ -201,6 +215,13 @@ class ResultUse(CallSite):
     count: int
     """The number of targets, or the index."""
     operation: str
+
+
+@dataclass(frozen=True, eq=False)
+class OutputUse(CallSite):
+    """Something that needs a value, done to what the results of a run hold under a name that they lack."""
+
+    name: Given
 
 
 @dataclass(frozen=True, eq=False)
@@ -300,6 +321,26 @@ class Transfer(NamedTuple):
     """Those that lead from the value to the session."""
 
 
+class TensorMaking(NamedTuple):
+    """A tensor that the code builds from the name of a type, data and dims. Any may be unknown."""
+
+    type: Given | None
+    data: Given
+    dims: Given | None
+    holders: Mapping[str, tuple[str, ...]]
+    """For the name of each type that the runtime has, the nouns of the data that it takes."""
+
+
+class EarlyUse(NamedTuple):
+    """A promise that stands where its value must."""
+
+    location: Location
+    promised: str
+    """Such as "a session"."""
+    call: Location
+    """The one that made the promise."""
+
+
 class Load(NamedTuple):
     """A place that names a model file."""
 
@@ -324,6 +365,8 @@ class Trace:
     visits: dict[Visit, None] = field(default_factory=dict)
     provider_choices: list[ProviderChoice] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
+    tensors: list[TensorMaking] = field(default_factory=list)
+    early_uses: list[EarlyUse] = field(default_factory=list)
     exports: list[Export] = field(default_factory=list)
     written: set[str] = field(default_factory=set)
     """The names of the model files that the code writes."""
@@ -331,6 +374,8 @@ class Trace:
     """The paths that the code checks for, or hands to functions that could make a file of them."""
     makes_unnamed_files: bool = False
     """Whether the code may make a missing model without naming it, as a download does."""
+    pick: str = PICK
+    """That cure, with the comment as this language writes it."""
     pragmas: dict[Text, Pragmas] = field(default_factory=dict)
     """Those of this file, and of every other that was followed."""
 

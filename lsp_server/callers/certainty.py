@@ -13,7 +13,7 @@ from lsp_server.base.diagnostics import Severity
 from lsp_server.base.text import Location
 from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.call_sites import AxisUse, CallSite, ContainerUse, SessionRun, Trace
+from lsp_server.callers.call_sites import AxisUse, CallSite, ContainerUse, OutputUse, SessionRun, Trace
 from lsp_server.callers.evidence import Evidence, Fit
 from lsp_server.callers.linking import MOST_CANDIDATES, ModelLink, Trust, nearest_first
 from lsp_server.callers.remedies import Remedy
@@ -62,7 +62,7 @@ class _Trial:
         """Says so when a condition that we could not decide may be there to keep this fault away."""
         if not (guards := set(site.route.guards)):
             return None
-        if isinstance(site, AxisUse | ContainerUse):
+        if isinstance(site, AxisUse | ContainerUse | OutputUse):
             runs = (run for run in self.trace.of_kind(SessionRun) if run.link is site.link)
             if not any(guards <= set(run.route.guards) for run in runs):
                 return "if the conditions after the run let the code get here"

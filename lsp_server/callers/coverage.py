@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lsp_server.base.text import Location, Span
 from lsp_server.base.wording import listed, quote
-from lsp_server.callers.call_sites import PICK, FeedEntry, Gap, SessionRun, Trace, Visit
+from lsp_server.callers.call_sites import FeedEntry, Gap, SessionRun, Trace, Visit
 from lsp_server.callers.evidence import Fit
 from lsp_server.model.interface import Port
 
@@ -129,10 +129,10 @@ def _reading(trace: Trace, run: SessionRun) -> Reading:
         return Reading(run.link.candidates, inputs, gap)
     if evidence.is_weak and run.fit is Fit.NONE:
         return Reading(
-            gap=Gap(f"its feed does not suit {quote(run.link.path.name)}, which was only a guess", PICK)
+            gap=Gap(f"its feed does not suit {quote(run.link.path.name)}, which was only a guess", trace.pick)
         )
     return Reading(
-        run.link.candidates, inputs, Gap(f"it is assumed that {run.link.assuming(evidence)}", PICK)
+        run.link.candidates, inputs, Gap(f"it is assumed that {run.link.assuming(evidence)}", trace.pick)
     )
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lsp_server.base.text import Text, decode
-from lsp_server.callers import python, triton, unparsed
+from lsp_server.callers import javascript, python, triton, unparsed
 from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.callers.host import Host
 from lsp_server.callers.python.files import read_python
@@ -43,10 +43,11 @@ class Language:
 
 _FACTS = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 PYTHON = Language(python.could_use_models, python.analyse_source, read=read_python, **_FACTS["python"])
+JAVASCRIPT = Language(javascript.could_use_models, javascript.analyse_source, **_FACTS["javascript"])
 # Even an empty config serves the model beside it.
 TRITON = Language(lambda _: True, triton.analyse_source, **_FACTS["triton"])
 UNPARSED = Language(unparsed.could_use_models, unparsed.analyse_source, **_FACTS["unparsed"])
-LANGUAGES = (PYTHON, TRITON, UNPARSED)
+LANGUAGES = (PYTHON, JAVASCRIPT, TRITON, UNPARSED)
 
 _BY_NAME = {name: each for each in LANGUAGES for name in each.file_names}
 _BY_SUFFIX = {suffix: each for each in LANGUAGES for suffix in (*each.suffixes, *each.notebook_suffixes)}

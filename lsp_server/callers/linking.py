@@ -183,14 +183,19 @@ class Linker:
             self._resolutions[text, self.folders] = self._look_for(text)
         return self._resolutions[text, self.folders]
 
-    def _look_for(self, text: str) -> Resolution:
+    def resolve_in(self, text: str, folders: Sequence[Path]) -> Resolution:
+        """For a path that is relative to one of these folders, whatever the current one is."""
         if HOLE in text or "://" in text:
             return self._by_name(text)
-        candidates = self.candidates(text)
-        if found := tuple(path for path in candidates if self.host.is_file(path)):
-            is_moved = not set(found).issubset(_candidates(text, self._first_folders))
-            return Resolution(found, Evidence.FOLDER if is_moved else None)
-        return self._by_name(text)._replace(tried=candidates)
+        candidates = _candidates(text, folders)
+        found = tuple(path for path in candidates if self.host.is_file(path))
+        return Resolution(found) if found else self._by_name(text)._replace(tried=candidates)
+
+    def _look_for(self, text: str) -> Resolution:
+        found = self.resolve_in(text, self.folders)
+        if found.evidence or set(found.paths).issubset(_candidates(text, self._first_folders)):
+            return found
+        return found._replace(evidence=Evidence.FOLDER)
 
     def resolve_choice(self, text: str, script: Path) -> Resolution:
         """The path in a `model=` comment is relative to the file that holds it, or else to the root."""

@@ -20,7 +20,7 @@ class Rearrange(NamedTuple):
 
 
 class MakeArray(NamedTuple):
-    dtype: str | None
+    port: Port
     added: int
 
 
@@ -51,6 +51,16 @@ class NameInputs(NamedTuple):
     """Whether the code is one array rather than a list of them."""
 
 
+class AskFor(NamedTuple):
+    """Has a run return only these outputs."""
+
+    names: list[str]
+
+
+class Await(NamedTuple):
+    """Waits for what a call promises."""
+
+
 PlainEdit = Literal["take_first", "take_name", "take_names", "put_in_list", "ask_for_all", "unwrap", "remove"]
 
 
@@ -58,7 +68,7 @@ class Remedy(NamedTuple):
     title: str
     location: Location | None
     """The code to change. None when there is none that could be."""
-    edit: Cast | Rearrange | MakeArray | Rename | list[NewEntry] | NameInputs | PlainEdit
+    edit: Cast | Rearrange | MakeArray | Rename | list[NewEntry] | NameInputs | AskFor | Await | PlainEdit
     is_safe: bool = True
 
 

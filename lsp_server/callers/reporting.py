@@ -12,6 +12,9 @@ from lsp_server.callers.call_sites import CallSite, SessionRun, Trace
 from lsp_server.callers.certainty import Charge, Judge, Rerun
 from lsp_server.callers.remedies import Remedy
 
+FAILS_HERE = "It fails here"
+"""Marks the place in another file, when a fault is reported at the call that leads there."""
+
 
 def diagnose(trace: Trace, rerun: Rerun, spell: Callable[[Remedy], Fix | None]) -> list[Diagnostic]:
     diagnostics: dict[object, Diagnostic] = {}
@@ -34,7 +37,7 @@ def _diagnostic(trace: Trace, charge: Charge, spell: Callable[[Remedy], Fix | No
         own = _own_call(trace, offence.site) if offence.site else None
         if own is None:
             return None
-        location, related = own, (Related(location, "It fails here"), *related)
+        location, related = own, (Related(location, FAILS_HERE), *related)
     severity = offence.severity or rule.page.severity
     if doubts and severity is Severity.ERROR:
         severity = Severity.WARNING

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from lsp_server.base.text import Location, Span, Text
-from lsp_server.callers.languages import PYTHON, TRITON, UNPARSED, language_of
+from lsp_server.callers.languages import JAVASCRIPT, PYTHON, TRITON, UNPARSED, language_of
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide import cards, records, sources
 from lsp_server.ide.preview.details import details_of
@@ -82,6 +82,7 @@ _ON_SOURCES = {
         sources.lenses,
         _python_actions,
     ),
+    JAVASCRIPT: _ON_MARKS._replace(complete=sources.complete),
 }
 
 

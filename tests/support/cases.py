@@ -11,12 +11,12 @@ import re
 
 from tests.support.models import document_of
 
-_DIAGNOSTIC = re.compile(r'# (error|warning|info|hint): ([a-z0-9-]+)(?: "([^"]*)")?')
+_DIAGNOSTIC = re.compile(r'(?:#|//) (error|warning|info|hint): ([a-z0-9-]+)(?: "([^"]*)")?')
 _SHAPE = re.compile(r"# shape: ([^#]+)")
 
 
 def assert_diagnostics(text, diagnostics):
-    """Checks diagnostics against the comments of a `Text`, in ONNX's syntax or in Python."""
+    """Checks diagnostics against the comments of a `Text`, in ONNX's syntax, Python or JavaScript."""
     left = [(text.line_of(d.location.span.start if d.location.span else 0), d) for d in diagnostics]
     missing = []
     for line in range(len(text.line_starts)):

@@ -36,8 +36,8 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
         case remedies.Rearrange(added, order):
             axes = f"[{', '.join(['None'] * added)}]" if added else ""
             edits = _wrapped(node, "", f".transpose{order}{axes}" if order else axes)
-        case remedies.MakeArray(dtype, added):
-            after = f"{']' * added}, dtype={_dtype_code(numpy, dtype)})"
+        case remedies.MakeArray(port, added):
+            after = f"{']' * added}, dtype={_dtype_code(numpy, port.dtype)})"
             edits = imports + _wrapped(node, f"{numpy}.array({'[' * added}", after)
         case remedies.Rename(old, new, None):
             edits = _renamed(source.text[location.span], location.span, node, old, new)
@@ -52,8 +52,10 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
             edits = _named(source, node, names)
         case "remove":
             edits = _without_entry(node)
-        case plain:
+        case str(plain):
             edits = _wrapped(node, *_AROUND[plain])
+        case _:
+            return None
     return Fix(remedy.title, tuple(edits), remedy.is_safe) if edits else None
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lsp_server.base.text import Location, Span
-from lsp_server.callers.analysis import Feed, Mark
+from lsp_server.callers.analysis import Feed, Mark, add_mark
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.model_values import Session
@@ -21,15 +21,7 @@ class Marks:
         self.unlinked: dict[Span, None] = {}
 
     def add(self, mark: Mark) -> None:
-        earlier = self.marks.setdefault((mark.span, mark.model), mark)
-        if earlier is mark:
-            return
-        # Code that runs several times may have no one tensor, or no one size, to show.
-        if earlier.tensors != mark.tensors:
-            mark = mark._replace(tensors=(), labels=())
-        elif earlier.labels != mark.labels:
-            mark = mark._replace(labels=())
-        self.marks[mark.span, mark.model] = mark
+        add_mark(self.marks, mark)
 
     def add_value(self, source: Source, span: Span, value: Value, is_target: bool = False) -> None:
         if source is not self.source:

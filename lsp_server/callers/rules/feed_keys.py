@@ -13,9 +13,7 @@ from lsp_server.model.interface import Port
 def strangers(run: SessionRun) -> dict[str, tuple[FeedEntry, str | None]]:
     """The keys that are no inputs, each with the missing input that it was probably meant for."""
     entries, interface = run.entries.by_name, run.link.interface
-    unknown = {
-        key: entry for key, entry in entries.items() if key not in interface.accepted and entry.is_certain
-    }
+    unknown = {key: entry for key, entry in entries.items() if key not in run.accepted and entry.is_certain}
     unfed, found = [name for name in interface.inputs if name not in entries], {}
     for key, entry in unknown.items():
         is_sole_pair = len(unfed) == len(unknown) == 1 and _is_made_for(run, entry, unfed[0])

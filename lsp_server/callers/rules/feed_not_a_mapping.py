@@ -15,7 +15,7 @@ session.run(None, [np.ones((1, 3), np.float32)])  # error: feed-not-a-mapping
 from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
-from lsp_server.base.wording import listed, quote
+from lsp_server.base.wording import listed, quote, with_article
 from lsp_server.callers.call_sites import SessionRun, Trace, ValueForm
 from lsp_server.callers.remedies import NameInputs, Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
@@ -27,8 +27,9 @@ def check(trace: Trace) -> Iterator[Offence]:
         # Without a known size it may be a data frame, which is a mapping of sorts.
         if run.feed and (is_list or run.feed.type.known_sizes):
             names, location = list(run.link.interface.inputs), run.feed.location or run.location
-            keys, found = listed([*map(quote, names)]) or "no keys", run.feed.noun if is_list else "an array"
-            message = f"input_feed takes a dict with {keys}, but this is {found}"
+            keys = listed([*map(quote, names)]) or "no keys"
+            found = run.feed.noun if is_list else with_article(run.runtime.tensor_noun)
+            message = f"{run.runtime.feed_phrase} with {keys}, but this is {found}"
             is_single = len(names) == 1 and not is_list
             title = "Name the input" if is_single else "Name the inputs"
             remedy = Remedy(title, location, NameInputs(names, is_single), is_safe=len(names) == 1)

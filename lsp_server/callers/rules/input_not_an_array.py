@@ -2,7 +2,7 @@
 
 It takes NumPy arrays, `OrtValue`s and lists. It refuses Python numbers, NumPy scalars such as
 `np.float32(1)`, strings, tuples, dicts, torch tensors and PIL images. `run_with_ort_values` takes
-`OrtValue`s alone.
+`OrtValue`s alone. In JavaScript it takes `Tensor`s, and neither arrays nor typed arrays.
 
 ```onnx
 net (float temperature) => (float y) { y = Exp (temperature) }
@@ -17,7 +17,7 @@ session.run(None, {"temperature": 0.7})  # error: input-not-an-array
 from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
-from lsp_server.base.wording import quote
+from lsp_server.base.wording import quote, with_article
 from lsp_server.callers.call_sites import FeedEntry, SessionRun, Trace, ValueForm
 from lsp_server.callers.remedies import MakeArray, Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
@@ -29,7 +29,8 @@ def check(trace: Trace) -> Iterator[Offence]:
         for port, entry in run.fed():
             given, wrapper = entry.value, run.runtime.wrapper_noun
             if given.form in run.runtime.refused:
-                wanted = wrapper if given.form is ValueForm.ARRAY else f"an array {port}"
+                plain = f"{with_article(run.runtime.tensor_noun)} {port}"
+                wanted = wrapper if given.form is ValueForm.ARRAY else plain
                 message = f"Input {quote(port.name)} takes {wanted}, but this is {given.noun}"
                 remedy = None if wrapper else _conversion(run, port, entry)
                 yield Offence(message, given.location or run.location, port.name, run, remedy)
@@ -42,7 +43,7 @@ def _conversion(run: SessionRun, port: Port, entry: FeedEntry) -> Remedy | None:
     if form is ValueForm.MAPPING or (form is ValueForm.STRING) != (port.dtype == "string"):
         return None
     rank = len(port.dims or ()) if form in (ValueForm.SCALAR, ValueForm.STRING) else 0
-    return Remedy(title, entry.expression, MakeArray(port.dtype, rank))
+    return Remedy(title, entry.expression, MakeArray(port, rank))
 
 
 RULE = Rule(RulePage("input-not-an-array", Severity.ERROR, __doc__), check)

@@ -1,7 +1,8 @@
 """The feed has a key that is not an input of the model.
 
 onnxruntime refuses both a misspelt name and an extra one, such as the `token_type_ids` that a tokenizer
-returns for a model that was exported without them.
+returns for a model that was exported without them. So does onnxruntime-web. onnxruntime-node ignores an extra
+key, so there only a misspelt one is reported.
 
 ```onnx
 net (float[batch, 3] pixels) => (float[batch, 3] scores) { scores = Softmax (pixels) }
@@ -28,6 +29,8 @@ def check(trace: Trace) -> Iterator[Offence]:
     for run in trace.of_kind(SessionRun):
         inputs = listed([quote(name) for name in run.link.interface.inputs]) or "no input"
         for name, ((key, *_), meant) in strangers(run).items():
+            if run.runtime.ignores_extra_keys and (meant is None or run.entries.is_open):
+                continue
             advice = f"Did you mean {quote(meant)}?" if meant else f"It takes {inputs}"
             message = f"{quote(run.link.path.name)} has no input {quote(name)}. {advice}"
             # The entry must stay if another model that this code runs needs it.

@@ -1,6 +1,7 @@
 """The code asks for an output that the model does not have.
 
-Only the outputs of the graph can be asked for, not the tensors inside it.
+Only the outputs of the graph can be asked for, not the tensors inside it. In JavaScript, a name that the
+results lack gives `undefined`. That is reported where the code goes on to use it, not where it only tests it.
 
 ```onnx
 net (float[batch, 3] pixels) => (float[batch, 3] scores) { scores = Softmax (pixels) }
@@ -16,7 +17,7 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
-from lsp_server.callers.call_sites import Given, SessionRun, Trace, ValueForm
+from lsp_server.callers.call_sites import Given, OutputUse, SessionRun, Trace, ValueForm
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.remedies import respelling
 from lsp_server.callers.rules.feed_keys import meant_by
@@ -35,6 +36,11 @@ def check(trace: Trace) -> Iterator[Offence]:
             meant = others[0] if len(others) == len(outputs) == 1 else meant_by(name, others)
             remedy = respelling(given, meant, _right_names(trace, name)) if meant else None
             yield Offence(_message(run.link, name, meant), given.location or run.location, name, run, remedy)
+    for use in trace.of_kind(OutputUse):
+        name, known = use.name.name or "", list(use.link.interface.outputs)
+        meant = known[0] if len(known) == 1 else meant_by(name, known)
+        remedy = respelling(use.name, meant, ()) if meant else None
+        yield Offence(_message(use.link, name, meant), use.location, name, use, remedy)
 
 
 def _right_names(trace: Trace, name: str) -> list[Given]:

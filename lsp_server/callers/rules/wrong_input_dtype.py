@@ -53,7 +53,9 @@ def check(trace: Trace) -> Iterator[Offence]:
             ):
                 continue
             found = listed(sorted(misfit.names), conjunction="or")
-            message = f"Input {quote(port.name)} takes {wanted}, but this array is {found}"
+            message = (
+                f"Input {quote(port.name)} takes {wanted}, but this {run.runtime.tensor_noun} is {found}"
+            )
             related: tuple[Related, ...] = ()
             if given.origin:
                 line = trace.line(given.origin.location.text, given.origin.offset)

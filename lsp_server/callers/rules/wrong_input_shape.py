@@ -45,18 +45,15 @@ def check(trace: Trace) -> Iterator[Offence]:
             if array is None or (reason := conflict(port, array)) is None:
                 continue
             layout = _best_layout(port, array)
+            noun = "list" if entry.value.form is ValueForm.LIST else run.runtime.tensor_noun
             message = (
-                f"Input {quote(port.name)} takes shape {shape_text(port.dims)}, but this {_noun(entry)} has "
+                f"Input {quote(port.name)} takes shape {shape_text(port.dims)}, but this {noun} has "
                 f"{array.shape_text}: {layout.explanation if layout else reason}"
             )
             yield Offence(
                 message, entry.value.location or run.location, port.name, run, _remedy(entry, layout)
             )
     yield from (_inside_the_graph(failure) for failure in failures(trace) if len(failure.inputs) == 1)
-
-
-def _noun(entry: FeedEntry) -> str:
-    return "list" if entry.value.form is ValueForm.LIST else "array"
 
 
 def _remedy(entry: FeedEntry, layout: _Layout | None) -> Remedy | None:

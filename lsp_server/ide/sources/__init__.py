@@ -1,9 +1,9 @@
 """The editor's queries on code. They speak only of models: the language's own server does the rest."""
 
 from lsp_server.ide.sources.code_actions import actions
-from lsp_server.ide.sources.completion import complete
 from lsp_server.ide.sources.hints import inlay_hints
 from lsp_server.ide.sources.hovering import hover
+from lsp_server.ide.sources.languages import complete
 from lsp_server.ide.sources.navigation import definition, lenses
 
 __all__ = ["actions", "complete", "definition", "hover", "inlay_hints", "lenses"]

@@ -6,7 +6,10 @@ from lsp_server.base.diagnostics import Diagnostic, TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
 from lsp_server.callers.coverage import UNCHECKED_CALL
-from lsp_server.callers.python.notation import PRAGMAS
+from lsp_server.callers.javascript import notation as javascript
+from lsp_server.callers.languages import JAVASCRIPT, language_of
+from lsp_server.callers.pragmas import PragmaSyntax
+from lsp_server.callers.python import notation as python
 from lsp_server.ide.records import Action
 from lsp_server.ide.sources.targets import binary_models, path_from, span_at
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
@@ -33,12 +36,12 @@ def _silence(document: SourceDocument, diagnostic: Diagnostic) -> Action | None:
     statement = span_at(document.analysis.statements, span.start) if span and span.end else None
     if statement is None:
         return None
-    line = _last_line(document, statement)
-    existing = PRAGMAS.ignore.search(document.text.content, statement.end, line.end)
+    line, pragmas = _last_line(document, statement), _pragmas(document)
+    existing = pragmas.ignore.search(document.text.content, statement.end, line.end)
     if existing and existing[1]:
         edit = TextEdit(Span(existing.end(1), existing.end(1)), f", {diagnostic.rule}")
     else:
-        edit = TextEdit(Span(line.end, line.end), f"  # onnx-lsp: ignore[{diagnostic.rule}]")
+        edit = pragmas.comment(document.text, statement, f"ignore[{diagnostic.rule}]")
     return Action(f"Ignore {diagnostic.rule} on this line", (edit,), fixes=diagnostic)
 
 
@@ -48,18 +51,20 @@ def _choices(snapshot: Snapshot, document: SourceDocument, span: Span) -> Iterat
     statement = next((found for found in statements if found and found.overlaps(span)), None)
     if statement is None:
         return
-    line = _last_line(document, statement)
-    existing = PRAGMAS.model.search(document.text.content, statement.end, line.end)
+    line, pragmas = _last_line(document, statement), _pragmas(document)
+    existing = pragmas.model.search(document.text.content, statement.end, line.end)
     guesses = [mark.model for mark in analysis.marks if mark.span.overlaps(statement)]
     for model in list(dict.fromkeys([*guesses, *binary_models(snapshot, document)]))[:_MOST_CANDIDATES]:
         path = path_from(document, model)
         # A line break in a file's name would end the comment, and the rest would be code.
-        if path.isprintable():
-            replaced = Span(*existing.span()) if existing else Span(line.end, line.end)
-            comment = f"{'' if existing else '  '}# onnx-lsp: model={path}"
-            yield f"Check against {quote(path)}", TextEdit(replaced, comment)
+        if path.isprintable() and "*/" not in path:
+            new = pragmas.comment(document.text, statement, f"model={path}")
+            yield f"Check against {quote(path)}", TextEdit(Span(*existing.span(1)), path) if existing else new
+
+
+def _pragmas(document: SourceDocument) -> PragmaSyntax:
+    return javascript.PRAGMAS if language_of(document.text) is JAVASCRIPT else python.PRAGMAS
 
 
 def _last_line(document: SourceDocument, statement: Span) -> Span:
-    """A comment is safe only there: an earlier line may end in a backslash, or inside a string."""
     return document.text.line_span(document.text.line_of(statement.end))

@@ -5,11 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lsp_server.base.text import Span
-from lsp_server.callers.python.parsing.lines import TOKEN
 
 _MOST_CHARACTERS = 4000
-_SEPARATORS = re.compile(f"{TOKEN.pattern} | (?P<comma>,) | (?P<colon>:)", TOKEN.flags)
-_NAME_BEFORE = re.compile(r"(?<![\w.])([\w.]+)\s*$")
+_NAME_BEFORE = re.compile(r"(?<![\w.#$!?])([\w.#$!?]+)\s*$")
 
 
 @dataclass
@@ -37,12 +35,13 @@ class Cursor(NamedTuple):
     """Where the statement starts."""
 
 
-def read_cursor(content: str, start: int, offset: int) -> Cursor | None:
+def read_cursor(tokens: re.Pattern[str], content: str, start: int, offset: int) -> Cursor | None:
     """None in a comment, and in a statement that is too long to read at every key."""
     if offset - start > _MOST_CHARACTERS:
         return None
     brackets: list[Bracket] = []
-    for token in _SEPARATORS.finditer(content, start, offset):
+    separators = re.compile(f"{tokens.pattern} | (?P<comma>,) | (?P<colon>:)", tokens.flags)
+    for token in separators.finditer(content, start, offset):
         kind = token.lastgroup
         if kind == "unterminated" and token.end() == offset:
             return Cursor(brackets, Span(token.start() + 1, _string_end(content, token[0][0], offset)), start)
@@ -50,7 +49,8 @@ def read_cursor(content: str, start: int, offset: int) -> Cursor | None:
             return None
         if kind == "open":
             name = _NAME_BEFORE.search(content, max(token.start() - 120, start), token.start())
-            brackets.append(Bracket(token.start(), token[0], name[1] if name else "", token.end()))
+            callee = re.sub("[!?]", "", name[1]) if name else ""
+            brackets.append(Bracket(token.start(), token[0], callee, token.end()))
         elif brackets:
             _advance(brackets, token)
     return Cursor(brackets, None, start)

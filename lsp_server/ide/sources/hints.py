@@ -30,6 +30,8 @@ def _label(target: Referent) -> str | None:
     mark, labels = target.mark, target.labels
     if not labels or not mark.is_firm:
         return None
+    if mark.kind == "named_results":
+        labels = [f"{name}: {label}" for name, label in zip(mark.tensors, labels, strict=True)]
     shown = [*labels[:2], "…"] if len(labels) > 3 else labels
-    text = f"[{', '.join(shown)}]" if mark.kind == "results" else labels[0]
+    text = {"results": "[{}]", "named_results": "{{ {} }}"}.get(mark.kind, "{}").format(", ".join(shown))
     return f": {printable(shorten(text, _MOST_CHARACTERS))}"

@@ -58,7 +58,7 @@ def _card(snapshot: Snapshot, target: Referent) -> str | None:
     mark, model = target
     if mark.kind in ("path", "session"):
         return model_card(model)
-    if mark.kind == "results" and mark.tensors:
+    if mark.kind in ("results", "named_results") and mark.tensors:
         return _results_card(target)
     if (value := target.value) is None:
         return None
@@ -72,8 +72,9 @@ def _results_card(target: Referent) -> str:
     mark, document = target
     pairs = enumerate(zip(mark.tensors[:_MOST_ROWS], target.labels, strict=False))
     rows = [(str(index), markdown.code(name), markdown.code(label)) for index, (name, label) in pairs]
-    heading = f"List of the results of {markdown.code(document.path.name)}"
-    return f"{heading}\n\n{markdown.table(('Index', 'Output', 'Type'), rows)}{_more(len(mark.tensors))}"
+    kind, first = ("List of the results", 0) if mark.kind == "results" else ("The results", 1)
+    table = markdown.table(("Index", "Output", "Type")[first:], [row[first:] for row in rows])
+    return f"{kind} of {markdown.code(document.path.name)}\n\n{table}{_more(len(mark.tensors))}"
 
 
 def _doubt(document: SourceDocument, target: Referent) -> str:

@@ -1,4 +1,4 @@
-"""Ways from Python code into its models: go to definition, and code lenses."""
+"""Ways from code into its models: go to definition, and code lenses."""
 
 from lsp_server.base.text import Location
 from lsp_server.ide.records import Command, Lens
@@ -9,7 +9,7 @@ _LENSES = (("Preview Graph", "onnx.previewGraph"), ("Open as Text", "onnx.openAs
 
 
 def definition(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Location]:
-    """Only from paths and names. Where a session or a result is defined is for the Python server to say."""
+    """Only from paths and names. Where a session or a result is defined is for its own server to say."""
     locations = (_location(target) for target in targets_at(snapshot, document, offset))
     return [location for location in locations if location]
 

@@ -1,4 +1,4 @@
-"""What a place in Python code refers to in a model."""
+"""What a place in code refers to in a model."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ def _tensor_named_at(snapshot: Snapshot, document: SourceDocument, offset: int) 
     span = span_at(document.analysis.strings, offset)
     if span is None:
         return []
-    name = document.text[span].strip("'\"")
+    name = document.text[span].strip("'\"`")
     marks = sorted(document.analysis.marks, key=lambda mark: abs(mark.span.start - offset))
     paths = dict.fromkeys(mark.model for mark in marks)
     models = (snapshot.models[path] for path in paths if path in snapshot.models)

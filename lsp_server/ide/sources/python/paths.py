@@ -5,24 +5,16 @@ far as constants, `__file__`, `pathlib` and `os.path` go.
 """
 
 import ast
-import os
 import posixpath
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
-from lsp_server.base.diagnostics import TextEdit
-from lsp_server.base.files import absolute
 from lsp_server.base.text import Span
-from lsp_server.base.wording import printable
 from lsp_server.callers.linking import HOLE
-from lsp_server.callers.python.notation import literal
-from lsp_server.ide.records import Completion
 from lsp_server.ide.sources.cursor import Cursor
-from lsp_server.ide.sources.targets import binary_models, path_from
-from lsp_server.workspace.snapshot import Snapshot, SourceDocument
+from lsp_server.workspace.snapshot import SourceDocument
 
 _CURSOR = "<cursor>"
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -30,14 +22,12 @@ _LOADS = re.compile(r"(?:InferenceSession|onnx\.load(?:_model)?|readNetFromONNX)
 _PATH_VARIABLE = re.compile(r"(?i)(?:onnx\w*|model_?(?:path|file)\w*)(?:\s*:\s*\w+)?\s*=[^=]*$")
 _JOINS = ("Path", "PurePath", "PosixPath", "join", "joinpath")
 _KEEPS = ("str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute", "as_posix")
-_MOST_PATHS = 200
 _MOST_NAMES = 20
 _MOST_LINES = 8
 
 
-def path_completions(
-    snapshot: Snapshot, document: SourceDocument, cursor: Cursor, string: Span
-) -> list[Completion]:
+def path_start(document: SourceDocument, cursor: Cursor, string: Span) -> tuple[str, Span] | None:
+    """If a model's path belongs in the string: what stands before it, and the text that it replaces."""
     content = document.text.content
     is_template = "f" in content[max(string.start - 3, 0) : string.start - 1].lower()
     fields = re.match(r".*\}/?", document.text[string]) if is_template else None
@@ -55,40 +45,7 @@ def path_completions(
     is_named = _PATH_VARIABLE.search(content, max(cursor.start, string.start - 200), string.start)
     is_direct = not cursor.brackets or is_built or bool(before) or _LOADS.search(cursor.brackets[-1].callee)
     is_path = (is_built or before.endswith("/")) and HOLE not in before
-    if is_path or ((is_loaded or is_named) and is_direct):
-        return models_after(snapshot, document, before, span)
-    return []
-
-
-def models_after(snapshot: Snapshot, document: SourceDocument, before: str, span: Span) -> list[Completion]:
-    """For each model, what makes a path to it when it follows `before`."""
-    dot = "./" if document.text[span].startswith("./") else ""
-    ends = (_end(document, before, model) for model in binary_models(snapshot, document))
-    paths = sorted(dict.fromkeys(filter(None, ends)), key=lambda path: path.startswith(".."))
-    return [
-        Completion(
-            printable(path), "file", TextEdit(span, literal(path)[1:-1]), "ONNX model", filter_text=path
-        )
-        for path in (path if os.path.isabs(path) else dot + path for path in paths[:_MOST_PATHS])
-    ]
-
-
-def _end(document: SourceDocument, before: str, model: Path) -> str | None:
-    if not before:
-        return path_from(document, model)
-    if HOLE in before:
-        # The folder is not known, so only the name is sure to be right.
-        return model.name if before.endswith("/") else f"/{model.name}"
-    head, tail = posixpath.split(before)
-    for folder in (absolute(start / head) for start in (document.text.path.parent, document.root)):
-        # A way up leads somewhere only from a folder that exists.
-        if model.is_relative_to(folder) or (
-            document.text.path.is_relative_to(folder) and model.anchor == folder.anchor
-        ):
-            path = Path(os.path.relpath(model, folder)).as_posix()
-            if path.startswith(tail):
-                return path.removeprefix(tail)
-    return None
+    return (before, span) if is_path or ((is_loaded or is_named) and is_direct) else None
 
 
 def _parsed(code: str) -> ast.Module | None:

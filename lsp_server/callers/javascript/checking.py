@@ -1,0 +1,177 @@
+"""Follows a file, and gathers the diagnostics and what the editor needs."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from lsp_server.base.diagnostics import Diagnostic, Severity
+from lsp_server.base.text import Location, Span, Text
+from lsp_server.callers.analysis import Feed, Mark, SourceAnalysis, add_mark, path_marks
+from lsp_server.callers.call_sites import (
+    CallSite,
+    EarlyUse,
+    Gap,
+    Load,
+    SessionRun,
+    TensorMaking,
+    Trace,
+    Visit,
+)
+from lsp_server.callers.coverage import ModelCall, model_calls
+from lsp_server.callers.evidence import Evidence
+from lsp_server.callers.host import Host
+from lsp_server.callers.javascript import loading
+from lsp_server.callers.javascript.edits import spell
+from lsp_server.callers.javascript.files import MOST_CHARACTERS, could_use_models, is_generated
+from lsp_server.callers.javascript.machine import BudgetError, Record
+from lsp_server.callers.javascript.module_index import ModuleIndex
+from lsp_server.callers.javascript.notation import PICK
+from lsp_server.callers.javascript.parsing import Source, method_name, parse, span_of
+from lsp_server.callers.javascript.program import Interpreter
+from lsp_server.callers.javascript.runtime import looks_like_a_run
+from lsp_server.callers.linking import HOLE, Linker, nearest_first
+from lsp_server.callers.reporting import FAILS_HERE, diagnose
+
+_MOST_CALLERS = 8
+_MOST_MENTIONS = 200
+_MOCKS_THE_RUNTIME = re.compile(r"""\.(?:mock|doMock|unstable_mockModule)\(\s*["']onnxruntime""")
+_CREATES_FILES = re.compile(r"(?i:download)\w*\(|writeFile|createWriteStream|child_process")
+_PATH_BEFORE = re.compile(r"(?:\+|(?:join|resolve)\(.*,)\s*$")
+_UNREACHED = Gap("no way through the code was found to lead to it")
+_TOO_LONG = Gap("the file takes too many steps to follow")
+_MOCKED = Gap("the file replaces onnxruntime with a mock")
+
+
+def check_text(text: Text, host: Host) -> SourceAnalysis:
+    source = parse(text)
+    if source.is_too_long:
+        return _limited(
+            text, f"This file has more than {MOST_CHARACTERS:,} characters of code, so it is not checked"
+        )
+    if _MOCKS_THE_RUNTIME.search(text.content):
+        return SourceAnalysis(calls=_calls(source, _trace(source, host, [], []), _MOCKED))
+    callers = _callers(source, host)
+    for attempt in (callers, []) if callers else ([],):
+        with suppress(BudgetError, RecursionError):
+            return _analysis(source, host, attempt)
+    limited = _limited(text, "This file takes too many steps to follow, so it is not checked")
+    return SourceAnalysis(limited.diagnostics, calls=_calls(source, _trace(source, host, [], []), _TOO_LONG))
+
+
+def _limited(text: Text, message: str) -> SourceAnalysis:
+    location = Location(text, Span(0, 0))
+    return SourceAnalysis((Diagnostic("limit-exceeded", Severity.HINT, message, location, text.path.name),))
+
+
+def _callers(source: Source, host: Host) -> list[Source]:
+    """The files of the same package that lead to this one, the direct ones first. They know its arguments."""
+    path = source.text.path
+    if not source.layout.runs and not re.search(r"\bTensor\b|InferenceSession", source.text.content):
+        return []
+    folders = [folder for folder in path.parents if folder.is_relative_to(host.root)]
+    package = next((folder for folder in folders if host.is_file(folder / "package.json")), host.root)
+    found = [path]
+    for known in found:
+        if len(found) <= _MOST_CALLERS and not known.suffix.lower().startswith(".htm"):
+            importers = host.ask(ModuleIndex, ModuleIndex.importers, known, package)
+            found += [each for each in nearest_first(importers, path) if each not in found]
+    texts = map(host.source, found[1 : _MOST_CALLERS + 1])
+    return [parse(text) for text in texts if text]
+
+
+def _follow(machine: Interpreter) -> tuple[Trace, list[Record]]:
+    source, host = machine.main, machine.host
+    machine.follow()
+    records = machine.round.records
+    records += list(_mentions(source, machine.linker, records))
+    return _trace(source, host, records, list(filter(None, machine.sources.values()))), records
+
+
+def _trace(source: Source, host: Host, records: list[Record], others: list[Source]) -> Trace:
+    trace = Trace(
+        source.text, host, pick=PICK, pragmas={each.text: each.pragmas for each in (source, *others)}
+    )
+    trace.makes_unnamed_files = _CREATES_FILES.search(source.text.content) is not None
+    for record in records:
+        match record:
+            case CallSite():
+                trace.sites.append(record)
+            case Visit():
+                trace.visits[record] = None
+            case TensorMaking():
+                trace.tensors.append(record)
+            case EarlyUse():
+                trace.early_uses.append(record)
+            case Load() if record not in trace.loads:
+                trace.loads.append(record)
+    return trace
+
+
+def _analysis(source: Source, host: Host, callers: Sequence[Source]) -> SourceAnalysis:
+    machine = Interpreter(source, callers, Linker(source.text.path, host, {}), 0)
+    trace, records = _follow(machine)
+
+    def rerun(stand_ins: dict[Path, Path]) -> Trace:
+        nonlocal machine
+        machine = Interpreter(source, callers, Linker(source.text.path, host, stand_ins), machine.steps)
+        with suppress(BudgetError, RecursionError):
+            return _follow(machine)[0]
+        return _trace(source, host, [], [])
+
+    # In `const { scores } = results`, one word is both a name and a result.
+    names: dict[tuple[Span, Path], Mark] = {}
+    marks = dict(names)
+    for mark in (record for record in records if isinstance(record, Mark)):
+        add_mark(names if mark.kind == "name" else marks, mark)
+    firm = {run.location for run in trace.of_kind(SessionRun) if not run.link.assumption}
+    unlinked = (visit.location for visit in trace.visits if visit.location not in firm)
+    return SourceAnalysis(
+        diagnostics=tuple(filter(_is_own, diagnose(trace, rerun, partial(spell, source)))),
+        marks=(*dict.fromkeys(path_marks(trace)), *names.values(), *marks.values()),
+        feeds=tuple(dict.fromkeys(record for record in records if isinstance(record, Feed))),
+        calls=_calls(source, trace, _UNREACHED),
+        unlinked=tuple(dict.fromkeys(span for text, span in unlinked if text is source.text and span)),
+        statements=tuple(source.layout.statements),
+        strings=tuple(source.layout.strings),
+    )
+
+
+def _is_own(diagnostic: Diagnostic) -> bool:
+    """A fault in another file is reported there, since that file is followed from its callers too."""
+    moved = [each.location.text for each in diagnostic.related[:1] if each.message == FAILS_HERE]
+    return not any(could_use_models(text.content) and not is_generated(text) for text in moved)
+
+
+def _calls(source: Source, trace: Trace, gap: Gap) -> tuple[ModelCall, ...]:
+    seen = {visit.location for visit in trace.visits} | {
+        call for visit in trace.visits for call in visit.calls
+    }
+    unvisited = {
+        span_of(method_name(call) or call): gap
+        for call in source.layout.runs
+        if looks_like_a_run(source, call) and Location(source.text, span_of(call)) not in seen
+    }
+    calls = model_calls(trace, unvisited)
+    return tuple(
+        call
+        for call in calls
+        if call.location.text is source.text or not could_use_models(call.location.text.content)
+    )
+
+
+def _mentions(source: Source, linker: Linker, records: list[Record]) -> Iterator[Load]:
+    """The comments and strings that name a model, whether or not the code loads it."""
+    text = source.text
+    for choice in source.pragmas.choices:
+        yield Load(Location(text, choice.span), linker.resolve_choice(choice.path, text.path), "choice")
+    loaded = [each.location.span for each in records if isinstance(each, Load) and each.resolution.paths]
+    named = (span for span in source.layout.strings if re.search(r"(?i)\.onnx(\?\S*)?.$", text[span][-200:]))
+    for span in [span for span in named if not any(each and each.overlaps(span) for each in loaded)][
+        :_MOST_MENTIONS
+    ]:
+        resolution = loading.resolve(linker, source, re.sub(r"\$\{[^}]*\}", HOLE, text[span][1:-1][-1000:]))
+        if _PATH_BEFORE.search(text.content, max(span.start - 120, 0), span.start):
+            resolution = resolution._replace(evidence=Evidence.NAME)
+        yield Load(Location(text, span), resolution, "mention")

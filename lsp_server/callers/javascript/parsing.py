@@ -1,0 +1,227 @@
+"""The parsed form of one text, and places in it. The tree's byte offsets are the text's offsets."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import tree_sitter_javascript
+import tree_sitter_typescript
+from tree_sitter import Language, Node, Parser
+
+from lsp_server.base.caching import lazy
+from lsp_server.base.text import Location, Span, Text
+from lsp_server.base.work import checkpoint
+from lsp_server.callers.javascript.files import MOST_CHARACTERS, Script, could_use_models, is_page, scripts_in
+from lsp_server.callers.javascript.notation import PRAGMAS
+from lsp_server.callers.pragmas import Pragmas
+
+FUNCTIONS = frozenset(
+    {"function_declaration", "function_expression", "arrow_function", "method_definition"}
+    | {"generator_function", "generator_function_declaration"}
+)
+WRAPPERS = frozenset(
+    {
+        "parenthesized_expression",
+        "as_expression",
+        "satisfies_expression",
+        "non_null_expression",
+        "type_assertion",
+    }
+)
+_BLOCKS = ("program", "statement_block", "class_body", "switch_body", "switch_case", "switch_default")
+_LISTS_OF_NAMES = (
+    "lexical_declaration",
+    "variable_declaration",
+    "object_pattern",
+    "array_pattern",
+    "rest_pattern",
+)
+_NAME_FIELDS = {
+    **dict.fromkeys(("variable_declarator", "enum_declaration", "function_declaration"), "name"),
+    **dict.fromkeys(("class_declaration", "abstract_class_declaration"), "name"),
+    **dict.fromkeys(("assignment_pattern", "object_assignment_pattern"), "left"),
+    "pair_pattern": "value",
+}
+_GRAMMARS = {
+    "js": tree_sitter_javascript.language,
+    "ts": tree_sitter_typescript.language_typescript,
+    "tsx": tree_sitter_typescript.language_tsx,
+}
+_DIALECTS = {"mts": "ts", "cts": "ts", "typescript": "ts", "typescriptreact": "tsx", "ts": "ts", "tsx": "tsx"}
+# A binding of Vue's or Svelte's, or an assignment in the attribute for an event.
+_CHANGED_BY_MARKUP = re.compile(
+    r"""(?:bind:(?:\w+=)?|v-model[\w.:]*=|\bref=)["'{]*(\w+)|(?<![\w.])(\w++)[\w.]*+(?: *[-+]?= |\+\+|--)"""
+)
+
+
+class Layout(NamedTuple):
+    statements: list[Span]
+    """In order. One that holds a block is cut into the parts around it."""
+    strings: list[Span]
+    comments: list[Span]
+    runs: list[Node]
+    """The calls of methods that are named `run`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    text: Text
+    root: Node
+    scripts: tuple[Script, ...]
+    is_too_long: bool
+    _vars: dict[int, list[str]] = field(default_factory=dict)
+
+    def __getitem__(self, node: Node) -> str:
+        return self.text.content[node.start_byte : node.end_byte]
+
+    def node_at(self, span: Span) -> Node:
+        return self.root.named_descendant_for_byte_range(*span) or self.root
+
+    def vars_in(self, body: Node) -> list[str]:
+        """The names that `var` declares in the body of a function or a module."""
+        if body.id not in self._vars:
+            nodes = descendants(body, FUNCTIONS) if "var" in self[body] else ()
+            found = (node for node in nodes if node.type == "variable_declaration")
+            self._vars[body.id] = [name for node in found for name in declared_names(self, node)]
+        return self._vars[body.id]
+
+    @lazy
+    def has_sessions(self) -> bool:
+        content = self.text.content
+        return ("InferenceSession" in content or ".run(" in content) and could_use_models(content)
+
+    @lazy
+    def calls(self) -> Counter[str]:
+        """How often each word stands before a bracket, or names a component."""
+        return Counter(a or b for a, b in re.findall(r"(?<![\w$])([\w$]++)\(|<([A-Z]\w*)", self.text.content))
+
+    @lazy
+    def changed_by_markup(self) -> set[str]:
+        ends = [0, *(offset for script in self.scripts for offset in script.span), len(self.text.content)]
+        markup = (self.text.content[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
+        return {first or second for part in markup for first, second in _CHANGED_BY_MARKUP.findall(part)}
+
+    @lazy
+    def pragmas(self) -> Pragmas:
+        layout = self.layout if "onnx-lsp:" in self.text.content else Layout([], [], [], [])
+        return PRAGMAS.read(self.text, layout.comments, layout.statements)
+
+    @lazy
+    def layout(self) -> Layout:
+        layout, cuts = Layout([], [], [], []), set[int]()
+        for node in descendants(self.root):
+            kind = node.type
+            if kind in _BLOCKS:
+                children = node.named_children
+                cuts.update(offset for child in children for offset in span_of(child))
+                cuts.update((node.start_byte + 1, node.end_byte - 1) if self[node].startswith("{") else ())
+            elif kind in ("string", "template_string"):
+                layout.strings.append(span_of(node))
+            elif kind == "comment":
+                layout.comments.append(span_of(node))
+            elif kind == "call_expression" and (name := method_name(node)) and self[name] == "run":
+                layout.runs.append(node)
+        comments = set(layout.comments)
+        for start, end in pairwise(sorted(cuts)):
+            code = self.text.content[start:end]
+            span = Span(end - len(code.lstrip()), start + len(code.rstrip()))
+            is_code = any(each.span.start <= start and end <= each.span.end for each in self.scripts)
+            if is_code and code.strip() and span not in comments:
+                layout.statements.append(span)
+        return layout
+
+
+class Place(NamedTuple):
+    source: Source
+    node: Node
+
+    @property
+    def span(self) -> Span:
+        return span_of(self.node)
+
+    @property
+    def location(self) -> Location:
+        return Location(self.source.text, self.span)
+
+    @property
+    def code(self) -> str:
+        return self.source[self.node]
+
+    def holds(self, other: "Place") -> bool:
+        return other.source is self.source and self.span.touches(other.node.start_byte)
+
+
+def span_of(node: Node) -> Span:
+    return Span(node.start_byte, node.end_byte)
+
+
+def parts(node: Node | None) -> list[Node]:
+    """A node's named children, without comments."""
+    return [child for child in node.named_children if child.type != "comment"] if node else []
+
+
+def unwrapped(node: Node) -> Node:
+    """An expression without its brackets and its remarks on types."""
+    while node.type in WRAPPERS and (inner := parts(node)):
+        node = inner[-1 if node.type == "type_assertion" else 0]
+    return node
+
+
+def has_keyword(node: Node, *words: str) -> bool:
+    return any(child.type in words for child in node.children)
+
+
+def method_name(call: Node) -> Node | None:
+    callee = call.child_by_field_name("function")
+    return callee.child_by_field_name("property") if callee else None
+
+
+def declared_names(source: Source, node: Node) -> Iterator[str]:
+    """Those that a statement declares, or that a pattern binds."""
+    if node.type in ("identifier", "type_identifier", "shorthand_property_identifier_pattern"):
+        yield source[node]
+    elif node.type in _LISTS_OF_NAMES:
+        for part in parts(node):
+            yield from declared_names(source, part)
+    elif (label := _NAME_FIELDS.get(node.type)) and (name := node.child_by_field_name(label)):
+        yield from declared_names(source, name)
+
+
+def descendants(node: Node, passing_over: frozenset[str] = frozenset()) -> Iterator[Node]:
+    """In the order of the text."""
+    waiting = [node]
+    while waiting:
+        checkpoint()
+        yield (node := waiting.pop())
+        if node.type not in passing_over:
+            waiting += node.named_children[::-1]
+
+
+@cache
+def _language(dialect: str) -> Language:
+    return Language(_GRAMMARS[dialect]())
+
+
+# The files around the one that is being edited are needed again at every key.
+@lru_cache(maxsize=64)
+def parse(text: Text) -> Source:
+    scripts = tuple(scripts_in(text))
+    is_too_long = sum(script.span.end - script.span.start for script in scripts) > MOST_CHARACTERS
+    code = ""
+    for (start, end), _ in () if is_too_long else scripts:
+        code += " " * (start - len(code)) + text.content[start:end] + "\n;" * is_page(text)
+    code = re.sub(r"[^\x01-\x7f]", lambda odd: " " if odd[0].isspace() or odd[0] in "\0\ufeff" else "_", code)
+    names = (
+        *(each.attributes.get("lang") for each in scripts),
+        text.path.suffix.lower()[1:],
+        text.language_id,
+    )
+    dialect = next((_DIALECTS[name] for name in names if name in _DIALECTS), "js")
+    # The grammar takes `await (a).b()` for a call of a function named await.
+    code = re.sub(r"(?<![\w.$])(?<!for )await(?=\s*\()", "void ", code)
+    tree = Parser(_language(dialect)).parse(code.replace("\r", "\n").encode("ascii"))
+    return Source(text, tree.root_node, scripts, is_too_long)

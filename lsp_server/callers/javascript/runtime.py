@@ -1,0 +1,373 @@
+"""What onnxruntime does in JavaScript: sessions, tensors, runs and their results."""
+
+import math
+import re
+
+from tree_sitter import Node
+
+from lsp_server.base.wording import with_article
+from lsp_server.callers.analysis import Feed, Mark
+from lsp_server.callers.array_types import ArrayType, Shape, plain_shape
+from lsp_server.callers.call_sites import (
+    EarlyUse,
+    FeedEntries,
+    FeedEntry,
+    Gap,
+    Given,
+    OutputUse,
+    Runtime,
+    SessionRun,
+    TensorMaking,
+    ValueForm,
+    Visit,
+)
+from lsp_server.callers.feed_sizes import FeedSizes
+from lsp_server.callers.javascript import loading, values
+from lsp_server.callers.javascript.machine import Arguments, Machine
+from lsp_server.callers.javascript.notation import PICK
+from lsp_server.callers.javascript.parsing import Place, Source, parts, span_of, unwrapped
+from lsp_server.callers.javascript.values import (
+    UNKNOWN,
+    Entry,
+    Promise,
+    Row,
+    Session,
+    String,
+    Table,
+    Tensor,
+    TypedArray,
+    Value,
+    only,
+)
+from lsp_server.callers.linking import HOLE, ModelLink, Trust
+from lsp_server.model.dtypes import dtype_name
+from lsp_server.shapes import TensorType
+
+WEB = Runtime(
+    accepted=frozenset({ValueForm.ARRAY}),
+    converted=frozenset(),
+    refused=frozenset({ValueForm.LIST, ValueForm.SCALAR, ValueForm.STRING}),
+    array_noun="a Tensor",
+    raw_dtypes=(),
+    overrides_defaults=False,
+    returns_containers=False,
+    tensor_noun="tensor",
+    feed_phrase="run takes an object",
+)
+NODE = WEB._replace(ignores_extra_keys=True)
+ANY = NODE._replace(returns_containers=True)
+"""React Native's, and that of a session whose package we do not know."""
+
+TYPED_ARRAYS = {
+    **{f"{kind}{bits}": f"{kind.title()}{bits}Array" for kind in ("int", "uint") for bits in (8, 16, 32)},
+    **{f"float{bits}": f"Float{bits}Array" for bits in (16, 32, 64)},
+    "int64": "BigInt64Array",
+    "uint64": "BigUint64Array",
+}
+DTYPES = {kind: dtype for dtype, kind in TYPED_ARRAYS.items()} | {"Uint8ClampedArray": "uint8"}
+_HOLDERS = {dtype: (with_article(kind), "an array") for dtype, kind in TYPED_ARRAYS.items()} | {
+    "uint8": ("a Uint8Array", "a Uint8ClampedArray", "an array"),
+    "float16": ("a Uint16Array", "a Float16Array", "an array"),
+    "bool": ("a Uint8Array", "an array"),
+    "int4": ("a Uint8Array",),
+    "uint4": ("a Uint8Array",),
+    "string": ("an array",),
+}
+_SESSION_NAME = re.compile(r"(?i)sess|onnx|(?<![a-z])ort(?![a-z])")
+_FEED_NAME = re.compile(r"(?i)^\{|feed|input")
+_USES_THE_RUNTIME = re.compile(r"onnxruntime|\bort\.[A-Z]")
+_OF_PROMISES = ("then", "catch", "finally", "constructor")
+_UNKNOWN_MODEL = Gap("it is not known which model its session loads", PICK)
+
+
+def runtime_of(package: str) -> Runtime | None:
+    """For the name of a package, or the URL of its script."""
+    if found := re.search(r"(?:^|[/:])onnxruntime-(web|node|react-native|common)(?:$|[/@])", package):
+        return {"web": WEB, "node": NODE}.get(found[1], ANY)
+    return WEB if re.search(r"(?:^|/)ort(?:\.\w+)*\.m?js$", package) else None
+
+
+def call_function(machine: Machine, name: str, runtime: Runtime, arguments: Arguments) -> Value:
+    match name:
+        case "ort.InferenceSession.create":
+            given = arguments.at(0)
+            _needs_value(machine, given, arguments.place(0))
+            link = loading.link_of(machine, given, arguments.place(0))
+            return Promise(Session(link, runtime, loading.names_a_model(given)), arguments.call)
+        case "ort.Tensor":
+            return _new_tensor(machine, arguments)
+        case "ort.Tensor.fromImage":
+            return Promise(Tensor(ArrayType(None, (None,) * 4)), arguments.call)
+    return Tensor(ArrayType()) if name.startswith("ort.Tensor.from") else UNKNOWN
+
+
+def _new_tensor(machine: Machine, arguments: Arguments) -> Value:
+    first = machine.content(arguments.at(0))
+    has_type = not isinstance(first, TypedArray | Row) and (only(first, String) or len(arguments.values) > 2)
+    if not has_type and not isinstance(first, TypedArray | Row):
+        # Of two arguments, the second is either the data or the dims.
+        is_listed = len(arguments.values) == 2 and unwrapped(arguments.place(1).node).type == "array"
+        is_data = (
+            arguments.place(0).node.type != "identifier" or "type" not in arguments.place(0).code.lower()
+        )
+        return Tensor(ArrayType(None, _dims(machine, arguments, 1) if is_listed and is_data else None))
+    at = int(bool(has_type))
+    named = _given(machine, arguments.at(0), arguments.place(0)) if has_type else None
+    data, dims = _data(machine, arguments.at(at), arguments.place(at)), None
+    shape = data.type.shape or (None,)
+    if arguments.at(at + 1) != values.UNDEFINED:
+        dims = Given(
+            arguments.place(at + 1).location, type=ArrayType(None, _dims(machine, arguments, at + 1))
+        )
+    machine.record(TensorMaking(named, data, dims, _HOLDERS))
+    dtype = named.name if named else DTYPES[first.kind] if isinstance(first, TypedArray) else None
+    sizes = dims.type.shape if dims else shape
+    sizes = sizes and tuple(None if size is None or size < 0 else size for size in sizes)
+    return Tensor(ArrayType(dtype if dtype in _HOLDERS else None, sizes), arguments.call)
+
+
+def _data(machine: Machine, value: Value, place: Place) -> Given:
+    content = machine.content(value)
+    if not isinstance(content, TypedArray | Row):
+        return Given(place.location)
+    noun = with_article(content.kind) if isinstance(content, TypedArray) else "an array"
+    # Empty data is a placeholder, which code that we do not see may replace.
+    return Given(place.location, ValueForm.LIST, noun, ArrayType(None, (content.length or None,)))
+
+
+def _dims(machine: Machine, arguments: Arguments, at: int) -> Shape | None:
+    """Likewise a size of 0 is a placeholder, and so are empty dims that stand elsewhere."""
+    items = machine.row(arguments.at(at)).items
+    if items is None or (not items and arguments.place(at).node.type != "array"):
+        return None
+    return tuple(values.integer(item) or None for item in items)
+
+
+def call_tensor_method(machine: Machine, tensor: Tensor, name: str, arguments: Arguments) -> Value:
+    data = property_of(machine, tensor, "data", arguments.call)
+    if name != "reshape":
+        return Promise(data, arguments.call) if name == "getData" else UNKNOWN
+    dims = Given(arguments.place(0).location, type=ArrayType(None, _dims(machine, arguments, 0)))
+    machine.record(TensorMaking(None, _data(machine, data, arguments.place(0)), dims, _HOLDERS))
+    return Tensor(ArrayType(tensor.type.dtype, dims.type.shape))
+
+
+def property_of(machine: Machine, owner: Session | Tensor, name: str, place: Place) -> Value:
+    if isinstance(owner, Session):
+        if not owner.link or name not in ("inputNames", "outputNames"):
+            return UNKNOWN
+        ports = owner.link.interface.inputs if name == "inputNames" else owner.link.interface.outputs
+        return machine.new(place.node, values.row_of(map(String, ports)), owner.link)
+    dtype, shape = owner.type.dtype, owner.type.shape
+    size = None if shape is None or None in shape else math.prod(filter(None, shape))
+    match name:
+        case "dims" if shape is not None:
+            return machine.new(place.node, values.row_of(map(values.number, shape)))
+        case "data" | "cpuData" if isinstance(dtype, str) and dtype in TYPED_ARRAYS and dtype != "float16":
+            return TypedArray(TYPED_ARRAYS[dtype], size)
+        case "type" if isinstance(dtype, str):
+            return String(dtype)
+    return values.number(size) if name == "size" else UNKNOWN
+
+
+def looks_like_a_run(source: Source, call: Node) -> bool:
+    """Whether the spelling alone shows a call to be a session's. Very many other things have a `run` too."""
+    callee, listed = call.child_by_field_name("function"), parts(call.child_by_field_name("arguments"))
+    receiver = callee.child_by_field_name("object") if callee else None
+    if not receiver or not 0 < len(listed) <= 3 or not _USES_THE_RUNTIME.search(source.text.content):
+        return False
+    is_feed = listed[0].type in ("object", "identifier") and _FEED_NAME.search(source[listed[0]])
+    return bool(
+        _SESSION_NAME.search(source[receiver]) and listed[0].type in ("object", "identifier")
+    ) or bool(is_feed and re.search("(?i)model|net|coder", source[receiver]))
+
+
+def session_behind(machine: Machine, receiver: Value, arguments: Arguments) -> Session | None:
+    """The session whose `run` is called, with the best link that we have. None if it is no session's."""
+    found, feed = values.present(receiver), machine.content(arguments.at(0))
+    sessions = [each for each in found if isinstance(each, Session)]
+    entries = feed.entries if isinstance(feed, Table) else {}
+    if not sessions:
+        if any(type(each) not in (Value, values.Library, values.ModelFile) for each in found):
+            return None
+        has_tensors = any(only(entry.value, Tensor) for entry in entries.values())
+        if not has_tensors and not looks_like_a_run(*arguments.call):
+            return None
+    links = [session.link for session in sessions if session.link]
+    link = links[0] if links else None
+    for other in (*links[1:], *[None] * (len(links) < len(found))):
+        link = link and link.either(other)
+    if link and len(links) > 1:
+        link = link.trusted(Trust.DEFAULT)
+    link = loading.chosen_link(machine, arguments.call, allows_general=link is None) or link
+    if link is None and isinstance(feed, Table) and not any(session.is_named for session in sessions):
+        keys = [key for key, entry in entries.items() if entry.is_certain]
+        link = machine.linker.link(
+            machine.linker.resolve_keys(keys, feed.is_open or len(keys) < len(entries))
+        )
+    imported = re.findall(r"onnxruntime-[a-z-]+", arguments.call.source.text.content)
+    runtimes: set[Runtime | None] = {session.runtime for session in sessions} or set(
+        map(runtime_of, imported)
+    )
+    return Session(link, (runtimes.pop() if len(runtimes) == 1 else None) or ANY)
+
+
+def run(machine: Machine, session: Session, name: Place, arguments: Arguments) -> Value:
+    link, route, call = session.link, machine.frame.route, arguments.call
+    gap = None if link else _UNKNOWN_MODEL
+    machine.record(Visit(call.location, name.location, route.calls, route.is_supposed, gap))
+    feed = machine.content(arguments.at(0))
+    table = feed if isinstance(feed, Table) else Table(is_open=True)
+    _needs_value(machine, arguments.at(0), arguments.place(0))
+    for entry in (*table.entries.values(), *filter(None, [table.stray])):
+        _needs_value(machine, entry.value, entry.place or call)
+        if entry.is_certain and link and not session.runtime.ignores_extra_keys:
+            use(machine, entry.value)
+    if link is None:
+        return Promise(UNKNOWN, call)
+    names, wanted = _fetches(machine, link, arguments)
+    given = _given(machine, arguments.at(0), arguments.place(0)) if arguments.values else None
+    site = SessionRun(
+        link, call.location, route, session.runtime, given, _entries(machine, table), names, wanted
+    )
+    machine.record(site)
+    _mark_feed(machine, link, table, arguments)
+    asked = [each.name or "" for each in wanted] if names else list(link.interface.outputs)
+    if not asked or not set(asked) <= link.interface.outputs.keys():
+        asked = list(link.interface.outputs)
+    sizes = FeedSizes(site)
+    results = Table({name: Entry(_output(link, name, sizes)) for name in asked}, results_of=link)
+    return Promise(machine.new(call.node, results), call)
+
+
+def _fetches(machine: Machine, link: ModelLink, arguments: Arguments) -> tuple[Given | None, list[Given]]:
+    """What lists the outputs that are asked for, and its items. An object that names none holds options."""
+    content, place = machine.content(arguments.at(1)), arguments.place(1)
+    if isinstance(content, Table) and not content.is_open:
+        items: tuple[Value, ...] = tuple(
+            String(key) for key in content.entries if key in link.interface.outputs
+        )
+    elif content == values.UNDEFINED:
+        items = ()
+    else:
+        items = machine.row(arguments.at(1)).items or (UNKNOWN,)
+    spellings = (each.place if isinstance(each, String) else None for each in items)
+    places = (spelt if spelt and place.holds(spelt) else place for spelt in spellings)
+    wanted = [_given(machine, item, at) for item, at in zip(items, places, strict=True)]
+    return Given(place.location) if items else None, wanted
+
+
+def _given(machine: Machine, value: Value, place: Place | None) -> Given:
+    location = place and place.location
+    match content := machine.content(value):
+        case Tensor(array):
+            return Given(location, ValueForm.ARRAY, "a tensor", array)
+        case Row() | TypedArray() if place:
+            return _data(machine, content, place)
+        case values.Number():
+            return Given(location, ValueForm.SCALAR, "a number")
+        case String(text, spelt):
+            name = None if HOLE in text else text
+            return Given(location, ValueForm.STRING, "a string", name=name, literal=spelt and spelt.location)
+    return Given(location)
+
+
+def _entries(machine: Machine, table: Table) -> FeedEntries:
+    makers = [tensor.maker for entry in table.entries.values() if (tensor := only(entry.value, Tensor))]
+
+    def described(entry: Entry) -> FeedEntry:
+        place, tensor = entry.place, only(entry.value, Tensor)
+        # A tensor is mended where it is made, unless that code makes those of other inputs too.
+        own = place if not tensor else tensor.maker if makers.count(tensor.maker) < 2 else None
+        is_beside = tensor and place and table.display and table.display.holds(place)
+        return FeedEntry(
+            _given(machine, entry.key or UNKNOWN, entry.key_place),
+            _given(machine, entry.value, place),
+            entry.is_certain
+            and not any(isinstance(each, values.Nothing) for each in values.options(entry.value)),
+            own and own.location,
+            place.code if place and is_beside and place.node.type.endswith("identifier") else None,
+        )
+
+    stray = described(table.stray) if table.stray and not table.entries else None
+    by_name = {name: described(entry) for name, entry in table.entries.items()}
+    return FeedEntries(by_name, table.is_open, stray, table.display and table.display.location)
+
+
+def _output(link: ModelLink, name: str, sizes: FeedSizes) -> Value:
+    inferred = link.known.inference.type_of(link.model.main.values.get(name))
+    if not isinstance(inferred, TensorType) or not inferred.dtype:
+        return Tensor(ArrayType(), output=values.Output(link, name, str(inferred)))
+    label = TensorType(inferred.dtype, inferred.shape and tuple(map(sizes.label_of, inferred.shape)))
+    shape = None if inferred.shape is None else plain_shape(tuple(map(sizes.size_of, inferred.shape)))
+    array = ArrayType(dtype_name(inferred.dtype), None if link.has_pinned_dims else shape)
+    return Tensor(array if link.is_firm else ArrayType(), output=values.Output(link, name, str(label)))
+
+
+def read_too_early(promise: Promise, name: String, place: Place) -> Value:
+    return UNKNOWN if name.text in _OF_PROMISES else values.Undefined(place, name, promise)
+
+
+def use(machine: Machine, value: Value) -> None:
+    """Notes code that fails if the value is `undefined`."""
+    if not isinstance(value, values.Undefined):
+        return
+    place, name, owner = value.place, value.name, value.owner
+    if isinstance(owner, Promise):
+        _needs_value(machine, owner, place)
+    elif name.text not in owner.interface.outputs:
+        machine.record(OutputUse(owner, place.location, machine.frame.route, _given(machine, name, place)))
+
+
+def _needs_value(machine: Machine, value: Value, place: Place) -> None:
+    if not (promise := only(value, Promise)):
+        return
+    content = machine.content(promise.value)
+    is_run = promise.call.code.partition("(")[0].endswith(".run") and content == UNKNOWN
+    if is_run or (isinstance(content, Table) and content.results_of):
+        promised: str | None = "the results"
+    else:
+        nouns = {Session: "a session", Tensor: "a tensor", values.ModelFile: "the model"}
+        promised = nouns.get(type(values.options(content)[0]))
+    if promised:
+        machine.record(EarlyUse(place.location, promised, promise.call.location))
+
+
+def mark(machine: Machine, node: Node, value: Value, is_target: bool = False) -> None:
+    """Notes what a piece of the analysed file stands for, for hover and its relatives."""
+    if machine.source is not machine.main or type(value) in (Value, values.Number):
+        return
+    for option in values.options(value):
+        content = machine.store.cells.get(option.cell) if isinstance(option, values.Reference) else option
+        match content:
+            case Session(ModelLink() as link):
+                machine.record(Mark(span_of(node), "session", link.path, is_firm=link.is_firm))
+            case Tensor(output=(link, name, label)):
+                machine.record(
+                    Mark(span_of(node), "result", link.path, (name,), (label,), link.is_firm, is_target)
+                )
+            case Table(entries, results_of=ModelLink() as link):
+                outputs = [
+                    t.output for each in entries.values() if (t := only(each.value, Tensor)) and t.output
+                ]
+                names, labels = tuple(each.name for each in outputs), tuple(each.label for each in outputs)
+                machine.record(
+                    Mark(span_of(node), "named_results", link.path, names, labels, link.is_firm, is_target)
+                )
+
+
+def mark_name(machine: Machine, link: ModelLink, name: str, *places: Place | None) -> None:
+    for place in places:
+        if place and place.source is machine.main:
+            machine.record(Mark(place.span, "name", link.path, (name,), is_firm=link.is_firm))
+
+
+def _mark_feed(machine: Machine, link: ModelLink, table: Table, arguments: Arguments) -> None:
+    for place in (table.display, arguments.place(0)):
+        if place and place.source is machine.main:
+            machine.record(Feed(place.span, link.path))
+    for name, entry in table.entries.items():
+        mark_name(machine, link, name, entry.key_place, entry.key.place if entry.key else None)
+    for item in machine.row(arguments.at(1)).items or ():
+        if isinstance(item, String):
+            mark_name(machine, link, item.text, item.place)

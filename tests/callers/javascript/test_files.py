@@ -1,0 +1,116 @@
+"""Which files are followed, and that no text does harm."""
+
+import random
+import subprocess
+import sys
+
+import pytest
+
+from lsp_server.base.diagnostics import apply_edits
+from lsp_server.callers.javascript import machine
+from lsp_server.callers.javascript.module_index import ModuleIndex
+from lsp_server.workspace.indexes import Indexes, Question
+from tests.callers.javascript.sources import OPEN, X, check
+from tests.callers.javascript.test_cases import PAIRS, half
+
+FAULT = OPEN + X + "await session.run({ z: x });\n"
+
+
+def rules_of(project, name, code):
+    return [d.rule for d in check(project, {name: code})[name].diagnostics]
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("app.min.js", FAULT),
+        ("node_modules/app/index.js", FAULT),
+        ("libs/onnxruntime-web/lib/index.js", FAULT),
+        ("index-4f2a.js", FAULT.replace("\n", "") + "a=1;" * 2000),
+        ("main.js", f"{FAULT}//# sourceMappingURL=main.js.map"),
+    ],
+)
+def test_what_a_tool_wrote_is_skipped(project, name, code):
+    assert rules_of(project, name, code) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("MAIN.JS", FAULT),
+        ("é à/main.ts", "\ufeff" + f"// 🙂\n{FAULT}".replace("\n", "\r\n")),
+        ("main.js", f"const labels = [{'0, ' * 9000}];\n{FAULT}"),
+        ("page.HTML", f"<img src='data:{'A' * 400_000}'><SCRIPT type=module>{FAULT}</SCRIPT>"),
+        ("main.js", f"{FAULT}function half( {{ if ("),
+    ],
+    ids=["suffix", "windows", "labels", "page", "half-typed"],
+)
+def test_files_as_people_save_them(project, name, code):
+    document = check(project, {name: code})[name]
+    assert [document.text[d.location.span] for d in document.diagnostics] == ["z"]
+
+
+def test_code_that_takes_too_long_says_so(project, monkeypatch):
+    monkeypatch.setattr(machine, "MOST_STEPS", 10)
+    document = check(project, {"main.js": FAULT})["main.js"]
+    assert [d.rule for d in document.diagnostics] == ["limit-exceeded"]
+    assert [call.gap.reason for call in document.analysis.calls] == [
+        "the file takes too many steps to follow"
+    ]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "(" * 3000 + "1" + ")" * 3000,
+        "[" * 3000 + "]" * 3000,
+        "const " + "[" * 3000 + "a" + "]" * 3000 + " = b",
+        "a = " + "{ methods: " * 2000 + "{}" + "}" * 2000,
+        "a" + " + a" * 5000,
+        "if (a) {} else " * 2000 + "{}",
+        "function f() { f(); g(); } function g() { f(); } f();",
+        "class A extends A { a = new A(); } new A();",
+        "const o = { get a() { return this.a; } }; o.a; o.o = o; h(o);",
+        "let s = 'ab', n = 9 ** 9 ** 9; while (a) { s += s; s = [s]; n = Promise.resolve(n); }",
+        'export * from "./main.js"; import { a } from "./main.js"; export { a }; a();',
+    ],
+    ids=range(11),
+)
+def test_deep_and_endless_code(project, code):
+    assert rules_of(project, "main.js", f"{FAULT}{code}\n" + "\n" * 500) in (
+        ["unknown-input"],
+        ["limit-exceeded"],
+    )
+
+
+@pytest.mark.parametrize("seed", range(len(PAIRS)))
+def test_half_typed_code_does_no_harm(project, seed):
+    chooser, files = random.Random(seed), half(list(PAIRS)[seed], is_wrong=True)
+    name, code = list(files.items())[-1]
+    for _ in range(8):
+        start = chooser.randrange(len(code))
+        cut = code[:start] + chooser.choice(["", *'({["`.,']) + code[start + chooser.randrange(12) :]
+        for diagnostic in check(project, files | {name: cut})[name].diagnostics:
+            assert diagnostic.rule != "internal-error"
+            assert all(apply_edits(cut, fix.edits) != cut for fix in diagnostic.fixes)
+
+
+def test_unrelated_files_are_not_parsed(tmp_path):
+    (tmp_path / "app.ts").write_text('import { db } from "./db"; db.run({ id: 1 });')
+    code = (
+        "import sys; from lsp_server.cli.main import main; main(['check', sys.argv[1]]); print(*sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True)
+    assert "lsp_server.callers.javascript" in done.stdout
+    assert "tree_sitter" not in done.stdout
+
+
+def test_the_index_follows_changes_to_imports(project):
+    helper, main = project.write("lib/index.ts", ""), project.write("main.ts", "")
+    indexes = Indexes(lambda _: [helper, main])
+    question = Question(project.root, ModuleIndex, ModuleIndex.importers, (helper, project.root))
+    assert indexes.answer(question) == ()
+    for code, is_new in (('import "./lib";', True), ('import "./lib"; more();', False)):
+        generation = indexes.generation
+        indexes.refresh([project.write("main.ts", code)])
+        assert (indexes.answer(question), indexes.generation != generation) == ((main,), is_new)
