@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import ModelProto, NodeProto, SparseTensorProto, TensorProto, TypeProto, helper
 
+from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.wording import quote
 from lsp_server.execution.runtime import ModelError, open_session, run_session
 from lsp_server.execution.serving import report_progress
 from lsp_server.model.graph import Graph, Node, Value
@@ -60,7 +62,10 @@ class Stepper:
 
     def run(self, node: Node, values: Mapping[Value, Any]) -> Step | None:
         """None when one of its inputs is neither among the values nor stored."""
-        if any(value not in values and value.stored is None for value in node.reads):
+        is_undefined = any(
+            name and not value for name, value in zip(node.input_names, node.inputs, strict=True)
+        )
+        if is_undefined or any(value not in values and value.stored is None for value in node.reads):
             return None
         inputs = {value: values[value] if value in values else self.stored(value) for value in node.reads}
         # Nodes that differ only in names share a session. Subgraphs read values by name, though.
@@ -79,10 +84,13 @@ class Stepper:
 
     def stored(self, value: Value) -> Any:
         tensor = value.stored
-        if isinstance(tensor, SparseTensorProto):
-            return self._dense(tensor)
         assert tensor is not None
-        return TensorData(self.model, tensor).array()
+        try:
+            if isinstance(tensor, SparseTensorProto):
+                return self._dense(tensor)
+            return TensorData(self.model, tensor).array()
+        except (OnnxLspError, IndexError, ValueError) as error:
+            raise OnnxLspError(f"The values of {quote(value.name)} cannot be read: {error}") from error
 
     def _dense(self, sparse: SparseTensorProto) -> Any:
         values, indices = (TensorData(self.model, part).array() for part in (sparse.values, sparse.indices))

@@ -165,6 +165,11 @@ def test_a_classifier_shows_its_probabilities(worker):
     assert printed(run_model(worker, document_of(text)), "y") == "[[0.2500, 0.7500]]"
 
 
+def test_a_broken_graph_gets_the_reason_why_it_does_not_load(run):
+    failure = run("(float[2] x) => (float[2] y) { y = Add (x, gone) }", x=floats(1, 2)).failure
+    assert "does not load" in failure.message and "'gone'" in failure.message
+
+
 def test_what_cannot_be_seen_is_said(run, worker):
     text = """(float[2] x, bool c) => (float[2] y) { r = RandomNormalLike (x)
         y = If (c) <then_branch = t () => (float[2] a) { a = Neg (r) },

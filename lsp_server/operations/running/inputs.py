@@ -63,7 +63,8 @@ def _working(worker: Worker, file: Path, feeds: Feeds, guesses: list[dict[str, i
     try:
         session = Session(worker, file, "The model")
     except ModelError:
-        return None
+        # The run itself will say why, and the inputs are not to blame.
+        return next(feeds.at(guesses[0]))
     ran: list[tuple[bool, Trial]] = []
     for sizes in guesses:
         for trial in feeds.at(sizes):
