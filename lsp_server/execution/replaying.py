@@ -81,7 +81,10 @@ def replay(reference: Side, candidate: Side, scratch: Path) -> Replay:
         )
         matcher = TensorMatcher(old.model.main, new.model.main, inputs)
         is_healthy = not any(any(non_finite_in(content)) for content in outputs.values())
-        comparer, nodes = _Comparer(old, recording, matcher, dict(ends), is_healthy), list[Replayed]()
+        comparer, nodes = (
+            _Comparer(old, recording, matcher, dict(ends), blocked, is_healthy),
+            list[Replayed](),
+        )
         for step in old:
             failed += [step.node.label] if step.error else []
             arrays = ((value, each) for value, each in step.outputs.items() if isinstance(each, np.ndarray))
@@ -96,10 +99,11 @@ class _Comparer:
         recording: Recording,
         matcher: TensorMatcher,
         ends: Mapping[Value, Value],
+        blocked: set[Value],
         is_healthy: bool,
     ) -> None:
         self._stepper, self._recording, self._matcher, self._ends = stepper, recording, matcher, ends
-        self._is_healthy = is_healthy
+        self._blocked, self._is_healthy = blocked, is_healthy
 
     def compare(self, value: Value, wanted: NDArray[Any]) -> Replayed | None:
         """Measures a tensor against its counterpart, which then takes its place in the run."""
@@ -172,12 +176,16 @@ class _Comparer:
         """Later tensors that a lead may really stand for: those of folded nodes, and of a node's twins."""
         node, ahead = value.producer, dict[Value, Any]()
         assert node is not None
+        step_nodes = self._matcher.step_of(value)
         twins = [
             other
-            for other in (node.reads[0].consumers if node.reads else ())
-            if other.op_type == node.op_type and other.index > node.index
+            for each in step_nodes
+            for other in (each.reads[0].consumers if each.reads else ())
+            if other.op_type == each.op_type and other not in step_nodes
         ]
-        waiting, known = deque([*roles.readers_of(value), *twins]), ChainMap(ahead, self._stepper.values)
+        starts = (later for twin in twins for later in ([twin] if twin.index > node.index else twin.children))
+        waiting = deque([*(each for each in starts if each.index > node.index), *roles.readers_of(value)])
+        known = ChainMap(ahead, self._stepper.values)
         for _ in range(_MOST_LOOKS_AHEAD):
             if not waiting:
                 return
@@ -195,6 +203,9 @@ class _Comparer:
 
     def _is_of_its_kind(self, new: Value, old: Value, wanted: NDArray[Any]) -> bool:
         if (entry := self._recording.entries.get(new)) is None:
+            return False
+        # The last block of channels may be padded.
+        if new in self._blocked and entry.shape != wanted.shape:
             return False
         if not is_float(wanted):
             return dtype_of(entry.sample) == dtype_of(wanted)

@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 from lsp_server.base.settings import Settings
 from lsp_server.document.model_document import open_document
@@ -18,7 +19,7 @@ from tests.execution.planting import (
     static_int8,
     untouched,
 )
-from tests.support.models import save_model
+from tests.support.models import proto_of, save_model
 
 SEEDS = range(3)
 
@@ -56,6 +57,24 @@ def test_a_wrong_scale_comes_first(drift, tmp_path):
             candidate := static_int8(reference, feed, tmp_path), np.random.default_rng(seed)
         )
         assert drift(reference, candidate, feed).culprits[0].node == cause, seed
+
+
+def test_a_ruined_projection_is_not_taken_for_its_twin(drift, tmp_path):
+    reference, feed = planting.network(2)
+    weight = (candidate := copy.deepcopy(reference)).graph.initializer[0]
+    weight.raw_data = np.negative(np.frombuffer(weight.raw_data, np.float32)).tobytes()
+    found = drift(reference, optimized(candidate, feed, tmp_path), feed)
+    assert [each.node for each in found.culprits] == ["matmul0"]
+
+
+def test_padded_channels_of_the_blocked_layout_are_no_fault(drift, tmp_path):
+    reference = proto_of("""net (float[1, 16, 4, 4] x) => (float[1, 3, 4, 4] y) {
+        h = Conv (x, w)  s = Shape (h)  r = Reshape (h, s)  y = LeakyRelu <alpha = 0.1> (r) }""")
+    reference.graph.initializer.append(numpy_helper.from_array(np.ones((3, 16, 1, 1), np.float32), "w"))
+    (candidate := copy.deepcopy(reference)).graph.node[-1].attribute[0].f = 0.5
+    feed = {"x": -np.ones((1, 16, 4, 4), np.float32)}
+    (culprit,) = drift(reference, blocked(candidate, feed, tmp_path), feed).culprits
+    assert "y" in culprit.nodes and not culprit.gap.fault
 
 
 def test_an_overflow_comes_first(drift, tmp_path):

@@ -8,7 +8,7 @@ from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.reachability import reach
 
 _CARRIERS = (
-    *("Cast", "Identity", "Dropout", "ReorderInput", "ReorderOutput"),
+    *("Cast", "Identity", "Dropout", "ReorderInput"),
     *("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"),
 )
 _VARIANT = re.compile(
@@ -53,7 +53,7 @@ def uses_of(value: Value, data: set[Value]) -> set[Hashable]:
     """What is done with it, past any changes of precision or of shape."""
 
     def hands_on(node: Node) -> bool:
-        return carries(node) or node.is_op("Reshape")
+        return carries(node) or node.op_type in ("Reshape", "ReorderOutput")
 
     def copies(each: Value) -> Iterator[Value]:
         return (copy for node in readers_of(each) if hands_on(node) for copy in node.outputs[:1] if copy)
