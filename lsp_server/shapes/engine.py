@@ -42,7 +42,8 @@ def infer(
     """Infers every value's type.
 
     `dims` pins dims by their declared or made-up names. `inputs` gives sizes for inputs, axis by axis, in
-    the place of the declared ones; None keeps the declared size.
+    the place of the declared ones; None keeps the declared size. Without `Assumption.DECLARATIONS` in
+    `assuming`, the declared shapes of inner tensors and outputs are neither used nor checked.
     """
 
     def walked(assumed: Assumption) -> Walk:
@@ -61,7 +62,8 @@ def infer(
         # Exporters also write expressions that are untrue, such as "past + 1" where any length works.
         walk = walked(~Assumption.EXPRESSIONS)
     _soften_assumed_errors(walk, lambda: walked(Assumption.DECLARATIONS))
-    _check_declarations(walk)
+    if Assumption.DECLARATIONS in assuming:
+        _check_declarations(walk)
     names = walk.names
     described = {name: walk.conditions.describe(name, walk.facts) for name in names.axes}
     conditions = {name: phrases for name, phrases in described.items() if phrases}
