@@ -105,6 +105,7 @@ TORCH_STEPS = choices("""{a}.numpy(); {a}.detach().cpu().numpy(); {a}.float(); {
     {a}.transpose({axis}, {axis}); {a}.view(1, -1); {a}.repeat(2, 1, 1); {a} {sign} 2; {a} {sign} 0.5
     {a}[{key}]; torch.stack([{a}, {b}]); torch.cat([{a}, {b}], dim={axis}); torch.ones_like({a})""")
 TORCH_FUNCTIONS = choices("""
+    {a}.clone().unsqueeze_({axis}); {a}.clone().squeeze_({axis})
     {a}.div(255); {a}.sub({b}); torch.mul({a}, 0.5); {a}.clone().div_(2); {a}.clamp(0, 1)
     torch.log({a}); {a}.data
     {a}.mean({axis}); torch.mean({a}, dim={axis}, keepdim=True); {a}.flatten()

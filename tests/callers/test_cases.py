@@ -130,3 +130,23 @@ def main(count):
 main(0)
 """)
     assert [d.rule for d in analysis.diagnostics] == ["wrong-input-dtype"]
+
+
+@pytest.mark.parametrize(("reset", "rules"), [("pass", ["missing-input"]), ("self.session = make()", [])])
+def test_a_method_that_is_passed_over_leaves_the_session_unless_one_assigns_it(project, reset, rules):
+    _, analysis = project.analyse(f"""
+        def restore(state):
+            state.__dict__.clear()
+        class Tracker:
+            def __init__(self):
+                self.session = ort.InferenceSession("rows.onnx")
+            def reset(self):
+                {reset}
+            def update(self):
+                restore(sys.stdin)
+                self.update()
+        tracker = Tracker()
+        tracker.update()
+        tracker.session.run(None, {{}})
+    """)
+    assert [d.rule for d in analysis.diagnostics] == rules

@@ -88,11 +88,15 @@ def evaluate_call(machine: Machine, node: Node) -> Value:
             _forget_containers(machine, receiver, method)
         return call_value(function, _arguments(machine, node, method))
     call = _arguments(machine, node, method)
-    if isinstance(receiver, Array) and _changes_in_place(receiver, call.name):
-        machine.reshaped[id(receiver)] = receiver
-        assignment.assign(machine, owner, Array(receiver.dtype, form=receiver.form))
     call.positional.insert(0, new_tuple(Argument, (receiver, place)))
     result = _call_method(call)
+    if isinstance(receiver, Array) and _changes_in_place(receiver, call.name):
+        machine.reshaped[id(receiver)] = receiver
+        # The methods of torch that work in place return their tensor.
+        is_returned = isinstance(result, Array) and result is not receiver and call.name.endswith("_")
+        assignment.assign(
+            machine, owner, result if is_returned else Array(receiver.dtype, form=receiver.form)
+        )
     if isinstance(result, List) and result.outputs:
         machine.marks.add_value(machine.frame.source, span_of(name), result)
     return result

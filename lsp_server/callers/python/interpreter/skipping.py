@@ -121,7 +121,7 @@ def _forget_effects(machine: Machine, function: Function, arguments: list[Value]
     for value in arguments:
         _forget(machine, value, outline)
         if reach is None or not isinstance(present(value), Instance):
-            escapes.escape(machine, value)
+            _escape_bar_models(machine, value, function)
         if isinstance(value, Instance) and "setattr" in outline.called:
             value.handed_over = {}
     scope: Scope | None = function.closure
@@ -129,6 +129,28 @@ def _forget_effects(machine: Machine, function: Function, arguments: list[Value]
         _forget(machine, scope, outline)
         scope = scope.parent
     return outline
+
+
+def _escape_bar_models(machine: Machine, value: Value, method: Function) -> None:
+    """However far a method reaches, it leaves its object the models that only `__init__` assigns."""
+    if not isinstance(value, Instance) or not value.of_class or not method.owner:
+        escapes.escape(machine, value)
+        return
+    kept = {name: each for name, each in value.slots.items() if _holds_a_session(each)}
+    members = (each for kin in (value.of_class, *value.of_class.bases) for each in kin.scope.slots.values())
+    for member in (method, *members) if kept else ():
+        if isinstance(member, Function) and (member is method or member.name != "__init__"):
+            outline = outline_of(member)
+            is_bounded = outline.words.isdisjoint(("setattr", "__dict__"))
+            kept = {name: each for name, each in kept.items() if is_bounded and name not in outline.assigned}
+    escapes.escape(machine, value)
+    for name, model in kept.items():
+        machine.store.write(value, name, model)
+
+
+def _holds_a_session(value: Value) -> bool:
+    inner = value.slots.values() if isinstance(value, Instance) else (value,)
+    return any(isinstance(present(each), Session) for each in inner)
 
 
 def forget_shared_containers(machine: Machine, generator: Function) -> None:

@@ -210,6 +210,8 @@ _METHODS: dict[str, Handler] = {
     "contiguous": lambda call: subject(call).stored(Storage.PLAIN),
     **dict.fromkeys(_CASTS, _cast),
     **dict.fromkeys(("to", "type"), _to),
+    "unsqueeze_": reshaping.expand_dims,
+    "squeeze_": _squeeze,
     "view": _view,
     "repeat": reshaping.tile,
     "size": _size,
