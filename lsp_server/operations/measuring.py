@@ -124,12 +124,16 @@ def _range(title: str, model: Model, run: Run) -> Measure:
     return Measure(
         title,
         amounts,
-        "{:.4g}".format,
+        _magnitude,
         scale=_RANGE_SCALE,
         remarks={node: text for node, text in remarks.items() if amounts.get(node, math.inf) == math.inf},
         first=list(filter(None, first)),
         notes=[summaries.run_summary(run), *run.notes],
     )
+
+
+def _magnitude(amount: float) -> str:
+    return f"{amount:,.0f}" if 1000 <= amount < 1e6 else f"{amount:.4g}"
 
 
 def _producer(model: Model, tensor: str) -> Node | None:

@@ -71,7 +71,7 @@ def test_a_function_counts_for_its_call(tmp_path):
     assert sorted((kernel["nodes"], kernel["op_type"]) for kernel in profile["kernels"]) == [
         (["first"], "Cos"), (["first"], "Sin"), (["second"], "Cos"), (["second"], "Sin"),
     ]  # fmt: skip
-    assert "local function" in profile["notes"][0]
+    assert "local function" in profile["notes"][-1]
 
 
 def test_a_loop_s_own_time_leaves_out_its_body():

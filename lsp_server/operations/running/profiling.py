@@ -167,5 +167,7 @@ def _notes(model: Model, timing: Timing, kernels: list[Kernel]) -> Iterator[str]
         share = sum(kernel.ms for kernel in unmapped) / (sum(kernel.ms for kernel in kernels) or 1)
         named = listed([quote(kernel.name) for kernel in unmapped], 3)
         yield f"No node was found for {named}, which is {percentage(share)} of the time."
+    if timing.wall_ms > 2 * sum(timing.kernels.values()) + 1:
+        yield "A whole run took much longer than its kernels. The machine may have been busy."
     if model.functions:
         yield "The time of a local function counts for the node that calls it."
