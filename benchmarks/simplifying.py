@@ -13,10 +13,9 @@ import onnx
 from benchmarks.processes import ONNX_LSP, Cost, side_by_side
 from lsp_server.rewrite.editor.names import nested_nodes
 
-_PEERS = {
-    "onnxslim": "import sys, onnxslim; onnxslim.slim(*sys.argv[1:])",
-    "onnxsim": "import sys, onnx, onnxsim; onnx.save(onnxsim.simplify(sys.argv[1])[0], sys.argv[2])",
-}
+_COMMANDS = ("onnxslim", "onnxsim")
+_LIBRARY_CALL = "import sys, onnx, onnxsim; onnx.save(onnxsim.simplify(sys.argv[1])[0], sys.argv[2])"
+_PEERS = [*([ONNX_LSP.with_name(name)] for name in _COMMANDS), [sys.executable, "-c", _LIBRARY_CALL]]
 _ROUNDS = 3
 
 
@@ -39,21 +38,25 @@ def run(models: Path, corpus: Path | None = None) -> str:
     method = (
         "The nodes that are left, Constant aside and subgraphs included, with the wall time and peak memory "
         f"of the whole process, saving included. For the three models that is the median of {_ROUNDS} runs "
-        "in turn. The ratio is our time over the faster peer's. `./dev bench simplifying --corpus FOLDER` "
-        "adds a row for a folder of models. "
+        "in turn. The ratio is our command's time over that of the faster of the two other commands. Called "
+        "from Python, onnxsim takes far less than its command, so that has a column too. "
+        "`./dev bench simplifying --corpus FOLDER` adds a row for a folder of models. "
         f"No result is over {max(each.growth for each in results):.1%} of its source in size. "
         f"`--verify` confirms the {sum(each.is_verified for each in results)} that have no random operator."
     )
-    peers = " | ".join(f"{name} {version(name)}" for name in _PEERS)
-    head = [f"| Model | Nodes | `simplify` | {peers} | Ratio |", "|:--|--:|:--|:--|:--|--:|"]
+    peers = " | ".join(f"{name} {version(name)}" for name in _COMMANDS)
+    head = [
+        f"| Model | Nodes | `simplify` | {peers} | `onnxsim.simplify` | Ratio |",
+        "|:--|--:|:--|:--|:--|:--|--:|",
+    ]
     return "\n".join(["### Simplifying", "", method, "", *head, *rows])
 
 
 def _compare(source: Path, folder: Path, rounds: int) -> _Result:
-    outputs = [folder / f"{source.stem}.{name}.onnx" for name in ("ours", *_PEERS)]
+    outputs = [folder / f"{source.stem}.{index}.onnx" for index in range(1 + len(_PEERS))]
     ours = [ONNX_LSP, "rewrite", source, "-o", outputs[0], "--pass", "simplify"]
-    peers = zip(_PEERS.values(), outputs[1:], strict=True)
-    costs = side_by_side([ours, *([sys.executable, "-c", code, source, out] for code, out in peers)], rounds)
+    peers = [[*peer, source, output] for peer, output in zip(_PEERS, outputs[1:], strict=True)]
+    costs = side_by_side([ours, *peers], rounds)
     # A run that failed wrote nothing, and this then stops its time from being reported.
     operators = [_operators(path) for path in (source, *outputs)]
     is_verified = not any(name.startswith("Random") for name in operators[0])
@@ -75,4 +78,5 @@ def _row(label: str, results: Sequence[_Result]) -> str:
         for column in zip(*(each.costs for each in results), strict=True)
     ]
     cells = " | ".join(f"{nodes:,} in {cost}" for nodes, cost in zip(left, costs, strict=True))
-    return f"| {label} | {before:,} | {cells} | {costs[0].seconds / min(c.seconds for c in costs[1:]):.2f} |"
+    ratio = costs[0].seconds / min(cost.seconds for cost in costs[1 : 1 + len(_COMMANDS)])
+    return f"| {label} | {before:,} | {cells} | {ratio:.2f} |"
