@@ -1,5 +1,6 @@
 """The model of the public Python API."""
 
+import operator
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -125,8 +126,8 @@ class Model:
         """The model as `onnx-lsp edit` would make it. A shape is a list of sizes and names, or their text."""
         edits = editing.Edits(
             rename or {},
-            dims or {},
-            {name: editing.parse_shape(s) if isinstance(s, str) else s for name, s in (shapes or {}).items()},
+            {name: operator.index(size) for name, size in (dims or {}).items()},
+            {name: editing.parse_shape(shape) for name, shape in (shapes or {}).items()},
             dtypes or {},
             self._names(add_outputs),
             self._names(drop_outputs),

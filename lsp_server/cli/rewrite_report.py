@@ -36,7 +36,7 @@ def edit_report_lines(result: EditedInterface) -> Iterator[str]:
     yield ""
     old, new = interface_of(before), interface_of(after)
     for role, was, now in (("input", old.inputs, new.inputs), ("output", old.outputs, new.outputs)):
-        earlier = {result.tensor_names.get(name, name): str(port) for name, port in was.items()}
+        earlier = {kept: str(was[name]) for name, kept in result.kept(was).items()}
         for name, port in now.items():
             change = f"  (was {earlier[name]})" if earlier.get(name, str(port)) != str(port) else ""
             yield printable(f"  {role:<7}{name}: {port}{change}")

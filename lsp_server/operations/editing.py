@@ -1,5 +1,6 @@
 """Edits a model's interface, for `onnx-lsp edit`, the editor and the Python API."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,6 +29,11 @@ class EditedInterface(NamedTuple):
     """The new name of each tensor that was renamed."""
     batches: list[BatchAxes]
     """Each batch that was freed, by the old names."""
+
+    def kept(self, ports: Iterable[str]) -> dict[str, str]:
+        """The new names of the original's ports, but for a dropped one whose name another tensor took."""
+        names = self.tensor_names
+        return {name: names.get(name, name) for name in ports if name in names or name not in names.values()}
 
 
 def edit_interface(document: ModelDocument, edits: Edits) -> EditedInterface:
@@ -58,7 +64,9 @@ def edit_interface(document: ModelDocument, edits: Edits) -> EditedInterface:
         done += [f"Made {quote(name)} {printable(dtype)}" for name, dtype in edits.dtypes.items()]
     tensors = {old: new for old, new in edits.rename.items() if model.find_value(old)}
     if edits.rename:
-        model = rename(model, edits.rename)
+        # A dim that was pinned, or replaced by a shape, leaves nothing to rename.
+        gone = dim_names(source) - dim_names(model) - tensors.keys()
+        model = rename(model, {old: new for old, new in edits.rename.items() if old not in gone})
         done += [
             f"Renamed the {'tensor' if old in tensors else 'dim'} {quote(old)} to {quote(new)}"
             for old, new in edits.rename.items()
@@ -73,6 +81,8 @@ def _with_old_names(model: Model, edits: Edits) -> Edits:
     """`--rename x=pixels --dtype pixels=uint8` means what it seems to."""
     taken = dim_names(model) if edits.rename else set()
     olds = {new: old for old, new in edits.rename.items() if not model.find_value(new) and new not in taken}
+    # The name of a dropped output is free for another tensor.
+    heirs = olds | {new: old for old, new in edits.rename.items() if new in edits.drop_outputs}
     dims = {
         old: size
         for name, size in edits.dims.items()
@@ -80,11 +90,9 @@ def _with_old_names(model: Model, edits: Edits) -> Edits:
     }
     return replace(
         edits,
-        # A dim that is pinned leaves nothing to rename.
-        rename={old: new for old, new in edits.rename.items() if old not in dims or model.find_value(old)},
         dims=dims,
         shapes={olds.get(name, name): shape for name, shape in edits.shapes.items()},
-        dtypes={olds.get(name, name): dtype for name, dtype in edits.dtypes.items()},
-        add_outputs=[olds.get(name, name) for name in edits.add_outputs],
+        dtypes={heirs.get(name, name): dtype for name, dtype in edits.dtypes.items()},
+        add_outputs=[heirs.get(name, name) for name in edits.add_outputs],
         drop_outputs=[olds.get(name, name) for name in edits.drop_outputs],
     )

@@ -6,6 +6,8 @@ import pytest
 from onnx import helper
 
 from lsp_server.api import open_model
+from lsp_server.base.errors import UsageError
+from lsp_server.operations.editing import parse_shape
 from lsp_server.rewrite.freeing.rows import computing, following
 from tests.rewrite.oracle import feed_for, model_of, outputs_of
 from tests.support.models import proto_of, with_header
@@ -232,3 +234,26 @@ def test_verify_says_when_no_feed_fits_both(tmp_path):
     result = verified(tmp_path, "net (float[1, 6] x) => (float[1, 6] y) { y = Neg (x) }", "--shape x=1,8")
     assert "Not verified: the result runs at" in result.stdout
     assert "Verified at" not in result.stdout
+
+
+def test_a_tensor_takes_the_place_and_the_name_of_a_dropped_output(tmp_path):
+    result = verified(tmp_path, NET, "--drop-output y --add-output h --rename h=y --dtype y=float64")
+    assert result.status == 0, result.stderr
+    assert "output y: float64[batch, seq, 3]\n" in result.stdout
+    assert "Not verified: the original does not give 'y'" in result.stdout
+
+
+def test_a_shape_may_use_the_new_name_of_a_dim(edit):
+    assert declared(edit(NET, "--rename batch=rows --shape x=rows,4,2"))["y"] == ["rows", 4, 3]
+
+
+def test_a_pattern_leaves_scalars_out(edit):
+    after = edit("net (float[1, 4] x, float k) => (float[1, 4] y) { y = Mul (x, k) }", "--shape *=batch,...")
+    assert declared(after) == {"x": ["batch", 4], "k": [], "y": ["batch", 4]}
+
+
+def test_reads_shapes_as_people_write_them():
+    assert parse_shape("[None, *, -1, past + 1, batch size]") == (None, None, None, "past + 1", "batch size")
+    assert parse_shape([np.int64(2), -1, None, "n", ...]) == (2, None, None, "n", "...")
+    with pytest.raises(UsageError, match="is not a shape"):
+        parse_shape("batch 3 224 224")

@@ -64,7 +64,7 @@ def verify_edit(edit: EditedInterface, folder: Path | None = None) -> Verificati
             gaps.append(
                 f"the result runs at {sizes}, but the original has no outputs at new sizes to compare"
             )
-    if added := [quote(name) for name in check.outputs.keys() - map(check.new_name, check.old.outputs)]:
+    if added := [quote(name) for name in check.outputs.keys() - edit.kept(check.old.outputs).values()]:
         gaps.append(f"the original does not give {listed(sorted(added))}")
     return Verification(comparisons, gaps)
 
@@ -151,9 +151,10 @@ class _Check:
     ) -> Outputs:
         """What the result takes or gives for the first `count` of these rows."""
         translated = {}
-        for name, value in first.items():
-            if (port := ports.get(self.new_name(name))) is None:
+        for name, new_name in self._edit.kept(first).items():
+            if (port := ports.get(new_name)) is None:
                 continue
+            value = first[name]
             if name in self.axes and isinstance(value, list):
                 value = [item for row in rows for item in row[name]][:count]
             elif name in self.axes:

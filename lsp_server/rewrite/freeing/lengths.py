@@ -18,7 +18,7 @@ from lsp_server.rewrite.freeing.regrouping import Regrouping, with_rest
 from lsp_server.shapes import Dim, Expr, Inference, TensorType, Type, evaluate, infer
 from lsp_server.shapes.dims import names_in, substitute
 from lsp_server.shapes.faults import BAKED_SIZE, DECLARED_OUTPUT_MISMATCH, STALE_VALUE_INFO
-from lsp_server.shapes.types import Shape, innermost
+from lsp_server.shapes.types import PartialShape, Shape, innermost
 
 
 class Lengths(NamedTuple):
@@ -76,6 +76,8 @@ def _refuse_hidden_sizes(node: Node, after: Inference, traced: Mapping[str, int]
         return
     if not node.namesake and after.target.resolve(node) is None:
         raise Unproved(f"nothing is known of the sizes that {node.label} takes")
+    if node.is_op("Resize", "ConvTranspose") and node.outputs:
+        _refuse_fixed_result(node, shape, innermost(after.type_of(node.outputs[0])).shape or (), traced)
     ends: list[tuple[object, object]] = []
     if node.is_op("Slice") and len(others) > 1:
         axes = others[2].values if len(others) > 2 and node.input(3) else range(len(shape))
@@ -92,6 +94,17 @@ def _refuse_hidden_sizes(node: Node, after: Inference, traced: Mapping[str, int]
             size = shape[axis] if isinstance(axis, int) else None
             if isinstance(size, Expr) and isinstance(end, int) and evaluate(size, traced) == end:
                 raise Unproved(f"{node.label} holds the example's size {end} of axis {axis}")
+
+
+def _refuse_fixed_result(
+    node: Node, source: PartialShape, result: PartialShape, traced: Mapping[str, int]
+) -> None:
+    """Only an input's own axis may be brought to a fixed size, and only to one unlike the example's."""
+    for axis, (old, new) in enumerate(zip(source, result, strict=False)):
+        if isinstance(old, Expr) and isinstance(new, int) and not old.names.isdisjoint(traced):
+            example = traced.get(old.name or "")
+            if not example or not new or example % new == 0 or new % example == 0:
+                raise Unproved(f"{node.label} holds the example's size {new} of axis {axis}")
 
 
 def _fault_counts(inference: Inference) -> Counter[tuple[str, str]]:

@@ -20,6 +20,7 @@ from lsp_server.rewrite.freeing.rows.reshaping import reshape_to
 from lsp_server.rewrite.freeing.rows.writing import NodeWriter, Writer
 from lsp_server.shapes import Expr, Inference, TensorType, infer
 from lsp_server.shapes.dims import exact_quotient, names_in, substitute
+from lsp_server.shapes.faults import BAKED_SIZE
 from lsp_server.shapes.types import innermost
 
 _MOST_SINGLE_TRIALS = 8
@@ -63,7 +64,7 @@ class Freeing(NamedTuple):
 
 def plan_freeing(model: Model, before: Inference) -> Freeing | None:
     """Frees all baked dims together, or else as many as go one by one."""
-    baked = {
+    baked = resized_batches(model, before) | {
         name: needs.lowest if needs.lowest == needs.highest else None
         for name, needs in before.needs.items()
         if needs.is_baked
@@ -73,6 +74,18 @@ def plan_freeing(model: Model, before: Inference) -> Freeing | None:
         names = {name, *(plan.names if plan else ())}
         plan = _plan_or_none(model, before, {each: baked[each] for each in baked if each in names}) or plan
     return plan
+
+
+def resized_batches(model: Model, inference: Inference) -> dict[str, int]:
+    """The batches that a Resize brings to the example's size. That runs at any size, and loses rows."""
+    batches = {}
+    for finding in inference.findings:
+        node = model.node_at(finding.site) if finding.rule == BAKED_SIZE else None
+        if node and node.is_op("Resize") and node.outputs:
+            old, new = (innermost(inference.type_of(v)).shape for v in (node.input(0), node.outputs[0]))
+            if old and new and isinstance(old[0], Expr) and old[0].name and isinstance(new[0], int):
+                batches[old[0].name] = new[0]
+    return batches
 
 
 def _plan_or_none(model: Model, before: Inference, examples: Examples) -> Freeing | None:

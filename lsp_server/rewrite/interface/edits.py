@@ -1,6 +1,7 @@
 """The edits of `onnx-lsp edit`, as a plain value."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lsp_server.base.errors import UsageError
@@ -9,6 +10,7 @@ from lsp_server.model.declared_types import DeclaredDim
 
 REST = "..."
 """In a shape, the axes that stay as they are."""
+_LACKS_A_COMMA = re.compile(r"\w\s+\d")
 
 
 @dataclass(frozen=True)
@@ -26,19 +28,24 @@ class Edits:
     strip_metadata: bool = False
 
 
-def parse_shape(text: str) -> tuple[DeclaredDim, ...]:
-    """Reads "batch,3,224,224", with or without brackets. "?" and -1 are a dynamic axis without a name."""
-    inside = text.strip().removeprefix("[").removesuffix("]")
+def parse_shape(shape: str | Iterable[object]) -> tuple[DeclaredDim, ...]:
+    """Reads "batch,3,224,224", with or without brackets, or a list. "?" is a dynamic axis without a name."""
+    if isinstance(shape, str):
+        inside = shape.strip().removeprefix("[").removesuffix("]")
+        words = inside.split(",") if inside.strip() else []
+    else:
+        words = [REST if entry is ... else str(entry) for entry in shape]
     dims: list[DeclaredDim] = []
-    for word in map(str.strip, inside.split(",") if inside.strip() else ()):
+    for word in map(str.strip, words):
         if word.isdecimal():
             dims.append(int(word))
-        elif word in ("?", "-1"):
+        elif word in ("?", "*", "-1", "None"):
             dims.append(None)
-        elif word == REST or word[:1].isidentifier() or "*" in word:
+        elif word == REST or ((word[:1].isidentifier() or "*" in word) and not _LACKS_A_COMMA.search(word)):
             dims.append(word)
         else:
+            given = quote(",".join(words))
             raise UsageError(
-                f"{quote(text)} is not a shape such as batch,3,224,224: {quote(word)} is no size or name"
+                f"{given} is not a shape such as batch,3,224,224: {quote(word)} is no size or name"
             )
     return tuple(dims)

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lsp_server.base.diagnostics import Severity
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import listed, plural, quote
 from lsp_server.model.declared_types import DeclaredDim
 from lsp_server.model.index import Model
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.editor.names import FreshNames
-from lsp_server.rewrite.freeing.planning import Freeing, counts_rows, free_dims, is_batch
+from lsp_server.rewrite.freeing.planning import Freeing, counts_rows, free_dims, is_batch, resized_batches
 from lsp_server.rewrite.freeing.refusal import Unproved
 from lsp_server.rewrite.interface.edits import REST
 from lsp_server.rewrite.interface.renaming import dim_names
@@ -19,6 +18,7 @@ from lsp_server.rewrite.interface.resizing import (
     Shapes,
     declare,
     dims_of,
+    error_count,
     refuse_new_faults,
     resize,
     without_rest,
@@ -60,6 +60,7 @@ class _Change:
 def give_shapes(model: Model, before: Inference, shapes: Shapes) -> tuple[Model, list[BatchAxes], list[str]]:
     """Also gives the batches that it freed, and what it did as sentences."""
     model, before = _mended(model, before, shapes)
+    model, before = _with_batches_of_one(model, before, shapes)
     changes = _changes(model, before, shapes)
     shapes = without_rest(model, shapes)
     first, *others = [[change] for change in changes if change.counts_rows] or [[]]
@@ -93,7 +94,7 @@ def _refusal(changes: list[_Change], reason: str) -> OnnxLspError:
 
 def _mended(model: Model, before: Inference, shapes: Shapes) -> tuple[Model, Inference]:
     """Nothing can be followed through a model that fails, and the new fixed sizes may be what mends it."""
-    if not _errors(before):
+    if not error_count(before):
         return model, before
     fixed = without_rest(model, shapes)
     for name, dims in fixed.items():
@@ -103,11 +104,18 @@ def _mended(model: Model, before: Inference, shapes: Shapes) -> tuple[Model, Inf
             )
     mended = resize(model, before, fixed)
     after = infer(mended, target=before.target)
-    return (mended, after) if _errors(after) < _errors(before) else (model, before)
+    return (mended, after) if error_count(after) < error_count(before) else (model, before)
 
 
-def _errors(inference: Inference) -> int:
-    return sum(finding.severity is Severity.ERROR for finding in inference.findings)
+def _with_batches_of_one(model: Model, before: Inference, shapes: Shapes) -> tuple[Model, Inference]:
+    """A batch that an input did not have is added at size 1, and then freed like any other."""
+    added: Shapes = {}
+    for name, dims in shapes.items():
+        old = dims_of(model.main.values[name])
+        if old is not None and len(dims) == len(old) + 1 and is_batch(str(dims[0]), dims[1:] == old):
+            added[name] = (1, *old)
+    resized = resize(model, before, added)
+    return (model, before) if resized is model else (resized, infer(resized, target=before.target))
 
 
 def _is_swallowed(name: str, model: Model, inference: Inference) -> bool:
@@ -124,6 +132,7 @@ def _is_swallowed(name: str, model: Model, inference: Inference) -> bool:
 
 def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_Change]:
     changes: dict[object, _Change] = {}
+    resized = resized_batches(model, before)
     for name, dims in shapes.items():
         value = model.main.values[name]
         old, sizes = dims_of(value) or (), innermost(before.type_of(value)).shape or ()
@@ -132,6 +141,8 @@ def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_Change]:
             example = size if isinstance(size, int) else None
             if needs and needs.is_baked and needs.lowest == needs.highest:
                 example = needs.lowest
+            elif needs and str(size) in resized:
+                example = resized[str(size)]
             elif needs and is_batch(str(new), False) and _is_swallowed(str(size), model, before):
                 example = 1
             if not (example or (needs and needs.is_baked)) or new in (REST, example or REST):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from lsp_server.base.diagnostics import Severity
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.wording import did_you_mean, listed, quote
 from lsp_server.model import limits
@@ -15,6 +16,7 @@ from lsp_server.rewrite.declarations import follow_sizes, with_declared_dims
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.interface.edits import REST
 from lsp_server.rewrite.interface.ports import no_such
+from lsp_server.rewrite.interface.ranks import refuse_shifted_axes
 from lsp_server.shapes import Inference, infer
 from lsp_server.shapes.facts import LARGEST_SIZE
 from lsp_server.shapes.faults import SHAPE_MISMATCH
@@ -58,7 +60,8 @@ def requested_shapes(model: Model, shapes: Mapping[str, Sequence[DeclaredDim]]) 
         matcher = re.compile(".*".join(map(re.escape, pattern.split("*"))))
         if not (names := [pattern] if pattern in inputs else list(filter(matcher.fullmatch, required))):
             raise no_such("input", pattern, required)
-        for name in names:
+        # A scalar, such as a sample rate, has no axis that a pattern could mean.
+        for name in [name for name in names if dims_of(inputs[name]) != ()] or names:
             if name == pattern or name not in shapes:
                 requested[name] = _spelled_out(inputs[name], tuple(dims))
     return requested
@@ -87,6 +90,8 @@ def resize(model: Model, before: Inference, shapes: Shapes) -> Model:
         return model
     after = infer(resized, target=before.target)
     refuse_new_faults(before, after, SHAPE_MISMATCH)
+    if not error_count(before):
+        refuse_shifted_axes(model, before, resized, after)
     successors, only_narrows = {}, True
     for name, new in shapes.items():
         old = dims_of(model.main.values[name])
@@ -97,6 +102,10 @@ def resize(model: Model, before: Inference, shapes: Shapes) -> Model:
                 successors[was] = dim
     follow_sizes(editor := Editor(resized), after, successors, only_narrows)
     return editor.finish()
+
+
+def error_count(inference: Inference) -> int:
+    return sum(finding.severity is Severity.ERROR for finding in inference.findings)
 
 
 def refuse_new_faults(before: Inference, after: Inference, rule: str) -> None:

@@ -150,13 +150,19 @@ def _cumulative(step: Step) -> Iterator[Way]:
     return _combining(step, [axes[0] % step.rank(0)])
 
 
-RULES: dict[str, Rule] = {
+ONE_BY_ONE = (
     "Abs Acos Acosh Asin Asinh Atan Atanh Bernoulli BitwiseNot Cast CastLike Ceil Celu Clip Cos Cosh Dropout "
     "Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Log Mish Neg Not "
     "RandomNormalLike RandomUniformLike Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus "
-    "Softsign Sqrt Swish Tan Tanh ThresholdedRelu": aligned,
+    "Softsign Sqrt Swish Tan Tanh ThresholdedRelu"
+)
+BROADCASTING = (
     "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less LessOrEqual Max "
-    "Mean Min Mod Mul Or Pow PRelu Sub Sum Where Xor": _elementwise,
+    "Mean Min Mod Mul Or Pow PRelu Sub Sum Where Xor"
+)
+RULES: dict[str, Rule] = {
+    ONE_BY_ONE: aligned,
+    BROADCASTING: _elementwise,
     "Softmax LogSoftmax Hardmax": _softmax,
     "LayerNormalization RMSNormalization SimplifiedLayerNormalization": _layer_norm,
     "LpNormalization TopK": lambda step: _combining(step, [step.axis(-1)]),
