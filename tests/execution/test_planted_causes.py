@@ -59,12 +59,13 @@ def test_a_wrong_scale_comes_first(drift, tmp_path):
         assert drift(reference, candidate, feed).culprits[0].node == cause, seed
 
 
-def test_a_ruined_projection_is_not_taken_for_its_twin(drift, tmp_path):
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_a_ruined_projection_is_not_taken_for_its_twin(drift, tmp_path, place):
     reference, feed = planting.network(2)
-    weight = (candidate := copy.deepcopy(reference)).graph.initializer[0]
+    weight = (candidate := copy.deepcopy(reference)).graph.initializer[place]
     weight.raw_data = np.negative(np.frombuffer(weight.raw_data, np.float32)).tobytes()
     found = drift(reference, optimized(candidate, feed, tmp_path), feed)
-    assert [each.node for each in found.culprits] == ["matmul0"]
+    assert [each.node for each in found.culprits] == [f"matmul{place}"]
 
 
 def test_padded_channels_of_the_blocked_layout_are_no_fault(drift, tmp_path):

@@ -100,6 +100,8 @@ class TensorMatcher:
             and roles.carries(old.producer) == roles.carries(new.producer)
             and _does_the_work(old_step, new_step)
             and _is_whole(new_step, behind)
+            # A square matrix keeps its shape when the Transpose is folded into its reader.
+            and (not old.producer.is_op("Transpose") or any(node.is_op("Transpose") for node in new_step))
         )
         return Lead(
             roles.roundings_of(new, old),
