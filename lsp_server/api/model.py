@@ -146,9 +146,23 @@ class Model:
             warnings.warn(note, stacklevel=2)
         return Model(document)
 
-    def rewrite(self, *passes: str | PatternPass, opset: int | None = None) -> "Model":
-        """Upgrades to `opset` if one is given, then applies built-in passes, named, or pattern passes."""
-        return self._edited(rewriting.rewrite(self._document, passes, opset=opset).after)
+    def rewrite(
+        self,
+        *passes: str | PatternPass,
+        opset: int | None = None,
+        keep: Sequence[str] = (),
+        inputs: str | os.PathLike[str] | None = None,
+    ) -> "Model":
+        """Upgrades to `opset` if one is given, then applies built-in passes, named, or pattern passes.
+
+        They leave the operators in `keep` alone. `float16` runs the model on the file `inputs`, if given.
+        """
+        if inputs is not None and "float16" not in passes:
+            warnings.warn("`inputs` has no effect: it only applies to the pass float16", stacklevel=2)
+        kept, feed = [keep] if isinstance(keep, str) else keep, None if inputs is None else absolute(inputs)
+        return self._edited(
+            rewriting.rewrite(self._document, passes, opset=opset, keep=kept, inputs=feed).after
+        )
 
     def save(
         self, path: str | os.PathLike[str], *, external: bool | None = None, backup: bool = False

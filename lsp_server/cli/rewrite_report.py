@@ -56,7 +56,7 @@ def verification_lines(verification: Verification) -> Iterator[str]:
 def _pass_lines(report: PassReport, explains: bool) -> Iterator[str]:
     if report.applied.keys() == {report.name}:
         done = plural(report.applied.total(), "match", "matches")
-    elif report.name == "remove-unused":
+    elif report.name in ("remove-unused", "float16"):
         done = ", ".join(plural(count, noun) for noun, count in report.applied.items())
     else:
         done = ", ".join(f"{count:,} {printable(title)}" for title, count in report.applied.most_common())

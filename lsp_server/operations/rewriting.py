@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.wording import did_you_mean, listed, quote
-from lsp_server.document.model_document import ModelDocument
+from lsp_server.document.model_document import ModelDocument, document_of_model
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.operations.fixing import recheck
@@ -48,6 +49,7 @@ BUILT_IN_PASSES: Mapping[str, Callable[[Run], None]] = MappingProxyType(
         "gemm-to-matmul": _built_in("lowering", "gemm_to_matmul"),
         "lower": _built_in("lowering", "lower"),
         "fuse": _built_in("fusing.driver", "fuse"),
+        "float16": _built_in("float16.driver", "convert_to_float16"),
     }
 )
 
@@ -86,11 +88,20 @@ def rewrite(
     only: Iterable[str] = (),
     first_node: str | None = None,
     last_node: str | None = None,
+    inputs: Path | None = None,
     progress: Callable[[int, int, str], None] | None = None,
 ) -> Rewrite:
-    """Upgrades to `opset`, then applies the passes. Refuses a result that has a new error."""
+    """Upgrades to `opset`, then applies the passes. Refuses a result that has a new error.
+
+    With `inputs`, `float16` first runs the model on them, to see what overflows.
+    """
     chosen = list(passes)
-    steps = list(map(_step, chosen))
+    steps = [
+        ("float16", partial(_measured_float16, document, inputs))
+        if inputs and each == "float16"
+        else _step(each)
+        for each in chosen
+    ]
     if opset is not None:
         steps.insert(0, (f"opset {opset}", partial(upgrade_opset, target=opset)))
     facts = _facts_of(document)
@@ -150,6 +161,15 @@ def _step(chosen: str | PatternPass) -> tuple[str, Callable[[Run], None]]:
     if chosen not in BUILT_IN_PASSES:
         raise unknown_pass(chosen, list(BUILT_IN_PASSES))
     return chosen, BUILT_IN_PASSES[chosen]
+
+
+def _measured_float16(document: ModelDocument, inputs: Path, run: Run) -> None:
+    """Runs the model as the earlier passes have left it, since they make and rename tensors."""
+    from lsp_server.operations.running.overflows import measure_overflows
+    from lsp_server.rewrite.passes.float16.driver import convert_to_float16
+
+    current = document if run.model is document.model else document_of_model(run.model, document.settings)
+    convert_to_float16(run, measure_overflows(current, inputs))
 
 
 def unknown_pass(name: str, known: Sequence[str]) -> UsageError:

@@ -19,7 +19,7 @@ from lsp_server.model.reading import is_model_path
 from lsp_server.model.saving import side_files, write_atomically
 from lsp_server.operations.rewriting import BUILT_IN_PASSES, rewrite, unknown_pass
 from lsp_server.operations.saving import check_target, save_edited
-from lsp_server.operations.verifying.comparing import verify
+from lsp_server.operations.verifying.comparing import tolerance_of, verify
 from lsp_server.rewrite.patterns import PatternPass
 from lsp_server.rewrite.patterns.saved import dump_passes
 
@@ -48,6 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a Python file of passes (it is run), or saved ones; all apply unless --pass picks some",
     )
     add("--opset", type=int, metavar="N", help="upgrade the model to this opset first")
+    add("--inputs", metavar="PATH", help="for float16: real inputs (.npz), to keep what overflows in float32")
     add("--verify", action="store_true", help="compare the outputs in onnxruntime before saving")
     add_dims(parser)
     add("--explain", action="store_true", help="list every skipped node and near match, with the reason")
@@ -84,7 +85,12 @@ def _check_usage(options: argparse.Namespace) -> None:
         )
     if not options.steps and options.opset is None:
         raise UsageError(f"Name a pass with --pass ({', '.join(BUILT_IN_PASSES)}), or a file with --passes")
-    others = [options.model, options.output, *(step for step in options.steps if isinstance(step, Path))]
+    others = [
+        options.model,
+        options.output,
+        options.inputs,
+        *(step for step in options.steps if isinstance(step, Path)),
+    ]
     taken = {os.path.realpath(path) for path in others if path}
     for target in filter(None, (options.name_map, options.save_passes)):
         if os.path.realpath(target) in taken or target.lower().endswith(".py") or _is_of_a_model(target):
@@ -112,8 +118,12 @@ def _report_idle_flags(options: argparse.Namespace, passes: list[str | PatternPa
 
     limits = flags("keep", "only", "first-node", "last-node")
     if not options.model:
-        report_idle(limits | flags("opset", "verify", "dim", "explain", "name-map"), "no MODEL is given")
+        report_idle(
+            limits | flags("opset", "verify", "dim", "explain", "name-map", "inputs"), "no MODEL is given"
+        )
         return
+    if "float16" not in passes:
+        report_idle(flags("inputs"), "it only applies to the pass float16")
     if not options.verify:
         report_idle(flags("dim"), "it only applies to --verify, and the saved model keeps its dynamic dims")
     if all(each == "remove-unused" for each in passes):
@@ -148,12 +158,13 @@ def _rewrite_model(options: argparse.Namespace, passes: list[str | PatternPass])
     document, output = open_model_argument(options.model, options.dim), absolute(options.output)
     check_target(output)
     limits = {name: getattr(options, name) for name in ("opset", "keep", "only", "first_node", "last_node")}
+    inputs = existing_path(options.inputs) if options.inputs else None
     with progress_bar("Rewriting") as progress:
-        result = rewrite(document, passes, progress=progress, **limits)
+        result = rewrite(document, passes, inputs=inputs, progress=progress, **limits)
     lines, model = list(report_lines(result, options.explain)), result.after.require_model()
     if options.verify:
         with progress_bar("Verifying"):
-            lines += verification_lines(verify(document, model, output.parent))
+            lines += verification_lines(verify(document, model, output.parent, tolerance_of(result.after)))
     with progress_bar("Saving") as progress:
         saved = save_edited(document, result.after, output, progress=progress)
     if options.name_map:

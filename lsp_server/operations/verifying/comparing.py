@@ -60,11 +60,17 @@ class Verification(NamedTuple):
     """What the comparisons do not cover."""
 
 
-def verify(before: ModelDocument, after: Model, folder: Path | None = None) -> Verification:
-    """Raises `OnnxLspError` unless the outputs agree. Its temporary files go under `folder`."""
+def verify(
+    before: ModelDocument, after: Model, folder: Path | None = None, tolerance: float = 0
+) -> Verification:
+    """Raises `OnnxLspError` unless the outputs agree. Its temporary files go under `folder`.
+
+    `tolerance` is for a result with narrower floats than the original has.
+    """
     with Worker(folder=folder) as worker:
         # No session is optimized: fusions could undo a rewrite and so hide a fault, or change one side only.
-        original, tolerance = runnable_file(before, worker.scratch / "old.onnx"), tolerance_of(before)
+        original = runnable_file(before, worker.scratch / "old.onnx")
+        tolerance = max(tolerance, tolerance_of(before))
         runs, gaps = working_runs(worker, before, original)
         editor = seeding(after)
         probed = add_probes(editor)

@@ -86,7 +86,7 @@ def test_onnxruntime_ends_up_with_no_more_work(name, opset, tmp_path):
     shape, body = BLOCKS[name]
     model = model_of(f"net (float[{shape}] x) => (float[{shape}] y) {{ {body} }}", opset, **WEIGHTS)
     before = optimized(model, tmp_path / "before.onnx")
-    for pass_name in BUILT_IN_PASSES.keys() - {"lower"}:
+    for pass_name in BUILT_IN_PASSES.keys() - {"lower", "float16"}:
         after = optimized(rewritten(model, pass_name, oracle=None).proto, tmp_path / "after.onnx")
         assert after == before or after.total() < before.total(), pass_name
 

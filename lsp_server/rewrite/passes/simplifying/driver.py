@@ -2,11 +2,9 @@
 
 from lsp_server.base.wording import quote
 from lsp_server.base.work import collector_paused
-from lsp_server.model.index import Model
-from lsp_server.rewrite.drafting.draft import FIRST_OPSET
 from lsp_server.rewrite.drafting.facts import Facts
 from lsp_server.rewrite.drafting.run import Run, Skip
-from lsp_server.rewrite.editor.unused import undefined_names
+from lsp_server.rewrite.passes.obstacles import obstacle_in
 from lsp_server.rewrite.passes.simplifying.branches import inline_taken_branches
 from lsp_server.rewrite.passes.simplifying.constants import fold_constants
 from lsp_server.rewrite.passes.simplifying.repeats import merge_repeats
@@ -21,7 +19,7 @@ _MOST_EDITS = 200
 
 
 def simplify(run: Run) -> None:
-    if reason := _obstacle(run.model):
+    if reason := obstacle_in(run.model):
         run.skipped.append(Skip("everything", f"graph {quote(run.model.main.name)}", reason))
         return
     original = run.facts
@@ -60,23 +58,3 @@ def _fold(sweep: Sweep) -> None:
     fold_constants(sweep)
     shorten_reshapes(sweep)
     rebuild_sizes(sweep)
-
-
-def _obstacle(model: Model) -> str | None:
-    """Why no change could be trusted."""
-    if 0 < model.opsets.get("", 0) < FIRST_OPSET:
-        return f"passes need opset {FIRST_OPSET} or later. `--opset` upgrades the model"
-    if model.proto.training_info:
-        return "its training graphs may change or read any tensor"
-    if undefined := undefined_names(model, model.nodes()):
-        return f"nothing defines {quote(min(undefined))}"
-    for graph in model.graphs.values():
-        if graph.redefined:
-            return f"{quote(graph.redefined[0].name)} is defined twice"
-        if len(graph.sorted_nodes) < len(graph.nodes):
-            return "its nodes form a cycle"
-    # Only a name with a backslash can stand for one that is not UTF-8.
-    for use in (use for value in model.values() if "\\" in value.name for use in value.uses):
-        if not isinstance(use.node.proto.input[use.slot], str):
-            return f"the name {quote(use.node.input_names[use.slot])} is not UTF-8"
-    return None
