@@ -21,6 +21,8 @@ class Deferred(NamedTuple):
     length: int
     in_scratch: int = 0
     """1 for the payload of a new tensor, which lies in the model's `scratch` file instead."""
+    was_external: int = 0
+    """1 for a new tensor that stands for one of a side file."""
 
     def note(self) -> bytes:
         """The serialized field to append to the tensor."""

@@ -6,7 +6,6 @@ import os
 from contextlib import closing
 from dataclasses import dataclass, field
 
-
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.errors import FATAL_BUGS_VARIABLE, OnnxLspError
 from lsp_server.model.saving import inlined

@@ -39,7 +39,7 @@ class Layout:
         self.side_pieces: list[Piece] = []
         self.side_bytes = 0
         sources = list(tensors_in(model.proto))
-        has_side_file = any(_is_external(found.tensor) for found in sources)
+        has_side_file = any(_is_external(found.tensor) or _was_external(found.tensor) for found in sources)
         for source, (copy, _) in zip(sources, list(tensors_in(self._proto)), strict=True):
             if placement == "untouched" and _is_external(source.tensor):
                 continue
@@ -102,6 +102,11 @@ def is_new(tensor: TensorProto) -> bool:
 
 def _is_external(tensor: TensorProto) -> bool:
     return tensor.data_location == TensorProto.EXTERNAL
+
+
+def _was_external(tensor: TensorProto) -> bool:
+    deferred = deferred_payload(tensor)
+    return deferred is not None and bool(deferred.was_external)
 
 
 def _goes_outside(model: Model, found: Found, placement: Placement, has_side_file: bool) -> bool:

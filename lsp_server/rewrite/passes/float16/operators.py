@@ -85,8 +85,6 @@ def _signature(facts: Facts, node: Node) -> Signature:
         raise Refusal("what enters and leaves a subgraph keeps its dtype")
     if draws_random_numbers(node):
         raise Refusal("it draws random numbers")
-    if "Quantize" in node.op_type or node.op_type.startswith("QLinear"):
-        raise Refusal("it is part of the quantization")
     if node.is_op(*_DELICATE):
         raise Refusal(_DELICATE[node.op_type])
     if node.is_op(*_WITH_FLOAT32_BODY) and is_expanded_on_load(signature, node.opset or 0):

@@ -49,11 +49,12 @@ class Plan:
         for node in graph.sorted_nodes:
             checkpoint()
             risk = self._risks.at(node)
-            reason = inherited or self._selection.exclusion([node], [node.op_type]) or (risk and risk.reason)
+            reason = inherited or self._selection.exclusion([node], [node.op_type])
+            reason = reason or _quantized(node) or (risk.reason if risk else None)
             self._nodes.append(node)
             if self._has_float32(node):
                 try:
-                    if reason := reason or _quantized(node):
+                    if reason:
                         raise Refusal(reason)
                     self.half[node] = half_slots(self._facts, node)
                 except Refusal as refusal:
@@ -121,7 +122,8 @@ def _quantized(node: Node) -> str | None:
     is_beside = any(each.op_type == "DequantizeLinear" for each in sources) or any(
         each.op_type == "QuantizeLinear" for each in readers
     )
-    return "it is part of the quantization" if is_beside else None
+    is_part = is_beside or "quantize" in node.op_type.lower() or node.op_type.startswith("QLinear")
+    return "it is part of the quantization" if is_part else None
 
 
 def _is_statistic(node: Node) -> bool:

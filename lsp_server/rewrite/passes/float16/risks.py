@@ -144,7 +144,7 @@ class Risks:
                 return Risk(Kind.WHOLE, reason)
         if node.is_op("Add") and any(reader.is_op("Softmax") for reader in result.consumers):
             fed = [value for value in node.inputs if value in self.plain and value not in self._constant]
-            if len(fed) == 1 and (mask := _moved_input(fed[0])):
+            if len(fed) == 1 and (mask := _moved_input(fed[0])) and is_float32(facts, mask):
                 self._add(fed[0], risk := Risk(Kind.HUGE, f"the input {quote(mask.name)} may be a mask"))
                 return risk
         return None

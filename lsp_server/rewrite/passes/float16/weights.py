@@ -8,6 +8,7 @@ from onnx import TensorProto, numpy_helper
 
 from lsp_server.model.deferred import Deferred
 from lsp_server.model.index import Model
+from lsp_server.model.skeleton import DEFER_OVER_BYTES
 from lsp_server.model.tensor_data import CHUNK_ELEMENTS, TensorData
 
 LARGEST = float(np.finfo(np.float16).max)
@@ -36,7 +37,7 @@ def span_of(model: Model, tensor: TensorProto) -> Span:
 
 def narrowed(model: Model, tensor: TensorProto) -> TensorProto:
     data = TensorData(model, tensor)
-    if data.size <= CHUNK_ELEMENTS:
+    if 2 * data.size <= DEFER_OVER_BYTES:
         return numpy_helper.from_array(data.array().astype(np.float16))
     # Unlike `chunks`, this lets no other job in, whose own tensors would come between the parts.
     offsets = [
@@ -44,6 +45,7 @@ def narrowed(model: Model, tensor: TensorProto) -> TensorProto:
         for start in range(0, data.size, CHUNK_ELEMENTS)
     ]
     result = TensorProto(data_type=TensorProto.FLOAT16, dims=data.shape)
-    place = Deferred(TensorProto.RAW_DATA_FIELD_NUMBER, offsets[0], 2 * data.size, in_scratch=1)
+    was_external = int(tensor.data_location == TensorProto.EXTERNAL)
+    place = Deferred(TensorProto.RAW_DATA_FIELD_NUMBER, offsets[0], 2 * data.size, 1, was_external)
     result.MergeFromString(place.note())
     return result
