@@ -6,6 +6,8 @@ import os
 from contextlib import closing
 from dataclasses import dataclass, field
 
+import onnxruntime
+
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.errors import FATAL_BUGS_VARIABLE, OnnxLspError
 from lsp_server.model.saving import inlined
@@ -71,6 +73,8 @@ def _judge(tally, seed, trial, expected, runtime):
     actual = runtime.run(trial._replace(proto=after), with_values=True)
     if actual.values is None:
         tally.broken.append(Entry(seed, before, str(actual.refusal)))
+    elif (refusal := _optimizer_refusal(after)) and not _optimizer_refusal(before):
+        tally.broken.append(Entry(seed, before, refusal))
     elif (after.graph.input, after.graph.output) != (before.graph.input, before.graph.output):
         tally.broken.append(Entry(seed, before, "the interface changed"))
     elif new := _complaints(result.after) - _complaints(result.before):
@@ -80,6 +84,17 @@ def _judge(tally, seed, trial, expected, runtime):
             difference(expected, actual.values, 2e-2)
         except Mismatch as mismatch:
             tally.far.append(Entry(seed, before, str(mismatch)))
+
+
+def _optimizer_refusal(proto):
+    """Fusions that meet a Cast are what most often stops a converted model from loading."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        onnxruntime.InferenceSession(proto.SerializeToString(), options, enable_fallback=0)
+    except Exception as error:  # noqa: BLE001
+        return str(error)
+    return None
 
 
 def _complaints(document):

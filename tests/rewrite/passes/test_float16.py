@@ -12,7 +12,8 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.cli.main import main
 from lsp_server.rewrite.passes.float16.operators import OWN_OPERATORS
 from tests.random_graphs.narrowing import judge, operator_trials, random_trials
-from tests.rewrite.oracle import model_of, outputs_of, rewritten
+from tests.rewrite.oracle import assert_close, feed_for, model_of, outputs_of, rewritten
+from tests.rewrite.passes.test_runtime_fusions import BLOCKS, WEIGHTS
 
 LEAST = np.finfo(np.float32).min
 HEAD = "net (float[n, 4] x) => (float[n, 4] y)"
@@ -201,6 +202,17 @@ def test_a_large_weight_in_a_side_file_is_converted_in_parts(tmp_path):
 
 
 def test_each_operator_and_random_graphs_still_run():
-    tally = judge([*operator_trials(1), *random_trials(range(40))])
+    tally = judge([*operator_trials(2), *random_trials(range(20))])
     assert tally.broken == []
     assert len(tally.far) < tally.compared / 20
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_what_onnxruntime_fuses_still_loads(name):
+    shape, body = BLOCKS[name]
+    before = model_of(f"net (float[{shape}] x) => (float[{shape}] y) {{ {body} }}", 20, **WEIGHTS)
+    session = onnxruntime.InferenceSession(
+        rewritten(before, "float16", oracle=None).proto.SerializeToString()
+    )
+    feed = feed_for(before, 2)
+    assert_close(session.run(None, feed), outputs_of(before, feed), 2e-2)

@@ -85,6 +85,10 @@ def _signature(facts: Facts, node: Node) -> Signature:
         raise Refusal("what enters and leaves a subgraph keeps its dtype")
     if draws_random_numbers(node):
         raise Refusal("it draws random numbers")
+    if signature.schema and node.domain:
+        raise Refusal(f"the operators of {node.domain} work with float32 attributes")
+    if node.is_op("BatchNormalization") and len(node.outputs) > 1:
+        raise Refusal("it is in training mode")
     if node.is_op(*_DELICATE):
         raise Refusal(_DELICATE[node.op_type])
     if node.is_op(*_WITH_FLOAT32_BODY) and is_expanded_on_load(signature, node.opset or 0):

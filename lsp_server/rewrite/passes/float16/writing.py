@@ -17,7 +17,7 @@ from lsp_server.rewrite.passes.float16.planning import Plan
 from lsp_server.rewrite.passes.float16.weights import narrowed
 
 _MOST_ELEMENTS_STORED_TWICE = 1024
-_SUFFIXES = {TensorProto.FLOAT: "float32", TensorProto.FLOAT16: "float16"}
+_SUFFIXES: dict[int, str] = {TensorProto.FLOAT: "float32", TensorProto.FLOAT16: "float16"}
 
 
 class Conversion:
