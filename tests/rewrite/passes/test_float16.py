@@ -1,5 +1,7 @@
 """The pass `float16`: what changes, what stays float32, and that the result runs."""
 
+import re
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -112,11 +114,24 @@ def test_a_far_bound_keeps_only_its_own_node():
 
 def test_an_epsilon_keeps_its_normalization():
     body = """{ h = MatMul (x, w)  square = Mul (h, h)  mean = ReduceMean (square, last)  v = Add (mean, tiny)
-        root = Sqrt (v)  normal = Div (h, root)  scaled = Mul (normal, gain)  y = Add (scaled, bias) }"""
+        root = Sqrt (v)  normal = Div (h, root)  scaled = Mul (normal, gain)  g = Gemm (scaled, w, bias)
+        y = Relu (g) }"""
     numbers = {"tiny": np.float32(1e-12), "bias": np.float32([1e-9, 0, -1e-8, 0])}
     outcome = halved(HEAD + body, w=(4, 4), gain=(4,), last=[-1], **numbers)
-    assert in_float16(outcome) == {"w", "h", "gain", "scaled", "bias"}
+    assert in_float16(outcome) == {"w", "h", "gain", "scaled", "g", "bias"}
+    assert "a normalization that is spelled out" in outcome.reasons
+
+
+def test_an_epsilon_does_not_vanish():
+    source = HEAD + " { h = Relu (x)  safe = Max (h, tiny)  log = Log (safe)  y = Neg (log) }"
+    outcome = halved(source, tiny=np.float32(1e-12))
+    assert in_float16(outcome) == {"h"}
     assert "'tiny', which is too small" in outcome.reasons
+
+
+def test_a_scatter_that_adds_stays():
+    source = HEAD + ' { h = Relu (x)  y = ScatterElements <reduction = "add"> (h, at, w) }'
+    assert in_float16(halved(source, at=[[0, 0, 0, 0]], w=(1, 4))) == {"h"}
 
 
 def test_sizes_in_floats_stay_exact():
@@ -208,11 +223,25 @@ def test_each_operator_and_random_graphs_still_run():
 
 
 @pytest.mark.parametrize("name", BLOCKS)
-def test_what_onnxruntime_fuses_still_loads(name):
+@pytest.mark.parametrize("is_inner", [False, True])
+def test_what_onnxruntime_fuses_still_loads(name, is_inner):
     shape, body = BLOCKS[name]
+    if is_inner:
+        body = re.sub(r"\by\b", "last_one", re.sub(r"\bx\b", "first_one", body))
+        body = f"first_one = Tanh (x)  {body}  y = Abs (last_one)"
     before = model_of(f"net (float[{shape}] x) => (float[{shape}] y) {{ {body} }}", 20, **WEIGHTS)
     session = onnxruntime.InferenceSession(
         rewritten(before, "float16", oracle=None).proto.SerializeToString()
     )
     feed = feed_for(before, 2)
     assert_close(session.run(None, feed), outputs_of(before, feed), 2e-2)
+
+
+@pytest.mark.parametrize("kept", ["MatMul", "Mul", "Add", "Pow"])
+def test_a_normalization_loads_whatever_is_kept(kept):
+    shape, body = BLOCKS["the same, spelled out"]
+    before = model_of(f"net (float[{shape}] x) => (float[{shape}] y) {{ {body} }}", **WEIGHTS)
+    after = rewritten(before, "float16", keep=[kept], oracle=None).proto
+    feed = feed_for(before, 2)
+    actual = onnxruntime.InferenceSession(after.SerializeToString()).run(None, feed)
+    assert_close(actual, outputs_of(before, feed), 2e-2)

@@ -89,6 +89,8 @@ def _signature(facts: Facts, node: Node) -> Signature:
         raise Refusal(f"the operators of {node.domain} work with float32 attributes")
     if node.is_op("BatchNormalization") and len(node.outputs) > 1:
         raise Refusal("it is in training mode")
+    if node.is_op("ScatterElements", "ScatterND") and node.attribute("reduction", "none") != "none":
+        raise Refusal("onnxruntime has no reductions for it in float16")
     if node.is_op(*_DELICATE):
         raise Refusal(_DELICATE[node.op_type])
     if node.is_op(*_WITH_FLOAT32_BODY) and is_expanded_on_load(signature, node.opset or 0):

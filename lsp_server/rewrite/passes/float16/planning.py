@@ -7,6 +7,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.drafting.selection import Selection
+from lsp_server.rewrite.passes.float16.normalizations import Normalization, is_statistic, normalization_at
 from lsp_server.rewrite.passes.float16.operators import (
     MEASURING,
     MOVING,
@@ -20,7 +21,6 @@ from lsp_server.rewrite.passes.float16.risks import Risks
 
 _EXACTING = ("Ceil", "Cos", "Floor", "Mod", "Round", "Sin", "Tan")
 """A small relative error in the input can change all of their result."""
-_STATISTICS = ("Abs", "Pow", "ReduceL1", "ReduceL2", "ReduceMean", "ReduceSum", "ReduceSumSquare", "Sqrt")
 
 
 class Plan:
@@ -33,9 +33,10 @@ class Plan:
         self._nodes: list[Node] = []
         self._visit(facts.model.main, None)
         for guard, risk in self._risks.guards.items():
-            self._keep_behind(operands(facts, guard), _is_statistic, risk.reason)
+            self._keep_behind(operands(facts, guard), is_statistic, risk.reason)
         self._keep_exact_arithmetic()
         self._drop_idle_conversions()
+        self._balance_normalizations()
 
     def wants_half(self, use: Use) -> bool:
         return use.node in self.half and use.slot in self.half[use.node][0]
@@ -87,6 +88,32 @@ class Plan:
                 self._keep(node, reason)
                 waiting += operands(self._facts, node)
 
+    def _balance_normalizations(self) -> None:
+        """onnxruntime fuses one with the Casts before it and before its scale, and fails on just one."""
+        waiting = list(filter(None, (normalization_at(node, self._risks) for node in self._nodes)))
+        reason = "it belongs with a normalization in float32"
+        while uneven := [each for each in waiting if not self._has_both_casts(each)]:
+            waiting = list(filter(self._has_both_casts, waiting))
+            for source, _, affine in uneven:
+                # These are gone by the time that it fuses.
+                while source.producer and source.producer.is_op("Cast", "Dropout", "Identity"):
+                    self._keep(source.producer, reason)
+                    if (earlier := source.producer.input(0)) is None or not is_float32(self._facts, earlier):
+                        break
+                    source = earlier
+                for node in filter(None, [source.producer, *affine]):
+                    self._keep(node, reason)
+
+    def _has_both_casts(self, normalization: Normalization) -> bool:
+        source, division, affine = normalization
+        wide = [
+            use.node for use in source.uses if not self.wants_half(use) and not use.node.is_op(*MEASURING)
+        ]
+        is_own_cast = all(node is division or is_statistic(node) for node in wide) and not source.returns
+        maker = source.producer
+        is_narrow = self.is_half(source) or bool(maker and is_widening(self._facts, maker))
+        return is_narrow and is_own_cast and all(node in self.half for node in affine)
+
     def _keep_exact_arithmetic(self) -> None:
         """Scales, sizes and angles that no layer has touched cost little, and must not be rounded."""
         facts, plain, seen = self._facts, self._risks.plain, set[Node]()
@@ -124,11 +151,3 @@ def _quantized(node: Node) -> str | None:
     )
     is_part = is_beside or "quantize" in node.op_type.lower() or node.op_type.startswith("QLinear")
     return "it is part of the quantization" if is_part else None
-
-
-def _is_statistic(node: Node) -> bool:
-    """Whether it is a step towards a norm or a variance. Squares overflow from 256 on."""
-    if node.is_op("Sub"):
-        mean = node.input(1)
-        return bool(mean and mean.producer and mean.producer.is_op("ReduceMean"))
-    return node.is_op(*_STATISTICS) or (node.is_op("Mul") and node.input(0) is node.input(1))

@@ -112,7 +112,7 @@ class Risks:
                 self._constant.update(outputs)
         risks = [self._arising(node), *self._from_bodies(node)]
         risks += [self._passed_on(node, slot, value) for slot, value in enumerate(_data_of(node)) if value]
-        if risk := max(filter(None, risks), default=None):
+        if risk := max(filter(None, risks), key=lambda each: each.kind, default=None):
             for value in outputs:
                 if self._facts.type_of(value).dtype in (0, *_WIDE_FLOATS):
                     self._add(value, risk)
@@ -142,12 +142,21 @@ class Risks:
             if not all(isinstance(each, int) and abs(each) <= _LAST_EXACT_INTEGER for each in numbers):
                 reason = "it computes with sizes or other integers, which float16 holds only up to 2048"
                 return Risk(Kind.WHOLE, reason)
+        if node.is_op("Add") and self._is_before_deviation(node, result):
+            self.guards[node] = Risk(Kind.TINY, "it is part of a normalization that is spelled out")
+            return self.guards[node]
         if node.is_op("Add") and any(reader.is_op("Softmax") for reader in result.consumers):
             fed = [value for value in node.inputs if value in self.plain and value not in self._constant]
             if len(fed) == 1 and (mask := _moved_input(fed[0])) and is_float32(facts, mask):
                 self._add(fed[0], risk := Risk(Kind.HUGE, f"the input {quote(mask.name)} may be a mask"))
                 return risk
         return None
+
+    def _is_before_deviation(self, node: Node, result: Value) -> bool:
+        """Whether it adds an epsilon, of whatever size, to a mean whose root is then taken."""
+        others = [value for value in node.inputs if value and value not in self._constant]
+        is_mean = len(others) == 1 and others[0].producer and others[0].producer.is_op("ReduceMean")
+        return bool(is_mean) and any(reader.is_op("Sqrt") for reader in result.consumers)
 
     def _from_bodies(self, node: Node) -> list[Risk]:
         bodies = [*node.subgraphs, *filter(None, [self._facts.target.called_function(node)])]
@@ -173,7 +182,7 @@ class Risks:
             return None if is_divided or is_divisor or self._is_far_bound(node, slot, value) else risk
         if value in self._constant:
             if node.is_op("Add", "Max", "Clip"):
-                self.guards[node] = risk
+                self.guards.setdefault(node, risk)
             return risk._replace(kind=Kind.HUGE) if is_divisor else risk
         is_inverted = is_divisor and node.input(0) in self._constant
         return risk if is_inverted or node.is_op("Sqrt", "Pow", "Reciprocal", *MOVING) else None
