@@ -232,6 +232,9 @@ def _is_sure(site: CallSite, clean: list[CallSite]) -> bool:
     checkpoint()
     # In code that is given its model, a flag often says whether that model is dynamic or has more outputs.
     is_in_branch = not all(guard.is_remainder for guard in site.route.guards)
+    if isinstance(site, OutputUse):
+        runs = (run for run in clean if isinstance(run, SessionRun) and run.link is site.link)
+        is_in_branch &= not any(set(site.route.guards) <= set(run.route.guards) for run in runs)
     if is_in_branch and not isinstance(site, SessionRun) and _is_given(site.link):
         return False
     return not site.route.guards or not any(_is_alternative(site, other) for other in clean)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
@@ -35,6 +36,7 @@ from lsp_server.callers.linking import HOLE, Linker, nearest_first
 from lsp_server.callers.reporting import FAILS_HERE, diagnose
 
 _MOST_CALLERS = 8
+_MOST_STEPS_OF_RERUNS = 300_000
 _MOST_MENTIONS = 200
 _MOCKS_THE_RUNTIME = re.compile(r"""\.(?:mock|doMock|unstable_mockModule)\(\s*["']onnxruntime""")
 _CREATES_FILES = re.compile(r"(?i:download)\w*\(|writeFile|createWriteStream|child_process")
@@ -110,14 +112,15 @@ def _trace(source: Source, host: Host, records: list[Record], others: list[Sourc
 
 
 def _analysis(source: Source, host: Host, callers: Sequence[Source]) -> SourceAnalysis:
-    machine = Interpreter(source, callers, Linker(source.text.path, host, {}), 0)
+    machine = Interpreter(source, callers, Linker(source.text.path, host, {}))
+    reruns = count(1)
     trace, records = _follow(machine)
 
     def rerun(stand_ins: dict[Path, Path]) -> Trace:
-        nonlocal machine
-        machine = Interpreter(source, callers, Linker(source.text.path, host, stand_ins), machine.steps)
-        with suppress(BudgetError, RecursionError):
-            return _follow(machine)[0]
+        # Each takes about as many steps as the first run did.
+        if next(reruns) * machine.steps <= _MOST_STEPS_OF_RERUNS:
+            with suppress(BudgetError, RecursionError):
+                return _follow(Interpreter(source, callers, Linker(source.text.path, host, stand_ins)))[0]
         return _trace(source, host, [], [])
 
     # In `const { scores } = results`, one word is both a name and a result.

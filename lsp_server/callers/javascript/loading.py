@@ -22,6 +22,10 @@ def names_a_model(value: Value) -> bool:
     return any(isinstance(each, ModelFile) or NAMES_A_MODEL.search(values.text_of(each)) for each in found)
 
 
+def path_of(value: Value) -> str:
+    return values.text_of(value.path if isinstance(value, ModelFile) else value)
+
+
 def file_at(path: Value) -> Value:
     """What reading a path gives, if it may be a model's."""
     if not names_a_model(path):
@@ -69,7 +73,7 @@ def link_of(machine: Machine, given: Value, place: Place) -> ModelLink | None:
         return link
     found = []
     for option in values.present(given) or [UNKNOWN]:
-        text = values.text_of(option.path if isinstance(option, ModelFile) else option)
+        text = path_of(option)
         resolution = resolve(machine.linker, place.source, text) if text.strip(HOLE) else Resolution()
         if isinstance(option, ModelFile) and option.is_guess:
             resolution = Resolution(resolution.paths, weakest(resolution.evidence, of_name(Path(text).name)))

@@ -105,10 +105,9 @@ class Round:
 
 
 class Machine(ABC):
-    def __init__(self, main: Source, callers: Sequence[Source], linker: Linker, steps: int) -> None:
-        """`steps` are those that earlier runs through the same file have taken."""
+    def __init__(self, main: Source, callers: Sequence[Source], linker: Linker) -> None:
         self.main, self.callers, self.linker, self.host = main, callers, linker, linker.host
-        self.store, self.round, self.steps, self.depth = Store(), Round(), steps, 0
+        self.store, self.round, self.steps, self.depth = Store(), Round(), 0, 0
         self.frame = Frame(Scope(main, None), 0, Route(), Junction(self.store))
         self.stack: list[Node] = []
         """The functions that are running."""

@@ -84,7 +84,7 @@ class Source:
     def vars_in(self, body: Node) -> list[str]:
         """The names that `var` declares in the body of a function or a module."""
         if body.id not in self._vars:
-            nodes = descendants(body, FUNCTIONS) if "var" in self[body] else ()
+            nodes = descendants(body, FUNCTIONS | {"ambient_declaration"}) if "var" in self[body] else ()
             found = (node for node in nodes if node.type == "variable_declaration")
             self._vars[body.id] = [name for node in found for name in declared_names(self, node)]
         return self._vars[body.id]

@@ -93,7 +93,10 @@ def call_function(machine: Machine, name: str, runtime: Runtime, arguments: Argu
             given = arguments.at(0)
             _needs_value(machine, given, arguments.place(0))
             link = loading.link_of(machine, given, arguments.place(0))
-            return Promise(Session(link, runtime, loading.names_a_model(given)), arguments.call)
+            is_named = not any(
+                HOLE in loading.path_of(each).rpartition("/")[2] for each in values.present(given)
+            )
+            return Promise(Session(link, runtime, is_named), arguments.call)
         case "ort.Tensor":
             return _new_tensor(machine, arguments)
         case "ort.Tensor.fromImage":

@@ -7,10 +7,10 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lsp_server.callers.call_sites import CallSite, EarlyUse, Gap, TensorMaking, Visit
+from lsp_server.callers.call_sites import CallSite, EarlyUse, Gap, SessionRun, TensorMaking, Visit
 from lsp_server.callers.javascript import properties, runtime, values
 from lsp_server.callers.javascript.expressions import are_equal
-from lsp_server.callers.javascript.machine import Machine
+from lsp_server.callers.javascript.machine import Machine, Record
 from lsp_server.callers.javascript.parsing import declared_names, has_keyword, parts
 from lsp_server.callers.javascript.store import Junction
 from lsp_server.callers.javascript.values import UNDEFINED, UNKNOWN, Entry, String, Table, Value, truth
@@ -184,13 +184,20 @@ def _try(machine: Machine, node: Node) -> bool:
             properties.assign(machine, handler.child_by_field_name("parameter"), UNKNOWN, machine.declare)
             body = handler.child_by_field_name("body")
             is_reached = end.merge(machine.fork(handler, partial(machine.execute, body)))
-        tries_again = any(isinstance(each, Visit | TensorMaking) for each in records[count:])
+        # A handler that runs the same feeds again is only trying another provider.
+        tries_again = not _attempts(records[count:]) <= _attempts(records[start:count])
         # A loop that makes sessions tries providers, and feeds them all alike.
         tries_feeds = machine.frame.unrollings and "create(" not in machine.source[node]
         if tries_again or (tries_feeds and not _ends_with_exit(body)):
             _excuse(machine, start)
         machine.frame.route = route
     return machine.execute(node.child_by_field_name("finalizer")) and is_reached
+
+
+def _attempts(records: list[Record]) -> set[object]:
+    runs = [each for each in records if isinstance(each, SessionRun)]
+    feeds = ((run.location, *run.entries.by_name, *run.arrays.values()) for run in runs)
+    return {*feeds, *(each.location for each in records if isinstance(each, Visit))}
 
 
 def _ends_with_exit(block: Node | None) -> bool:
