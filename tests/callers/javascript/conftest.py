@@ -13,7 +13,9 @@ def node():
 
         def run(script):
             print(json.dumps(str(script)), file=process.stdin, flush=True)
-            thrown = json.loads(process.stdout.readline())
+            answer = process.stdout.readline()
+            assert answer, "Node has stopped. If it lacks onnxruntime-web, run ./dev setup"
+            thrown = json.loads(answer)
             assert not (thrown or "").startswith(("SyntaxError", "ReferenceError")), thrown
             return thrown
 
