@@ -25,7 +25,7 @@ from lsp_server.callers.evidence import Evidence
 from lsp_server.callers.host import Host
 from lsp_server.callers.javascript import loading
 from lsp_server.callers.javascript.edits import spell
-from lsp_server.callers.javascript.files import MOST_CHARACTERS, could_use_models, is_generated
+from lsp_server.callers.javascript.files import MOST_CHARACTERS, has_sessions
 from lsp_server.callers.javascript.machine import BudgetError, Record
 from lsp_server.callers.javascript.module_index import ModuleIndex
 from lsp_server.callers.javascript.notation import PICK
@@ -70,10 +70,14 @@ def _limited(text: Text, message: str) -> SourceAnalysis:
 def _callers(source: Source, host: Host) -> list[Source]:
     """The files of the same package that lead to this one, the direct ones first. They know its arguments."""
     path = source.text.path
-    if not source.layout.runs and not re.search(r"\bTensor\b|InferenceSession", source.text.content):
+    if not source.has_sessions and "Tensor(" not in source.text.content:
         return []
     folders = [folder for folder in path.parents if folder.is_relative_to(host.root)]
     package = next((folder for folder in folders if host.is_file(folder / "package.json")), host.root)
+    if not source.has_sessions:
+        importers = host.ask(ModuleIndex, ModuleIndex.importers, path, package)
+        nearest = filter(None, map(host.source, nearest_first(importers, path)[:_MOST_CALLERS]))
+        return [parse(text) for text in nearest if has_sessions(text.content)][:1]
     found = [path]
     for known in found:
         if len(found) <= _MOST_CALLERS and not known.suffix.lower().startswith(".htm"):
@@ -142,9 +146,9 @@ def _analysis(source: Source, host: Host, callers: Sequence[Source]) -> SourceAn
 
 
 def _is_own(diagnostic: Diagnostic) -> bool:
-    """A fault in another file is reported there, since that file is followed from its callers too."""
+    """A fault in another file is reported there, if that file is followed from its callers too."""
     moved = [each.location.text for each in diagnostic.related[:1] if each.message == FAILS_HERE]
-    return not any(could_use_models(text.content) and not is_generated(text) for text in moved)
+    return not any(has_sessions(text.content) for text in moved)
 
 
 def _calls(source: Source, trace: Trace, gap: Gap) -> tuple[ModelCall, ...]:
@@ -160,7 +164,7 @@ def _calls(source: Source, trace: Trace, gap: Gap) -> tuple[ModelCall, ...]:
     return tuple(
         call
         for call in calls
-        if call.location.text is source.text or not could_use_models(call.location.text.content)
+        if call.location.text is source.text or not has_sessions(call.location.text.content)
     )
 
 

@@ -40,6 +40,11 @@ def could_use_models(content: str) -> bool:
     return any(_RUN_OF_A_MODEL.search(content, max(run.start() - 40, 0), run.end() + 40) for run in runs)
 
 
+def has_sessions(content: str) -> bool:
+    """Whether it may make or run a session itself. Such a file is followed from the files that lead to it."""
+    return ("InferenceSession" in content or ".run(" in content) and could_use_models(content)
+
+
 def is_generated(text: Text) -> bool:
     """Whether a tool has bundled, minified or compiled it, or it is a copy of a library."""
     if _BUILT_PATH.search(text.path.as_posix().lower()):

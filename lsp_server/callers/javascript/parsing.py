@@ -15,7 +15,7 @@ from tree_sitter import Language, Node, Parser
 from lsp_server.base.caching import lazy
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.javascript.files import MOST_CHARACTERS, Script, could_use_models, is_page, scripts_in
+from lsp_server.callers.javascript.files import MOST_CHARACTERS, Script, has_sessions, is_page, scripts_in
 from lsp_server.callers.javascript.notation import PRAGMAS
 from lsp_server.callers.pragmas import Pragmas
 
@@ -91,8 +91,7 @@ class Source:
 
     @lazy
     def has_sessions(self) -> bool:
-        content = self.text.content
-        return ("InferenceSession" in content or ".run(" in content) and could_use_models(content)
+        return has_sessions(self.text.content)
 
     @lazy
     def calls(self) -> Counter[str]:
