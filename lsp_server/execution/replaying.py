@@ -130,15 +130,11 @@ class _Comparer:
         return Replayed(error, is_rounding, is_firm, is_from_storing)
 
     def _choose(self, value: Value, wanted: NDArray[Any]) -> Lead | None:
-        leads = self._matcher.leads(value, lambda new: self._is_of_its_kind(new, value, wanted))
-        leads = [lead if is_float(wanted) else lead._replace(copies=lead.copies[:1]) for lead in leads]
-        leads = [lead for lead in leads if self._is_of_its_kind(lead.copies[-1], value, wanted)]
         scored = []
-        for lead in leads:
-            if self._recording.entries[lead.copies[0]].shape == wanted.shape:
-                scored.append((self._closeness(wanted, lead.copies[-1]), lead))
-                if scored[-1][0] >= ROUNDING_DB:
-                    return lead
+        for lead in self._leads(value, wanted, wanted.shape):
+            scored.append((self._closeness(wanted, lead.copies[-1]), lead))
+            if scored[-1][0] >= ROUNDING_DB:
+                return lead
         # Where the values say little, the order of the leads stands.
         best = max((closeness for closeness, lead in scored if lead.is_convincing), default=0.0)
         enough = max(best - _NOTICEABLE_DB, _RELATED_DB)
@@ -148,11 +144,22 @@ class _Comparer:
                 return lead
         # Another shape is a fault only where nothing else changed. Optimizers reshape for their own ends.
         is_alone = not scored and len(self._matcher.step_of(value)) == 1
-        reshaped = [lead for lead in leads if is_alone and all(lead.strength)]
+        reshaped = [lead for lead in self._leads(value, wanted) if all(lead.strength)] if is_alone else []
         end = self._ends.get(value)
         if end and self._is_of_its_kind(end, value, wanted):
             reshaped.append(Lead([end]))
         return next(iter(reshaped), None)
+
+    def _leads(self, value: Value, wanted: NDArray[Any], shape: tuple[int, ...] | None = None) -> list[Lead]:
+        def fits(new: Value) -> bool:
+            entry = self._recording.entries.get(new)
+            has_shape = entry is not None and shape in (None, entry.shape)
+            return has_shape and self._is_of_its_kind(new, value, wanted)
+
+        leads = self._matcher.leads(value, fits)
+        if not is_float(wanted):
+            return [lead._replace(copies=lead.copies[:1]) for lead in leads]
+        return [lead for lead in leads if fits(lead.copies[-1])]
 
     def _is_counterpart(self, value: Value, wanted: NDArray[Any], lead: Lead, closeness: float) -> bool:
         readers = roles.readers_of(value)
