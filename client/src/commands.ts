@@ -5,6 +5,11 @@ export function plain(text: string): string {
   return text.replaceAll("](", "]\u200b(");
 }
 
+/** In a list or a lens, "$(name)" would be drawn as an icon. */
+export function asLabel(text: string): string {
+  return text.replaceAll("$(", "$\u200b(");
+}
+
 /** Registers a command whose failure is shown as its message alone. */
 export function registerCommand<Arguments extends unknown[]>(
   context: vscode.ExtensionContext,

@@ -3,6 +3,7 @@ import * as vscode from "vscode";
 import {
   ExecuteCommandRequest,
   LanguageClient,
+  type Middleware,
   RevealOutputChannelOn,
   State,
   WorkDoneProgress,
@@ -20,10 +21,25 @@ const MODEL_ONLY_FEATURES = [
   "documentSymbol",
   "foldingRange",
   "references",
-  "rename",
   "semanticTokens",
   "signatureHelp",
 ].map((name) => `textDocument/${name}`);
+
+/** In code, only the names of tensors are ours to rename. To refuse the others would stop their own server. */
+const prepareRename: Middleware["prepareRename"] = async (document, position, token, next) => {
+  try {
+    return await next(document, position, token);
+  } catch (error) {
+    // The library turns an empty answer into an error with this message.
+    if (
+      document.languageId !== TEXT_LANGUAGE &&
+      (error as Error).message === "The element can't be renamed."
+    ) {
+      return undefined;
+    }
+    throw error;
+  }
+};
 
 /** Finds, starts and restarts the server's process. */
 export class ServerProcess implements Server {
@@ -166,7 +182,13 @@ export class ServerProcess implements Server {
       { command, args: [...args, "serve"], options: { cwd: this.context.extensionPath } },
       {
         documentSelector: [...SOURCE_DOCUMENTS, ...MODEL_DOCUMENTS],
-        initializationOptions: { textView: true, editorCommands: true, trusted: vscode.workspace.isTrusted },
+        initializationOptions: {
+          textView: true,
+          editorCommands: true,
+          reviewsCallers: true,
+          trusted: vscode.workspace.isTrusted,
+        },
+        middleware: { prepareRename },
         outputChannel: this.log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
       },
@@ -180,6 +202,9 @@ export class ServerProcess implements Server {
     client.onNotification("onnx-lsp/modelChanged", ({ uri }: { uri: string }) =>
       this.modelChanged.fire(vscode.Uri.parse(uri)),
     );
+    client.onNotification("onnx-lsp/reviewEdit", ({ uri, edit, title, answer }: Record<string, string>) => {
+      void vscode.commands.executeCommand("onnx.reviewEdit", uri, edit, title, { answer });
+    });
     client.onDidChangeState(({ newState }) => {
       const isRunning = newState === State.Running;
       this.status.show(isRunning ? "running" : newState === State.Starting ? "starting" : "stopped");

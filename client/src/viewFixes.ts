@@ -1,6 +1,7 @@
 // VS Code offers no code actions in a read-only editor, so a text view gets them as lenses and as a command.
 import * as vscode from "vscode";
-import { registerCommand } from "./commands";
+import { asLabel, registerCommand } from "./commands";
+import type { Question } from "./review";
 import { VIEW_SCHEME } from "./textView";
 
 const MOST_LENSES = 50;
@@ -13,8 +14,7 @@ async function commandsAt(uri: vscode.Uri, range: vscode.Range, kind?: string): 
     kind,
   );
   return actions.flatMap(({ title, command }) =>
-    // "$(name)" in a title would be drawn as an icon.
-    command?.command === "onnx.reviewEdit" ? [{ ...command, title: title.replaceAll("$(", "$\u200b(") }] : [],
+    command?.command === "onnx.reviewEdit" ? [{ ...command, title: asLabel(title) }] : [],
   );
 }
 
@@ -43,6 +43,16 @@ export function registerViewFixes(context: vscode.ExtensionContext): void {
       { onDidChangeCodeLenses: changed.event, provideCodeLenses: fixLenses },
     ),
   );
+  registerCommand(context, "onnx.renameHere", async () => {
+    const editor = vscode.window.activeTextEditor;
+    const commands = editor ? await commandsAt(editor.document.uri, editor.selection) : [];
+    const rename = commands.find(
+      (command) => (command.arguments?.[3] as Question | undefined)?.kind === "name",
+    );
+    await (rename
+      ? vscode.commands.executeCommand(rename.command, ...(rename.arguments as unknown[]))
+      : vscode.window.showInformationMessage("Put the cursor on a tensor of the main graph to rename it."));
+  });
   registerCommand(context, "onnx.fixHere", async () => {
     const editor = vscode.window.activeTextEditor;
     const commands = editor ? await commandsAt(editor.document.uri, editor.selection) : [];

@@ -50,7 +50,14 @@ export class Sidebar {
     }
     const card = element("div", "card");
     card.innerHTML = this.markdown.render(details.markdown);
-    fill(this.content, this.faults(details), this.choices(details), card, ...this.lists(details));
+    fill(
+      this.content,
+      this.faults(details),
+      this.choices(details),
+      this.edits(details),
+      card,
+      ...this.lists(details),
+    );
     if (selected !== this.shown) {
       this.content.scrollTop = 0;
     }
@@ -82,6 +89,13 @@ export class Sidebar {
     );
     const toText = has_text && button("plain", () => this.stage.showInText(true), "Show in text");
     return element("div", "choices", ...buttons, toText);
+  }
+
+  private edits({ edits }: Details): HTMLElement {
+    const buttons = edits.map(({ title }, edit) =>
+      button("plain", () => this.stage.report(this.host.ask("applyEdit", { edit })), icon("edit"), title),
+    );
+    return element("div", "choices", ...buttons);
   }
 
   private faults({ faults, fault_count }: Details): HTMLElement | false {

@@ -1,10 +1,11 @@
 """What we report about a file, and the edits that mend it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from lsp_server.base.text import Location, Span
+from lsp_server.base.text import Location, Span, Text, join_cells
 
 
 class Severity(StrEnum):
@@ -62,3 +63,18 @@ def apply_edits(content: str, edits: tuple[TextEdit, ...]) -> str:
         pieces += [content[done : span.start], new_text]
         done = span.end
     return "".join([*pieces, content[done:]])
+
+
+def edited_text(text: Text, edits: Sequence[TextEdit]) -> Text:
+    if not text.cells:
+        return Text(text.path, apply_edits(text.content, tuple(edits)))
+    cells = []
+    for cell in text.cells:
+        start = cell.span.start
+        own = [
+            TextEdit(Span(s.start - start, s.end - start), new)
+            for s, new in edits
+            if cell.span.touches(s.start)
+        ]
+        cells.append((cell.number, apply_edits(text[cell.span], tuple(own)), cell.uri))
+    return join_cells(text.path, cells)

@@ -10,6 +10,7 @@ from lsp_server.base.text import Span
 from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.coverage import ModelCall
 from lsp_server.callers.linking import is_foreign
+from lsp_server.callers.name_uses import NameUse
 
 
 class Mark(NamedTuple):
@@ -44,6 +45,8 @@ class SourceAnalysis:
     """The calls for which the user could pick the model."""
     rewrites: tuple[Fix, ...] = ()
     """Those that are offered anywhere in the file."""
+    names: tuple[NameUse, ...] = field(default=(), repr=False)
+    """Those of the file, and those in other files that it leads to."""
     statements: tuple[Span, ...] = field(default=(), repr=False)
     strings: tuple[Span, ...] = field(default=(), repr=False)
 

@@ -331,6 +331,16 @@ class TensorMaking(NamedTuple):
     """For the name of each type that the runtime has, the nouns of the data that it takes."""
 
 
+class OutputRead(NamedTuple):
+    """An output that is taken by its name from what a run returned. No rule judges it."""
+
+    link: ModelLink
+    location: Location
+    route: Route
+    name: str
+    spelling: Location | None
+
+
 class EarlyUse(NamedTuple):
     """A promise that stands where its value must."""
 
@@ -367,6 +377,7 @@ class Trace:
     transfers: list[Transfer] = field(default_factory=list)
     tensors: list[TensorMaking] = field(default_factory=list)
     early_uses: list[EarlyUse] = field(default_factory=list)
+    output_reads: list[OutputRead] = field(default_factory=list)
     exports: list[Export] = field(default_factory=list)
     written: set[str] = field(default_factory=set)
     """The names of the model files that the code writes."""

@@ -6,17 +6,30 @@ Every check imports this module, so a front end must not import its parser until
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
-from lsp_server.base.text import Text, decode
+from lsp_server.base.text import Location, Text, decode
 from lsp_server.callers import javascript, python, triton, unparsed
 from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.callers.host import Host
+from lsp_server.callers.name_uses import Respelling
 from lsp_server.callers.python.files import read_python
+from lsp_server.callers.remedies import Rename
+
+Respell = Callable[[Location, Rename], Respelling | None]
 
 
 def _read_plain(path: Path, data: bytes) -> Text:
     return Text(path, decode(data))
+
+
+def _respell_in(module: str) -> Respell:
+    def respell(spelling: Location, rename: Rename) -> Respelling | None:
+        found: Respell = import_module(f"lsp_server.callers.{module}").respell
+        return found(spelling, rename)
+
+    return respell
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +40,10 @@ class Language:
     noun: str
     """What the terminal's summary calls one file."""
     read: Callable[[Path, bytes], Text] = _read_plain
+    respell: Respell = lambda *_: None
+    """Changes one spelling of a tensor's name. None if that cannot be done."""
+    has_names_as_properties: bool = False
+    """Whether `results.logits` may name an output."""
     suffixes: Sequence[str] = ()
     file_names: Sequence[str] = ()
     """Whole names. They count for more than what an editor calls the file."""
@@ -42,10 +59,24 @@ class Language:
 
 
 _FACTS = json.loads(Path(__file__).with_suffix(".json").read_bytes())
-PYTHON = Language(python.could_use_models, python.analyse_source, read=read_python, **_FACTS["python"])
-JAVASCRIPT = Language(javascript.could_use_models, javascript.analyse_source, **_FACTS["javascript"])
+PYTHON = Language(
+    python.could_use_models,
+    python.analyse_source,
+    read=read_python,
+    respell=_respell_in("python.renaming"),
+    **_FACTS["python"],
+)
+JAVASCRIPT = Language(
+    javascript.could_use_models,
+    javascript.analyse_source,
+    respell=_respell_in("javascript.renaming"),
+    has_names_as_properties=True,
+    **_FACTS["javascript"],
+)
 # Even an empty config serves the model beside it.
-TRITON = Language(lambda _: True, triton.analyse_source, **_FACTS["triton"])
+TRITON = Language(
+    lambda _: True, triton.analyse_source, respell=_respell_in("triton.renaming"), **_FACTS["triton"]
+)
 UNPARSED = Language(unparsed.could_use_models, unparsed.analyse_source, **_FACTS["unparsed"])
 LANGUAGES = (PYTHON, JAVASCRIPT, TRITON, UNPARSED)
 

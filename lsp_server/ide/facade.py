@@ -20,7 +20,7 @@ from lsp_server.ide.preview.session import Preview, Previews
 from lsp_server.ide.preview.targets import span_of, target_at
 from lsp_server.ide.preview.views import graph_view
 from lsp_server.ide.records import DocumentKind
-from lsp_server.ide.repair import code_actions, review
+from lsp_server.ide.repair import code_actions, edit_commands, review
 from lsp_server.ide.sources.feed_saving import feed_saving_actions
 from lsp_server.ide.text import (
     annotations,
@@ -34,8 +34,9 @@ from lsp_server.ide.text import (
     signatures,
     symbols,
 )
+from lsp_server.workspace.callers import find_callers, is_on_disk
 from lsp_server.workspace.jobs import Jobs, Listener
-from lsp_server.workspace.live import Workspace
+from lsp_server.workspace.live import SCAN_KEY, Workspace
 from lsp_server.workspace.projects import EditorSettings, Projects
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
@@ -98,6 +99,7 @@ class Analysis:
         self.inlay_hints = partial(queries.inlay_hints, snapshot, document)
         self.lenses = partial(queries.lenses, snapshot, document)
         self.actions = partial(queries.actions, snapshot, document)
+        self.port_at = partial(edit_commands.port_at, snapshot, document)
 
     @property
     def text(self) -> Text:
@@ -122,7 +124,9 @@ class Panel:
 class ModelAnalysis(Analysis):
     """The further queries on a model. In a source, such requests are left to its language's own server."""
 
-    def __init__(self, snapshot: Snapshot, document: ModelDocument, previews: Previews) -> None:
+    def __init__(
+        self, snapshot: Snapshot, document: ModelDocument, previews: Previews, workspace: Workspace
+    ) -> None:
         super().__init__(snapshot, document, ON_MODELS)
         self.document = document
         self.signature_help = partial(signatures.signature_help, document)
@@ -134,8 +138,11 @@ class ModelAnalysis(Analysis):
         self.folding = partial(folds.folding, document)
         self.semantic_tokens = partial(annotations.semantic_tokens, document)
         self.source_of_node = partial(origins.source_of_node, snapshot, document)
-        self.preview_edit = partial(review.preview_edit, document)
-        self.save_edit = partial(review.save_edit, document)
+        self.edit_actions = partial(edit_commands.edit_actions, document)
+        self.plan_copy = partial(review.plan_change, document)
+        self.plan_change = partial(
+            self.plan_copy, find_callers=partial(find_callers, workspace, document.path)
+        )
         self.panel: Callable[[], Panel] = lambda: Panel(
             snapshot, previews.of(document, snapshot.results_of(document))
         )
@@ -153,6 +160,7 @@ class AnalysisHost:
         self._previews = Previews()
         self.files_changed = self._workspace.files_changed
         self.ask_for_model = self._workspace.ask_for_model
+        self.scan_key, self.is_on_disk = SCAN_KEY, is_on_disk
         self.holding = self._workspace.holding
         self.keep_results = self._workspace.keep_results
 
@@ -193,11 +201,15 @@ class AnalysisHost:
     def model(self, path: Path) -> ModelAnalysis | None:
         """The version that is in memory, if any."""
         document = (snapshot := self._workspace.snapshot).models.get(path)
-        return ModelAnalysis(snapshot, document, self._previews) if document else None
+        return ModelAnalysis(snapshot, document, self._previews, self._workspace) if document else None
 
     def load_model(self, path: Path) -> ModelAnalysis | None:
         document = self._workspace.models.load(path)
-        return ModelAnalysis(self._workspace.snapshot, document, self._previews) if document else None
+        return (
+            ModelAnalysis(self._workspace.snapshot, document, self._previews, self._workspace)
+            if document
+            else None
+        )
 
     def workspace_symbols(self, query: str) -> list[records.WorkspaceSymbol]:
         return symbols.workspace_symbols(self._workspace.snapshot, query)

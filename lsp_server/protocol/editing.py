@@ -6,8 +6,9 @@ from lsprotocol import types
 
 from lsp_server.ide import records
 from lsp_server.ide.facade import Analysis, ModelAnalysis
+from lsp_server.ide.text.renaming import unquoted
 from lsp_server.protocol import conversion
-from lsp_server.protocol.model_commands import REVIEW_EDIT
+from lsp_server.protocol.reviewing import REVIEW_EDIT, rename_port
 from lsp_server.protocol.server import Server
 
 _COMPLETION = types.CompletionOptions(trigger_characters=list("\"'/{<@"))
@@ -19,6 +20,7 @@ _ACTION_KINDS = [types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRew
 
 def register(server: Server) -> None:
     _register_actions(server)
+    _register_rename(server)
 
     @server.query(types.TEXT_DOCUMENT_COMPLETION, _COMPLETION)
     async def complete(analysis: Analysis, params: types.CompletionParams) -> types.CompletionList | None:
@@ -41,15 +43,31 @@ def register(server: Server) -> None:
         has_offsets = server.supports(f"{_SIGNATURE_SUPPORT}.parameter_information.label_offset_support")
         return conversion.signature_help(found, markup, has_offsets) if found else None
 
-    @server.model_query(types.TEXT_DOCUMENT_PREPARE_RENAME)
-    async def prepare_rename(model: ModelAnalysis, params: types.PrepareRenameParams) -> types.Range | None:
-        span = await server.compute(lambda: model.prepare_rename(server.offset_in(model, params)))
-        return server.places.range(model.text, span) if span else None
 
-    @server.model_query(types.TEXT_DOCUMENT_RENAME)
-    async def rename(model: ModelAnalysis, params: types.RenameParams) -> types.WorkspaceEdit:
-        edits = await server.compute(lambda: model.rename(server.offset_in(model, params), params.new_name))
-        return server.places.workspace_edit(model.text, edits)
+def _register_rename(server: Server) -> None:
+    @server.query(types.TEXT_DOCUMENT_PREPARE_RENAME)
+    async def prepare_rename(
+        analysis: Analysis, params: types.PrepareRenameParams
+    ) -> types.PrepareRenameResult | None:
+        offset = server.offset_in(analysis, params)
+        if isinstance(analysis, ModelAnalysis) and analysis.document.written:
+            span = await server.compute(lambda: analysis.prepare_rename(offset))
+            return server.places.range(analysis.text, span) if span else None
+        port = await server.compute(lambda: analysis.port_at(offset))
+        return port and types.PrepareRenamePlaceholder(
+            server.places.range(analysis.text, port.span), port.name
+        )
+
+    @server.query(types.TEXT_DOCUMENT_RENAME)
+    async def rename(analysis: Analysis, params: types.RenameParams) -> types.WorkspaceEdit | None:
+        offset = server.offset_in(analysis, params)
+        port = await server.compute(lambda: analysis.port_at(offset))
+        if not isinstance(analysis, ModelAnalysis) or (port and not analysis.document.written):
+            return port and await rename_port(server, port, params.new_name)
+        edits = await server.compute(lambda: analysis.rename(offset, params.new_name))
+        if port and edits:
+            return await rename_port(server, port, unquoted(params.new_name), edits)
+        return server.places.workspace_edit(analysis.text, edits)
 
 
 def _register_actions(server: Server) -> None:
@@ -72,10 +90,11 @@ def _register_actions(server: Server) -> None:
     @server.query(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(code_action_kinds=_ACTION_KINDS))
     async def actions(analysis: Analysis, params: types.CodeActionParams) -> Sequence[object]:
         span = server.places.span(analysis.text, params.text_document.uri, params.range)
-        offered = [
-            conversion.code_action(server.places, analysis.text, runnable(action))
-            for action in await server.compute(lambda: analysis.actions(span))
-        ]
+        found = await server.compute(lambda: analysis.actions(span))
+        if isinstance(analysis, ModelAnalysis):
+            can_ask = server.client.reviews_callers
+            found += await server.compute(lambda: analysis.edit_actions(span.start, can_ask))
+        offered = [conversion.code_action(server.places, analysis.text, runnable(action)) for action in found]
         kinds = tuple(params.context.only or [""])
         wanted = [action for action in offered if (action.kind or "").startswith(kinds)]
         takes_literals = server.supports("text_document.code_action.code_action_literal_support")

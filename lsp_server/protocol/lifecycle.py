@@ -66,6 +66,7 @@ class _Session:
         server.client = Client(
             reports_on_views=options.get("textView") is True,
             has_editor_commands=options.get("editorCommands") is True,
+            reviews_callers=options.get("reviewsCallers") is True,
             is_trusted=options.get("trusted") is not False,
         )
         has_views = server.client.reports_on_views or server.has_text_document_content

@@ -1,27 +1,19 @@
-"""Commands on whole models: the text view, going to source, comparing, converting and saving an edit."""
+"""Commands on whole models: the text view, going to source, comparing and converting."""
 
-import itertools
-import os
 from functools import partial
-from pathlib import Path
 
 from lsprotocol import types
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.text import Location
 from lsp_server.base.wording import quote
-from lsp_server.model.saving import Saved
 from lsp_server.operations.conversion import convert
 from lsp_server.operations.diff import as_markdown, compare, compare_with_revision
 from lsp_server.protocol.server import Server
 from lsp_server.workspace.jobs import Priority
 
-REVIEW_EDIT = "onnx-lsp.reviewEdit"
-_SAVE_COPY, _REPLACE = "Save a copy", "Replace it, keeping a backup"
-
 
 def register(server: Server) -> None:
-    _register_edits(server)
     _register_stand_ins(server)
 
     async def view(uri: object) -> str:
@@ -60,38 +52,6 @@ def register(server: Server) -> None:
         return {"notes": saved.notes}
 
 
-def _register_edits(server: Server) -> None:
-    async def save(uri: object, edit: object, target: Path) -> Saved:
-        return await server.save(uri, lambda model: model.save_edit(str(edit), target))
-
-    @server.editor_command("onnx-lsp.previewEdit")
-    async def preview_edit(uri: object, edit: object) -> dict[str, str]:
-        return await server.ask(
-            uri, lambda model: {"before": model.text.content, "after": model.preview_edit(str(edit))}
-        )
-
-    @server.editor_command("onnx-lsp.saveEdit")
-    async def save_edit(uri: object, edit: object, target_uri: object) -> dict[str, object]:
-        saved = await save(uri, edit, server.path_argument(target_uri))
-        return {
-            "backup": server.places.file_uri(saved.backup) if saved.backup else None,
-            "notes": saved.notes,
-        }
-
-    @server.editor_command(REVIEW_EDIT)
-    async def review_edit(uri: object, edit: object, title: object) -> None:
-        path = server.path_argument(uri)
-        choices = [types.MessageActionItem(_SAVE_COPY), types.MessageActionItem(_REPLACE)]
-        question = f"{title}. This changes {quote(path.name)}."
-        choice = await server.window_show_message_request_async(
-            types.ShowMessageRequestParams(types.MessageType.Info, question, choices)
-        )
-        if choice is not None:
-            target = path if choice.title == _REPLACE else _unused_sibling(path)
-            done = " ".join([f"Saved {quote(target.name)}.", *(await save(uri, edit, target)).notes])
-            server.window_show_message(types.ShowMessageParams(types.MessageType.Info, done))
-
-
 def _register_stand_ins(server: Server) -> None:
     """An editor that does not know the command of a lens passes it on to us."""
 
@@ -110,8 +70,3 @@ def _register_stand_ins(server: Server) -> None:
         "onnx.previewGraph": partial(advise, "draw", "graph MODEL -o graph.svg"),
         "onnx.openAsText": open_as_text,
     }
-
-
-def _unused_sibling(path: Path) -> Path:
-    names = (f"{path.stem}-fixed{number if number > 1 else ''}{path.suffix}" for number in itertools.count(1))
-    return next(sibling for sibling in map(path.with_name, names) if not os.path.lexists(sibling))

@@ -57,6 +57,8 @@ class Client(NamedTuple):
     has_editor_commands: bool = False
     """Whether it has the `onnx.*` commands that lenses and actions name."""
     is_trusted: bool = True
+    reviews_callers: bool = False
+    """Whether its review can ask for a name or a shape, and shows the edits to callers."""
 
 
 class Server(LanguageServer):

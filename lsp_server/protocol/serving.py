@@ -11,7 +11,16 @@ from typing import BinaryIO
 from pygls import io_
 from pygls.exceptions import JsonRpcException
 
-from lsp_server.protocol import editing, lifecycle, model_commands, navigation, preview, reading, running
+from lsp_server.protocol import (
+    editing,
+    lifecycle,
+    model_commands,
+    navigation,
+    preview,
+    reading,
+    reviewing,
+    running,
+)
 from lsp_server.protocol.reporter import Reporter
 from lsp_server.protocol.server import Server
 
@@ -36,7 +45,7 @@ def serve() -> int:
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(_STACK_BYTES)
     server = Server(Reporter)
-    for feature in (lifecycle, reading, navigation, editing, model_commands, preview, running):
+    for feature in (lifecycle, reading, navigation, editing, model_commands, reviewing, preview, running):
         feature.register(server)
     return asyncio.run(_run(server, incoming, outgoing))
 

@@ -7,16 +7,15 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-from lsp_server.base.diagnostics import Diagnostic, Fix, TextEdit, apply_edits
+from lsp_server.base.diagnostics import Diagnostic, Fix, TextEdit
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import FileChangedError, read_bytes
 from lsp_server.base.filtering import is_ignored
-from lsp_server.base.text import Span, Text, decode, join_cells
+from lsp_server.base.text import Text, decode
 from lsp_server.base.wording import plural
 from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.saving import replace_text
 from lsp_server.operations.fixing import fix_all, fixable_findings
-from lsp_server.operations.saving import save_edited
 from lsp_server.workspace.host import RecordingHost
 from lsp_server.workspace.snapshot import SourceDocument
 from lsp_server.workspace.source_checking import check_source
@@ -64,7 +63,7 @@ def mend_source(original: SourceDocument, host: RecordingHost, unsafe: bool) -> 
                 applied[diagnostic.rule] += 1
         if not edits:
             break
-        document = check_source(_edited(document.text, edits), host, document.settings)
+        document = check_source(edited_text(document.text, edits), host, document.settings)
     left = [
         found for found in _fixable(document) if _chosen_fix(found, True) and not _chosen_fix(found, unsafe)
     ]
@@ -109,21 +108,6 @@ def _chosen_fix(diagnostic: Diagnostic, unsafe: bool) -> Fix | None:
     """The fixes of a diagnostic are alternatives, the likeliest first."""
     safe = next((fix for fix in diagnostic.fixes if fix.safe), None)
     return safe or (diagnostic.fixes[0] if unsafe else None)
-
-
-def _edited(text: Text, edits: Sequence[TextEdit]) -> Text:
-    if not text.cells:
-        return Text(text.path, apply_edits(text.content, tuple(edits)))
-    cells = []
-    for cell in text.cells:
-        start = cell.span.start
-        own = [
-            TextEdit(Span(s.start - start, s.end - start), new)
-            for s, new in edits
-            if cell.span.touches(s.start)
-        ]
-        cells.append((cell.number, apply_edits(text[cell.span], tuple(own)), cell.uri))
-    return join_cells(text.path, cells)
 
 
 def _notebook_with(content: str, old: Text, new: Text) -> str:

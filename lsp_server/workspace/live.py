@@ -34,6 +34,7 @@ _SCAN_REST_FACTOR = 20
 # One export or checkout comes as a burst of events.
 _BURST_SECONDS = 0.1
 _MOST_ASKED_FOR = 2
+SCAN_KEY = "scan"
 
 
 class Workspace:
@@ -62,7 +63,7 @@ class Workspace:
     def configure(self, projects: Projects) -> None:
         """Starts work, or starts it anew after a change of folders or settings."""
         self.inputs.projects = projects
-        self._jobs.submit("scan", Priority.NEEDED, self._scan)
+        self._jobs.submit(SCAN_KEY, Priority.NEEDED, self._scan)
         self._jobs.submit("poll", Priority.NEEDED, self._poll)
 
     def edit_model(self, path: Path, text: Text | None) -> None:
@@ -176,7 +177,7 @@ class Workspace:
 
     def _request_scan(self) -> None:
         # A scan under way is left to finish, or a steady flow of new files would keep any from doing so.
-        self._jobs.submit("scan", Priority.NEEDED, self._scan, _BURST_SECONDS, supersede=False)
+        self._jobs.submit(SCAN_KEY, Priority.NEEDED, self._scan, _BURST_SECONDS, supersede=False)
 
     def _reread_configurations(self) -> None:
         self.inputs.projects.forget()

@@ -80,6 +80,13 @@ class SourceStore:
     def models_of_open_sources(self) -> set[Path]:
         return {model for path in self.documents for model in self._bases[path].models}
 
+    def may_rest_on(self, path: Path, files: set[Path]) -> bool:
+        """Whether an analysis of a source could read one of these files."""
+        basis = self._bases.get(path)
+        if basis is None or basis.has_listed_models or not self._is_current(path, basis):
+            return True
+        return not (files.isdisjoint(basis.files) and files.isdisjoint(basis.models))
+
     def awaited_by(self, path: Path) -> set[Path]:
         basis = self._bases.get(path)
         return basis.awaited if basis else set()

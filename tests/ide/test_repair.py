@@ -50,6 +50,10 @@ def passes(tmp_path):
     return (tmp_path / "passes.json",)
 
 
+def preview_of(document, edit_id):
+    return review.plan_change(document, edit_id).edited.document.listing.text.content
+
+
 def test_a_text_model_gets_edits_for_one_finding_and_for_all():
     document = document_of(NET)
     one, every = actions_at(document, "second")
@@ -77,10 +81,10 @@ def test_listing_the_actions_of_a_binary_model_edits_nothing(binary, monkeypatch
 
 def test_an_edit_is_previewed_and_saved_as_a_copy_or_in_place(binary, tmp_path):
     one, every = edit_ids(binary, "second")
-    preview = review.preview_edit(binary, one)
-    assert review.save_edit(binary, one, tmp_path / "copy.onnx").backup is None
+    preview = preview_of(binary, one)
+    assert review.plan_change(binary, one).save(tmp_path / "copy.onnx").backup is None
     assert open_document(tmp_path / "copy.onnx", Settings()).listing.text.content == preview
-    backup = review.save_edit(binary, every, binary.path).backup
+    backup = review.plan_change(binary, every).save(binary.path).backup
     assert [initializers(path) for path in (tmp_path / "copy.onnx", binary.path, backup)] == [
         ["first"],
         [],
@@ -93,7 +97,7 @@ def test_an_edit_is_refused_for_another_version(binary):
     save_model(binary.path, NET.replace("second", "precious"))
     for document in (binary, open_document(binary.path, Settings())):
         with pytest.raises(OnnxLspError, match="changed"):
-            review.save_edit(document, one, binary.path)
+            review.plan_change(document, one).save(binary.path)
     assert initializers(binary.path) == ["first", "precious"]
 
 
@@ -101,7 +105,7 @@ def test_a_large_text_is_reviewed_and_keeps_its_comments(tmp_path, monkeypatch):
     monkeypatch.setattr(code_actions, "MOST_CHARACTERS_FOR_EDITS", 1)
     (path := tmp_path / "net.onnxtxt").write_text(with_header(NET))
     document = open_document(path, Settings())
-    saved = review.save_edit(document, edit_ids(document, "second")[0], path)
+    saved = review.plan_change(document, edit_ids(document, "second")[0]).save(path)
     assert saved.backup.read_text() == with_header(NET)
     assert path.read_text() == with_header(NET).replace(", float second = {2}", "")
 
@@ -119,10 +123,10 @@ def test_a_saved_pass_is_offered_where_it_matches(passes):
 def test_a_saved_pass_rewrites_a_binary_model_unless_it_changed(binary, passes):
     document = open_document(binary.path, Settings(passes=passes))
     _, every = edit_ids(document, "Neg")
-    assert "Neg" not in review.preview_edit(document, every)
+    assert "Neg" not in preview_of(document, every)
     passes[0].write_text(passes[0].read_text() + "\n")
     with pytest.raises(OnnxLspError, match="no longer on offer"):
-        review.preview_edit(document, every)
+        preview_of(document, every)
 
 
 def test_a_python_file_in_the_settings_is_never_run(tmp_path):

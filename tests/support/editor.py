@@ -52,6 +52,7 @@ class Editor:
         self.settings = {}
         """None leaves the server's questions about them unanswered."""
         self.choose = lambda actions: None
+        self.apply_edit = lambda edit: True
         self.diagnostics = {}
         self.notifications = []
         self.replies = {}
@@ -214,7 +215,7 @@ class Editor:
             if method == "workspace/configuration":
                 result = [self.settings for _ in params["items"]]
             elif method == "workspace/applyEdit":
-                result = {"applied": True}
+                result = {"applied": self.apply_edit(params["edit"])}
             elif method == "window/showMessageRequest":
                 result = self.choose(params["actions"])
             # The pipe may be full of the test's own messages, and this thread must go on reading.

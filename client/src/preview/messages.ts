@@ -89,6 +89,7 @@ export interface Details {
   lists: { title: string; links: Link[]; total: number }[];
   has_text: boolean;
   is_pending: boolean;
+  edits: Fix[];
 }
 
 /** What the webview can ask of the extension. */
@@ -98,6 +99,7 @@ export interface Requests {
   details(request: { options: Options; selected?: Target }): Details;
   /** Names a fix by its place in the last details, so that the webview cannot run commands of its own. */
   applyFix(request: { fault: number; fix: number }): void;
+  applyEdit(request: { edit: number }): void;
   showInText(request: { target: Target; shouldOpen: boolean }): void;
   /** Runs the model, once the user has chosen its inputs. */
   start(request: { job: Job }): void;

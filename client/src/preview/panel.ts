@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import type { Server } from "../server";
 import { CursorLink } from "./cursor";
-import type { Answer, Argument, Details, Notice, Reply, RequestMessage, Requests } from "./messages";
+import type { Answer, Argument, Details, Fix, Notice, Reply, RequestMessage, Requests } from "./messages";
 import { pageHtml } from "./page";
 import { saveFocus, savePicture } from "./saving";
 
@@ -57,6 +57,12 @@ async function answer(handlers: Handlers, { id, name, argument }: RequestMessage
   }
 }
 
+async function run(chosen: Fix | undefined): Promise<void> {
+  if (chosen) {
+    await vscode.commands.executeCommand(chosen.command, ...chosen.arguments);
+  }
+}
+
 function createHandlers(model: vscode.Uri, server: Server, cursor: CursorLink): Handlers {
   const ask = <T>(name: string, request: unknown): Promise<T> => {
     if (model.scheme !== "file") {
@@ -70,12 +76,8 @@ function createHandlers(model: vscode.Uri, server: Server, cursor: CursorLink): 
     view: (request) => ask("view", request),
     search: (request) => ask("search", request),
     details: (request) => (details = ask("details", request)),
-    applyFix: async ({ fault, fix }) => {
-      const chosen = (await details)?.faults[fault]?.fixes[fix];
-      if (chosen) {
-        await vscode.commands.executeCommand(chosen.command, ...chosen.arguments);
-      }
-    },
+    applyFix: async ({ fault, fix }) => run((await details)?.faults[fault]?.fixes[fix]),
+    applyEdit: async ({ edit }) => run((await details)?.edits[edit]),
     showInText: ({ target, shouldOpen }) => cursor.show(target, shouldOpen),
     start: async ({ job }) => vscode.commands.executeCommand(JOB_COMMANDS[job], model),
     saveFocus: ({ options }) => saveFocus(server, model, options),

@@ -15,6 +15,7 @@ from lsp_server.callers.call_sites import (
     EarlyUse,
     Gap,
     Load,
+    OutputRead,
     SessionRun,
     TensorMaking,
     Trace,
@@ -33,6 +34,7 @@ from lsp_server.callers.javascript.parsing import Source, method_name, parse, sp
 from lsp_server.callers.javascript.program import Interpreter
 from lsp_server.callers.javascript.runtime import looks_like_a_run
 from lsp_server.callers.linking import HOLE, Linker, nearest_first
+from lsp_server.callers.name_uses import name_uses
 from lsp_server.callers.reporting import FAILS_HERE, diagnose
 
 _MOST_CALLERS = 8
@@ -108,6 +110,8 @@ def _trace(source: Source, host: Host, records: list[Record], others: list[Sourc
                 trace.visits[record] = None
             case TensorMaking():
                 trace.tensors.append(record)
+            case OutputRead():
+                trace.output_reads.append(record)
             case EarlyUse():
                 trace.early_uses.append(record)
             case Load() if record not in trace.loads:
@@ -140,6 +144,7 @@ def _analysis(source: Source, host: Host, callers: Sequence[Source]) -> SourceAn
         feeds=tuple(dict.fromkeys(record for record in records if isinstance(record, Feed))),
         calls=_calls(source, trace, _UNREACHED),
         unlinked=tuple(dict.fromkeys(span for text, span in unlinked if text is source.text and span)),
+        names=name_uses(trace),
         statements=tuple(source.layout.statements),
         strings=tuple(source.layout.strings),
     )

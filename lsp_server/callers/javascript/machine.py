@@ -19,6 +19,7 @@ from lsp_server.callers.call_sites import (
     EarlyUse,
     Guard,
     Load,
+    OutputRead,
     OutputUse,
     Route,
     TensorMaking,
@@ -49,7 +50,7 @@ _MOST_PASSES = 4
 _PROBE = re.compile(
     r"putNames|putMetadata|hasOwn|constructor|BYTES_PER|instanceof (?:\w*Array|Promise)|\.then\b"
 )
-Record = CallSite | Visit | TensorMaking | EarlyUse | Load | Mark | Feed
+Record = OutputRead | CallSite | Visit | TensorMaking | EarlyUse | Load | Mark | Feed
 
 
 class BudgetError(Exception):

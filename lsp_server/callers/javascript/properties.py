@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
+from lsp_server.callers.call_sites import OutputRead
 from lsp_server.callers.javascript import runtime, values
 from lsp_server.callers.javascript.machine import Arguments, Machine
 from lsp_server.callers.javascript.parsing import Place, has_keyword, parts, unwrapped
@@ -136,6 +137,8 @@ def _entry(machine: Machine, owner: Value, table: Table, key: String, place: Pla
     entry, stray = table.entries.get(key.text), table.stray.value if table.stray else UNKNOWN
     if table.results_of and HOLE not in key.text:
         runtime.mark_name(machine, table.results_of, key.text, key.place)
+        spelling = key.place and key.place.location
+        machine.record(OutputRead(table.results_of, place.location, machine.frame.route, key.text, spelling))
         if entry is None and not table.is_open and key.text not in _INHERITED:
             return values.Undefined(place, key, table.results_of)
     if HOLE in key.text:

@@ -8,6 +8,7 @@ from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.analysis import SourceAnalysis, path_marks
 from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.host import Host
+from lsp_server.callers.name_uses import name_uses
 from lsp_server.callers.python import census
 from lsp_server.callers.python.budget import MOST_STEPS
 from lsp_server.callers.python.edits import spell
@@ -34,6 +35,7 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
         calls=census.calls_in(source, trace, machine.unfollowed, mocks_the_runtime(source)),
         feeds=tuple(marks.feeds),
         unlinked=tuple(marks.unlinked),
+        names=name_uses(trace, all_outputs="None"),
         statements=source.statements,
         strings=tuple(source.layout.strings),
     )

@@ -19,6 +19,7 @@ from lsp_server.callers.triton.consistency import inconsistencies
 from lsp_server.callers.triton.contract import Contract, namings
 from lsp_server.callers.triton.edits import writing
 from lsp_server.callers.triton.ensembles import Ensemble
+from lsp_server.callers.triton.renaming import name_uses
 from lsp_server.callers.triton.schema import parsing_faults
 from lsp_server.callers.triton.served import Served, served_by
 
@@ -74,10 +75,11 @@ def _of_model(config: Config, trace: Trace, gap: Gap | None) -> SourceAnalysis:
         for naming in namings(config)
         if naming.name in served.side(naming.side)
     ]
+    names = tuple(name_uses(config, marks, config, [served.path for served in models]))
     if gap:
         unlinked = () if models or config.pragmas.choices else (config.heading,)
         calls = (_call(config, config.heading, [Reading(gap=gap)]),)
-        return SourceAnalysis(marks=tuple(marks), calls=calls, unlinked=unlinked)
+        return SourceAnalysis(marks=tuple(marks), calls=calls, unlinked=unlinked, names=names)
     supplied = {naming.name for naming in namings(config) if naming.entry is None}
     faults = tuple(_contract_faults(config, models))
     is_whole = not (faults or config.is_completed) and len(config.outputs) >= len(
@@ -88,6 +90,7 @@ def _of_model(config: Config, trace: Trace, gap: Gap | None) -> SourceAnalysis:
         diagnostics=faults,
         marks=tuple(marks),
         calls=(_call(config, config.heading, map(partial(_reading, config), models)),),
+        names=names,
         rewrites=(rewrite,) if rewrite else (),
     )
 
@@ -145,7 +148,7 @@ def _call(config: Config, span: Span, readings: Iterable[Reading]) -> ModelCall:
 
 
 def _of_ensemble(config: Config, ensemble: Ensemble, gap: Gap | None) -> SourceAnalysis:
-    marks, calls = [], []
+    marks, calls, names = [], [], []
     for step in ensemble.steps:
         span = step.fields.span_of("model_name")
         if step.member is None and not gap:
@@ -153,12 +156,14 @@ def _of_ensemble(config: Config, ensemble: Ensemble, gap: Gap | None) -> SourceA
             calls.append(_call(config, span, [Reading(gap=absent)]))
         elif step.member and (served := step.member.served):
             marks.append(Mark(span, "path", served.path))
-            marks += [
+            keys = [
                 Mark(pair.span_of("key"), "name", served.path, (key,))
                 for side in ("input", "output")
                 for key, pair in step.pairs(side).items()
                 if key in served.side(side)
             ]
+            marks += keys
+            names += name_uses(config, keys, step.member.config, step.member.config.served_paths)
     if gap:
         return SourceAnalysis(marks=tuple(marks), calls=(_call(config, config.heading, [Reading(gap=gap)]),))
-    return SourceAnalysis(tuple(ensemble.faults()), tuple(marks), calls=tuple(calls))
+    return SourceAnalysis(tuple(ensemble.faults()), tuple(marks), calls=tuple(calls), names=tuple(names))

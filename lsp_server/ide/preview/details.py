@@ -20,6 +20,7 @@ from lsp_server.ide.preview.session import Preview
 from lsp_server.ide.preview.targets import subject_of, target_of_site
 from lsp_server.ide.preview.views import still_valid
 from lsp_server.ide.repair.code_actions import fixes_for
+from lsp_server.ide.repair.edit_commands import sidebar_edits
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.sites import Finding
 from lsp_server.workspace.snapshot import Snapshot
@@ -39,12 +40,16 @@ def details_of(
     structure = drawer.structure(options)
     subject = target and subject_of(drawer, target)
     if isinstance(subject, Node):
-        return _node_details(preview, options, subject)
+        return _with_edits(preview, _node_details(preview, options, subject), subject)
     if isinstance(subject, Value):
-        return _tensor_details(snapshot, preview, options, subject)
+        return _with_edits(preview, _tensor_details(snapshot, preview, options, subject), subject)
     if isinstance(group := target and navigation.item_of(drawer, structure, target), Group):
         return _group_details(preview, options, group)
-    return _graph_details(preview, structure.flow.graph)
+    return _with_edits(preview, _graph_details(preview, structure.flow.graph), None)
+
+
+def _with_edits(preview: Preview, details: Details, subject: Node | Value | None) -> Details:
+    return replace(details, edits=sidebar_edits(preview.document, subject))
 
 
 def _node_details(preview: Preview, options: DrawOptions, node: Node) -> Details:

@@ -163,3 +163,4 @@ class Details:
     """Whether the selection has a place in the model's text."""
     is_pending: bool = False
     """Whether a part of the card is still being computed, so that asking again will give more."""
+    edits: list[Command] = field(default_factory=list)

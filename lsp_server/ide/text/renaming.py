@@ -34,10 +34,10 @@ def rename(document: ModelDocument, offset: int, new_name: str) -> list[TextEdit
         raise OnnxLspError(
             "Only tensors, nodes, named dims, graphs, functions and their attributes can be renamed"
         )
-    if not (name := _unquoted(new_name)):
+    if not (name := unquoted(new_name)):
         raise OnnxLspError("The new name is empty")
     found = occurrences(document.listing, referent)
-    old_names = {_unquoted(document.listing.text[entry.span]) for entry in found}
+    old_names = {unquoted(document.listing.text[entry.span]) for entry in found}
     if name in old_names:
         return []
     if taken_by := _conflict(document, referent, name):
@@ -60,7 +60,7 @@ def _renamable_at(document: ModelDocument, offset: int) -> Referent | None:
     return referent if referent.kind not in ("operator", "attribute") or function_of(referent) else None
 
 
-def _unquoted(word: str) -> str:
+def unquoted(word: str) -> str:
     word = word.strip()
     first = Lexer(word)
     return unquote(word) if first.kind == STRING and first.token == word else word

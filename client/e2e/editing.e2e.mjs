@@ -1,0 +1,148 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { after, before, test } from "node:test";
+import { launch, PYTHON } from "./vscode.mjs";
+import { withScreenshot } from "./workbench.mjs";
+
+const MODEL = `<ir_version: 10, opset_import: ["" : 18]>
+ranker (float[1, 3] features) => (float[1, 1] score) <float[3, 1] w = {1, 2, 3}>
+{
+  same = Identity (features)
+  hidden = MatMul (same, w)  # the only layer
+  score = Relu (hidden)
+}
+`;
+const caller = (model) => `import numpy as np
+import onnxruntime as ort
+
+session = ort.InferenceSession(${model})
+[best] = session.run(["score"], {"features": np.zeros((1, 3), np.float32)})
+`;
+const SAVE =
+  "import sys, onnx; [onnx.save(onnx.parser.parse_model(sys.argv[1]), path) for path in sys.argv[2:]]";
+
+function prepare(folder) {
+  execFileSync(PYTHON, ["-c", SAVE, MODEL, "ranker.onnx", "spare.onnx"], { cwd: folder });
+  writeFileSync(path.join(folder, "draft.onnxtxt"), MODEL);
+  writeFileSync(path.join(folder, "rank.py"), caller('"ranker.onnx"'));
+  writeFileSync(path.join(folder, "either.py"), caller('"ranker.onnx" if input() else "spare.onnx"'));
+  writeFileSync(path.join(folder, "trial.py"), caller('"draft.onnxtxt"'));
+  writeFileSync(path.join(folder, "plain.js"), "const apples = 1;\nconsole.log(apples);\n");
+}
+
+let vscode;
+before(async () => {
+  vscode = await launch({ prepare });
+});
+after(() => vscode?.close());
+const scenario = (name, body) =>
+  test(
+    name,
+    withScreenshot(() => vscode, body),
+  );
+const read = (name) => readFileSync(path.join(vscode.folder, name), "latin1");
+const line = (text) => vscode.editor.locator(".view-line", { hasText: text }).first();
+const row = (text) => vscode.page.locator(".quick-input-list .monaco-list-row", { hasText: text });
+const card = (label) => vscode.webview.locator(".part.card", { hasText: label }).first();
+const sidebar = (name) => vscode.webview.locator(".sidebar").getByRole("button", { name });
+const inserted = () => vscode.page.locator(".monaco-diff-editor .char-insert");
+
+async function answer(title, text) {
+  await vscode.page.locator(".quick-input-title", { hasText: title }).waitFor();
+  await vscode.page.locator(".quick-input-box input").fill(text);
+  await vscode.page.keyboard.press("Enter");
+}
+
+async function renameAt(text, name) {
+  await vscode.click(text);
+  await vscode.page.keyboard.press("F2");
+  await vscode.page.locator(".rename-input:visible").fill(name);
+  await vscode.page.keyboard.press("Enter");
+}
+
+scenario("an input is renamed in the graph, and its caller follows", async () => {
+  await vscode.serverIsRunning();
+  await vscode.openFile("ranker.onnx");
+  await card("features").click();
+  await sidebar("Set shape…").waitFor();
+  await vscode.screenshot("edits-in-the-sidebar");
+  await sidebar("Rename…").click();
+  await answer("Rename 'features'", "signals");
+  await row("either.py:5").waitFor();
+  await vscode.page.locator(".multiDiffEntry", { hasText: "rank.py" }).getByText("signals").waitFor();
+  await vscode.screenshot("reviewing-a-rename");
+  assert.doesNotMatch(read("ranker.onnx") + read("rank.py"), /signals/);
+  await vscode.pick("Replace");
+  await vscode.notification("Changed rank.py. Left alone: either.py:5").waitFor();
+  await card("signals").waitFor();
+  assert.equal(read("rank.py"), caller('"ranker.onnx"').replace("features", "signals"));
+  assert.match(read("either.py"), /"features"/);
+});
+
+scenario("a shape that cannot work is refused with its reason", async () => {
+  await card("signals").click();
+  await sidebar("Set shape…").click();
+  await answer("Set the shape of 'signals'", "1, 4");
+  await vscode.notification("MatMul").waitFor();
+  await vscode.command("Notifications: Clear All Notifications");
+});
+
+scenario("F2 in a caller renames an output, unless it is declined", async () => {
+  await vscode.openFile("rank.py");
+  await renameAt("score", "declined");
+  await row("Replace").waitFor();
+  await vscode.page.keyboard.press("Escape");
+  await row("Replace").waitFor({ state: "hidden" });
+  await line("InferenceSession").waitFor();
+  await vscode.page.locator(".multiDiffEntry").first().waitFor({ state: "hidden" });
+  await renameAt("score", "relevance");
+  await vscode.pick("Replace");
+  await vscode.notification("Changed rank.py").waitFor();
+  await line('["relevance"]').waitFor();
+  assert.match(read("ranker.onnx"), /relevance/);
+  assert.match(read("rank.py"), /relevance/);
+});
+
+scenario("the text view renames and simplifies", async () => {
+  await vscode.command("Notifications: Clear All Notifications");
+  await vscode.explorerMenu("spare.onnx", "Open as Text");
+  await vscode.click("hidden");
+  await vscode.page.keyboard.press("F2");
+  await answer("Rename 'hidden'", "logit");
+  await vscode.pick("Replace");
+  await vscode.notification("Saved spare.onnx").waitFor();
+  await vscode.page.locator(".monaco-diff-editor:visible").waitFor({ state: "hidden" });
+  await vscode.click("logit");
+  await vscode.page.keyboard.press("Control+Period");
+  await vscode.pick("Simplify");
+  await vscode.page.locator(".quick-input-title", { hasText: "From 3 nodes to 2" }).waitFor();
+  await inserted().first().waitFor();
+  await vscode.screenshot("reviewing-simplify");
+  await vscode.pick("Replace");
+  await vscode.page.locator(".monaco-diff-editor:visible").waitFor({ state: "hidden" });
+  assert.doesNotMatch(read("spare.onnx"), /Identity/);
+});
+
+scenario("a text model with unsaved edits changes in place, with its caller", async () => {
+  await vscode.openFile("draft.onnxtxt");
+  await vscode.click("Relu");
+  await vscode.page.keyboard.press("End");
+  await vscode.page.keyboard.type("  # unsaved");
+  await renameAt("features", "signals");
+  await vscode.pick("Apply");
+  await vscode.notification("Changed draft.onnxtxt, trial.py").waitFor();
+  await line(/Identity\s\(signals\)/).waitFor();
+  await line("unsaved").waitFor();
+  assert.equal(read("draft.onnxtxt"), MODEL);
+  await vscode.openFile("trial.py");
+  await line('"signals"').waitFor();
+});
+
+scenario("other names are still renamed by their own language", async () => {
+  await vscode.openFile("plain.js");
+  await vscode.hover("apples", "const apples");
+  await renameAt("apples", "pears");
+  await line("log(pears)").waitFor();
+});
