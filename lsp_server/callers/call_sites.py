@@ -371,6 +371,8 @@ class Trace:
     text: Text
     host: Host
     sites: list[CallSite] = field(default_factory=list)
+    excused: list[CallSite] = field(default_factory=list)
+    """Sites that no rule judges, since the code is ready for them to fail."""
     loads: list[Load] = field(default_factory=list)
     visits: dict[Visit, None] = field(default_factory=dict)
     provider_choices: list[ProviderChoice] = field(default_factory=list)

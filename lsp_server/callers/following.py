@@ -104,7 +104,6 @@ class _Follower:
             for call in self._calls
             if any(not reading.models and not reading.is_tentative for reading in call.readings)
         ]
-        unlinked += [use.location for use in self._uses if not use.models]
         is_shared = any(use.call and _holds(use.call, call) for use in uses for call in unlinked)
         return _UNKNOWN_MODEL if is_shared else None
 
@@ -169,8 +168,13 @@ class _Follower:
             for span in self._mentions(text):
                 if (text.path, span) not in spellings:
                     yield LeftAlone(Location(text, span), "This may mean the tensor too")
+        runs = [use.call for use in self._uses if use.call]
         for call in self._calls:
-            if call.location.path in related and not call.models:
+            if (
+                call.location.path in related
+                and not call.models
+                and not any(_holds(run, call.location) for run in runs)
+            ):
                 yield LeftAlone(call.location, "It is not known which model this call runs")
 
     def _mentions(self, text: Text) -> Iterator[Span]:

@@ -39,18 +39,11 @@ class Respelling(NamedTuple):
 
 def name_uses(trace: Trace, all_outputs: str = "") -> tuple[NameUse, ...]:
     """`all_outputs` is the code that asks a run for every output."""
-    runs = list(trace.of_kind(SessionRun))
+    runs = (site for site in (*trace.sites, *trace.excused) if isinstance(site, SessionRun))
     uses = [use for run in runs for use in _uses_in(run, _use_at(trace, run), all_outputs)]
     uses += [
         _use_at(trace, read)._replace(name=read.name, spelling=read.spelling, side="output")
         for read in trace.output_reads
-    ]
-    # A run that the code is ready to see fail is not recorded, and may have had any model.
-    recorded = {(run.location, run.route.calls) for run in runs}
-    uses += [
-        NameUse(None, (), visit.location, None, call=visit.location)
-        for visit in trace.visits
-        if not (visit.gap or visit.is_tentative or (visit.location, visit.calls) in recorded)
     ]
     return tuple(dict.fromkeys(uses))
 

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-from lsp_server.base.diagnostics import Diagnostic, Fix, TextEdit
+from lsp_server.base.diagnostics import Diagnostic, Fix, TextEdit, edited_text
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import FileChangedError, read_bytes
 from lsp_server.base.filtering import is_ignored
@@ -16,6 +16,7 @@ from lsp_server.base.wording import plural
 from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.saving import replace_text
 from lsp_server.operations.fixing import fix_all, fixable_findings
+from lsp_server.operations.saving import save_edited
 from lsp_server.workspace.host import RecordingHost
 from lsp_server.workspace.snapshot import SourceDocument
 from lsp_server.workspace.source_checking import check_source

@@ -97,10 +97,11 @@ CALLERS = {
     ),
     "helper of a model that may fail": (
         {
-            "a.py": f'{START}{HELPER}infer(session, 1)\ntry:\n    infer(ort.InferenceSession("other.onnx"), 1)\n'
+            "a.py": f"{START}{HELPER}infer(session, 1)\n"
+            'try:\n    infer(ort.InferenceSession("other.onnx"), 1)\n'
             "except Exception:\n    infer(session, 2)"
         },
-        ["model is not known"],
+        ["also serve 'other.onnx'"],
     ),
     "closed notebook": (
         {"a.ipynb": json.dumps({"cells": [{"cell_type": "code", "source": START + RUN}]})},
@@ -110,7 +111,9 @@ CALLERS = {
 }
 
 
-JS = 'import * as ort from "onnxruntime-node";\nconst session = await ort.InferenceSession.create("net.onnx");\n'
+JS = """import * as ort from "onnxruntime-node";
+const session = await ort.InferenceSession.create("net.onnx");
+"""
 RESULTS = "const results = await session.run({ x: a });\n"
 # The old and the new name, the code with «old|new» for what follows, and the reasons.
 SCRIPTS = {

@@ -164,8 +164,7 @@ class Machine:
 
     def record(self, site: CallSite) -> None:
         self.budget.note_contact()
-        if not self.is_muted:
-            self.trace.sites.append(site)
+        (self.trace.excused if self.is_muted else self.trace.sites).append(site)
 
     def note_path(self, path: Value) -> None:
         if (

@@ -36,6 +36,7 @@ def execute_try(machine: Machine, node: Node) -> bool:
         machine.route, machine.is_muted = route, was_muted
     # Code that tries one feed and falls back on another expects one of them to be wrong.
     if any(isinstance(site, SessionRun) for site in sites[last_site:]):
+        machine.trace.excused += sites[first_site:]
         del sites[first_site:]
     store.merge(since, worlds)
     return all(_execute_last_block(machine, c) for c in clauses if c.type == "finally_clause") and bool(
@@ -48,9 +49,11 @@ def _execute_body(machine: Machine, node: Node, swallowing: list[Node]) -> bool:
     first_site, first_load = len(sites), len(loads)
     is_passed = machine.execute(parts(field(node, "body")))
     if swallowing:
-        sites[first_site:] = [
-            e for e in sites[first_site:] if not probes.is_expected(machine, node, swallowing, e)
-        ]
+        tried, sites[first_site:] = sites[first_site:], []
+        for site in tried:
+            (machine.trace.excused if probes.is_expected(machine, node, swallowing, site) else sites).append(
+                site
+            )
         loads[first_load:] = [load._replace(is_certain=False) for load in loads[first_load:]]
     return is_passed
 
