@@ -106,7 +106,7 @@ function itemsOf(model: vscode.Uri, { callers, leftAlone }: Review): Item[] {
     place,
   }));
   return [
-    ...(isTextModel(model) || names ? [inPlace, copy] : [copy, inPlace]),
+    ...(isTextModel(model) ? [inPlace, copy] : [copy, inPlace]),
     { label: "left alone", kind: vscode.QuickPickItemKind.Separator },
     ...places,
   ];

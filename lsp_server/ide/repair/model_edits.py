@@ -13,6 +13,7 @@ from lsp_server.operations.fixing import Edited, adopt
 from lsp_server.operations.rewriting import BUILT_IN_PASSES, rewrite
 
 _PASS_TITLES = {"simplify": "Simplify", "float16": "Convert to float16"}
+_NOTES = {"rename": [], "output": ["Code that asks for all outputs will get one more"]}
 
 
 class Question(NamedTuple):
@@ -83,7 +84,7 @@ def apply_edit(document: ModelDocument, edit: ModelEdit) -> tuple[Edited, list[s
         after, notes = _after_pass(document, edit.subject)
     else:
         result = edit_interface(document, _interface_edits(edit))
-        after, notes = result.after, result.done if edit.kind == "shape" else []
+        after, notes = result.after, _NOTES.get(edit.kind, result.done)
     if after.model is document.model or (edit.kind == "rename" and edit.answer == edit.subject):
         raise OnnxLspError(f"{edit.title}: there is nothing to change in {quote(document.path.name)}")
     return adopt(document, after.require_model()) if document.written else Edited(after), notes
