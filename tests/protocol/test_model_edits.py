@@ -208,6 +208,7 @@ def test_shapes_outputs_and_passes(editor, folder, name):
     assert "float[8,1]y" in result("x)", "Set the shape of 'x'…", "8, 3").replace(" ", "")
     assert "float[batch,1]h" in result("h =", "Make 'h' an output").replace(" ", "")
     assert "Identity" not in result("net (", "Simplify")
+    assert "float16[3,1]" in result("net (", "Convert to float16").replace(" ", "")
     for title, answer, reason in [
         ("Set the shape of 'x'…", "8, 4", "MatMul"),
         ("Set the shape of 'x'…", "8, 3.5", "not a shape"),
@@ -230,6 +231,6 @@ def test_the_sidebar_offers_what_suits_the_selection(editor, folder):
             for edit in editor.command("onnx-lsp.graph.details", model.as_uri(), request)["edits"]
         ]
 
-    assert titles("")[0] == "Simplify"
+    assert titles("") == ["Simplify", "Convert to float16"]
     assert titles("x") == ["Rename…", "Set shape…"]
     assert titles("MatMul") == ["Rename its output…", "Make this an output"]

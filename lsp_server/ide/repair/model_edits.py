@@ -10,7 +10,7 @@ from lsp_server.model.graph import Value
 from lsp_server.model.interface import interface_of
 from lsp_server.operations.editing import Edits, edit_interface, parse_shape
 from lsp_server.operations.fixing import Edited, adopt
-from lsp_server.operations.rewriting import BUILT_IN_PASSES, rewrite
+from lsp_server.operations.rewriting import rewrite
 
 _PASS_TITLES = {"simplify": "Simplify", "float16": "Convert to float16"}
 _NOTES = {"rename": [], "output": ["Code that asks for all outputs will get one more"]}
@@ -62,7 +62,7 @@ def edits_of(document: ModelDocument, value: Value | None) -> list[ModelEdit]:
     if document.model is None or document.unreadable:
         return []
     if value is None:
-        return [ModelEdit("pass", name) for name in _PASS_TITLES if name in BUILT_IN_PASSES]
+        return [ModelEdit("pass", name) for name in _PASS_TITLES]
     main = document.model.main
     # An edit finds its tensor by name, which only in the main graph can mean no other.
     if value.graph is not main:
