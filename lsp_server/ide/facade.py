@@ -40,6 +40,7 @@ from lsp_server.workspace.live import SCAN_KEY, Workspace
 from lsp_server.workspace.projects import EditorSettings, Projects
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
+Change = review.Change
 _Document = TypeVar("_Document", ModelDocument, SourceDocument)
 
 
@@ -134,11 +135,13 @@ class ModelAnalysis(Analysis):
         self.highlights = partial(navigation.highlights, document)
         self.prepare_rename = partial(renaming.prepare_rename, document)
         self.rename = partial(renaming.rename, document)
+        self.unquoted = renaming.unquoted
         self.outline = partial(symbols.outline, document)
         self.folding = partial(folds.folding, document)
         self.semantic_tokens = partial(annotations.semantic_tokens, document)
         self.source_of_node = partial(origins.source_of_node, snapshot, document)
         self.edit_actions = partial(edit_commands.edit_actions, document)
+        self.is_replaced_by = partial(review.replaces, document)
         self.plan_copy = partial(review.plan_change, document)
         self.plan_change = partial(
             self.plan_copy, find_callers=partial(find_callers, workspace, document.path)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from lsp_server.base.diagnostics import Diagnostic, TextEdit
@@ -104,3 +105,13 @@ class Action(NamedTuple):
     fixes: Diagnostic | None = None
     """The diagnostic that it mends. An action without one is offered as a rewrite."""
     is_preferred: bool = False
+
+
+class NamedPort(NamedTuple):
+    """An input or an output whose name is under the cursor."""
+
+    span: Span
+    name: str
+    model: Path
+    edit_id: str
+    """That of its rename."""

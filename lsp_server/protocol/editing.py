@@ -6,7 +6,6 @@ from lsprotocol import types
 
 from lsp_server.ide import records
 from lsp_server.ide.facade import Analysis, ModelAnalysis
-from lsp_server.ide.text.renaming import unquoted
 from lsp_server.protocol import conversion
 from lsp_server.protocol.reviewing import REVIEW_EDIT, rename_port
 from lsp_server.protocol.server import Server
@@ -66,7 +65,7 @@ def _register_rename(server: Server) -> None:
             return port and await rename_port(server, port, params.new_name)
         edits = await server.compute(lambda: analysis.rename(offset, params.new_name))
         if port and edits:
-            return await rename_port(server, port, unquoted(params.new_name), edits)
+            return await rename_port(server, port, analysis.unquoted(params.new_name), edits)
         return server.places.workspace_edit(analysis.text, edits)
 
 

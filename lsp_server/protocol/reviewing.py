@@ -12,8 +12,8 @@ from lsp_server.base.diagnostics import TextEdit, apply_edits, edited_text
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.base.wording import listed, plural, quote
-from lsp_server.ide.repair.edit_commands import NamedPort
-from lsp_server.ide.repair.review import Change, replaces
+from lsp_server.ide.facade import Change
+from lsp_server.ide.records import NamedPort
 from lsp_server.model.saving import Saved
 from lsp_server.protocol.server import Server
 from lsp_server.workspace.jobs import Priority
@@ -98,7 +98,7 @@ def _preview(server: Server, change: Change) -> dict[str, object]:
 
 
 async def _save(server: Server, uri: object, edit: str, target: Path) -> Saved:
-    if not replaces((await server.model(uri)).document, target):
+    if not (await server.model(uri)).is_replaced_by(target):
         return await server.save(uri, lambda model: model.plan_copy(edit).save(target))
     change = await _plan(server, uri, edit)
     if not change.callers.edits:

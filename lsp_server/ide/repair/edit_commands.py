@@ -1,29 +1,16 @@
 """Offers the edits of `model_edits` as commands: in the sidebar, at a cursor, and on a name in a caller."""
 
-from pathlib import Path
-from typing import NamedTuple
-
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.text import Span
 from lsp_server.base.wording import listed, quote
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.ide.records import Action, Command
+from lsp_server.ide.records import Action, Command, NamedPort
 from lsp_server.ide.repair.code_actions import REVIEW_COMMAND
 from lsp_server.ide.repair.edit_ids import model_edit_id
 from lsp_server.ide.repair.model_edits import ModelEdit, edits_of
 from lsp_server.ide.text.referents import referent_at
 from lsp_server.model.graph import Node, Value
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
-
-
-class NamedPort(NamedTuple):
-    """An input or an output whose name is under the cursor."""
-
-    span: Span
-    name: str
-    model: Path
-    edit_id: str
-    """That of its rename."""
 
 
 def sidebar_edits(document: ModelDocument, subject: Value | Node | None) -> list[Command]:
