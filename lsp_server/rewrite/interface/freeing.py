@@ -130,6 +130,14 @@ def _is_swallowed(name: str, model: Model, inference: Inference) -> bool:
     return False
 
 
+def _is_missed_by_an_output(dim: DeclaredDim, model: Model, inference: Inference) -> bool:
+    """Whether an output declares the dim as its first axis, and has a 1 there."""
+    return dim is not None and any(
+        (dims_of(value) or ())[:1] == (dim,) and (innermost(inference.type_of(value)).shape or ())[:1] == (1,)
+        for value in filter(None, model.main.outputs)
+    )
+
+
 def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_Change]:
     changes: dict[object, _Change] = {}
     resized = resized_batches(model, before)
@@ -143,8 +151,9 @@ def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_Change]:
                 example = needs.lowest
             elif needs and str(size) in resized:
                 example = resized[str(size)]
-            elif needs and is_batch(str(new), False) and _is_swallowed(str(size), model, before):
-                example = 1
+            elif needs and _is_swallowed(str(size), model, before):
+                is_mistake = is_batch(str(new), False) or _is_missed_by_an_output(old[axis], model, before)
+                example = 1 if is_mistake else None
             if not (example or (needs and needs.is_baked)) or new in (REST, example or REST):
                 continue
             key = old[axis] if needs and old[axis] else new if isinstance(new, str) else (example, new)

@@ -72,3 +72,10 @@ def test_a_result_of_the_old_image_size_is_refused(body, side):
 def test_an_image_may_be_brought_to_a_size_of_the_models_own():
     after = freed(segmenter('y = Resize (x, "", "", sizes)', 5), x="1,1,height,width")
     assert outputs_of(after, {"x": np.ones((1, 1, 9, 3), np.float32)})[0].shape == (1, 1, 5, 5)
+
+
+@pytest.mark.parametrize("shape", ["N,...", "?,...", "2,..."])
+def test_an_output_shows_that_a_swallowed_axis_is_a_batch(shape):
+    before = model_of("net (float[N, 2, 3] x) => (float[N, 6] y) { y = Reshape (x, flat) }", flat=[1, -1])
+    x = np.arange(12, dtype=np.float32).reshape(2, 2, 3)
+    assert_close(outputs_of(freed(before, x=shape), {"x": x}), [x.reshape(2, 6)])
