@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from onnx import TensorProto
@@ -13,12 +12,13 @@ from lsp_server.model.declared_types import declared_type
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.rewrite.declarations import strayed_batches
+from lsp_server.rewrite.freeing.hidden_sizes import refuse_hidden_sizes
 from lsp_server.rewrite.freeing.refusal import Unproved
 from lsp_server.rewrite.freeing.regrouping import Regrouping, with_rest
-from lsp_server.shapes import Dim, Expr, Inference, TensorType, Type, evaluate, infer
+from lsp_server.shapes import Dim, Expr, Inference, TensorType, Type, infer
 from lsp_server.shapes.dims import names_in, substitute
 from lsp_server.shapes.faults import BAKED_SIZE, DECLARED_OUTPUT_MISMATCH, STALE_VALUE_INFO
-from lsp_server.shapes.types import PartialShape, Shape, innermost
+from lsp_server.shapes.types import Shape
 
 
 class Lengths(NamedTuple):
@@ -58,7 +58,7 @@ def free_lengths(
             raise Unproved(f"the output {quote(value.name)} would be {after.type_of(value)}, not as declared")
     for node in model.nodes():
         checkpoint()
-        _refuse_hidden_sizes(node, after, trial.traced)
+        refuse_hidden_sizes(model, node, after, trial.traced)
     targets = {node: entries for node, entries in trial.targets.items() if entries}
     is_merged = any(any(strayed_batches(model, after, v).values()) for v in model.main.outputs if v)
     return Lengths(targets, trial.is_certain and not is_merged, after)
@@ -66,45 +66,6 @@ def free_lengths(
 
 def _is_reshape(node: Node) -> bool:
     return node.is_op("Reshape") and len(node.inputs) == 2
-
-
-def _refuse_hidden_sizes(node: Node, after: Inference, traced: Mapping[str, int]) -> None:
-    """Some nodes run at any size, and yet hold the example's: as the end of a slice, or as a whole window."""
-    source, *others = [innermost(after.type_of(value)) for value in node.inputs] or [TensorType()]
-    shape = source.shape or ()
-    if names_in(*shape).isdisjoint(traced):
-        return
-    if not node.namesake and after.target.resolve(node) is None:
-        raise Unproved(f"nothing is known of the sizes that {node.label} takes")
-    if node.is_op("Resize", "ConvTranspose") and node.outputs:
-        _refuse_fixed_result(node, shape, innermost(after.type_of(node.outputs[0])).shape or (), traced)
-    ends: list[tuple[object, object]] = []
-    if node.is_op("Slice") and len(others) > 1:
-        axes = others[2].values if len(others) > 2 and node.input(3) else range(len(shape))
-        ends += zip(axes or (), others[1].values or (), strict=False)
-    elif node.is_op("Slice"):
-        ends += zip(node.attribute("axes", range(len(shape))), node.attribute("ends", ()), strict=False)
-    elif node.is_op("Gather") and others:
-        last = others[0].extremes[1:] if others[0].extremes else others[0].values or ()
-        ends += [(node.integer("axis"), index + 1) for index in last if isinstance(index, int)]
-    elif node.is_op("AveragePool", "MaxPool") and not any(node.attribute("pads", ())):
-        ends += enumerate(node.attribute("kernel_shape", ()), 2)
-    for axis, end in ends:
-        with suppress(IndexError):
-            size = shape[axis] if isinstance(axis, int) else None
-            if isinstance(size, Expr) and isinstance(end, int) and evaluate(size, traced) == end:
-                raise Unproved(f"{node.label} holds the example's size {end} of axis {axis}")
-
-
-def _refuse_fixed_result(
-    node: Node, source: PartialShape, result: PartialShape, traced: Mapping[str, int]
-) -> None:
-    """Only an input's own axis may be brought to a fixed size, and only to one unlike the example's."""
-    for axis, (old, new) in enumerate(zip(source, result, strict=False)):
-        if isinstance(old, Expr) and isinstance(new, int) and not old.names.isdisjoint(traced):
-            example = traced.get(old.name or "")
-            if not example or not new or example % new == 0 or new % example == 0:
-                raise Unproved(f"{node.label} holds the example's size {new} of axis {axis}")
 
 
 def _fault_counts(inference: Inference) -> Counter[tuple[str, str]]:

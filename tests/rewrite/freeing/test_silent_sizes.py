@@ -51,6 +51,28 @@ def test_the_fix_frees_it_too(tmp_path):
     assert open_model(tmp_path / "net.onnx").fix().type_of("y") == "float32[N, 1, 4, 4]"
 
 
+@pytest.mark.parametrize(
+    ("body", "stored"),
+    [
+        ("y, at = TopK (x, a)", {"a": [80]}),
+        ("y = GatherElements <axis = 2> (x, a)", {"a": np.arange(80)[::-1].reshape(1, 1, 80)}),
+        ("y = GatherND (x, a)", {"a": [[[[0, 0, 79]]]]}),
+        ("y = ScatterND (x, a, b)", {"a": [[0, 0, n] for n in range(80)], "b": (80,)}),
+        ("y = Slice (x, a, b, c)", {"a": [79], "b": [2**62], "c": [2]}),
+        ("y = Slice (x, a, b, c)", {"a": [-80], "b": [2**62], "c": [2]}),
+        ("y = LpPool <kernel_shape = [80]> (x)", {}),
+        (
+            "t = Transpose (x)  all, y = RNN <hidden_size = 1> (t, a, a, , b)",
+            {"a": (1, 1, 1), "b": np.int32([80])},
+        ),
+    ],
+)
+def test_a_node_that_reaches_just_across_the_old_length_is_refused(body, stored):
+    before = model_of(f"net (float[1, 1, 80] x) => (float[?, ?, ?] y) {{ {body} }}", **stored)
+    with pytest.raises(OnnxLspError, match="holds the example's size 80"):
+        freed(before, x="1,1,seq")
+
+
 def segmenter(body, side):
     text = f"net (float[1, 1, 8, 8] x) => (float[1, 1, {side}, {side}] y) {{ {body} }}"
     return model_of(text, w=(1, 1, 2, 2), sizes=[1, 1, side, side])

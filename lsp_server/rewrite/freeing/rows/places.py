@@ -74,18 +74,22 @@ class Batch:
         return tuple(size for size in kind.shape if size is not None)
 
     def array_of(self, value: Value | None) -> NDArray[Any] | None:
-        kind = self.inference.type_of(value)
-        if isinstance(kind, TensorType) and kind.values and all(isinstance(n, int) for n in kind.values):
-            return np.reshape(np.array(kind.values), [n for n in kind.shape or () if isinstance(n, int)])
-        try:
-            stored = value and value.stored
-            return TensorData(self.model, stored).array() if isinstance(stored, TensorProto) else None
-        except OnnxLspError:
-            return None
+        return known_array(self.model, self.inference, value)
 
     def inner(self, size: Dim, outer: Dim) -> Dim | None:
         """None unless an axis of that size has room for the batch behind `outer`."""
         return exact_quotient(size, outer * self.example) or None
+
+
+def known_array(model: Model, inference: Inference, value: Value | None) -> NDArray[Any] | None:
+    kind = inference.type_of(value)
+    if isinstance(kind, TensorType) and kind.values and all(isinstance(n, int) for n in kind.values):
+        return np.reshape(np.array(kind.values), [n for n in kind.shape or () if isinstance(n, int)])
+    try:
+        stored = value and value.stored
+        return TensorData(model, stored).array() if isinstance(stored, TensorProto) else None
+    except OnnxLspError:
+        return None
 
 
 class Step:
