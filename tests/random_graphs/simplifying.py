@@ -151,7 +151,8 @@ def _is_unpredictable(node):
 def _misreads_empty_axis(trial, runtime):
     """Whether a Reshape takes a computed 0 as an order to copy an axis, or an empty axis meets a 1.
 
-    The shape engine follows neither accident, and docs/passes.md says so.
+    The shape engine follows neither accident, and docs/passes.md says so. Or whether a Concat is given an
+    empty input whose other sizes do not fit, for which onnxruntime returns memory that it never wrote.
     """
     proto = onnx.ModelProto.FromString(trial.proto.SerializeToString())
     del proto.graph.output[:]
@@ -160,12 +161,17 @@ def _misreads_empty_axis(trial, runtime):
     )
     values = runtime.run(trial._replace(proto=proto), with_values=True).values or []
     arrays = trial.feed | dict(zip((entry.name for entry in proto.graph.output), values, strict=False))
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in proto.graph.initializer}
     document = document_for(trial.proto)
     for node in document.model.main.nodes if values else ():
         if node.is_op("Reshape", "Expand") and node.input_names[1] in arrays:
             known = document.inference.type_of(node.inputs[1]).values or ()
             sizes = zip(known, arrays[node.input_names[1]], strict=False)
             if any(size == 0 and not isinstance(element, int) for element, size in sizes):
+                return True
+        if node.is_op("Concat"):
+            shapes = [(stored | arrays)[name].shape for name in node.input_names]
+            if len({tuple(np.delete(shape, node.integer("axis"))) for shape in shapes}) > 1:
                 return True
         inputs = [arrays[name] for name in node.input_names if name in arrays]
         if node.is_op("Add", "Sub", "Mul") and {array.size > 0 for array in inputs} == {False, True}:
