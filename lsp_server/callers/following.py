@@ -19,6 +19,7 @@ from lsp_server.callers.remedies import Rename
 
 _Key = tuple[Path, Span]
 _UNKNOWN_MODEL = "This code also serves a session whose model is not known"
+_INDIRECT = "The name is computed, or passes through code that may use it for more"
 
 
 class Callers(NamedTuple):
@@ -89,7 +90,7 @@ class _Follower:
         if found and not (reason := reason or self._sharing(spelling, found, uses)):
             self._edits.setdefault(text, []).extend(found.edits)
         else:
-            reason = reason or "The name is computed, or passes through code that may use it for more"
+            reason = reason or _INDIRECT
             self._left[_key(spelling)] = LeftAlone(spelling, reason)
 
     def _weakness(self, uses: list[NameUse]) -> str | None:
@@ -114,10 +115,12 @@ class _Follower:
         """What other code would be hurt if this spelling changed."""
         if found.readers:
             places = [use.location for use in self._uses if use.name and use.location != use.call]
-            for text in (text for text in self._callers.texts if _may_import(text, spelling.path)):
+            for text in (text for text in self._callers.texts if _may_import(text, spelling.text)):
                 for reader in (Location(text, span) for span in found.readers(text)):
                     if not any(_holds(place, reader) for place in places):
                         return f"This constant is also used on {_line(reader)}"
+        elif not all(_holds(use.location, spelling) for use in uses):
+            return _INDIRECT
         feeds = [use.feed for use in uses if use.feed and not _holds(use.feed, spelling)]
         for text, name in {(feed.text, _code(feed)) for feed in feeds} | {(spelling.text, found.holder)}:
             if name and (reason := self._sharing_of_feed(text, name)):
@@ -163,6 +166,7 @@ class _Follower:
         related = {place.path for use in ours for place in (use.location, use.spelling) if place}
         related |= {text.path for text in self._callers.texts if self._model.name in text.content}
         related |= {call.location.path for call in self._calls if self._model in call.models}
+        related |= {text.path for text in self._callers.texts for own in self._edits if _imports(text, own)}
         spellings = {_key(use.spelling) for use in self._uses if use.spelling}
         for text in (text for text in self._callers.texts if text.path in related):
             for span in self._mentions(text):
@@ -202,6 +206,13 @@ def _line(location: Location) -> str:
     return f"line {location.text.line_of(_key(location)[1].start) + 1} of {quote(location.path.name)}"
 
 
-def _may_import(text: Text, module: Path) -> bool:
+def _imports(text: Text, module: Text) -> bool:
+    line = rf"\b(?:import|from|require)\b.{{0,200}}\b{re.escape(module.path.stem)}\b"
+    return module.path.stem in text.content and re.search(line, text.content) is not None
+
+
+def _may_import(text: Text, module: Text) -> bool:
     """A package may hand on what its modules define."""
-    return text.path == module or module.stem in text.content or module.parent.name in text.content
+    path = module.path
+    is_near = text.path == path or path.stem in text.content or path.parent.name in text.content
+    return is_near and language_at(text.path, text.language_id) is language_at(path, module.language_id)

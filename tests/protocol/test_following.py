@@ -75,6 +75,20 @@ CALLERS = {
         ["also used on line 4", "may mean the tensor"],
     ),
     "loop": ({"a.py": START + 'session.run(None, {k: rows[k] for k in ["x"]})'}, ["may use it for more"]),
+    "key of a table": (
+        {"a.py": START + 'TYPES = {"x": float}\nsession.run(None, {k: rows[k] for k in TYPES})'},
+        ["may use it for more"],
+    ),
+    "copied feed": ({"a.py": START + 'feed = {"«x»": a}\nsession.run(None, {**feed})'}, []),
+    "feed that an importer reads": (
+        {
+            "feeds.py": 'def make(a):\n    return {"«x»": a}',
+            "a.py": f"from feeds import make\n{START}session.run(None, make(1))",
+            "plots.py": 'import feeds\nprint(feeds.make(2)["x"])',
+        },
+        ["may mean"],
+    ),
+    "line ends": ({"a.py": (START + "# é😀\n" + RUN.replace("x", "«x»")).replace("\n", "\r\n")}, []),
     "settings file": (
         {
             "a.py": f'import json\n{START}session.run(None, {{json.load(open("c.json"))["k"]: a}})',
@@ -194,3 +208,8 @@ def test_a_triton_config_follows_its_only_version(folder, has_versions):
         export(folder / "net/2/model.onnx", GOOD)
         files = {name: plain(content) for name, content in files.items()}
     assert_follows(folder, model, files, ["also serve '2/model.onnx'"] * 2 * has_versions)
+
+
+def test_the_caller_of_a_link_to_the_model_follows(folder):
+    (folder / "latest.onnx").symlink_to(model := export(folder / "net.onnx", GOOD))
+    assert_follows(folder, model, {"a.py": START.replace("net", "latest") + RUN.replace("x", "«x»")}, [])

@@ -234,3 +234,22 @@ def test_the_sidebar_offers_what_suits_the_selection(editor, folder):
     assert titles("") == ["Simplify", "Convert to float16"]
     assert titles("x") == ["Rename…", "Set shape…"]
     assert titles("MatMul") == ["Rename its output…", "Make this an output"]
+
+
+def test_an_open_notebook_and_an_open_file_follow_at_their_versions(editor, folder, model, caller):
+    editor.start(folder, options=EXTENSION, workspace={"workspaceEdit": {"documentChanges": True}})
+    editor.open(caller)
+    version = editor.replace(caller, "outputs", "results")
+    cells = {"cell:start": START, "cell:run": 'session.run(None, {"x": a})'}
+    notebook = {"uri": (folder / "a.ipynb").as_uri(), "notebookType": "jupyter-notebook", "version": 0}
+    editor.notify(
+        "notebookDocument/didOpen",
+        notebookDocument=notebook | {"cells": [{"kind": 2, "document": uri} for uri in cells]},
+        cellTextDocuments=[
+            {"uri": uri, "languageId": "python", "version": 0, "text": text} for uri, text in cells.items()
+        ],
+    )
+    save(editor, model, review_rename(editor, model))
+    cell, file = editor.sent("workspace/applyEdit")[0]["edit"]["documentChanges"]
+    assert edited(cells[cell["textDocument"]["uri"]], cell["edits"]) == 'session.run(None, {"pixels": a})'
+    assert file["textDocument"] == {"uri": caller.as_uri(), "version": version}
