@@ -133,7 +133,8 @@ class _Follower:
         spellings = [use.spelling for use in self._uses if use.spelling]
         for match in re.finditer(lookup, text.content):
             place = Location(text, Span(*match.span()))
-            if not any(_holds(place, spelling) for spelling in spellings):
+            is_fed = match[0].startswith("**") and any(u.feed and _holds(u.feed, place) for u in self._uses)
+            if not (is_fed or any(_holds(place, spelling) for spelling in spellings)):
                 return f"This key is also used on {_line(place)}"
         analyses = (analysis for own, analysis in self._callers.analyses.items() if own.path == text.path)
         linked = {_key(use.call) for use in self._uses if use.call}
