@@ -85,6 +85,7 @@ def apply_edit(document: ModelDocument, edit: ModelEdit) -> tuple[Edited, list[s
     else:
         result = edit_interface(document, _interface_edits(edit))
         after, notes = result.after, _NOTES.get(edit.kind, result.done)
+    notes = [note for note in notes if not edit.title.startswith(note)]
     if after.model is document.model or (edit.kind == "rename" and edit.answer == edit.subject):
         raise OnnxLspError(f"{edit.title}: there is nothing to change in {quote(document.path.name)}")
     return adopt(document, after.require_model()) if document.written else Edited(after), notes
