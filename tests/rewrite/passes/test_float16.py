@@ -148,6 +148,12 @@ def test_angles_stay_exact():
     assert in_float16(halved(source, rates=np.float32([1000, 100, 10, 1]), w=(4, 4))) == {"w"}
 
 
+def test_a_phase_stays_exact():
+    source = HEAD + " { h = Relu (x)  sum = CumSum (h, axis)  phase = Mul (sum, turn)  y = Sin (phase) }"
+    outcome = halved(source, options={"oracle": None}, axis=1, turn=np.float32(300))
+    assert in_float16(outcome) == {"h"}
+
+
 def test_subgraphs_are_converted_inside():
     source = """net (float[n, 4] x, bool flag) => (float[n, 4] y) { h = Relu (x)  y = If (flag) <
         then_branch = yes () => (float[n, 4] a) { inner = MatMul (h, w)  a = Neg (inner) },

@@ -32,7 +32,7 @@ _DELICATE = {
     **dict.fromkeys(
         ("AffineGrid", "GridSample", "MaxRoiPool", "OneHot", "RoiAlign"), "it works on positions"
     ),
-    **dict.fromkeys(("CumSum", "Det", "DFT", "ReduceProd", "STFT"), "its rounding errors would add up"),
+    **dict.fromkeys(("Det", "DFT", "ReduceProd", "STFT"), "its rounding errors would add up"),
 }
 _UNKNOWN = "it is not known to take float16"
 _SETTINGS = {("Resize", "roi"), ("Dropout", "ratio")}

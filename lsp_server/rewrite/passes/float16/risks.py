@@ -17,7 +17,7 @@ from lsp_server.rewrite.passes.float16.weights import LARGEST, SMALLEST, Span, s
 _ARITHMETIC = (
     *("Abs", "Add", "Ceil", "Clip", "ConstantOfShape", "CumSum", "Div", "Exp", "Floor", "Log", "Max", "Min"),
     *("Mod", "Mul", "Neg", "Pow", "Range", "Reciprocal", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum"),
-    *("Round", "Sqrt", "Sub", "Sum", *MOVING),
+    *("Resize", "Round", "Sqrt", "Sub", "Sum", *MOVING),
 )
 _BOUNDED = (
     *("Atan", "Cos", "Erf", "HardSigmoid", "Hardmax", "Log", "Sigmoid", "Sign", "Sin", "Softmax", "Softsign"),
@@ -36,7 +36,7 @@ class Kind(IntEnum):
     MEASURED = 0
     """A run has shown which tensors are too large, so nothing follows from one of them."""
     TINY = 1
-    WHOLE = 2
+    PRECISE = 2
     HUGE = 3
 
 
@@ -136,12 +136,14 @@ class Risks:
         known = [each for each in facts.type_of(result).values or () if isinstance(each, int | float)]
         if any(LARGEST < abs(each) < float("inf") for each in known):
             return Risk(Kind.HUGE, f"it depends on {quote(result.name)}, which is too large for float16")
+        if node.is_op("CumSum"):
+            return Risk(Kind.PRECISE, "it works on a running sum, such as a phase, which needs its digits")
         source = facts.type_of(node.input(0))
         if node.is_op("Range") or (node.is_op("Cast", "CastLike") and source.dtype in _WIDE_INTEGERS):
             numbers = source.values if source.values and not node.is_op("Range") else (None,)
             if not all(isinstance(each, int) and abs(each) <= _LAST_EXACT_INTEGER for each in numbers):
                 reason = "it computes with sizes or other integers, which float16 holds only up to 2048"
-                return Risk(Kind.WHOLE, reason)
+                return Risk(Kind.PRECISE, reason)
         if node.is_op("Add") and self._is_before_deviation(node, result):
             self.guards[node] = Risk(Kind.TINY, "it is part of a normalization that is spelled out")
             return self.guards[node]
@@ -170,7 +172,7 @@ class Risks:
         if risk is None or risk.kind is Kind.MEASURED or node.op_type in _BOUNDED:
             return None
         is_divisor = node.is_op("Div") and slot == 1
-        if risk.kind is Kind.WHOLE:
+        if risk.kind is Kind.PRECISE:
             others = (each for each in operands(self._facts, node) if each not in self._constant)
             is_sizes = self._is_arithmetic(node) and all(each in self.of for each in others)
             return risk if is_sizes and not node.is_op("Sqrt") else None
