@@ -88,7 +88,7 @@ def test_a_weight_that_is_an_input_stays_one():
     assert "a caller may override it" in outcome.reasons
 
 
-@pytest.mark.parametrize("fill", [LEAST, -1e9, -np.inf])
+@pytest.mark.parametrize("fill", [LEAST, -1e9, -65504, -np.inf])
 def test_a_mask_stays_finite_or_infinite(fill):
     source = """net (float[2, 4] x, bool[2, 4] seen) => (float[2, 4] y)
         { h = MatMul (x, w)  mask = Where (seen, zero, fill)  s = Add (h, mask)  p = Softmax (s)
@@ -152,6 +152,36 @@ def test_a_phase_stays_exact():
     source = HEAD + " { h = Relu (x)  sum = CumSum (h, axis)  phase = Mul (sum, turn)  y = Sin (phase) }"
     outcome = halved(source, options={"oracle": None}, axis=1, turn=np.float32(300))
     assert in_float16(outcome) == {"h"}
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "kept"),
+    [
+        (18, "r = Sqrt (mixed)  y = Div (h, r)", "mixed"),
+        (18, "y = BatchNormalization <epsilon = 1e-12> (h, one, one, one, mixed)", "mixed"),
+        (10, "r = ReduceL2 (h)  c = Clip <min = 1e-12> (r)  y = Div (h, c)", "c"),
+        (10, "p = Pad <pads = [0, 1, 0, -1], value = -1e9> (h)  y = Softmax (p)", "p"),
+        (18, "s = Relu (h)  a = Add (s, tiny)  m = ReduceSum (a)  y = Div (s, m)", "m"),
+        (18, "q = Div (h, x)  y = Atan (q)", "q"),
+    ],
+)
+def test_numbers_that_would_give_nan_or_infinity_stay(opset, body, kept):
+    numbers = {"mixed": np.float32([1e-9, 1, 1, 1]), "one": np.ones(4, np.float32), "tiny": np.float32(1e-8)}
+    outcome = halved(
+        f"{HEAD} {{ h = MatMul (x, w)  {body} }}", opset, w=np.eye(4, dtype=np.float32), **numbers
+    )
+    assert "h" in in_float16(outcome)
+    assert kept not in in_float16(outcome)
+
+
+@pytest.mark.parametrize("order", [[1, 0, 2], [1, 2, 0]])
+def test_a_transpose_of_the_batch_before_a_layer_loads(order):
+    source = f"""net (float[4, 4, 4] x) => (float[4, 4, 4] y)
+        {{ g = MatMul (x, w)  h = Concat <axis = 0> (g, g)
+        part = Slice (h, zero, four)  t = Transpose <perm = {order}> (part)  y = MatMul (t, w) }}"""
+    outcome = halved(source, w=np.eye(4, dtype=np.float32), zero=[0], four=[4])
+    assert in_float16(outcome) >= {"g", "w"}
+    assert "would crash" in outcome.reasons
 
 
 def test_subgraphs_are_converted_inside():

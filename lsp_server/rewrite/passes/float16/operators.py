@@ -91,6 +91,8 @@ def _signature(facts: Facts, node: Node) -> Signature:
         raise Refusal("it is in training mode")
     if node.is_op("ScatterElements", "ScatterND") and node.attribute("reduction", "none") != "none":
         raise Refusal("onnxruntime has no reductions for it in float16")
+    if node.is_op("Transpose") and _moves_batch_for_matmul(facts, node):
+        raise Refusal("onnxruntime would crash on loading it in float16 before a MatMul")
     if node.is_op(*_DELICATE):
         raise Refusal(_DELICATE[node.op_type])
     if node.is_op(*_WITH_FLOAT32_BODY) and is_expanded_on_load(signature, node.opset or 0):
@@ -101,6 +103,20 @@ def _signature(facts: Facts, node: Node) -> Signature:
     if signature.schema:
         require_well_formed(node, signature)
     return signature
+
+
+def _moves_batch_for_matmul(facts: Facts, node: Node) -> bool:
+    """onnxruntime swaps such a Transpose with a Cast to fuse it, and leaves both unusable if ranks differ."""
+    order = node.attribute("perm")
+    rank = len(order) if isinstance(order, list) else 0
+    if rank < 3 or order not in ([*range(1, rank), 0], [*range(1, rank - 1), 0, rank - 1]):
+        return False
+    readers = [reader for value in node.outputs if value for reader in value.consumers]
+    for reader in readers:
+        if reader.is_op("Cast", "Dropout", "Identity"):
+            readers += [later for value in reader.outputs if value for later in value.consumers]
+    products = (reader for reader in readers if reader.op_type in ("MatMul", "FusedMatMul"))
+    return any(len(facts.type_of(value).shape or ()) != rank for each in products for value in each.inputs)
 
 
 def _open_slots(

@@ -121,6 +121,9 @@ class Plan:
             inputs = operands(facts, node)
             if node.is_op(*MEASURING) or not inputs:
                 continue
+            if node.is_op("Atan"):
+                # Exporters write atan2 as a quotient, and two small numbers would make that 0 / 0.
+                self._keep_behind(inputs, lambda each: each.is_op("Div", *MOVING), "it leads to an angle")
             gives_no_float = not any(is_float32(facts, value) for value in node.outputs)
             reason = f"it would only lose digits on the way to {quote(node.subject)}"
             if (gives_no_float or node.is_op(*_EXACTING)) and plain.issuperset(inputs):

@@ -28,6 +28,11 @@ _BOUNDED = (
 _WIDE_FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 _WIDE_INTEGERS = (TensorProto.INT32, TensorProto.INT64, TensorProto.UINT32, TensorProto.UINT64)
 _LAST_EXACT_INTEGER = 2048
+_LARGEST_CONSTANT = 30_000
+"""Short of the end of float16, since scores or a second mask are added to a mask."""
+_SUMMING = ("Abs", "Add", "ReduceMax", "ReduceMean", "ReduceSum", "Sum")
+_MOST_VALUES_FOLLOWED = 32
+_LEAST_EPSILON = 9e-6
 
 
 class Kind(IntEnum):
@@ -96,10 +101,10 @@ class Risks:
         except PayloadError as error:
             self._add(value, Risk(Kind.MEASURED, f"{quote(value.name)} cannot be read: {error}"))
             return
-        if abs(span.farthest) > LARGEST:
+        if abs(span.farthest) > _LARGEST_CONSTANT:
             reason = f"it depends on {quote(value.name)}, which is too large for float16"
             self._add(value, Risk(Kind.HUGE, reason))
-        elif 0 < abs(span.farthest) < SMALLEST and (span.low == span.high or not _is_only_added(value)):
+        elif span.has_tiny and _needs_small_numbers(value, span):
             reason = f"it depends on {quote(value.name)}, which is too small for float16"
             self._add(value, Risk(Kind.TINY, reason))
 
@@ -136,6 +141,8 @@ class Risks:
         known = [each for each in facts.type_of(result).values or () if isinstance(each, int | float)]
         if any(LARGEST < abs(each) < float("inf") for each in known):
             return Risk(Kind.HUGE, f"it depends on {quote(result.name)}, which is too large for float16")
+        if risk := self._in_attributes(node):
+            return risk
         if node.is_op("CumSum"):
             return Risk(Kind.PRECISE, "it works on a running sum, such as a phase, which needs its digits")
         source = facts.type_of(node.input(0))
@@ -152,6 +159,20 @@ class Risks:
             if len(fed) == 1 and (mask := _moved_input(fed[0])) and is_float32(facts, mask):
                 self._add(fed[0], risk := Risk(Kind.HUGE, f"the input {quote(mask.name)} may be a mask"))
                 return risk
+        return None
+
+    def _in_attributes(self, node: Node) -> Risk | None:
+        """Before opset 11, the lower bound of Clip and the fill of Pad are no inputs."""
+        number = (
+            node.attribute("min" if node.is_op("Clip") else "value") if node.is_op("Clip", "Pad") else None
+        )
+        if not isinstance(number, float):
+            return None
+        if 0 < abs(number) < SMALLEST:
+            self.guards[node] = Risk(Kind.TINY, f"{quote(node.subject)} has a number too small for float16")
+            return self.guards[node]
+        if node.is_op("Pad") and _LARGEST_CONSTANT < abs(number) < float("inf"):
+            return Risk(Kind.HUGE, f"{quote(node.subject)} has a number too large for float16")
         return None
 
     def _is_before_deviation(self, node: Node, result: Value) -> bool:
@@ -187,6 +208,8 @@ class Risks:
                 self.guards.setdefault(node, risk)
             return risk._replace(kind=Kind.HUGE) if is_divisor else risk
         is_inverted = is_divisor and node.input(0) in self._constant
+        if node.is_op(*_SUMMING):
+            return risk if any(_is_divided_by(each, _SUMMING) for each in node.outputs if each) else None
         return risk if is_inverted or node.is_op("Sqrt", "Pow", "Reciprocal", *MOVING) else None
 
     def _is_far_bound(self, node: Node, slot: int, value: Value) -> bool:
@@ -201,6 +224,29 @@ class Risks:
 def _data_of(node: Node) -> tuple[Value | None, ...]:
     """The inputs that give it numbers, rather than a dtype or a shape."""
     return node.inputs[:1] if node.is_op("CastLike", "Expand", "Reshape", "Tile") else node.inputs
+
+
+def _needs_small_numbers(value: Value, span: Span) -> bool:
+    """Nearly every weight has a few, which matter only if something is divided by them."""
+    if abs(span.farthest) < SMALLEST and (span.low == span.high or not _is_only_added(value)):
+        return True
+    return _is_divided_by(value)
+
+
+def _is_divided_by(value: Value, through: tuple[str, ...] = ()) -> bool:
+    """Whether it, or its root, soon is a divisor or has its logarithm taken."""
+    reached = [value]
+    for each in reached:
+        for node, slot in each.uses:
+            if node.is_op("Log", "Reciprocal") or (node.is_op("Div") and slot == 1):
+                return True
+            if node.is_op("BatchNormalization") and slot == 4:
+                epsilon = node.attribute("epsilon")
+                if isinstance(epsilon, float) and epsilon < _LEAST_EPSILON:
+                    return True
+            if node.is_op("Sqrt", *MOVING, *through) and len(reached) < _MOST_VALUES_FOLLOWED:
+                reached += filter(None, node.outputs)
+    return False
 
 
 def _is_only_added(value: Value) -> bool:

@@ -21,6 +21,8 @@ class Span(NamedTuple):
 
     low: float
     high: float
+    has_tiny: bool = False
+    """Whether some element is below `SMALLEST`, and not zero."""
 
     @property
     def farthest(self) -> float:
@@ -28,11 +30,12 @@ class Span(NamedTuple):
 
 
 def span_of(model: Model, tensor: TensorProto) -> Span:
-    low, high = math.inf, -math.inf
+    low, high, has_tiny = math.inf, -math.inf, False
     for chunk in TensorData(model, tensor).chunks():
         if len(finite := chunk[np.isfinite(chunk)]):
             low, high = min(low, float(finite.min())), max(high, float(finite.max()))
-    return Span(low, high) if low <= high else Span(0, 0)
+            has_tiny = has_tiny or bool(((np.abs(finite) < SMALLEST) & (finite != 0)).any())
+    return Span(low, high, has_tiny) if low <= high else Span(0, 0)
 
 
 def narrowed(model: Model, tensor: TensorProto) -> TensorProto:
