@@ -125,3 +125,11 @@ def join(left: Type, right: Type) -> Type:
         left, right = (kind.element if isinstance(kind, OptionalType) else kind for kind in (left, right))
         return OptionalType(join(left, right))
     return UNKNOWN
+
+
+def join_calls(left: Type, right: Type) -> Type:
+    """The same for two calls of a function. Unlike branches, they need not agree on a dtype."""
+    joined = join(left, right)
+    if innermost(left).dtype == innermost(right).dtype:
+        return joined
+    return TensorType(0, joined.shape) if isinstance(joined, TensorType) else UNKNOWN

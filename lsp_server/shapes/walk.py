@@ -25,7 +25,7 @@ from lsp_server.shapes.loading import Loading
 from lsp_server.shapes.naming import Names
 from lsp_server.shapes.node_inference import infer_node, settled
 from lsp_server.shapes.stored import stored_type
-from lsp_server.shapes.types import UNKNOWN, Type, join
+from lsp_server.shapes.types import UNKNOWN, Type, join_calls
 
 MOST_NESTING = 48
 """Levels of subgraphs and function calls together."""
@@ -129,7 +129,7 @@ class Walk:
         finally:
             for value, kind in self.frame.types.items():
                 if kind is not None:
-                    self.function_types[value] = join(self.function_types.get(value, kind), kind)
+                    self.function_types[value] = join_calls(self.function_types.get(value, kind), kind)
             self.frame = outer
 
     def report(self, finding: Finding) -> None:

@@ -164,3 +164,17 @@ def test_a_constant_count_is_checked_against_what_the_counter_indexes(count, aga
     assert ["index 3 is out of range" in message for message in errors_of(inference)] == [True] * errors
     assert isinstance(run(proto, {}), Exception) == bool(errors)
     assert inference.type_of(model.main.nodes[0].subgraphs[0].inputs[0]).values is None
+
+
+@pytest.mark.parametrize(("calls", "dtype"), [("xxx", 1), ("xhx", 0), ("hxx", 0), ("xxh", 0)])
+def test_a_tensor_in_a_function_has_a_dtype_only_if_all_calls_agree(calls, dtype):
+    nodes = "  ".join(f"y{place} = local.twice ({name})" for place, name in enumerate(calls))
+    model = Model(
+        build(f"""
+        net (float[2] x, float16[2] h) => (y0, y1, y2) {{ {nodes} }}
+        <domain: "local", opset_import: ["" : 18]>
+        twice (a) => (b) {{ b = Add (a, a) }}""")
+    )
+    [body] = model.functions.values()
+    kind = infer(model).type_of(body.values["b"])
+    assert (kind.dtype, kind.shape) == (dtype, (2,))
