@@ -192,6 +192,15 @@ def test_subgraphs_are_converted_inside():
     assert in_float16(halved(source, options={"keep": ["If"]}, w=(4, 4))) == {"h"}
 
 
+@pytest.mark.parametrize("made", ["Identity (x)", "Cast <to = 1> (x)", "Cast <to = 1> (positive)", "Sin (x)"])
+def test_a_tensor_that_a_graph_and_its_subgraph_read_loads(made):
+    source = f"""net (float[n, 4] x, bool flag) => (float[n, 4] y, float[n, 4] z)
+        {{ positive = Greater (x, zero)  h = {made}  z = MatMul (h, w)  y = If (flag) <
+        then_branch = yes () => (float[n, 4] a) {{ a = Mul (h, h) }},
+        else_branch = no () => (float[n, 4] b) {{ b = Abs (h) }}> }}"""
+    assert "w" in in_float16(halved(source, w=np.eye(4, dtype=np.float32), zero=np.float32(0)))
+
+
 def test_a_function_stays_and_so_does_the_mask_that_it_makes():
     source = """<ir_version: 10, opset_import: ["" : 18, "mine" : 1]>
         net (float[n, 4] x) => (float[n, 4] y) { h = Relu (x)  m = mine.Hide (h)  y = Softmax (m) }
@@ -253,7 +262,7 @@ def test_a_large_weight_in_a_side_file_is_converted_in_parts(tmp_path):
 
 
 def test_each_operator_and_random_graphs_still_run():
-    tally = judge([*operator_trials(2), *random_trials(range(20))])
+    tally = judge([*operator_trials(2), *random_trials([*range(20), 293])])
     assert tally.broken == []
     assert len(tally.far) < tally.compared / 20
 

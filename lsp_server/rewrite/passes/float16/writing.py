@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from onnx import NodeProto, TensorProto, TypeProto, helper
 
 from lsp_server.base.work import checkpoint
-from lsp_server.model.graph import Node, Use, Value
+from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import element_count, text_of
 from lsp_server.model.sites import Part, Site
@@ -53,14 +53,11 @@ class Conversion:
     def _widen_for(self, value: Value, wide: Sequence[Use]) -> None:
         if self._facts.must_keep_name(value):
             name = self._outputs[value] = self._fresh(value, TensorProto.FLOAT16)
-            self._cast(value, name, value.name, TensorProto.FLOAT)
+            self._cast(value, name, value.name, TensorProto.FLOAT, value.graph)
             self._reads |= {use: name for use in value.uses if self._plan.wants_half(use)}
             return
         self._retyped.add(value)
-        if wide:
-            name = self._fresh(value, TensorProto.FLOAT)
-            self._cast(value, value.name, name, TensorProto.FLOAT)
-            self._reads |= dict.fromkeys(wide, name)
+        self._cast_for(value, wide, TensorProto.FLOAT)
 
     def _narrow_for(self, value: Value, narrow: Sequence[Use], is_shared: bool) -> None:
         facts, node, stored = self._facts, value.producer, value.stored
@@ -79,24 +76,33 @@ class Conversion:
             self._editor.add_initializer(value.graph, name, narrowed(facts.model, tensor))
             self.counts["weight"] += 1
         else:
-            name = self._fresh(value, TensorProto.FLOAT16)
-            self._cast(value, value.name, name, TensorProto.FLOAT16)
+            self._cast_for(value, narrow, TensorProto.FLOAT16)
             if stored is not None:
                 self.kept[value] = _why_stored_wide(facts, value)
+            return
         self._reads |= dict.fromkeys(narrow, name)
+
+    def _cast_for(self, value: Value, uses: Sequence[Use], dtype: int) -> None:
+        """Each graph gets its own Cast: onnxruntime may drop one that a subgraph still reads."""
+        names: dict[Graph, str] = {}
+        for use in uses:
+            if (graph := use.node.graph) not in names:
+                names[graph] = self._fresh(value, dtype)
+                self._cast(value, value.name, names[graph], dtype, graph)
+            self._reads[use] = names[graph]
 
     def _fresh(self, value: Value, dtype: int) -> str:
         return self._editor.fresh_name(f"{value.name}_{_SUFFIXES[dtype]}")
 
-    def _cast(self, value: Value, source: str, result: str, dtype: int) -> None:
+    def _cast(self, value: Value, source: str, result: str, dtype: int, graph: Graph) -> None:
         """It follows the node that makes `value`, in that node's scope."""
-        maker, nodes = value.producer, value.graph.nodes
+        maker, nodes = value.producer, graph.nodes
         stem = maker.name if maker and maker.name else value.name
         name = self._editor.fresh_node_name(f"{stem}_to_{_SUFFIXES[dtype]}")
         cast = helper.make_node("Cast", [source], [result], name, to=dtype)
         cast.metadata_props.extend(maker.proto.metadata_props if maker else ())
-        place = maker.index + 1 if maker else 0
-        self._editor.add_nodes(value.graph, [cast], before=nodes[place] if place < len(nodes) else None)
+        place = maker.index + 1 if maker and maker.graph is graph else 0
+        self._editor.add_nodes(graph, [cast], before=nodes[place] if place < len(nodes) else None)
         self.counts["cast"] += 1
 
     def _rewire(self) -> None:
