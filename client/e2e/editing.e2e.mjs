@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import { after, before, test } from "node:test";
+import { after, before } from "node:test";
 import { launch, PYTHON } from "./vscode.mjs";
-import { withScreenshot } from "./workbench.mjs";
+import { scenariosIn } from "./workbench.mjs";
 
 const MODEL = `<ir_version: 10, opset_import: ["" : 18]>
 ranker (float[1, 3] features) => (float[1, 1] score) <float[3, 1] w = {1, 2, 3}>
@@ -37,11 +37,7 @@ before(async () => {
   vscode = await launch({ prepare });
 });
 after(() => vscode?.close());
-const scenario = (name, body) =>
-  test(
-    name,
-    withScreenshot(() => vscode, body),
-  );
+const scenario = scenariosIn(() => vscode);
 const read = (name) => readFileSync(path.join(vscode.folder, name), "latin1");
 const line = (text) => vscode.editor.locator(".view-line", { hasText: text }).first();
 const row = (text) => vscode.page.locator(".quick-input-list .monaco-list-row", { hasText: text });

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import path from "node:path";
-import { after, before, test } from "node:test";
+import { after, before } from "node:test";
 import { launch } from "./vscode.mjs";
-import { withScreenshot } from "./workbench.mjs";
+import { scenariosIn } from "./workbench.mjs";
 
 const SOURCE = `declare const ort: any;
 
@@ -20,11 +20,7 @@ before(async () => {
   vscode = await launch({ prepare: (folder) => writeFileSync(path.join(folder, "leaves.ts"), SOURCE) });
 });
 after(() => vscode?.close());
-const scenario = (name, body) =>
-  test(
-    name,
-    withScreenshot(() => vscode, body),
-  );
+const scenario = scenariosIn(() => vscode);
 
 scenario("a wrong name in TypeScript has a squiggle, and the model a lens", async () => {
   await vscode.serverIsRunning();

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import { after, before, test } from "node:test";
+import { after, before } from "node:test";
 import { launch, ROOT } from "./vscode.mjs";
-import { withScreenshot } from "./workbench.mjs";
+import { scenariosIn } from "./workbench.mjs";
 
 const FILES = {
   "app.ts": "export const greeting: string = 'hello';\n",
@@ -43,11 +43,7 @@ const addModel = (name, target) =>
 let vscode;
 before(async () => (vscode = await launch({ prepare })));
 after(() => vscode?.close());
-const scenario = (name, body) =>
-  test(
-    name,
-    withScreenshot(() => vscode, body),
-  );
+const scenario = scenariosIn(() => vscode);
 
 scenario("files with no sign of ONNX start nothing", async () => {
   for (const name of ["app.ts", "main.cpp"]) {

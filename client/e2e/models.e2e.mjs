@@ -2,20 +2,16 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import path from "node:path";
-import { after, before, test } from "node:test";
+import { after, before } from "node:test";
 import { launch, PYTHON, ROOT } from "./vscode.mjs";
-import { withScreenshot } from "./workbench.mjs";
+import { scenariosIn } from "./workbench.mjs";
 
 const ORIGINAL = path.join(ROOT, "examples/models/classifier.onnx");
 
 let vscode;
 before(async () => (vscode = await launch({ viewport: { width: 1500, height: 1100 } })));
 after(() => vscode?.close());
-const scenario = (name, body) =>
-  test(
-    name,
-    withScreenshot(() => vscode, body),
-  );
+const scenario = scenariosIn(() => vscode);
 const model = (name) => path.join(vscode.folder, "models", name);
 const line = (text) => vscode.editor.locator(".view-line", { hasText: text });
 

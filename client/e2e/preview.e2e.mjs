@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readFileSync } from "node:fs";
 import path from "node:path";
-import { after, before, test } from "node:test";
+import { after, before } from "node:test";
 import { launch, PYTHON } from "./vscode.mjs";
-import { withScreenshot } from "./workbench.mjs";
+import { scenariosIn } from "./workbench.mjs";
 
 // Sixty layers are too many to draw whole. One has a fault, and one node's name looks like markup.
 const MAKE_MODELS = `
@@ -28,11 +28,7 @@ before(async () => {
   vscode = await launch({ prepare: (folder) => execFileSync(PYTHON, ["-c", MAKE_MODELS, folder]) });
 });
 after(() => vscode?.close());
-const scenario = (name, body) =>
-  test(
-    name,
-    withScreenshot(() => vscode, body),
-  );
+const scenario = scenariosIn(() => vscode);
 const inPanel = (selector, hasText) => vscode.webview.locator(selector, { hasText });
 const part = (kind, label) => inPanel(`.part.${kind}[aria-label="${label}"]`);
 const press = (name) => vscode.webview.getByRole("button", { name }).click();

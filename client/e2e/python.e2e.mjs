@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import path from "node:path";
-import { after, before, test } from "node:test";
+import { after, before } from "node:test";
 import { launch } from "./vscode.mjs";
-import { withScreenshot } from "./workbench.mjs";
+import { scenariosIn } from "./workbench.mjs";
 
 const CELLS = [
   "%env OMP_NUM_THREADS=1\nimport numpy as np\nimport onnxruntime as ort",
@@ -33,11 +33,7 @@ function writeSources(folder) {
 let vscode;
 before(async () => (vscode = await launch({ prepare: writeSources })));
 after(() => vscode?.close());
-const scenario = (name, body) =>
-  test(
-    name,
-    withScreenshot(() => vscode, body),
-  );
+const scenario = scenariosIn(() => vscode);
 
 scenario("faults show before any file is opened", async () => {
   await vscode.serverIsRunning();

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import path from "node:path";
+import { test } from "node:test";
 
 /** What a user does in VS Code. */
 export class Workbench {
@@ -146,13 +147,14 @@ export class Workbench {
   }
 }
 
-/** Makes a test keep a screenshot of how it ended, whether or not it passed. */
-export function withScreenshot(workbench, body) {
-  return async (test) => {
-    try {
-      await body(workbench());
-    } finally {
-      await workbench()?.screenshot(test.name.replace(/\W+/g, "-"));
-    }
-  };
+/** Gives a `test` that keeps a screenshot of how it ended, whether or not it passed. */
+export function scenariosIn(workbench) {
+  return (name, body) =>
+    test(name, async () => {
+      try {
+        await body();
+      } finally {
+        await workbench()?.screenshot(name.replace(/\W+/g, "-"));
+      }
+    });
 }
