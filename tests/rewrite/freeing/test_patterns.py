@@ -192,6 +192,14 @@ def test_a_length_that_a_node_holds_is_refused(cause, length, body, stored):
     assert cause in str(refusal.value)
 
 
+def test_a_classifier_looks_up_the_label_of_each_row():
+    body = """best = ArgMax <axis = 1> (x)  found = ai.onnx.ml.ArrayFeatureExtractor (labels, best)
+        y = Reshape (found, flat)"""
+    before = net("float[1, 3] x", body, "int64[1] y", labels=[7, 8, 9], flat=[-1])
+    before.opset_import.add(domain="ai.onnx.ml", version=1)
+    assert_rows_agree(before, freed(before))
+
+
 def test_a_batch_that_was_only_declared_dynamic_is_freed():
     before = net("float[batch, 2, 3] x", "y = Reshape (x, a)", "float[1, 6] y", a=[1, -1])
     after = freed(before)

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
 from string import ascii_letters
 
-from lsp_server.rewrite.freeing.rows.places import Rule, Step, Way
+from lsp_server.rewrite.freeing.rows.places import Place, Rule, Step, Way
 from lsp_server.shapes.dims import product
 from lsp_server.shapes.faults import Undecided
 
@@ -144,6 +144,14 @@ def _table_rows(step: Step) -> Iterator[Way]:
         yield from _batch_first(step, outputs=[0, 0])
 
 
+def _feature_extractor(step: Step) -> Iterator[Way]:
+    """It lays all of its indices out along the last axis. Classifiers look up their labels with it."""
+    yield from _table_rows(step)
+    for place in step.options(1) if step.held == [1] else ():
+        outer = product(step.shape(1)[: place.axis]) * place.outer
+        yield from step.way({1: place}, [Place(len(step.result()) - 1, outer)])
+
+
 def _cumulative(step: Step) -> Iterator[Way]:
     if len(axes := step.integers(1)) != 1:
         raise Undecided
@@ -205,6 +213,7 @@ MICROSOFT_RULES: dict[str, Rule] = {
 }
 CLASSICAL_RULES: dict[str, Rule] = {
     "Binarizer CategoryMapper LabelEncoder OneHotEncoder": aligned,
-    "ArrayFeatureExtractor Imputer LinearClassifier LinearRegressor Normalizer Scaler SVMClassifier "
+    "ArrayFeatureExtractor": _feature_extractor,
+    "Imputer LinearClassifier LinearRegressor Normalizer Scaler SVMClassifier "
     "SVMRegressor TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor ZipMap": _table_rows,
 }
