@@ -22,6 +22,8 @@ class Assumption(Flag):
     """An operator without a rule gives the shapes that onnx, or else the model, declares for it."""
     CALLS = auto()
     """A function runs only in the calls that the engine has followed."""
+    PLAIN_ZEROS = auto()
+    """No empty axis is broadcast against a dynamic 1, and Reshape copies no axis for a computed 0."""
 
 
 EVERYTHING = ~Assumption(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from lsp_server.shapes.assumptions import Assumption
 from lsp_server.shapes.baking import only_sizes, report_baked, report_constant
 from lsp_server.shapes.call import Call
 from lsp_server.shapes.dims import Dim, Expr, combine, names_in, spread
@@ -60,7 +61,11 @@ def broadcast_sizes(call: Call, left: Dim, right: Dim, doing: str) -> Dim:
         return left
     if left == 1:
         return right
-    facts = call.facts
+    facts, names = call.facts, call.scope.names
+    if Assumption.PLAIN_ZEROS not in names.assumed and (
+        _can_empty(facts, left, right) or _can_empty(facts, right, left)
+    ):
+        return names.of_broadcast(call.node, left, right)
     if names_in(left).isdisjoint(names_in(right)) and facts.are_free(spread("max", (left, right))):
         # There is nothing to prove, and trying takes time that grows with each further name.
         record_equation(call, left, right, _OR_ONE)
@@ -84,6 +89,14 @@ def broadcast_sizes(call: Call, left: Dim, right: Dim, doing: str) -> Dim:
     else:
         record_equation(call, small, large, f", or {small} is 1")
     return large
+
+
+def _can_empty(facts: Facts, size: Dim, other: Dim) -> bool:
+    """Whether a dynamic `size` can be 0 while `other` is 1."""
+    if isinstance(size, int) or isinstance(other, int) or facts.lowest(size) > 0:
+        return False
+    with facts.supposing():
+        return facts.assume_equal(size, 0) and facts.assume_equal(other, 1)
 
 
 def _can_stretch(facts: Facts, size: Dim, other: Dim) -> bool:

@@ -61,7 +61,7 @@ def infer(
     ):
         # Exporters also write expressions that are untrue, such as "past + 1" where any length works.
         walk = walked(~Assumption.EXPRESSIONS)
-    _soften_assumed_errors(walk, lambda: walked(Assumption.DECLARATIONS))
+    _soften_assumed_errors(walk, lambda: walked(Assumption.DECLARATIONS | Assumption.PLAIN_ZEROS))
     if Assumption.DECLARATIONS in assuming:
         _check_declarations(walk)
     names = walk.names

@@ -43,6 +43,8 @@ class Names:
         self._serials: dict[str, int] = {}
         self._by_text: dict[str, Expr] = {}
         self._abbreviations: dict[Expr, Expr] = {}
+        self._broadcasts: dict[frozenset[Dim], Expr] = {}
+        self._operands: dict[Dim, frozenset[Dim]] = {}
 
     def of_input_axis(self, value: Value, axis: int, text: str) -> Dim:
         """The size of a dynamic axis of an input. `text` is its declared name, or empty."""
@@ -77,6 +79,14 @@ class Names:
     def arising_at(self, node: Node, what: str) -> Expr:
         """A new name for a size that cannot be told before the node runs."""
         return self._numbered(node, f"{what}, known only when {node.label} runs")
+
+    def of_broadcast(self, node: Node, *sizes: Dim) -> Expr:
+        """One name for all broadcasts of the same sizes, in any order and grouping."""
+        operands = frozenset(each for size in sizes for each in self._operands.get(size, (size,)))
+        if operands not in self._broadcasts:
+            name = self._broadcasts[operands] = self.arising_at(node, "a size that is broadcast")
+            self._operands[name] = operands
+        return self._broadcasts[operands]
 
     def shortened(self, dim: Dim, node: Node) -> Dim:
         if isinstance(dim, int) or len(str(dim)) <= LONGEST_DIM:

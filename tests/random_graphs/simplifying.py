@@ -41,8 +41,6 @@ class Tally:
     """The operators that went from graphs with no inputs."""
     damaged: list = field(default_factory=list)
     refused: list = field(default_factory=list)
-    misread: int = 0
-    """Runs that differ, where the original takes an empty axis for another size."""
 
 
 def judge(seeds):
@@ -132,8 +130,7 @@ def _judge(tally, seed, runs, runtime):
             assert actual.values is not None, actual.refusal
             _assert_same(actual.values, expected, has_exact_zeros=operators.isdisjoint(_ROUNDING))
         except AssertionError as error:
-            if _misreads_empty_axis(trial, runtime):
-                tally.misread += 1
+            if _joins_misfits(trial, runtime):
                 continue
             # Dropout is random in training, and some kernels read memory that they never wrote.
             if repr(runtime.run(trial, with_values=True).values) == repr(expected):
@@ -148,12 +145,8 @@ def _is_unpredictable(node):
     return node.op_type.startswith(_RANDOM) or (is_unwritten and node.op_type.startswith("Cast"))
 
 
-def _misreads_empty_axis(trial, runtime):
-    """Whether a Reshape takes a computed 0 as an order to copy an axis, or an empty axis meets a 1.
-
-    The shape engine follows neither accident, and docs/passes.md says so. Or whether a Concat is given an
-    empty input whose other sizes do not fit, for which onnxruntime returns memory that it never wrote.
-    """
+def _joins_misfits(trial, runtime):
+    """Whether a Concat has an empty input that does not fit. onnxruntime then gives unwritten memory."""
     proto = onnx.ModelProto.FromString(trial.proto.SerializeToString())
     del proto.graph.output[:]
     proto.graph.output.extend(
@@ -162,20 +155,11 @@ def _misreads_empty_axis(trial, runtime):
     values = runtime.run(trial._replace(proto=proto), with_values=True).values or []
     arrays = trial.feed | dict(zip((entry.name for entry in proto.graph.output), values, strict=False))
     stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in proto.graph.initializer}
-    document = document_for(trial.proto)
-    for node in document.model.main.nodes if values else ():
-        if node.is_op("Reshape", "Expand") and node.input_names[1] in arrays:
-            known = document.inference.type_of(node.inputs[1]).values or ()
-            sizes = zip(known, arrays[node.input_names[1]], strict=False)
-            if any(size == 0 and not isinstance(element, int) for element, size in sizes):
-                return True
+    for node in document_for(trial.proto).model.main.nodes if values else ():
         if node.is_op("Concat"):
             shapes = [(stored | arrays)[name].shape for name in node.input_names]
             if len({tuple(np.delete(shape, node.integer("axis"))) for shape in shapes}) > 1:
                 return True
-        inputs = [arrays[name] for name in node.input_names if name in arrays]
-        if node.is_op("Add", "Sub", "Mul") and {array.size > 0 for array in inputs} == {False, True}:
-            return True
     return False
 
 
@@ -206,7 +190,6 @@ def main():
                 onnx.save(entry.proto, arguments.keep / f"{entry.seed}.onnx")
     print(f"Applied: {dict(tally.applied)}\nFolded: {' '.join(sorted(tally.folded))}")
     print(f"Compared: {tally.compared}. Damaged: {len(tally.damaged)}. Refused: {len(tally.refused)}")
-    print(f"Different where the original misreads an empty axis: {tally.misread}")
     return int(bool(tally.damaged))
 
 

@@ -19,7 +19,6 @@ def test_simplify_keeps_the_outputs():
     tally = simplifying.judge(range(120))
     assert (tally.damaged, tally.refused) == ([], [])
     assert tally.compared > 500
-    assert tally.misread < 0.01 * tally.compared
 
 
 def test_each_operator_that_simplify_folds_gives_what_onnxruntime_gives():

@@ -5,6 +5,7 @@ import numpy as np
 from lsp_server.base.wording import plural
 from lsp_server.model.declared_types import shape_text
 from lsp_server.shapes import folding
+from lsp_server.shapes.assumptions import Assumption
 from lsp_server.shapes.baking import report_baked
 from lsp_server.shapes.broadcasting import broadcast_sizes
 from lsp_server.shapes.call import Call, Output, Rule
@@ -40,6 +41,8 @@ def _reshape(call: Call) -> Output:
             if source is not None and axis >= len(source):
                 raise Fault(doing, f"the 0 copies axis {axis}, which the input does not have")
             target[axis] = None if source is None else source[axis]
+        if Assumption.PLAIN_ZEROS not in call.scope.names.assumed:
+            target = [None if _may_copy(call, source, target, axis) else n for axis, n in enumerate(target)]
     known = [size for size in target if size is not None and size != -1]
     if source is None or len(target) - len(known) > 1:
         return _reshaped(call, tuple(None if size == -1 else size for size in target))
@@ -50,6 +53,23 @@ def _reshape(call: Call) -> Output:
         _assume_not_empty(call, source, target)
     rest = _remaining_size(call, source, known, doing) if -1 in target or _is_positive(call, known) else None
     return _reshaped(call, tuple(rest if size is None or size == -1 else size for size in target))
+
+
+def _may_copy(call: Call, source: Shape | None, target: list[Dim | None], axis: int) -> bool:
+    """Whether a computed size can be 0 and so copy an axis that is not empty, with the node still running."""
+    facts, size = call.facts, target[axis]
+    if not isinstance(size, Expr) or facts.lowest(size) > 0:
+        return False
+    if source is None:
+        return True
+    if axis >= len(source) or source[axis] == size:
+        return False
+    with facts.supposing():
+        if not (facts.assume_equal(size, 0) and facts.assume_at_least(source[axis], 1)):
+            return False
+        others = (*target[:axis], *target[axis + 1 :])
+        has_elements = all(isinstance(each, int) and each > 0 for each in others)
+        return not (has_elements and facts.equal(product(source), 0))
 
 
 def _assume_not_empty(call: Call, source: Shape, target: list[Dim | None]) -> None:

@@ -189,3 +189,20 @@ def test_weights_in_a_side_file_through_the_api(tmp_path, threshold):
     after = onnx.load(saved)
     assert (len(after.graph.node), len(after.graph.initializer)) == (4, 3)
     assert_close(outputs_of(after, feed), expected)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        # The tail is empty just when x has one entry.
+        "tail = Slice (x, one, far)  h = Add (x, tail)",
+        # The computed 0 copies the size of x.
+        "n = Shape (x)  less = Sub (n, one)  sizes = Concat <axis = 0> (less, rest)  h = Reshape (x, sizes)",
+    ],
+)
+def test_a_size_of_zero_means_what_it_did(body):
+    text = f"""net (float[n] x) => (int64[1] y) {{ {body}  own = Shape (x)  new = Shape <end = 1> (h)
+        y = Sub (new, own) }}"""
+    before, feed = model_of(text, one=[1], far=[2**63 - 1], rest=[-1]), {"x": np.ones(1, np.float32)}
+    after = rewritten(before, "simplify", oracle=None).proto
+    np.testing.assert_equal(outputs_of(after, feed), outputs_of(before, feed))
