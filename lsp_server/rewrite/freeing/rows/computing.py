@@ -4,13 +4,13 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
 from string import ascii_letters
 
-from lsp_server.rewrite.freeing.rows.places import Place, Rule, Step, Way
+from lsp_server.rewrite.freeing.rows.places import BatchAxis, NodeView, Rule, Way
 from lsp_server.shapes.dims import product
 from lsp_server.shapes.faults import Undecided
 
 
 def aligned(
-    step: Step, slots: Sequence[int] = (0,), working: Container[int] = (), stretches: bool = True
+    step: NodeView, slots: Sequence[int] = (0,), working: Container[int] = (), stretches: bool = True
 ) -> Iterator[Way]:
     """For inputs that line up at their last axes, and outputs like them. `working` axes are combined."""
     ranks = {slot: step.rank(slot) for slot in slots if step.has(slot)}
@@ -21,43 +21,43 @@ def aligned(
             yield from step.along(axes, [axis] * len(step.node.outputs), slots if stretches else ())
 
 
-def _combining(step: Step, working: Container[int]) -> Iterator[Way]:
+def _combining(step: NodeView, working: Container[int]) -> Iterator[Way]:
     if not step.degenerates(working):
         yield from aligned(step, working=working)
 
 
-def _elementwise(step: Step) -> Iterator[Way]:
+def _elementwise(step: NodeView) -> Iterator[Way]:
     # Before opset 7, an attribute said where the smaller input lines up.
     if step.node.attribute("broadcast") is None:
         yield from aligned(step, range(len(step.node.inputs)))
 
 
-def _softmax(step: Step) -> Iterator[Way]:
+def _softmax(step: NodeView) -> Iterator[Way]:
     if (step.node.opset or 0) >= 13:
         return _combining(step, [step.axis(-1)])
     return _combining(step, range(step.axis(1), step.rank(0)))
 
 
-def _layer_norm(step: Step) -> Iterator[Way]:
+def _layer_norm(step: NodeView) -> Iterator[Way]:
     # Runtimes differ in whether they broadcast a scale that has more axes than are normalized.
     working = range(step.axis(-1), step.rank(0))
     if all(step.rank(slot) <= len(working) for slot in (1, 2) if step.has(slot)):
         yield from _combining(step, working)
 
 
-def _all_but_last(step: Step, count: int = 1, slots: Sequence[int] = (0,)) -> Iterator[Way]:
+def _all_but_last(step: NodeView, count: int = 1, slots: Sequence[int] = (0,)) -> Iterator[Way]:
     if all(step.rank(slot) == step.rank(0) for slot in slots):
         yield from aligned(step, slots, range(step.rank(0) - count, step.rank(0)), stretches=False)
 
 
-def _quantization(step: Step) -> Iterator[Way]:
+def _quantization(step: NodeView) -> Iterator[Way]:
     if product(step.shape(1)) == 1:
         yield from aligned(step)
     elif step.rank(1) == 1:
         yield from aligned(step, working=[step.axis(1)])
 
 
-def _reduction(step: Step) -> Iterator[Way]:
+def _reduction(step: NodeView) -> Iterator[Way]:
     rank = step.rank(0)
     if step.node.is_op("ArgMax", "ArgMin"):
         reduced = {step.axis(0)}
@@ -68,13 +68,13 @@ def _reduction(step: Step) -> Iterator[Way]:
         yield from step.along({0: axis}, [axis if step.node.integer("keepdims", 1) else position])
 
 
-def _one_hot(step: Step) -> Iterator[Way]:
+def _one_hot(step: NodeView) -> Iterator[Way]:
     new = step.node.integer("axis", -1) % (step.rank(0) + 1)
     for axis in range(step.rank(0)):
         yield from step.along({0: axis}, [axis + (axis >= new)])
 
 
-def _matmul(step: Step, second: int = 1) -> Iterator[Way]:
+def _matmul(step: NodeView, second: int = 1) -> Iterator[Way]:
     node, left, right = step.node, step.rank(0), step.rank(second)
     if node.integer("transBatchA") or node.integer("transBatchB"):
         return
@@ -89,14 +89,14 @@ def _matmul(step: Step, second: int = 1) -> Iterator[Way]:
         yield from step.along({1: right - 1 - node.integer("transB")}, [stacked + (left > 1)])
 
 
-def _gemm(step: Step, second: int = 1, bias: int = 2) -> Iterator[Way]:
+def _gemm(step: NodeView, second: int = 1, bias: int = 2) -> Iterator[Way]:
     rank = step.rank(bias) if step.has(bias) else 0
     yield from step.along({0: int(bool(step.node.integer("transA"))), bias: rank - 2}, [0], [bias])
     if second == 1:
         yield from step.along({1: int(not step.node.integer("transB")), bias: rank - 1}, [1], [bias])
 
 
-def _einsum(step: Step) -> Iterator[Way]:
+def _einsum(step: NodeView) -> Iterator[Way]:
     operands, arrow, result = str(step.node.attribute("equation", "")).replace(" ", "").partition("->")
     unused = "".join(letter for letter in ascii_letters if letter not in operands)
 
@@ -109,50 +109,50 @@ def _einsum(step: Step) -> Iterator[Way]:
             yield from step.along({slot: term.find(label) for slot, term in enumerate(terms)}, [axis])
 
 
-def _batch_first(step: Step, slots: Sequence[int] = (0,), outputs: Sequence[int] = (0,)) -> Iterator[Way]:
+def _batch_first(step: NodeView, slots: Sequence[int] = (0,), outputs: Sequence[int] = (0,)) -> Iterator[Way]:
     """An output that is not listed, such as the indices of a MaxPool, counts across the rows."""
     if not step.node.integer("training_mode"):
         yield from step.along(dict.fromkeys(slots, 0), outputs)
 
 
-def _pool(step: Step) -> Iterator[Way]:
+def _pool(step: NodeView) -> Iterator[Way]:
     yield from _batch_first(step)
     if not step.node.domain:
         yield from step.along({0: 1}, [1])
 
 
-def _recurrent(step: Step) -> Iterator[Way]:
+def _recurrent(step: NodeView) -> Iterator[Way]:
     if step.node.integer("layout"):
         return step.along({0: 0, 4: 0, 5: 0, 6: 0}, [0, 0, 0])
     return step.along({0: 1, 4: 0, 5: 1, 6: 1}, [2, 1, 1])
 
 
-def _attention(step: Step, axes: Mapping[int, int], bias: int, outputs: Sequence[int]) -> Iterator[Way]:
+def _attention(step: NodeView, axes: Mapping[int, int], bias: int, outputs: Sequence[int]) -> Iterator[Way]:
     """A bias is broadcast to `[batch, heads, queries, keys]`."""
     return step.along({**axes, bias: step.rank(bias) - 4 if step.has(bias) else -1}, outputs, [bias])
 
 
-def _rotary(step: Step) -> Iterator[Way]:
+def _rotary(step: NodeView) -> Iterator[Way]:
     if step.node.domain:
         return step.along({0: 0, 1: step.rank(1) - 2}, [0])
     return _batch_first(step, (0, 3) if step.has(3) else (0, 1, 2))
 
 
-def _table_rows(step: Step) -> Iterator[Way]:
+def _table_rows(step: NodeView) -> Iterator[Way]:
     """The classical operators take a list for one row."""
     if step.rank(0) == 2:
         yield from _batch_first(step, outputs=[0, 0])
 
 
-def _feature_extractor(step: Step) -> Iterator[Way]:
+def _feature_extractor(step: NodeView) -> Iterator[Way]:
     """It lays all of its indices out along the last axis. Classifiers look up their labels with it."""
     yield from _table_rows(step)
     for place in step.options(1) if step.held == [1] else ():
         outer = product(step.shape(1)[: place.axis]) * place.outer
-        yield from step.way({1: place}, [Place(len(step.result()) - 1, outer)])
+        yield from step.way({1: place}, [BatchAxis(len(step.result()) - 1, outer)])
 
 
-def _cumulative(step: Step) -> Iterator[Way]:
+def _cumulative(step: NodeView) -> Iterator[Way]:
     if len(axes := step.integers(1)) != 1:
         raise Undecided
     return _combining(step, [axes[0] % step.rank(0)])

@@ -16,8 +16,8 @@ from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.freeing.refusal import Unproved
 from lsp_server.rewrite.freeing.rows import computing, control, indexing, moving, reshaping
 from lsp_server.rewrite.freeing.rows.measuring import restore_shapes
-from lsp_server.rewrite.freeing.rows.places import Batch, Liberty, Place, Rule, Step, Way
-from lsp_server.rewrite.freeing.rows.solving import Choice, Solver
+from lsp_server.rewrite.freeing.rows.places import Batch, BatchAxis, Liberty, NodeView, Rule, Way
+from lsp_server.rewrite.freeing.rows.solving import OpenWays, Solver
 from lsp_server.rewrite.freeing.rows.writing import NodeWriter, Writer
 from lsp_server.shapes import TensorType
 from lsp_server.shapes.faults import Undecided
@@ -52,7 +52,7 @@ class Rows(NamedTuple):
     """Whether each node has the way that it would have by itself."""
 
     @property
-    def places(self) -> Mapping[Value, Place]:
+    def places(self) -> Mapping[Value, BatchAxis]:
         return self.batch.places
 
     @property
@@ -75,7 +75,7 @@ def follow_rows(batch: Batch, axes: Mapping[Value, int]) -> Rows:
     """`axes` holds the batch's axis in the inputs that have it, and in the outputs that declare one."""
     inputs = {value: axis for value, axis in axes.items() if value.is_input}
     batch.held = batch.held or _held(batch.model, inputs)
-    batch.options = {value: {Place(axis): None} for value, axis in inputs.items()}
+    batch.options = {value: {BatchAxis(axis): None} for value, axis in inputs.items()}
     search = _Search(batch, axes)
     try:
         search.visit(batch.model.main)
@@ -108,10 +108,10 @@ def _held(model: Model, inputs: Iterable[Value]) -> Container[Value]:
 
 class _Search:
     def __init__(self, batch: Batch, axes: Mapping[Value, int]) -> None:
-        self.choices: list[Choice] = []
+        self.choices: list[OpenWays] = []
         self._batch = batch
         self._axes = axes
-        self._makers: dict[Value, Choice] = {}
+        self._makers: dict[Value, OpenWays] = {}
         self._culprits: dict[Value, Node] = {}
         """For a value that has the batch only as a last resort, the node that allowed it no better place."""
 
@@ -130,7 +130,7 @@ class _Search:
             elif draws_random_numbers(node):
                 raise Unproved(f"{node.label} would draw the same random numbers for all rows")
 
-    def solve(self) -> dict[Value, Place]:
+    def solve(self) -> dict[Value, BatchAxis]:
         outputs = {value: self._output_places(value) for value in self._batch.model.main.outputs if value}
         outputs = {value: places for value, places in outputs.items() if places}
         solver = Solver(self.choices, self._batch.options | {v: dict.fromkeys(p) for v, p in outputs.items()})
@@ -149,7 +149,7 @@ class _Search:
             raise Unproved(f"{node.label} calls a function. Inline it first, with `rewrite --pass lower`")
         if (rule := _RULES.get((node.domain, node.op_type))) is None:
             raise Unproved(f"{node.label} {_MIXING.get(node.op_type, 'is not known to keep the rows apart')}")
-        return rule(Step(self._batch, node))
+        return rule(NodeView(self._batch, node))
 
     def _visit_control(self, node: Node) -> None:
         batch = self._batch
@@ -178,7 +178,7 @@ class _Search:
         culprit = next((self._culprits[value] for value in read if value in self._culprits), None)
         if not ways:
             raise self._mixing(culprit or node)
-        self.choices.append(choice := Choice(node, sorted(ways, key=lambda way: way.cost)))
+        self.choices.append(choice := OpenWays(node, sorted(ways, key=lambda way: way.cost)))
         for value in [value for value in ways[0].places if value not in options]:
             options[value] = dict.fromkeys(way.places[value] for way in choice.ways)
             self._makers[value] = choice
@@ -206,11 +206,11 @@ class _Search:
         kind = self._batch.inference.type_of(value)
         return (kind.shape or ()) if isinstance(kind, TensorType) else (self._batch.example,)
 
-    def _is_whole(self, value: Value, place: Place) -> bool:
+    def _is_whole(self, value: Value, place: BatchAxis) -> bool:
         """Whether the batch has an axis to itself."""
         return self._sizes(value)[place.axis : place.axis + 1] == (self._batch.example,)
 
-    def _output_places(self, value: Value) -> list[Place]:
+    def _output_places(self, value: Value) -> list[BatchAxis]:
         """A caller must find each row: on an axis of its own, or else one after another on the first."""
         options, declared = self._batch.options.get(value), self._axes.get(value)
         if options is None and declared is not None:
@@ -218,7 +218,7 @@ class _Search:
         places = [
             place
             for place in options or ()
-            if (self._is_whole(value, place) or place == Place(0)) and declared in (None, place.axis)
+            if (self._is_whole(value, place) or place == BatchAxis(0)) and declared in (None, place.axis)
         ]
         if options and not places:
             if value in self._culprits:
@@ -229,7 +229,7 @@ class _Search:
         first = next(iter(self._axes.values()))
         return sorted(places, key=lambda p: (not self._is_whole(value, p), p.axis != first, p.axis))
 
-    def _refuse_a_guess(self, output: Value, places: Mapping[Value, Place]) -> None:
+    def _refuse_a_guess(self, output: Value, places: Mapping[Value, BatchAxis]) -> None:
         """Where an earlier axis could be the batch too, the graph must have put it on the later one."""
         if output in self._axes or self._batch.example not in self._sizes(output)[: places[output].axis]:
             return

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from lsp_server.rewrite.freeing.rows.computing import aligned
-from lsp_server.rewrite.freeing.rows.places import Edit, Place, Rule, Step, Way
+from lsp_server.rewrite.freeing.rows.places import BatchAxis, Edit, NodeView, Rule, Way
 from lsp_server.rewrite.freeing.rows.reshaping import regrouped
 from lsp_server.rewrite.freeing.rows.writing import Grown, NodeWriter
 from lsp_server.shapes.faults import Undecided
@@ -16,7 +16,7 @@ from lsp_server.shapes.types import innermost
 _FIRST_OPSET_WITH_RANGE = 11
 
 
-def _gather(step: Step) -> Iterator[Way]:
+def _gather(step: NodeView) -> Iterator[Way]:
     axis, rank = step.axis(0), step.rank(1)
     for other in range(step.rank(0)):
         if other != axis:
@@ -30,23 +30,23 @@ def _gather(step: Step) -> Iterator[Way]:
         ways = regrouped(step, [None] * step.rank(0))
         yield from (way for way in ways if any(way.places[v].axis == axis for v in step.node.inputs[:1] if v))
     for place in step.options(1) if rank else ():
-        yield from _shifted(step, [axis], axis, place, {}, Place(axis + place.axis, place.outer))
+        yield from _shifted(step, [axis], axis, place, {}, BatchAxis(axis + place.axis, place.outer))
 
 
-def _gather_elements(step: Step) -> Iterator[Way]:
+def _gather_elements(step: NodeView) -> Iterator[Way]:
     axis = step.axis(0)
     yield from aligned(step, (0, 1), [axis], stretches=False)
     yield from step.along({1: axis}, [axis])
 
 
-def _indexed_axes(step: Step) -> range:
+def _indexed_axes(step: NodeView) -> range:
     if not isinstance(depth := step.shape(1)[-1], int):
         raise Undecided
     first = step.node.integer("batch_dims")
     return range(first, first + depth)
 
 
-def _gather_nd(step: Step) -> Iterator[Way]:
+def _gather_nd(step: NodeView) -> Iterator[Way]:
     indexed, last = _indexed_axes(step), step.rank(1) - 1
     for axis in range(last):
         yield from step.along({0: axis, 1: axis} if axis < indexed.start else {1: axis}, [axis])
@@ -57,26 +57,35 @@ def _gather_nd(step: Step) -> Iterator[Way]:
             yield from _shifted(step, indexed, axis, place, {}, place)
 
 
-def _scatter_nd(step: Step) -> Iterator[Way]:
+def _scatter_nd(step: NodeView) -> Iterator[Way]:
     indexed, last = _indexed_axes(step), step.rank(1) - 1
     for axis in range(indexed.stop, step.rank(0)):
         yield from step.along({0: axis, 2: last + axis - indexed.stop}, [axis])
     for place in step.options(step.held[-1] or 1):
         for axis in indexed if place.axis < last else ():
-            yield from _shifted(step, indexed, axis, place, {2: place}, Place(axis))
+            yield from _shifted(step, indexed, axis, place, {2: place}, BatchAxis(axis))
 
 
 def _shifted(
-    step: Step, indexed: Sequence[int], axis: int, place: Place, others: dict[int, Place], result: Place
+    step: NodeView,
+    indexed: Sequence[int],
+    axis: int,
+    place: BatchAxis,
+    others: dict[int, BatchAxis],
+    result: BatchAxis,
 ) -> Iterator[Way]:
     """For data with the batch outermost on `axis`, and indices that have it, or get it, at `place`."""
     batch, node, source = step.batch, step.node, step.shape(0)
     size, stride = batch.inner(step.shape(1)[place.axis], place.outer), batch.inner(source[axis], 1)
-    if (node.opset or 0) < _FIRST_OPSET_WITH_RANGE or Place(axis) not in step.options(0) or stride is None:
+    if (
+        (node.opset or 0) < _FIRST_OPSET_WITH_RANGE
+        or BatchAxis(axis) not in step.options(0)
+        or stride is None
+    ):
         return
     if not isinstance(size, int) or not isinstance(place.outer, int) or not batch.liberty:
         return
-    inputs, edits = {0: Place(axis), **others}, list[Edit]()
+    inputs, edits = {0: BatchAxis(axis), **others}, list[Edit]()
     if 1 in step.held and batch.example == 1:
         inputs[1] = place
     elif batch.example > 1:
@@ -96,7 +105,7 @@ def _shifted(
 
 
 def _shift_indices(
-    step: Step, indexed: Sequence[int], axis: int, place: Place, inner: int, out: NodeWriter
+    step: NodeView, indexed: Sequence[int], axis: int, place: BatchAxis, inner: int, out: NodeWriter
 ) -> None:
     writer, source, indices = out.writer, step.shape(0), out.inputs[1]
     kind = innermost(step.batch.inference.type_of(step.node.inputs[1]))

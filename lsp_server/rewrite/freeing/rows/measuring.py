@@ -6,7 +6,7 @@ from onnx import NodeProto, helper
 
 from lsp_server.model.graph import Node, Use, Value
 from lsp_server.model.reachability import reach
-from lsp_server.rewrite.freeing.rows.places import Batch, Step
+from lsp_server.rewrite.freeing.rows.places import Batch, NodeView
 from lsp_server.rewrite.freeing.rows.writing import Grown, NodeWriter, Writer
 from lsp_server.shapes.faults import Undecided
 
@@ -55,7 +55,7 @@ def _needed(batch: Batch, writer: Writer) -> Container[Node | Value]:
 
 def _reads(batch: Batch, use: Use, position: int, count: int) -> bool:
     """Whether a reader of a list of sizes may take the one at `position`."""
-    step = Step(batch, use.node)
+    step = NodeView(batch, use.node)
     try:
         if use.slot == 0 and use.node.is_op("Gather"):
             return position in [index % count for index in step.integers(1)]

@@ -6,7 +6,7 @@ from functools import partial
 from onnx import TensorProto
 
 from lsp_server.rewrite.freeing.rows.computing import aligned
-from lsp_server.rewrite.freeing.rows.places import Edit, Place, Rule, Step, Way
+from lsp_server.rewrite.freeing.rows.places import BatchAxis, Edit, NodeView, Rule, Way
 from lsp_server.rewrite.freeing.rows.writing import Grown, NodeWriter, Piece
 from lsp_server.shapes import Dim, Expr, TensorType
 from lsp_server.shapes.dims import exact_quotient
@@ -19,24 +19,24 @@ def _set_sizes(slot: int, pieces: Sequence[Piece], out: NodeWriter) -> None:
     out.set_sizes(slot, pieces)
 
 
-def _changing(step: Step, slot: int, position: int, piece: Piece) -> Edit:
+def _changing(step: NodeView, slot: int, position: int, piece: Piece) -> Edit:
     pieces = step.pieces(slot)
     pieces[position] = piece
     return partial(_set_sizes, slot, pieces)
 
 
-def _block(step: Step, slot: int, place: Place) -> Dim:
+def _block(step: NodeView, slot: int, place: BatchAxis) -> Dim:
     """How many neighbouring entries cover each row once. The axis can be cut only between such blocks."""
     return exact_quotient(step.shape(slot)[place.axis], place.outer) or 0
 
 
-def _transpose(step: Step) -> Iterator[Way]:
+def _transpose(step: NodeView) -> Iterator[Way]:
     order = step.node.attribute("perm") or range(step.rank(0))[::-1]
     for new, axis in enumerate(order):
         yield from step.along({0: axis}, [new])
 
 
-def _expand(step: Step) -> Iterator[Way]:
+def _expand(step: NodeView) -> Iterator[Way]:
     source, shape, target = step.shape(0), step.result(), step.elements(1)
     for axis in range(-len(source), 0):
         if source[axis] == shape[axis]:
@@ -44,13 +44,13 @@ def _expand(step: Step) -> Iterator[Way]:
             yield from step.along({0: len(source) + axis}, [len(shape) + axis], edit=edit)
 
 
-def _tile(step: Step) -> Iterator[Way]:
+def _tile(step: NodeView) -> Iterator[Way]:
     for place in step.options(0):
         if isinstance(times := step.elements(1)[place.axis], int | Expr) and times != 0:
-            yield from step.way({0: place}, [Place(place.axis, times * place.outer)])
+            yield from step.way({0: place}, [BatchAxis(place.axis, times * place.outer)])
 
 
-def _concat(step: Step) -> Iterator[Way]:
+def _concat(step: NodeView) -> Iterator[Way]:
     slots, axis = range(len(step.node.inputs)), step.axis(0)
     yield from aligned(step, slots, [axis], stretches=False)
     for place in step.options(first := step.held[0]):
@@ -59,11 +59,11 @@ def _concat(step: Step) -> Iterator[Way]:
                 exact_quotient(step.shape(slot)[axis], _block(step, first, place)) or 0 for slot in slots
             ]
             if all(counts):
-                inputs = {slot: Place(axis, count) for slot, count in enumerate(counts)}
-                yield from step.way(inputs, [Place(axis, sum(counts))])
+                inputs = {slot: BatchAxis(axis, count) for slot, count in enumerate(counts)}
+                yield from step.way(inputs, [BatchAxis(axis, sum(counts))])
 
 
-def _split(step: Step) -> Iterator[Way]:
+def _split(step: NodeView) -> Iterator[Way]:
     axis = step.axis(0)
     yield from aligned(step, working=[axis])
     for place in step.options(0):
@@ -71,7 +71,7 @@ def _split(step: Step) -> Iterator[Way]:
             continue
         sizes = [step.result(slot)[axis] for slot in range(len(step.node.outputs))]
         counts = [exact_quotient(size, _block(step, 0, place)) or 0 for size in sizes]
-        outputs = [Place(axis, count) for count in counts]
+        outputs = [BatchAxis(axis, count) for count in counts]
         if all(counts) and step.has(1):
             pieces = [Grown(each) for each in step.pieces(1) if not isinstance(each, Grown)]
             yield from step.way({0: place}, outputs, partial(_set_sizes, 1, pieces))
@@ -79,7 +79,7 @@ def _split(step: Step) -> Iterator[Way]:
             yield from step.way({0: place}, outputs)
 
 
-def _slice(step: Step) -> Iterator[Way]:
+def _slice(step: NodeView) -> Iterator[Way]:
     source, starts, ends = step.shape(0), step.elements(1, "starts"), step.elements(2, "ends")
     axes = [axis % len(source) for axis in step.integers(3, "axes") or range(len(starts))]
     yield from aligned(step, working=axes)
@@ -101,18 +101,18 @@ def _slice(step: Step) -> Iterator[Way]:
             block = _block(step, 0, place)
             if start < end and start % block == 0 and end % block == 0:
                 edits = _changing(step, 1, at, start and Grown(start)), _changing(step, 2, at, Grown(end))
-                for way in step.way({0: place}, [Place(place.axis, (end - start) // block)]):
+                for way in step.way({0: place}, [BatchAxis(place.axis, (end - start) // block)]):
                     yield way._replace(edits=edits)
 
 
-def _pad(step: Step) -> Iterator[Way]:
+def _pad(step: NodeView) -> Iterator[Way]:
     rank, pads = step.rank(0), step.elements(1, "pads")
     axes = [axis % rank for axis in step.integers(3) or range(rank)]
     widths = zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True)
     return aligned(step, working=[axis for axis, before, after in widths if before != 0 or after != 0])
 
 
-def _resize(step: Step) -> Iterator[Way]:
+def _resize(step: NodeView) -> Iterator[Way]:
     node, source = step.node, step.shape(0)
     axes = [axis % len(source) for axis in node.attribute("axes") or range(len(source))]
     mode = node.attribute("coordinate_transformation_mode")

@@ -14,14 +14,14 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.tensor_data import TensorData
-from lsp_server.rewrite.freeing.rows.writing import Entry, Grown, NodeWriter, Piece
+from lsp_server.rewrite.freeing.rows.writing import ComputedSize, Grown, NodeWriter, Piece
 from lsp_server.shapes import Dim, Inference, TensorType
 from lsp_server.shapes.dims import exact_quotient
 from lsp_server.shapes.faults import Undecided
 from lsp_server.shapes.types import Element, Shape
 
 
-class Place(NamedTuple):
+class BatchAxis(NamedTuple):
     """The axis is laid out as `[outer, batch, inner]`, for a batch merged with positions or heads."""
 
     axis: int
@@ -32,7 +32,7 @@ Edit = Callable[[NodeWriter], None]
 
 
 class Way(NamedTuple):
-    places: dict[Value, Place]
+    places: dict[Value, BatchAxis]
     edits: tuple[Edit, ...] = ()
     cost: int = 0
     """Higher for what a network's author is less likely to have meant."""
@@ -62,9 +62,9 @@ class Batch:
     liberty: Liberty
     held: Container[Value] = ()
     """The values that depend on the rows."""
-    options: dict[Value, dict[Place, None]] = field(default_factory=dict)
+    options: dict[Value, dict[BatchAxis, None]] = field(default_factory=dict)
     """For each of those, the likeliest first."""
-    places: dict[Value, Place] = field(default_factory=dict)
+    places: dict[Value, BatchAxis] = field(default_factory=dict)
     """Empty until they are chosen."""
 
     def shape_of(self, value: Value | None) -> Shape:
@@ -92,7 +92,7 @@ def known_array(model: Model, inference: Inference, value: Value | None) -> NDAr
         return None
 
 
-class Step:
+class NodeView:
     """One node, as its rule sees it. What is not known raises `Undecided`."""
 
     def __init__(self, batch: Batch, node: Node) -> None:
@@ -138,7 +138,7 @@ class Step:
         """A list of sizes as it is, for an edit to change some of them."""
         return [n if isinstance(n, int) else self.entry(slot, at) for at, n in enumerate(self.elements(slot))]
 
-    def entry(self, slot: int, position: int) -> Entry:
+    def entry(self, slot: int, position: int) -> ComputedSize:
         """An element of a list, from the part that holds it if a Concat made the list."""
         value = self.node.inputs[slot]
         parts = (
@@ -148,7 +148,7 @@ class Step:
             if part is None or not isinstance(length := self.batch.shape_of(part)[0], int):
                 break
             if position < length:
-                return Entry(part, position, length == 1)
+                return ComputedSize(part, position, length == 1)
             position -= length
         raise Undecided
 
@@ -159,23 +159,23 @@ class Step:
         axis = next(iter(self.options(0))).axis
         return axis in working and self.shape(0)[axis] == self.batch.example
 
-    def options(self, slot: int) -> Iterable[Place]:
+    def options(self, slot: int) -> Iterable[BatchAxis]:
         """Where the input may have the batch. One that has none can be repeated along an axis."""
         if (value := self.node.inputs[slot]) in self.batch.options and value:
             return self.batch.options[value]
         sizes = enumerate(self.shape(slot))
-        return [Place(axis) for axis, size in sizes if size == self.batch.example or axis == 0]
+        return [BatchAxis(axis) for axis, size in sizes if size == self.batch.example or axis == 0]
 
     def way(
         self,
-        inputs: Mapping[int, Place],
-        outputs: Sequence[Place],
+        inputs: Mapping[int, BatchAxis],
+        outputs: Sequence[BatchAxis],
         edit: Edit | None = None,
         stretches: Container[int] = (),
         cost: int = 0,
     ) -> Iterator[Way]:
         """The way, if the inputs allow it. The operator broadcasts the inputs among `stretches`."""
-        node, places, edits = self.node, dict[Value, Place](), list[Edit]()
+        node, places, edits = self.node, dict[Value, BatchAxis](), list[Edit]()
         if any(slot not in inputs for slot in self.held):
             return
         for slot, place in inputs.items():
@@ -209,10 +209,10 @@ class Step:
             if own != size and (own != 1 or slot in self.held or slot not in stretches):
                 return
         for outer in outers:
-            inputs = {slot: Place(axis, outer) for slot, axis in axes.items()}
-            yield from self.way(inputs, [Place(axis, outer) for axis in outputs], edit, stretches)
+            inputs = {slot: BatchAxis(axis, outer) for slot, axis in axes.items()}
+            yield from self.way(inputs, [BatchAxis(axis, outer) for axis in outputs], edit, stretches)
 
-    def repetition(self, slot: int, place: Place, stretches: bool, shift: Any = 0) -> Edit | None:
+    def repetition(self, slot: int, place: BatchAxis, stretches: bool, shift: Any = 0) -> Edit | None:
         """Gives each row its copy of an input that is the same for all, but for `shift` from row to row."""
         batch, shape = self.batch, self.shape(slot)
         if (inner := batch.inner(shape[place.axis], place.outer)) is None or not batch.liberty:
@@ -227,7 +227,7 @@ class Step:
         return partial(_gather_first_row, slot, place.axis, layout, stretches)
 
 
-Rule = Callable[[Step], Iterable[Way]]
+Rule = Callable[[NodeView], Iterable[Way]]
 
 
 def _is_alike(batch: Batch, value: Value | None, axis: int, layout: tuple[int, ...], shift: Any) -> bool:

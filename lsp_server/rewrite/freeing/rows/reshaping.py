@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
 from lsp_server.rewrite.freeing.refusal import Unproved
-from lsp_server.rewrite.freeing.rows.places import Edit, Liberty, Place, Rule, Step, Way
+from lsp_server.rewrite.freeing.rows.places import BatchAxis, Edit, Liberty, NodeView, Rule, Way
 from lsp_server.rewrite.freeing.rows.targets import OldTarget, with_open_batch
 from lsp_server.rewrite.freeing.rows.writing import Grown, NodeWriter, Piece, is_computed
 from lsp_server.shapes.dims import Dim, exact_quotient, product
@@ -15,14 +15,14 @@ _COST_OF_REPLACING = 16
 _COST_OF_MOVING = 64
 
 
-def regrouped(step: Step, natural: Sequence[int | None] | None = None) -> Iterator[Way]:
+def regrouped(step: NodeView, natural: Sequence[int | None] | None = None) -> Iterator[Way]:
     """`natural` says where each axis of the input goes while the node stays what it is.
 
     Among axes of size 1, the example does not show which is the batch. So the node may also become a
     Reshape that puts it on another.
     """
     batch, source, shape = step.batch, step.shape(0), step.result()
-    whole = [Place(axis) for axis, size in enumerate(shape) if size == batch.example]
+    whole = [BatchAxis(axis) for axis, size in enumerate(shape) if size == batch.example]
     for place in step.options(0):
         places = _places_in(shape, _before(source, place), batch.example)
         if batch.liberty is Liberty.NONE and natural is None and len({*places} & {*whole}) > 1:
@@ -38,41 +38,41 @@ def regrouped(step: Step, natural: Sequence[int | None] | None = None) -> Iterat
                 yield from step.way({0: place}, [new], cost=cost)
             elif (natural is None or batch.liberty) and (edit := _retargeting(step, place, new)):
                 yield from step.way({0: place}, [new], edit, cost=cost + _COST_OF_REPLACING * bool(natural))
-        for new in whole or [Place(0)] if batch.liberty is Liberty.MOVE and natural is None else ():
+        for new in whole or [BatchAxis(0)] if batch.liberty is Liberty.MOVE and natural is None else ():
             if new not in places and (edit := _moving(step, place, new)):
                 yield from step.way({0: place}, [new], edit, cost=_COST_OF_MOVING)
 
 
-def _before(shape: Shape, place: Place) -> Dim:
+def _before(shape: Shape, place: BatchAxis) -> Dim:
     return product(shape[: place.axis]) * place.outer
 
 
 @lru_cache(maxsize=1024)
-def _places_in(shape: Shape, before: Dim, example: int) -> tuple[Place, ...]:
-    places: list[Place] = []
+def _places_in(shape: Shape, before: Dim, example: int) -> tuple[BatchAxis, ...]:
+    places: list[BatchAxis] = []
     outer: Dim | None = before
     for axis, size in enumerate(shape):
         if not outer:
             break
         if exact_quotient(size, outer * example):
-            places.append(Place(axis, outer))
+            places.append(BatchAxis(axis, outer))
         outer = exact_quotient(outer, size)
     return tuple(places)
 
 
-def _written(step: Step) -> Sequence[Element]:
+def _written(step: NodeView) -> Sequence[Element]:
     if not step.node.is_op("Reshape"):
         return step.result()
     return step.batch.targets.get(step.node) or step.elements(1)
 
 
-def _copies(step: Step) -> bool:
+def _copies(step: NodeView) -> bool:
     """Whether a 0 in what is written stands for the input's axis."""
     node = step.node
     return node in step.batch.targets or (node.is_op("Reshape") and not node.integer("allowzero"))
 
 
-def _stays(step: Step, place: Place, new: Place) -> bool:
+def _stays(step: NodeView, place: BatchAxis, new: BatchAxis) -> bool:
     """Whether the target of a Reshape leaves the batch open as it is."""
     written, copies = _written(step), _copies(step)
     if step.node in step.batch.targets:
@@ -82,7 +82,7 @@ def _stays(step: Step, place: Place, new: Place) -> bool:
     return written[new.axis] == -1
 
 
-def _retargeting(step: Step, place: Place | None, new: Place) -> Edit | None:
+def _retargeting(step: NodeView, place: BatchAxis | None, new: BatchAxis) -> Edit | None:
     """Without a place, the node reads a tensor of another shape, whose axes it cannot copy."""
     has_own = step.node.is_op("Reshape") and step.node not in step.batch.targets
     old = OldTarget(step.shape(0), step.result(), tuple(_written(step)), _copies(step), has_own)
@@ -96,7 +96,7 @@ def _retargeting(step: Step, place: Place | None, new: Place) -> Edit | None:
 
 
 def _keeping_or_setting(
-    step: Step, new: Place, pieces: Sequence[Piece], keeps_attributes: bool, out: NodeWriter
+    step: NodeView, new: BatchAxis, pieces: Sequence[Piece], keeps_attributes: bool, out: NodeWriter
 ) -> None:
     """`x.reshape(y.shape)` is right as it is, if `y` turned out to have the batch in the same place."""
     target = (
@@ -115,7 +115,7 @@ def reshape_to(pieces: Sequence[Piece], keeps_attributes: bool, out: NodeWriter)
     out.set_sizes(1, pieces)
 
 
-def _moving(step: Step, place: Place, new: Place) -> Edit | None:
+def _moving(step: NodeView, place: BatchAxis, new: BatchAxis) -> Edit | None:
     """Simplifiers turn a Transpose that moves only axes of size 1 into a Reshape. This takes that back."""
     if not (shape := step.result()):
         return None
@@ -147,13 +147,13 @@ def _transpose(order: Sequence[int], out: NodeWriter) -> None:
     out.op_type, out.attributes, out.inputs = "Transpose", {"perm": order}, out.inputs[:1]
 
 
-def _unsqueeze(step: Step) -> Iterator[Way]:
+def _unsqueeze(step: NodeView) -> Iterator[Way]:
     rank = len(step.result())
     added = {axis % rank for axis in step.integers(1, "axes")}
     return regrouped(step, [axis for axis in range(rank) if axis not in added])
 
 
-def _squeeze(step: Step) -> Iterator[Way]:
+def _squeeze(step: NodeView) -> Iterator[Way]:
     rank = step.rank(0)
     # Without axes, it would also remove a batch of 1.
     removed = {axis % rank for axis in step.integers(1, "axes")} or range(rank)
@@ -161,7 +161,7 @@ def _squeeze(step: Step) -> Iterator[Way]:
     return regrouped(step, [kept.index(axis) if axis in kept else None for axis in range(rank)])
 
 
-def _flatten(step: Step) -> Iterator[Way]:
+def _flatten(step: NodeView) -> Iterator[Way]:
     rank, split = step.rank(0), step.node.integer("axis", 1)
     return regrouped(step, [int(axis >= (split + rank if split < 0 else split)) for axis in range(rank)])
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node, Value
 from lsp_server.rewrite.freeing.refusal import Unproved
-from lsp_server.rewrite.freeing.rows.places import Place, Way
+from lsp_server.rewrite.freeing.rows.places import BatchAxis, Way
 
 
-class Choice:
+class OpenWays:
     def __init__(self, node: Node, ways: list[Way]) -> None:
         self.node = node
         self.ways = ways
@@ -30,17 +30,17 @@ class Choice:
 class Solver:
     """Each decision is followed to its consequences at once. One that leaves a node no way is taken back."""
 
-    def __init__(self, choices: Sequence[Choice], options: dict[Value, dict[Place, None]]) -> None:
+    def __init__(self, choices: Sequence[OpenWays], options: dict[Value, dict[BatchAxis, None]]) -> None:
         self.options = {value: set(places) for value, places in options.items()}
-        self._choices: defaultdict[Value, list[Choice]] = defaultdict(list)
+        self._choices: defaultdict[Value, list[OpenWays]] = defaultdict(list)
         for choice in choices:
             for value in choice.ways[0].places:
                 self._choices[value].append(choice)
-        self._old_options: dict[Value, set[Place]] = {}
-        self._old_ways: dict[Choice, list[Way]] = {}
+        self._old_options: dict[Value, set[BatchAxis]] = {}
+        self._old_ways: dict[OpenWays, list[Way]] = {}
         self._settle(choices)
 
-    def decide(self, alternatives: Iterable[dict[Value, Place]]) -> None:
+    def decide(self, alternatives: Iterable[dict[Value, BatchAxis]]) -> None:
         """Keeps the first that nothing contradicts. If there is none, it says why the first failed."""
         conflicts = []
         for places in alternatives:
@@ -57,7 +57,7 @@ class Solver:
                     choice.ways = ways
         raise conflicts[0]
 
-    def _settle(self, changed: Iterable[Choice]) -> None:
+    def _settle(self, changed: Iterable[OpenWays]) -> None:
         waiting = dict.fromkeys(changed)
         while waiting:
             checkpoint()
@@ -75,7 +75,7 @@ class Solver:
                 waiting |= dict.fromkeys(self._narrow(value, {way.places[value] for way in ways}))
             waiting.pop(choice, None)
 
-    def _narrow(self, value: Value, places: set[Place]) -> list[Choice]:
+    def _narrow(self, value: Value, places: set[BatchAxis]) -> list[OpenWays]:
         """Gives the choices that this may change."""
         if places == self.options[value]:
             return []

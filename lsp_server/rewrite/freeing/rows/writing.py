@@ -14,7 +14,7 @@ from lsp_server.model.sites import MAIN
 from lsp_server.rewrite.editor import Editor
 
 
-class Entry(NamedTuple):
+class ComputedSize(NamedTuple):
     """An element of a list of sizes that the graph computes."""
 
     tensor: Value
@@ -25,10 +25,10 @@ class Entry(NamedTuple):
 class Grown(NamedTuple):
     """A size that holds the example's batch as a factor, and is to hold the real one."""
 
-    size: int | Entry
+    size: int | ComputedSize
 
 
-Piece = int | Entry | Grown
+Piece = int | ComputedSize | Grown
 
 
 class Writer:
@@ -39,7 +39,7 @@ class Writer:
         self.example = example
         self.dropped: set[Use] = set()
         """The inputs that no longer read what they did."""
-        self.entries: set[Entry] = set()
+        self.entries: set[ComputedSize] = set()
         """What new nodes read of the old lists of sizes."""
         self._source = source
         self._made: dict[object, str] = {}
@@ -131,9 +131,9 @@ class NodeWriter:
         new.attribute.extend(helper.make_attribute(*entry) for entry in (self.attributes or {}).items())
         editor.replace_node(node, [new])
 
-    def _size(self, piece: Entry | Grown) -> str:
+    def _size(self, piece: ComputedSize | Grown) -> str:
         writer = self.writer
-        if isinstance(piece, Entry):
+        if isinstance(piece, ComputedSize):
             writer.entries.add(piece)
             name = piece.tensor.name
             return name if piece.is_only else self.add("Gather", name, writer.constant([piece.position]))
@@ -147,4 +147,4 @@ class NodeWriter:
 
 
 def is_computed(piece: Piece) -> bool:
-    return isinstance(piece.size if isinstance(piece, Grown) else piece, Entry)
+    return isinstance(piece.size if isinstance(piece, Grown) else piece, ComputedSize)
