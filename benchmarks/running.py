@@ -14,8 +14,10 @@ from lsp_server.operations.running.profiling import profile_model
 _JOBS = [
     ("run", "minilm", {"batch_size": 8, "sequence_length": 128}),
     ("profile", "minilm", {"batch_size": 8, "sequence_length": 128}),
+    ("drift", "minilm", {"batch_size": 8, "sequence_length": 128}),
     ("run", "piper", {}),
     ("profile", "piper", {}),
+    ("drift", "piper", {}),
 ]
 
 
@@ -25,7 +27,7 @@ def run(models: Path) -> str:
     return (
         "### Running from the editor\n\n"
         "A client hovers every 10 ms while the server runs a model on made-up inputs: for minilm, "
-        "8 by 128 tokens.\n\n"
+        "8 by 128 tokens. Drift compares the model with a copy.\n\n"
         f"{table(['Job', 'Meanwhile'], hovers)}\n\n"
         "The share of a profile's kernel time for which nodes of the model were found:\n\n"
         f"{table(['Model', 'Kernels', 'Mapped'], mapped)}"
@@ -36,7 +38,11 @@ def _hovers(job: str, model: Path, dims: dict[str, int]) -> str:
     with session() as (editor, folder):
         uri = Path(shutil.copy2(model, folder)).as_uri()
         editor.command("onnx-lsp.graph", uri)
-        arguments = [uri, {"dims": dims}, "progress"]
+        options: dict[str, object] = {"dims": dims}
+        if job == "drift":
+            options["candidate"] = Path(shutil.copy2(model, folder / "copy.onnx")).as_uri()
+            editor.command("onnx-lsp.graph", options["candidate"])
+        arguments = [uri, options, "progress"]
         asked = editor.ask("workspace/executeCommand", command=f"onnx-lsp.{job}", arguments=arguments)
         latencies = hover_until(editor, folder, lambda: asked in editor.replies)
         assert not editor.reply(asked)["is_bad"]

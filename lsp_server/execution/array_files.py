@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 from onnx import OptionalProto, SequenceProto, TensorProto, numpy_helper
 
 from lsp_server.base.errors import OnnxLspError
@@ -43,8 +44,14 @@ def _from_numpy(path: Path) -> Values:
             raise OnnxLspError(f"Cannot read {quote(path.name)}: {cause}. {_HOW_TO_SAVE}") from error
     if stray := next((name for name, each in arrays.items() if not isinstance(each, np.ndarray)), None):
         raise OnnxLspError(f"{quote(path.name)} holds {quote(stray)}, which is no array. {_HOW_TO_SAVE}")
-    # onnxruntime reads every array in this machine's byte order.
-    return {name: each.astype(each.dtype.newbyteorder("="), copy=False) for name, each in arrays.items()}
+    return {name: _native(each) for name, each in arrays.items()}
+
+
+def _native(array: NDArray[Any]) -> NDArray[Any]:
+    """onnxruntime assumes this machine's byte order, and reads past a byte string that has no padding."""
+    if array.dtype.kind == "S":
+        return np.asarray(np.char.decode(array, "utf-8", "replace"))
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def _from_test_data(folder: Path, ports: Sequence[Port], side: str) -> Values:

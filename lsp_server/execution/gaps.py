@@ -25,7 +25,7 @@ _CHUNK_ELEMENTS = 1 << 16
 
 
 def is_float(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and "float" in value.dtype.name
+    return isinstance(value, np.ndarray) and "float" in value.dtype.type.__name__
 
 
 def type_text(value: Any) -> str:

@@ -78,6 +78,8 @@ class AddedError(NamedTuple):
     """All that the candidate computes in one step with it, itself included."""
     counterpart: str
     """The candidate's tensor that the last of those was compared with."""
+    cause: str | None = None
+    """What tells it from the rest of its step, such as "as if epsilon were 0.9, not 1e-05"."""
 
 
 class Drift(NamedTuple):

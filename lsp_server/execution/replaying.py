@@ -26,9 +26,10 @@ from lsp_server.execution.gaps import (
 from lsp_server.execution.non_finite import non_finite_in
 from lsp_server.execution.recording import Recording, sample_of
 from lsp_server.execution.records import AddedError, Gap
+from lsp_server.execution.refitting import Refitter
 from lsp_server.execution.runtime import Values
-from lsp_server.execution.stepping import Stepper
-from lsp_server.model.graph import Node, Value
+from lsp_server.execution.stepping import Step, Stepper
+from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.matching import Lead, TensorMatcher, roles
 from lsp_server.model.protos import element_count
 from lsp_server.model.reading import read_model
@@ -70,10 +71,13 @@ def replay(reference: Side, candidate: Side, scratch: Path) -> Replay:
     old, new = (Stepper(read_model(side.path), side.feed) for side in (reference, candidate))
     with Recording(new, scratch) as recording, np.errstate(all="ignore"):
         failed, blocked = [], set() if blocked_in(old.model.main) else blocked_in(new.model.main)
+        unwanted = set() if _raw_sums(old.model.main) else _raw_sums(new.model.main)
         for step in new:
             failed += [step.node.label] if step.error else []
-            for value, content in step.outputs.items():
-                recording.add(value, unblocked(content) if value in blocked else content)
+            for value in step.outputs.keys() - unwanted:
+                recording.add(
+                    value, unblocked(step.outputs[value]) if value in blocked else step.outputs[value]
+                )
         outputs = {value.name: content for value, content in new.values.items() if value.is_output}
         inputs, ends = (
             [(old.model.main.values[a], new.model.main.values[b]) for a, b in zip(*names, strict=False)]
@@ -87,9 +91,17 @@ def replay(reference: Side, candidate: Side, scratch: Path) -> Replay:
         )
         for step in old:
             failed += [step.node.label] if step.error else []
-            arrays = ((value, each) for value, each in step.outputs.items() if isinstance(each, np.ndarray))
-            nodes += filter(None, (comparer.compare(value, array) for value, array in arrays))
+            nodes += comparer.compare(step)
     return Replay(nodes, outputs, failed)
+
+
+def _raw_sums(graph: Graph) -> set[Value]:
+    """What products of integers give before it is scaled. A model of floats has nothing like it."""
+    sums = list(
+        roles.outputs_of([node for node in graph.nodes if node.is_op("MatMulInteger", "ConvInteger")])
+    )
+    casts = roles.outputs_of([node for each in sums for node in each.consumers if node.is_op("Cast")])
+    return {value for value in (*sums, *casts) if not value.is_output}
 
 
 class _Comparer:
@@ -104,8 +116,14 @@ class _Comparer:
     ) -> None:
         self._stepper, self._recording, self._matcher, self._ends = stepper, recording, matcher, ends
         self._blocked, self._is_healthy = blocked, is_healthy
+        self._refitter = Refitter(stepper)
 
-    def compare(self, value: Value, wanted: NDArray[Any]) -> Replayed | None:
+    def compare(self, step: Step) -> list[Replayed]:
+        self._refitter.follow(step)
+        arrays = ((value, each) for value, each in step.outputs.items() if isinstance(each, np.ndarray))
+        return list(filter(None, (self._compare(value, array) for value, array in arrays)))
+
+    def _compare(self, value: Value, wanted: NDArray[Any]) -> Replayed | None:
         """Measures a tensor against its counterpart, which then takes its place in the run."""
         lead = self._choose(value, wanted)
         if lead is None:
@@ -115,12 +133,15 @@ class _Comparer:
         gap = self._gap(wanted, found, counterpart)
         self._matcher.pair(value, lead.copies)
         self._stepper.values[value] = found.astype(wanted.dtype, copy=False)
-        node = _principal(nodes, lead.copies[0].producer)
-        tensor = value if node is value.producer else next(roles.outputs_of([node]))
-        subjects = tuple(each.subject for each in nodes)
-        error = AddedError(node.subject, node.op_type, tensor.name, gap, subjects, counterpart.name)
         is_narrow = any(self._is_float16(each) for each in _with_operands(lead.copies))
         is_rounding = gap.sqnr_db >= (FLOAT16_ROUNDING_DB if is_narrow else ROUNDING_DB)
+        is_in_doubt = len(nodes) > 1 and is_float(wanted) and not (is_rounding or gap.fault)
+        fit = self._refitter.fit(nodes, value, wanted, found) if is_in_doubt else None
+        self._refitter.release(nodes)
+        node, cause = fit or (_principal(nodes, lead.copies[0].producer), None)
+        tensor = value if node is value.producer else next(roles.outputs_of([node]))
+        subjects = tuple(each.subject for each in nodes)
+        error = AddedError(node.subject, node.op_type, tensor.name, gap, subjects, counterpart.name, cause)
         is_from_storing = bool(gap.fault) or (
             counterpart is not lead.copies[0]
             and not is_rounding

@@ -60,8 +60,10 @@ class Stepper:
                     self.values.pop(value, None)
         report_progress(len(nodes), len(nodes))
 
-    def run(self, node: Node, values: Mapping[Value, Any]) -> Step | None:
-        """None when one of its inputs is neither among the values nor stored."""
+    def run(
+        self, node: Node, values: Mapping[Value, Any], floats: Mapping[str, float] | None = None
+    ) -> Step | None:
+        """None when one of its inputs is neither among the values nor stored. `floats` replace attributes."""
         is_undefined = any(
             name and not value for name, value in zip(node.input_names, node.inputs, strict=True)
         )
@@ -72,7 +74,7 @@ class Stepper:
         every = dict.fromkeys([*inputs, *filter(None, node.outputs)])
         names = {value: value.name if node.subgraphs else f"v{at}" for at, value in enumerate(every)}
         try:
-            session = self._session(node, inputs, names)
+            session = self._session(node, self._alone(node, inputs, names, floats or {}))
             made = run_session(session, {names[value]: array for value, array in inputs.items()})
         except ModelError as error:
             return Step(node, inputs, {}, error)
@@ -98,8 +100,7 @@ class Stepper:
         dense.flat[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, dense.shape)] = values
         return dense
 
-    def _session(self, node: Node, inputs: Mapping[Value, Any], names: Mapping[Value, str]) -> Any:
-        alone = self._alone(node, inputs, names)
+    def _session(self, node: Node, alone: ModelProto) -> Any:
         key = alone.SerializeToString()
         if session := self._sessions.get(key):
             return session
@@ -114,7 +115,9 @@ class Stepper:
             self._sessions[key] = session
         return session
 
-    def _alone(self, node: Node, inputs: Mapping[Value, Any], names: Mapping[Value, str]) -> ModelProto:
+    def _alone(
+        self, node: Node, inputs: Mapping[Value, Any], names: Mapping[Value, str], floats: Mapping[str, float]
+    ) -> ModelProto:
         whole = self.model.proto
         version = max(whole.ir_version, FIRST_IR_WITH_PLAIN_INITIALIZERS)
         alone = ModelProto(ir_version=version, opset_import=whole.opset_import)
@@ -124,7 +127,10 @@ class Stepper:
                 op_type=node.op_type,
                 domain=node.domain,
                 overload=node.proto.overload or None,
-                attribute=node.proto.attribute,
+                attribute=[
+                    *(each for each in node.proto.attribute if each.name not in floats),
+                    *(helper.make_attribute(name, number) for name, number in floats.items()),
+                ],
                 input=[names[value] if value else "" for value in node.inputs],
                 output=[names[value] if value else "" for value in node.outputs],
             )

@@ -2,22 +2,32 @@
 
 import json
 import math
+import re
 import statistics
 import time
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lsp_server.execution.fusion import Source, sources_of
 from lsp_server.execution.runtime import Values, open_session, run_session
 from lsp_server.execution.serving import report_progress
+from lsp_server.model.graph import Graph, Node
+from lsp_server.model.index import Model
+from lsp_server.model.reading import read_model
+from lsp_server.model.saving import save_model
 
 _MOST_RUNS = 10
 _ENOUGH_SECONDS = 2.0
 _WITH_BODIES = ("If", "Loop", "Scan", "BeamSearch", "WhisperBeamSearch", "GreedySearch", "Sampling")
 _KERNEL_SUFFIX = "_kernel_time"
+# The profiler writes names into its JSON as they are.
+_UNSAFE_IN_NAMES = re.compile(r'["\\\x00-\x1f\ufffd]')
 
 KernelKey = tuple[str, str]
 """A kernel's name and operator."""
+Sources = dict[KernelKey, tuple[list[int], bool]]
+"""Each kernel's `Source`, with the nodes as their places in `Model.nodes`."""
 
 
 class Timing(NamedTuple):
@@ -31,7 +41,42 @@ class Timing(NamedTuple):
     """Whether the profiler, which keeps a million events, was full before one warmed-up run had ended."""
 
 
-def time_kernels(model: Path, feed: Values, optimized: Path, threads: int) -> Timing:
+def time_model(path: Path, feed: Values, scratch: Path, threads: int) -> tuple[Timing, Sources]:
+    model, optimized = read_model(path), scratch / "optimized.onnx"
+    names = _unique_names(model)
+    if any(node.name != name for node, name in names.items()):
+        # No one else has this model, and its index keeps the old names.
+        for node, name in names.items():
+            node.proto.name = name
+        path = save_model(model, scratch / "named.onnx").path
+    timing = _time_kernels(path, feed, optimized, threads)
+    sources = sources_of(read_model(optimized).main, model.main, names.__getitem__)
+    return timing, _by_key(timing, sources, {node: place for place, node in enumerate(model.nodes())})
+
+
+def _unique_names(model: Model) -> dict[Node, str]:
+    """The profiler tells kernels apart by name alone, even those of different graphs."""
+    names: dict[Node, str] = {}
+    taken: Counter[str] = Counter()
+    for node in sorted(model.nodes(), key=lambda node: not node.name):
+        name = _UNSAFE_IN_NAMES.sub("_", node.subject)
+        taken[name] += 1
+        names[node] = name if taken[name] == 1 else f"{name}#{taken[name]}"
+    return names
+
+
+def _by_key(timing: Timing, sources: dict[Node, Source], places: dict[Node, int]) -> Sources:
+    def has_run(graph: Graph) -> bool:
+        return all((node.name, node.op_type) in timing.kernels for node in graph.nodes)
+
+    # The optimizer may make up one name in two branches, of which one was taken.
+    ran = {graph: has_run(graph) for graph in {kernel.graph for kernel in sources}}
+    found = {(each.name, each.op_type): sources[each] for each in sorted(sources, key=lambda k: ran[k.graph])}
+    timed = {key: found.get(key, Source(())) for key in timing.kernels}
+    return {key: ([places[node] for node in each.nodes], each.is_added) for key, each in timed.items()}
+
+
+def _time_kernels(model: Path, feed: Values, optimized: Path, threads: int) -> Timing:
     """Also saves the graph that the kernels belong to as `optimized`."""
     report_progress(0, 1, "loading")
     session = open_session(model, True, optimized.with_name("profile"), threads, optimized)

@@ -25,6 +25,12 @@ Progress = Callable[[int, int, str], None]
 
 TIME_LIMIT = 300.0
 _POLL_SECONDS = 0.004
+_ENVIRONMENT = {
+    # onnxruntime would report to Microsoft, and leave a file with an id in the temporary folder.
+    "ORT_DISABLE_TELEMETRY": "1",
+    # NumPy's threads would spin beside those of onnxruntime.
+    "OPENBLAS_NUM_THREADS": "1",
+}
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
@@ -44,14 +50,16 @@ def require_onnxruntime() -> None:
 class Worker:
     """Leaving its `with` block, as `Cancelled` does, kills the process and removes its files.
 
-    `time_limit` is the seconds that it may go without progress. Its files go under `folder`.
+    `time_limit` is the seconds that it may go without progress. Only a caller that gives one is told of the
+    flag for it. Its files go under `folder`.
     """
 
     def __init__(
-        self, progress: Progress | None = None, time_limit: float = TIME_LIMIT, folder: Path | None = None
+        self, progress: Progress | None = None, time_limit: float | None = None, folder: Path | None = None
     ) -> None:
         require_onnxruntime()
-        self._progress, self._time_limit = progress, time_limit
+        self._progress, self._time_limit = progress, TIME_LIMIT if time_limit is None else time_limit
+        self._remedy = "try smaller inputs" if time_limit is None else "allow more with `--timeout SECONDS`"
         self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self._failure: WorkerError | None = None
         with explaining_failure(folder or Path(tempfile.gettempdir())):
@@ -63,7 +71,12 @@ class Worker:
             with self._log.open("wb") as log:
                 pipe = subprocess.PIPE
                 self._process = subprocess.Popen(
-                    _command(self.scratch), stdin=pipe, stdout=pipe, stderr=log, cwd=Path(__file__).parent
+                    _command(self.scratch),
+                    stdin=pipe,
+                    stdout=pipe,
+                    stderr=log,
+                    cwd=Path(__file__).parent,
+                    env=_ENVIRONMENT | os.environ,
                 )
 
     def __enter__(self) -> Self:
@@ -106,7 +119,7 @@ class Worker:
                     continue
                 raise WorkerError(
                     f"The model was stopped after {self._time_limit:g} s{place}. It may never end. "
-                    "If it is only slow, give it longer with `--timeout SECONDS`"
+                    f"If it is only slow, {self._remedy}"
                 ) from None
             if kind == "progress":
                 place, deadline = content[2] and f" while {content[2]}", time.monotonic() + self._time_limit
@@ -127,7 +140,7 @@ class Worker:
             self._process.stdin.flush()
             while (reply := pickle.load(self._process.stdout))[0] == "progress":
                 self._replies.put(reply)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+        except (OSError, EOFError, ValueError, TypeError, AttributeError, pickle.UnpicklingError):
             reply = "end", None
         except MemoryError:
             reply = "memory", None

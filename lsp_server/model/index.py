@@ -27,6 +27,8 @@ class Model:
         self.path = path
         """The file that holds its deferred payloads, and beside which its external data lies."""
         self.stamp = stamp
+        self.is_edited = False
+        """Whether it differs from the file at `path`."""
         self.scratch = Scratch()
         limits.GRAPHS.check(len(proto.functions))
         self.opsets = _opsets(proto.opset_import)
@@ -57,7 +59,7 @@ class Model:
     def with_proto(self, proto: ModelProto) -> "Model":
         """Another version of this model, whose deferred payloads lie in the same files."""
         edited = Model(proto, self.path, self.stamp)
-        edited.scratch, edited.side_stamps = self.scratch, self.side_stamps
+        edited.scratch, edited.side_stamps, edited.is_edited = self.scratch, self.side_stamps, True
         return edited
 
     def nodes(self) -> Iterator[Node]:

@@ -30,7 +30,8 @@ COLOURINGS: dict[Colouring, tuple[str, Job | None]] = {
 
 # The amount is the noise over the signal, in dB.
 _ERROR_SCALE = Scale(
-    (-60, -40, -30, -20), ("over 60 dB", "40 to 60 dB", "30 to 40 dB", "20 to 30 dB", "under 20 dB")
+    (-60, -40, -30, -20),
+    ("slight: over 60 dB", "40 to 60 dB", "30 to 40 dB", "20 to 30 dB", "severe: under 20 dB"),
 )
 _RANGE_SCALE = Scale(
     (10, 100, 1000, math.nextafter(65504, math.inf)),

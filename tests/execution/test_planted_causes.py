@@ -45,9 +45,33 @@ def test_a_wrong_weight_or_attribute_comes_first(drift, tmp_path, fault, tool):
         reference, feed = planting.network(seed)
         cause = fault(candidate := copy.deepcopy(reference), np.random.default_rng(seed))
         first, *others = drift(reference, tool(candidate, feed, tmp_path), feed).culprits
-        # A node that was folded into another is named with it.
-        assert cause == first.node or (tool is not untouched and cause in first.nodes), seed
+        assert cause == first.node, seed
         assert not others or tool not in (untouched, optimized, blocked, float16), seed
+
+
+def test_a_fused_node_is_named_with_the_value_that_explains_its_error(drift, tmp_path):
+    text = """net (float[4, 2] x) => (float[4, 2] y) <float[2, 2] w = {1, 0.5, -1, 0.25}> {
+        h = Gemm (x, w)  y = HardSigmoid (h) }"""
+    feed = {"x": np.random.default_rng(0).standard_normal((4, 2), np.float32)}
+
+    def first(*change):
+        candidate = optimized(proto_of(text.replace(*change)), feed, tmp_path)
+        culprit = drift(proto_of(text), candidate, feed).culprits[0]
+        return culprit.node, culprit.nodes, culprit.cause
+
+    assert first("HardSigmoid", "HardSigmoid <beta = 0.4>") == (
+        "y",
+        ("h", "y"),
+        "as if beta were 0.4, not 0.5",
+    )
+    # Twice the alpha would give the same values.
+    assert first("1, 0.5, -1, 0.25", "2, 1, -2, 0.5") == ("h", ("h", "y"), None)
+
+
+def test_a_change_that_reaches_no_output_is_noted_but_not_blamed(drift):
+    text = "net (float[2] x) => (float[2] y) <float w = {2}> { h = Mul (x, w)  y = Sign (h) }"
+    found = drift(proto_of(text), proto_of(text.replace("{2}", "{3}")), {"x": np.ones(2, np.float32)})
+    assert found.culprits == () and found.notes[0].startswith("The models differ in 'h', but")
 
 
 def test_a_wrong_scale_comes_first(drift, tmp_path):
@@ -91,7 +115,7 @@ def test_an_unchanged_model_is_never_blamed(drift, tmp_path, tool):
     for seed in SEEDS:
         reference, feed = planting.network(seed)
         found = drift(reference, tool(reference, feed, tmp_path), feed)
-        assert found.culprits == () and found.unquantized == (), seed
+        assert found.culprits == found.unquantized == found.notes == (), seed
         assert len(found.added) > 3 and all(each.gap.sqnr_db > 55 for each in found.added.values()), seed
 
 

@@ -7,7 +7,7 @@ from onnx import numpy_helper
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import PrintOptions, Settings
-from lsp_server.document.model_document import open_document
+from lsp_server.document.model_document import document_of_model, open_document
 from lsp_server.execution.gaps import gap_between
 from lsp_server.model.values.printing import Excerpt
 from lsp_server.operations.running.observing import run_model
@@ -31,6 +31,19 @@ def floats(*numbers):
 
 def printed(result, name):
     return result.tensors[name].values.print(PrintOptions())
+
+
+def test_an_edited_model_runs_as_edited_before_it_is_saved(worker, tmp_path):
+    text = "net () => (float y) <float w = {4}> { y = Neg (w) }"
+    onnx.save(proto_of(text), tmp_path / "net.onnx")
+    saved = open_document(tmp_path / "net.onnx", Settings()).model
+    edited = document_of_model(saved.with_proto(proto_of(text.replace("Neg", "Sqrt"))), Settings())
+    assert printed(run_model(worker, edited), "y") == "2."
+
+
+def test_strings_of_bytes_do_not_run_into_each_other(run):
+    result = run("(string[2] s) => (string[2] y) { y = StringConcat (s, s) }", 20, s=np.array([b"ab", b"c"]))
+    assert result.tensors["y"].values.shown.tolist() == ["abab", "cc"]
 
 
 def test_every_tensor_has_its_values_and_statistics(run):

@@ -11,12 +11,19 @@ import pytest
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.work import Cancelled, on_checkpoint
 from lsp_server.execution.worker import Worker, WorkerError
+from lsp_server.operations.running.jobs import Request, perform
 from lsp_server.operations.running.observing import run_model
 from tests.support.models import document_of
 
 ENDLESS = """net (float[1] x) => (float[1] y) <bool yes = {1}> {
     y = Loop ("", yes, x) <body = again (int64 i, bool c, float[1] h) => (bool d, float[1] n) {
         d = Identity (c)  n = Neg (h) }> }"""
+
+
+def test_the_telemetry_of_onnxruntime_is_off(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    with Worker() as worker:
+        assert worker.call(os.getenv, "ORT_DISABLE_TELEMETRY") == "1"
 
 
 def test_a_crash_is_explained():
@@ -38,8 +45,14 @@ def test_a_tensor_that_fits_no_memory():
 
 
 def test_a_model_that_never_ends_is_stopped():
-    with Worker(time_limit=0.5) as worker, pytest.raises(WorkerError, match=r"stopped after 0.5 s while"):
+    with Worker(time_limit=0.5) as worker, pytest.raises(WorkerError, match=r"after 0.5 s while.*--timeout"):
         run_model(worker, document_of(ENDLESS))
+
+
+def test_no_flag_is_offered_where_the_time_limit_cannot_be_set(monkeypatch):
+    monkeypatch.setattr("lsp_server.execution.worker.TIME_LIMIT", 0.1)
+    with pytest.raises(WorkerError, match=r"only slow, try smaller inputs$"):
+        perform(document_of(ENDLESS), Request("run"))
 
 
 def test_cancelling_kills_it_and_removes_its_files():
@@ -59,6 +72,7 @@ def test_it_does_not_outlive_a_parent_that_is_killed():
     script = f"""
 import os
 from lsp_server.execution.worker import Worker
+from lsp_server.operations.running.jobs import Request, perform
 from lsp_server.operations.running.observing import run_model
 from tests.support.models import document_of
 worker = Worker(lambda *step: step[2].startswith("running") and print(pid, worker.scratch, flush=True))

@@ -72,6 +72,9 @@ def test_a_run_shows_real_values_until_the_model_changes(editor, model, folder):
     assert (after["legend"], after["options"]["colour"]) == (None, "operator")
     assert "are gone" in after["notice"]
 
+    editor.command("onnx-lsp.run", model.as_uri(), feed(folder))
+    assert "{10, 10}" in model.read_text() and "**min** 20 · **max** 120" in editor.hover(model, "scaled")
+
 
 def test_the_origin_of_a_nan_heads_the_ranking(editor, model, folder):
     outcome = editor.command("onnx-lsp.run", model.as_uri(), feed(folder, [[-1, 0]]))

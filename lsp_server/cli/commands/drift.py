@@ -67,7 +67,7 @@ def _as_text(drift: Drift, lists_all: bool) -> Iterator[str]:
 
 def _others(error: AddedError) -> str:
     others = len(error.nodes) - 1
-    return f"with {plural(others, 'fused node')}" if others else ""
+    return error.cause or (f"with {plural(others, 'fused node')}" if others else "")
 
 
 def _as_json(drift: Drift) -> dict[str, object]:
@@ -77,7 +77,7 @@ def _as_json(drift: Drift) -> dict[str, object]:
         "culprits": [
             {"node": each.node, "op_type": each.op_type, "tensor": each.tensor}
             | gap_json(each.gap)
-            | {"nodes": each.nodes, "counterpart": each.counterpart}
+            | {"nodes": each.nodes, "counterpart": each.counterpart, "cause": each.cause}
             for each in drift.culprits
         ],
         "leave_unquantized": drift.unquantized,

@@ -105,6 +105,7 @@ def _error_rows(results: Results, value: Value) -> list[tuple[str, str]]:
     else:
         size = "" if added.gap.fault else f", up to {number_text(added.gap.max_abs)}"
         text = f"{parts.prose(gap_label(added.gap))}{size} (rank {rank:,} of {len(results.drift.culprits):,})"
+        text += f", {parts.prose(added.cause)}" if added.cause else ""
     return [("Added error", f"{text}, in {parts.name(results.candidate.name)}")]
 
 

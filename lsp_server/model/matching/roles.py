@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterator
+from functools import lru_cache
 
 from lsp_server.model import dtypes
 from lsp_server.model.graph import Graph, Node, Value
@@ -21,7 +22,12 @@ _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 
 def family(node: Node) -> str:
     """Such as "Conv", for FusedConv, QLinearConv and ConvInteger too."""
-    plain = node.op_type if carries(node) else _VARIANT.sub("", node.op_type)
+    return _family(node.op_type)
+
+
+@lru_cache(maxsize=1024)
+def _family(op_type: str) -> str:
+    plain = op_type if op_type in _CARRIERS else _VARIANT.sub("", op_type)
     return _FAMILIES.get(plain, plain)
 
 

@@ -48,8 +48,8 @@ def find_drift(
     starts = _paired(before.inputs, after.inputs)
     if len(starts) < len(after.inputs):
         raise OnnxLspError(f"The models take different inputs: {_sides(before.inputs, after.inputs)}")
-    old_file = runnable_file(reference, worker.scratch / "reference.onnx")
-    new_file = runnable_file(candidate, worker.scratch / "candidate.onnx")
+    old_file = runnable_file(worker, reference, "reference")
+    new_file = runnable_file(worker, candidate, "candidate")
     feed, label, notes = (
         given_inputs(reference, inputs) if inputs else made_up_inputs(worker, reference, old_file, seed)
     )
@@ -65,6 +65,13 @@ def find_drift(
     by_node = {a: gap_between(wanted[a], stepped[b]) for a, b in ends.items() if b in stepped}
     culprits = _culprits(nodes, min(gap.sqnr_db for gap in (*outputs.values(), *by_node.values())))
     remarks = [*_remarks(outputs, by_node, wanted, culprits)]
+    if not culprits and (
+        unseen := [each.error.node for each in nodes if each.is_firm and not each.is_rounding]
+    ):
+        remarks.append(
+            f"The models differ in {listed(list(map(quote, unseen)), 3)}, "
+            "but on these inputs that does not reach the outputs."
+        )
     if unpaired := [*(before.outputs.keys() - ends.keys()), *(after.outputs.keys() - set(ends.values()))]:
         remarks.append(
             f"Not compared, since only one model gives it: {listed(sorted(map(quote, unpaired)))}."
@@ -136,7 +143,7 @@ def _remarks(
     for name, stepped in by_node.items():
         low, high = sorted((stepped.sqnr_db, outputs[name].sqnr_db))
         if low < FLOAT16_ROUNDING_DB - _NOTABLE_DB and high > max(low, _NOTABLE_DB) + _NOTABLE_DB:
-            state = stepped.fault or f"is at {min(stepped.sqnr_db, _SAME_DB):.0f} dB"
+            state = stepped.fault or f"is at {min(stepped.sqnr_db, _SAME_DB):z.0f} dB"
             yield (
                 f"Run node by node, as the nodes were compared, the output {quote(name)} {state}. "
                 "For a whole model, onnxruntime's CPU fuses nodes, and computes float16 in float32."

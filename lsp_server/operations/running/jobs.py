@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lsp_server.base.errors import UsageError
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.execution.worker import TIME_LIMIT, Progress, Worker
+from lsp_server.execution.worker import Progress, Worker
 from lsp_server.operations.running.drifting import find_drift
 from lsp_server.operations.running.observing import run_model
 from lsp_server.operations.running.profiling import profile_model
@@ -19,7 +19,7 @@ class Request(NamedTuple):
     candidate: ModelDocument | None = None
     """For drift."""
     seed: int = 0
-    time_limit: float = TIME_LIMIT
+    time_limit: float | None = None
 
 
 def perform(document: ModelDocument, request: Request, progress: Progress | None = None) -> Results:

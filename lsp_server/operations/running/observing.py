@@ -38,7 +38,7 @@ def run_model(
     model = document.require_model()
     _require_visible(model, tensors or ())
     expected = _expected(model, expect) if expect else {}
-    file = runnable_file(document, worker.scratch / "model.onnx")
+    file = runnable_file(worker, document, "model")
     try:
         feed, label, notes = (
             given_inputs(document, inputs) if inputs else made_up_inputs(worker, document, file, seed)

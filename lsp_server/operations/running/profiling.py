@@ -1,33 +1,25 @@
 """Where a model spends its time, with onnxruntime's default optimizations."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from onnx import ModelProto
-
 from lsp_server.base.caching import lazy
 from lsp_server.base.wording import listed, percentage, quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.draw.families import is_layer, is_plumbing
-from lsp_server.execution.fusion import Source, sources_of
 from lsp_server.execution.runtime import ModelError
-from lsp_server.execution.timing import KernelKey, Timing, time_kernels
+from lsp_server.execution.timing import Timing, time_model
 from lsp_server.execution.worker import Worker
-from lsp_server.model.graph import Graph, Node
+from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.model.modules import module_path
-from lsp_server.model.reading import read_model
-from lsp_server.model.saving import save_model
-from lsp_server.operations.running.files import runnable_file
+from lsp_server.operations.running.files import binary_file
 from lsp_server.operations.running.inputs import given_inputs, made_up_inputs
 
 _Key = TypeVar("_Key")
-# The profiler writes names into its JSON as they are.
-_UNSAFE_IN_NAMES = re.compile(r'["\\\x00-\x1f\ufffd]')
 
 
 class Kernel(NamedTuple):
@@ -111,53 +103,20 @@ def profile_model(
 ) -> Profile:
     """With 0 threads, onnxruntime chooses how many."""
     model, given = document.require_model(), inputs and given_inputs(document, inputs)
-    names, optimized = _unique_names(model), worker.scratch / "optimized.onnx"
-    file = _named_file(document, names, worker.scratch / "model.onnx")
+    file = binary_file(worker, document, "model")
     feed, label, _ = given or made_up_inputs(worker, document, file, seed)
     try:
-        timing = worker.call(time_kernels, file, feed, optimized, threads)
+        timing, sources = worker.call(time_model, file, feed, worker.scratch, threads)
     except ModelError as error:
-        raise ModelError(f"The model fails in onnxruntime on {label}: {error}") from error
-    sources = sources_of(read_model(optimized).main, model.main, names.__getitem__)
-    kernels = sorted(_kernels(timing, sources), key=lambda kernel: (-kernel.ms, kernel.name))
+        advice = "`onnx-lsp run` shows more of a failure"
+        raise ModelError(f"The model fails in onnxruntime on {label}: {error}\n{advice}") from error
+    nodes = list(model.nodes())
+    kernels = [
+        Kernel(*key, timing.kernels[key], tuple(nodes[place] for place in places), is_added)
+        for key, (places, is_added) in sources.items()
+    ]
+    kernels.sort(key=lambda kernel: (-kernel.ms, kernel.name))
     return Profile(label, kernels, timing.wall_ms, timing.runs, tuple(_notes(model, timing, kernels)))
-
-
-def _unique_names(model: Model) -> dict[Node, str]:
-    """The profiler tells kernels apart by name alone, even those of different graphs."""
-    names: dict[Node, str] = {}
-    taken: Counter[str] = Counter()
-    for node in sorted(model.nodes(), key=lambda node: not node.name):
-        name = _UNSAFE_IN_NAMES.sub("_", node.subject)
-        taken[name] += 1
-        names[node] = name if taken[name] == 1 else f"{name}#{taken[name]}"
-    return names
-
-
-def _named_file(document: ModelDocument, names: dict[Node, str], copy: Path) -> Path:
-    model = document.require_model()
-    if all(node.name == name for node, name in names.items()):
-        return runnable_file(document, copy)
-    proto = ModelProto()
-    proto.CopyFrom(model.proto)
-    # This index is only used to find the copy's nodes.
-    for node, twin in zip(model.nodes(), model.with_proto(proto).nodes(), strict=True):
-        twin.proto.name = names[node]
-    return save_model(model.with_proto(proto), copy).path
-
-
-def _kernels(timing: Timing, sources: dict[Node, Source]) -> Iterator[Kernel]:
-    def has_run(graph: Graph) -> bool:
-        return all((node.name, node.op_type) in timing.kernels for node in graph.nodes)
-
-    # The optimizer may make up one name in two branches, of which one was taken.
-    ran = {graph: has_run(graph) for graph in {kernel.graph for kernel in sources}}
-    by_key: dict[KernelKey, Source] = {
-        (kernel.name, kernel.op_type): sources[kernel]
-        for kernel in sorted(sources, key=lambda k: ran[k.graph])
-    }
-    for key, ms in timing.kernels.items():
-        yield Kernel(*key, ms, *by_key.get(key, Source(())))
 
 
 def _notes(model: Model, timing: Timing, kernels: list[Kernel]) -> Iterator[str]:

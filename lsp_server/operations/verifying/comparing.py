@@ -69,7 +69,7 @@ def verify(
     """
     with Worker(folder=folder) as worker:
         # No session is optimized: fusions could undo a rewrite and so hide a fault, or change one side only.
-        original = runnable_file(before, worker.scratch / "old.onnx")
+        original = runnable_file(worker, before, "old")
         tolerance = max(tolerance, tolerance_of(before))
         runs, gaps = working_runs(worker, before, original)
         editor = seeding(after)

@@ -14,11 +14,9 @@ from lsp_server.base.wording import listed, plural, quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.execution.feeds import Feeds, Trial
 from lsp_server.execution.runtime import ModelError
-from lsp_server.execution.seeding import seeding
 from lsp_server.execution.session import Session
 from lsp_server.execution.worker import Worker
 from lsp_server.model.interface import Port, interface_of
-from lsp_server.model.saving import save_model
 from lsp_server.operations.editing import EditedInterface
 from lsp_server.operations.fixing import unpinned_inference
 from lsp_server.operations.running.files import runnable_file
@@ -49,9 +47,9 @@ def verify_edit(edit: EditedInterface, folder: Path | None = None) -> Verificati
         raise OnnxLspError("Cannot verify: the model draws random numbers, and a row gets others in a batch")
     comparisons, gaps = list[Comparison](), list[str]()
     with Worker(folder=folder) as worker:
-        path = save_model(seeding(edit.after.require_model()).finish(), worker.scratch / "new.onnx").path
+        path = runnable_file(worker, edit.after, "new")
         if check.is_comparable:
-            original = runnable_file(edit.before, worker.scratch / "old.onnx")
+            original = runnable_file(worker, edit.before, "old")
             runs, gaps = working_runs(worker, check.pinned_original(), original)
             gaps += blank_outputs(runs)
             session = Session(worker, original, ORIGINAL)
