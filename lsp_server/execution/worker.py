@@ -30,6 +30,9 @@ _ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
     # NumPy's threads would spin beside those of onnxruntime.
     "OPENBLAS_NUM_THREADS": "1",
+    # glibc is to reuse the memory of a tensor, rather than have the system clear new pages for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
