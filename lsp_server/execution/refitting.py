@@ -56,7 +56,7 @@ class Refitter:
 
         def error_at(node: Node, attribute: str | None, number: float) -> NDArray[np.float64]:
             made = self._rerun(chain[chain.index(node) :], attribute, number).get(end)
-            return first_error if made is None else sample_of(made) - target
+            return first_error if made is None else np.asarray(sample_of(made) - target)
 
         for node in chain:
             for name, now in _float_attributes(node):

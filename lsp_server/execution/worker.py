@@ -80,6 +80,8 @@ class Worker:
                     stderr=log,
                     cwd=Path(__file__).parent,
                     env=_ENVIRONMENT | os.environ,
+                    # A closing terminal must end the parent alone, so that the worker can remove their files.
+                    start_new_session=True,
                 )
 
     def __enter__(self) -> Self:

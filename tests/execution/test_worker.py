@@ -81,11 +81,12 @@ run_model(worker, document_of({ENDLESS!r}))
 """
     root = Path(__file__).parents[2]
     with subprocess.Popen(
-        [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True, cwd=root
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True, cwd=root, start_new_session=True
     ) as parent:
         pid, scratch = parent.stdout.readline().strip().split(" ", 1)
         child = psutil.Process(int(pid))
-        parent.kill()
+        # A closing terminal, or a time limit in CI, signals the whole group.
+        os.killpg(parent.pid, signal.SIGKILL)
 
     def has_ended():
         try:

@@ -244,6 +244,19 @@ def test_real_inputs_keep_what_overflows(overflowing, capsys, monkeypatch):
     assert result.check() == []
 
 
+def test_real_inputs_run_on_what_earlier_passes_left(tmp_path):
+    text = """net (float[1, 2] x) => (float[1, 2] y) <float[2, 2] w = {300, 0, 0, 300}, float[2] b = {1, 1}> {
+        big = Gemm (x, w, b)  y = Log (big) }"""
+    onnx.save(model_of(text), tmp_path / "net.onnx")
+    np.savez(feed := tmp_path / "feed.npz", x=np.full((1, 2), 300, np.float32))
+    open_model(tmp_path / "net.onnx").rewrite("gemm-to-matmul", "float16", inputs=feed).save(
+        tmp_path / "half.onnx"
+    )
+    nodes = onnx.load(tmp_path / "half.onnx").graph.node
+    (product,) = (node.output[0] for node in nodes if node.op_type == "MatMul")
+    assert open_model(tmp_path / "half.onnx").type_of(product).startswith("float32")
+
+
 def test_inputs_that_do_not_fit_are_refused(overflowing):
     np.savez(overflowing / "feed.npz", x=np.ones((1, 5), np.float32))
     with pytest.raises(OnnxLspError, match="'x'"):
