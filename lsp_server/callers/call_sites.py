@@ -166,6 +166,13 @@ class SessionRun(CallSite):
         fit = fit_of(keys, is_open, self.link.interface)
         return Fit.NEAR if fit is Fit.NONE and not is_open and self._is_misnamed(keys) else fit
 
+    @property
+    def may_rename_an_input(self) -> bool:
+        """A script that gives an input a new name spells it in the export too."""
+        strays = self.entries.by_name.keys() - self.link.interface.accepted
+        code = self.location.text.content
+        return any(len(re.findall(f"[\"']{re.escape(key)}[\"']", code)) != 1 for key in strays)
+
     def _is_misnamed(self, keys: list[str]) -> bool:
         """Whether the only array is made for the model's only input, so that just its key is wrong."""
         if len(keys) != 1 or len(self.link.interface.inputs) != 1:
@@ -174,8 +181,7 @@ class SessionRun(CallSite):
         if array.dtype != port.dtype:
             return False
         if self.link.evidence is Evidence.STALE:
-            # A script that gives the input a new name spells it in the export too.
-            return len(re.findall(f"[\"']{re.escape(keys[0])}[\"']", self.location.text.content)) == 1
+            return not self.may_rename_an_input
         pairs = [*zip(array.shape or (), port.dims or (), strict=False)]
         fixed = [(size, dim) for size, dim in pairs if size and isinstance(dim, int)]
         is_ranked = len(array.shape or ()) == len(port.dims or ())

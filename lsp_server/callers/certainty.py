@@ -219,8 +219,11 @@ def _is_for_another_model(trace: Trace, site: CallSite, charges: list[Charge]) -
         return True
     if evidence is Evidence.STALE and _converts_a_model(trace):
         return not isinstance(site, SessionRun) or site.fit is Fit.EXACT
-    is_one_slip = len({charge.rule.page.name for charge in charges}) == 1
-    return not is_one_slip or not all(charge.offence.remedy for charge in charges)
+    slips = {charge.rule.page.name for charge in charges}
+    if evidence is Evidence.STALE and isinstance(site, SessionRun) and not site.may_rename_an_input:
+        # A wrong key leaves its input without a value.
+        slips -= {"missing-input"} if "unknown-input" in slips else set()
+    return len(slips) > 1 or not all(charge.offence.remedy for charge in charges)
 
 
 def _converts_a_model(trace: Trace) -> bool:

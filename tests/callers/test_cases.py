@@ -1,5 +1,6 @@
 """Runs the cases in `cases/`. A script must fail when it is run if, and only if, it gets an error."""
 
+import json
 import re
 from importlib.util import find_spec
 from pathlib import Path
@@ -150,3 +151,18 @@ def test_a_method_that_is_passed_over_leaves_the_session_unless_one_assigns_it(p
         tracker.session.run(None, {{}})
     """)
     assert [d.rule for d in analysis.diagnostics] == rules
+
+
+def test_a_helper_that_reads_a_vocabulary_is_followed_each_time(project, monkeypatch):
+    monkeypatch.setattr(budget, "_CAREFREE_STEPS", -1)
+    project.write("ids.json", json.dumps({str(at): at for at in range(200)}))
+    _, analysis = project.analyse("""
+        import json
+        session, ids = ort.InferenceSession("text.onnx"), json.load(open("ids.json"))
+        def id_of(letter):
+            return ids[letter]
+        first = id_of(input())
+        row = np.array([id_of(letter) for letter in input()], np.int64)
+        session.run(None, {"ids": row, "mask": row[None]})
+    """)
+    assert [d.rule for d in analysis.diagnostics] == ["wrong-input-shape"]

@@ -47,6 +47,11 @@ def speaks_of_models(content: str) -> bool:
     return ".run" in content and MAY_CALL_A_MODEL.search(content) is not None
 
 
+def count_sessions(content: str) -> int:
+    """In how many places the code may make one."""
+    return content.count("InferenceSession(")
+
+
 def models_named_in(content: str) -> frozenset[str]:
     """The names of the model files that a text spells, in whole or in part. It need not be code."""
     # Searching backwards starts at the suffix, which is rare, and not at every word.

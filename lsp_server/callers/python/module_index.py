@@ -15,6 +15,7 @@ from lsp_server.callers.python.imports import (
     LOADS,
     Import,
     Summary,
+    count_sessions,
     imports_in,
     is_library,
     loads_models,
@@ -33,11 +34,12 @@ class _Module:
     loads: bool
     imports: tuple[Import, ...]
     models: frozenset[str]
+    sessions: int
     summary: Summary | None = None
 
     @property
     def facts(self) -> object:
-        return self.file, self.speaks, self.loads, self.imports, self.models
+        return self.file, self.speaks, self.loads, self.imports, self.models, self.sessions
 
 
 _Edge = tuple[_Module, str | None, str]
@@ -53,7 +55,7 @@ class _Conclusions:
     below: dict[tuple[Path, str], Path] = field(default_factory=dict)
     leads: dict[_Module, frozenset[str]] = field(default_factory=dict)
     every: list[_Module] | None = None
-    models: frozenset[str] | None = None
+    models: dict[Path, frozenset[str] | None] = field(default_factory=dict)
     users: dict[Path, tuple[Path, ...]] = field(default_factory=dict)
 
 
@@ -139,7 +141,12 @@ class ModuleIndex:
         code = text.content
         speaks, imports = speaks_of_models(code), tuple(imports_in(code))
         return _Module(
-            text.path, speaks, loads_models(code), imports, models_named_in(code) if speaks else _NONE
+            text.path,
+            speaks,
+            loads_models(code),
+            imports,
+            models_named_in(code) if speaks else _NONE,
+            count_sessions(code) if speaks else 0,
         )
 
     def _edges(self, folder: Path, imports: Iterable[Import]) -> Iterator[_Edge]:
@@ -177,12 +184,14 @@ class ModuleIndex:
             known.users[file] = tuple(user.file for user in sorted(users, key=lambda user: not user.speaks))
         return known.users[file][:most]
 
-    def named_models(self) -> frozenset[str]:
-        """The names of the model files that any module spells."""
+    def models_named_for(self, file: Path) -> frozenset[str] | None:
+        """The names of the model files that any module spells. None if another file may be their user."""
         known = self._known
-        if known.models is None:
-            known.models = _NONE.union(*(module.models for module in self._every()))
-        return known.models
+        if file not in known.models:
+            every = self._every()
+            has_rival = any(module.sessions and module.file != file for module in every)
+            known.models[file] = None if has_rival else _NONE.union(*(module.models for module in every))
+        return known.models[file]
 
     def _every(self) -> list[_Module]:
         known = self._known

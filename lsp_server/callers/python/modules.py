@@ -3,10 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lsp_server.base.caching import lazy
 from lsp_server.base.text import Text
 from lsp_server.callers.host import Host
-from lsp_server.callers.python.imports import imports_in, is_library, models_named_in, speaks_of_models
+from lsp_server.callers.python.imports import (
+    count_sessions,
+    imports_in,
+    is_library,
+    models_named_in,
+    speaks_of_models,
+)
 from lsp_server.callers.python.module_index import ModuleIndex
 
 
@@ -46,14 +51,17 @@ class Modules:
             self._texts[path] = self._host.source(file) if file else None
         return self._texts[path]
 
-    @lazy
-    def named_models(self) -> frozenset[str]:
-        """The names of the model files that the workspace's code and its README spell."""
+    def models_named_for(self, text: Text) -> frozenset[str]:
+        """The model files that the workspace's code and its README name, if `text` has its only session.
+
+        With a second session, a name says nothing about which of the two it is meant for.
+        """
         host = self._host
-        if not host.model_paths():
+        if not host.model_paths() or count_sessions(text.content) != 1:
             return frozenset()
-        readme = (host.read(host.root / "README.md") or b"").decode(errors="replace")
-        return host.ask(ModuleIndex, ModuleIndex.named_models) | models_named_in(readme)
+        if (named := host.ask(ModuleIndex, ModuleIndex.models_named_for, text.path)) is None:
+            return frozenset()
+        return named | models_named_in((host.read(host.root / "README.md") or b"").decode(errors="replace"))
 
     def is_lead(self, path: Path, name: str | None) -> bool:
         return self._host.ask(ModuleIndex, ModuleIndex.is_lead, path, name)

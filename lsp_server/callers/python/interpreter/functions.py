@@ -13,7 +13,7 @@ from lsp_server.callers.python.machine import Exits, Frame, Machine
 from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import field, parts
 from lsp_server.callers.python.survey import outline_of
-from lsp_server.callers.python.values import NONE, UNKNOWN, Function, ItemRow, Scope, Table, Value
+from lsp_server.callers.python.values import NONE, UNKNOWN, Function, Instance, ItemRow, Scope, Table, Value
 
 _CONSUMERS = frozenset({"list", "tuple", "dict", "set", "sorted", "next", "sum", "extend", "join"})
 
@@ -54,7 +54,9 @@ def call_function(function: Function, call: Invocation) -> Value:
         for value in call.values()[1 if function.owner else 0 :]:
             escapes.escape(machine, value)
         return UNKNOWN
-    machine.entered.add(function.place.node)
+    # On an object whose attributes are unknown, a method learns less than in a turn of its own.
+    if not (function.owner and isinstance(receiver := call[0], Instance) and receiver.is_lost):
+        machine.entered.add(function.place.node)
     return run_perhaps(function, call, is_muted=False) if function.is_generator else run_body(function, call)
 
 

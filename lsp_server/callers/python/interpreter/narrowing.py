@@ -1,6 +1,6 @@
 """Learns about an array from a condition on its `ndim`, `shape` or `dtype` that held, or that failed.
 
-A test for None narrows any variable.
+A test for None, or for one of the user's classes, narrows any variable.
 """
 
 import operator
@@ -20,7 +20,7 @@ from lsp_server.callers.python.interpreter import names
 from lsp_server.callers.python.library import dtypes, unknowns
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import field, parts
-from lsp_server.callers.python.values import UNKNOWN, Maybe, Value, integer_of, items_of
+from lsp_server.callers.python.values import UNKNOWN, Class, Instance, Maybe, Value, integer_of, items_of
 
 _MOST_DEPTH = 8
 _READS = frozenset({"identifier", "attribute", "integer", "string", "tuple", "unary_operator"})
@@ -44,6 +44,8 @@ def assume(machine: Machine, condition: Node, holds: bool, depth: int = 0) -> No
         case "boolean_operator" if (field(condition, "operator").type == "and") == holds:
             for operand in parts(condition):
                 assume(machine, operand, holds, depth + 1)
+        case "call" if holds and machine.code(field(condition, "function")) == "isinstance":
+            _make_instance(machine, parts(field(condition, "arguments")))
         case "comparison_operator" if len(operands := parts(condition)) == 2:
             sign = field(condition, "operators").type
             if sign == ("is not" if holds else "is") and operands[1].type == "none":
@@ -84,6 +86,17 @@ def _make_present(machine: Machine, node: Node) -> None:
         value := machine.frame.scope.slots.get(machine.code(node)), Maybe
     ):
         names.bind(machine, machine.code(node), value.value)
+
+
+def _make_instance(machine: Machine, arguments: list[Node]) -> None:
+    """An object of a class that wraps a model has that class's methods. What it holds stays unknown."""
+    if len(arguments) != 2 or machine.frame.scope.slots.get(machine.code(arguments[0])) is not UNKNOWN:
+        return
+    of_class = _read(machine, arguments[1])
+    if isinstance(of_class, Class) and not of_class.heirs and machine.survey.class_leads_to_model(of_class):
+        instance = Instance(machine.store.clock)
+        instance.of_class, instance.is_lost = of_class, True
+        names.bind(machine, machine.code(arguments[0]), instance)
 
 
 def _compare(machine: Machine, measured: Node, wanted: Node, test: _Test | None = None) -> None:

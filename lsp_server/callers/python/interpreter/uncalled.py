@@ -18,6 +18,7 @@ from lsp_server.callers.python.imports import speaks_of_models
 from lsp_server.callers.python.interpreter import frameworks, functions, objects, requests, skipping
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE
 from lsp_server.callers.python.library.call import Invocation
+from lsp_server.callers.python.library.unknowns import MOCK
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.outlines import identifiers
@@ -36,6 +37,7 @@ from lsp_server.callers.python.values import (
 )
 
 _NAME = re.compile(r"\w+")
+_STAND_IN = re.compile(r"(?:mock|fake|stub|dummy)\w*_sess(?:ion)?$")
 _CONSTRUCTION = -1
 """Stands for the making of a method's receivers, among their numbers."""
 _MOST_INSTANCES = 3
@@ -222,7 +224,7 @@ class Uncalled:
         return given
 
     def _fixtures(self, test: Function) -> Iterator[tuple[str, Argument]]:
-        """What pytest passes to a test, from the fixtures of its own file."""
+        """What pytest passes to a test, from the fixtures of its own file, and the mocks of others."""
         machine = self._machine
         for name, _ in test.parameters:
             fixture = test.closure.slots.get(name)
@@ -233,6 +235,8 @@ class Uncalled:
                 if fixture.is_generator and isinstance(value, ItemRow):
                     value = value.element
                 yield name, Argument(value, test.place)
+            elif _STAND_IN.search(name):
+                yield name, Argument(MOCK, test.place)
 
     def _receivers(self, function: Function) -> list[Value | None]:
         owner = function.owner

@@ -150,6 +150,10 @@ def _substring(string: String, key: Slice) -> Value:
 
 def _any_of(store: Store, values: Sequence[Value]) -> Value:
     """What an unknown key takes. Unlike a branch, it may never take some of the models."""
+    # Joining the ids of a vocabulary one by one would cost a step each.
+    kinds = {each.kind if isinstance(each, Number) else None for each in values}
+    if kinds == {int} and values[0] != values[-1]:
+        return Number(int)
     value = store.join_all(values)
     if len(values) > 1 and isinstance(value, Session) and value.link and len(value.link.candidates) > 1:
         return value._replace(link=value.link.trusted(Trust.DEFAULT))

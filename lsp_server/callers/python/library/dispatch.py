@@ -55,15 +55,12 @@ FUNCTIONS: dict[str, Handler] = {
 }
 """By full name. A module of this package adds to them by having a table of the same name."""
 _ARRAY_METHODS = {
-    Form.ARRAY: numpy.METHODS | numpy_tables.METHODS,
+    Form.ARRAY: numpy.METHODS | numpy_tables.METHODS | unknowns.ARRAY_METHODS,
     Form.SCALAR: numpy.METHODS,
     Form.TORCH: torch.METHODS,
     Form.IMAGE: images.METHODS,
     Form.ORT_VALUE: sessions.ORT_VALUE_METHODS,
 }
-_OF_TENSORS_ALONE = frozenset(
-    {"numpy", "cpu", "detach", "unsqueeze", "permute", "float", "long", "contiguous"}
-)
 _OF_ARRAYS_ALONE = frozenset(
     numpy.METHODS.keys() - {"copy"} | {"shape", "dtype", "ndim", "size", "T", "argsort"}
 )
@@ -78,9 +75,6 @@ def call_method(call: Invocation) -> Value | None:
     match receiver:
         case Array(form=form):
             handler = _ARRAY_METHODS[form].get(call.name)
-            # What was made of an unknown value may be a tensor after all.
-            if handler is None and form is Form.ARRAY and call.name in _OF_TENSORS_ALONE:
-                handler = torch.METHODS[call.name]
             return handler(call) if handler else UNKNOWN
         case String():
             handler = (strings.PATH_METHODS if receiver.is_path else strings.STRING_METHODS).get(call.name)

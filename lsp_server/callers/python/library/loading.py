@@ -60,9 +60,8 @@ def _load(call: Invocation, given: Value | None, kind: Literal["session", "readi
     if chosen := chosen_link(machine, call.place, allows_general=True):
         return Session(chosen)
     if kind == "session" and session.gap is _NO_PATH and not _may_make_its_model(call):
-        session = session._replace(
-            link=machine.linker.link(machine.linker.resolve_names(machine.modules.named_models), Trust.PASSED)
-        )
+        named = machine.linker.resolve_names(machine.modules.models_named_for(call.place.source.text))
+        session = session._replace(link=machine.linker.link(named, Trust.PASSED))
     if kind == "session" and (location := _own_location(call)):
         machine.marks.add_unlinked(location)
     return session
