@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from lsp_server.callers.array_types import Dtype, Size, choices_of
-from lsp_server.callers.python.array_values import Array, Storage, one_of, with_ranks
+from lsp_server.callers.python.array_values import Array, Storage, one_of
 from lsp_server.callers.python.library import arrays, dtypes, numpy, tables
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
@@ -169,8 +169,7 @@ def scaled_by_unknown(call: Invocation) -> Value:
     array = as_array(call.get(1, "X"))
     usual = _scaled(array.dtype)
     dtype = usual and one_of(dtypes.FLOATS, None, choices_of(usual).usual, "the scaler is not scikit-learn's")
-    scaled = array.cast(dtype).stored(Storage.UNSURE)
-    return with_ranks(scaled, lambda rank: rank > 1) if call.get(1, "X") else UNKNOWN
+    return array.cast(dtype).stored(Storage.UNSURE) if call.get(1, "X") else UNKNOWN
 
 
 def _joined(call: Invocation) -> Value:
