@@ -20,14 +20,14 @@ _NAME_PART = re.compile(r"[/_][^/_]*$")
 _MOST_ADDED_PARTS = 5
 
 
-class Source(NamedTuple):
+class KernelOrigin(NamedTuple):
     nodes: tuple[Node, ...]
     """In the model's order. Empty when they could not be found."""
     is_added: bool = False
     """Whether the optimizer added the kernel, in the service of those nodes."""
 
 
-def sources_of(optimized: Graph, graph: Graph, name_of: Callable[[Node], str]) -> dict[Node, Source]:
+def sources_of(optimized: Graph, graph: Graph, name_of: Callable[[Node], str]) -> dict[Node, KernelOrigin]:
     """For the kernels of a graph and of its bodies. `name_of` gives the name that onnxruntime saw."""
     sources = _Matching(optimized, graph, name_of).sources()
     for kernel, source in list(sources.items()):
@@ -52,7 +52,7 @@ class _Matching:
         self._computing = reach(fed, lambda node: node.children)
         """The others follow from stored tensors alone, and are folded on loading."""
 
-    def sources(self) -> dict[Node, Source]:
+    def sources(self) -> dict[Node, KernelOrigin]:
         kernels = self._optimized.sorted_nodes
         for kernel in reversed(kernels):
             checkpoint()
@@ -63,7 +63,7 @@ class _Matching:
             checkpoint()
             self._claim(kernel, *reach(self._members[kernel], self._unclaimed_parents))
         sources = {
-            kernel: Source(tuple(sorted(self._members[kernel], key=lambda node: node.index)))
+            kernel: KernelOrigin(tuple(sorted(self._members[kernel], key=lambda node: node.index)))
             for kernel in kernels
         }
         # What has no nodes of its own serves the kernel that reads it, or else the one that it reads.
@@ -72,7 +72,7 @@ class _Matching:
                 if not sources[kernel].nodes and not (is_reader and self._hands_on(kernel)):
                     neighbours = kernel.children if is_reader else kernel.parents
                     served = next((sources[each].nodes for each in neighbours if sources[each].nodes), ())
-                    sources[kernel] = Source(served, is_added=kernel in self._adapters)
+                    sources[kernel] = KernelOrigin(served, is_added=kernel in self._adapters)
         return sources
 
     def _claim(self, kernel: Node, *nodes: Node) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from lsp_server.base.wording import listed, plural, quote
 from lsp_server.execution.gaps import is_float, type_text
 from lsp_server.execution.records import Origin
-from lsp_server.execution.stepping import Step
+from lsp_server.execution.stepping import NodeStep
 from lsp_server.model.graph import Node, Value
 
 
@@ -51,7 +51,7 @@ class NonFiniteTrail:
                 return min(found).origin
         return None
 
-    def follow(self, step: Step) -> None:
+    def follow(self, step: NodeStep) -> None:
         node = step.node
         is_computed = not node.is_op("Shape", "Size") and any(map(self._is_computed, step.inputs))
         self._computed.update(step.outputs if is_computed else ())
@@ -78,7 +78,7 @@ class NonFiniteTrail:
         return value in self._computed or (value.is_input and value.stored is None)
 
 
-def _origin(step: Step, value: Value, counts: Counts, given: dict[Value, Counts]) -> Origin:
+def _origin(step: NodeStep, value: Value, counts: Counts, given: dict[Value, Counts]) -> Origin:
     node, content = step.node, step.outputs[value]
     size = f" among {plural(content.size, 'value')}" if is_float(content) else ""
     sources = [_described(each, array, given[each]) for each, array in step.inputs.items()]

@@ -15,7 +15,7 @@ from lsp_server.execution.records import Failure, Gap, Observation, Overflow, Ru
 from lsp_server.execution.runtime import ModelError, Values, open_session, run_session
 from lsp_server.execution.saved_arrays import ArrayArchive
 from lsp_server.execution.serving import report_progress
-from lsp_server.execution.stepping import Step, Stepper
+from lsp_server.execution.stepping import NodeStep, Stepper
 from lsp_server.model.graph import Value
 from lsp_server.model.reading import read_model
 from lsp_server.model.values.printing import Excerpt
@@ -122,7 +122,7 @@ def _as_array(content: Any) -> NDArray[Any] | None:
     return array.astype(object) if array.dtype.kind in "SU" else array
 
 
-def _failure(step: Step) -> Failure | None:
+def _failure(step: NodeStep) -> Failure | None:
     if step.error is None:
         return None
     inputs = listed([_operand(value, content) for value, content in step.inputs.items()], 6)
@@ -140,7 +140,7 @@ def _operand(value: Value, content: Any) -> str:
     return f"{text} ({content.min()} to {content.max()})"
 
 
-def _overflows(step: Step) -> list[Overflow]:
+def _overflows(step: NodeStep) -> list[Overflow]:
     found = []
     for value, array in step.outputs.items():
         if not is_float(array) or array.itemsize <= 2 or not array.size:

@@ -10,7 +10,7 @@ from onnx import AttributeProto
 
 from lsp_server.execution.gaps import is_float
 from lsp_server.execution.recording import sample_of
-from lsp_server.execution.stepping import Step, Stepper
+from lsp_server.execution.stepping import NodeStep, Stepper
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.matching import roles
 from lsp_server.operators.signatures import standard_signature
@@ -35,7 +35,7 @@ class Refitter:
         self._stepper = stepper
         self._held: dict[Node, dict[Value, Any]] = {}
 
-    def follow(self, step: Step) -> None:
+    def follow(self, step: NodeStep) -> None:
         node = step.node
         if roles.is_product(node) or node.subgraphs:
             return

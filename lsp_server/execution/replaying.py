@@ -28,7 +28,7 @@ from lsp_server.execution.recording import Recording, sample_of
 from lsp_server.execution.records import AddedError, Gap
 from lsp_server.execution.refitting import Refitter
 from lsp_server.execution.runtime import Values
-from lsp_server.execution.stepping import Step, Stepper
+from lsp_server.execution.stepping import NodeStep, Stepper
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.matching import Lead, TensorMatcher, roles
 from lsp_server.model.protos import element_count
@@ -118,7 +118,7 @@ class _Comparer:
         self._blocked, self._is_healthy = blocked, is_healthy
         self._refitter = Refitter(stepper)
 
-    def compare(self, step: Step) -> list[Replayed]:
+    def compare(self, step: NodeStep) -> list[Replayed]:
         self._refitter.follow(step)
         arrays = ((value, each) for value, each in step.outputs.items() if isinstance(each, np.ndarray))
         return list(filter(None, (self._compare(value, array) for value, array in arrays)))

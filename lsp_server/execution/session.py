@@ -9,7 +9,7 @@ from lsp_server.execution.runtime import ModelError, Values
 from lsp_server.execution.worker import Worker
 
 
-class Session:
+class LoadedModel:
     """It replaces the worker's last one. `role` starts its messages, such as "The reference"."""
 
     def __init__(

@@ -26,7 +26,7 @@ from lsp_server.operators.signatures import draws_random_numbers
 _MOST_SESSIONS = 256
 
 
-class Step(NamedTuple):
+class NodeStep(NamedTuple):
     node: Node
     inputs: dict[Value, Any]
     """All that it read, weights included."""
@@ -46,7 +46,7 @@ class Stepper:
         self._sessions: dict[bytes, Any] = {}
         self._element_types: dict[Value, TypeProto] = {}
 
-    def __iter__(self) -> Iterator[Step]:
+    def __iter__(self) -> Iterator[NodeStep]:
         nodes = [node for node in self.model.main.sorted_nodes if not _is_stored(node)]
         readers = Counter(value for node in nodes for value in node.reads)
         for done, node in enumerate(nodes):
@@ -62,7 +62,7 @@ class Stepper:
 
     def run(
         self, node: Node, values: Mapping[Value, Any], floats: Mapping[str, float] | None = None
-    ) -> Step | None:
+    ) -> NodeStep | None:
         """None when one of its inputs is neither among the values nor stored. `floats` replace attributes."""
         is_undefined = any(
             name and not value for name, value in zip(node.input_names, node.inputs, strict=True)
@@ -77,12 +77,12 @@ class Stepper:
             session = self._session(node, self._alone(node, inputs, names, floats or {}))
             made = run_session(session, {names[value]: array for value, array in inputs.items()})
         except ModelError as error:
-            return Step(node, inputs, {}, error)
+            return NodeStep(node, inputs, {}, error)
         outputs = {value: made[names[value]] for value in node.outputs if value}
         for value, output in zip(outputs, session.get_outputs(), strict=False):
             if not output.type.startswith("tensor"):
                 self._element_types[value] = _type_spelt(output.type)
-        return Step(node, inputs, outputs)
+        return NodeStep(node, inputs, outputs)
 
     def stored(self, value: Value) -> Any:
         tensor = value.stored

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lsp_server.execution.fusion import Source, sources_of
+from lsp_server.execution.fusion import KernelOrigin, sources_of
 from lsp_server.execution.runtime import Values, open_session, run_session
 from lsp_server.execution.serving import report_progress
 from lsp_server.model.graph import Graph, Node
@@ -65,14 +65,14 @@ def _unique_names(model: Model) -> dict[Node, str]:
     return names
 
 
-def _by_key(timing: Timing, sources: dict[Node, Source], places: dict[Node, int]) -> Sources:
+def _by_key(timing: Timing, sources: dict[Node, KernelOrigin], places: dict[Node, int]) -> Sources:
     def has_run(graph: Graph) -> bool:
         return all((node.name, node.op_type) in timing.kernels for node in graph.nodes)
 
     # The optimizer may make up one name in two branches, of which one was taken.
     ran = {graph: has_run(graph) for graph in {kernel.graph for kernel in sources}}
     found = {(each.name, each.op_type): sources[each] for each in sorted(sources, key=lambda k: ran[k.graph])}
-    timed = {key: found.get(key, Source(())) for key in timing.kernels}
+    timed = {key: found.get(key, KernelOrigin(())) for key in timing.kernels}
     return {key: ([places[node] for node in each.nodes], each.is_added) for key, each in timed.items()}
 
 

@@ -47,6 +47,8 @@ def test_a_failure_exits_1():
     np.savez("far.npz", x=np.ones(2, np.float32), i=np.array([5]))
     result = run("run", "pick.onnx", "--inputs", "far.npz", "--format", "json")
     assert (result.status, result.json["failure"]["node"]) == (1, "pick") and "= [5]" in result.stderr
+    drawn = run("graph", "pick.onnx", "--inputs", "far.npz", "--colour", "range")
+    assert drawn.status == 1 and "= [5]" in drawn.stderr and "Gather" in drawn.stdout
 
 
 def test_expected_values_name_the_first_tensor_that_differs():

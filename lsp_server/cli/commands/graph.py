@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import get_args
 
-from lsp_server.base.errors import UsageError
+from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import did_you_mean, plural, printable, quote
 from lsp_server.cli.arguments import open_model_argument, shown_path
@@ -103,13 +103,15 @@ def run(arguments: argparse.Namespace) -> int:
     views = [replace(options, graph=name) for name in names]
     try:
         _check_modules(drawer, views)
-        measure = _measure(document, options.colour, arguments)
+        measure, failure = _measure(document, options.colour, arguments)
         with progress_bar("Drawing") as progress:
             for number, view in enumerate(views):
                 progress(number, len(views), view.graph)
                 _write(_dot_of(drawer, view, measure), output and _numbered(output, number, view.graph))
     except NotInModelError as error:
         raise UsageError(str(error)) from error
+    if failure:
+        raise OnnxLspError(f"Only what ran before a failure is coloured. {failure}")
     return 0
 
 
@@ -129,20 +131,25 @@ def _check_modules(drawer: Drawer, views: list[DrawOptions]) -> None:
             raise UsageError(f"No module matches {quote(pattern)}{advice}")
 
 
-def _measure(document: ModelDocument, colouring: Colouring, arguments: argparse.Namespace) -> Measure | None:
+def _measure(
+    document: ModelDocument, colouring: Colouring, arguments: argparse.Namespace
+) -> tuple[Measure | None, str | None]:
+    """Also gives the message of a run that failed on the way."""
     _, job = COLOURINGS[colouring]
     if job != "drift":
         report_idle({"--against": arguments.against}, "it only applies to --colour error")
     if job is None:
         given = {"--inputs": arguments.inputs, "--seed": arguments.seed or None}
         report_idle(given, f"colouring by {colouring} does not run the model")
-        return measure_of(document, colouring)
+        return measure_of(document, colouring), None
     from lsp_server.operations.running.jobs import Request, perform
 
     candidate = open_model_argument(arguments.against) if job == "drift" else None
     request = Request(job, inputs_of(arguments), candidate, arguments.seed, arguments.timeout)
     with progress_bar("Running") as progress:
-        return measure_of(document, colouring, perform(document, request, progress))
+        results = perform(document, request, progress)
+    failure = results.run.failure if results.run else None
+    return measure_of(document, colouring, results), failure.message if failure else None
 
 
 def _dot_of(drawer: Drawer, options: DrawOptions, measure: Measure | None) -> str:

@@ -16,7 +16,7 @@ from lsp_server.execution.non_finite import non_finite_in
 from lsp_server.execution.records import Drift, Gap
 from lsp_server.execution.replaying import Replayed, Side, replay
 from lsp_server.execution.runtime import ModelError, Values
-from lsp_server.execution.session import Session
+from lsp_server.execution.session import LoadedModel
 from lsp_server.execution.worker import Worker
 from lsp_server.model import dtypes
 from lsp_server.model.index import Model
@@ -115,7 +115,7 @@ def _for(port: Port, value: Any) -> Any:
 
 def _outputs(worker: Worker, side: Side, role: str, label: str) -> Values:
     try:
-        session = Session(worker, side.path, role, is_optimized=True)
+        session = LoadedModel(worker, side.path, role, is_optimized=True)
         outputs = session.run(Trial(label, {}, side.feed))
     except ModelError as error:
         cause = str(error).partition("\n")[0]

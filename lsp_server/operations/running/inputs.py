@@ -12,7 +12,7 @@ from lsp_server.execution.feeds import Feeds, Trial
 from lsp_server.execution.gaps import is_float
 from lsp_server.execution.non_finite import non_finite_in
 from lsp_server.execution.runtime import ModelError, Values
-from lsp_server.execution.session import Session
+from lsp_server.execution.session import LoadedModel
 from lsp_server.execution.worker import Worker
 from lsp_server.model.interface import interface_of
 from lsp_server.operations.fixing import unpinned_inference
@@ -61,7 +61,7 @@ def made_up_inputs(worker: Worker, document: ModelDocument, file: Path, seed: in
 
 def _working(worker: Worker, file: Path, feeds: Feeds, guesses: list[dict[str, int]]) -> Trial | None:
     try:
-        session = Session(worker, file, "The model")
+        session = LoadedModel(worker, file, "The model")
     except ModelError:
         # The run itself will say why, and the inputs are not to blame.
         return next(feeds.at(guesses[0]))

@@ -13,7 +13,7 @@ from lsp_server.document.model_document import ModelDocument
 from lsp_server.execution.feeds import Feeds, Trial, nudged
 from lsp_server.execution.runtime import ModelError
 from lsp_server.execution.seeding import seeding
-from lsp_server.execution.session import Session
+from lsp_server.execution.session import LoadedModel
 from lsp_server.execution.sizes import Sizes
 from lsp_server.execution.worker import Worker, WorkerError
 from lsp_server.model.index import Model
@@ -76,7 +76,7 @@ def verify(
         probed = add_probes(editor)
         path = save_model(editor.finish(), worker.scratch / "new.onnx").path
         profile = worker.scratch / "profile" if probed else None
-        session = Session(worker, path, RESULT, profile=profile)
+        session = LoadedModel(worker, path, RESULT, profile=profile)
         try:
             comparisons = [_compare(session, *run, runs[0][1], tolerance) for run in runs]
         except _Disagreement as disagreement:
@@ -105,11 +105,11 @@ def working_runs(
     worker: Worker, document: ModelDocument, path: Path, role: str = ORIGINAL
 ) -> tuple[list[tuple[Trial, Outputs]], list[str]]:
     """What a model gives wherever it runs, and the gaps that this leaves."""
-    search = _Search(document, Session(worker, path, role))
+    search = _Search(document, LoadedModel(worker, path, role))
     gaps, runs = list(search.explore()), list(search.runs.values())
     if search.attempts > len(runs) and any(map(draws_random_numbers, document.require_model().nodes())):
         # The runs that were dropped have drawn numbers too, which the other model will not.
-        session = Session(worker, path, role)
+        session = LoadedModel(worker, path, role)
         runs = [(trial, session.run(trial)) for trial, _ in runs]
     return runs, gaps
 
@@ -117,7 +117,7 @@ def working_runs(
 class _Search:
     """Finds inputs on which the original runs. Most models need sizes that fit together."""
 
-    def __init__(self, document: ModelDocument, session: Session) -> None:
+    def __init__(self, document: ModelDocument, session: LoadedModel) -> None:
         model, inference = document.require_model(), unpinned_inference(document)
         self.runs: dict[str, tuple[Trial, Outputs]] = {}
         self.failure: OnnxLspError | None = None
@@ -187,7 +187,7 @@ def tolerance_of(document: ModelDocument) -> float:
 
 
 def _compare(
-    session: Session, trial: Trial, expected: Outputs, typical: Outputs, tolerance: float
+    session: LoadedModel, trial: Trial, expected: Outputs, typical: Outputs, tolerance: float
 ) -> Comparison:
     """`typical` gives each output a scale. One of a few elements may be near 0, and all rounding error."""
     actual, largest = session.run(trial), 0.0
@@ -211,7 +211,7 @@ def _verdict(worker: Worker, disagreement: _Disagreement, original: Path, tolera
     trial = disagreement.trial
     try:
         # A session for each, so that both draw the same random numbers.
-        first, second = (Session(worker, original, ORIGINAL).run(each) for each in (trial, nudged(trial)))
+        first, second = (LoadedModel(worker, original, ORIGINAL).run(each) for each in (trial, nudged(trial)))
         difference(first[disagreement.output], second[disagreement.output], tolerance)
     except Mismatch:
         return (

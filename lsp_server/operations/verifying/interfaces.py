@@ -14,7 +14,7 @@ from lsp_server.base.wording import listed, plural, quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.execution.feeds import Feeds, Trial
 from lsp_server.execution.runtime import ModelError
-from lsp_server.execution.session import Session
+from lsp_server.execution.session import LoadedModel
 from lsp_server.execution.worker import Worker
 from lsp_server.model.interface import Port, interface_of
 from lsp_server.operations.editing import EditedInterface
@@ -52,9 +52,9 @@ def verify_edit(edit: EditedInterface, folder: Path | None = None) -> Verificati
             original = runnable_file(worker, edit.before, "old")
             runs, gaps = working_runs(worker, check.pinned_original(), original)
             gaps += blank_outputs(runs)
-            session = Session(worker, original, ORIGINAL)
+            session = LoadedModel(worker, original, ORIGINAL)
             groups = [list(check.rows(session, trial)) for trial, _ in runs]
-            session = Session(worker, path, RESULT)
+            session = LoadedModel(worker, path, RESULT)
             comparisons = [check.compare(session, rows, count) for rows in groups for count in check.counts]
         if check.has_new_sizes:
             runs, _ = working_runs(worker, edit.after, path, RESULT)
@@ -91,7 +91,7 @@ class _Check:
         before = self._edit.before
         return replace(before, settings=replace(before.settings, dims=self._pins), inference=self._inference)
 
-    def rows(self, session: Session, trial: Trial) -> Iterator[Run]:
+    def rows(self, session: LoadedModel, trial: Trial) -> Iterator[Run]:
         """Runs of the original that differ only in the inputs that have the batch."""
         yield self._run(session, trial)
         for seed in range(1, -(-max(self.counts) // self._example)):
@@ -104,7 +104,7 @@ class _Check:
             else:
                 raise OnnxLspError(f"{ORIGINAL} fails on other made-up rows at {trial.label}")
 
-    def compare(self, session: Session, rows: list[Run], count: int) -> Comparison:
+    def compare(self, session: LoadedModel, rows: list[Run], count: int) -> Comparison:
         first, outputs = rows[0]
         label = f"{first.label}, in a batch of {plural(count, 'row')}" if self.axes else first.label
         feed = self._translated([trial.feed for trial, _ in rows], first.feed, self._inputs, count)
@@ -136,7 +136,7 @@ class _Check:
                 self._pins[self._inference.input_dims.get(size.name) or size.name] = dim
                 self._pins[size.name] = dim
 
-    def _run(self, session: Session, trial: Trial) -> Run:
+    def _run(self, session: LoadedModel, trial: Trial) -> Run:
         """The original gets the numbers that are left after a Cast to the new dtype."""
         feed = {
             name: _cast(_cast(value, self._inputs[self.new_name(name)]), self.old.accepted[name])
