@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from lsp_server.callers.call_sites import Load, Visit
 from lsp_server.callers.javascript import library, loading, properties, runtime, values
+from lsp_server.callers.javascript.expectations import before_fallback
 from lsp_server.callers.javascript.machine import Arguments, Machine
 from lsp_server.callers.javascript.parsing import FUNCTIONS, Place, has_keyword, parts, unwrapped
 from lsp_server.callers.javascript.values import (
@@ -63,6 +64,7 @@ def call_expression(machine: Machine, node: Node) -> Value:
         function = machine.evaluate(callee if callee != node else None)
         arguments = arguments_of(machine, node, listed)
         return loading.or_guess(machine.call(function, arguments), arguments)
+    records, start = machine.round.records, len(machine.round.records)
     owner, key, place = properties.target_of(machine, callee)
     arguments = arguments_of(machine, node, listed)
     if not callee.child_by_field_name("optional_chain"):
@@ -70,7 +72,11 @@ def call_expression(machine: Machine, node: Node) -> Value:
     if machine.source[callee].startswith("super."):
         method = machine.store.read((owner, values.text_of(key)))
         return machine.call(method, arguments, this_of(machine, node))
-    return loading.or_guess(_call_method(machine, owner, key, place, arguments), arguments)
+    count = len(records)
+    result = _call_method(machine, owner, key, place, arguments)
+    if key == String("catch"):
+        records[start:count] = before_fallback(records[start:count], records[count:])
+    return loading.or_guess(result, arguments)
 
 
 def _call_method(machine: Machine, owner: Value, key: Value, place: Place, arguments: Arguments) -> Value:
@@ -107,8 +113,11 @@ def _call(machine: Machine, callee: Value, arguments: Arguments, this: Value | N
         case Library():
             return library.call_function(machine, callee, arguments)
     machine.release([callee, *arguments.values])
-    for value in arguments.values if isinstance(callee, Closure) else ():
-        library.scramble(machine, value)
+    if isinstance(callee, Closure):
+        for value in arguments.values:
+            library.scramble(machine, value)
+        # No handler of such a file is run, which would tell what the method does to its object.
+        machine.release([this] if this and not machine.is_active(callee.place.source) else ())
     return UNKNOWN
 
 
@@ -159,6 +168,8 @@ def invoke(machine: Machine, closure: Closure, arguments: Arguments, this: Value
             frame.result = values.join(frame.result, UNDEFINED if is_reached else values.NEVER)
             frame.end.merge(is_reached)
     machine.stack.pop()
+    if closure.place.source.expects_failure(node):
+        machine.excuse(count)
     result = UNKNOWN if frame.result is values.NEVER or has_keyword(node, "*") else frame.result
     is_idle = not any(isinstance(each, Visit | Load) for each in machine.round.records[count:])
     machine.round.idle_calls[node] += is_idle and not values.only(values.awaited(result), values.Session)
@@ -269,6 +280,8 @@ def _add_members(machine: Machine, owner: Closure, this: Value, is_static: bool 
     own = machine.store.cells.get(this.cell) if isinstance(this, Reference) else None
     for member in parts(owner.place.node.child_by_field_name("body")):
         name = member.child_by_field_name("name") or member.child_by_field_name("property")
+        if is_static and member.type == "class_static_block":
+            machine.execute(member.child_by_field_name("body"))
         if name is None or has_keyword(member, "static") != is_static or member.type.endswith("signature"):
             continue
         key, code = properties.key_of(machine, name), member.child_by_field_name("value")
@@ -278,6 +291,8 @@ def _add_members(machine: Machine, owner: Closure, this: Value, is_static: bool 
             machine.store.create((owner, values.text_of(key)), value)
         else:
             value = machine.evaluate(code) if code else UNDEFINED
+            # A framework sets such a field.
+            value = values.join(value, UNKNOWN) if has_keyword(member, "decorator") else value
         if values.text_of(key) == "constructor" and isinstance(value, Closure):
             constructor = value
         elif not (isinstance(own, Table) and values.text_of(key) in own.entries) and not has_keyword(

@@ -26,8 +26,9 @@ from lsp_server.callers.evidence import Evidence
 from lsp_server.callers.host import Host
 from lsp_server.callers.javascript import loading
 from lsp_server.callers.javascript.edits import spell
-from lsp_server.callers.javascript.files import MOST_CHARACTERS, has_sessions
-from lsp_server.callers.javascript.machine import BudgetError, Record
+from lsp_server.callers.javascript.expectations import Record
+from lsp_server.callers.javascript.files import MOST_CHARACTERS, PAGE_SUFFIXES, has_sessions
+from lsp_server.callers.javascript.machine import BudgetError
 from lsp_server.callers.javascript.module_index import ModuleIndex
 from lsp_server.callers.javascript.notation import PICK
 from lsp_server.callers.javascript.parsing import Source, method_name, parse, span_of
@@ -40,12 +41,15 @@ from lsp_server.callers.reporting import FAILS_HERE, diagnose
 _MOST_CALLERS = 8
 _MOST_STEPS_OF_RERUNS = 300_000
 _MOST_MENTIONS = 200
-_MOCKS_THE_RUNTIME = re.compile(r"""\.(?:mock|doMock|unstable_mockModule)\(\s*["']onnxruntime""")
+_MOCKS_THE_RUNTIME = re.compile(
+    r"""\.(?:mock|doMock|unstable_mockModule|module)\(\s*["']onnxruntime"""
+    r"|\.(?:spyOn|stub|method)\((?:\w+\.)?InferenceSession\b|(?:Session\.create|[sS]ession\.run) = "
+)
 _CREATES_FILES = re.compile(r"(?i:download)\w*\(|writeFile|createWriteStream|child_process")
 _PATH_BEFORE = re.compile(r"(?:\+|(?:join|resolve)\(.*,)\s*$")
 _UNREACHED = Gap("no way through the code was found to lead to it")
 _TOO_LONG = Gap("the file takes too many steps to follow")
-_MOCKED = Gap("the file replaces onnxruntime with a mock")
+_MOCKED = Gap("the file puts its own code in the place of onnxruntime's")
 
 
 def check_text(text: Text, host: Host) -> SourceAnalysis:
@@ -82,7 +86,8 @@ def _callers(source: Source, host: Host) -> list[Source]:
         return [parse(text) for text in nearest if has_sessions(text.content)][:1]
     found = [path]
     for known in found:
-        if len(found) <= _MOST_CALLERS and not known.suffix.lower().startswith(".htm"):
+        # A page has no importers, and those of a component reach it only through markup.
+        if len(found) <= _MOST_CALLERS and known.suffix.lower() not in PAGE_SUFFIXES:
             importers = host.ask(ModuleIndex, ModuleIndex.importers, known, package)
             found += [each for each in nearest_first(importers, path) if each not in found]
     texts = map(host.source, found[1 : _MOST_CALLERS + 1])

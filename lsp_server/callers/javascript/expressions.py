@@ -135,6 +135,7 @@ def _member(machine: Machine, node: Node) -> Value:
 def _assignment(machine: Machine, node: Node) -> Value:
     right = node.child_by_field_name("right")
     value = machine.evaluate(right)
+    machine.note_answer(node.child_by_field_name("left"), right, value)
     return _stored(machine, node.child_by_field_name("left"), value, right)
 
 

@@ -9,7 +9,7 @@ from lsp_server.base.text import Span, Text
 MOST_CHARACTERS = 300_000
 """Of code. A page may hold more, such as images."""
 _LONGEST_USUAL_LINE = 250
-_PAGE_SUFFIXES = (".html", ".htm", ".vue", ".svelte")
+PAGE_SUFFIXES = (".html", ".htm", ".vue", ".svelte")
 _WORDS = ("onnxruntime", "InferenceSession", "ort.Tensor", "onnx-lsp:")
 _MODEL_PATH = re.compile(r"""\.(?:onnx|ONNX)["'`?]""")
 _RUN_OF_A_MODEL = re.compile(r"(?i:sess|model)[\w.]{0,30}[!?)]*\.run\(|\.run\(\s*(?:feeds?|inputs)\b")
@@ -57,7 +57,7 @@ def is_generated(text: Text) -> bool:
 
 
 def is_page(text: Text) -> bool:
-    return text.path.suffix.lower() in _PAGE_SUFFIXES or f".{text.language_id}" in _PAGE_SUFFIXES
+    return text.path.suffix.lower() in PAGE_SUFFIXES or f".{text.language_id}" in PAGE_SUFFIXES
 
 
 def scripts_in(text: Text) -> Iterator[Script]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from lsp_server.callers.javascript import loading, properties, runtime, values
-from lsp_server.callers.javascript.machine import Arguments, Machine
+from lsp_server.callers.javascript.machine import MOST_UNROLLED, Arguments, Machine
 from lsp_server.callers.javascript.values import (
     UNDEFINED,
     UNKNOWN,
@@ -68,7 +68,6 @@ _ROUNDINGS: dict[str, Callable[..., float]] = {
 }
 _CHANGES_ARRAY = ("pop", "shift", "splice", "sort", "reverse", "copyWithin", "push", "unshift", "fill")
 _VISITS = ("forEach", "map", "filter", "find", "findIndex", "some", "every", "flatMap", "reduce")
-_MOST_UNROLLED = 64
 
 
 def require(machine: Machine, arguments: Arguments) -> Value:
@@ -134,7 +133,7 @@ def call_function(machine: Machine, function: Library, arguments: Arguments) -> 
         case "Array.isArray" if isinstance(content := machine.content(first), Row | TypedArray | Table):
             return Number(isinstance(content, Row))
         case "Map" if not arguments.values:
-            return machine.new(node, Table(), "Map")
+            return machine.new(node, Table(display=arguments.call), "Map")
         case "useState" | "createContext" | "useRef" | "ref" | "shallowRef" | "useContext" | "useMemo":
             return _state(machine, name, arguments)
         case _ if kind == "Object":
@@ -262,7 +261,7 @@ def call_method(machine: Machine, owner: Value, name: str, arguments: Arguments)
         case String(text):
             return _of_string(text, name, text_of(first)) or machine.call(UNKNOWN, arguments)
         case values.Closure() if name in ("bind", "call", "apply"):
-            machine.release([content] if name == "apply" or arguments.values[1:] else ())
+            machine.release([content, *arguments.values[1:]] if arguments.values[1:] else ())
             return (
                 content
                 if name == "bind" and not arguments.values[1:]
@@ -357,7 +356,7 @@ def _of_array(machine: Machine, owner: Value, row: Row, name: str, arguments: Ar
         texts = [text_of(each) for each in (arguments.at(0), *items)]
         return UNKNOWN if HOLE in "".join(texts) else Number(texts[0] in texts[1:])
     elif name in _VISITS and name != "reduce":
-        results = _visited(machine, row, arguments.at(0), arguments)
+        results = _visited(machine, row, arguments.at(0), arguments, owner)
         verdicts = [values.truth(each) for each in results.items or ()]
         if name == "find":
             fitting = (
@@ -370,15 +369,17 @@ def _of_array(machine: Machine, owner: Value, row: Row, name: str, arguments: Ar
     return UNKNOWN
 
 
-def _visited(machine: Machine, row: Row, callback: Value, arguments: Arguments) -> Row:
+def _visited(
+    machine: Machine, row: Row, callback: Value, arguments: Arguments, whole: Value = UNKNOWN
+) -> Row:
     """Calls a function with each item, and gives what it returns."""
     results: list[Value] = []
 
     def visit(item: Value, index: Value) -> bool:
-        results.append(machine.call(callback, Arguments(arguments.call, [item, index], rest=UNKNOWN)))
+        results.append(machine.call(callback, Arguments(arguments.call, [item, index, whole], rest=UNKNOWN)))
         return True
 
-    if (items := row.items) is not None and len(items) <= _MOST_UNROLLED:
+    if (items := row.items) is not None and len(items) <= MOST_UNROLLED:
         machine.unroll(arguments.call.node, len(items), lambda at: visit(items[at], Number(at)))
         return row_of(results)
     machine.repeat(lambda: visit(values.join(row.element, UNKNOWN), UNKNOWN))

@@ -1,4 +1,4 @@
-"""Follows a model from its path, through its bytes, to the files that it may be."""
+"""Follows a model from its path, through its bytes, to the files that it may be. Also loads JSON."""
 
 import re
 from collections.abc import Iterator
@@ -6,15 +6,19 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from lsp_server.callers.call_sites import Load
+from lsp_server.callers.data_files import parse_data
 from lsp_server.callers.evidence import of_name, weakest
 from lsp_server.callers.javascript import values
 from lsp_server.callers.javascript.machine import Arguments, Machine
+from lsp_server.callers.javascript.module_index import ModuleIndex
 from lsp_server.callers.javascript.parsing import Place, Source
 from lsp_server.callers.javascript.values import UNKNOWN, ModelFile, String, Value
 from lsp_server.callers.linking import HOLE, Linker, ModelLink, Resolution, Trust, one_of
 
 NAMES_A_MODEL = re.compile(r"\.(?:onnx|ort)(?:[?#].*)?$", re.IGNORECASE)
 _SERVED_FOLDERS = ("", "public", "static")
+_MOST_BYTES_OF_DATA = 20_000
+_MOST_LEVELS_OF_DATA = 6
 
 
 def names_a_model(value: Value) -> bool:
@@ -45,6 +49,47 @@ def or_guess(result: Value, arguments: Arguments) -> Value:
     return values.for_each(
         file_at(named[0]), lambda each: ModelFile(each.path, True) if isinstance(each, ModelFile) else each
     )
+
+
+def asset_at(machine: Machine, importer: Source, specifier: str) -> Path | None:
+    """The file that an import means, when that is not code."""
+    if HOLE in specifier:
+        return None
+    paths = machine.host.ask(ModuleIndex, ModuleIndex.places, importer.text.path.parent, specifier)
+    return next(filter(machine.host.is_file, paths), None)
+
+
+def data_at(machine: Machine, importer: Source, specifier: str) -> Value:
+    """What importing a JSON file gives. All importers share one object."""
+    if (path := asset_at(machine, importer, specifier)) is None:
+        return UNKNOWN
+    if path not in machine.round.data:
+        content = machine.host.read(path)
+        data = parse_data(content, "json") if content and len(content) <= _MOST_BYTES_OF_DATA else None
+        with machine.store.task():
+            machine.round.data[path] = UNKNOWN if data is None else _value_of(machine, data, (path,))
+    return machine.round.data[path]
+
+
+def _value_of(machine: Machine, data: object, cell: tuple[object, ...]) -> Value:
+    content: Value
+    match data:
+        case str():
+            return String(data)
+        case int() | float() if abs(data) < 2**53:
+            return values.Number(data)
+        case None:
+            return values.NULL
+        case list() if len(cell) <= _MOST_LEVELS_OF_DATA:
+            content = values.row_of(_value_of(machine, item, (*cell, at)) for at, item in enumerate(data))
+        case dict() if len(cell) <= _MOST_LEVELS_OF_DATA:
+            entries = {key: values.Entry(_value_of(machine, data[key], (*cell, key))) for key in data}
+            # Taken for a module, the file has a `default` too.
+            content = values.Table(entries, is_open=len(cell) == 1)
+        case _:
+            return UNKNOWN
+    machine.store.create(cell, content)
+    return values.Reference(cell)
 
 
 def resolve(linker: Linker, source: Source, text: str) -> Resolution:

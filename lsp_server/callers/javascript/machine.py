@@ -13,19 +13,16 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.analysis import Feed, Mark
-from lsp_server.callers.call_sites import (
-    CallSite,
-    EarlyUse,
-    Guard,
-    Load,
-    OutputRead,
-    OutputUse,
-    Route,
-    TensorMaking,
-    Visit,
-)
+from lsp_server.callers.call_sites import EarlyUse, Guard, OutputUse, Route, TensorMaking, Visit
 from lsp_server.callers.javascript import values
+from lsp_server.callers.javascript.expectations import (
+    ASKS_FOR_KIND,
+    ASKS_THE_MODEL,
+    FOR_SOME_MODELS,
+    READY_TO_FAIL,
+    Record,
+    excused,
+)
 from lsp_server.callers.javascript.parsing import FUNCTIONS, Place, Source, declared_names
 from lsp_server.callers.javascript.store import Junction, Store
 from lsp_server.callers.javascript.values import (
@@ -45,12 +42,10 @@ from lsp_server.callers.javascript.values import (
 from lsp_server.callers.linking import Linker
 
 MOST_STEPS = 100_000
+MOST_UNROLLED = 64
 _COPIES_PER_STEP = 8
 _MOST_PASSES = 4
-_PROBE = re.compile(
-    r"putNames|putMetadata|hasOwn|constructor|BYTES_PER|instanceof (?:\w*Array|Promise)|\.then\b"
-)
-Record = OutputRead | CallSite | Visit | TensorMaking | EarlyUse | Load | Mark | Feed
+_LONGEST_QUESTION = 200
 
 
 class BudgetError(Exception):
@@ -93,6 +88,8 @@ class Round:
     modules: dict[Source, Scope] = field(default_factory=dict)
     globals: dict[str, Scope] = field(default_factory=dict)
     """The names that classic scripts share, each with the scope of the one that declares it."""
+    data: dict[Path, Value] = field(default_factory=dict)
+    """The JSON files that have been imported."""
     closures: deque[Closure] = field(default_factory=deque)
     releases: deque[Closure] = field(default_factory=deque)
     """These two hold the functions that have yet to be considered as handlers."""
@@ -115,6 +112,10 @@ class Machine(ABC):
         self.sources: dict[Path, Source | None] = {each.text.path: each for each in (main, *callers)}
         self._probes: set[int] = set()
         """The forks that ask what kind of data or of model the code has, and so keep such faults away."""
+        self._choices: set[int] = set()
+        """The forks that pick a run by what the model takes or gives."""
+        self._answers: set[str] = set()
+        """The names of the variables that such a fork may test."""
         self._scopes: dict[Hashable, Scope] = {}
         self._contexts: dict[Hashable, int] = {}
 
@@ -160,9 +161,25 @@ class Machine(ABC):
         return Place(self.source, node)
 
     def record(self, record: Record) -> None:
-        is_about_kinds = isinstance(record, TensorMaking | OutputUse | EarlyUse)
-        if not (is_about_kinds and any(guard.fork in self._probes for guard in self.frame.route.guards)):
+        forks = {guard.fork for guard in self.frame.route.guards}
+        if forks & self._choices:
+            self.round.records += excused([record], FOR_SOME_MODELS)
+        elif not (forks & self._probes and isinstance(record, TensorMaking | OutputUse | EarlyUse)):
             self.round.records.append(record)
+
+    def excuse(self, start: int) -> None:
+        self.round.records[start:] = excused(self.round.records[start:], READY_TO_FAIL)
+
+    def note_answer(self, target: Node | None, code: Node | None, value: Value) -> None:
+        """Remembers a variable that holds what the code has found out about its model."""
+        if target and code and code.end_byte - code.start_byte < _LONGEST_QUESTION:
+            text = self.source[code]
+            if text.endswith("putNames") or (value is UNKNOWN and self._asks_the_model(text)):
+                self._answers.add(self.source[target].rpartition(".")[2])
+
+    def _asks_the_model(self, code: str) -> bool:
+        words = re.findall(r"[\w$]+", code) if self._answers else ()
+        return not self._answers.isdisjoint(words) or ASKS_THE_MODEL.search(code) is not None
 
     def context(self, *way: Hashable) -> int:
         return self._contexts.setdefault(way, len(self._contexts) + 1)
@@ -254,8 +271,9 @@ class Machine(ABC):
     def _release_cell(self, cell: Hashable, may_change: bool) -> Iterable[Value]:
         content = self.store.read(cell)
         if isinstance(content, Row):
-            # Libraries fill empty arrays, but only read those that list sizes or names.
-            if may_change and not content.items:
+            # Lists of names, paths and objects are kept, or their models would be lost.
+            is_kept = any(isinstance(each, values.String | Reference) for each in content.items or ())
+            if may_change and not is_kept:
                 self.store.write(cell, ANY_ROW, is_certain=False)
             return content.items or (content.element,)
         if not isinstance(content, Table) or content.results_of:
@@ -269,7 +287,9 @@ class Machine(ABC):
         frame, junction = self.frame, Junction(self.store)
         route, fork, survivors = frame.route, self.context(frame.context, node.id), []
         asked = next(filter(None, map(node.child_by_field_name, ("condition", "left", "value"))), None)
-        if asked and _PROBE.search(self.source[asked]):
+        question, count = self.source[asked] if asked else "", len(self.round.records)
+        asks_the_model = self._asks_the_model(question)
+        if asks_the_model or ASKS_FOR_KIND.search(question):
             self._probes.add(fork)
         for branch, way in enumerate(ways):
             frame.route = route.guarded(Guard(fork, branch))
@@ -277,6 +297,9 @@ class Machine(ABC):
                 junction.arrive()
                 survivors.append(branch)
             junction.rewind()
+        if asks_the_model and any(isinstance(each, Visit) for each in self.round.records[count:]):
+            self._choices.add(fork)
+            self.round.records[count:] = excused(self.round.records[count:], FOR_SOME_MODELS)
         frame.route = route.guarded(Guard(fork, survivors[0], True)) if len(survivors) == 1 else route
         return junction.merge(falls_through=False)
 

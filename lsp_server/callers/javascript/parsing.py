@@ -56,6 +56,13 @@ _DIALECTS = {"mts": "ts", "cts": "ts", "typescript": "ts", "typescriptreact": "t
 _CHANGED_BY_MARKUP = re.compile(
     r"""(?:bind:(?:\w+=)?|v-model[\w.:]*=|\bref=)["'{]*(\w+)|(?<![\w.])(\w++)[\w.]*+(?: *[-+]?= |\+\+|--)"""
 )
+_EXPECTS_FAILURE = re.compile(
+    r"\.(?<!\.not\.)(?:rejects|be\.rejected\w*|throws?(?:Async)?|toThrow\w*)\b|assert(?:Rejects|Throws|\.fail)\b"
+    r"|catch\b[^{;]{0,40}\{\s*(?:expect|assert)\b"
+)
+_CHANGES_DIMS = re.compile(
+    r"\.dims(?<!this\.dims)(?:(?:\[\w+\])? ?=[^=]|\.(?:push|pop|unshift|shift|splice)\()"
+)
 
 
 class Layout(NamedTuple):
@@ -88,6 +95,25 @@ class Source:
             found = (node for node in nodes if node.type == "variable_declaration")
             self._vars[body.id] = [name for node in found for name in declared_names(self, node)]
         return self._vars[body.id]
+
+    def expects_failure(self, node: Node) -> bool:
+        """Whether it lies in a test that asserts that something throws."""
+        return any(start <= node.start_byte and node.end_byte <= end for start, end in self._failing_tests)
+
+    @lazy
+    def _failing_tests(self) -> set[Span]:
+        spans = set()
+        for found in _EXPECTS_FAILURE.finditer(self.text.content):
+            node = self.node_at(Span(found.start(), found.start() + 1))
+            while node.type not in (*FUNCTIONS, "comment") and node.parent and node.parent != self.root:
+                node = node.parent
+            spans.add(span_of(node))
+        return spans
+
+    @lazy
+    def changes_dims(self) -> bool:
+        """A tensor's dims are only declared to be read-only."""
+        return _CHANGES_DIMS.search(self.text.content) is not None
 
     @lazy
     def has_sessions(self) -> bool:

@@ -1,5 +1,6 @@
 """Runs a file, the files that call it and the modules that they import, and then their handlers."""
 
+import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -91,7 +92,7 @@ class Interpreter(Machine):
         folder = importer.text.path.parent
         if HOLE in specifier or len(self.sources) > _MOST_MODULES:
             return None
-        if Path(specifier).is_relative_to(folder):
+        if os.path.isabs(specifier) and Path(specifier).is_relative_to(folder):
             specifier = f"./{Path(specifier).relative_to(folder).as_posix()}"
         path = self.host.ask(ModuleIndex, ModuleIndex.find, folder, specifier)
         if path and path not in self.sources:
@@ -103,7 +104,11 @@ class Interpreter(Machine):
         source = self.find_source(importer, specifier)
         if source is None and (kind := runtime.runtime_of(specifier)):
             return Library("ort", kind)
+        if source is None and specifier.endswith(".json"):
+            return loading.data_at(self, importer, specifier)
         if loading.NAMES_A_MODEL.search(specifier):
+            if not specifier.startswith(".") and (file := loading.asset_at(self, importer, specifier)):
+                return values.path_string(file)
             path = re.sub(r"^[@~$]", HOLE, specifier)
             return String((importer.text.path.parent / path).as_posix() if path.startswith(".") else path)
         if source is None:
@@ -180,7 +185,10 @@ class Interpreter(Machine):
             for script in source.scripts:
                 self.run_script(script.attributes.get("src", HOLE))
             for statement in parts(root):
+                count = len(self.round.records)
                 self.execute(statement)
+                if source.expects_failure(statement):
+                    self.excuse(count)
             self._forget_what_others_change(source)
         return scope
 

@@ -146,6 +146,8 @@ def _entry(machine: Machine, owner: Value, table: Table, key: String, place: Pla
             [*(each.value for each in table.entries.values()), stray if table.is_open else UNDEFINED]
         )
     elif entry is None:
+        if key.text == "size" and table.display and table.display.node.type == "new_expression":
+            return UNKNOWN
         return join(stray, UNKNOWN) if table.is_open else UNDEFINED
     else:
         value = entry.value if entry.is_certain else join(entry.value, UNDEFINED)

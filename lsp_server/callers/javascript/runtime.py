@@ -155,13 +155,18 @@ def call_tensor_method(machine: Machine, tensor: Tensor, name: str, arguments: A
     return Tensor(ArrayType(tensor.type.dtype, dims.type.shape))
 
 
+def _type_of(machine: Machine, tensor: Tensor) -> ArrayType:
+    may_be_reshaped = any(source.changes_dims for source in machine.round.modules)
+    return ArrayType(tensor.type.dtype) if may_be_reshaped else tensor.type
+
+
 def property_of(machine: Machine, owner: Session | Tensor, name: str, place: Place) -> Value:
     if isinstance(owner, Session):
         if not owner.link or name not in ("inputNames", "outputNames"):
             return UNKNOWN
         ports = owner.link.interface.inputs if name == "inputNames" else owner.link.interface.outputs
         return machine.new(place.node, values.row_of(map(String, ports)), owner.link)
-    dtype, shape = owner.type.dtype, owner.type.shape
+    dtype, shape = owner.type.dtype, _type_of(machine, owner).shape
     size = None if shape is None or None in shape else math.prod(filter(None, shape))
     match name:
         case "dims" if shape is not None:
@@ -221,6 +226,9 @@ def run(machine: Machine, session: Session, name: Place, arguments: Arguments) -
     machine.record(Visit(call.location, name.location, route.calls, route.is_supposed, gap))
     feed = machine.content(arguments.at(0))
     table = feed if isinstance(feed, Table) else Table(is_open=True)
+    if table.is_loose:
+        loose = {key: entry._replace(value=UNKNOWN, is_certain=False) for key, entry in table.entries.items()}
+        table = Table(loose, is_open=True, display=table.display)
     _needs_value(machine, arguments.at(0), arguments.place(0))
     for entry in (*table.entries.values(), *filter(None, [table.stray])):
         _needs_value(machine, entry.value, entry.place or call)
@@ -263,8 +271,8 @@ def _fetches(machine: Machine, link: ModelLink, arguments: Arguments) -> tuple[G
 def _given(machine: Machine, value: Value, place: Place | None) -> Given:
     location = place and place.location
     match content := machine.content(value):
-        case Tensor(array):
-            return Given(location, ValueForm.ARRAY, "a tensor", array)
+        case Tensor():
+            return Given(location, ValueForm.ARRAY, "a tensor", _type_of(machine, content))
         case Row() | TypedArray() if place:
             return _data(machine, content, place)
         case values.Number():

@@ -7,17 +7,13 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lsp_server.callers.call_sites import CallSite, EarlyUse, Gap, SessionRun, TensorMaking, Visit
 from lsp_server.callers.javascript import properties, runtime, values
+from lsp_server.callers.javascript.expectations import before_fallback
 from lsp_server.callers.javascript.expressions import are_equal
-from lsp_server.callers.javascript.machine import Machine, Record
+from lsp_server.callers.javascript.machine import MOST_UNROLLED, Machine
 from lsp_server.callers.javascript.parsing import declared_names, has_keyword, parts
 from lsp_server.callers.javascript.store import Junction
 from lsp_server.callers.javascript.values import UNDEFINED, UNKNOWN, Entry, String, Table, Value, truth
-
-_MOST_UNROLLED = 64
-_EXPECTS_FAILURE = re.compile(r"\.(?:rejects|throws|toThrow\w*)\b")
-_READY_TO_FAIL = Gap("the code is ready for it to fail")
 
 
 @contextmanager
@@ -35,9 +31,7 @@ def _block(machine: Machine, node: Node) -> bool:
 
 
 def _expression(machine: Machine, node: Node) -> bool:
-    code = machine.source[node]
-    if not (code.startswith(("await", "expect", "assert")) and _EXPECTS_FAILURE.search(code)):
-        machine.evaluate(next(iter(parts(node)), None))
+    machine.evaluate(next(iter(parts(node)), None))
     return True
 
 
@@ -48,7 +42,8 @@ def _declaration(machine: Machine, node: Node) -> bool:
         code = declarator.child_by_field_name("value")
         if code or not is_var:
             value = machine.evaluate(code) if code else UNDEFINED
-            properties.assign(machine, declarator.child_by_field_name("name"), value, bind)
+            machine.note_answer(name := declarator.child_by_field_name("name"), code, value)
+            properties.assign(machine, name, value, bind)
     return True
 
 
@@ -127,7 +122,7 @@ def _for_each(machine: Machine, node: Node) -> bool:
     if has_keyword(node, "in"):
         entries = values.known_entries(machine.content(whole))
         row = values.ANY_ROW if entries is None else values.row_of(map(String, entries))
-    if (items := row.items) is not None and len(items) <= _MOST_UNROLLED and not has_keyword(node, "await"):
+    if (items := row.items) is not None and len(items) <= MOST_UNROLLED and not has_keyword(node, "await"):
         return machine.unroll(node, len(items), lambda index: once(items[index]))
     machine.repeat(lambda: once(values.join(row.element, UNKNOWN)))
     return True
@@ -184,34 +179,17 @@ def _try(machine: Machine, node: Node) -> bool:
             properties.assign(machine, handler.child_by_field_name("parameter"), UNKNOWN, machine.declare)
             body = handler.child_by_field_name("body")
             is_reached = end.merge(machine.fork(handler, partial(machine.execute, body)))
-        # A handler that runs the same feeds again is only trying another provider.
-        tries_again = not _attempts(records[count:]) <= _attempts(records[start:count])
+        records[start:count] = before_fallback(records[start:count], records[count:])
         # A loop that makes sessions tries providers, and feeds them all alike.
         tries_feeds = machine.frame.unrollings and "create(" not in machine.source[node]
-        if tries_again or (tries_feeds and not _ends_with_exit(body)):
-            _excuse(machine, start)
+        if tries_feeds and not _ends_with_exit(body):
+            machine.excuse(start)
         machine.frame.route = route
     return machine.execute(node.child_by_field_name("finalizer")) and is_reached
 
 
-def _attempts(records: list[Record]) -> set[object]:
-    runs = [each for each in records if isinstance(each, SessionRun)]
-    feeds = ((run.location, *run.entries.by_name, *run.arrays.values()) for run in runs)
-    return {*feeds, *(each.location for each in records if isinstance(each, Visit))}
-
-
 def _ends_with_exit(block: Node | None) -> bool:
     return any(each.type in ("throw_statement", "return_statement") for each in parts(block))
-
-
-def _excuse(machine: Machine, start: int) -> None:
-    """Code that tries one feed after another expects some of them to fail."""
-    records = machine.round.records
-    records[start:] = [
-        each._replace(gap=_READY_TO_FAIL, is_tentative=True) if isinstance(each, Visit) else each
-        for each in records[start:]
-        if not isinstance(each, CallSite | TensorMaking | EarlyUse)
-    ]
 
 
 def _return(machine: Machine, node: Node) -> bool:
