@@ -1,9 +1,12 @@
-"""How long an edit to a Python file of 2,000 lines takes to give diagnostics."""
+"""How long an edit to a Python or TypeScript file of 2,000 lines takes to give diagnostics."""
 
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from lsp_server.base.markdown import table
 from lsp_server.base.settings import Settings
@@ -61,13 +64,78 @@ def report{i}(records, limit=10):
         print(f"{{label}}: {{len(members)}} records, {{sum(m.score for m in best) / len(best):.3f}}")
     return groups
 '''
+_TS_IMPORTS = 'import * as ort from "onnxruntime-web";\n'
+_TS_ENCODER = """
+
+export class Encoder{i} {{
+  private session?: ort.InferenceSession;
+
+  constructor(private tokenizer: Tokenizer, private length=128) {{}}
+
+  async load() {{
+    this.session = await ort.InferenceSession.create("minilm.onnx");
+  }}
+
+  async encode(sentence: string) {{
+    const ids = this.tokenizer.encode(sentence).slice(0, this.length);
+    const dims = [1, ids.length];
+    const results = await this.session!.run({{
+      input_ids: new ort.Tensor("int64", ids, dims),
+      attention_mask: new ort.Tensor("int64", ids.map(() => 1), dims),
+      token_type_ids: new ort.Tensor("int64", ids.map(() => 0), dims),
+    }});
+    return results[this.session!.outputNames[0]].data;
+  }}
+}}
+"""
+_TS_REPORT = """
+
+export function report{i}(records: Scored[], limit = 10) {{
+  const groups: Record<string, Scored[]> = {{}};
+  for (const record of records) {{
+    if (record.score === null || record.score < 0.1) continue;
+    (groups[record.label] ??= []).push(record);
+  }}
+  for (const [label, members] of Object.entries(groups)) {{
+    const best = members.sort((a, b) => b.score - a.score).slice(0, limit);
+    console.log(`${{label}}: ${{members.length}} records, ${{best[0].score}}`);
+  }}
+  return groups;
+}}
+"""
 
 
-def source(reports_per_encoder: int) -> str:
-    blocks = [_IMPORTS]
+class _Language(NamedTuple):
+    name: str
+    file: str
+    blocks: tuple[str, str, str]
+    """The imports, an encoder and a report."""
+    wrong_dtype: tuple[str, str]
+    half_typed: tuple[str, str]
+
+
+_PYTHON = _Language(
+    "Python",
+    "app.py",
+    (_IMPORTS, _ENCODER, _REPORT),
+    ("(ids > 0).astype(np.int64)", "ids > 0"),
+    ('"attention_mask": mask,', '"attention_mask": np.ones('),
+)
+_TYPESCRIPT = _Language(
+    "TypeScript",
+    "app.ts",
+    (_TS_IMPORTS, _TS_ENCODER, _TS_REPORT),
+    ('"int64", ids,', '"int32", ids,'),
+    ("ids, dims),", "ids,"),
+)
+
+
+def source(reports_per_encoder: int, language: _Language = _PYTHON) -> str:
+    imports, encoder, report = language.blocks
+    blocks = [imports]
     while sum(block.count("\n") for block in blocks) < _LINES:
         is_encoder = (len(blocks) - 1) % (reports_per_encoder + 1) == 0
-        blocks.append((_ENCODER if is_encoder else _REPORT).format(i=len(blocks)))
+        blocks.append((encoder if is_encoder else report).format(i=len(blocks)))
     return "".join(blocks)
 
 
@@ -75,21 +143,23 @@ def run(models: Path) -> str:
     folder = models.absolute()
     model = open_document(folder / "minilm.onnx", Settings())
 
-    def diagnose(content: str) -> int:
+    def diagnose(file: str, content: str) -> int:
         host = RecordingHost(folder, lambda _: None, lambda _: model, lambda: [model.path])
-        return len(check_source(Text(folder / "app.py", content), host, Settings()).diagnostics)
+        return len(check_source(Text(folder / file, content), host, Settings()).diagnostics)
 
     rows = []
-    for name, content in (("An application", source(12)), ("Nothing but model code", source(0))):
+    kinds = (("an application", 12), ("nothing but model code", 0))
+    for language, (kind, reports) in product((_PYTHON, _TYPESCRIPT), kinds):
+        content = source(reports, language)
         edits = (
             (content, 0),
-            (content.replace("(ids > 0).astype(np.int64)", "ids > 0", 1), 1),
-            (content.replace('"attention_mask": mask,', '"attention_mask": np.ones(', 1), 0),
+            (content.replace(*language.wrong_dtype, 1), 1),
+            (content.replace(*language.half_typed, 1), 0),
         )
-        times = [f"{_median_ms(diagnose, edited, count):.0f}" for edited, count in edits]
-        rows.append([name, str(content.count("InferenceSession")), *times])
+        times = [f"{_median_ms(partial(diagnose, language.file), *edit):.0f}" for edit in edits]
+        rows.append([f"{language.name}, {kind}", str(content.count(".run(")), *times])
     return (
-        "### Editing Python\n\n"
+        "### Editing code\n\n"
         f"CPU milliseconds from an edit in {_LINES:,} lines to the diagnostics: the median of {_RUNS} runs, "
         "with minilm in memory. Each run changes the text and interprets the whole file again. The protocol "
         "and the pause while typing are not counted.\n\n"

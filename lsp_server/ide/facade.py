@@ -51,6 +51,7 @@ class _Queries(NamedTuple, Generic[_Document]):
     inlay_hints: Callable[[Snapshot, _Document, Span], list[records.InlayHint]]
     lenses: Callable[[Snapshot, _Document], list[records.Lens]]
     actions: Callable[[Snapshot, _Document, Span], list[records.Action]]
+    completes_after_dot: bool = False
 
 
 def _python_hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> records.Hover | None:
@@ -84,7 +85,7 @@ _ON_SOURCES = {
         sources.lenses,
         _python_actions,
     ),
-    JAVASCRIPT: _ON_MARKS._replace(complete=sources.complete),
+    JAVASCRIPT: _ON_MARKS._replace(complete=sources.complete, completes_after_dot=True),
 }
 
 
@@ -96,6 +97,7 @@ class Analysis:
         self.has_inlay_hints: bool = document.settings.inlay_hints
         self.hover = partial(queries.hover, snapshot, document)
         self.complete = partial(queries.complete, snapshot, document)
+        self.completes_after_dot = queries.completes_after_dot
         self.definition = partial(queries.definition, snapshot, document)
         self.inlay_hints = partial(queries.inlay_hints, snapshot, document)
         self.lenses = partial(queries.lenses, snapshot, document)

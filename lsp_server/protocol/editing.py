@@ -10,7 +10,7 @@ from lsp_server.protocol import conversion
 from lsp_server.protocol.reviewing import REVIEW_EDIT, rename_port
 from lsp_server.protocol.server import Server
 
-_COMPLETION = types.CompletionOptions(trigger_characters=list("\"'/{<@"))
+_COMPLETION = types.CompletionOptions(trigger_characters=list("\"'/{<@."))
 _SIGNATURES = types.SignatureHelpOptions(trigger_characters=list("(,<"))
 _SIGNATURE_SUPPORT = "text_document.signature_help.signature_information"
 _APPLY_EDIT = "onnx-lsp.applyEdit"
@@ -23,6 +23,8 @@ def register(server: Server) -> None:
 
     @server.query(types.TEXT_DOCUMENT_COMPLETION, _COMPLETION)
     async def complete(analysis: Analysis, params: types.CompletionParams) -> types.CompletionList | None:
+        if params.context and params.context.trigger_character == "." and not analysis.completes_after_dot:
+            return None
         items = analysis.complete(server.offset_in(analysis, params))
         if not server.supports("text_document.completion.completion_item.snippet_support"):
             items = [item for item in items if not item.is_snippet]

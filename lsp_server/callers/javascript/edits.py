@@ -63,6 +63,7 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
             edits = _without(entry) if entry and entry.parent and entry.parent.type == "object" else []
     # A tensor that is made elsewhere may serve other code too.
     is_inline = is_tensor and node.parent is not None and node.parent.type == "pair"
+    is_inline &= not any(_may_view_bytes(each) for each in given[1:2])
     is_safe = remedy.is_safe and (is_inline or isinstance(remedy.edit, remedies.NameInputs))
     return Fix(remedy.title, tuple(edits), is_safe) if edits else None
 
@@ -100,6 +101,13 @@ def _retyped(source: Source, given: list[Node], dtype: str) -> list[TextEdit]:
     edits = [TextEdit(span_of(named), literal(dtype, source[named][0]))]
     is_plain = data.type == "array" and not _is_big(old)
     return edits if is_plain else edits + _converted(source, data, dtype, _is_big(old))
+
+
+def _may_view_bytes(data: Node) -> bool:
+    """Whether it makes a typed array of what could be a buffer. Another class would read other numbers."""
+    made = unwrapped(data)
+    given = parts(made.child_by_field_name("arguments")) if made.type == "new_expression" else []
+    return any(each.type not in ("array", "number", "binary_expression") for each in given[:1])
 
 
 def _is_big(dtype: str) -> bool:

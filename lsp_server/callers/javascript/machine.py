@@ -46,6 +46,8 @@ MOST_UNROLLED = 64
 _COPIES_PER_STEP = 8
 _MOST_PASSES = 4
 _LONGEST_QUESTION = 200
+_LONGEST_SCRIPT = 10_000
+"""In characters. A longer one without sessions is mostly a library."""
 
 
 class BudgetError(Exception):
@@ -88,6 +90,8 @@ class Round:
     modules: dict[Source, Scope] = field(default_factory=dict)
     globals: dict[str, Scope] = field(default_factory=dict)
     """The names that classic scripts share, each with the scope of the one that declares it."""
+    scripts: set[Source] = field(default_factory=set)
+    """The classic scripts. Their functions may change those names."""
     data: dict[Path, Value] = field(default_factory=dict)
     """The JSON files that have been imported."""
     closures: deque[Closure] = field(default_factory=deque)
@@ -155,7 +159,9 @@ class Machine(ABC):
 
     def is_active(self, source: Source) -> bool:
         """Whether all of a file's code is followed. Of the others, only constants and small helpers are."""
-        return source is self.main or source in self.callers or source.has_sessions
+        if source is self.main or source in self.callers or source.has_sessions:
+            return True
+        return source in self.round.scripts and len(source.text.content) <= _LONGEST_SCRIPT
 
     def place(self, node: Node) -> Place:
         return Place(self.source, node)

@@ -167,6 +167,7 @@ class Interpreter(Machine):
     def run_script(self, specifier: str) -> None:
         source = self.find_source(self.source, specifier)
         if source:
+            self.round.scripts.add(source)
             self._run_module(source, is_classic=True)
 
     def _run_module(self, source: Source, is_classic: bool = False) -> Scope:

@@ -11,7 +11,7 @@ from lsp_server.callers.javascript import properties, runtime, values
 from lsp_server.callers.javascript.expectations import before_fallback
 from lsp_server.callers.javascript.expressions import are_equal
 from lsp_server.callers.javascript.machine import MOST_UNROLLED, Machine
-from lsp_server.callers.javascript.parsing import declared_names, has_keyword, parts
+from lsp_server.callers.javascript.parsing import declared_names, has_keyword, parts, unwrapped
 from lsp_server.callers.javascript.store import Junction
 from lsp_server.callers.javascript.values import UNDEFINED, UNKNOWN, Entry, String, Table, Value, truth
 
@@ -78,9 +78,10 @@ def _if(machine: Machine, node: Node) -> bool:
 
 def _note_complaint(machine: Machine, condition: Node, branch: Node | None) -> None:
     """`if (!output) throw ...` needs the output as much as any use does."""
-    tested = re.fullmatch(r"\(\s*!([\w$]+)\s*\)", machine.source[condition])
-    if tested and branch and any(each.type == "throw_statement" for each in (branch, *parts(branch))):
-        runtime.use(machine, properties.variable(machine, tested[1]))
+    test = unwrapped(condition)
+    is_plain = re.fullmatch(r"""![\w$.[\]"']+""", machine.source[test])
+    if is_plain and branch and any(each.type == "throw_statement" for each in (branch, *parts(branch))):
+        runtime.use(machine, machine.evaluate(test.child_by_field_name("argument")))
 
 
 def _iteration(machine: Machine, body: Node | None) -> bool:

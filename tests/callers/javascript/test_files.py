@@ -114,3 +114,20 @@ def test_the_index_follows_changes_to_imports(project):
         generation = indexes.generation
         indexes.refresh([project.write("main.ts", code)])
         assert (indexes.answer(question), indexes.generation != generation) == ((main,), is_new)
+
+
+@pytest.mark.parametrize(("given", "is_safe"), [("[1, 2, 3]", True), ("bytes", False)])
+def test_another_class_is_not_safe_for_what_may_be_a_buffer(project, given, is_safe):
+    code = f'{OPEN}await session.run({{ x: new ort.Tensor("float64", new Float64Array({given}), [1, 3]) }});'
+    (diagnostic,) = check(project, {"main.js": code})["main.js"].diagnostics
+    assert diagnostic.fixes[0].safe == is_safe
+
+
+def test_a_changed_tsconfig_is_read_again(project):
+    indexes, found = Indexes(), []
+    for folder in ("old", "newer"):
+        project.write(f"{folder}/names.ts", "")
+        config = project.write("tsconfig.json", f'{{ "compilerOptions": {{ "baseUrl": "{folder}" }} }}')
+        indexes.refresh([config])
+        found.append(indexes.answer(Question(project.root, ModuleIndex, ModuleIndex.find, (project.root, "names"))))
+    assert found == [project.root / "old/names.ts", project.root / "newer/names.ts"]
