@@ -21,6 +21,22 @@ def about(file):
     return {"textDocument": {"uri": file.as_uri()}}
 
 
+def test_a_dot_triggers_completion_in_javascript_only(editor, folder):
+    export(folder / "net.onnx", GOOD)
+    code = (
+        'const s = await ort.InferenceSession.create("net.onnx");\nconst out = await s.run(f);\nlog(out.);\n'
+    )
+    script, source = write(folder / "run.mjs", code), write(folder / "run.py", CALLER)
+    editor.start(folder)
+    editor.open(script)
+    editor.open(source)
+    context = {"triggerKind": 2, "triggerCharacter": "."}
+    complete = partial(editor.request, "textDocument/completion", context=context)
+    end = {"position": {"line": 2, "character": len("log(out.")}}
+    assert [item["label"] for item in complete(**about(script), **end)["items"]] == ["y"]
+    assert complete(**editor.at(source, 'x":')) is None
+
+
 def test_python(editor, folder):
     model, source = export(folder / "net.onnx", GOOD), write(folder / "run.py", CALLER)
     editor.start(folder, options=EXTENSION)

@@ -86,11 +86,7 @@ def _may_await(source: Source, node: Node) -> bool:
     above = node.parent
     while above and above.type not in FUNCTIONS and above.type != "class_body":
         above = above.parent
-    if above:
-        return has_keyword(above, "async")
-    is_module = any(script.attributes.get("type") == "module" for script in source.scripts)
-    is_module |= source.text.path.suffix.lower() in (".mjs", ".mts")
-    return is_module or has_keyword(source.root, "import_statement", "export_statement")
+    return has_keyword(above, "async") if above else source.is_module
 
 
 def _retyped(source: Source, given: list[Node], dtype: str) -> list[TextEdit]:

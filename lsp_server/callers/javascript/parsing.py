@@ -111,6 +111,12 @@ class Source:
         return spans
 
     @lazy
+    def is_module(self) -> bool:
+        is_marked = any(script.attributes.get("type") == "module" for script in self.scripts)
+        is_marked |= self.text.path.suffix.lower() in (".mjs", ".mts")
+        return is_marked or has_keyword(self.root, "import_statement", "export_statement")
+
+    @lazy
     def changes_dims(self) -> bool:
         """A tensor's dims are only declared to be read-only."""
         return _CHANGES_DIMS.search(self.text.content) is not None

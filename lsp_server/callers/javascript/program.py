@@ -44,6 +44,7 @@ _MOST_DEPTH = 90
 _MOST_MODULES = 80
 _MOST_INSTANCES = 4
 """How many closures of one function are run as handlers."""
+_LEAD_OUTSIDE = {*properties.GLOBAL_OBJECT, "this", "import", "require", "ort", "Tensor", "create", "run"}
 
 
 class Interpreter(Machine):
@@ -250,9 +251,18 @@ class Interpreter(Machine):
             is_due = (
                 len(done[node]) < _MOST_INSTANCES and closure not in done[node] and self.is_active(source)
             )
-            if is_due and (is_released or node not in new.called):
+            if is_due and (is_released or not (node in new.called or self._stands_alone(closure))):
                 done[node].append(closure)
                 yield closure
+
+    def _stands_alone(self, closure: Closure) -> bool:
+        """Whether it is a function of a module that uses only its arguments, and no model among them."""
+        source, node = closure.place
+        if closure.scope.parent or not source.is_module:
+            return False
+        words = set(re.findall(r"[\w$]+", source[node.child_by_field_name("body") or node]))
+        words.update(re.findall(r"=\s*([\w$]+)", source[node.child_by_field_name("parameters") or node]))
+        return all(map(words.isdisjoint, (_LEAD_OUTSIDE, closure.scope.names, self.round.globals)))
 
     def _is_mentioned(self, place: Place) -> bool:
         node = place.node

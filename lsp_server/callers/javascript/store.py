@@ -7,6 +7,7 @@ The program is followed again until the late writes are the same as in the round
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from operator import is_
 
 from lsp_server.callers.javascript.values import NEVER, UNKNOWN, Table, Value, join, joined, overlaid
 
@@ -24,6 +25,8 @@ class Store:
         self._earlier: dict[Hashable, Value] = {}
         self._seen: dict[Hashable, Value] = {}
         """The least that this round has read of each cell's late writes."""
+        self._reads: dict[Hashable, tuple[tuple[Value, ...], Value]] = {}
+        """The last reading of each cell that has any, with what it was made of."""
 
     @contextmanager
     def task(self) -> Iterator[None]:
@@ -38,7 +41,7 @@ class Store:
         """Tells whether every read saw the late writes as they now stand."""
         is_settled = all(self._late.get(cell, NEVER) == seen for cell, seen in self._seen.items())
         # Starting afresh drops what was computed from state that was still missing.
-        self._earlier, self._late, self._seen = self._late, {}, {}
+        self._earlier, self._late, self._seen, self._reads = self._late, {}, {}, {}
         return is_settled
 
     def create(self, cell: Hashable, value: Value) -> None:
@@ -46,12 +49,18 @@ class Store:
         self.cells[cell], self._owners[cell] = value, self._task
 
     def read(self, cell: Hashable, default: Value = UNKNOWN) -> Value:
-        late = self._earlier.get(cell, NEVER)
-        if cell in self._late:
-            late = _with(late, self._late[cell])
+        parts = self.cells.get(cell, default), self._earlier.get(cell, NEVER), self._late.get(cell, NEVER)
+        if parts[1] is NEVER and parts[2] is NEVER:
+            self._seen.setdefault(cell, NEVER)
+            return parts[0]
+        known = self._reads.get(cell)
+        if known and all(map(is_, parts, known[0])):
+            return known[1]
+        late = _with(parts[1], parts[2])
         self._seen.setdefault(cell, late)
-        value = _with(self.cells.get(cell, default), late)
-        self.copied += len(value.entries) if late is not NEVER and isinstance(value, Table) else 0
+        value = _with(parts[0], late)
+        self._reads[cell] = parts, value
+        self.copied += len(value.entries) if isinstance(value, Table) else 0
         return value
 
     def write(self, cell: Hashable, value: Value, is_certain: bool = True) -> None:

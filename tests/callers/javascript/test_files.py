@@ -129,5 +129,7 @@ def test_a_changed_tsconfig_is_read_again(project):
         project.write(f"{folder}/names.ts", "")
         config = project.write("tsconfig.json", f'{{ "compilerOptions": {{ "baseUrl": "{folder}" }} }}')
         indexes.refresh([config])
-        found.append(indexes.answer(Question(project.root, ModuleIndex, ModuleIndex.find, (project.root, "names"))))
+        found.append(
+            indexes.answer(Question(project.root, ModuleIndex, ModuleIndex.find, (project.root, "names")))
+        )
     assert found == [project.root / "old/names.ts", project.root / "newer/names.ts"]
