@@ -28,7 +28,8 @@ def test_a_dot_triggers_completion_in_javascript_only(editor, folder):
     )
     script, source = write(folder / "run.mjs", code), write(folder / "run.py", CALLER)
     editor.start(folder)
-    editor.open(script)
+    item = {"uri": script.as_uri(), "languageId": "javascript", "version": 0, "text": code}
+    editor.notify("textDocument/didOpen", textDocument=item)
     editor.open(source)
     context = {"triggerKind": 2, "triggerCharacter": "."}
     complete = partial(editor.request, "textDocument/completion", context=context)

@@ -9,13 +9,14 @@ from lsp_server.callers.call_sites import (
     EarlyUse,
     Gap,
     Load,
+    OutputRead,
     OutputUse,
     SessionRun,
     TensorMaking,
     Visit,
 )
 
-Record = CallSite | Visit | TensorMaking | EarlyUse | Load | Mark | Feed
+Record = OutputRead | CallSite | Visit | TensorMaking | EarlyUse | Load | Mark | Feed
 READY_TO_FAIL = Gap("the code is ready for it to fail")
 FOR_SOME_MODELS = Gap("a condition on the model's inputs or outputs leads to it")
 ASKS_FOR_KIND = re.compile(
