@@ -13,7 +13,7 @@ from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.callers.coverage import merged
-from lsp_server.callers.languages import language_at
+from lsp_server.callers.languages import TRITON, language_at
 from lsp_server.callers.name_uses import NameUse, Respelling
 from lsp_server.callers.remedies import Rename
 
@@ -89,9 +89,16 @@ class _Follower:
         reason = self._weakness(uses) or self._callers.obstacle(spelling.text)
         if found and not (reason := reason or self._sharing(spelling, found, uses)):
             self._edits.setdefault(text, []).extend(found.edits)
+            self._list_takers(spelling.text, found, uses)
         else:
             reason = reason or _INDIRECT
             self._left[_key(spelling)] = LeftAlone(spelling, reason)
+
+    def _list_takers(self, text: Text, found: Respelling, uses: list[NameUse]) -> None:
+        calls = [call for use in uses for call in (use.call, *use.route) if call]
+        for place in (Location(text, span) for span in found.takers):
+            if not any(_holds(call, place) for call in calls):
+                self._left[_key(place)] = LeftAlone(place, "This call gets the feed too, with its new key")
 
     def _weakness(self, uses: list[NameUse]) -> str | None:
         """Why the code is not firmly linked to this model alone."""
@@ -114,7 +121,8 @@ class _Follower:
     def _sharing(self, spelling: Location, found: Respelling, uses: list[NameUse]) -> str | None:
         """What other code would be hurt if this spelling changed."""
         if found.readers:
-            places = [use.location for use in self._uses if use.name and use.location != use.call]
+            # A name that is computed from the constant would change with it.
+            places = [use.location for use in self._uses if _is_spelt(use) and use.location != use.call]
             for text in (text for text in self._callers.texts if _may_import(text, spelling.text)):
                 for reader in (Location(text, span) for span in found.readers(text)):
                     if not any(_holds(place, reader) for place in places):
@@ -164,30 +172,39 @@ class _Follower:
     def _strays(self) -> Iterator[LeftAlone]:
         """What the analysis could not account for, in the files that have to do with the model."""
         ours = [use for use in self._uses if self._is_ours(use)]
-        related = {place.path for use in ours for place in (use.location, use.spelling) if place}
-        related |= {text.path for text in self._callers.texts if self._model.name in text.content}
-        related |= {call.location.path for call in self._calls if self._model in call.models}
-        related |= {text.path for text in self._callers.texts for own in self._edits if _imports(text, own)}
-        spellings = {_key(use.spelling) for use in self._uses if use.spelling}
-        for text in (text for text in self._callers.texts if text.path in related):
-            for span in self._mentions(text):
-                if (text.path, span) not in spellings:
-                    yield LeftAlone(Location(text, span), "This may mean the tensor too")
+        users = {place.path for use in ours for place in (use.location, use.spelling) if place}
+        users |= {call.location.path for call in self._calls if self._model in call.models}
+        related = users | {text.path for text in self._callers.texts if self._model.name in text.content}
+        related |= {
+            text.path for text, own in self._callers.analyses.items() if any(map(self._is_ours, own.names))
+        }
         runs = [use.call for use in self._uses if use.call]
-        for call in self._calls:
-            if (
-                call.location.path in related
-                and not call.models
-                and not any(_holds(run, call.location) for run in runs)
-            ):
-                yield LeftAlone(call.location, "It is not known which model this call runs")
+        unknown = [
+            call.location
+            for call in self._calls
+            if not (call.models or any(_holds(run, call.location) for run in runs))
+        ]
+        suspects = related | {call.path for call in unknown}
+        spellings = {_key(use.spelling) for use in self._uses if use.spelling}
+        for text in (text for text in self._callers.texts if self._rename.old in text.content):
+            checkpoint()
+            if text.path in suspects or any(_refers_to(text, user) for user in users):
+                for span in self._mentions(text):
+                    if (text.path, span) not in spellings:
+                        yield LeftAlone(Location(text, span), "This may mean the tensor too")
+        for call in unknown:
+            if call.path in related:
+                yield LeftAlone(call, "It is not known which model this call runs")
 
     def _mentions(self, text: Text) -> Iterator[Span]:
         old, language = re.escape(self._rename.old), language_at(text.path, text.language_id)
-        pattern = rf"""(["'`]){old}\1"""
-        if language and language.has_names_as_properties and "output" in self._sides:
-            pattern += rf"|(?<=[\w)\]?]\.){old}(?![\w$(])"
-        return (Span(*match.span()) for match in re.finditer(pattern, text.content))
+        # The second form is that of TensorRT's profiles: "ids:1x8,mask:1x8".
+        pattern = rf"""(["'`]){old}\1|(?<=["'`,]){old}(?=:\d+x\d)"""
+        if language and language.bare_keys:
+            yield from language.bare_keys(text, self._rename.old)
+            if "output" in self._sides:
+                pattern += rf"|(?<=[\w)\]?!]\.)(?<!\bthis\.){old}(?![\w$(])"
+        yield from (Span(*match.span()) for match in re.finditer(pattern, text.content))
 
 
 def _key(location: Location) -> _Key:
@@ -196,6 +213,10 @@ def _key(location: Location) -> _Key:
 
 def _code(location: Location) -> str:
     return location.text[_key(location)[1]]
+
+
+def _is_spelt(use: NameUse) -> bool:
+    return use.spelling is not None and _code(use.spelling).strip("\"'`") == use.name
 
 
 def _holds(outer: Location, inner: Location) -> bool:
@@ -207,9 +228,14 @@ def _line(location: Location) -> str:
     return f"line {location.text.line_of(_key(location)[1].start) + 1} of {quote(location.path.name)}"
 
 
-def _imports(text: Text, module: Text) -> bool:
-    line = rf"\b(?:import|from|require)\b.{{0,200}}\b{re.escape(module.path.stem)}\b"
-    return module.path.stem in text.content and re.search(line, text.content) is not None
+def _refers_to(text: Text, other: Path) -> bool:
+    """Whether a text seems to import a module, or to be a client of the model that a config serves."""
+    if language_at(other) is TRITON:
+        client = rf"""(?i:triton)|["'`/]{re.escape(other.parent.name)}["'`/]"""
+        return language_at(text.path) is not TRITON and re.search(client, text.content) is not None
+    name = other.parent.name if other.stem in ("__init__", "index") else other.stem
+    line = rf"\b(?:import|from|require|Worker)\b.{{0,200}}\b{re.escape(name)}\b"
+    return name in text.content and re.search(line, text.content) is not None
 
 
 def _may_import(text: Text, module: Text) -> bool:

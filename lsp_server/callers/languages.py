@@ -4,12 +4,12 @@ Every check imports this module, so a front end must not import its parser until
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from lsp_server.base.text import Location, Text, decode
+from lsp_server.base.text import Location, Span, Text, decode
 from lsp_server.callers import javascript, python, triton, unparsed
 from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.callers.host import Host
@@ -32,6 +32,12 @@ def _respell_in(module: str) -> Respell:
     return respell
 
 
+def _javascript_keys(text: Text, name: str) -> Iterable[Span]:
+    from lsp_server.callers.javascript.renaming import keys_named
+
+    return keys_named(text, name)
+
+
 @dataclass(frozen=True, eq=False)
 class Language:
     could_use_models: Callable[[str], bool]
@@ -42,8 +48,8 @@ class Language:
     read: Callable[[Path, bytes], Text] = _read_plain
     respell: Respell = lambda *_: None
     """Changes one spelling of a tensor's name. None if that cannot be done."""
-    has_names_as_properties: bool = False
-    """Whether `results.logits` may name an output."""
+    bare_keys: Callable[[Text, str], Iterable[Span]] | None = None
+    """Finds a name as a key without quotes, in a language where `results.logits` may name an output."""
     suffixes: Sequence[str] = ()
     file_names: Sequence[str] = ()
     """Whole names. They count for more than what an editor calls the file."""
@@ -70,7 +76,7 @@ JAVASCRIPT = Language(
     javascript.could_use_models,
     javascript.analyse_source,
     respell=_respell_in("javascript.renaming"),
-    has_names_as_properties=True,
+    bare_keys=_javascript_keys,
     **_FACTS["javascript"],
 )
 # Even an empty config serves the model beside it.

@@ -25,6 +25,8 @@ class NameUse(NamedTuple):
     feed: Location | None = None
     is_guess: bool = False
     """Whether it is in a function that was tried without its callers, who would know its model."""
+    route: tuple[Location, ...] = ()
+    """The calls that lead to `call`."""
 
 
 class Respelling(NamedTuple):
@@ -35,6 +37,8 @@ class Respelling(NamedTuple):
     """The variable for the dict of which the name is a key."""
     readers: Callable[[Text], Iterable[Span]] | None = None
     """For a name in a constant, finds the code that reads the constant."""
+    takers: tuple[Span, ...] = ()
+    """Where `holder` is the argument of a call."""
 
 
 def name_uses(trace: Trace, all_outputs: str = "") -> tuple[NameUse, ...]:
@@ -51,9 +55,8 @@ def name_uses(trace: Trace, all_outputs: str = "") -> tuple[NameUse, ...]:
 def _use_at(trace: Trace, site: SessionRun | OutputRead) -> NameUse:
     link, call = site.link, site.location if isinstance(site, SessionRun) else None
     is_guess = site.route.is_supposed and link.evidence in (Evidence.KEYS, Evidence.COMMON_KEYS)
-    return NameUse(
-        None, link.candidates, site.location, None, _doubt(trace, link), call=call, is_guess=is_guess
-    )
+    use = NameUse(None, link.candidates, site.location, None, _doubt(trace, link))
+    return use._replace(call=call, is_guess=is_guess, route=site.route.calls)
 
 
 def _doubt(trace: Trace, link: ModelLink) -> str | None:

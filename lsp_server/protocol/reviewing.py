@@ -185,7 +185,8 @@ async def _ask_and_apply(server: Server, change: Change) -> None:
     elif choice:
         target = path if choice.title == _REPLACE else _unused_sibling(path)
         saved = await _save(server, uri, change.edit_id, target)
-        _tell(server, " ".join([f"Saved {quote(target.name)}.", *saved.notes]))
+        unsaved = [f"Save the edits to {listed(callers, 20)} too."] if callers and target == path else []
+        _tell(server, " ".join([f"Saved {quote(target.name)}.", *saved.notes, *unsaved]))
 
 
 def _left_alone(change: Change) -> str:

@@ -70,6 +70,35 @@ CALLERS = {
         },
         ["also used on line 1 of 'table.py'"],
     ),
+    "constant in another name": (
+        {"a.py": START + 'KEY = "x"\nsession.run(None, {KEY: a, f"{KEY}_len": b})'},
+        ["also used on line 4"],
+    ),
+    "list of names": (
+        {"a.py": START + 'KEYS = ["«x»", "z"]\nsession.run(None, {KEYS[0]: a, KEYS[1]: b})'},
+        [],
+    ),
+    "feed that other code takes": (
+        {
+            "a.py": f"{START}def eager(batch):\n    return net(**batch)\n"
+            'feed = {"«x»": a}\neager(feed)\nsession.run(None, feed)'
+        },
+        ["gets the feed too"],
+    ),
+    "feed on its way to the run": (
+        {"a.py": START + 'def go(f):\n    session.run(None, f)\nfeed = {"«x»": a}\nprint(feed)\ngo(feed)'},
+        [],
+    ),
+    "importer of a caller": (
+        {
+            "a.py": f"{START}SHAPES = {{port.name: port.shape for port in session.get_inputs()}}\n"
+            "session.run(None, {session.get_inputs()[0].name: a})",
+            "b.py": 'from a import SHAPES\nprint(SHAPES["x"])',
+            "c.py": 'print(point["x"])',
+        },
+        ["may mean"],
+    ),
+    "profile": ({"a.py": START + 'OPTIONS = {"trt_profile_min_shapes": "z:1,x:1x3"}'}, ["may mean"]),
     "key that is read": (
         {"a.py": START + 'feed = {"x": a}\nplot(feed["x"])\nsession.run(None, feed)'},
         ["also used on line 4", "may mean the tensor"],
@@ -146,6 +175,25 @@ SCRIPTS = {
     "odd property": ("y", "out.1", RESULTS + 'show(results«.y|["out.1"]».data);', []),
     "pattern": ("y", "score", 'const { «y|score: y» } = await session.run({ x: a }, ["«y|score»"]);', []),
     "result by constant": ("y", "score", f'const OUT = "«y|score»";\n{RESULTS}show(results[OUT]);', []),
+    "constant in another name": (
+        "x",
+        "pixels",
+        'const KEY = "x";\nawait session.run({ [KEY]: a, [`${KEY}_len`]: b });',
+        ["also used"],
+    ),
+    "feed that other code takes": (
+        "x",
+        "pixels",
+        "const feeds = { «x|pixels»: a };\nconsole.log(feeds);\neager(feeds);\nawait session.run(feeds);",
+        ["gets the feed too"],
+    ),
+    "pattern out of sight": ("y", "score", RESULTS + "const { y } = unknown(results);", ["may mean"]),
+    "other object": (
+        "y",
+        "score",
+        "const r = c ? { y: 0 } : await session.run({ x: a });\nshow(r.«y|score», this.y, y);",
+        ["may mean"],
+    ),
     "out of sight": ("y", "score", RESULTS + "show(unknown(results).y);", ["may mean"]),
 }
 
@@ -208,6 +256,16 @@ def test_a_triton_config_follows_its_only_version(folder, has_versions):
         export(folder / "net/2/model.onnx", GOOD)
         files = {name: plain(content) for name, content in files.items()}
     assert_follows(folder, model, files, ["also serve '2/model.onnx'"] * 2 * has_versions)
+
+
+def test_the_clients_of_a_triton_model_are_listed(folder):
+    files = {
+        "net/config.pbtxt": CONFIG.replace('"x"', '"«x»"'),
+        "client.py": 'import tritonclient.http as http\nhttp.InferInput("x", [1, 3], "FP32")',
+        "rest.js": 'post("/v2/models/net/infer", { inputs: [{ name: "x" }] });',
+        "plot.py": 'label("x")',
+    }
+    assert_follows(folder, export(folder / "net/1/model.onnx", GOOD), files, ["may mean"] * 2)
 
 
 def test_the_caller_of_a_link_to_the_model_follows(folder):

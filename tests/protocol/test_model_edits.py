@@ -154,6 +154,54 @@ def test_a_rename_in_a_caller_starts_the_review(editor, folder, model, caller):
     assert onnx.load(model).graph.output[0].name == "score"
 
 
+SCRIPT = """import * as ort from "onnxruntime-node";
+const session = await ort.InferenceSession.create("../net/1/model.onnx");
+const results = await session.run({ x });
+show(results.y, x);
+"""
+CONFIG = 'backend: "onnxruntime"\ninput { name: "x" data_type: TYPE_FP32 dims: [-1, 3] }\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "new", "changes"),
+    [
+        ("app/run.mjs", "y, x", "out.1", {"run.mjs": SCRIPT.replace(".y", '["out.1"]')}),
+        (
+            "net/config.pbtxt",
+            'x" data',
+            "pixels",
+            {
+                "run.mjs": SCRIPT.replace("{ x", "{ pixels: x"),
+                "config.pbtxt": CONFIG.replace('"x', '"pixels'),
+            },
+        ),
+    ],
+)
+def test_a_rename_starts_in_javascript_and_in_a_triton_config(editor, folder, name, part, new, changes):
+    model = export(folder / "net/1/model.onnx", GOOD)
+    write(folder / "app/run.mjs", SCRIPT)
+    write(folder / "net/config.pbtxt", CONFIG)
+    editor.start(folder, options=EXTENSION)
+    editor.open(folder / name)
+    assert (
+        editor.request("textDocument/prepareRename", **editor.at(folder / name, part))["placeholder"]
+        == part[0]
+    )
+    editor.request("textDocument/rename", **editor.at(folder / name, part), newName=new)
+    [asked] = editor.sent("onnx-lsp/reviewEdit")
+    save(editor, model, editor.command("onnx-lsp.previewEdit", asked["uri"], asked["edit"], asked["answer"]))
+    graph = onnx.load(model).graph
+    assert applied(editor) == [changes]
+    assert new in (graph.input[0].name, graph.output[0].name)
+
+
+def test_a_shorthand_is_renamed_as_the_variable_that_it_is(editor, folder):
+    export(folder / "net/1/model.onnx", GOOD)
+    editor.start(folder, options=EXTENSION)
+    editor.open(script := write(folder / "app/run.mjs", SCRIPT))
+    assert editor.request("textDocument/prepareRename", **editor.at(script, "x }")) is None
+
+
 def test_a_name_of_several_models_is_not_renamed_from_the_caller(editor, folder, model):
     export(folder / "other.onnx", GOOD)
     caller = write(folder / "a.py", CALLER.replace('"net.onnx"', '"other.onnx" if c else "net.onnx"'))
@@ -172,6 +220,7 @@ def test_other_editors_are_asked_and_may_decline(editor, folder, model, caller):
     editor.choose = lambda actions: actions[-1]
     editor.request("textDocument/rename", **editor.at(caller, 'x":'), newName="pixels")
     assert (inputs_of(model), len(applied(editor))) == (["pixels"], 1)
+    assert "Save the edits to 'run.py'" in editor.sent("window/showMessage")[-1]["message"]
 
 
 @pytest.mark.parametrize("options", [None, EXTENSION])

@@ -13,6 +13,7 @@ import threading
 from contextlib import contextmanager
 
 PATIENCE_SECONDS = int(os.environ.get("ONNX_LSP_TEST_PATIENCE", "120"))
+_LANGUAGES = {"py": "python", "mjs": "javascript", "pbtxt": "plaintext"}
 CAPABILITIES = {
     "workspace": {
         "configuration": True,
@@ -145,7 +146,7 @@ class Editor:
     def open(self, file, text=None):
         uri = uri_of(file)
         self.texts[uri] = file.read_bytes().decode() if text is None else text
-        language = "python" if uri.endswith(".py") else "onnx-text"
+        language = _LANGUAGES.get(uri.rpartition(".")[2], "onnx-text")
         item = {"uri": uri, "languageId": language, "version": 0, "text": self.texts[uri]}
         self.notify("textDocument/didOpen", textDocument=item)
 

@@ -6,9 +6,10 @@ from functools import partial
 
 from tree_sitter import Node
 
+from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.javascript.edits import spell
-from lsp_server.callers.javascript.parsing import Source, method_name, parse
+from lsp_server.callers.javascript.parsing import Source, method_name, parse, span_of
 from lsp_server.callers.name_uses import Respelling
 from lsp_server.callers.remedies import Remedy, Rename
 
@@ -33,10 +34,10 @@ def respell(spelling: Location, rename: Rename) -> Respelling | None:
     if node.type.startswith("shorthand") or (above.type in _KEYED and above.children[0] == node):
         holder = above if node.type.startswith("shorthand") else above.parent
         target = _target_of(holder) if holder and holder.type == "object" else None
-        return Respelling(fix.edits, source[target] if target else None)
+        return _of_key(source, fix.edits, target)
     if above.type in ("member_expression", "subscript_expression"):
         is_set = above.parent is not None and above.parent.child_by_field_name("left") == above
-        return Respelling(fix.edits, source[above.children[0]] if is_set else None)
+        return _of_key(source, fix.edits, above.children[0] if is_set else None)
     while node.parent and node.parent.type in _WRAPPERS:
         node = node.parent
     if (target := _target_of(node)) and target.type.endswith(("identifier", "member_expression")):
@@ -44,6 +45,36 @@ def respell(spelling: Location, rename: Rename) -> Respelling | None:
     call = node.parent.parent if node.parent and node.parent.type == "arguments" else None
     method = method_name(call) if call else None
     return Respelling(fix.edits) if method and source[method] == "run" else None
+
+
+def keys_named(text: Text, name: str) -> Iterator[Span]:
+    """Those without quotes, in objects, patterns and types."""
+    for node in _occurrences(text, name):
+        above = node.parent
+        is_key = above and above.type in (*_KEYED, "property_signature") and "property_id" in node.type
+        if is_key or node.type.startswith("shorthand"):
+            yield span_of(node)
+
+
+def _occurrences(text: Text, code: str) -> Iterator[Node]:
+    matches = re.finditer(rf"(?<![\w$]){re.escape(code)}(?![\w$])", text.content)
+    return (parse(text).node_at(Span(*match.span())) for match in matches)
+
+
+def _of_key(source: Source, edits: tuple[TextEdit, ...], holder: Node | None) -> Respelling:
+    if holder is None:
+        return Respelling(edits)
+    block = holder
+    while block.parent and block.type != "statement_block":
+        block = block.parent
+    takers = (
+        span_of(node)
+        for node in _occurrences(source.text, source[holder])
+        if holder.end_byte < node.start_byte < block.end_byte
+        if node.parent and node.parent.type == "arguments" and (call := node.parent.parent)
+        if not source[call].startswith("console.")
+    )
+    return Respelling(edits, source[holder], takers=tuple(takers))
 
 
 def _target_of(value: Node) -> Node | None:

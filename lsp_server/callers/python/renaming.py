@@ -15,6 +15,7 @@ from lsp_server.callers.python.parsing.tree import Source, parse_imported, span_
 from lsp_server.callers.remedies import Rename
 
 _WRAPPERS = ("list", "tuple", "expression_list", "parenthesized_expression")
+_ONLY_LOOK = ("print", "len", "debug", "info")
 _TAKES_NAMES = re.compile(r"run\w*|bind_\w+")
 
 
@@ -28,9 +29,9 @@ def respell(spelling: Location, rename: Rename) -> Respelling | None:
         return None
     edits = (TextEdit(span_of(node), literal(rename.new, source[node][0])),)
     if node.parent and node.parent.type == "pair" and node == node.parent.child_by_field_name("key"):
-        return Respelling(edits, _variable_for(source, node.parent.parent))
+        return _of_key(source, edits, _variable_for(node.parent.parent))
     if node.parent and node.parent.type == "subscript" and _target_of(node.parent.parent) == node.parent:
-        return Respelling(edits, source[node.parent.children[0]])
+        return _of_key(source, edits, node.parent.children[0])
     while node.parent and node.parent.type in _WRAPPERS:
         node = node.parent
     if (target := _target_of(node.parent)) and target.type in ("identifier", "attribute"):
@@ -44,12 +45,23 @@ def _of_keyword(source: Source, name: Node, new: str) -> Respelling | None:
         return None
     if _callee_of(source, name) not in ("dict", "update"):
         return None
-    holder = _variable_for(source, argument.parent.parent)
+    holder = _variable_for(argument.parent.parent)
     if new.isascii() and new.isidentifier() and not keyword.iskeyword(new):
-        return Respelling((TextEdit(span_of(name), new),), holder)
+        return _of_key(source, (TextEdit(span_of(name), new),), holder)
     start, end = argument.children[-1].byte_range
     edits = TextEdit(Span(name.start_byte, start), f"**{{{literal(new)}: "), TextEdit(Span(end, end), "}")
-    return Respelling(edits, holder)
+    return _of_key(source, edits, holder)
+
+
+def _of_key(source: Source, edits: tuple[TextEdit, ...], holder: Node | None) -> Respelling:
+    if holder is None:
+        return Respelling(edits)
+    later = re.compile(rf"\b{re.escape(source[holder])}(?=\s*[,)])").finditer(
+        source.text.content, holder.end_byte, _scope_of(holder).end_byte
+    )
+    nodes = (source.node_at(Location(source.text, Span(*match.span()))) for match in later)
+    takers = (node for node in nodes if _callee_of(source, node) not in ("", *_ONLY_LOOK))
+    return Respelling(edits, source[holder], takers=tuple(map(span_of, takers)))
 
 
 def _callee_of(source: Source, argument: Node) -> str:
@@ -67,9 +79,8 @@ def _target_of(statement: Node | None) -> Node | None:
     return None
 
 
-def _variable_for(source: Source, value: Node | None) -> str | None:
-    target = _target_of(value and value.parent)
-    return source[target] if target else None
+def _variable_for(value: Node | None) -> Node | None:
+    return _target_of(value and value.parent)
 
 
 def _readers(home: Source, target: Node, text: Text) -> Iterator[Span]:

@@ -1,8 +1,10 @@
 """Offers the edits of `model_edits` as commands: in the sidebar, at a cursor, and on a name in a caller."""
 
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.text import Span
+from lsp_server.base.text import Location, Span
 from lsp_server.base.wording import listed, quote
+from lsp_server.callers.languages import language_of
+from lsp_server.callers.remedies import Rename
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.records import Action, Command, NamedPort
 from lsp_server.ide.repair.code_actions import REVIEW_COMMAND
@@ -65,6 +67,8 @@ def _port_in_source(snapshot: Snapshot, source: SourceDocument, offset: int) -> 
         return None
     (use, span), models = found[0], {model for use, _ in found for model in use.models}
     name = use.name or ""
+    if _is_variable_too(Location(source.text, span), name):
+        return None
     doubt = next((use.doubt for use, _ in found if use.doubt), None)
     if len(models) > 1 or doubt:
         # A bare word may just as well be a variable, which another server can rename.
@@ -77,6 +81,12 @@ def _port_in_source(snapshot: Snapshot, source: SourceDocument, offset: int) -> 
     return (
         _port(document, document.model.main.values.get(name), span) if document and document.model else None
     )
+
+
+def _is_variable_too(spelling: Location, name: str) -> bool:
+    """As in `const { logits } = results`, where a rename would leave the word standing."""
+    found = language_of(spelling.text).respell(spelling, Rename(name, name))
+    return found is not None and all(span.start == span.end for span, _ in found.edits)
 
 
 def _port(document: ModelDocument, value: Value | None, span: Span) -> NamedPort | None:
