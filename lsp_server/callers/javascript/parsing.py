@@ -60,9 +60,6 @@ _EXPECTS_FAILURE = re.compile(
     r"\.(?<!\.not\.)(?:rejects|be\.rejected\w*|throws?(?:Async)?|toThrow\w*)\b|assert(?:Rejects|Throws|\.fail)\b"
     r"|catch\b[^{;]{0,40}\{\s*(?:expect|assert)\b"
 )
-_CHANGES_DIMS = re.compile(
-    r"\.dims(?<!this\.dims)(?:(?:\[\w+\])? ?=[^=]|\.(?:push|pop|unshift|shift|splice)\()"
-)
 
 
 class Layout(NamedTuple):
@@ -115,11 +112,6 @@ class Source:
         is_marked = any(script.attributes.get("type") == "module" for script in self.scripts)
         is_marked |= self.text.path.suffix.lower() in (".mjs", ".mts")
         return is_marked or has_keyword(self.root, "import_statement", "export_statement")
-
-    @lazy
-    def changes_dims(self) -> bool:
-        """A tensor's dims are only declared to be read-only."""
-        return _CHANGES_DIMS.search(self.text.content) is not None
 
     @lazy
     def has_sessions(self) -> bool:

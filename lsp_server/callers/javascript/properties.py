@@ -233,6 +233,7 @@ def target_of(machine: Machine, node: Node) -> tuple[Value, Value, Place]:
     """The object of a member or a subscript, its key, and where that stands."""
     owner = machine.evaluate(node.child_by_field_name("object"))
     if name := node.child_by_field_name("property"):
+        runtime.note_reshaping(machine, owner, name)
         return owner, key_of(machine, name), machine.place(name)
     index = node.child_by_field_name("index")
     return owner, machine.evaluate(index), machine.place(index or node)

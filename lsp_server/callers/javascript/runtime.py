@@ -76,6 +76,9 @@ _HOLDERS = {dtype: (with_article(kind), "an array") for dtype, kind in TYPED_ARR
 _SESSION_NAME = re.compile(r"(?i)sess|onnx|(?<![a-z])ort(?![a-z])")
 _FEED_NAME = re.compile(r"(?i)^\{|feed|input")
 _USES_THE_RUNTIME = re.compile(r"onnxruntime|\bort\.[A-Z]")
+_CHANGES_DIMS = re.compile(r"dims(?:(?:\[\w+\])? ?=[^=]|\.(?:push|pop|unshift|shift|splice)\()")
+_RESHAPED = "reshaped"
+"""A cell that is written once any tensor's dims are changed."""
 _OF_PROMISES = ("then", "catch", "finally", "constructor")
 _UNKNOWN_MODEL = Gap("it is not known which model its session loads", PICK)
 
@@ -156,8 +159,15 @@ def call_tensor_method(machine: Machine, tensor: Tensor, name: str, arguments: A
 
 
 def _type_of(machine: Machine, tensor: Tensor) -> ArrayType:
-    may_be_reshaped = any(source.changes_dims for source in machine.round.modules)
+    may_be_reshaped = machine.store.read(_RESHAPED, values.NEVER) is not values.NEVER
     return ArrayType(tensor.type.dtype) if may_be_reshaped else tensor.type
+
+
+def note_reshaping(machine: Machine, owner: Value, name: Node) -> None:
+    """A tensor's dims are only declared to be read-only. We do not tell one tensor from another."""
+    is_change = _CHANGES_DIMS.match(machine.source.text.content, name.start_byte)
+    if is_change and any(isinstance(each, Tensor) for each in values.options(owner)):
+        machine.store.write_late(_RESHAPED, UNKNOWN)
 
 
 def property_of(machine: Machine, owner: Session | Tensor, name: str, place: Place) -> Value:
