@@ -165,8 +165,12 @@ def _transformer(shape: tables.ShapeRule) -> Handler:
 
 
 def scaled_by_unknown(call: Invocation) -> Value:
-    """`transform` of a scaler that was fitted elsewhere. One of another library may give other floats."""
+    """`transform` of a scaler that was fitted elsewhere.
+
+    One of another library may give other floats, and a pipeline by that name another number of columns.
+    """
     array = as_array(call.get(1, "X"))
+    array = array.shaped((*array.shape[:-1], None) if array.shape else None)
     usual = _scaled(array.dtype)
     dtype = usual and one_of(dtypes.FLOATS, None, choices_of(usual).usual, "the scaler is not scikit-learn's")
     return array.cast(dtype).stored(Storage.UNSURE) if call.get(1, "X") else UNKNOWN

@@ -124,7 +124,7 @@ _TELLING_METHODS: dict[str, Callable[[Invocation], Value | None]] = {
     "flatten": _flattened,
     "ravel": _flattened,
     "transpose": _transposed,
-    "toarray": lambda _: Array(None, (None, None), storage=Storage.UNSURE),
+    "toarray": lambda _: Array(None, None, (None,), most_rank=2, storage=Storage.UNSURE),
     "unsqueeze": torch.METHODS["unsqueeze"],
     "permute": torch.METHODS["permute"],
     **dict.fromkeys(("float", "long", "half", "double"), torch.cast_unknown),
