@@ -32,7 +32,7 @@ _MOST_DETAILED_ROWS = 12
 _MOST_OPERATORS_NAMED = 3
 
 
-class Row(NamedTuple):
+class CardRow(NamedTuple):
     label: str
     text: str = ""
     is_weight: bool = False
@@ -45,7 +45,7 @@ class Card(NamedTuple):
     tint: families.Tint
     aside: str = ""
     """Follows the title, in smaller letters."""
-    rows: tuple[Row, ...] = ()
+    rows: tuple[CardRow, ...] = ()
     severity: Severity | None = None
     tooltip: str = ""
     is_closed: bool = False
@@ -106,7 +106,9 @@ class CardWriter:
         for severity, count in Counter(fault.severity for fault in faults).items():
             rule = next(fault.rule for fault in faults if fault.severity is severity)
             rows.append(
-                Row("", f"{severity}: {rule}" if count == 1 else plural(count, severity), severity=severity)
+                CardRow(
+                    "", f"{severity}: {rule}" if count == 1 else plural(count, severity), severity=severity
+                )
             )
         tooltip = "\n".join([card.tooltip, *(fault.message for fault in faults[:_MOST_COMPACT_ROWS])])
         return card._replace(
@@ -130,22 +132,22 @@ class CardWriter:
     def _type(self, value: Value | None, is_brief: bool = False) -> str:
         return phrases.type_phrase(self.inference.type_of(value), is_brief)
 
-    def _capped(self, rows: list[Row]) -> list[Row]:
+    def _capped(self, rows: list[CardRow]) -> list[CardRow]:
         most = _MOST_DETAILED_ROWS if self._is_detailed else _MOST_COMPACT_ROWS
-        return rows if len(rows) <= most + 1 else [*rows[:most], Row(f"and {len(rows) - most:,} more")]
+        return rows if len(rows) <= most + 1 else [*rows[:most], CardRow(f"and {len(rows) - most:,} more")]
 
     def _group_card(self, group: Group) -> Card:
-        rows = [Row(group_size(group))]
+        rows = [CardRow(group_size(group))]
         if group.kind == GroupKind.BUNDLE:
             types = {self._type(unit.value) for unit in group.units}
-            rows += [Row("", text) for text in types if text and len(types) == 1]
+            rows += [CardRow("", text) for text in types if text and len(types) == 1]
             tint = _TINTS[group.units[0].role]
             return Card(
                 group_title(group), tint, rows=tuple(rows), tooltip=group.name, is_closed=True, is_tensor=True
             )
         if group.title:
             named = (name if count == 1 else f"{count:,} {name}" for name, count in _main_operators(group))
-            rows.insert(0, Row("", ", ".join(named)))
+            rows.insert(0, CardRow("", ", ".join(named)))
         main, _ = max(group.operators.items(), key=lambda counted: _telling(*counted))
         tint = families.MODULE if group.title else families.operator_tint(main)
         return Card(group_title(group), tint, rows=tuple(rows), tooltip=group.name, is_closed=True)
@@ -153,12 +155,12 @@ class CardWriter:
     def _tensor_card(self, unit: Unit) -> Card:
         value, rows = unit.value, []
         if value is None:
-            rows.append(Row("", "undefined", severity=Severity.ERROR))
+            rows.append(CardRow("", "undefined", severity=Severity.ERROR))
         else:
-            rows += [Row("", text) for text in [self._type(value)] if text]
+            rows += [CardRow("", text) for text in [self._type(value)] if text]
             rows += self._quantization_rows(value)
             if unit.role != Role.OUTPUT and (self._is_detailed or not value.uses):
-                rows.append(Row(_consumers_phrase(value)))
+                rows.append(CardRow(_consumers_phrase(value)))
         aside = "" if unit.role == Role.OUTER else str(unit.role)
         return Card(unit.name, _TINTS[unit.role], aside, tuple(rows), tooltip=unit.name, is_tensor=True)
 
@@ -166,10 +168,10 @@ class CardWriter:
         name = phrases.local_name(node.subject)
         inputs = [row for slot in range(len(node.inputs)) for row in self._input_rows(node, slot)]
         attributes = [
-            Row(*phrase) for phrase in phrases.attribute_phrases(self.model, node, self._is_detailed)
+            CardRow(*phrase) for phrase in phrases.attribute_phrases(self.model, node, self._is_detailed)
         ]
         graphs = [
-            Row(graph.attribute_name or "function", plural(len(graph.nodes), "node"))
+            CardRow(graph.attribute_name or "function", plural(len(graph.nodes), "node"))
             for graph in graphs_inside(self.inference.target, node)
         ]
         outputs = [row for value in node.outputs if value for row in self._output_rows(value)]
@@ -177,49 +179,49 @@ class CardWriter:
         aside = name if self._is_detailed or not phrases.is_made_up(name, node.op_type) else ""
         return Card(node.op_type, families.operator_tint(node.op_type), aside, rows, tooltip=node.subject)
 
-    def _input_rows(self, node: Node, slot: int) -> Iterator[Row]:
+    def _input_rows(self, node: Node, slot: int) -> Iterator[CardRow]:
         value, name = node.inputs[slot], node.input_names[slot]
         argument = phrases.argument_name(node, slot) if self.options.argument_names else ""
         if value is None:
             if name:
-                yield Row(argument, f"{name} is undefined", severity=Severity.ERROR)
+                yield CardRow(argument, f"{name} is undefined", severity=Severity.ERROR)
         elif not self.flow.is_row(value):
             if self._is_detailed and argument:
-                yield Row(argument, phrases.local_name(name))
+                yield CardRow(argument, phrases.local_name(name))
         elif (origin := stored_origin(value)) is None:
             computed = phrases.computed_phrase(self.inference.type_of(value))
             # The shape that a Reshape is given would only repeat the label of the edge below it.
             if self._is_detailed or not any(self._type(made).endswith(computed) for made in node.outputs):
-                yield Row(argument, computed)
+                yield CardRow(argument, computed)
         elif not is_weight(origin):
             if self.options.constants:
                 is_quantized = origin is not value and quantization_of(self.model, origin)
-                yield Row(
+                yield CardRow(
                     argument,
                     ("quantized " if is_quantized else "") + phrases.stored_phrase(self.model, origin),
                 )
         elif self.options.weights:
             yield from self._weight_rows(argument, origin)
 
-    def _weight_rows(self, argument: str, weight: Value) -> Iterator[Row]:
+    def _weight_rows(self, argument: str, weight: Value) -> Iterator[CardRow]:
         name = phrases.local_name(weight.name)
         text = phrases.type_phrase(phrases.stored_type(weight), is_brief=not self._is_detailed)
         quantization = quantization_of(self.model, weight)
         if self._is_detailed:
-            yield Row(argument, f"{name}  {text}", is_weight=True)
+            yield CardRow(argument, f"{name}  {text}", is_weight=True)
             yield from self._quantization_rows(weight)
         else:
-            yield Row(argument or name, f"{text} {quantization or ''}".strip(), is_weight=True)
+            yield CardRow(argument or name, f"{text} {quantization or ''}".strip(), is_weight=True)
 
-    def _output_rows(self, value: Value) -> Iterator[Row]:
+    def _output_rows(self, value: Value) -> Iterator[CardRow]:
         if self._is_detailed:
-            yield Row("out", f"{phrases.local_name(value.name)}  {self._type(value)}")
+            yield CardRow("out", f"{phrases.local_name(value.name)}  {self._type(value)}")
             yield from self._quantization_rows(value)
-            yield Row("", _consumers_phrase(value))
+            yield CardRow("", _consumers_phrase(value))
         elif (not self.options.edge_shapes or not value.uses + list(value.returns)) and self._type(value):
-            yield Row("out", self._type(value, is_brief=True))
+            yield CardRow("out", self._type(value, is_brief=True))
 
-    def _quantization_rows(self, value: Value) -> Iterator[Row]:
+    def _quantization_rows(self, value: Value) -> Iterator[CardRow]:
         if quantization := quantization_of(self.model, value):
             parameters = {
                 "scale": quantization.scale,
@@ -227,9 +229,9 @@ class CardWriter:
                 "zero point": quantization.zero_point,
             }
             origins = {name: stored_origin(given) for name, given in parameters.items() if given}
-            yield Row("quantized", str(quantization))
+            yield CardRow("quantized", str(quantization))
             yield from (
-                Row(name, phrases.stored_phrase(self.model, origin))
+                CardRow(name, phrases.stored_phrase(self.model, origin))
                 for name, origin in origins.items()
                 if origin
             )
@@ -239,7 +241,7 @@ def _measured(card: Card, item: Item, measure: Measure) -> Card:
     card = card._replace(tint=families.NEUTRAL)
     if (reading := measure.read(nodes_of(item), isinstance(item, Group))) is None:
         return card
-    row = Row(measure.title, reading.text, is_strong=reading.step is not None)
+    row = CardRow(measure.title, reading.text, is_strong=reading.step is not None)
     return card._replace(rows=(row, *card.rows), step=reading.step)
 
 
@@ -249,10 +251,10 @@ def _consumers_phrase(value: Value) -> str:
     return plural(len(value.consumers), "consumer")
 
 
-def _far_row(edge: Edge) -> Row:
+def _far_row(edge: Edge) -> CardRow:
     if len(edge.values) == 1:
-        return Row("from", phrases.distant_name(next(iter(edge.values)).name))
+        return CardRow("from", phrases.distant_name(next(iter(edge.values)).name))
     source = (
         group_title(edge.source) if isinstance(edge.source, Group) else phrases.distant_name(edge.source.name)
     )
-    return Row("from" if edge.values else "shape of", source)
+    return CardRow("from" if edge.values else "shape of", source)

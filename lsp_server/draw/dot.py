@@ -12,7 +12,7 @@ import pydot
 from lsp_server.base.wording import shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.draw import markup
-from lsp_server.draw.cards import Card, CardWriter, Row, group_size, group_title
+from lsp_server.draw.cards import Card, CardRow, CardWriter, group_size, group_title
 from lsp_server.draw.groups import Group, Item
 from lsp_server.draw.measures import Measure
 from lsp_server.draw.palette import PALETTES
@@ -158,7 +158,7 @@ class DotWriter:
         table = f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
         return f'<tr><td colspan="2">{table}</td></tr>'
 
-    def _row(self, row: Row, is_plain: bool) -> str:
+    def _row(self, row: CardRow, is_plain: bool) -> str:
         """On the fill of a measure, only the colour of plain text can be read."""
         palette = self._palette
         colour = palette.weight if row.is_weight else palette.text

@@ -45,7 +45,7 @@ class Detour:
     """For a dim of the inputs and a size, the first node that works only at that size."""
 
 
-class Scope(Protocol):
+class Surroundings(Protocol):
     """What a rule may use of the walk that it is part of."""
 
     model: Model
@@ -71,7 +71,11 @@ class Call:
     __slots__ = ("attributes", "facts", "node", "opset", "remarks", "scope", "types")
 
     def __init__(
-        self, node: Node, types: list[Type | None], attributes: Mapping[str, AttributeProto], scope: Scope
+        self,
+        node: Node,
+        types: list[Type | None],
+        attributes: Mapping[str, AttributeProto],
+        scope: Surroundings,
     ) -> None:
         self.node = node
         self.types = types

@@ -11,7 +11,7 @@ from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Finding, Note, Part, Site
 from lsp_server.operators.signatures import parameter_at, standard_signature_of
-from lsp_server.shapes.call import Scope
+from lsp_server.shapes.call import Surroundings
 from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.facts import equal
 from lsp_server.shapes.faults import (
@@ -87,7 +87,7 @@ def _reader_that_needs(value: Value, dtype: int, types: Types) -> Node | None:
     return None
 
 
-def reused_names(graph: Graph, types: Types, scope: Scope) -> Iterator[Finding]:
+def reused_names(graph: Graph, types: Types, scope: Surroundings) -> Iterator[Finding]:
     """onnxruntime hands a tensor the buffer of an earlier one whose declared shape reads the same."""
     first: dict[str, tuple[Value, Dim]] = {}
     reported: set[tuple[str, Dim]] = set()
@@ -119,14 +119,14 @@ def _named_sizes(value: Value, kind: Type | None) -> Iterator[tuple[Site, str, D
                     yield site, name, size
 
 
-def _cannot_agree(left: Dim, right: Dim, scope: Scope) -> bool:
+def _cannot_agree(left: Dim, right: Dim, scope: Surroundings) -> bool:
     try:
         return not can_be_equal(scope.facts, left, right)
     except ArithmeticError:
         return False
 
 
-def shape_conflicts(value: Value, inferred: Type, scope: Scope) -> Iterator[Finding]:
+def shape_conflicts(value: Value, inferred: Type, scope: Surroundings) -> Iterator[Finding]:
     if not isinstance(inferred, TensorType) or inferred.shape is None:
         return
     for site, proto in value.declarations:
@@ -140,7 +140,7 @@ def shape_conflicts(value: Value, inferred: Type, scope: Scope) -> Iterator[Find
             yield _finding(value, site, type_from_proto(proto), inferred, Severity.WARNING)
 
 
-def contradicts(declared: Type, given: Type, scope: Scope) -> bool:
+def contradicts(declared: Type, given: Type, scope: Surroundings) -> bool:
     """Whether two tensors' shapes differ at all sizes."""
     if not (isinstance(declared, TensorType) and isinstance(given, TensorType)):
         return False
@@ -169,7 +169,7 @@ def initializer_conflict(value: Value, declared: Type, stored: TensorType) -> Fi
     return Finding(rule, Severity.ERROR, message, value.declarations[0][0], value.name, notes)
 
 
-def _differs(value: Value, declared: Dim | None, inferred: Dim | None, scope: Scope) -> bool:
+def _differs(value: Value, declared: Dim | None, inferred: Dim | None, scope: Surroundings) -> bool:
     if declared is None or inferred is None or declared == inferred:
         return False
     if (answer := equal(declared, inferred, scope.facts)) is not None:

@@ -11,7 +11,7 @@ from lsp_server.model import limits
 from lsp_server.model.graph import Node, Value
 from lsp_server.operators.signatures import Signature, standard_signature
 from lsp_server.shapes.assumptions import Assumption
-from lsp_server.shapes.call import Call, Detour, Output, Reach, Rule, Scope
+from lsp_server.shapes.call import Call, Detour, Output, Reach, Rule, Surroundings
 from lsp_server.shapes.dims import Dim, Expr
 from lsp_server.shapes.dtype_binding import bind, check_stated_dtype, fits, output_dtype
 from lsp_server.shapes.facts import LARGEST_SIZE
@@ -105,7 +105,7 @@ def infer_node(call: Call) -> list[Type]:
     return types if rule else _unless_distrusted(call, types)
 
 
-def settled(kind: Type, node: Node | None, value: Value, scope: Scope) -> Type:
+def settled(kind: Type, node: Node | None, value: Value, scope: Surroundings) -> Type:
     """The type with its sizes simplified, and a name for each that is unknown or too long to read."""
     if not isinstance(kind, TensorType) or kind.shape is None or node is None:
         return kind

@@ -23,20 +23,20 @@ _RUN_OF_NUMBERS = re.compile(r"(?:\s*+-?[0-9]++(?:\.[0-9]*+)?(?:[eE][+-]?[0-9]++
 _DTYPE_SLIPS = {"float32": "float", "float64": "double", "half": "float16", "int": "int64", "long": "int64"}
 
 
-class Number(NamedTuple):
+class NumberKind(NamedTuple):
     """A kind of number. `convert` raises `ValueError` for a word that is not one."""
 
     description: str
     convert: Callable[[str], Any]
 
 
-def _integer(description: str, least: int, most: int) -> Number:
+def _integer(description: str, least: int, most: int) -> NumberKind:
     def convert(word: str) -> int:
         if not least <= (value := int(word)) <= most:
             raise ValueError(word)
         return value
 
-    return Number(description, convert)
+    return NumberKind(description, convert)
 
 
 def _double(word: str) -> float:
@@ -56,17 +56,17 @@ def _single(word: str) -> float:
 
 
 INT64 = _integer("a 64-bit integer", -(2**63), 2**63 - 1)
-FLOAT32 = Number("a number that fits a float", _single)
+FLOAT32 = NumberKind("a number that fits a float", _single)
 _FIELD_NUMBERS = {
     "int32_data": _integer("a 32-bit integer", -(2**31), 2**31 - 1),
     "int64_data": INT64,
     "uint64_data": _integer("an unsigned 64-bit integer", 0, 2**64 - 1),
     "float_data": FLOAT32,
-    "double_data": Number("a number that fits a double", _double),
+    "double_data": NumberKind("a number that fits a double", _double),
 }
 
 
-def read_number(cursor: Cursor, number: Number) -> Any:
+def read_number(cursor: Cursor, number: NumberKind) -> Any:
     if cursor.kind != NUMBER and cursor.token.lower() not in FLOAT_WORDS:
         raise cursor.expected(number.description)
     try:
@@ -198,7 +198,7 @@ def _refuse_value(cursor: Cursor) -> None:
     raise cursor.fault("A tensor without an element type cannot have values")
 
 
-def _read_numbers(cursor: Cursor, number: Number, into: Any) -> None:
+def _read_numbers(cursor: Cursor, number: NumberKind, into: Any) -> None:
     """Adds one number to a repeated field, or a long run of them with the commas between."""
     while cursor.kind == NUMBER and (run := _RUN_OF_NUMBERS.match(cursor.text, cursor.start)):
         checkpoint()
@@ -211,7 +211,7 @@ def _read_numbers(cursor: Cursor, number: Number, into: Any) -> None:
     into.append(read_number(cursor, number))
 
 
-def _find_bad_number(cursor: Cursor, number: Number) -> None:
+def _find_bad_number(cursor: Cursor, number: NumberKind) -> None:
     with suppress(Mismatch):
         while True:
             read_number(cursor, number)

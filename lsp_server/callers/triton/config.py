@@ -38,7 +38,7 @@ Dims = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class PortEntry:
     """One item of `input` or `output`."""
 
     side: str
@@ -74,8 +74,8 @@ class Config:
         self.text, self.host, self.folder = text, host, text.path.parent
         self.parsed = parse(text.content)
         self.root = root = self.parsed.root
-        self.inputs = [Entry("input", each) for each in root.messages("input")]
-        self.outputs = [Entry("output", each) for each in root.messages("output")]
+        self.inputs = [PortEntry("input", each) for each in root.messages("input")]
+        self.outputs = [PortEntry("output", each) for each in root.messages("output")]
         self.max_batch_size = root.integer("max_batch_size")
         self.sequences = root.message("sequence_batching")
         self.steps = root.message("ensemble_scheduling").messages("step")

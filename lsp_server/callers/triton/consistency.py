@@ -13,7 +13,7 @@ from lsp_server.callers.triton.config import (
     PLATFORM,
     Config,
     Dims,
-    Entry,
+    PortEntry,
     renaming,
 )
 from lsp_server.callers.triton.textproto import Message
@@ -72,7 +72,7 @@ def _in_batching(config: Config) -> Iterator[Diagnostic]:
                 yield config.fault(INVALID, span, message, name)
 
 
-def _in_entry(config: Config, entry: Entry) -> Iterator[Diagnostic]:
+def _in_entry(config: Config, entry: PortEntry) -> Iterator[Diagnostic]:
     fields = entry.fields
     present = {"name": entry.name, "data_type": fields.text("data_type"), "dims": entry.dims}
     if lacking := [name for name, value in present.items() if not value]:
@@ -99,7 +99,7 @@ def _in_entry(config: Config, entry: Entry) -> Iterator[Diagnostic]:
             yield config.fault(INVALID, fields.span_of(name), refusal, entry.name)
 
 
-def has_usable_shape(config: Config, entry: Entry) -> bool:
+def has_usable_shape(config: Config, entry: PortEntry) -> bool:
     return (
         bool(entry.dims)
         and all(map(_is_size, (*entry.dims, *entry.shape)))
@@ -111,7 +111,7 @@ def _is_size(dim: int) -> bool:
     return dim > 0 or dim == DYNAMIC
 
 
-def _reshape_fault(config: Config, entry: Entry) -> str | None:
+def _reshape_fault(config: Config, entry: PortEntry) -> str | None:
     if not entry.has_reshape or not entry.dims or not all(map(_is_size, (*entry.dims, *entry.shape))):
         return None
     if not entry.shape and config.max_batch_size == 0 and not config.is_completed:

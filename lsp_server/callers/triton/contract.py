@@ -13,12 +13,12 @@ from lsp_server.callers.triton.config import (
     DYNAMIC,
     INVALID,
     Config,
-    Entry,
+    PortEntry,
     renaming,
     replacing,
 )
 from lsp_server.callers.triton.consistency import has_usable_shape
-from lsp_server.callers.triton.served import Served, Tensor
+from lsp_server.callers.triton.served import Served, ServedTensor
 from lsp_server.callers.triton.shapes import is_compared, misfits, right_shape
 from lsp_server.callers.triton.textproto import Message
 
@@ -34,7 +34,7 @@ class Naming(NamedTuple):
     span: Span
     typed: Message
     """What holds its type."""
-    entry: Entry | None = None
+    entry: PortEntry | None = None
     """None for what Triton feeds or keeps by itself."""
     is_control: bool = False
 
@@ -147,7 +147,7 @@ class Contract:
             if message:
                 yield config.fault(INVALID, span, message, name, fix)
 
-    def _type(self, naming: Naming, tensor: Tensor) -> Iterator[Diagnostic]:
+    def _type(self, naming: Naming, tensor: ServedTensor) -> Iterator[Diagnostic]:
         given, wanted, fields = naming.type_name, tensor.type_name, naming.typed
         if not given.startswith("TYPE_") or not tensor.port.dtype or given == wanted:
             return
@@ -189,7 +189,7 @@ class Contract:
             return [True, False]
         return [config.max_batch_size > 0]
 
-    def _shape(self, entry: Entry, tensor: Tensor) -> Iterator[Diagnostic]:
+    def _shape(self, entry: PortEntry, tensor: ServedTensor) -> Iterator[Diagnostic]:
         config, rule, label = self._config, f"wrong-{entry.side}-shape", self._served.label
         if not is_compared(config, entry):
             if entry.side == "input" and tensor.sizes != (DYNAMIC,):
@@ -219,7 +219,7 @@ class Contract:
         message += _cause(entry, tensor, is_batched)
         yield config.fault(rule, entry.fields.span_of(field), message, entry.name, fix, doubt=doubt)
 
-    def _control_shape(self, naming: Naming, tensor: Tensor) -> Iterator[Diagnostic]:
+    def _control_shape(self, naming: Naming, tensor: ServedTensor) -> Iterator[Diagnostic]:
         ways = self._ways()
         if all(tensor.sizes[is_batched:] != (1,) for is_batched in ways):
             message = (
@@ -229,7 +229,7 @@ class Contract:
             yield self._config.fault("wrong-input-shape", naming.span, message, naming.name)
 
 
-def _cause(entry: Entry, tensor: Tensor, is_batched: bool) -> str:
+def _cause(entry: PortEntry, tensor: ServedTensor, is_batched: bool) -> str:
     if not tensor.axes:
         return ". A scalar, or a tensor with no declared shape, has dims [ 1 ]"
     if is_batched and len(tensor.axes) == 1:
@@ -245,5 +245,5 @@ def _cause(entry: Entry, tensor: Tensor, is_batched: bool) -> str:
     return ". A dynamic dim of an output must be -1" if is_pinned else ""
 
 
-def _listed(names: list[str] | dict[str, Tensor]) -> str:
+def _listed(names: list[str] | dict[str, ServedTensor]) -> str:
     return listed([*map(quote, names)])

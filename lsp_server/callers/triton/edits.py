@@ -5,16 +5,16 @@ from collections.abc import Collection, Sequence
 from lsp_server.base.diagnostics import Fix, TextEdit, apply_edits
 from lsp_server.base.text import Span
 from lsp_server.base.wording import listed, quote
-from lsp_server.callers.triton.config import Config, Dims, Entry
+from lsp_server.callers.triton.config import Config, Dims, PortEntry
 from lsp_server.callers.triton.consistency import has_usable_shape
-from lsp_server.callers.triton.served import Served, Tensor
+from lsp_server.callers.triton.served import Served, ServedTensor
 from lsp_server.callers.triton.shapes import is_compared, misfits, right_shape
 from lsp_server.callers.triton.textproto import Field, string_literal
 
 _INDENT = "  "
 
 
-def shape_fields(entry: Entry | None, shape: Dims) -> list[str]:
+def shape_fields(entry: PortEntry | None, shape: Dims) -> list[str]:
     dims = shape or (1,)
     # An image has three dims, and a reshape gives it the batch of one that its model wants.
     if entry and entry.is_image and _is_one_image(shape):
@@ -30,13 +30,13 @@ def _list(dims: Dims) -> str:
     return f"[ {', '.join(map(str, dims))} ]" if dims else "[ ]"
 
 
-def _outdated(entry: Entry | None, shape: Dims) -> list[str]:
+def _outdated(entry: PortEntry | None, shape: Dims) -> list[str]:
     """The fields that a new shape replaces."""
     keeps_format = not (entry and entry.is_image) or len(shape) == 3 or _is_one_image(shape)
     return ["dims", "reshape"] + ["format"] * (not keeps_format)
 
 
-def shape_edits(config: Config, entry: Entry, shape: Dims) -> list[TextEdit]:
+def shape_edits(config: Config, entry: PortEntry, shape: Dims) -> list[TextEdit]:
     first, *others = (field for name in _outdated(entry, shape) for field in entry.fields.named(name))
     new = _separator(config, first.span.start).join(shape_fields(entry, shape))
     return [TextEdit(first.span, new), *(removal(config, each.span) for each in others)]
@@ -52,7 +52,7 @@ def removal(config: Config, span: Span) -> TextEdit:
     return TextEdit(Span(span.start if rest.strip() else start, end), "")
 
 
-def removing(config: Config, entry: Entry | None) -> Fix | None:
+def removing(config: Config, entry: PortEntry | None) -> Fix | None:
     if entry is None:
         return None
     [field] = (each for each in config.root.named(entry.side) if entry.fields in each.values)
@@ -65,7 +65,7 @@ def removing(config: Config, entry: Entry | None) -> Fix | None:
     return Fix(f"Remove {quote(entry.name)}", (edit,), safe=False)
 
 
-def adding(config: Config, tensors: Sequence[Tensor]) -> Fix | None:
+def adding(config: Config, tensors: Sequence[ServedTensor]) -> Fix | None:
     """Lays the new inputs out as the last one is."""
     fields, is_batched = (
         [each for each in config.root.named("input") if each.values],
@@ -129,7 +129,7 @@ def _list_edits(config: Config, side: str, entries: list[list[str]]) -> list[Tex
     return [TextEdit(Span(end, end), newline + new if end or side == "output" else new)]
 
 
-def _fields(config: Config, entry: Entry | None, tensor: Tensor, is_batched: bool) -> list[str]:
+def _fields(config: Config, entry: PortEntry | None, tensor: ServedTensor, is_batched: bool) -> list[str]:
     """Of an old entry, it keeps a shape that fits and all that the model does not decide."""
     fields = [f"name: {string_literal(tensor.port.name)}", f"data_type: {tensor.type_name}"]
     replaced = {"name", "data_type", "optional"}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.text import Text
-from lsp_server.callers.triton.config import FILE_NAME, Config, Dims, Entry
+from lsp_server.callers.triton.config import FILE_NAME, Config, Dims, PortEntry
 from lsp_server.callers.triton.consistency import has_usable_shape
 from lsp_server.callers.triton.schema import parsing_faults
 from lsp_server.callers.triton.served import Served, served_by
@@ -20,7 +20,7 @@ class Socket(NamedTuple):
     is_optional: bool = False
 
     @staticmethod
-    def of(config: Config, entry: Entry, dims: Dims) -> "Socket":
+    def of(config: Config, entry: PortEntry, dims: Dims) -> "Socket":
         type_name = entry.fields.text("data_type")
         return Socket(
             type_name if type_name.startswith("TYPE_") else "",

@@ -22,7 +22,7 @@ class Axis(NamedTuple):
     """False when nothing is known of the axis but that it is not declared with a size."""
 
 
-class Tensor(NamedTuple):
+class ServedTensor(NamedTuple):
     port: Port
     axes: tuple[Axis, ...] | None
     """None when there is no telling what the session says."""
@@ -48,19 +48,19 @@ class Served(NamedTuple):
     path: Path
     label: str
     """Its path as messages show it."""
-    inputs: dict[str, Tensor]
+    inputs: dict[str, ServedTensor]
     """With the initializers that a request may override."""
-    outputs: dict[str, Tensor]
+    outputs: dict[str, ServedTensor]
 
     @property
-    def required(self) -> dict[str, Tensor]:
+    def required(self) -> dict[str, ServedTensor]:
         return {name: tensor for name, tensor in self.inputs.items() if not tensor.port.has_default}
 
     @property
-    def tensors(self) -> list[Tensor]:
+    def tensors(self) -> list[ServedTensor]:
         return [*self.required.values(), *self.outputs.values()]
 
-    def side(self, side: str) -> dict[str, Tensor]:
+    def side(self, side: str) -> dict[str, ServedTensor]:
         return self.inputs if side == "input" else self.outputs
 
 
@@ -71,23 +71,25 @@ def served_by(config: Config, path: Path) -> Served | None:
     shown = path.relative_to(config.folder).as_posix() if path.is_relative_to(config.folder) else path.name
     # To a session, an input of unknown rank is a scalar.
     inputs = {
-        name: Tensor(port, tuple(Axis(dim if isinstance(dim, int) else DYNAMIC) for dim in port.dims or ()))
+        name: ServedTensor(
+            port, tuple(Axis(dim if isinstance(dim, int) else DYNAMIC) for dim in port.dims or ())
+        )
         for name, port in interface_of(known.model).accepted.items()
     }
     return Served(path, quote(shown), inputs, _outputs(known, known.model))
 
 
-def _outputs(known: KnownModel, model: Model) -> dict[str, Tensor]:
+def _outputs(known: KnownModel, model: Model) -> dict[str, ServedTensor]:
     loading, outputs = Loading(known.inference.types), {}
     for name, port in interface_of(model).outputs.items():
         value = model.main.values.get(name)
         loaded = innermost(loading.type_of(value)).shape if value and port.is_tensor else None
         inferred = innermost(known.inference.type_of(value)).shape
         if loaded is None or len(loaded) != len(loaded if inferred is None else inferred):
-            outputs[name] = Tensor(port, None)
+            outputs[name] = ServedTensor(port, None)
         else:
             pairs = zip(loaded, inferred or [None] * len(loaded), strict=True)
-            outputs[name] = Tensor(port, tuple(_axis(*pair, known.inference) for pair in pairs))
+            outputs[name] = ServedTensor(port, tuple(_axis(*pair, known.inference) for pair in pairs))
     return outputs
 
 

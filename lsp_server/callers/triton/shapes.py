@@ -1,10 +1,10 @@
 """How Triton compares an entry's dims with a tensor of the model."""
 
-from lsp_server.callers.triton.config import DYNAMIC, Config, Dims, Entry
-from lsp_server.callers.triton.served import Axis, Tensor
+from lsp_server.callers.triton.config import DYNAMIC, Config, Dims, PortEntry
+from lsp_server.callers.triton.served import Axis, ServedTensor
 
 
-def is_compared(config: Config, entry: Entry) -> bool:
+def is_compared(config: Config, entry: PortEntry) -> bool:
     """The dims of a ragged input, and of an output that Triton scatters, describe one request alone."""
     if entry.side == "input":
         return not entry.fields.is_set("allow_ragged_batch")
@@ -12,7 +12,7 @@ def is_compared(config: Config, entry: Entry) -> bool:
     return not any(target.text == entry.name for targets in scattered for target in targets)
 
 
-def misfits(entry: Entry, tensor: Tensor, is_batched: bool) -> list[Axis]:
+def misfits(entry: PortEntry, tensor: ServedTensor, is_batched: bool) -> list[Axis]:
     """The axes for which Triton refuses the entry. A stand-in, if it is for their number."""
     if not tensor.axes:
         return [] if tensor.axes is None or set(entry.shape) <= {1} else [Axis(1)]
@@ -22,12 +22,12 @@ def misfits(entry: Entry, tensor: Tensor, is_batched: bool) -> list[Axis]:
     return [axis for axis, dim in zip(tensor.axes, full, strict=True) if not _fits(entry, axis, dim)]
 
 
-def _fits(entry: Entry, axis: Axis, dim: int) -> bool:
+def _fits(entry: PortEntry, axis: Axis, dim: int) -> bool:
     # A config may narrow down a dynamic axis of an input, but not of an output.
     return dim in (axis.size, axis.other) or (entry.side == "input" and axis.size == DYNAMIC)
 
 
-def right_shape(entry: Entry | None, tensor: Tensor, is_batched: bool) -> Dims:
+def right_shape(entry: PortEntry | None, tensor: ServedTensor, is_batched: bool) -> Dims:
     """It keeps the sizes of the entry that fit. It is empty for one value in each item of a batch."""
     if not tensor.axes:
         return (1,)

@@ -7,7 +7,7 @@ from lsp_server.base.wording import printable
 from lsp_server.cli.arguments import shown_path
 
 
-class Place(NamedTuple):
+class PrintedPlace(NamedTuple):
     """Lines and columns count from 1, and are None for a whole file. A notebook's count within the cell."""
 
     path: str
@@ -22,14 +22,14 @@ class Place(NamedTuple):
         return ":".join(str(part) for part in parts if part)
 
 
-def place_of(location: Location) -> Place:
+def place_of(location: Location) -> PrintedPlace:
     text, span = location
     if span is None:
-        return Place(shown_path(text.path))
+        return PrintedPlace(shown_path(text.path))
     cell = text.cell_at(span.start)
     first_line = text.line_of(cell.span.start) if cell else 0
     (line, column), (end_line, end_column) = text.position(span.start), text.position(span.end)
-    return Place(
+    return PrintedPlace(
         shown_path(text.path),
         line - first_line + 1,
         column + 1,

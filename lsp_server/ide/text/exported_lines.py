@@ -10,7 +10,7 @@ from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
 from lsp_server.ide.records import Hover
 from lsp_server.ide.text.origins import files_near, rank_files
-from lsp_server.ide.text.traces import Frame, parse_trace, trace_of
+from lsp_server.ide.text.traces import StackFrame, parse_trace, trace_of
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.workspace.snapshot import Snapshot
@@ -19,7 +19,7 @@ from lsp_server.workspace.snapshot import Snapshot
 _MOST_NODES_AT_ONCE = 10_000
 _MOST_TRACES_AT_ONCE = 300
 _MOST_MODELS = 3
-_Index = dict[str, dict[Frame, list[Node]]]
+_Index = dict[str, dict[StackFrame, list[Node]]]
 """The nodes under each frame, by the name of the frame's file."""
 
 
@@ -44,7 +44,7 @@ def exported_line_hover(snapshot: Snapshot, text: Text, offset: int) -> Hover | 
     return Hover("\n\n---\n\n".join(cards[:_MOST_MODELS]), span) if cards else None
 
 
-def _is_in(snapshot: Snapshot, document: ModelDocument, frame: Frame, text: Text) -> bool:
+def _is_in(snapshot: Snapshot, document: ModelDocument, frame: StackFrame, text: Text) -> bool:
     """Whether the frame means this file, and not another of the same name."""
     paths = [text.path, *files_near(snapshot, document, frame)]
     return rank_files(snapshot, document, frame, paths)[:1] == [text.path]

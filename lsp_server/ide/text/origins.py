@@ -8,7 +8,7 @@ from pathlib import Path
 from lsp_server.base.text import Location, Text
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.ide.text.traces import Frame, frames_of
+from lsp_server.ide.text.traces import StackFrame, frames_of
 from lsp_server.model.graph import Node
 from lsp_server.workspace.discovery import SKIPPED_FOLDERS
 from lsp_server.workspace.snapshot import Snapshot
@@ -45,7 +45,7 @@ def origin_of(snapshot: Snapshot, document: ModelDocument, node: Node) -> Locati
     return None
 
 
-def files_near(snapshot: Snapshot, document: ModelDocument, frame: Frame) -> Iterator[Path]:
+def files_near(snapshot: Snapshot, document: ModelDocument, frame: StackFrame) -> Iterator[Path]:
     """The files that a frame may mean, found without a search: by its path, and by each tail of its path."""
     # A path from a model must not make us reach for another machine's shared folder.
     recorded = [] if frame.path.startswith("//") else [Path(frame.path)]
@@ -62,7 +62,7 @@ def files_near(snapshot: Snapshot, document: ModelDocument, frame: Frame) -> Ite
 
 
 def rank_files(
-    snapshot: Snapshot, document: ModelDocument, frame: Frame, paths: Iterable[Path]
+    snapshot: Snapshot, document: ModelDocument, frame: StackFrame, paths: Iterable[Path]
 ) -> list[Path]:
     """Those that may be the frame's file: the most alike first, and among equals the nearest to the model.
 

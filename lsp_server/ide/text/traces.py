@@ -17,7 +17,7 @@ _TORCHSCRIPT_FRAME = re.compile(r"^(.+?\.py)\(([0-9]{1,9})\): ", re.MULTILINE)
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages")
 
 
-class Frame(NamedTuple):
+class StackFrame(NamedTuple):
     path: str
     """As it was on the machine that made the export, with forward slashes."""
     line: int
@@ -70,14 +70,16 @@ def trace_of(node: Node) -> str:
     return text_of(node.proto.doc_string)[:_MOST_CHARACTERS]
 
 
-def frames_of(node: Node) -> list[Frame]:
+def frames_of(node: Node) -> list[StackFrame]:
     return parse_trace(trace_of(node))
 
 
-def parse_trace(trace: str) -> list[Frame]:
+def parse_trace(trace: str) -> list[StackFrame]:
     """The frames, innermost first."""
     found = _DYNAMO_FRAME.findall(trace)[::-1] or [
         (*frame, "") for frame in _TORCHSCRIPT_FRAME.findall(trace)
     ]
-    frames = [Frame(path.strip().replace("\\", "/"), int(line), code.strip()) for path, line, code in found]
+    frames = [
+        StackFrame(path.strip().replace("\\", "/"), int(line), code.strip()) for path, line, code in found
+    ]
     return [frame for frame in frames if frame.parts]

@@ -8,7 +8,7 @@ from lsp_server.model.protos import text_of
 from lsp_server.model.reading import is_text_model_path, read_model, read_model_text
 from lsp_server.model.saving import atomic
 from lsp_server.model.saving.encoding import chunks_of
-from lsp_server.model.saving.layout import Layout
+from lsp_server.model.saving.layout import FileLayout
 from lsp_server.model.saving.payloads import tensors_in, whole_file
 from lsp_server.model.saving.side_files import restored_path, same_file
 from lsp_server.model.saving.text_files import encoded_like
@@ -47,4 +47,4 @@ def _redirected(backup: Path, side_file: Path, name: str) -> Iterator[bytes]:
         for entry in tensor.external_data:
             if entry.key == "location" and same_file(backup.parent / text_of(entry.value), side_file):
                 entry.value = name
-    return chunks_of(Layout(model, "untouched").model_pieces(name))
+    return chunks_of(FileLayout(model, "untouched").model_pieces(name))

@@ -27,7 +27,7 @@ _PLACE_KEYS = ("location", "offset", "length", "checksum", "basepath")
 _LARGE_BYTES, _LARGE_ALIGNMENT, _ALIGNMENT = 1 << 20, 1 << 16, 64
 
 
-class Layout:
+class FileLayout:
     """The content of the model's file and of its side file, with no payload read yet."""
 
     def __init__(self, model: Model, placement: Placement) -> None:
@@ -80,9 +80,9 @@ class Layout:
         self._external.append(tensor)
 
 
-def lay_out(model: Model, placement: Placement, side_name: str) -> Layout:
+def lay_out(model: Model, placement: Placement, side_name: str) -> FileLayout:
     """Moves the weights out by itself when the model would be too large, unless they must be inline."""
-    layout = Layout(model, placement)
+    layout = FileLayout(model, placement)
     size = size_of(layout.model_pieces(side_name))
     if size <= LARGEST_MODEL_BYTES:
         return layout

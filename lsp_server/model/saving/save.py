@@ -20,7 +20,7 @@ from lsp_server.model.index import Model
 from lsp_server.model.reading import is_model_path
 from lsp_server.model.saving import atomic, backups, side_files
 from lsp_server.model.saving.encoding import Piece, chunks_of, size_of
-from lsp_server.model.saving.layout import Layout, Placement, is_new, lay_out
+from lsp_server.model.saving.layout import FileLayout, Placement, is_new, lay_out
 from lsp_server.model.saving.payloads import Payload, check_unchanged, file_chunks, tensors_in
 
 Progress = Callable[[int, int], None]
@@ -163,10 +163,10 @@ class _Save:
         gains_weights = extents and any(is_new(tensor) for tensor, _ in tensors_in(self._model.proto))
         return "as before" if gains_weights else "untouched"
 
-    def _content(self, layout: Layout, side_file: Path) -> Content:
+    def _content(self, layout: FileLayout, side_file: Path) -> Content:
         return self._form.render(self._path, layout.model_pieces(side_file.name))
 
-    def _write(self, pieces: list[Piece], layout: Layout, side_file: Path, backup: Path | None) -> None:
+    def _write(self, pieces: list[Piece], layout: FileLayout, side_file: Path, backup: Path | None) -> None:
         self._total = size_of(pieces) + layout.side_bytes
         with atomic.switching(self._path, self._counted(pieces)) as switch:
             if layout.has_side_file:
@@ -193,7 +193,7 @@ class _Save:
         file.unlink()
 
     def _move_side_file(
-        self, written: list[Piece], layout: Layout, interim: Path, stamp: Stamp | None
+        self, written: list[Piece], layout: FileLayout, interim: Path, stamp: Stamp | None
     ) -> None:
         """Gives the side file the name that deployment scripts know it by.
 

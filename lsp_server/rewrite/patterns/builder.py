@@ -9,7 +9,7 @@ from lsp_server.base.wording import closest, printable, quote
 from lsp_server.model.protos import domain_of
 from lsp_server.rewrite.patterns.mistakes import Mistake, Origins
 from lsp_server.rewrite.patterns.symbols import Symbol, call, symbol_of
-from lsp_server.rewrite.patterns.terms import Condition, Either, Operation, Output, Step, Term
+from lsp_server.rewrite.patterns.terms import Condition, Either, Operation, Step, StepOutput, Term
 
 _HELPERS = ("require", "either", "choose", "domain", "opset", "range", "join", "full")
 
@@ -30,7 +30,7 @@ class Recording:
 
     def add(self, step: Step, outputs: int) -> list[Symbol]:
         self.steps.append(self.origins.note(step))
-        return [Symbol(Output(len(self.steps) - 1, slot), self.origins, self) for slot in range(outputs)]
+        return [Symbol(StepOutput(len(self.steps) - 1, slot), self.origins, self) for slot in range(outputs)]
 
 
 class Builder:

@@ -12,7 +12,15 @@ from lsp_server.model import dtypes
 from lsp_server.model.graph import Value
 from lsp_server.rewrite.drafting.facts import Facts, Refusal
 from lsp_server.rewrite.patterns.functions import FUNCTIONS, TENSOR_QUERIES, UnknownSize, holds_for_all
-from lsp_server.rewrite.patterns.terms import Application, Condition, Literal, Output, Spread, Term, Variable
+from lsp_server.rewrite.patterns.terms import (
+    Application,
+    Condition,
+    Literal,
+    Spread,
+    StepOutput,
+    Term,
+    Variable,
+)
 
 _COMPUTING_ERRORS = (ArithmeticError, LookupError, TypeError, ValueError, RecursionError)
 
@@ -21,7 +29,7 @@ class Evaluator:
     """Whatever cannot be computed for this match, such as an index out of range, raises `Refusal`."""
 
     def __init__(
-        self, facts: Facts, opset: int, variables: Mapping[str, Any], output: Callable[[Output], Any]
+        self, facts: Facts, opset: int, variables: Mapping[str, Any], output: Callable[[StepOutput], Any]
     ) -> None:
         self._facts = facts
         self._opset = opset
@@ -34,7 +42,7 @@ class Evaluator:
                 return value
             case Variable(name) | Spread(name):
                 return self._variables.get(name)
-            case Output():
+            case StepOutput():
                 return self._output(term)
         checkpoint()
         try:
@@ -115,7 +123,7 @@ def _spelled(term: Term) -> str:
             return shown(value)
         case Variable(name) | Spread(name):
             return name
-        case Output(step):
+        case StepOutput(step):
             return f"<step {step}>"
     function, arguments = FUNCTIONS[term.function], list(map(_spelled, term.arguments))
     if term.function == "slice":

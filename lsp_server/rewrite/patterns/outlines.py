@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lsp_server.model.graph import Node, Value
 from lsp_server.operators.signatures import COMMUTATIVE
 from lsp_server.rewrite.drafting.facts import Facts
-from lsp_server.rewrite.patterns.terms import Application, Operation, Output, PatternRule, Term, Variable
+from lsp_server.rewrite.patterns.terms import Application, Operation, PatternRule, StepOutput, Term, Variable
 
 
 class Outline:
@@ -24,7 +24,7 @@ class Outline:
         def fits(term: Term, value: Value | None) -> bool:
             if isinstance(term, Variable) and term in self._constants:
                 return value is not None and facts.constant(value) is not None
-            if not isinstance(term, Output):
+            if not isinstance(term, StepOutput):
                 return True
             if not isinstance(step := self._steps[term.step], Operation):
                 return any(fits(option, value) for option in step.options)

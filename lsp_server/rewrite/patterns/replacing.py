@@ -7,7 +7,7 @@ from lsp_server.model.graph import Value
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.patterns.evaluation import Evaluator
-from lsp_server.rewrite.patterns.terms import OTHER_ATTRIBUTES, Body, Operation, Output, Spread
+from lsp_server.rewrite.patterns.terms import OTHER_ATTRIBUTES, Body, Operation, Spread, StepOutput
 
 
 def draft_replacement(
@@ -16,7 +16,7 @@ def draft_replacement(
     """Steps are built when they are asked for, so those on the other side of an `op.choose` never are."""
     built: dict[int, list[Tensor]] = {}
 
-    def output(term: Output) -> Tensor:
+    def output(term: StepOutput) -> Tensor:
         if term.step not in built:
             step = body.steps[term.step]
             assert isinstance(step, Operation)

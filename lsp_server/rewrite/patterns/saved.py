@@ -19,11 +19,11 @@ from lsp_server.rewrite.patterns.terms import (
     Either,
     Literal,
     Operation,
-    Output,
     PatternPass,
     PatternRule,
     Spread,
     Step,
+    StepOutput,
     Term,
     Variable,
 )
@@ -94,7 +94,7 @@ def _dump_term(term: Term) -> Any:
             return {"variable": name}
         case Spread(name):
             return {"spread": name}
-        case Output(step, slot):
+        case StepOutput(step, slot):
             return {"step": step, **_unless_empty(output=slot)}
         case Application(function, arguments):
             return {"call": function, "arguments": list(map(_dump_term, arguments))}
@@ -235,7 +235,7 @@ def _read_term(place: _Place) -> Term:
         return Spread(place.fields("spread")[0].text())
     if place.has("step"):
         step, slot = place.fields("step", output=0)
-        return Output(step.number(0, 2**31 - 1), slot.number(0, _MOST_OUTPUTS))
+        return StepOutput(step.number(0, 2**31 - 1), slot.number(0, _MOST_OUTPUTS))
     if place.has("call"):
         function, arguments = place.fields("call", "arguments")
         return Application(function.text(), arguments.each(_read_term))

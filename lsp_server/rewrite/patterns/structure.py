@@ -14,7 +14,16 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node, Value
 from lsp_server.operators.signatures import COMMUTATIVE
 from lsp_server.rewrite.drafting.facts import Facts
-from lsp_server.rewrite.patterns.terms import Body, Either, Literal, Operation, Output, Spread, Term, Variable
+from lsp_server.rewrite.patterns.terms import (
+    Body,
+    Either,
+    Literal,
+    Operation,
+    Spread,
+    StepOutput,
+    Term,
+    Variable,
+)
 
 # Each commutative operator doubles the ways to try, so the search from one node is bounded.
 _MOST_TRIES = 5_000
@@ -38,7 +47,7 @@ class Binding(NamedTuple):
     """The constants that stand where the pattern has numbers, with their readers."""
 
     def value_of(self, term: Term) -> Value | None:
-        if isinstance(term, Output) and term.step in self.nodes:
+        if isinstance(term, StepOutput) and term.step in self.nodes:
             outputs = self.nodes[term.step].outputs
             return outputs[term.slot] if term.slot < len(outputs) else None
         return self.tensors.get(term)
@@ -86,12 +95,12 @@ class Search:
                 self._stop(binding, goal, "is not the constant that the pattern has there")
         elif value is None:
             self._stop(binding, goal, "")
-        elif term in binding.tensors or (isinstance(term, Output) and term.step in binding.nodes):
+        elif term in binding.tensors or (isinstance(term, StepOutput) and term.step in binding.nodes):
             if binding.value_of(term) == value:
                 yield binding, rest
             else:
                 self._stop(binding, goal, "is not the tensor that the pattern reads there and elsewhere")
-        elif not isinstance(term, Output):
+        elif not isinstance(term, StepOutput):
             yield binding._replace(tensors={**binding.tensors, term: value}), rest
         elif isinstance(step := self._pattern.steps[term.step], Either):
             chosen = binding._replace(tensors={**binding.tensors, term: value})
@@ -100,7 +109,7 @@ class Search:
             yield from self._reach_operation(binding, goal, term, step, rest)
 
     def _reach_operation(
-        self, binding: Binding, goal: _Goal, output: Output, step: Operation, rest: tuple[_Goal, ...]
+        self, binding: Binding, goal: _Goal, output: StepOutput, step: Operation, rest: tuple[_Goal, ...]
     ) -> Iterator[_State]:
         node: Node | None = goal.value.producer
         if node is None or (node.op_type, node.domain) != (step.op_type, step.domain):
@@ -120,9 +129,9 @@ class Search:
 
     def _candidates(self, binding: Binding, term: Term, known: dict[Term, list[Value]]) -> list[Value]:
         """The values that a term might stand for, found by going forward from what is bound."""
-        if isinstance(term, Variable | Output) and (value := binding.value_of(term)):
+        if isinstance(term, Variable | StepOutput) and (value := binding.value_of(term)):
             return [value]
-        if not isinstance(term, Output):
+        if not isinstance(term, StepOutput):
             return []
         if term not in known:
             step = self._pattern.steps[term.step]
@@ -169,6 +178,6 @@ def _arrangements(pattern: Body, step: Operation, node: Node) -> Iterator[Sequen
 
 
 def _may_fit(pattern: Body, term: Term, value: Value | None) -> bool:
-    if not isinstance(term, Output) or isinstance(step := pattern.steps[term.step], Either):
+    if not isinstance(term, StepOutput) or isinstance(step := pattern.steps[term.step], Either):
         return True
     return value is not None and value.producer is not None and value.producer.op_type == step.op_type

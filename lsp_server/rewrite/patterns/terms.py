@@ -31,7 +31,7 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Output:
+class StepOutput:
     """An output of one of the steps of the same body."""
 
     step: int
@@ -46,7 +46,7 @@ class Application:
     arguments: tuple[Term, ...] = ()
 
 
-Term = Literal | Variable | Spread | Output | Application
+Term = Literal | Variable | Spread | StepOutput | Application
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def operations_making(body: Body, term: Term) -> list[Operation]:
     """The operations of which `term` may be an output."""
     operations, waiting, seen = [], [term], set()
     while waiting:
-        if isinstance(part := waiting.pop(), Output) and part.step not in seen:
+        if isinstance(part := waiting.pop(), StepOutput) and part.step not in seen:
             seen.add(part.step)
             if isinstance(step := body.steps[part.step], Either):
                 waiting += step.options

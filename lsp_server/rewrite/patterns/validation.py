@@ -16,10 +16,10 @@ from lsp_server.rewrite.patterns.terms import (
     Either,
     Literal,
     Operation,
-    Output,
     PatternRule,
     Spread,
     Step,
+    StepOutput,
     Term,
     Variable,
     operations_making,
@@ -48,7 +48,7 @@ def validate_rule(rule: PatternRule) -> None:
     pattern, replacement = rule.pattern, rule.replacement
     kinds = _variable_kinds(pattern)
     checker = _TermChecker(kinds, pattern, is_pattern=True)
-    if not all(isinstance(result, Output) for result in pattern.results):
+    if not all(isinstance(result, StepOutput) for result in pattern.results):
         raise Mistake(_PATTERN_RESULTS, pattern)
     checker.check_body()
     for condition in rule.conditions:
@@ -103,7 +103,7 @@ def _behind(body: Body, result: Term) -> set[int | str]:
         term = waiting.pop()
         if isinstance(term, Variable):
             found.add(term.name)
-        elif isinstance(term, Output) and term.step not in found:
+        elif isinstance(term, StepOutput) and term.step not in found:
             found.add(term.step)
             step = body.steps[term.step]
             waiting += step.options if isinstance(step, Either) else step.inputs
@@ -141,7 +141,7 @@ class _TermChecker:
                 raise Mistake(f"`*{name}` can only stand among the inputs of an operator", user)
             case Variable(name):
                 return self._kind_of_variable(name, user, _Kind.TENSOR, _Kind.DATA)
-            case Output(step, slot):
+            case StepOutput(step, slot):
                 maker = self._body.steps[step] if 0 <= step < before else None
                 if maker is None or not 0 <= slot < (maker.outputs if isinstance(maker, Operation) else 1):
                     raise Mistake(f"No earlier step {step} has an output {slot}", user)
@@ -168,7 +168,7 @@ class _TermChecker:
         if name in TENSOR_QUERIES:
             if kinds[0] is not _Kind.TENSOR:
                 raise Mistake(f"Only a tensor has `.{name}`. An attribute is its value already", call)
-            if not self._is_pattern and any(isinstance(part, Output) for part in parts_of(call)):
+            if not self._is_pattern and any(isinstance(part, StepOutput) for part in parts_of(call)):
                 raise Mistake(f"Only the matched tensors have `.{name}`, not those of the replacement", call)
         elif name in ("equal", "unequal") and kinds == [_Kind.TENSOR, _Kind.TENSOR]:
             return _Kind.DATA
@@ -184,7 +184,7 @@ class _TermChecker:
     def _check_either(self, step: Either, index: int) -> None:
         if not self._is_pattern:
             raise Mistake("`op.either` belongs in a pattern. A replacement picks with `op.choose`", step)
-        if not step.options or not all(isinstance(option, Variable | Output) for option in step.options):
+        if not step.options or not all(isinstance(option, Variable | StepOutput) for option in step.options):
             raise Mistake("`op.either` takes tensors: parameters, or outputs of operators", step)
         for option in step.options:
             self.kind_of(option, index, step)
