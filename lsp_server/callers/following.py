@@ -66,14 +66,17 @@ class _Follower:
         self._left: dict[_Key, LeftAlone] = {}
 
     def follow(self) -> Following:
-        by_spelling: defaultdict[_Key, list[NameUse]] = defaultdict(list)
+        by_spelling: defaultdict[tuple[_Key, str], list[NameUse]] = defaultdict(list)
         for use in self._uses:
             if use.spelling and use.name == self._rename.old:
-                by_spelling[_key(use.spelling)].append(use)
+                # A file and a link to it are one, which must not be edited twice.
+                path, span = _key(use.spelling)
+                by_spelling[(path.resolve(), span), use.spelling.text.content].append(use)
         for uses in by_spelling.values():
             checkpoint()
-            if (spelling := uses[0].spelling) and any(map(self._is_ours, uses)):
-                self._follow_spelling(spelling, uses)
+            if any(map(self._is_ours, uses)):
+                spellings = (use.spelling for use in uses if use.spelling)
+                self._follow_spelling(min(spellings, key=lambda each: each.path.is_symlink()), uses)
         for location, reason in (*self._unlocated(), *self._unknown(), *self._strays()):
             self._left.setdefault(_key(location), LeftAlone(location, reason))
         edits = {text: sorted(self._edits[text]) for text in sorted(self._edits, key=lambda text: text.path)}
@@ -127,7 +130,7 @@ class _Follower:
                 for reader in (Location(text, span) for span in found.readers(text)):
                     if not any(_holds(place, reader) for place in places):
                         return f"This constant is also used on {_line(reader)}"
-        elif not all(_holds(use.location, spelling) for use in uses):
+        elif not all(_holds(use.location, use.spelling or spelling) for use in uses):
             return _INDIRECT
         feeds = [use.feed for use in uses if use.feed and not _holds(use.feed, spelling)]
         for text, name in {(feed.text, _code(feed)) for feed in feeds} | {(spelling.text, found.holder)}:

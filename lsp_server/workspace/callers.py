@@ -42,7 +42,7 @@ def find_callers(workspace: Workspace, model: Path, renamed: ModelDocument, name
         text: analyse(text)
         for path, text in texts.items()
         if (path in buffers or language_of(text).could_use_models(text.content))
-        and (path in telling or workspace.sources.may_rest_on(path, telling))
+        and workspace.sources.may_call_with(path, telling)
     }
 
     def obstacle(text: Text) -> str | None:

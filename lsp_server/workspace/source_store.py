@@ -46,6 +46,8 @@ class _Basis:
     answers: dict[Question, object]
     generation: int
     """That of the indexes, when the answers were last known to hold."""
+    has_calls: bool = True
+    """Whether the analysis met a model's call or a tensor's name."""
 
 
 class SourceStore:
@@ -80,12 +82,13 @@ class SourceStore:
     def models_of_open_sources(self) -> set[Path]:
         return {model for path in self.documents for model in self._bases[path].models}
 
-    def may_rest_on(self, path: Path, files: set[Path]) -> bool:
-        """Whether an analysis of a source could read one of these files."""
+    def may_call_with(self, path: Path, files: set[Path]) -> bool:
+        """Whether an analysis of a source could meet a model's call, and read one of these files."""
         basis = self._bases.get(path)
-        if basis is None or basis.has_listed_models or not self._is_current(path, basis):
+        if basis is None or basis.awaited or not self._is_current(path, basis):
             return True
-        return not (files.isdisjoint(basis.files) and files.isdisjoint(basis.models))
+        is_near = basis.has_listed_models or not files.isdisjoint((path, *basis.files, *basis.models))
+        return basis.has_calls and is_near
 
     def awaited_by(self, path: Path) -> set[Path]:
         basis = self._bases.get(path)
@@ -179,6 +182,7 @@ class SourceStore:
         basis = _Basis(
             settings, files, buffers, host.models, host.has_listed_models, awaited, host.answers, generation
         )
+        basis.has_calls = bool(document.analysis.calls or document.analysis.names)
         self._commit(path, buffer, document, basis)
         # More urgent jobs may have run in the middle of this one, before we knew that it depended on them.
         now = self._models.cache.documents

@@ -268,6 +268,27 @@ def test_the_clients_of_a_triton_model_are_listed(folder):
     assert_follows(folder, export(folder / "net/1/model.onnx", GOOD), files, ["may mean"] * 2)
 
 
+def test_a_caller_with_a_link_to_it_is_edited_once(folder):
+    files = {"b.py": START + RUN.replace("x", "«x»")}
+    (folder / "a.py").symlink_to(folder / "b.py")
+    assert_follows(folder, export(folder / "net.onnx", GOOD), files, [])
+
+
+def test_only_files_with_calls_are_analysed_again(folder):
+    caller, model = write(folder / "a.py", START + RUN), export(folder / "net.onnx", GOOD)
+    idle = write(folder / "b.py", START + "x = 1")
+    rig = Rig(folder)
+    rig.wait()
+
+    def analysed():
+        callers = find_callers(rig.workspace, model, rig.workspace.models.load(model), "x")
+        return {text.path for text in callers.analyses}
+
+    assert analysed() == {caller}
+    write(idle, START + RUN)
+    assert analysed() == {caller, idle}
+
+
 def test_the_caller_of_a_link_to_the_model_follows(folder):
     (folder / "latest.onnx").symlink_to(model := export(folder / "net.onnx", GOOD))
     assert_follows(folder, model, {"a.py": START.replace("net", "latest") + RUN.replace("x", "«x»")}, [])
