@@ -38,7 +38,7 @@ class Respelling(NamedTuple):
     readers: Callable[[Text], Iterable[Span]] | None = None
     """For a name in a constant, finds the code that reads the constant."""
     takers: tuple[Span, ...] = ()
-    """Where `holder` is the argument of a call."""
+    """Where that dict is the argument of a call."""
 
 
 def name_uses(trace: Trace, all_outputs: str = "") -> tuple[NameUse, ...]:

@@ -85,6 +85,13 @@ CALLERS = {
         },
         ["gets the feed too"],
     ),
+    "feed that a function makes for two": (
+        {
+            "a.py": f'{START}def make():\n    return {{"«x»": a}}\n'
+            "net(**make())\nbatch = make()\nsave(batch)\nfeed = make()\nsession.run(None, feed)"
+        },
+        ["gets the feed too"] * 2,
+    ),
     "feed on its way to the run": (
         {"a.py": START + 'def go(f):\n    session.run(None, f)\nfeed = {"«x»": a}\nprint(feed)\ngo(feed)'},
         [],

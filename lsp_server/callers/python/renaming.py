@@ -29,9 +29,9 @@ def respell(spelling: Location, rename: Rename) -> Respelling | None:
         return None
     edits = (TextEdit(span_of(node), literal(rename.new, source[node][0])),)
     if node.parent and node.parent.type == "pair" and node == node.parent.child_by_field_name("key"):
-        return _of_key(source, edits, _variable_for(node.parent.parent))
+        return _of_key(source, edits, node.parent.parent, _variable_for(node.parent.parent))
     if node.parent and node.parent.type == "subscript" and _target_of(node.parent.parent) == node.parent:
-        return _of_key(source, edits, node.parent.children[0])
+        return _of_key(source, edits, None, node.parent.children[0])
     while node.parent and node.parent.type in _WRAPPERS:
         node = node.parent
     if (target := _target_of(node.parent)) and target.type in ("identifier", "attribute"):
@@ -45,23 +45,47 @@ def _of_keyword(source: Source, name: Node, new: str) -> Respelling | None:
         return None
     if _callee_of(source, name) not in ("dict", "update"):
         return None
-    holder = _variable_for(argument.parent.parent)
+    holder = _variable_for(feed := argument.parent.parent)
     if new.isascii() and new.isidentifier() and not keyword.iskeyword(new):
-        return _of_key(source, (TextEdit(span_of(name), new),), holder)
+        return _of_key(source, (TextEdit(span_of(name), new),), feed, holder)
     start, end = argument.children[-1].byte_range
     edits = TextEdit(Span(name.start_byte, start), f"**{{{literal(new)}: "), TextEdit(Span(end, end), "}")
-    return _of_key(source, edits, holder)
+    return _of_key(source, edits, feed, holder)
 
 
-def _of_key(source: Source, edits: tuple[TextEdit, ...], holder: Node | None) -> Respelling:
-    if holder is None:
-        return Respelling(edits)
-    later = re.compile(rf"\b{re.escape(source[holder])}(?=\s*[,)])").finditer(
-        source.text.content, holder.end_byte, _scope_of(holder).end_byte
-    )
-    nodes = (source.node_at(Location(source.text, Span(*match.span()))) for match in later)
-    takers = (node for node in nodes if _callee_of(source, node) not in ("", *_ONLY_LOOK))
-    return Respelling(edits, source[holder], takers=tuple(map(span_of, takers)))
+def _of_key(
+    source: Source, edits: tuple[TextEdit, ...], feed: Node | None, holder: Node | None
+) -> Respelling:
+    takers = map(span_of, _takers(source, [feed] if feed else _later(source, holder)))
+    return Respelling(edits, holder and source[holder], takers=tuple(takers))
+
+
+def _takers(source: Source, values: list[Node]) -> Iterator[Node]:
+    """Follows values through the variables and the returns of this file, to the calls that get them."""
+    for value in values:
+        above, found = value.parent, []
+        if above and above.type == "dictionary_splat":
+            found = [above]
+        elif above and above.type == "return_statement":
+            function = _scope_of(above).child_by_field_name("name")
+            names = _occurrences(source, source[function], *source.root.byte_range) if function else []
+            callees = (n.parent if n.parent and n.parent.type == "attribute" else n for n in names)
+            found = [each.parent for each in callees if each.parent and each.parent.type == "call"]
+        elif (holder := _variable_for(value)) and holder != value:
+            found = _later(source, holder)
+        elif _callee_of(source, value) not in ("", *_ONLY_LOOK):
+            yield value
+        values += [each for each in found if each not in values]
+
+
+def _later(source: Source, holder: Node | None) -> list[Node]:
+    return _occurrences(source, source[holder], holder.end_byte, _scope_of(holder).end_byte) if holder else []
+
+
+def _occurrences(source: Source, code: str, start: int, end: int) -> list[Node]:
+    matches = re.compile(rf"\b{re.escape(code)}\b").finditer(source.text.content, start, end)
+    nodes = (source.node_at(Location(source.text, Span(*match.span()))) for match in matches)
+    return [node for node in nodes if node.type in ("identifier", "attribute")]
 
 
 def _callee_of(source: Source, argument: Node) -> str:
