@@ -47,8 +47,9 @@ const inserted = () => vscode.page.locator(".monaco-diff-editor .char-insert");
 
 async function answer(title, text) {
   await vscode.page.locator(".quick-input-title", { hasText: title }).waitFor();
-  await vscode.page.locator(".quick-input-box input").fill(text);
-  await vscode.page.keyboard.press("Enter");
+  const input = vscode.page.locator(".quick-input-box input");
+  await input.fill(text);
+  await input.press("Enter");
 }
 
 async function renameAt(text, name) {
@@ -81,6 +82,8 @@ scenario("a shape that cannot work is refused with its reason", async () => {
   await card("signals").click();
   await sidebar("Set shape…").click();
   await answer("Set the shape of 'signals'", "1, 4");
+  // VS Code holds back toasts that follow one another as quickly as they do here.
+  await vscode.command("Notifications: Show Notifications");
   await vscode.notification("MatMul").waitFor();
   await vscode.command("Notifications: Clear All Notifications");
 });
@@ -91,8 +94,8 @@ scenario("F2 in a caller renames an output, unless it is declined", async () => 
   await row("Replace").waitFor();
   await vscode.page.keyboard.press("Escape");
   await row("Replace").waitFor({ state: "hidden" });
-  await line("InferenceSession").waitFor();
   await vscode.page.locator(".multiDiffEntry").first().waitFor({ state: "hidden" });
+  await line("InferenceSession").waitFor();
   await renameAt("score", "relevance");
   await vscode.pick("Replace");
   await vscode.notification("Changed rank.py").waitFor();

@@ -15,9 +15,17 @@ const scenario = scenariosIn(() => vscode);
 const model = (name) => path.join(vscode.folder, "models", name);
 const line = (text) => vscode.editor.locator(".view-line", { hasText: text });
 
+/** It does not type, since a tab that has just closed may take the focus at any moment. */
+async function filterProblems(filter) {
+  await vscode.page.locator(".panel .viewpane-filter input").evaluate((input, text) => {
+    input.value = text;
+    input.dispatchEvent(new Event("input"));
+  }, filter);
+}
+
 async function showProblems(filter) {
   await vscode.command("Problems: Focus on Problems View");
-  await vscode.page.locator(".panel .viewpane-filter input").fill(filter);
+  await filterProblems(filter);
 }
 
 scenario("a problem leads to the line of the culprit", async () => {
@@ -41,7 +49,6 @@ scenario("the model is badged in the Explorer", async () => {
 });
 
 scenario("the error of a binary model outlives its tab", async () => {
-  const filter = vscode.page.locator(".panel .viewpane-filter input");
   const file = (label) => vscode.page.locator(`.markers-panel [aria-level="1"][aria-label*="${label}"]`);
   const error = vscode.problem(/cannot convolve.*shape-mismatch/);
   const tab = vscode.page.locator(".tab", { hasText: "segmenter.onnx" });
@@ -49,12 +56,12 @@ scenario("the error of a binary model outlives its tab", async () => {
   const errorStays = async () => {
     await tab.waitFor({ state: "detached" });
     // The server reports in order, so by the time it reports a new model it has dealt with the tab.
-    await filter.fill("later.onnx");
+    await filterProblems("later.onnx");
     copyFileSync(ORIGINAL, model("later.onnx"));
     await file("later.onnx").waitFor();
     rmSync(model("later.onnx"));
     await file("later.onnx").waitFor({ state: "detached" });
-    await filter.fill("cannot convolve");
+    await filterProblems("cannot convolve");
     await error.waitFor();
     await file("1 problems in file segmenter.onnx").waitFor();
     await vscode.page.locator('.explorer-folders-view [aria-label*="1 problem in this model"]').waitFor();
@@ -65,7 +72,7 @@ scenario("the error of a binary model outlives its tab", async () => {
   // A single click opens a preview tab, which the next one replaces.
   await error.click({ position });
   await line("/decoder/Conv").waitFor();
-  await filter.fill("unused-initializer");
+  await filterProblems("unused-initializer");
   await vscode.problem("unused-initializer").click({ position });
   await errorStays();
   await vscode.screenshot("an-error-without-its-tab");

@@ -63,9 +63,12 @@ export class Workbench {
 
   /** The middle of the first `text` that the active editor shows. */
   async pointOf(text) {
-    const line = this.editor.locator(".view-line", { hasText: text }).first();
-    return line.evaluate((element, wanted) => {
-      let offset = element.textContent.replaceAll("\u00a0", " ").indexOf(wanted) + (wanted.length >> 1);
+    await this.editor.locator(".view-line", { hasText: text }).first().waitFor();
+    // The editor replaces a line's element when it redraws, so the line is found and measured in one step.
+    return this.editor.evaluate((editor, wanted) => {
+      const find = (line) => line.textContent.replaceAll("\u00a0", " ").indexOf(wanted);
+      const element = [...editor.querySelectorAll(".view-line")].find((line) => find(line) >= 0);
+      let offset = find(element) + (wanted.length >> 1);
       const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
       while (walker.nextNode() && offset >= walker.currentNode.length) {
         offset -= walker.currentNode.length;
@@ -78,7 +81,7 @@ export class Workbench {
     }, text);
   }
 
-  /** Puts the cursor in `text`. A code lens that appears meanwhile moves the lines, so the place is checked. */
+  /** Puts the cursor in `text`. A lens or a hint that appears meanwhile moves it, so the place is checked. */
   async click(text) {
     await this.eventually(async () => {
       await this.page.mouse.click(...(await this.pointOf(text)));
@@ -87,8 +90,9 @@ export class Workbench {
         .locator(".cursor")
         .first()
         .evaluate((it) => it.getBoundingClientRect().toJSON());
-      const [, y] = await this.pointOf(text);
-      assert.ok(cursor.top < y && y < cursor.bottom, `the cursor is in ${text}`);
+      const [x, y] = await this.pointOf(text);
+      const isThere = cursor.top < y && y < cursor.bottom && Math.abs(cursor.left - x) < cursor.height / 2;
+      assert.ok(isThere, `the cursor is in ${text}`);
     });
   }
 

@@ -62,8 +62,14 @@ export function registerReview(context: vscode.ExtensionContext, server: Server,
   registerCommand(context, "onnx.reviewEdit", run);
 }
 
+/** The graph's panel may take the focus back just after its button has asked, which must not end the question. */
 function ask(title: string, { prompt = "", value }: Question): Thenable<string | undefined> {
-  return vscode.window.showInputBox({ title: title.replace(/…$/, ""), prompt: plain(prompt), value });
+  return vscode.window.showInputBox({
+    title: title.replace(/…$/, ""),
+    prompt: plain(prompt),
+    value,
+    ignoreFocusOut: true,
+  });
 }
 
 function allTabs(): vscode.Tab[] {

@@ -74,7 +74,11 @@ async function pickCandidate(reference: vscode.Uri): Promise<vscode.Uri | undefi
     ...others.map(modelItem),
     { label: "$(folder-opened) Browse…" },
   ];
-  const picked = await vscode.window.showQuickPick(items, { title, matchOnDescription: true });
+  const picked = await vscode.window.showQuickPick(items, {
+    title,
+    matchOnDescription: true,
+    ignoreFocusOut: true,
+  });
   return picked && (picked.uri ?? browseForModel(title));
 }
 
@@ -109,7 +113,7 @@ class InputPicker {
       },
     ];
     const chosen = await (
-      await vscode.window.showQuickPick(items, { title, matchOnDescription: true })
+      await vscode.window.showQuickPick(items, { title, matchOnDescription: true, ignoreFocusOut: true })
     )?.choose();
     if (chosen) {
       this.last.set(model.toString(), chosen);
@@ -126,6 +130,7 @@ async function askForSizes(title: string, last?: Inputs["dims"]): Promise<Inputs
       .map((entry) => SIZE.exec(entry));
   const typed = await vscode.window.showInputBox({
     title,
+    ignoreFocusOut: true,
     value: sizesText(last),
     prompt: "Sizes for the named dims of the inputs",
     placeHolder: "batch=8, seq=128",
