@@ -19,6 +19,8 @@ _COMMON_KEY = re.compile(
     re.IGNORECASE,
 )
 _LEAST_LIKENESS = 0.8
+SESSION_NAME = re.compile(r"(?i)sess|onnx|(?<![a-z])ort(?![a-z])")
+"""Code that looks like this probably stands for a session."""
 
 
 class Evidence(Enum):

@@ -15,7 +15,7 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--inputs", metavar="PATH", help="an .npz file or an ONNX test-data folder (default: made-up inputs)")
     add_dims(parser)
-    add("--seed", type=_seed, default=0, metavar="N", help="of the made-up inputs (default: 0)")
+    add("--seed", type=whole_number, default=0, metavar="N", help="of the made-up inputs (default: 0)")
     add(
         "--timeout",
         type=_amount,
@@ -66,7 +66,7 @@ def _amount(argument: str) -> float:
     return number
 
 
-def _seed(argument: str) -> int:
-    if not argument.isdecimal():
-        raise argparse.ArgumentTypeError(f"{quote(argument)} is not a whole number of 0 or more")
+def whole_number(argument: str, least: int = 0) -> int:
+    if not argument.isdecimal() or int(argument) < least:
+        raise argparse.ArgumentTypeError(f"{quote(argument)} is not a whole number of {least} or more")
     return int(argument)

@@ -21,6 +21,7 @@ from lsp_server.callers.call_sites import (
     ValueForm,
     Visit,
 )
+from lsp_server.callers.evidence import SESSION_NAME
 from lsp_server.callers.feed_sizes import FeedSizes
 from lsp_server.callers.javascript import loading, values
 from lsp_server.callers.javascript.machine import Arguments, Machine
@@ -73,7 +74,6 @@ _HOLDERS = {dtype: (with_article(kind), "an array") for dtype, kind in TYPED_ARR
     "uint4": ("a Uint8Array",),
     "string": ("an array",),
 }
-_SESSION_NAME = re.compile(r"(?i)sess|onnx|(?<![a-z])ort(?![a-z])")
 _FEED_NAME = re.compile(r"(?i)^\{|feed|input")
 _USES_THE_RUNTIME = re.compile(r"onnxruntime|\bort\.[A-Z]")
 _CHANGES_DIMS = re.compile(r"dims(?:(?:\[\w+\])? ?=[^=]|\.(?:push|pop|unshift|shift|splice)\()")
@@ -195,9 +195,9 @@ def looks_like_a_run(source: Source, call: Node) -> bool:
     if not receiver or not 0 < len(listed) <= 3 or not _USES_THE_RUNTIME.search(source.text.content):
         return False
     is_feed = listed[0].type in ("object", "identifier") and _FEED_NAME.search(source[listed[0]])
-    return bool(
-        _SESSION_NAME.search(source[receiver]) and listed[0].type in ("object", "identifier")
-    ) or bool(is_feed and re.search("(?i)model|net|coder", source[receiver]))
+    return bool(SESSION_NAME.search(source[receiver]) and listed[0].type in ("object", "identifier")) or bool(
+        is_feed and re.search("(?i)model|net|coder", source[receiver])
+    )
 
 
 def session_behind(machine: Machine, receiver: Value, arguments: Arguments) -> Session | None:

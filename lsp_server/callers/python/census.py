@@ -10,13 +10,13 @@ from lsp_server.base.text import Location, Span
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.call_sites import Gap, Trace
 from lsp_server.callers.coverage import ModelCall, model_calls
+from lsp_server.callers.evidence import SESSION_NAME
 from lsp_server.callers.python.notation import RUN
 from lsp_server.callers.python.parsing.tree import Place, Source, parts
 
 _KEYWORDS = frozenset({"output_names", "input_feed", "run_options"})
 _OUTPUTS = re.compile(r"(?i)out|name|label")
 _FEED = re.compile(r"(?i)feed|input|^dict\(")
-_SESSION = re.compile(r"(?i)sess|onnx|(?<![a-z])ort(?![a-z])")
 _OF_ONNX = re.compile(r"(?i)onnx|(?<![a-z])ort(?![a-z])|InferenceSession")
 _PORT_GETTERS = ("get_inputs", "get_outputs")
 _COMPUTED = ("identifier", "attribute", "subscript", "call")
@@ -92,7 +92,7 @@ def looks_like_a_run(call: Place) -> bool:
         return False
     given = [argument for argument in arguments if argument.type != "keyword_argument"]
     has_ports = any(f"{source[receiver]}.{getter}()" in source.text.content for getter in _PORT_GETTERS)
-    is_session = has_ports or _SESSION.search(source[receiver]) is not None
+    is_session = has_ports or SESSION_NAME.search(source[receiver]) is not None
     if "input_feed" in keywords or len(given) < 2:
         return "input_feed" in keywords or (is_session and _is_lone_feed(source, given))
     names, feed = given[:2]

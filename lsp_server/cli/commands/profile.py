@@ -10,7 +10,7 @@ from lsp_server.cli.arguments import add_format, open_model_argument
 from lsp_server.cli.idle_flags import report_idle
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_json import json_text
-from lsp_server.cli.run_arguments import add_inputs, inputs_of
+from lsp_server.cli.run_arguments import add_inputs, inputs_of, whole_number
 from lsp_server.execution.worker import Worker
 from lsp_server.operations.running.profiling import Kernel, Profile, profile_model
 from lsp_server.operations.running.summaries import milliseconds, profile_summary
@@ -91,9 +91,7 @@ def _telling(modules: Mapping[str, float]) -> list[tuple[str, float]]:
 
 
 def _count(argument: str) -> int:
-    if not argument.isdecimal() or int(argument) < 1:
-        raise argparse.ArgumentTypeError(f"{quote(argument)} is not a whole number of 1 or more")
-    return int(argument)
+    return whole_number(argument, least=1)
 
 
 def _threads(argument: str) -> int:
