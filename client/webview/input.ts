@@ -1,6 +1,7 @@
 /** The mouse and the keyboard on the picture. */
 
 import { neighbourOf } from "./place";
+import { rowAt } from "./rows";
 import type { Stage } from "./stage";
 
 export const ZOOM_STEP = 1.25;
@@ -34,7 +35,7 @@ function onClick(stage: Stage, event: MouseEvent): void {
   } else if (part && event.detail === (isToggle ? 1 : 2) && (isToggle || part.target === stage.selected)) {
     stage.activate(part);
   } else if (event.detail <= 1) {
-    stage.select(part);
+    stage.select(part, rowAt(clicked, event.clientY));
   }
 }
 

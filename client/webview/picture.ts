@@ -1,6 +1,7 @@
 import type { Part, Target, View } from "../src/preview/messages";
 import type { Place } from "./camera";
 import { svgElement } from "./dom";
+import { markRows } from "./rows";
 
 const TOGGLE_SIZE = 24;
 
@@ -96,6 +97,7 @@ export class Picture {
         const path = this.outline(part.id);
         path?.after(svgElement("path", { class: "grip", d: path.getAttribute("d") ?? "" }));
       }
+      markRows(drawn, part.rows);
       for (const { label, target } of part.entrances) {
         const row = [...(drawn?.querySelectorAll("text") ?? [])].findLast(
           (text) => text.textContent.trim() === label,

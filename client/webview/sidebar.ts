@@ -44,7 +44,7 @@ export class Sidebar {
   private async load(): Promise<void> {
     const turn = ++this.latest;
     const { options, selected } = this.stage;
-    const details = await this.host.ask("details", { options, selected });
+    const details = await this.host.ask("details", { options, selected, limits: {} });
     if (turn !== this.latest) {
       return;
     }
@@ -75,7 +75,7 @@ export class Sidebar {
       if (turn !== this.latest) {
         return;
       }
-      const newer = (await this.host.ask("details", { options, selected })).markdown;
+      const newer = (await this.host.ask("details", { options, selected, limits: {} })).markdown;
       if (newer !== markdown) {
         markdown = newer;
         card.innerHTML = this.markdown.render(markdown);

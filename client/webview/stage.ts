@@ -66,8 +66,9 @@ export class Stage {
     }
   }
 
-  select(part: Part | undefined): void {
-    this.selected = part?.target;
+  /** `target` may be that of a row on the part's card. */
+  select(part: Part | undefined, target = part?.target): void {
+    this.selected = target;
     this.mark(
       this.picture?.view.parts.filter(({ target }) => target === part?.target).map(({ id }) => id) ?? [],
     );

@@ -38,6 +38,8 @@ class CardRow(NamedTuple):
     is_weight: bool = False
     severity: Severity | None = None
     is_strong: bool = False
+    stored: Value | None = None
+    """The weight or constant that the row stands for."""
 
 
 class Card(NamedTuple):
@@ -199,6 +201,7 @@ class CardWriter:
                 yield CardRow(
                     argument,
                     ("quantized " if is_quantized else "") + phrases.stored_phrase(self.model, origin),
+                    stored=origin,
                 )
         elif self.options.weights:
             yield from self._weight_rows(argument, origin)
@@ -208,10 +211,12 @@ class CardWriter:
         text = phrases.type_phrase(phrases.stored_type(weight), is_brief=not self._is_detailed)
         quantization = quantization_of(self.model, weight)
         if self._is_detailed:
-            yield CardRow(argument, f"{name}  {text}", is_weight=True)
+            yield CardRow(argument, f"{name}  {text}", is_weight=True, stored=weight)
             yield from self._quantization_rows(weight)
         else:
-            yield CardRow(argument or name, f"{text} {quantization or ''}".strip(), is_weight=True)
+            yield CardRow(
+                argument or name, f"{text} {quantization or ''}".strip(), is_weight=True, stored=weight
+            )
 
     def _output_rows(self, value: Value) -> Iterator[CardRow]:
         if self._is_detailed:

@@ -40,6 +40,7 @@ class DotWriter:
 
     def __init__(self, cards: CardWriter) -> None:
         self.ids: dict[Item | Edge, str] = {}
+        self.written: dict[Item, Card] = {}
         self._cards = cards
         self._view = cards.view
         self._palette = PALETTES[cards.options.theme]
@@ -106,7 +107,8 @@ class DotWriter:
                 self._add_items(cluster, item.children, depth + 1)
                 parent.add_subgraph(cluster)
             else:
-                parent.add_node(self._node(self._identify(item, "box"), self._cards.card(item)))
+                card = self.written[item] = self._cards.card(item)
+                parent.add_node(self._node(self._identify(item, "box"), card))
 
     def _cluster(self, group: Group, depth: int) -> pydot.Subgraph:
         palette, name = self._palette, self._identify(group, "frame")

@@ -7,7 +7,7 @@ import pydot
 
 from lsp_server.base.work import collector_paused
 from lsp_server.draw import folding
-from lsp_server.draw.cards import CardWriter
+from lsp_server.draw.cards import Card, CardWriter
 from lsp_server.draw.dot import DotWriter
 from lsp_server.draw.faults import Faults
 from lsp_server.draw.flow import Flow
@@ -41,6 +41,7 @@ class Drawing(NamedTuple):
     ids: dict[Item | Edge, str]
     crowded_out: int
     """How many of the modules that were asked for stay closed for want of room."""
+    cards: dict[Item, Card]
 
 
 class Drawer:
@@ -58,7 +59,7 @@ class Drawer:
         view = View(structure.tree, opening.groups)
         cards = CardWriter(self.model, self.inference, self.faults, structure.flow, view, options, measure)
         writer = DotWriter(cards)
-        return Drawing(writer.write(), structure, view, writer.ids, opening.crowded_out)
+        return Drawing(writer.write(), structure, view, writer.ids, opening.crowded_out, writer.written)
 
     def structure(self, options: DrawOptions) -> Structure:
         graph = find_graph(self.graph_names, options.graph)

@@ -38,6 +38,7 @@ export interface Part {
   parent: string | null;
   ends: string[];
   entrances: Link[];
+  rows: (Target | null)[];
 }
 
 export interface ViewRequest {
@@ -81,22 +82,32 @@ export interface Fix {
   arguments: unknown[];
 }
 
+/** A line of the sidebar. One that only states a fact has an empty target. */
+export interface Row extends Link {
+  role: string;
+  /** The address of its values, for the tensor viewer. */
+  values: string | null;
+}
+
 export interface Details {
   markdown: string;
   faults: { severity: string; rule: string; message: string; target: Target | null; fixes: Fix[] }[];
   fault_count: number;
   choices: Choice[];
-  lists: { title: string; links: Link[]; total: number }[];
+  lists: { title: string; links: Row[]; total: number }[];
   has_text: boolean;
   is_pending: boolean;
   edits: Fix[];
+  values: string | null;
 }
 
 /** What the webview can ask of the extension. */
 export interface Requests {
   view(request: ViewRequest): View;
   search(request: { options: Options; query: string }): { links: Link[]; total: number };
-  details(request: { options: Options; selected?: Target }): Details;
+  /** `limits` says, by their titles, how many rows the lists may have that the user has extended. */
+  details(request: { options: Options; selected?: Target; limits: Record<string, number> }): Details;
+  viewTensor(request: { address: string }): void;
   /** Names a fix by its place in the last details, so that the webview cannot run commands of its own. */
   applyFix(request: { fault: number; fix: number }): void;
   applyEdit(request: { edit: number }): void;

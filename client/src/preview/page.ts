@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 
-/** The webview's page. It holds nothing from the model, and its policy allows no network access. */
-export function pageHtml(assets: string, ownSource: string): string {
+/** A webview's page. It holds nothing from the model, and its policy allows no network access. */
+export function pageHtml(assets: string, ownSource: string, title = "ONNX Graph"): string {
   const nonce = randomBytes(16).toString("hex");
   const policy = [
     "default-src 'none'",
@@ -19,7 +19,7 @@ export function pageHtml(assets: string, ownSource: string): string {
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}">
 <link rel="stylesheet" href="${assets}/style.css">
-<title>ONNX Graph</title>
+<title>${title}</title>
 </head>
 <body data-assets="${assets}">
 <script nonce="${nonce}" src="${assets}/main.js"></script>

@@ -78,6 +78,7 @@ function createHandlers(model: vscode.Uri, server: Server, cursor: CursorLink): 
     details: (request) => (details = ask("details", request)),
     applyFix: async ({ fault, fix }) => run((await details)?.faults[fault]?.fixes[fix]),
     applyEdit: async ({ edit }) => run((await details)?.edits[edit]),
+    viewTensor: async ({ address }) => vscode.commands.executeCommand("onnx.viewTensor", model, address),
     showInText: ({ target, shouldOpen }) => cursor.show(target, shouldOpen),
     start: async ({ job }) => vscode.commands.executeCommand(JOB_COMMANDS[job], model),
     saveFocus: ({ options }) => saveFocus(server, model, options),

@@ -1,6 +1,7 @@
 """What the panel is told. Every text in these is plain, except where a field says Markdown."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -83,6 +84,8 @@ class Part:
     """The ids of an edge's source and target."""
     entrances: list[Link] = field(default_factory=list)
     """The graphs that can be entered from a card, each labelled as its row is."""
+    rows: list[str | None] = field(default_factory=list)
+    """For each row of a card, the target that a click on it selects in place of the card's own."""
 
 
 @dataclass(frozen=True)
@@ -146,9 +149,19 @@ class Fault:
 
 
 @dataclass(frozen=True)
+class Row(Link):
+    """A line of the sidebar. One that only states a fact, such as an attribute, has an empty target."""
+
+    role: str = ""
+    """What the operator calls this input or output."""
+    values: str | None = None
+    """The address of its values, for the tensor viewer."""
+
+
+@dataclass(frozen=True)
 class LinkList:
     title: str
-    links: list[Link]
+    links: Sequence[Link]
     total: int
 
 
@@ -164,3 +177,5 @@ class Details:
     is_pending: bool = False
     """Whether a part of the card is still being computed, so that asking again will give more."""
     edits: list[Command] = field(default_factory=list)
+    values: str | None = None
+    """The address of the selection's values, for the tensor viewer."""

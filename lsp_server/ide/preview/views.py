@@ -91,7 +91,9 @@ def _part(drawer: Drawer, drawing: Drawing, element: Item | Edge) -> Part:
             own_id, "open" if is_open else "closed", str(target), printable(group_title(element)), parent
         )
     label = element.node.label if element.node else printable(element.name)
-    return Part(own_id, "card", str(target), label, parent, entrances=_entrances(drawer, element))
+    stored = [row.stored for row in drawing.cards[element].rows]
+    rows = [str(target_of(drawer, value)) if value else None for value in stored]
+    return Part(own_id, "card", str(target), label, parent, entrances=_entrances(drawer, element), rows=rows)
 
 
 def _entrances(drawer: Drawer, unit: Unit) -> list[Link]:
