@@ -12,7 +12,7 @@ from lsp_server.draw.faults import Faults
 from lsp_server.draw.flow import Flow, Role, Unit
 from lsp_server.draw.folding import is_weight, stored_origin
 from lsp_server.draw.graph_names import graphs_inside
-from lsp_server.draw.groups import Group, GroupKind, Item, nodes_of, units_of
+from lsp_server.draw.groups import Group, GroupKind, Item, units_of
 from lsp_server.draw.measures import Measure
 from lsp_server.draw.options import DrawOptions
 from lsp_server.draw.view import Edge, View
@@ -55,6 +55,7 @@ class Card(NamedTuple):
     """Tensors are coloured all over, so that no operator is mistaken for one."""
     step: int | None = None
     """Its place on the scale of a measure, which then colours it all over."""
+    is_gone: bool = False
 
 
 def group_title(group: Group) -> str:
@@ -244,10 +245,11 @@ class CardWriter:
 
 def _measured(card: Card, item: Item, measure: Measure) -> Card:
     card = card._replace(tint=families.NEUTRAL)
-    if (reading := measure.read(nodes_of(item), isinstance(item, Group))) is None:
+    if (reading := measure.read_box(item)) is None:
         return card
     row = CardRow(measure.title, reading.text, is_strong=reading.step is not None)
-    return card._replace(rows=(row, *card.rows), step=reading.step)
+    rows = (row, *(CardRow("", text) for text in reading.details), *card.rows)
+    return card._replace(rows=rows, step=reading.step, is_gone=reading.is_gone)
 
 
 def _consumers_phrase(value: Value) -> str:

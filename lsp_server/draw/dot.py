@@ -44,6 +44,7 @@ class DotWriter:
         self._cards = cards
         self._view = cards.view
         self._palette = PALETTES[cards.options.theme]
+        self._fills = cards.measure.fills(self._palette) if cards.measure else ()
 
     def write(self) -> pydot.Dot:
         palette = self._palette
@@ -82,13 +83,17 @@ class DotWriter:
         leaving = Counter(edge.source for edge in self._view.edges)
         entering = Counter(edge.target for edge in self._view.edges)
         for edge in self._view.edges:
-            dot.add_edge(self._edge(edge, is_in_chain=leaving[edge.source] == entering[edge.target] == 1))
+            drawn = self._edge(edge, is_in_chain=leaving[edge.source] == entering[edge.target] == 1)
+            if self._cards.measure and self._cards.measure.is_gone(edge):
+                drawn.set("style", "dotted")
+                drawn.set("color", palette.error)
+            dot.add_edge(drawn)
         return dot
 
     def _legend(self, measure: Measure) -> str:
         palette = self._palette
         cells = [_cell(f"{measure.title}  ", _TITLE_SIZE, palette.text, 'align="left"', is_bold=True)]
-        for label, fill in zip(measure.labels, palette.heat, strict=True):
+        for label, fill in zip(measure.labels, self._fills, strict=True):
             cells.append(_cell(label, _ROW_SIZE, palette.text, f'bgcolor="{fill}"'))
         placing = f'align="left" colspan="{len(cells)}"'
         lines = (line for note in measure.notes for line in textwrap.wrap(note, _LONGEST_NOTE_LINE))
@@ -127,7 +132,7 @@ class DotWriter:
 
     def _node(self, name: str, card: Card) -> pydot.Node:
         palette = self._palette
-        fill = palette.header.of(card.tint) if card.step is None else palette.heat[card.step]
+        fill = palette.header.of(card.tint) if card.step is None else self._fills[card.step]
         is_plain = card.step is None
         rows = [self._header(card), _spacer(_HEADER_DESCENT + (_BODY_PADDING if card.rows else 0))]
         if card.rows:
@@ -146,6 +151,8 @@ class DotWriter:
         )
         if card.severity:
             node.set("class", "faulty")
+        if card.is_gone:
+            node.set("style", "rounded,filled,dashed")
         return node
 
     def _header(self, card: Card) -> str:

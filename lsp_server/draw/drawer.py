@@ -76,6 +76,10 @@ class Drawer:
         self._structures = dict([*self._structures.items(), (key, structure)][-_KEPT_STRUCTURES:])
         return structure
 
+    def needs_card(self, node: Node) -> bool:
+        """Whether it is drawn even if it only wraps a weight or computes a size."""
+        return self.faults.has_error(node)
+
     def _build(self, graph: Graph, options: DrawOptions) -> Structure:
         # Nodes in a cycle have no place among the sorted ones, and they must be drawn all the more.
         nodes = list(dict.fromkeys([*graph.sorted_nodes, *graph.nodes]))
@@ -83,7 +87,7 @@ class Drawer:
             chosen = focused_nodes(graph, options)
             nodes = [node for node in nodes if node in chosen]
         inside = set(nodes)
-        kept = {node for node in nodes if self.faults.has_error(node) or _leaves(node, inside)}
+        kept = {node for node in nodes if self.needs_card(node) or _leaves(node, inside)}
         hidden = {node for node in nodes if folding.wraps_stored(node) and node not in kept}
         is_shown = options.shape_arithmetic
         if is_shown is None:

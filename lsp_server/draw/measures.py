@@ -3,9 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from lsp_server.base.wording import percentage
+from lsp_server.draw.groups import Group, Item, nodes_of
+from lsp_server.draw.palette import Palette
+from lsp_server.draw.view import Edge
 from lsp_server.model.graph import Graph, Node
 
 _SHARES = (0.001, 0.01, 0.05, 0.2)
@@ -24,10 +27,16 @@ class Reading(NamedTuple):
 
     text: str
     step: int | None
+    details: Sequence[str] = ()
+    """Further rows for its card."""
+    is_gone: bool = False
+    """Whether the box stands for what a model no longer has."""
 
 
 @dataclass(frozen=True)
 class Measure:
+    most_ranked: ClassVar[int] = 50
+
     title: str
     amounts: Mapping[Node, float]
     """The larger, the more it matters. That of a node includes its bodies and the function that it calls."""
@@ -46,6 +55,16 @@ class Measure:
     @property
     def labels(self) -> Sequence[str]:
         return self.scale.labels if self.scale else _SHARE_LABELS
+
+    def fills(self, palette: Palette) -> Sequence[str]:
+        """One for each label."""
+        return palette.heat
+
+    def is_gone(self, edge: Edge) -> bool:
+        return False
+
+    def read_box(self, item: Item) -> Reading | None:
+        return self.read(nodes_of(item), isinstance(item, Group))
 
     def read(self, nodes: Sequence[Node], is_module: bool = False) -> Reading | None:
         """For the nodes that one box stands for. A card's own node comes first."""

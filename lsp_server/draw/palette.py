@@ -34,6 +34,8 @@ class Palette(NamedTuple):
     border: Shade
     heat: tuple[str, ...]
     """The fills for the steps of a measure, the mildest first. `text` can be read on each."""
+    marks: tuple[str, ...]
+    """The fills for what is added, removed, changed, and changed only in precision."""
     line_width: float = 1.0
 
     def fault(self, severity: Severity) -> str:
@@ -42,6 +44,8 @@ class Palette(NamedTuple):
 
 _LIGHT_HEAT = ("#fdf6d8", "#fde7a0", "#fcc46c", "#f99a58", "#f2705f")
 _DARK_HEAT = ("#38372c", "#5a4d22", "#84591a", "#ab4d1c", "#c92f33")
+_LIGHT_MARKS = ("#b9efc4", "#ffcecb", "#fde48f", "#e4eefb")
+_DARK_MARKS = ("#1c5a30", "#73282b", "#6b5410", "#263548")
 
 PALETTES: dict[Theme, Palette] = {
     "light": Palette(
@@ -58,6 +62,7 @@ PALETTES: dict[Theme, Palette] = {
         header=Shade(0.85, 0.8),
         border=Shade(0.56, 0.5),
         heat=_LIGHT_HEAT,
+        marks=_LIGHT_MARKS,
     ),
     "dark": Palette(
         background="#1f1f1f",
@@ -73,6 +78,7 @@ PALETTES: dict[Theme, Palette] = {
         header=Shade(0.28, 0.52),
         border=Shade(0.46, 0.45),
         heat=_DARK_HEAT,
+        marks=_DARK_MARKS,
     ),
     "high-contrast": Palette(
         background="#000000",
@@ -88,6 +94,7 @@ PALETTES: dict[Theme, Palette] = {
         header=Shade(0.17, 0.9),
         border=Shade(0.75, 1.0),
         heat=_DARK_HEAT,
+        marks=_DARK_MARKS,
         line_width=1.5,
     ),
     "high-contrast-light": Palette(
@@ -104,6 +111,7 @@ PALETTES: dict[Theme, Palette] = {
         header=Shade(0.88, 1.0),
         border=Shade(0.22, 1.0),
         heat=_LIGHT_HEAT,
+        marks=_LIGHT_MARKS,
         line_width=1.5,
     ),
 }

@@ -12,8 +12,6 @@ from lsp_server.ide.preview.session import Preview
 from lsp_server.model.graph import Graph, Node
 from lsp_server.operations.measuring import COLOURINGS
 
-_MOST_RANKED = 50
-
 
 def colour_choices(preview: Preview) -> list[ColourChoice]:
     return [
@@ -23,19 +21,19 @@ def colour_choices(preview: Preview) -> list[ColourChoice]:
 
 
 def legend_of(preview: Preview, options: DrawOptions, measure: Measure, graph: Graph) -> Legend:
-    palette, ranked = PALETTES[options.theme], measure.ranked(graph)
+    fills, ranked = measure.fills(PALETTES[options.theme]), measure.ranked(graph)
 
     def entry(node: Node) -> Link:
         link, reading = link_to(preview.drawer, node), measure.read([node])
         if reading is None:
             return link
-        colour = "" if reading.step is None else palette.heat[reading.step]
+        colour = "" if reading.step is None else fills[reading.step]
         return replace(link, detail=printable(reading.text), colour=colour)
 
     return Legend(
         measure.title,
-        [Swatch(*step) for step in zip(measure.labels, palette.heat, strict=True)],
+        [Swatch(*step) for step in zip(measure.labels, fills, strict=True)],
         list(map(printable, measure.notes)),
-        list(map(entry, ranked[:_MOST_RANKED])),
+        list(map(entry, ranked[: measure.most_ranked])),
         len(ranked),
     )
