@@ -10,6 +10,8 @@ export interface Place {
 
 /** Graphviz measures in points, so this shows its text at about the size of the editor's. */
 const READABLE_SCALE = 1.2;
+/** The titles of cards can still be read at this scale. An opening view trades size for sight down to it. */
+const LEGIBLE_SCALE = 0.8;
 const MARGIN = 24;
 const LINE_PIXELS = 20;
 
@@ -17,11 +19,12 @@ const LINE_PIXELS = 20;
 export class Camera {
   private readonly behaviour = zoom<SVGSVGElement, unknown>();
   private readonly selection: Selection<SVGSVGElement, unknown, null, undefined>;
+  private width = 0;
 
   constructor(
     private readonly frame: SVGSVGElement,
     private readonly world: SVGGElement,
-    onMoved: (place: Place) => void,
+    onMoved: () => void,
   ) {
     this.behaviour
       .scaleExtent([0.01, 5])
@@ -30,12 +33,13 @@ export class Camera {
       .wheelDelta(
         (event: WheelEvent) => -Math.max(-30, Math.min(30, event.deltaY * pixelsPerUnit(event))) / 100,
       )
-      .on("zoom", ({ transform }: D3ZoomEvent<SVGSVGElement, unknown>) =>
-        world.setAttribute("transform", transform.toString()),
-      )
-      .on("end", () => onMoved(this.place));
+      .on("zoom", ({ transform }: D3ZoomEvent<SVGSVGElement, unknown>) => {
+        world.setAttribute("transform", transform.toString());
+        onMoved();
+      });
     this.selection = select(frame).call(this.behaviour).on("dblclick.zoom", null);
     frame.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
+    new ResizeObserver(() => this.keepMiddle()).observe(frame);
   }
 
   get place(): Place {
@@ -44,6 +48,7 @@ export class Camera {
   }
 
   set place({ x, y, k }: Place) {
+    this.width = this.viewport.width;
     this.behaviour.transform(this.selection, zoomIdentity.translate(x, y).scale(k));
   }
 
@@ -68,13 +73,18 @@ export class Camera {
     this.centre(this.world.getBoundingClientRect());
   }
 
-  /** Shows the beginning of the picture at a readable size, with as much of the rest as there is room for. */
+  /** Shows the whole picture if it can be read so, and otherwise as much of its beginning as can. */
   startAt(measure: () => DOMRect): void {
-    const { viewport } = this;
-    const fitting = (viewport.width - 2 * MARGIN) / this.world.getBBox().width;
-    this.place = { x: 0, y: 0, k: Math.max(1, Math.min(fitting, READABLE_SCALE)) };
-    this.centre(measure());
-    const whole = this.world.getBoundingClientRect();
+    const [{ width, height }, size] = [this.viewport, this.world.getBBox()];
+    const fitting = Math.min((width - 2 * MARGIN) / size.width, (height - 2 * MARGIN) / size.height);
+    this.place = { x: 0, y: 0, k: Math.max(LEGIBLE_SCALE, Math.min(fitting, READABLE_SCALE)) };
+    this.lookAt(measure());
+  }
+
+  /** Centres something, as far as that leaves no gap beside the picture. */
+  lookAt(rectangle: DOMRect): void {
+    this.centre(rectangle);
+    const [{ viewport }, whole] = [this, this.world.getBoundingClientRect()];
     this.panBy(
       shiftToFill(whole.left, whole.right, viewport.left, viewport.right),
       shiftToFill(whole.top, whole.bottom, viewport.top, viewport.bottom),
@@ -104,6 +114,14 @@ export class Camera {
   private centre(rectangle: DOMRect): void {
     const [from, to] = [middleOf(rectangle), middleOf(this.viewport)];
     this.panBy(to.x - from.x, to.y - from.y);
+  }
+
+  /** What is in the middle stays there when the editor is split, or the sidebar opens. */
+  private keepMiddle(): void {
+    const { width } = this.viewport;
+    if (width > 0) {
+      this.panBy((width - this.width) / 2, 0);
+    }
   }
 
   private onWheel(event: WheelEvent): void {

@@ -1,18 +1,23 @@
 /** The way to the extension, and to the state that outlives this page. */
 
 import type { Answer, Argument, Notice, Options, Reply, Requests, Target } from "../src/preview/messages";
-import type { Place } from "./camera";
+import type { History } from "./history";
+import type { Viewpoint } from "./place";
 
 export interface Saved {
   options?: Options;
   selected?: Target;
-  place?: Place;
+  viewpoint?: Viewpoint;
+  history?: History;
+  hasMinimap?: boolean;
   hasSidebar?: boolean;
 }
 
 export class Host {
   private readonly api = acquireVsCodeApi<Saved>();
   private readonly waiting = new Map<number, (reply: Reply) => void>();
+  /** What the page of this model saved before the file was renamed. */
+  private readonly inherited = JSON.parse(decodeURIComponent(document.body.dataset.state ?? "{}")) as Saved;
   private lastId = 0;
   onNotice: (notice: Notice) => void = () => undefined;
 
@@ -27,11 +32,11 @@ export class Host {
   }
 
   get saved(): Saved {
-    return this.api.getState() ?? {};
+    return this.api.getState() ?? this.inherited;
   }
 
   save(change: Saved): void {
-    this.api.setState({ ...this.saved, ...change });
+    void this.ask("keep", { state: this.api.setState({ ...this.saved, ...change }) });
   }
 
   ask<Name extends keyof Requests>(name: Name, argument: Argument<Name>): Promise<Answer<Name>> {

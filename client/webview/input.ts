@@ -6,6 +6,8 @@ import type { Stage } from "./stage";
 
 export const ZOOM_STEP = 1.25;
 const PAN_PIXELS = 80;
+/** The mouse's back and forward buttons, and the keys that do the same with Alt. */
+const TRAVEL: Record<string, number | undefined> = { 3: -1, 4: 1, ArrowLeft: -1, ArrowRight: 1 };
 const ARROWS: Record<string, [number, number] | undefined> = {
   ArrowLeft: [-1, 0],
   ArrowRight: [1, 0],
@@ -22,6 +24,22 @@ export function listenToInput(stage: Stage): void {
       action();
     }
   });
+  document.addEventListener("mouseup", (event) => travel(stage, TRAVEL[event.button], event));
+  document.addEventListener("keydown", (event) => {
+    const isChord = event.altKey && !event.ctrlKey && !event.metaKey && !event.shiftKey;
+    if (isChord && event.key.startsWith("Arrow") && !(event.target instanceof HTMLInputElement)) {
+      travel(stage, TRAVEL[event.key], event);
+    }
+  });
+}
+
+/** Where the graph's history ends, the event goes on to VS Code, which has a history of editors. */
+function travel(stage: Stage, step: number | undefined, event: Event): void {
+  if (step && stage.canTravel(step)) {
+    event.preventDefault();
+    event.stopPropagation();
+    stage.travel(step);
+  }
 }
 
 function onClick(stage: Stage, event: MouseEvent): void {
@@ -53,9 +71,10 @@ function actionOf(stage: Stage, { key, shiftKey }: KeyboardEvent): (() => void) 
     "+": () => camera.zoomBy(ZOOM_STEP),
     "=": () => camera.zoomBy(ZOOM_STEP),
     "-": () => camera.zoomBy(1 / ZOOM_STEP),
-    f: () => camera.fit(),
+    f: () => stage.moveCamera(() => camera.fit()),
+    o: () => stage.goToOpening(),
     t: () => stage.showInText(true),
-    Home: () => stage.goToStart(),
+    Home: () => stage.moveCamera(() => stage.goToStart()),
     PageUp: () => camera.panBy(0, camera.viewport.height * 0.8),
     PageDown: () => camera.panBy(0, -camera.viewport.height * 0.8),
     Enter: () => current && stage.activate(current),

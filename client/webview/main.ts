@@ -3,7 +3,9 @@
 import { Colours } from "./colours";
 import { element } from "./dom";
 import { Host } from "./host";
+import { Hover } from "./hover";
 import { listenToInput } from "./input";
+import { Minimap } from "./minimap";
 import { Search } from "./search";
 import { Sidebar } from "./sidebar";
 import { Stage } from "./stage";
@@ -16,8 +18,10 @@ stage.refresh();
 const search = new Search(host, stage);
 const colours = new Colours(host, stage);
 const sidebar = new Sidebar(host, stage, colours.ranking);
-const toolbar = new Toolbar(host, stage, search.element, colours, () => sidebar.toggle());
-const scene = element("div", "scene", stage.element, stage.status.element);
+const minimap = new Minimap(host, stage);
+const hover = new Hover(stage);
+const toolbar = new Toolbar(host, stage, search.element, colours, minimap, () => sidebar.toggle());
+const scene = element("div", "scene", stage.element, stage.status.element, minimap.element, hover.element);
 document.body.append(toolbar.element, element("main", "", scene, sidebar.element));
 
 stage.onView = (view) => {
@@ -27,10 +31,19 @@ stage.onView = (view) => {
 stage.onSelection = () => {
   sidebar.update();
   colours.markSelection();
+  minimap.markSelection();
 };
+stage.onCamera = () => {
+  minimap.followCamera();
+  hover.hide();
+};
+stage.onPainted = () => minimap.draw();
+stage.onHistory = () => toolbar.updateHistory();
 host.onNotice = (notice) => {
   if (notice.event === "cursor") {
-    stage.goTo(notice.target, false);
+    stage.followCursor(notice.target);
+  } else if (notice.event === "reveal") {
+    stage.goTo(notice.target);
   } else if (notice.event === "options") {
     sidebar.open();
     stage.setOptions(notice.options);

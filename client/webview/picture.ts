@@ -1,5 +1,5 @@
 import type { Part, Target, View } from "../src/preview/messages";
-import type { Place } from "./camera";
+import { middleOf, type Place } from "./camera";
 import { svgElement } from "./dom";
 import { markRows } from "./rows";
 
@@ -9,6 +9,7 @@ const TOGGLE_SIZE = 24;
 export class Picture {
   readonly root: SVGGElement;
   private readonly elements = new Map<string, SVGGElement>();
+  private readonly tooltips = new Map<string, string>();
   private titles: { text: SVGTextElement; left: number; room: number }[] = [];
 
   constructor(
@@ -29,11 +30,41 @@ export class Picture {
     this.root
       .querySelectorAll<SVGGElement>(":scope > g[id]")
       .forEach((each) => this.elements.set(each.id, each));
+    this.takeTooltips();
     this.annotate();
   }
 
   get boxes(): Part[] {
     return this.view.parts.filter(({ kind }) => kind === "card" || kind === "closed");
+  }
+
+  /** The ids of the boxes with an error or a warning. */
+  get faulty(): string[] {
+    return [...this.root.querySelectorAll(".faulty")].map(({ id }) => id);
+  }
+
+  /** The whole picture, on the screen. */
+  get rectangle(): DOMRect {
+    return this.root.getBoundingClientRect();
+  }
+
+  /** The whole picture, in the units of the drawing, as `middleOf` and `sketchOf` give them too. */
+  get bounds(): DOMRect {
+    return this.root.getBBox();
+  }
+
+  middleOf(id: string): DOMPoint {
+    return middleOf(this.outline(id)?.getBBox() ?? new DOMRect());
+  }
+
+  /** A part without its text. */
+  sketchOf(id: string): { path: string; fill: string; stroke: string } {
+    const read = (name: string): string => this.outline(id)?.getAttribute(name) ?? "";
+    return { path: read("d"), fill: read("fill"), stroke: read("stroke") };
+  }
+
+  tooltipOf(id: string): string {
+    return this.tooltips.get(id) ?? "";
   }
 
   /** Adds the buttons that open and close modules. The picture must be on the page by now, to be measured. */
@@ -84,6 +115,14 @@ export class Picture {
         "touching",
         ends.some((end) => ids.includes(end)),
       );
+    }
+  }
+
+  /** Graphviz makes a link of whatever has a tooltip, and VS Code would try to follow each on a click. */
+  private takeTooltips(): void {
+    for (const [id, drawn] of this.elements) {
+      this.tooltips.set(id, drawn.querySelector("a")?.getAttribute("xlink:title")?.trim() ?? "");
+      drawn.querySelectorAll("a").forEach((link) => link.replaceWith(...link.childNodes));
     }
   }
 

@@ -4,31 +4,48 @@ import type { Part, Target } from "../src/preview/messages";
 import { middleOf, type Camera } from "./camera";
 import type { Picture } from "./picture";
 
+/** Where the middle of a box's top is, from the middle of the screen's top. */
 interface Landmark {
   target: Target;
-  rectangle: DOMRect;
+  x: number;
+  y: number;
+  isInSight: boolean;
 }
 
-/** Where things are on the screen now: first `preferred`, then the boxes nearest to the middle. */
-export function landmarksOf(picture: Picture, camera: Camera, preferred: Target | undefined): Landmark[] {
+/** The camera, told by what it shows. So it holds for another layout, another model and another window. */
+export interface Viewpoint {
+  scale: number;
+  landmarks: Landmark[];
+}
+
+/** The landmarks are `preferred` if that is in sight, and then the boxes nearest to the middle. */
+export function viewpointOf(picture: Picture, camera: Camera, preferred?: Target, most?: number): Viewpoint {
   const { viewport } = camera;
-  const landmarkOf = ({ id, target }: Part): Landmark => ({ target, rectangle: picture.rectangleOf(id) });
-  const distance = ({ rectangle }: Landmark): number => distanceBetween(rectangle, viewport);
-  const boxes = picture.boxes.map(landmarkOf).sort((a, b) => distance(a) - distance(b));
+  const measured = ({ id, target }: Part): [Target, DOMRect] => [target, picture.rectangleOf(id)];
+  const boxes = picture.boxes
+    .map(measured)
+    .sort(([, a], [, b]) => distanceBetween(a, viewport) - distanceBetween(b, viewport));
   const part = picture.partFor(preferred);
-  const first = part && landmarkOf(part);
-  return first && overlaps(first.rectangle, viewport) ? [first, ...boxes] : boxes;
+  const first = part && measured(part);
+  const chosen = first && overlaps(first[1], viewport) ? [first, ...boxes] : boxes;
+  const landmarks = chosen.slice(0, most).map(([target, rectangle]) => ({
+    target,
+    ...offsetOf(rectangle, viewport),
+    isInSight: overlaps(rectangle, viewport),
+  }));
+  return { scale: camera.place.k, landmarks };
 }
 
-/** Puts the first landmark that the new picture has back where it was. Returns whether there was one. */
-export function returnTo(landmarks: Landmark[], picture: Picture, camera: Camera): boolean {
-  for (const { target, rectangle: before } of landmarks) {
+/** Puts the first landmark that the picture has back where it was. Returns whether there was one. */
+export function returnTo({ scale, landmarks }: Viewpoint, picture: Picture, camera: Camera): boolean {
+  for (const { target, x, y, isInSight } of landmarks) {
     const part = picture.partFor(target);
     if (part) {
-      const after = picture.rectangleOf(part.id);
-      camera.panBy(middleOf(before).x - middleOf(after).x, before.top - after.top);
+      camera.place = { ...camera.place, k: scale };
+      const now = offsetOf(picture.rectangleOf(part.id), camera.viewport);
+      camera.panBy(x - now.x, y - now.y);
       // A tall module may have been closed while its top was out of sight.
-      if (overlaps(before, camera.viewport) && !overlaps(picture.rectangleOf(part.id), camera.viewport)) {
+      if (isInSight && !overlaps(picture.rectangleOf(part.id), camera.viewport)) {
         camera.bringIntoSight(() => picture.rectangleOf(part.id));
       }
       return true;
@@ -62,6 +79,11 @@ export function neighbourOf(picture: Picture, from: Part, right: number, down: n
     return ahead > 1 ? [{ part, isJoined, cost: ahead + (isJoined ? 0.5 : 3) * aside }] : [];
   });
   return candidates.sort((a, b) => Number(b.isJoined) - Number(a.isJoined) || a.cost - b.cost)[0]?.part;
+}
+
+function offsetOf(rectangle: DOMRect, viewport: DOMRect): { x: number; y: number } {
+  const [x, y] = [middleOf(rectangle).x - middleOf(viewport).x, rectangle.top - viewport.top];
+  return { x: Math.round(x), y: Math.round(y) };
 }
 
 function distanceBetween(a: DOMRect, b: DOMRect): number {

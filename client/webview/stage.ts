@@ -1,13 +1,26 @@
 import type { Options, Part, Target, View, ViewRequest } from "../src/preview/messages";
 import { Camera } from "./camera";
 import { svgElement } from "./dom";
+import * as history from "./history";
 import type { Host } from "./host";
 import { LayoutWorker } from "./layout";
 import { Picture } from "./picture";
-import { landmarksOf, returnTo, startOf } from "./place";
+import { returnTo, startOf, viewpointOf, type Viewpoint } from "./place";
 import { Status } from "./status";
 
-type Change = Partial<ViewRequest>;
+/** Enough to find a spot again after an edit has removed some of its boxes. */
+const SAVED_LANDMARKS = 8;
+const SAVE_DELAY_MS = 100;
+
+/** The history changes only once the picture is there, so a layout that is cancelled leaves no trace in it. */
+interface Change {
+  request?: Partial<ViewRequest>;
+  /** The spot that a jump leaves. */
+  from?: history.Spot;
+  to?: history.Spot;
+  /** How far `to` lies from `from` in the history, when the user goes back or forward. */
+  steps?: number;
+}
 
 /** Holds the picture and the selection, and replaces the picture as the options or the model change. */
 export class Stage {
@@ -26,21 +39,27 @@ export class Stage {
   marked: string[] = [];
   onView: (view: View) => void = () => undefined;
   onSelection: () => void = () => undefined;
+  onHistory: () => void = () => undefined;
+  onCamera: () => void = () => undefined;
+  /** Comes after the frame that shows a new picture, for work that must not delay it. */
+  onPainted: () => void = () => undefined;
 
   private readonly world = svgElement("g");
   private readonly layout = new LayoutWorker(document.body.dataset.assets ?? "");
   private latest = 0;
   /** What the user asked for last, until it is drawn. A refresh must not lose it. */
   private pending: Change = {};
+  private history: history.History;
+  /** Whether the last jump followed the text's cursor. A run of those is one step to go back. */
+  private isFollowing = false;
+  private saveTimer: number | undefined;
 
   constructor(private readonly host: Host) {
     this.element.append(this.world);
-    this.camera = new Camera(this.element, this.world, (place) => {
-      host.save({ place });
-      this.picture?.keepTitlesInSight(place);
-    });
+    this.camera = new Camera(this.element, this.world, () => this.onMoved());
     this.options = host.saved.options ?? {};
     this.selected = host.saved.selected;
+    this.history = host.saved.history ?? history.NO_HISTORY;
   }
 
   /** Draws the same view again, for a model or a theme that has changed. */
@@ -49,14 +68,48 @@ export class Stage {
   }
 
   setOptions(options: Options): void {
+    const [from, before] = [this.departure(), history.whereaboutsIn(this.options)];
     this.options = { ...this.options, ...options };
-    void this.show({});
+    const isJump = !history.isSame(before, history.whereaboutsIn(this.options));
+    void this.show(isJump ? { from } : this.pending);
   }
 
   /** Selects something that may be out of sight, inside closed modules or in another graph. */
   goTo(target: Target, unhide = true): void {
+    this.jump(target, { reveal: target, unhide });
+  }
+
+  followCursor(target: Target): void {
+    const from = this.isFollowing ? this.pending.from : this.departure();
     this.selected = target;
-    void this.show({ reveal: target, unhide });
+    void this.show({ request: { reveal: target }, from });
+    this.isFollowing = true;
+  }
+
+  goToOpening(): void {
+    this.goToSpot(history.OPENING);
+  }
+
+  /** Goes back by -1, and forward by 1. */
+  travel(step: number): void {
+    const steps = (this.pending.steps ?? 0) + step;
+    const to = this.spotAt(steps);
+    if (to) {
+      this.goToSpot(to, steps);
+      this.showInText(false);
+    }
+  }
+
+  canTravel(step: number): boolean {
+    return Boolean(this.spotAt((this.pending.steps ?? 0) + step));
+  }
+
+  /** Makes a move of the camera a jump, from which the user can go back. */
+  moveCamera(move: () => void): void {
+    const from = this.spot;
+    move();
+    this.isFollowing = false;
+    this.remember({ from });
   }
 
   goToStart(): void {
@@ -69,6 +122,7 @@ export class Stage {
   /** `target` may be that of a row on the part's card. */
   select(part: Part | undefined, target = part?.target): void {
     this.selected = target;
+    this.isFollowing = false;
     this.mark(
       this.picture?.view.parts.filter(({ target }) => target === part?.target).map(({ id }) => id) ?? [],
     );
@@ -80,8 +134,7 @@ export class Stage {
   /** Opens or closes a module, or enters a node's first graph. */
   activate(part: Part): void {
     if (part.kind === "open" || part.kind === "closed") {
-      this.selected = part.target;
-      void this.show(part.kind === "open" ? { close: part.target } : { open: part.target });
+      this.jump(part.target, part.kind === "open" ? { close: part.target } : { open: part.target });
     } else if (part.entrances[0]) {
       this.goTo(part.entrances[0].target);
     }
@@ -97,7 +150,57 @@ export class Stage {
     work.catch((error: Error) => this.status.tell("error", error.message));
   }
 
+  /** Where the user is. Before the first picture, that is where it would have opened. */
+  private get spot(): history.Spot {
+    const { picture, camera, selected } = this;
+    const whereabouts = history.whereaboutsIn(picture?.view.options ?? this.options);
+    const viewpoint = picture
+      ? viewpointOf(picture, camera, selected, SAVED_LANDMARKS)
+      : this.host.saved.viewpoint;
+    return { whereabouts, selected, viewpoint };
+  }
+
+  private spotAt(steps: number): history.Spot | undefined {
+    return steps === 0 ? this.pending.from : history.spotAt(this.history, steps);
+  }
+
+  /** The spot that a jump leaves now. One that overtakes another leaves the same spot. */
+  private departure(): history.Spot {
+    return this.pending.from ?? this.spot;
+  }
+
+  private jump(selected: Target, request: Partial<ViewRequest>): void {
+    const from = this.departure();
+    this.selected = selected;
+    void this.show({ request, from });
+  }
+
+  private goToSpot(to: history.Spot, steps?: number): void {
+    const from = this.departure();
+    this.options = { ...this.options, ...to.whereabouts };
+    this.selected = to.selected;
+    void this.show({ from, to, steps });
+  }
+
+  private remember({ from, steps }: Change): void {
+    if (from && steps !== undefined) {
+      this.history = history.afterSteps(this.history, from, steps);
+    } else if (from && !history.isSame(from, this.spot)) {
+      this.history = history.afterJump(this.history, from);
+    }
+    this.host.save({ history: this.history });
+    this.onHistory();
+  }
+
+  private onMoved(): void {
+    this.picture?.keepTitlesInSight(this.camera.place);
+    this.onCamera();
+    clearTimeout(this.saveTimer);
+    this.saveTimer = setTimeout(() => this.host.save({ viewpoint: this.spot.viewpoint }), SAVE_DELAY_MS);
+  }
+
   private async show(change: Change): Promise<void> {
+    this.isFollowing &&= !change.from || change === this.pending;
     const turn = ++this.latest;
     this.pending = change;
     this.element.ariaBusy = "true";
@@ -106,6 +209,7 @@ export class Stage {
       if (picture && turn === this.latest) {
         this.present(picture, change);
         this.finish();
+        this.remember(change);
       }
     } catch (error) {
       if (turn === this.latest) {
@@ -120,7 +224,7 @@ export class Stage {
     const cancel = (): void => this.cancel(change);
     this.status.busy("Reading the model…", cancel);
     const options = { ...this.options, theme: currentTheme() };
-    const view = await this.host.ask("view", { ...change, options, selected: this.selected });
+    const view = await this.host.ask("view", { ...change.request, options, selected: this.selected });
     if (!isWanted()) {
       return undefined;
     }
@@ -138,13 +242,17 @@ export class Stage {
     return svg === undefined ? undefined : new Picture(view, svg);
   }
 
-  private present(picture: Picture, change: Change): void {
-    const { view } = picture;
-    const isOtherScene = this.picture && sceneOf(this.picture.view) !== sceneOf(view);
+  private present(picture: Picture, { request, to }: Change): void {
+    const [{ view }, before] = [picture, this.picture];
+    const isOtherScene = before && sceneOf(before.view) !== sceneOf(view);
+    const viewpoint = to ? to.viewpoint : isOtherScene ? undefined : this.viewpoint();
     // The toolbar comes first, since its height decides how much room the picture has.
     this.onView(view);
-    if (picture !== this.picture) {
-      this.replacePicture(picture, !isOtherScene);
+    if (picture !== before) {
+      this.replacePicture(picture);
+    }
+    if ((to || picture !== before) && !(viewpoint && returnTo(viewpoint, picture, this.camera))) {
+      this.goToStart();
     }
     this.options = view.options;
     this.host.save({ options: view.options });
@@ -152,24 +260,40 @@ export class Stage {
     this.status.tell("info", view.notice);
     this.mark(view.marked);
     const [first] = view.marked;
-    if (first && (change.reveal || isOtherScene)) {
+    if (first && !to && (request?.reveal || isOtherScene)) {
       this.camera.bringIntoSight(() => picture.rectangleOf(first));
+    } else if (!first && request?.reveal) {
+      this.offerWayOut(view, request);
     }
   }
 
-  private replacePicture(picture: Picture, keepsPlace: boolean): void {
-    const [before, { camera }, { place }] = [this.picture, this, this.host.saved];
-    const landmarks = before && keepsPlace ? landmarksOf(before, camera, this.selected) : [];
+  private viewpoint(): Viewpoint | undefined {
+    return this.picture ? viewpointOf(this.picture, this.camera, this.selected) : this.host.saved.viewpoint;
+  }
+
+  /** A cut stays when the user goes to something outside it, since that may be meant as its next end. */
+  private offerWayOut({ focus, breadcrumbs }: View, request: Partial<ViewRequest>): void {
+    if (focus && request.reveal !== breadcrumbs.at(-1)?.target) {
+      const leave = (): void => {
+        const from = this.departure();
+        this.options = { ...this.options, ...focus.choices.at(-1)?.options };
+        void this.show({ request: { reveal: this.selected, unhide: true }, from });
+      };
+      this.status.tell("info", "The selection lies outside this view.", leave, "Show it in the whole graph");
+    }
+  }
+
+  private replacePicture(picture: Picture): void {
     this.picture = picture;
     this.world.replaceChildren(picture.root);
     picture.addHandles();
-    // The benchmark reads this mark, which comes right after the frame that shows the picture.
-    requestAnimationFrame(() => setTimeout(() => performance.mark("painted")));
-    if (!before && place) {
-      camera.place = place;
-    } else if (!returnTo(landmarks, picture, camera)) {
-      this.goToStart();
-    }
+    requestAnimationFrame(() =>
+      setTimeout(() => {
+        // The benchmark reads this mark.
+        performance.mark("painted");
+        this.onPainted();
+      }),
+    );
   }
 
   private mark(ids: string[]): void {

@@ -23,11 +23,11 @@ export class Status {
   }
 
   /** Replaces the progress. An empty text clears the status. */
-  tell(kind: "info" | "error", text: string, onRetry?: () => void): void {
+  tell(kind: "info" | "error", text: string, onAction?: () => void, label = "Try again"): void {
     clearTimeout(this.timer);
     this.timer = undefined;
-    const action = onRetry
-      ? button("plain", onRetry, "Try again")
+    const action = onAction
+      ? button("plain", onAction, label)
       : iconButton("close", "Dismiss", () => (this.element.hidden = true));
     this.show(kind, [icon(kind), element("span", "", text), action]);
     this.element.hidden = !text;

@@ -4,6 +4,7 @@ import { button, element, fill, icon, iconButton } from "./dom";
 import { exportPicture, type Format } from "./exporting";
 import type { Host } from "./host";
 import { ZOOM_STEP } from "./input";
+import type { Minimap } from "./minimap";
 import type { Stage } from "./stage";
 
 /** Each switch's label, its option, and the option's values for on and off. */
@@ -23,6 +24,8 @@ export class Toolbar {
   readonly element: HTMLElement;
   private readonly breadcrumbs = Object.assign(element("nav", "breadcrumbs"), { ariaLabel: "Graphs" });
   private readonly focus = Object.assign(element("div", "focus"), { hidden: true });
+  private readonly back = iconButton("arrow-left", "Back (Alt+Left)", () => this.travel(-1));
+  private readonly forward = iconButton("arrow-right", "Forward (Alt+Right)", () => this.travel(1));
   private readonly checkboxes = SWITCHES.map(() => Object.assign(element("input", ""), { type: "checkbox" }));
 
   constructor(
@@ -30,6 +33,7 @@ export class Toolbar {
     private readonly stage: Stage,
     search: HTMLElement,
     colours: Colours,
+    minimap: Minimap,
     toggleSidebar: () => void,
   ) {
     const { camera } = stage;
@@ -39,18 +43,30 @@ export class Toolbar {
     const bar = element(
       "div",
       "bar",
+      this.back,
+      this.forward,
+      iconButton("home", "Back to the opening view (O)", () => stage.goToOpening()),
       this.breadcrumbs,
       search,
-      iconButton("zoom-out", "Zoom out (-)", () => camera.zoomBy(1 / ZOOM_STEP)),
-      iconButton("zoom-in", "Zoom in (+)", () => camera.zoomBy(ZOOM_STEP)),
-      iconButton("screen-full", "Fit (F)", () => camera.fit()),
-      iconButton("collapse-all", "Back to the opening view", () => stage.setOptions({ open: [], close: [] })),
+      element(
+        "div",
+        "zoom",
+        iconButton("zoom-out", "Zoom out (-)", () => camera.zoomBy(1 / ZOOM_STEP)),
+        iconButton("zoom-in", "Zoom in (+)", () => camera.zoomBy(ZOOM_STEP)),
+      ),
+      iconButton("screen-full", "Fit (F)", () => stage.moveCamera(() => camera.fit())),
       menu("symbol-color", "Colour by", [colours.choices]),
-      menu("settings", "Show or hide", this.switches()),
+      menu("settings", "Show or hide", [...this.switches(), minimapSwitch(minimap)]),
       menu("desktop-download", "Export", exports),
       iconButton("layout-sidebar-right", "Sidebar", toggleSidebar),
     );
     this.element = element("header", "", bar, this.focus, colours.legend);
+    this.updateHistory();
+  }
+
+  updateHistory(): void {
+    this.back.disabled = !this.stage.canTravel(-1);
+    this.forward.disabled = !this.stage.canTravel(1);
   }
 
   update({ breadcrumbs, summary, focus, options, shows_shape_arithmetic }: View): void {
@@ -73,10 +89,16 @@ export class Toolbar {
     fill(
       this.focus,
       icon("target"),
-      element("span", "title", focus?.title),
+      Object.assign(element("span", "title", focus?.title), { title: focus?.title }),
       focus?.can_save && button("plain", save, "Save as model…"),
       ...(choices ?? []),
     );
+  }
+
+  /** The button may be disabled at the end of the way, and would take the keys with it. */
+  private travel(step: number): void {
+    this.stage.element.focus();
+    this.stage.travel(step);
   }
 
   private switches(): HTMLElement[] {
@@ -95,6 +117,12 @@ export class Toolbar {
       await this.host.ask("savePicture", { format, base64: await exportPicture(this.stage.picture, format) });
     }
   }
+}
+
+function minimapSwitch(minimap: Minimap): HTMLElement {
+  const checkbox = Object.assign(element("input", ""), { type: "checkbox", checked: minimap.isOn });
+  checkbox.onchange = () => (minimap.isOn = checkbox.checked);
+  return element("label", "item", checkbox, "Minimap");
 }
 
 /** A list under a button. It stays open while the focus is in it. */

@@ -9,6 +9,23 @@ function toRange({ start, end }: Range): vscode.Range {
   return new vscode.Range(start.line, start.character, end.line, end.character);
 }
 
+export function isTextOf(model: vscode.Uri, editor: vscode.TextEditor): boolean {
+  return editor.document.uri.toString() === textUriOf(model).toString();
+}
+
+/** What the cursor is on. A click on a fault selects its range, whose start is the culprit. */
+export function targetAtCursor(
+  server: Server,
+  model: vscode.Uri,
+  editor: vscode.TextEditor,
+): Promise<Target | null> {
+  const { line, character } = editor.selection.start;
+  // The panel reports a model that cannot be read. Each move of the cursor need not do so again.
+  return server
+    .command<Target | null>("onnx-lsp.graph.at", [model.toString(), { line, character }])
+    .catch(() => null);
+}
+
 /** Keeps the cursor in a model's text and the selection in its graph together. */
 export class CursorLink implements vscode.Disposable {
   private readonly listener = vscode.window.onDidChangeTextEditorSelection((event) => this.onMove(event));
@@ -25,7 +42,7 @@ export class CursorLink implements vscode.Disposable {
 
   /** Moves the cursor of the model's text, if that is in sight or `shouldOpen` says to show it. */
   async show(target: Target, shouldOpen: boolean): Promise<void> {
-    let editor = vscode.window.visibleTextEditors.find((each) => this.isOfModel(each));
+    let editor = vscode.window.visibleTextEditors.find((each) => isTextOf(this.model, each));
     if (shouldOpen) {
       const viewColumn = editor?.viewColumn ?? vscode.ViewColumn.Beside;
       editor = await vscode.window.showTextDocument(textUriOf(this.model), { viewColumn });
@@ -45,23 +62,21 @@ export class CursorLink implements vscode.Disposable {
     this.listener.dispose();
   }
 
-  private isOfModel(editor: vscode.TextEditor): boolean {
-    return editor.document.uri.toString() === textUriOf(this.model).toString();
-  }
-
   private onMove({ textEditor }: vscode.TextEditorSelectionChangeEvent): void {
-    if (!this.isOfModel(textEditor) || !this.panel.visible || this.placed?.isEqual(textEditor.selection)) {
+    if (
+      !isTextOf(this.model, textEditor) ||
+      !this.panel.visible ||
+      this.placed?.isEqual(textEditor.selection)
+    ) {
       return;
     }
     this.placed = undefined;
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => void this.follow(textEditor.selection.active), SETTLE_MS);
+    this.timer = setTimeout(() => void this.follow(textEditor), SETTLE_MS);
   }
 
-  private async follow({ line, character }: vscode.Position): Promise<void> {
-    const args = [this.model.toString(), { line, character }];
-    // The panel reports a model that cannot be read. Each move of the cursor need not do so again.
-    const target = await this.server.command<Target | null>("onnx-lsp.graph.at", args).catch(() => null);
+  private async follow(editor: vscode.TextEditor): Promise<void> {
+    const target = await targetAtCursor(this.server, this.model, editor);
     if (target) {
       this.onCursor(target);
     }

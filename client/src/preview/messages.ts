@@ -57,6 +57,7 @@ export interface View {
   start: string[];
   marked: string[];
   breadcrumbs: Link[];
+  /** The last of its choices leaves it. */
   focus: { title: string; choices: Choice[]; can_save: boolean } | null;
   summary: string;
   notice: string;
@@ -114,6 +115,8 @@ export interface Requests {
   showInText(request: { target: Target; shouldOpen: boolean }): void;
   /** Runs the model, once the user has chosen its inputs. */
   start(request: { job: Job }): void;
+  /** Hands over what the page has saved, for the page that follows when the file is renamed. */
+  keep(request: { state: unknown }): void;
   saveFocus(request: { options: Options }): void;
   savePicture(request: { format: "svg" | "png" | "dot"; base64: string }): void;
 }
@@ -128,5 +131,8 @@ export interface RequestMessage {
 }
 
 export type Notice =
-  { event: "changed" } | { event: "cursor"; target: Target } | { event: "options"; options: Options };
+  | { event: "changed" }
+  | { event: "cursor"; target: Target }
+  | { event: "reveal"; target: Target }
+  | { event: "options"; options: Options };
 export type Reply = { id: number; answer?: unknown; error?: string };

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 
-/** A webview's page. It holds nothing from the model, and its policy allows no network access. */
-export function pageHtml(assets: string, ownSource: string, title = "ONNX Graph"): string {
+/** A webview's page. Its policy allows no network access. `state` is what an earlier page saved. */
+export function pageHtml(assets: string, ownSource: string, title: string, state: unknown = {}): string {
   const nonce = randomBytes(16).toString("hex");
   const policy = [
     "default-src 'none'",
@@ -21,7 +21,7 @@ export function pageHtml(assets: string, ownSource: string, title = "ONNX Graph"
 <link rel="stylesheet" href="${assets}/style.css">
 <title>${title}</title>
 </head>
-<body data-assets="${assets}">
+<body data-assets="${assets}" data-state="${encodeURIComponent(JSON.stringify(state))}">
 <script nonce="${nonce}" src="${assets}/main.js"></script>
 </body>
 </html>`;

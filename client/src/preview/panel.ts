@@ -9,17 +9,25 @@ const JOB_COMMANDS = { run: "onnx.run", drift: "onnx.findDrift", profile: "onnx.
 
 type Handlers = { [Name in keyof Requests]: (argument: Argument<Name>) => Promise<Answer<Name>> };
 
-/** Fills a panel with the webview, and carries messages between that and the server. Returns the way to it. */
+export interface Connection {
+  model: vscode.Uri;
+  post(notice: Notice): void;
+  /** What the webview has saved. */
+  state: unknown;
+}
+
+/** Fills a panel with the webview, and carries messages between that and the server. */
 export function connectPanel(
   panel: vscode.WebviewPanel,
   model: vscode.Uri,
   server: Server,
   extension: vscode.Uri,
-): (notice: Notice) => void {
+  state?: unknown,
+): Connection {
   const { webview } = panel;
   const post = (message: Notice | Reply): void => void webview.postMessage(message);
   const cursor = new CursorLink(model, server, panel, (target) => post({ event: "cursor", target }));
-  const handlers = createHandlers(model, server, cursor);
+  const handlers = createHandlers(model, server, cursor, (saved) => (connection.state = saved));
 
   // A hidden panel would draw for nobody, and could not measure what it drew.
   let isStale = false;
@@ -40,13 +48,18 @@ export function connectPanel(
 
   const assets = vscode.Uri.joinPath(extension, "dist", "webview");
   webview.options = { enableScripts: true, localResourceRoots: [assets] };
-  webview.html = pageHtml(webview.asWebviewUri(assets).toString(), webview.cspSource);
+  webview.html = pageHtml(webview.asWebviewUri(assets).toString(), webview.cspSource, "ONNX Graph", state);
   // The server can read the model while the webview starts. A failure shows when the webview asks.
   server.command("onnx-lsp.graph.search", [model.toString(), {}]).catch(() => undefined);
 
   // The webview's first request shows that it is listening.
   const isListening = new Promise((resolve) => webview.onDidReceiveMessage(resolve));
-  return (notice) => void isListening.then(() => post(notice));
+  const connection: Connection = {
+    model,
+    state,
+    post: (notice) => void isListening.then(() => post(notice)),
+  };
+  return connection;
 }
 
 async function answer(handlers: Handlers, { id, name, argument }: RequestMessage): Promise<Reply> {
@@ -63,7 +76,12 @@ async function run(chosen: Fix | undefined): Promise<void> {
   }
 }
 
-function createHandlers(model: vscode.Uri, server: Server, cursor: CursorLink): Handlers {
+function createHandlers(
+  model: vscode.Uri,
+  server: Server,
+  cursor: CursorLink,
+  keep: (state: unknown) => void,
+): Handlers {
   const ask = <T>(name: string, request: unknown): Promise<T> => {
     if (model.scheme !== "file") {
       const advice = 'To see what changed in Git, run "ONNX: Compare Model with Git HEAD".';
@@ -81,6 +99,7 @@ function createHandlers(model: vscode.Uri, server: Server, cursor: CursorLink): 
     viewTensor: async ({ address }) => vscode.commands.executeCommand("onnx.viewTensor", model, address),
     showInText: ({ target, shouldOpen }) => cursor.show(target, shouldOpen),
     start: async ({ job }) => vscode.commands.executeCommand(JOB_COMMANDS[job], model),
+    keep: ({ state }) => Promise.resolve(keep(state)),
     saveFocus: ({ options }) => saveFocus(server, model, options),
     savePicture: (picture) => savePicture(model, picture),
   };

@@ -35,13 +35,18 @@ def with_closed(options: DrawOptions, groups: list[Group]) -> DrawOptions:
 
 
 def revealing(drawer: Drawer, options: DrawOptions, target: Selectable, unhide: bool) -> DrawOptions:
-    """Options under which the target is in view. With `unhide`, even shape arithmetic gets its own card."""
+    """Options under which the target is in view. With `unhide`, even shape arithmetic gets its own card.
+
+    A cut stays even if the target lies outside it, since the target may be meant as its next start or end.
+    """
     if graph_of(drawer, target) is None:
         return options
     options = in_graph(options, target.graph)
     if target.kind == "graph":
         return options
     if options.is_focused and item_of(drawer, drawer.structure(options), target) is None:
+        if not options.around:
+            return options
         options = unfocused(options)
     subject = subject_of(drawer, target)
     node = subject.producer if isinstance(subject, Value) else subject

@@ -74,9 +74,20 @@ def test_a_hit_in_a_body_enters_it():
     assert [crumb.label for crumb in view.breadcrumbs] == ["model.onnxtxt", "If choice: else_branch"]
 
 
-@pytest.mark.parametrize("options", [{"shape_arithmetic": False}, {"sources": ("r",)}, {"close": ("stem",)}])
+@pytest.mark.parametrize(
+    "options", [{"shape_arithmetic": False}, {"around": ("n",), "steps": 0}, {"close": ("stem",)}]
+)
 def test_a_hit_is_shown_whatever_hid_it(options):
     assert marked(go_to(preview_of(MODEL), "/stem/Shape", **options)) == ["Shape '/stem/Shape'"]
+
+
+def test_a_hit_outside_a_cut_keeps_the_cut_and_can_join_it():
+    shown = preview_of(MODEL)
+    view = go_to(shown, "/stem/Shape", sources=("r",))
+    assert view.options.sources == ("r",) and not view.marked
+    choices = {each.title: each.options for each in details(shown, "/stem/Shape", sources=("r",)).choices}
+    assert choices["Add as a start"].sources == ("r", "size")
+    assert not view.focus.choices[-1].options.is_focused
 
 
 def test_a_weight_marks_its_card_and_a_tensor_its_edge():
