@@ -11,6 +11,7 @@ from itertools import product
 from math import prod
 from typing import NamedTuple, TypeVar
 
+from lsp_server.callers.call_sites import Guard
 from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.model_values import String
@@ -39,6 +40,8 @@ class Choices:
         self._joined: set[int] = set()
         """The keys of both."""
         self._measured: dict[int, Array] = {}
+        self._tests: dict[int, tuple[str, bool]] = {}
+        """By a fork's time, what its first branch tests, and the outcome that leads into that branch."""
 
     def strings(self, value: Value | None) -> tuple[String, ...]:
         """All that a joined string may be. A few of them may never occur."""
@@ -51,6 +54,21 @@ class Choices:
     def note_measured(self, array: Array) -> None:
         """Code that looks at an array's size or type may leave it alone just when that is right."""
         self._measured[id(array)] = array
+
+    def note_test(self, fork: int, condition: str) -> None:
+        """A flag often keeps its name on its way from an object into a helper."""
+        tested = condition.removeprefix("not ")
+        self._tests[fork] = tested.removeprefix("self."), tested == condition
+
+    def contradict(self, guards: Sequence[Guard]) -> bool:
+        """Whether a path needs one condition both to hold and to fail, so that it is hardly ever taken."""
+        outcomes: dict[str, bool] = {}
+        for guard in guards:
+            if test := self._tests.get(guard.fork):
+                outcome = test[1] == (guard.branch == 0)
+                if outcomes.setdefault(test[0], outcome) != outcome:
+                    return True
+        return False
 
     def has_any(self, values: Iterable[Value]) -> bool:
         return bool(self._joined) and not self._joined.isdisjoint(map(id, values))

@@ -9,12 +9,14 @@ from lsp_server.callers.call_sites import (
     FeedEntry,
     Gap,
     Given,
+    Route,
     Runtime,
     SessionRun,
     ValueForm,
     Visit,
 )
 from lsp_server.callers.linking import ModelLink
+from lsp_server.callers.proofs import conflict
 from lsp_server.callers.python import values
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.census import method_name
@@ -32,7 +34,7 @@ _ARRAY_FORMS = {
     Form.ORT_VALUE: (ValueForm.RUNTIME_VALUE, "an OrtValue"),
     Form.IMAGE: (ValueForm.IMAGE, "a PIL image"),
 }
-_MUTED = Gap("the code is ready for it to fail, or gets there only with another kind of model")
+_MUTED = Gap("the code is ready for it to fail, or gets there only with other settings or models")
 _OPERATIONS = {"/": "division", "*": "multiplication", "+": "addition", "-": "subtraction"}
 
 
@@ -42,6 +44,7 @@ def session_run(
     mapping, entries, wanted = feed and present(feed.value), FeedEntries({}), []
     if feed and isinstance(mapping, Dict):
         entries = _entries(mapping.table, mapping.display if feed.value is mapping else None)
+        entries = _without_placeholders(entries, link, call.machine.route)
     for name in items_of(names and present(names.value)) or ():
         # A name that is spelt out elsewhere may be right for other calls, so the report stays in this one.
         place = name.place if isinstance(name, String) else None
@@ -118,6 +121,22 @@ def _entries(table: values.Table, display: Place | None) -> FeedEntries:
     by_name = {key: record(entry) for key, entry in table.entries.items() if isinstance(key, str)}
     stray = record(table.stray) if table.stray else None
     return FeedEntries(by_name, table.is_open, stray, display and display.location)
+
+
+def _without_placeholders(entries: FeedEntries, link: ModelLink, route: Route) -> FeedEntries:
+    """An array that holds next to nothing, and has the wrong shape, only waits to be replaced.
+
+    That counts on one of several paths. An empty one counts too where unseen code may have set a field.
+    """
+    if not route.assumption and not route.is_supposed:
+        return entries
+    by_name = dict(entries.by_name)
+    for name, entry in entries.by_name.items():
+        port, shape = link.interface.accepted.get(name), entry.value.type.shape
+        is_slight = shape and (0 in shape or (route.assumption and set(shape) == {1}))
+        if is_slight and port and conflict(port, entry.value.type):
+            by_name[name] = entry._replace(value=Given(entry.value.location))
+    return entries._replace(by_name=by_name)
 
 
 def _origin(place: Place) -> DtypeOrigin:

@@ -38,6 +38,8 @@ class Number(NamedTuple):
     value: float | None = None
     symbol: Any = None
     """The symbolic size that an unknown int equals."""
+    usual: bool | None = None
+    """What the settings make of a flag today. It is there to be changed, so its value is not known."""
 
 
 INTEGER, FLOAT, BOOLEAN = Number(int), Number(float), Number(bool)
@@ -293,7 +295,15 @@ def function_in(value: Value) -> Function | None:
 def number(value: float | None, kind: type = int) -> Value:
     if value is None:
         return Number(kind)
-    return new_tuple(Number, (type(value), value, None)) if abs(value) < 1 << 62 else UNKNOWN
+    return new_tuple(Number, (type(value), value, None, None)) if abs(value) < 1 << 62 else UNKNOWN
+
+
+def flag(usual: bool | None) -> Number:
+    return Number(bool, usual=usual)
+
+
+def usual_of(value: Value) -> bool | None:
+    return value.usual if type(value) is Number else None
 
 
 def integer_of(value: Value | None) -> int | None:

@@ -6,13 +6,14 @@ from functools import partial
 from tree_sitter import Node
 
 from lsp_server.base.text import Span
+from lsp_server.callers.call_sites import Guard
 from lsp_server.callers.python.interpreter import names, narrowing
 from lsp_server.callers.python.library import operators
 from lsp_server.callers.python.library.operators import truth, verdict
 from lsp_server.callers.python.machine import Branch, Machine
 from lsp_server.callers.python.model_values import Session
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
-from lsp_server.callers.python.values import ABOUT_MODEL, UNKNOWN, Maybe, Value, unknown_from
+from lsp_server.callers.python.values import ABOUT_MODEL, UNKNOWN, Maybe, Value, flag, unknown_from, usual_of
 
 _MOST_RULED_OUT = 4
 
@@ -26,6 +27,7 @@ def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
     branches: list[Branch] = []
     sides: list[str] = []
     failed: list[Node] = []
+    usuals: list[bool | None] = []
     is_about_model = False
     for at, clause in enumerate(clauses):
         condition = clause.child_by_field_name("condition")
@@ -38,6 +40,7 @@ def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
             continue
         branches.append(partial(_take, machine, tuple(failed), None if answer else condition, parts(body)))
         sides.append(f"when the branch on {machine.line(clause)} is taken")
+        usuals.append(usual_of(value))
         if answer or condition is None:
             if at + 1 < len(clauses):
                 machine.skip(Span(body.end_byte, clauses[-1].end_byte))
@@ -49,7 +52,42 @@ def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
         sides.append(
             f"when the branch on {machine.line(clauses[0])} is not taken" if len(clauses) == 1 else ""
         )
-    return branches[0]() if len(branches) == 1 else machine.fork(branches, is_about_model, sides)
+        usuals.append(None)
+    if len(branches) == 1:
+        return branches[0]()
+    sides = _possible(machine, failed[0], sides)
+    if not any(usual is not None for usual in usuals):
+        return machine.fork(branches, is_about_model, sides)
+    are_off = [usual is False or True in usuals[:at] for at, usual in enumerate(usuals)]
+    return _fork_on_flags(machine, branches, are_off, is_about_model, sides)
+
+
+def _possible(machine: Machine, condition: Node, sides: list[str]) -> list[str]:
+    """The sides of the fork that comes next, less those that an earlier test of its condition rules out."""
+    choices, guards, fork = machine.store.choices, machine.route.guards, machine.store.clock + 1
+    choices.note_test(fork, machine.code(condition))
+    if not guards:
+        return sides
+    return ["" if choices.contradict((*guards, Guard(fork, at))) else side for at, side in enumerate(sides)]
+
+
+def _fork_on_flags(
+    machine: Machine, branches: list[Branch], are_off: list[bool], is_about_model: bool, sides: list[str]
+) -> bool:
+    """A branch that the settings turn off may be meant for another model, so it is followed in silence."""
+    passed: list[bool] = []
+
+    def follow(branch: Branch, is_off: bool) -> bool:
+        with machine.muted(is_off):
+            is_passed = branch()
+        passed.extend([is_off] * is_passed)
+        return is_passed
+
+    ways = [partial(follow, *pair) for pair in zip(branches, are_off, strict=True)]
+    sides = ["" if is_off else side for side, is_off in zip(sides, are_off, strict=True)]
+    is_passed = machine.fork(ways, is_about_model, sides)
+    machine.is_muted |= is_passed and all(passed)
+    return is_passed
 
 
 def _take(machine: Machine, failed: Sequence[Node], held: Node | None, statements: list[Node]) -> bool:
@@ -84,23 +122,38 @@ def evaluate_conditional(machine: Machine, node: Node) -> Value:
     when_true, test, when_false = parts(node)
     condition = machine.evaluate(test)
     if (answer := truth(condition)) is None:
-        ways = [partial(machine.evaluate, way) for way in (when_true, when_false)]
-        is_about_model = condition is ABOUT_MODEL
+        usual, is_about_model = usual_of(condition), condition is ABOUT_MODEL
+        ways = [
+            partial(_evaluate_way, machine, when_true, usual is False),
+            partial(_evaluate_way, machine, when_false, usual is True),
+        ]
         sides = [f"when the condition on {machine.line(test)} is {outcome}" for outcome in ("true", "false")]
+        if usual is not None:
+            sides[usual] = ""
+        sides = _possible(machine, test, sides)
         values = machine.values_of(ways, is_about_model)
         return machine.store.join_paths([*zip(values, sides, strict=True)], is_about_model)
     machine.skip(span_of(when_false if answer else when_true))
     return machine.evaluate(when_true if answer else when_false)
 
 
+def _evaluate_way(machine: Machine, node: Node, is_off: bool) -> Value:
+    with machine.muted(is_off):
+        return machine.evaluate(node)
+
+
 def evaluate_boolean(machine: Machine, node: Node) -> Value:
     left, decisive = machine.evaluate(field(node, "left")), field(node, "operator").type == "or"
-    evaluate_right = partial(machine.evaluate, field(node, "right"))
+    evaluate_right = partial(_evaluate_way, machine, field(node, "right"), usual_of(left) is decisive)
     if (answer := truth(left)) is not None:
         return left if answer == decisive else evaluate_right()
     right, _ = machine.values_of([evaluate_right, lambda: left], left is ABOUT_MODEL)
     if right == verdict(decisive):
         return right
+    # Where the operands may be anything, as in `flag and path`, only a condition takes the result for a flag.
+    usuals = usual_of(left), usual_of(right)
+    if (decisive in usuals or None not in usuals) and _is_condition(node):
+        return flag(decisive if decisive in usuals else not decisive)
     if (
         unknown_from(left, right) is ABOUT_MODEL
         and not isinstance(left, Maybe)
@@ -110,10 +163,16 @@ def evaluate_boolean(machine: Machine, node: Node) -> Value:
     return machine.store.join(left.value if decisive and isinstance(left, Maybe) else left, right)
 
 
+def _is_condition(node: Node) -> bool:
+    while node.parent and node.parent.type in ("boolean_operator", "parenthesized_expression"):
+        node = node.parent
+    if (outer := node.parent) and outer.type == "conditional_expression":
+        return node == parts(outer)[1]
+    return outer is not None and outer.type in ("if_statement", "elif_clause", "not_operator")
+
+
 def evaluate_not(machine: Machine, node: Node) -> Value:
-    value = machine.evaluate(field(node, "argument"))
-    answer = truth(value)
-    return verdict(None if answer is None else not answer, value)
+    return operators.as_bool(machine.evaluate(field(node, "argument")), is_negated=True)
 
 
 def evaluate_comparison(machine: Machine, node: Node) -> Value:

@@ -11,6 +11,7 @@ from lsp_server.callers.python.interpreter import alternatives, escapes, framewo
 from lsp_server.callers.python.library import containers, dispatch, loading, ros, sessions
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.fields import FACTORY
+from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.model_values import String
@@ -33,6 +34,7 @@ from lsp_server.callers.python.values import (
     Scope,
     Table,
     Value,
+    flag,
     present,
 )
 
@@ -174,10 +176,12 @@ def _is_factory(value: Value | None) -> TypeGuard[LibraryObject]:
 
 
 def _overridable(machine: Machine, default: Value) -> Value:
-    """A setting that the environment may give. As with options, a flag or a None is there to be given."""
+    """A setting that the environment may give. As with options, a None is there to be given."""
     if isinstance(default, String):
         return machine.store.mapped(default, lambda each: replace(each, trust=max(each.trust, Trust.DEFAULT)))
-    return UNKNOWN if default is NONE or (isinstance(default, Number) and default.kind is bool) else default
+    if isinstance(default, Number) and default.kind is bool:
+        return flag(truth(default))
+    return UNKNOWN if default is NONE else default
 
 
 def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Value:

@@ -82,7 +82,9 @@ def _expressions(machine: Machine, node: Node) -> bool:
 def _return(machine: Machine, node: Node) -> bool:
     given = parts(node)
     value = machine.evaluate(given[0]) if given else NONE
-    return machine.leave(machine.frame.returns, value, f"when the function returns on {machine.line(node)}")
+    is_side = not (machine.is_muted or machine.store.choices.contradict(machine.route.guards))
+    side = f"when the function returns on {machine.line(node)}" if is_side else ""
+    return machine.leave(machine.frame.returns, value, side)
 
 
 def _assert(machine: Machine, node: Node) -> bool:

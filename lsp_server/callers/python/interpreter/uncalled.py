@@ -184,7 +184,7 @@ class Uncalled:
             # A condition, such as "the buffer is complete", may keep the first calls out.
             if is_alone and not site.route.guards:
                 kept.append(site)
-            elif site.location not in seen or _is_no_placeholder(site, latest):
+            elif site.location not in seen or (function in writers and _is_no_placeholder(site, latest)):
                 assumption = site.route.assumption or (_FIRST_GETS_HERE if is_alone else _FIRST_CALL)
                 kept.append(replace(site, route=site.route._replace(assumption=assumption)))
         return kept

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.arrays import length_of
 from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
-from lsp_server.callers.python.library.operators import truth, verdict
+from lsp_server.callers.python.library.operators import as_bool, truth, verdict
 from lsp_server.callers.python.library.results import is_result
 from lsp_server.callers.python.model_values import DynamicDim, Session, String
 from lsp_server.callers.python.values import (
@@ -180,6 +180,6 @@ FUNCTIONS: dict[str, Handler] = {
     "builtins.type": _type,
     "builtins.isinstance": _is_instance,
     "builtins.hasattr": _has_attribute,
-    "builtins.bool": lambda call: verdict(truth(call[0]) if call.rest() == [call[0]] else None, call[0]),
+    "builtins.bool": lambda call: as_bool(call[0]) if call.rest() == [call[0]] else unknown_from(call[0]),
     "typing.cast": lambda call: call[1],
 }

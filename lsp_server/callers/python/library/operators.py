@@ -29,6 +29,7 @@ from lsp_server.callers.python.values import (
     Maybe,
     Number,
     Value,
+    flag,
     integer_of,
     is_unknown,
     items_of,
@@ -36,6 +37,7 @@ from lsp_server.callers.python.values import (
     number,
     row_of,
     unknown_from,
+    usual_of,
 )
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -77,6 +79,13 @@ def verdict(answer: bool | None, *operands: Value) -> Value:
         return Number(bool, answer)
     # It need not be a bool: comparing an array gives an array.
     return unknown_from(*operands)
+
+
+def as_bool(value: Value, is_negated: bool = False) -> Value:
+    if (usual := usual_of(value)) is not None:
+        return flag(usual != is_negated)
+    answer = truth(value)
+    return verdict(None if answer is None else answer != is_negated, value)
 
 
 def binary(machine: Machine, place: Place, sign: str, left: Value, right: Value) -> Value:
@@ -178,6 +187,8 @@ def compare(machine: Machine, place: Place, sign: str, left: Value, right: Value
         return verdict(None if one is None or other is None else _ORDERINGS[sign](one, other), left, right)
     if sign in ("in", "not in"):
         answer = _contains(right, left)
+    elif usual_of(left) is not None and isinstance(right, Number) and right.value in (True, False):
+        return as_bool(left, is_negated=right.value == (sign in ("!=", "is not")))
     else:
         is_decidable = sign in ("==", "!=") or NONE in (left, right) or _module(left) == "builtins"
         answer = equal(left, right) if is_decidable else None

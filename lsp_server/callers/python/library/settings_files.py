@@ -1,5 +1,6 @@
 """The values that the code reads from JSON, YAML, TOML and INI files."""
 
+from configparser import ConfigParser
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +13,6 @@ from lsp_server.callers.python.library_objects import LibraryClass, LibraryObjec
 from lsp_server.callers.python.model_values import FileContent, String
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
-    BOOLEAN,
     CONTENTS,
     INTEGER,
     MOST_ITEMS,
@@ -24,6 +24,7 @@ from lsp_server.callers.python.values import (
     Number,
     Table,
     Value,
+    flag,
     items_of,
     number,
     text_of,
@@ -53,9 +54,8 @@ class _Converter:
             return UNKNOWN
         is_assumed = self._trust is Trust.ASSUMED
         match data:
-            # A flag is there to be changed, so both of its branches are checked.
             case bool():
-                return BOOLEAN
+                return flag(data)
             case int() | float():
                 return Number(type(data)) if is_assumed else number(data)
             case str() if HOLE not in data:
@@ -153,6 +153,8 @@ def _option(call: Invocation) -> Value:
     value = _item(call, value, call[2]) if isinstance(value, LibraryObject) else value
     if call.name == "get":
         return UNKNOWN if call.keywords.keys() - {"fallback"} else value
+    if call.name == "getboolean":
+        return flag(ConfigParser.BOOLEAN_STATES.get((text_of(value) or "").lower()))
     kind = {"getint": int, "getfloat": float}[call.name]
     try:
         return number(kind(text_of(value) or ""))
@@ -161,8 +163,7 @@ def _option(call: Invocation) -> Value:
 
 
 _GETTERS: dict[str, Handler] = {
-    **dict.fromkeys(("get", "getint", "getfloat"), _option),
-    "getboolean": lambda _: BOOLEAN,
+    **dict.fromkeys(("get", "getint", "getfloat", "getboolean"), _option),
     "__getitem__": lambda call: _item(call, call[0], call[1]),
 }
 _SECTION = LibraryClass("a section of settings", _GETTERS)
