@@ -1,38 +1,50 @@
 """In languages that we do not parse, such as C++, finds the strings that name a model or its tensors."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.base.wording import followed_by, quote
+from lsp_server.base.work import checkpoint
 from lsp_server.callers.analysis import Mark, SourceAnalysis
 from lsp_server.callers.call_sites import Load, Trace
+from lsp_server.callers.evidence import of_name
 from lsp_server.callers.host import Host
-from lsp_server.callers.linking import Linker, Resolution
+from lsp_server.callers.linking import HOLE, MOST_CANDIDATES, Linker, Resolution
 from lsp_server.callers.pragmas import PragmaSyntax
-from lsp_server.model.interface import interface_of
-from lsp_server.model.reading import is_model_path
+from lsp_server.model.interface import Interface, interface_of
 
-# A string ends with its line, so a form that is missing here spoils only that line.
-_TOKEN = r"""(?x)
-    (?P<comment> //[^\r\n]* | /\*(?s:.*?)(?:\*/|\Z) )
+PRAGMAS = PragmaSyntax(r"/[/*]", r"(?!)")
+# The forms of all the languages at once. The group that ends last holds a string's content.
+_TOKEN = r"""(?xs)(?=[/'"`@\#Rr])(?:
+    (?P<comment> //[^\r\n]* | /\*.*?(?:\*/|\Z) )
   | '(?:\\.|[^'\\\n])'
-  | R"\( (?P<raw> [^"\n]* ) \)"
-  | (?:@\$?|\br\#*)" (?P<verbatim> [^"\n]*+ ) "
-  | ` (?P<ticked> [^`\n]*+ ) `
-  | " (?P<plain> (?:[^"\\\n]|\\.)*+ ) "?
-"""
+  | R\.raw\.(?P<resource> \w+ )
+  | R"(?P<word> [^\s()\\"]{0,16} )\( (?P<raw> .*? (?=\)(?P=word)"|\Z) ) (?:\)(?P=word)")?
+  | (?: r(?=\#*") | (?=\#) ) (?P<hashes> \#{0,9} )" (?P<hashed> .*? (?="(?P=hashes)|\Z) ) "?
+  | @\$?" (?P<verbatim> (?:[^"]++|"")*+ ) "?
+  | (?P<quotes> "{3,}+ ) (?P<block> .*? (?=(?P=quotes)|\Z) ) "*
+  | ` (?P<ticked> [^`]*+ ) `?
+  | " (?P<plain> (?:[^"\\LINE_END]++|\\\r?.)*+ ) "?
+)"""
+_ESCAPE = re.compile(r"\\(?:u\{?([0-9a-fA-F]{2,4})\}?|([\\/\"']))")
+_INTERPOLATION = re.compile(r"\$?\{[^{}]*\}|\$\w+|\\\([^()]*\)|%[sdv@]")
+_SIGN = re.compile(r'\.(?i:onnx)(?:te?xt)?["`)]|"onnx"|R\.raw\.|onnx-lsp:')
+_MODEL_PATH = re.compile(r"(?i).{1,1000}\.onnx(?:te?xt)?")
 # Apple's bundles take a file's name and its suffix apart.
-_SUFFIX_FOLLOWS = r'\s*,?\s*(?:ofType|withExtension)\s*:\s*@?"\.?onnx"'
+_SUFFIX_FOLLOWS = re.compile(r'\s*,?\s*\w+\s*:\s*@?"\.?onnx"')
+_BUNDLED_FOLDERS = ("", "assets", "res/raw", "resources", "Resources", "Resources/Raw")
 _MOST_MENTIONS = 200
-_MOST_CHARACTERS = 1000
 
 
 def could_use_models(content: str) -> bool:
-    return "onnx" in content.lower()
+    return _SIGN.search(content) is not None
 
 
 def analyse_source(text: Text, host: Host) -> SourceAnalysis:
@@ -40,28 +52,73 @@ def analyse_source(text: Text, host: Host) -> SourceAnalysis:
         return SourceAnalysis()
     from lsp_server.callers.reporting import diagnose
 
-    tokens = [token for token in re.finditer(_TOKEN, text.content) if token.lastgroup]
-    comments = [Span(*token.span()) for token in tokens if token.lastgroup == "comment"]
-    strings = {Span(*t.span()): t[t.lastgroup or 0] for t in tokens if t.lastgroup != "comment"}
-    found = dict(_mentions(text, host, strings))
+    strings, comments = _strings_and_comments(text)
+    linker = Linker(text.path, host, {})
+    resolve = cache(partial(_resolve, linker, text.path, frozenset(strings.values())))
+    named = islice(_paths_among(strings, text, host), _MOST_MENTIONS)
+    found = {span: resolve(path) for span, path in named if resolve(path).paths}
     lines = sorted({text.line_span(text.line_of(span.start)) for span in found})
-    pragmas = PragmaSyntax(r"(?://|/\*)", r"(?!)").read(text, comments, lines)
+    pragmas = PRAGMAS.read(text, comments, lines)
     trace = Trace(text, host, pragmas={text: pragmas})
-    trace.loads += [
-        Load(Location(text, span), Resolution(each.paths), "mention") for span, each in found.items()
-    ]
-    paths = [Mark(span, "path", each.paths[0], is_firm=each.is_firm) for span, each in found.items()]
+    for span, (paths, evidence, _) in found.items():
+        # Unrelated models share such a name, so their errors are not this file's concern.
+        if not (evidence and evidence.is_weak):
+            trace.loads.append(Load(Location(text, span), Resolution(paths), "mention"))
+    for choice in pragmas.choices:
+        found[choice.span] = linker.resolve_choice(choice.path, text.path)
+        trace.loads.append(Load(Location(text, choice.span), found[choice.span], "choice"))
+    marks = [Mark(span, "path", each.path, is_firm=each.is_firm) for span, each in found.items() if each.path]
     diagnostics = (_with_doubt(each, found) for each in diagnose(trace, lambda _: trace, lambda _: None))
-    return SourceAnalysis(tuple(diagnostics), (*paths, *_tensor_marks(host, strings, paths)))
+    return SourceAnalysis(
+        tuple(diagnostics), (*marks, *_tensor_marks(host, strings, marks)), statements=tuple(lines)
+    )
 
 
-def _mentions(text: Text, host: Host, strings: dict[Span, str]) -> Iterator[tuple[Span, Resolution]]:
-    linker, suffix = Linker(text.path, host, {}), re.compile(_SUFFIX_FOLLOWS)
-    named = {span: s + ".onnx" * bool(suffix.match(text.content, span.end)) for span, s in strings.items()}
-    paths = [(span, s) for span, s in named.items() if len(s) < _MOST_CHARACTERS and is_model_path(Path(s))]
-    for span, path in paths[:_MOST_MENTIONS]:
-        if (resolution := linker.resolve(path.replace("\\\\", "\\"))).paths:
-            yield span, resolution
+def _strings_and_comments(text: Text) -> tuple[dict[Span, str], list[Span]]:
+    """Android's `R.raw.net` counts as the string of its file's name."""
+    is_rust = text.path.suffix.lower() == ".rs"
+    strings, comments = {}, []
+    for token in re.finditer(_TOKEN.replace("LINE_END", "" if is_rust else r"\n"), text.content):
+        checkpoint()
+        if (kind := token.lastgroup) == "comment":
+            comments.append(Span(*token.span()))
+        elif kind:
+            content = token[kind] + ".onnx" * (kind == "resource")
+            strings[Span(*token.span())] = _ESCAPE.sub(_unescaped, content) if kind == "plain" else content
+    return strings, comments
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return escape[2] or chr(int(escape[1], 16))
+
+
+def _paths_among(strings: dict[Span, str], text: Text, host: Host) -> Iterator[tuple[Span, str]]:
+    """In a file that has the suffix by itself, a model's telling name needs none."""
+    has_suffix = not {"onnx", ".onnx"}.isdisjoint(strings.values())
+    stems = {path.stem for path in host.model_paths() if not of_name(path.name).is_weak} if has_suffix else ()
+    for span, string in strings.items():
+        if string in stems or _SUFFIX_FOLLOWS.match(text.content, span.end):
+            yield span, f"{string}.onnx"
+        elif _MODEL_PATH.fullmatch(string):
+            yield span, string
+
+
+def _resolve(linker: Linker, file: Path, strings: Collection[str], path: str) -> Resolution:
+    """Gives one model at most. A program runs in its project's folder, which is one of those above a file."""
+    checkpoint()
+    above = [folder for folder in file.parents if folder.is_relative_to(linker.host.root)] or [file.parent]
+    folders = [folder / bundled for folder in above for bundled in _BUNDLED_FOLDERS]
+    paths, evidence, _ = linker.resolve_in(_INTERPOLATION.sub(HOLE, path), folders)
+    if evidence and paths[1:]:
+        faces = {each: linker.host.interface(each) for each in paths[:MOST_CANDIDATES]}
+        suited = tuple(each for each, face in faces.items() if face and _names(face).intersection(strings))
+        first, second = (len(os.path.commonprefix([file.parts, each.parts])) for each in paths[:2])
+        paths = suited or (() if evidence.is_weak and first == second else paths)
+    return Resolution(paths[:1], evidence)
+
+
+def _names(interface: Interface) -> set[str]:
+    return {*interface.accepted, *interface.outputs}
 
 
 def _with_doubt(diagnostic: Diagnostic, found: dict[Span, Resolution]) -> Diagnostic:
@@ -78,11 +135,11 @@ def _tensor_marks(host: Host, strings: dict[Span, str], paths: list[Mark]) -> It
     names: dict[Path, set[str]] = {}
     for path in {mark.model for mark in paths}:
         if (known := host.model(path)) and known.model:
-            interface = interface_of(known.model)
-            names[path] = {*interface.accepted, *interface.outputs}
+            names[path] = _names(interface_of(known.model))
     every = set().union(*names.values())
     for span, name in strings.items():
         if name in every:
+            checkpoint()
             owners = (mark for mark in paths if name in names.get(mark.model, ()))
             _, nearest = min((abs(mark.span.start - span.start), mark) for mark in owners)
             yield Mark(span, "name", nearest.model, (name,), is_firm=nearest.is_firm)

@@ -66,3 +66,21 @@ def test_an_unparsed_file_is_read_only_while_it_is_open(editor, folder):
     assert editor.request("textDocument/codeLens", textDocument={"uri": uri_of(source)})
     editor.shut(source)
     editor.expect(source)
+
+
+def test_an_unparsed_file_follows_its_model_and_is_silenced_with_its_own_comment(editor, folder):
+    source = write(folder / "main.go", 'session := open("net.onnx", "x")\n')
+    model = folder / "net.onnx"
+    export(model, GOOD)
+    editor.start(folder)
+    open_as(editor, source, "go")
+    editor.expect(source)
+    model.write_bytes(model.read_bytes()[:-9])
+    editor.touched(model)
+    [warning] = editor.expect(source, "model-has-errors")
+    [action] = editor.actions(source, warning["range"])
+    assert " // onnx-lsp: ignore[model-has-errors]" in str(action["edit"])
+    export(model, GOOD)
+    editor.touched(model)
+    editor.expect(source)
+    assert "float32" in editor.hover(source, '"x"')

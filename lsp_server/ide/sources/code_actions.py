@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import Diagnostic, TextEdit
 from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
+from lsp_server.callers import unparsed
 from lsp_server.callers.coverage import UNCHECKED_CALL
 from lsp_server.callers.javascript import notation as javascript
-from lsp_server.callers.languages import JAVASCRIPT, language_of
+from lsp_server.callers.languages import JAVASCRIPT, UNPARSED, language_of
 from lsp_server.callers.pragmas import PragmaSyntax
 from lsp_server.callers.python import notation as python
 from lsp_server.ide.records import Action
@@ -15,6 +16,7 @@ from lsp_server.ide.sources.targets import binary_models, path_from, span_at
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_CANDIDATES = 12
+_PRAGMAS = {JAVASCRIPT: javascript.PRAGMAS, UNPARSED: unparsed.PRAGMAS}
 
 
 def actions(snapshot: Snapshot, document: SourceDocument, span: Span) -> list[Action]:
@@ -63,7 +65,7 @@ def _choices(snapshot: Snapshot, document: SourceDocument, span: Span) -> Iterat
 
 
 def _pragmas(document: SourceDocument) -> PragmaSyntax:
-    return javascript.PRAGMAS if language_of(document.text) is JAVASCRIPT else python.PRAGMAS
+    return _PRAGMAS.get(language_of(document.text), python.PRAGMAS)
 
 
 def _last_line(document: SourceDocument, statement: Span) -> Span:
