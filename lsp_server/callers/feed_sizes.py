@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 
 from lsp_server.callers.array_types import Length, Size, Symbol
 from lsp_server.callers.call_sites import SessionRun
-from lsp_server.shapes import Dim, Expr
+from lsp_server.callers.linking import ModelLink
+from lsp_server.shapes import Dim, Expr, TensorType, Type
 
 
 class Axis(NamedTuple):
@@ -17,6 +18,13 @@ class Axis(NamedTuple):
     name: str | None
     """What the engine calls it. None when the settings pin it, or when it is declared as an expression."""
     size: int | Symbol
+
+
+class Output(NamedTuple):
+    link: ModelLink
+    name: str
+    label: str
+    """Its type, with the sizes that the feed settles."""
 
 
 class FeedSizes:
@@ -65,6 +73,13 @@ class FeedSizes:
             return fed if fed >= 0 else None
         offsets = ((length, fed - name) for length, name in self._lengths.items())
         return next((Symbol(length, offset) for length, offset in offsets if isinstance(offset, int)), None)
+
+    def output(self, link: ModelLink, name: str) -> tuple[Output, Type]:
+        """With the type that it has for any feed."""
+        shown = inferred = link.known.inference.type_of(link.model.main.values.get(name))
+        if isinstance(inferred, TensorType) and inferred.dtype:
+            shown = TensorType(inferred.dtype, inferred.shape and tuple(map(self.label_of, inferred.shape)))
+        return Output(link, name, str(shown)), inferred
 
     def label_of(self, dim: Dim | None) -> Dim | None:
         """The dim as hover shows it, with the numbers that are known."""

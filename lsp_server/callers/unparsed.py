@@ -1,6 +1,5 @@
 """In languages that we do not parse, such as C++, finds the strings that name a model or its tensors."""
 
-import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -112,7 +111,7 @@ def _resolve(linker: Linker, file: Path, strings: Collection[str], path: str) ->
     if evidence and paths[1:]:
         faces = {each: linker.host.interface(each) for each in paths[:MOST_CANDIDATES]}
         suited = tuple(each for each, face in faces.items() if face and _names(face).intersection(strings))
-        first, second = (len(os.path.commonprefix([file.parts, each.parts])) for each in paths[:2])
+        first, second = (sum(map(each.is_relative_to, above)) for each in paths[:2])
         paths = suited or (() if evidence.is_weak and first == second else paths)
     return Resolution(paths[:1], evidence)
 

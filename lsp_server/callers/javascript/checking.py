@@ -31,12 +31,13 @@ from lsp_server.callers.javascript.files import MOST_CHARACTERS, PAGE_SUFFIXES, 
 from lsp_server.callers.javascript.machine import BudgetError
 from lsp_server.callers.javascript.module_index import ModuleIndex
 from lsp_server.callers.javascript.notation import PICK
-from lsp_server.callers.javascript.parsing import Source, method_name, parse, span_of
+from lsp_server.callers.javascript.parsing import Source, method_name, parse
 from lsp_server.callers.javascript.program import Interpreter
 from lsp_server.callers.javascript.runtime import looks_like_a_run
 from lsp_server.callers.linking import HOLE, Linker, nearest_first
 from lsp_server.callers.name_uses import name_uses
 from lsp_server.callers.reporting import FAILS_HERE, diagnose
+from lsp_server.callers.trees import span_of
 
 _MOST_CALLERS = 8
 _MOST_STEPS_OF_RERUNS = 300_000

@@ -8,8 +8,9 @@ from lsp_server.base.diagnostics import Fix, TextEdit
 from lsp_server.base.text import Span
 from lsp_server.callers import remedies
 from lsp_server.callers.javascript.notation import access, is_name, key, literal
-from lsp_server.callers.javascript.parsing import FUNCTIONS, Source, has_keyword, parts, span_of, unwrapped
+from lsp_server.callers.javascript.parsing import FUNCTIONS, Source, has_keyword, parts, unwrapped
 from lsp_server.callers.javascript.runtime import DTYPES, TYPED_ARRAYS
+from lsp_server.callers.trees import span_of
 from lsp_server.model.interface import Port
 
 _SHORTHANDS = ("shorthand_property_identifier", "shorthand_property_identifier_pattern")
@@ -21,7 +22,7 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
     location = remedy.location
     if location is None or location.text is not source.text or location.span is None:
         return None
-    node = source.node_at(location.span)
+    node = source.node_over(location.span)
     given = parts(node.child_by_field_name("arguments")) if node.type == "new_expression" else []
     is_tensor = bool(given) and source[node].partition("(")[0].rstrip().endswith("Tensor")
     edits: list[TextEdit] = []
@@ -146,7 +147,7 @@ def _renamed(source: Source, span: Span, rename: remedies.Rename) -> list[TextEd
     """Corrects a name where it is used, or else in the constant that spells it."""
     if rename.spelling is None:
         return [TextEdit(span, rename.new)]
-    node, mark = unwrapped(source.node_at(span)), _mark(source)
+    node, mark = unwrapped(source.node_over(span)), _mark(source)
     is_spelt_here = source[node].strip("\"'`") == rename.old and node.type != "identifier"
     if not is_spelt_here or rename.is_use_shared:
         text, spelt = rename.spelling
@@ -157,7 +158,7 @@ def _renamed(source: Source, span: Span, rename: remedies.Rename) -> list[TextEd
             or text[spelt][1:-1] != rename.old
         ):
             return []
-        node = source.node_at(spelt)
+        node = source.node_over(spelt)
     if node.type in ("string", "template_string"):
         return [TextEdit(span_of(node), literal(rename.new, source[node][0]))]
     if node.type in _SHORTHANDS:

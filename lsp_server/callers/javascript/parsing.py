@@ -1,4 +1,4 @@
-"""The parsed form of one text, and places in it. The tree's byte offsets are the text's offsets."""
+"""The parsed form of one text, and places in it."""
 
 import re
 from collections import Counter
@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import tree_sitter_javascript
 import tree_sitter_typescript
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node
 
 from lsp_server.base.caching import lazy
-from lsp_server.base.text import Location, Span, Text
+from lsp_server.base.text import Span, Text
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.javascript.files import MOST_CHARACTERS, Script, has_sessions, is_page, scripts_in
 from lsp_server.callers.javascript.notation import PRAGMAS
 from lsp_server.callers.pragmas import Pragmas
+from lsp_server.callers.trees import ParsedText, PlaceIn, span_of, tree_of
 
 FUNCTIONS = frozenset(
     {"function_declaration", "function_expression", "arrow_function", "method_definition"}
@@ -72,18 +73,10 @@ class Layout(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    text: Text
-    root: Node
+class Source(ParsedText):
     scripts: tuple[Script, ...]
     is_too_long: bool
     _vars: dict[int, list[str]] = field(default_factory=dict)
-
-    def __getitem__(self, node: Node) -> str:
-        return self.text.content[node.start_byte : node.end_byte]
-
-    def node_at(self, span: Span) -> Node:
-        return self.root.named_descendant_for_byte_range(*span) or self.root
 
     def vars_in(self, body: Node) -> list[str]:
         """The names that `var` declares in the body of a function or a module."""
@@ -101,7 +94,7 @@ class Source:
     def _failing_tests(self) -> set[Span]:
         spans = set()
         for found in _EXPECTS_FAILURE.finditer(self.text.content):
-            node = self.node_at(Span(found.start(), found.start() + 1))
+            node = self.node_over(Span(found.start(), found.start() + 1))
             while node.type not in (*FUNCTIONS, "comment") and node.parent and node.parent != self.root:
                 node = node.parent
             spans.add(span_of(node))
@@ -158,28 +151,8 @@ class Source:
         return layout
 
 
-class Place(NamedTuple):
-    source: Source
-    node: Node
-
-    @property
-    def span(self) -> Span:
-        return span_of(self.node)
-
-    @property
-    def location(self) -> Location:
-        return Location(self.source.text, self.span)
-
-    @property
-    def code(self) -> str:
-        return self.source[self.node]
-
-    def holds(self, other: "Place") -> bool:
-        return other.source is self.source and self.span.touches(other.node.start_byte)
-
-
-def span_of(node: Node) -> Span:
-    return Span(node.start_byte, node.end_byte)
+class Place(PlaceIn[Source]):
+    __slots__ = ()
 
 
 def parts(node: Node | None) -> list[Node]:
@@ -246,5 +219,5 @@ def parse(text: Text) -> Source:
     dialect = next((_DIALECTS[name] for name in names if name in _DIALECTS), "js")
     # The grammar takes `await (a).b()` for a call of a function named await.
     code = re.sub(r"(?<![\w.$])(?<!for )await(?=\s*\()", "void ", code)
-    tree = Parser(_language(dialect)).parse(code.replace("\r", "\n").encode("ascii"))
+    tree = tree_of(_language(dialect), text.path, code.replace("\r", "\n").encode("ascii"))
     return Source(text, tree.root_node, scripts, is_too_long)

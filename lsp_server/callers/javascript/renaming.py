@@ -9,9 +9,10 @@ from tree_sitter import Node
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.javascript.edits import spell
-from lsp_server.callers.javascript.parsing import Source, method_name, parse, span_of
+from lsp_server.callers.javascript.parsing import Source, method_name, parse
 from lsp_server.callers.name_uses import Respelling
 from lsp_server.callers.remedies import Remedy, Rename
+from lsp_server.callers.trees import span_of
 
 _WRAPPERS = ("array", "parenthesized_expression", "as_expression", "satisfies_expression")
 _KEYED = ("pair", "pair_pattern")
@@ -26,7 +27,7 @@ _TARGET_FIELDS = {
 def respell(spelling: Location, rename: Rename) -> Respelling | None:
     """None for a string that is computed, or that goes through a loop or a parameter."""
     source = parse(spelling.text)
-    node = source.node_at(spelling.span or Span(0, 0))
+    node = source.node_at(spelling)
     is_spelt = source[node].strip("\"'`") == rename.old and node.type != "identifier"
     fix = spell(source, Remedy("", spelling, rename._replace(spelling=spelling))) if is_spelt else None
     if fix is None or (above := node.parent) is None:
@@ -58,7 +59,7 @@ def keys_named(text: Text, name: str) -> Iterator[Span]:
 
 def _occurrences(text: Text, code: str) -> Iterator[Node]:
     matches = re.finditer(rf"(?<![\w$]){re.escape(code)}(?![\w$])", text.content)
-    return (parse(text).node_at(Span(*match.span())) for match in matches)
+    return (parse(text).node_over(Span(*match.span())) for match in matches)
 
 
 def _of_key(source: Source, edits: tuple[TextEdit, ...], holder: Node | None) -> Respelling:
@@ -88,7 +89,7 @@ def _target_of(value: Node) -> Node | None:
 def _readers(home: Source, target: Node, text: Text) -> Iterator[Span]:
     name = home[target].rpartition(".")[2]
     for match in re.finditer(rf"(?<![\w$]){re.escape(name)}(?![\w$])", text.content):
-        node = parse(text).node_at(span := Span(*match.span()))
+        node = parse(text).node_over(span := Span(*match.span()))
         above = node.parent
         is_passed_on = above and above.type.endswith("port_specifier") and above.named_child_count == 1
         is_passed_on = is_passed_on or node.type == "shorthand_property_identifier_pattern"

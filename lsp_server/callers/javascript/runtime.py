@@ -22,11 +22,11 @@ from lsp_server.callers.call_sites import (
     Visit,
 )
 from lsp_server.callers.evidence import SESSION_NAME
-from lsp_server.callers.feed_sizes import FeedSizes
+from lsp_server.callers.feed_sizes import FeedSizes, sizes_fed_to
 from lsp_server.callers.javascript import loading, values
 from lsp_server.callers.javascript.machine import Arguments, Machine
 from lsp_server.callers.javascript.notation import PICK
-from lsp_server.callers.javascript.parsing import Place, Source, parts, span_of, unwrapped
+from lsp_server.callers.javascript.parsing import Place, Source, parts, unwrapped
 from lsp_server.callers.javascript.values import (
     UNKNOWN,
     Entry,
@@ -41,6 +41,7 @@ from lsp_server.callers.javascript.values import (
     only,
 )
 from lsp_server.callers.linking import HOLE, ModelLink, Trust
+from lsp_server.callers.trees import span_of
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.shapes import TensorType
 
@@ -256,7 +257,7 @@ def run(machine: Machine, session: Session, name: Place, arguments: Arguments) -
     asked = [each.name or "" for each in wanted] if names else list(link.interface.outputs)
     if not asked or not set(asked) <= link.interface.outputs.keys():
         asked = list(link.interface.outputs)
-    sizes = FeedSizes(site)
+    sizes = sizes_fed_to(site)
     results = Table({name: Entry(_output(link, name, sizes)) for name in asked}, results_of=link)
     return Promise(machine.new(call.node, results), call)
 
@@ -316,13 +317,13 @@ def _entries(machine: Machine, table: Table) -> FeedEntries:
 
 
 def _output(link: ModelLink, name: str, sizes: FeedSizes) -> Value:
-    inferred = link.known.inference.type_of(link.model.main.values.get(name))
-    if not isinstance(inferred, TensorType) or not inferred.dtype:
-        return Tensor(ArrayType(), output=values.Output(link, name, str(inferred)))
-    label = TensorType(inferred.dtype, inferred.shape and tuple(map(sizes.label_of, inferred.shape)))
+    output, inferred = sizes.output(link, name)
+    if not link.is_firm or not isinstance(inferred, TensorType) or not inferred.dtype:
+        return Tensor(ArrayType(), output=output)
     shape = None if inferred.shape is None else plain_shape(tuple(map(sizes.size_of, inferred.shape)))
-    array = ArrayType(dtype_name(inferred.dtype), None if link.has_pinned_dims else shape)
-    return Tensor(array if link.is_firm else ArrayType(), output=values.Output(link, name, str(label)))
+    return Tensor(
+        ArrayType(dtype_name(inferred.dtype), None if link.has_pinned_dims else shape), output=output
+    )
 
 
 def read_too_early(promise: Promise, name: String, place: Place) -> Value:

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from lsp_server.callers.array_types import ArrayType
 from lsp_server.callers.call_sites import Runtime
+from lsp_server.callers.feed_sizes import Output
 from lsp_server.callers.javascript.parsing import Place, Source
 from lsp_server.callers.linking import HOLE, ModelLink
 
@@ -122,12 +123,6 @@ class Session(Value):
     runtime: Runtime
     is_named: bool = False
     """Whether the code names its model's file, so that no other is to be guessed."""
-
-
-class Output(NamedTuple):
-    link: ModelLink
-    name: str
-    label: str
 
 
 @dataclass(frozen=True, slots=True)

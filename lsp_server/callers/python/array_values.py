@@ -19,7 +19,7 @@ from lsp_server.callers.array_types import (
     choices_of,
     plain_shape,
 )
-from lsp_server.callers.linking import ModelLink
+from lsp_server.callers.feed_sizes import Output
 from lsp_server.callers.python.parsing.tree import Place
 
 MOST_RANK = 32
@@ -145,13 +145,6 @@ class Array(ArrayType):
         return replace(
             self, symbolic=tuple(Symbol(Length()) if size is None else size for size in self.sizes)
         )
-
-
-class Output(NamedTuple):
-    link: ModelLink
-    name: str
-    label: str
-    """Its type, with the sizes that the feed settles."""
 
 
 def one_of(

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from lsp_server.base.records import new_tuple, record
+from lsp_server.callers.feed_sizes import Output
 from lsp_server.callers.linking import ModelLink
-from lsp_server.callers.python.array_values import Array, Output
+from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.model_values import DynamicDim, FileContent, PortInfo, Session, String
 from lsp_server.callers.python.parsing.outlines import Outline

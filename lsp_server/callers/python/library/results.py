@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lsp_server.callers.call_sites import ContainerUse, ResultAction, ResultUse
-from lsp_server.callers.feed_sizes import FeedSizes
+from lsp_server.callers.feed_sizes import FeedSizes, Output
 from lsp_server.callers.linking import ModelLink
-from lsp_server.callers.python.array_values import Array, Form, Origin, Output
+from lsp_server.callers.python.array_values import Array, Form, Origin
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.tree import Place
@@ -50,13 +50,10 @@ def results(
 def _result(
     machine: Machine, place: Place, link: ModelLink, name: str, sizes: FeedSizes, form: Form
 ) -> tuple[Output, Value]:
-    inferred = link.known.inference.type_of(link.model.main.values.get(name))
+    output, inferred = sizes.output(link, name)
     if not isinstance(inferred, TensorType) or not inferred.dtype:
-        output = Output(link, name, str(inferred))
         is_followed = link.is_firm and form is Form.ARRAY
         return output, _container(machine, output, inferred) if is_followed else UNKNOWN
-    dims = inferred.shape and tuple(map(sizes.label_of, inferred.shape))
-    output = Output(link, name, str(TensorType(inferred.dtype, dims)))
     dtype = dtype_name(inferred.dtype)
     # Nothing from a guessed model may reach a check, even of another model.
     if not link.is_firm or dtype is None or dtype not in dtypes.NUMERIC:

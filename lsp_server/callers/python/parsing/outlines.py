@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Query, QueryCursor
 
-from lsp_server.callers.python.parsing.reparsing import PYTHON
-from lsp_server.callers.python.parsing.tree import Place, Source, parts
+from lsp_server.callers.python.parsing.tree import PYTHON, Place, Source, parts
 
 _PATTERNS = """
 (identifier) @word

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
-from tree_sitter import Node
+import tree_sitter_python
+from tree_sitter import Language, Node
 
-from lsp_server.base.records import new_tuple
-from lsp_server.base.text import Location, Span, Text
+from lsp_server.base.text import Span, Text
 from lsp_server.callers.pragmas import Pragmas
 from lsp_server.callers.python.notation import PRAGMAS
 from lsp_server.callers.python.parsing.lines import Layout, broken_spans, layout_of
 from lsp_server.callers.python.parsing.masking import ascii_code, timed_spans, with_placeholders
-from lsp_server.callers.python.parsing.reparsing import PYTHON, tree_of
+from lsp_server.callers.trees import ParsedText, PlaceIn, tree_of
+from lsp_server.callers.trees import span_of as span_of
 
+PYTHON = Language(tree_sitter_python.language())
 # The parser's scanner keeps one entry for each level of indentation, in a buffer of fixed size.
 _MOST_INDENT_LEVELS = 200
 MOST_CHARACTERS = 1_000_000
@@ -22,9 +23,7 @@ _FIELD_IDS = {PYTHON.field_name_for_id(at): at for at in range(1, PYTHON.field_c
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    text: Text
-    root: Node
+class Source(ParsedText):
     layout: Layout
     broken: dict[int, Span]
     """The text behind each placeholder statement, by its offset."""
@@ -33,39 +32,9 @@ class Source:
     timed: tuple[Span, ...]
     """The code under `%timeit`."""
 
-    def __getitem__(self, node: Node) -> str:
-        return self.text.content[node.start_byte : node.end_byte]
 
-    def node_at(self, location: Location) -> Node:
-        """The node that a location of this text was taken from."""
-        return self.root.named_descendant_for_byte_range(*location.span or (0, 0)) or self.root
-
-
-class Place(NamedTuple):
-    source: Source
-    node: Node
-
-    @property
-    def span(self) -> Span:
-        return new_tuple(Span, self.node.byte_range)
-
-    @property
-    def location(self) -> Location:
-        return new_tuple(Location, (self.source.text, new_tuple(Span, self.node.byte_range)))
-
-    @property
-    def code(self) -> str:
-        return self.source[self.node]
-
-    def holds(self, other: "Place") -> bool:
-        return (
-            other.source is self.source
-            and self.node.start_byte <= other.node.start_byte <= self.node.end_byte
-        )
-
-
-def span_of(node: Node) -> Span:
-    return new_tuple(Span, node.byte_range)
+class Place(PlaceIn[Source]):
+    __slots__ = ()
 
 
 def parts(node: Node) -> list[Node]:
@@ -92,7 +61,7 @@ def parse(text: Text) -> Source:
     layout = Layout() if is_too_long else layout_of(code)
     is_too_deep = len({line.indent for line in layout.lines}) > _MOST_INDENT_LEVELS
     broken = [Span(0, len(code))] if is_too_long or is_too_deep else list(broken_spans(layout))
-    tree = tree_of(text.path, with_placeholders(code, broken).encode("ascii"))
+    tree = tree_of(PYTHON, text.path, with_placeholders(code, broken).encode("ascii"))
     by_start = {span.start: span for span in broken}
     statements = tuple([line.span for line in layout.lines])
     pragmas = PRAGMAS.read(text, layout.comments, statements)
