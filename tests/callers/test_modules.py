@@ -1,10 +1,14 @@
 """The index of modules, and which file reports a fault that several run into."""
 
+from itertools import product
+
 import pytest
 
 from lsp_server.base.diagnostics import Severity
+from lsp_server.base.text import Text
 from lsp_server.callers.python import analyse_source
-from lsp_server.callers.python.imports import Import, imports_in
+from lsp_server.callers.python.checking import check_text
+from lsp_server.callers.python.imports import Import, could_use_models, count_sessions, imports_in
 from lsp_server.callers.python.module_index import ModuleIndex
 from lsp_server.callers.python.modules import leads_to_models
 from lsp_server.workspace.indexes import Indexes, Question
@@ -33,6 +37,67 @@ def test_imports_are_found_wherever_they_stand():
         Import(".", "e", "e"),
         Import(".", "g", "h"),
     ]
+
+
+def test_a_comment_that_ends_in_a_backslash_hides_no_import():
+    assert list(imports_in("# in C:\\models\\\nimport engine")) == [Import("engine", None, "engine")]
+
+
+def test_the_quick_test_hides_no_call_that_the_analysis_counts(project):
+    headers = ("", "import onnxruntime", "model.get_inputs()")
+    receivers = ("model", "self.ort_0", "sessions[0]", "sess.inner", "sess_of(\n0)", "sess.\ninner", "sess\n")
+    calls = (
+        ".run(None, feed)",
+        ". run (  # all\n None, feed)",
+        ".run(['y'], {'x': x})",
+        ".run(names, input_feed=feed)",
+        ".run_async(outputs, inputs, done, 0)",
+        ".run_with_iobinding(bound)",
+        ".run, None, feed",
+        ".run, outputs, feed",
+    )
+    counted = 0
+    for header, receiver, call in product(headers, receivers, calls):
+        text = Text(project.root / "main.py", f"{header}\ndef go():\n    submit({receiver}{call})")
+        if check_text(text, project).calls:
+            counted += 1
+            assert could_use_models(text.content), text.content
+    assert counted > 100
+
+
+@pytest.mark.parametrize(
+    "code", ["asyncio.run(main(session))", "subprocess.run(['ls'], check=True)", "App(session).run()"]
+)
+def test_other_things_that_run_are_not_analysed(code):
+    assert not could_use_models(code)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import onnx as o\no.load(f'{folder}/{name}')",
+        "from onnx import helper, load",
+        "from onnx import (\n    helper,\n    load_model,\n)",
+        "from onnx import *",
+        "from torch import onnx as exporter",
+        "from torch.onnx import utils, export",
+    ],
+)
+def test_a_loader_is_seen_under_any_name(code):
+    assert could_use_models(code)
+
+
+@pytest.mark.parametrize(
+    ("code", "count"),
+    [
+        ("# ort.InferenceSession(path)\ndef f(s: ort.InferenceSession): ort.InferenceSession (path)", 1),
+        ("from onnxruntime import InferenceSession as Session", 2),
+        ("Session = ort.InferenceSession", 2),
+        ("class Session(Base, ort.InferenceSession): pass", 2),
+    ],
+)
+def test_sessions_are_counted_under_any_name(code, count):
+    assert count_sessions(code) == count
 
 
 @pytest.mark.parametrize(

@@ -10,18 +10,30 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from lsp_server.callers.python.notation import MAY_CALL_A_MODEL
+from lsp_server.callers.evidence import SESSION_NAME
+from lsp_server.callers.python.notation import RUN
 
 _LIBRARIES = sys.stdlib_module_names.union(
     ("numpy", "cv2", "PIL", "torch", "torchvision", "onnx", "onnxruntime", "huggingface_hub", "transformers"),
     ("scipy", "pandas", "matplotlib", "sklearn", "tensorflow", "tqdm", "pytest", "requests", "yaml"),
 )
-_USES_ONNX = re.compile(r"onnx(?:\.load|\.export|-lsp: *model| import (?:load|export))")
+_USES_ONNX = re.compile(
+    r"onnx(?:\.(?:load|export|utils)|-lsp:\s*model|\s+as\b|\s+import\b(?:\s*\([^)]*?|.*?)(?:load|export|\*))"
+)
+_OF_SESSIONS = ("onnxruntime", "input_feed", "get_inputs()", "get_outputs()")
+_GAP = r"(?:[\s\\]++|#[^\n]*+)*+"
+_ARGUMENTS = re.compile(rf"{_GAP}[(,]{_GAP}(?:(None)\b|[^)])")
+_PLAIN_RECEIVER = re.compile(r"[\w.]*+(?<=\w)(?![\s\\]*+\.)")
+"""Matches backwards."""
+_SESSION = re.compile(r"InferenceSession\b(?:(\s*\()|(\s+as\b))?")
+_GIVES_A_NAME = re.compile(r"(?:=\s*|\bclass\s.*|partial\()[\w.]*$")
 _NAMES_A_FILE = re.compile(r"\.onnx(?:te?xt)?[\"']|onnx-lsp:", re.IGNORECASE)
 _REVERSED_NAME = re.compile(r"xnno\.(?<!\wxnno\.)(?<!\w\.xnno\.)[\w.+%{}-]{1,200}")
 _IMPORT = re.compile(r"import\b[ \t]*(?:\((?:[\w\s,]++|#[^\n]*+)*+\)|[\w \t.,*]*)")
+_CONTINUED = re.compile(r"(#[^\n\"']*\\\n)|\\\n")
+"""A backslash at the end of a comment joins no lines."""
 _MOST_CHARACTERS = 300
-"""Of what stands before `import`."""
+"""Of what is read before a word."""
 LOADS = "<loads>"
 """Stands among the names that a statement uses, if it loads a model."""
 Summary = tuple[tuple[frozenset[str], frozenset[str]], ...]
@@ -44,12 +56,32 @@ def loads_models(content: str) -> bool:
 def speaks_of_models(content: str) -> bool:
     if loads_models(content) or ("onnx" in content.lower() and _NAMES_A_FILE.search(content)):
         return True
-    return ".run" in content and MAY_CALL_A_MODEL.search(content) is not None
+    runs = [*RUN.finditer(content)] if "run" in content else []
+    return bool(runs) and (any(word in content for word in _OF_SESSIONS) or _may_run_a_session(content, runs))
+
+
+def _may_run_a_session(content: str, runs: list[re.Match[str]]) -> bool:
+    """Holds for every call that the census would count, so that none goes uncounted."""
+    receivers = set()
+    for run in runs:
+        arguments = _ARGUMENTS.match(content, run.end())
+        if "_with_" in run[1] or (arguments and arguments[1]):
+            return True
+        if arguments:
+            plain = _PLAIN_RECEIVER.match(content[max(run.start() - _MOST_CHARACTERS, 0) : run.start()][::-1])
+            # Where the receiver is more than a dotted name, we do not know where it starts.
+            receivers.add(plain[0][::-1] if plain else content)
+    return any(map(SESSION_NAME.search, receivers))
 
 
 def count_sessions(content: str) -> int:
-    """In how many places the code may make one."""
-    return content.count("InferenceSession(")
+    """In how many places the code may make one. Under another name, that may be several."""
+    count = 0
+    for match in _SESSION.finditer(content):
+        before = content[max(match.start() - _MOST_CHARACTERS, 0) : match.start()].rpartition("\n")[2]
+        if not before.lstrip().startswith("#"):
+            count += 1 if match[1] else 2 * bool(match[2] or _GIVES_A_NAME.search(before))
+    return count
 
 
 def models_named_in(content: str) -> frozenset[str]:
@@ -72,7 +104,8 @@ def imports_in(content: str) -> Iterator[Import]:
     """Those that may be of the workspace's modules, wherever they stand."""
     if "\r" in content:
         content = content.replace("\r\n", "\n").replace("\r", "\n")
-    content = content.replace("\\\n", " ")
+    if "\\\n" in content:
+        content = _CONTINUED.sub(lambda found: found[1] or " ", content)
     for match in _IMPORT.finditer(content):
         before = content[max(match.start() - _MOST_CHARACTERS, 0) : match.start()].rpartition("\n")[2]
         yield from _parsed(before.rpartition(";")[2].rpartition(":")[2].lstrip("\ufeff \t\f") + match[0])

@@ -6,11 +6,6 @@ from lsp_server.callers.pragmas import PragmaSyntax
 
 PRAGMAS = PragmaSyntax("#", r"InferenceSession\s*\(|\.run\w*\s*\(|readNet|\.load\w*\s*\(")
 RUN = re.compile(r"\.\s*(run(?:_async|_with_iobinding|_with_ort_values)?)\b")
-MAY_CALL_A_MODEL = re.compile(
-    r"\.run(?:_with_(?:iob|ort)|(?:_async)?(?:\(|,)\s*(?:None\b|output_names\b|input_feed\b))"
-    r"|(?i:sess|onnx|ort)\w*\.run(?:_async)?[(,]|\.get_(?:in|out)puts\(\)"
-)
-"""A quick test for a file that may run a session which it is given, and so need not import anything."""
 
 
 def literal(text: str, mark: str = '"') -> str:
