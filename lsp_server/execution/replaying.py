@@ -29,7 +29,7 @@ from lsp_server.execution.records import AddedError, Gap
 from lsp_server.execution.refitting import Refitter
 from lsp_server.execution.runtime import Values
 from lsp_server.execution.stepping import NodeStep, Stepper
-from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.model.graph import Node, Value
 from lsp_server.model.matching import Lead, TensorMatcher, roles
 from lsp_server.model.protos import element_count
 from lsp_server.model.reading import read_model
@@ -71,7 +71,7 @@ def replay(reference: Side, candidate: Side, scratch: Path) -> Replay:
     old, new = (Stepper(read_model(side.path), side.feed) for side in (reference, candidate))
     with Recording(new, scratch) as recording, np.errstate(all="ignore"):
         failed, blocked = [], set() if blocked_in(old.model.main) else blocked_in(new.model.main)
-        unwanted = set() if _raw_sums(old.model.main) else _raw_sums(new.model.main)
+        unwanted = set() if roles.raw_sums(old.model.main) else roles.raw_sums(new.model.main)
         for step in new:
             failed += [step.node.label] if step.error else []
             for value in step.outputs.keys() - unwanted:
@@ -93,15 +93,6 @@ def replay(reference: Side, candidate: Side, scratch: Path) -> Replay:
             failed += [step.node.label] if step.error else []
             nodes += comparer.compare(step)
     return Replay(nodes, outputs, failed)
-
-
-def _raw_sums(graph: Graph) -> set[Value]:
-    """What products of integers give before it is scaled. A model of floats has nothing like it."""
-    sums = list(
-        roles.outputs_of([node for node in graph.nodes if node.is_op("MatMulInteger", "ConvInteger")])
-    )
-    casts = roles.outputs_of([node for each in sums for node in each.consumers if node.is_op("Cast")])
-    return {value for value in (*sums, *casts) if not value.is_output}
 
 
 class _Comparer:

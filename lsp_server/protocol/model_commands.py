@@ -8,7 +8,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.text import Location
 from lsp_server.base.wording import quote
 from lsp_server.operations.conversion import convert
-from lsp_server.operations.diff import as_markdown, compare, compare_with_revision
+from lsp_server.operations.diff import as_markdown, compare, open_revision
 from lsp_server.protocol.server import Server
 from lsp_server.workspace.jobs import Priority
 
@@ -42,7 +42,9 @@ def register(server: Server) -> None:
             return {"markdown": await server.compute(lambda: as_markdown(compare(old, new)), Priority.SAVING)}
         if not server.client.is_trusted:
             raise OnnxLspError("git is not run in a workspace that is not trusted")
-        changes = await server.compute(lambda: compare_with_revision(new, "HEAD"), Priority.SAVING)
+        changes = await server.compute(
+            lambda: compare(open_revision(new.path, "HEAD", new.settings), new), Priority.SAVING
+        )
         return {"markdown": as_markdown(changes)}
 
     @server.editor_command("onnx-lsp.convert")

@@ -11,7 +11,7 @@ from lsp_server.operations.diff import (
     as_markdown,
     as_text,
     compare,
-    compare_with_revision,
+    open_revision,
 )
 
 
@@ -44,5 +44,5 @@ def _compare(options: argparse.Namespace) -> Comparison:
         raise UsageError("Give two models, or one model and --git REV")
     first = open_model_argument(options.old)
     if options.git is not None:
-        return compare_with_revision(first, options.git)
+        return compare(open_revision(first.path, options.git, first.settings), first)
     return compare(first, open_model_argument(options.new))

@@ -1,23 +1,34 @@
 """What a node does, in terms that survive fusion and quantization."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 
 from lsp_server.model import dtypes
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.reachability import reach
 
-_CARRIERS = (
-    *("Cast", "Identity", "Dropout", "ReorderInput"),
-    *("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"),
-)
+_CONVERTERS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
+_CARRIERS = ("Cast", "Identity", "Dropout", "ReorderInput", *_CONVERTERS)
 _VARIANT = re.compile(
     r"^(QLinear|Fused|Skip|Bias|DynamicQuantize)|(Integer(ToFloat)?|NBits|Bnb4|BlockQuantized)$"
 )
 _FAMILIES = {"Gemm": "MatMul", "QGemm": "MatMul", "QAttention": "Attention"}
 _PRODUCTS = ("MatMul", "Conv", "ConvTranspose")
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
+_OPERAND_SLOTS = {
+    "QLinearConv": (0, 3, 8),
+    "QGemm": (0, 3, 6),
+    "QLinearWhere": (0, 1, 4),
+    "QAttention": (0, 1, 2, 5, 8),
+    "MatMulIntegerToFloat": (0, 1, 6),
+    "DynamicQuantizeMatMul": (0, 1, 4),
+    "MatMulNBits": (0, 1, 5),
+    **dict.fromkeys(("QLinearMatMul", "QLinearAdd", "QLinearMul"), (0, 3)),
+    **dict.fromkeys(("MatMulInteger", "ConvInteger", "MatMulBnb4", "GatherBlockQuantized"), (0, 1)),
+}
+"""The inputs of quantized operators that the plain ones have too. The other QLinear operators have one."""
+_QUANTIZER_SUFFIX = re.compile(r"(_MatMul)?_(quant|quantized|Q\d|Bnb4)$")
 
 
 def family(node: Node) -> str:
@@ -34,6 +45,51 @@ def _family(op_type: str) -> str:
 def carries(node: Node | None) -> bool:
     """Whether it hands on the same numbers, at most in another precision or layout."""
     return node is not None and node.op_type in _CARRIERS
+
+
+def converts(node: Node) -> bool:
+    """Whether it changes only the precision of the real numbers that it gets."""
+    return _rounds(node) or node.op_type in _CONVERTERS
+
+
+def is_quantized(node: Node) -> bool:
+    """Whether it makes or reads integers that stand for real numbers."""
+    return node.op_type in _OPERAND_SLOTS or node.op_type in _CONVERTERS or node.op_type.startswith("QLinear")
+
+
+def plain_operator(node: Node) -> Hashable:
+    """Equal for an operator and for whatever a quantizer turns it into."""
+    return ("", family(node), "") if is_quantized(node) or node.is_op("Gemm") else node.function_key
+
+
+def plain_name(name: str) -> str:
+    return _QUANTIZER_SUFFIX.sub("", name)
+
+
+def operands_of(node: Node) -> Sequence[Value | None]:
+    """Its inputs without the scales and zero points, in the order of the plain operator."""
+    if node.op_type == "QLinearConcat":
+        return node.inputs[2::3]
+    if not is_quantized(node) or converts(node):
+        return node.inputs
+    operands = [node.input(slot) for slot in _OPERAND_SLOTS.get(node.op_type, (0,))]
+    while operands and operands[-1] is None:
+        operands.pop()
+    return operands
+
+
+def transposes_weight(node: Node) -> bool:
+    """Whether a product of matrices reads its second operand by rows."""
+    return node.op_type in ("MatMulNBits", "MatMulBnb4") or (
+        family(node) == "MatMul" and node.integer("transB") != 0
+    )
+
+
+def raw_sums(graph: Graph) -> set[Value]:
+    """What products of integers give before it is scaled. A model of floats has nothing like it."""
+    sums = list(outputs_of([node for node in graph.nodes if node.is_op("MatMulInteger", "ConvInteger")]))
+    casts = outputs_of([node for each in sums for node in each.consumers if node.is_op("Cast")])
+    return {value for value in (*sums, *casts) if not value.is_output}
 
 
 def is_product(node: Node) -> bool:

@@ -34,6 +34,7 @@ class Dequantized:
     ) -> None:
         self.shape = quantization.real_shape or data.shape
         self.size = element_count(self.shape)
+        self.packed_bits = quantization.packed_bits
         self._quantization = quantization
         self._data = data
         self._scale = scale
@@ -57,6 +58,23 @@ class Dequantized:
                 _require(self._input_scale.size == 1)
                 numbers *= _floats(self._input_scale, np.zeros(1, np.int64)) * self._quantization.factor
             return numbers * _floats(self._scale, self._places(self._scale, indices))
+
+    def steps(self, indices: _Indices) -> NDArray[np.float64]:
+        """For elements that `take` has read, how far the next stored number lies from each."""
+        if self.packed_bits:
+            block = self._quantization.block_size or 1
+            rows, columns = np.divmod(indices, self.shape[-1])
+            places = rows * -(-self.shape[-1] // block) + columns // block
+        else:
+            places = self._places(self._scale, indices)
+        steps = _floats(self._scale, places)
+        if self._input_scale:
+            steps *= _floats(self._input_scale, np.zeros(1, np.int64)) * self._quantization.factor
+        if self._data.dtype in dtypes.FLOATS:
+            # An 8-bit float keeps at least two bits after its first, and a 4-bit one has one.
+            share = 0.5 if dtypes.element_bits(self._data.dtype) == 4 else 0.25
+            steps *= np.maximum(np.abs(_floats(self._data, indices)), 1) * share
+        return np.abs(steps)
 
     def _places(self, parameter: TensorData, indices: _Indices) -> _Indices:
         """Which element of a scale or zero point applies to each of `indices`."""

@@ -1,19 +1,27 @@
 """Compares the attributes of two nodes, or the default attributes of two functions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from onnx import AttributeProto, SparseTensorProto, TensorProto
 
 from lsp_server.base.wording import printable, shorten
+from lsp_server.model import dtypes
 from lsp_server.model.index import Model
+from lsp_server.model.matching.traits import plain_value
 from lsp_server.model.protos import attribute_value, text_of
 from lsp_server.model.values.stored import StoredTensor
-from lsp_server.operations.diff.traits import plain_value
-from lsp_server.operations.diff.weights import tensor_difference
+from lsp_server.operations.diff.values import tensor_difference
 from lsp_server.operators.signatures import Signature, default_of
 
 _VALUE_CHARACTERS = 60
+_DTYPE_ATTRIBUTES = ("to", "dtype")
+
+
+class Detail(NamedTuple):
+    text: str
+    is_of_precision: bool = False
 
 
 class Attributes:
@@ -35,17 +43,20 @@ class Attributes:
         return [StoredTensor(self.model, each) for each in protos]
 
 
-def attribute_differences(old: Attributes, new: Attributes) -> Iterator[str]:
+def attribute_differences(old: Attributes, new: Attributes, skipped: Container[str] = ()) -> Iterator[Detail]:
     """The contents of subgraphs are not looked at."""
     for name in {**old.given, **new.given}:
+        if name in skipped:
+            continue
         before, after = _text(old.get(name)), _text(new.get(name))
         if before != after:
             shown = (shorten(text, _VALUE_CHARACTERS) for text in (before, after))
-            yield printable(f"{name}: {' → '.join(shown)}")
+            is_float_type = name in _DTYPE_ATTRIBUTES and {old.get(name).i, new.get(name).i} <= dtypes.FLOATS
+            yield Detail(printable(f"{name}: {' → '.join(shown)}"), is_float_type)
             continue
         for tensors in zip(old.tensors(name), new.tensors(name), strict=False):
             if difference := tensor_difference(*tensors):
-                yield f"{printable(name)}: {difference.detail}"
+                yield Detail(f"{printable(name)}: {difference.detail}", bool(difference.precision))
 
 
 def _text(proto: AttributeProto) -> str:

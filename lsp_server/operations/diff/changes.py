@@ -1,7 +1,10 @@
 """The result of comparing two models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from lsp_server.model.graph import Node, Value
+from lsp_server.model.matching.nodes import Counterparts
 
 Section = Literal["signature", "opset", "metadata", "nodes", "weights"]
 Kind = Literal["added", "removed", "changed", "unknown"]
@@ -35,6 +38,10 @@ class Change:
     scope: str = ""
     """The subgraph or function that the subject lies in."""
     distance: Distance | None = None
+    precision: str | None = None
+    """For a change that quantizing or another float type explains, what it is, such as "float32 → int8"."""
+    places: tuple[Node | Value, ...] = field(default=(), compare=False)
+    """What it concerns, in either model: the node, a weight's readers, or an input or output."""
 
 
 class Side(NamedTuple):
@@ -50,6 +57,7 @@ class Comparison:
     changes: tuple[Change, ...]
     notes: tuple[str, ...] = ()
     """What kept the comparison from being complete."""
+    counterparts: Counterparts = field(default_factory=Counterparts, compare=False)
 
     @property
     def breaking(self) -> list[Change]:

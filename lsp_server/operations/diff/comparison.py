@@ -1,27 +1,34 @@
 """Compares two models."""
 
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from lsp_server.base.work import collector_paused
 from lsp_server.document.model_document import ModelDocument
+from lsp_server.model import dtypes
+from lsp_server.model.graph import Value
+from lsp_server.model.matching.plain import PlainModel
 from lsp_server.operations.diff.changes import Comparison, Side
 from lsp_server.operations.diff.header import header_changes
-from lsp_server.operations.diff.history import open_revision
+from lsp_server.operations.diff.history import Revision
 from lsp_server.operations.diff.nodes import NodeComparison
 from lsp_server.operations.diff.signature import signature_changes
-from lsp_server.operations.diff.traits import Weights
 from lsp_server.operations.diff.weights import weight_changes
-from lsp_server.shapes import infer
+from lsp_server.shapes import TensorType, infer
 from lsp_server.shapes.costs import model_parameters
 
+Version = ModelDocument | Revision
 
-def compare(old: ModelDocument, new: ModelDocument) -> Comparison:
+
+def document_of(version: Version) -> ModelDocument:
+    return version.document if isinstance(version, Revision) else version
+
+
+def compare(earlier: Version, later: Version) -> Comparison:
     """Reads all weights of both, a chunk at a time. Refuses a document that is not a whole model."""
+    old, new = document_of(earlier), document_of(later)
     old_model, new_model = old.require_model(), new.require_model()
     with collector_paused():
-        before, after = Weights(old_model), Weights(new_model)
+        before, after = _plain(old), _plain(new)
         nodes = NodeComparison(before, after)
     changes = (
         *signature_changes(_unpinned(old), _unpinned(new)),
@@ -29,18 +36,16 @@ def compare(old: ModelDocument, new: ModelDocument) -> Comparison:
         *nodes.changes,
         *weight_changes(before, after, nodes.used_alike),
     )
-    return Comparison(_side(old, new), _side(new, old), changes)
+    notes = tuple(note for each in (earlier, later) if isinstance(each, Revision) for note in each.notes)
+    return Comparison(_side(earlier, later), _side(later, earlier), changes, notes, nodes.counterparts)
 
 
-def compare_with_revision(document: ModelDocument, revision: str = "HEAD") -> Comparison:
-    """Compares the file as git has it at `revision` with the document."""
-    document.require_model()
-    with TemporaryDirectory(prefix="onnx-lsp-") as folder:
-        old, notes = open_revision(document.path, revision, Path(folder), document.settings)
-        comparison = compare(old, document)
-    name = document.path.name
-    sides = comparison.old._replace(name=f"{name} at {revision}"), comparison.new._replace(name=name)
-    return Comparison(*sides, comparison.changes, notes)
+def _plain(document: ModelDocument) -> PlainModel:
+    def is_float(value: Value) -> bool:
+        inferred = document.inference.type_of(value)
+        return isinstance(inferred, TensorType) and inferred.dtype in dtypes.FLOATS
+
+    return PlainModel(document.require_model(), is_float)
 
 
 def _unpinned(document: ModelDocument) -> ModelDocument:
@@ -52,9 +57,16 @@ def _unpinned(document: ModelDocument) -> ModelDocument:
     )
 
 
-def _side(document: ModelDocument, other: ModelDocument) -> Side:
+def _side(version: Version, other: Version) -> Side:
+    model = document_of(version).require_model()
+    return Side(_name(version, other), model.node_count, model_parameters(model))
+
+
+def _name(version: Version, other: Version) -> str:
     """Two versions often have one name, so we add as many folders as it takes to tell them apart."""
-    parts, others = document.path.parts, other.path.parts
+    if isinstance(version, Revision):
+        return version.name
+    parts = version.path.parts
+    others = parts if isinstance(other, Revision) else other.path.parts
     count = next((count for count in range(1, len(parts)) if parts[-count:] != others[-count:]), 1)
-    model = document.require_model()
-    return Side("/".join(parts[-count:]), model.node_count, model_parameters(model))
+    return "/".join(parts[-count:])

@@ -9,7 +9,9 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
-from typing import IO
+from tempfile import mkdtemp
+from typing import IO, NamedTuple
+from weakref import finalize
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import open_regular, stamp_of
@@ -24,13 +26,32 @@ _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\r?\noid sha256:([0-9a-f]
 _MOST_POINTER_BYTES = 1024
 
 
-def open_revision(
-    path: Path, revision: str, folder: Path, settings: Settings
-) -> tuple[ModelDocument, tuple[str, ...]]:
-    """Copies the model and its side files into an empty folder. Also says which side files git lacks."""
-    git = _Git(path.parent, revision)
-    git.copy(path.name, folder / path.name)
-    document = open_document(folder / path.name, settings)
+class Revision(NamedTuple):
+    document: ModelDocument
+    """Of a temporary copy, which lasts as long as this document."""
+    name: str
+    notes: tuple[str, ...]
+    """Which side files git lacks."""
+
+
+def commit_of(path: Path, revision: str) -> str:
+    return _Git(path.parent, revision).commit
+
+
+def open_revision(path: Path, revision: str, settings: Settings) -> Revision:
+    git, folder = _Git(path.parent, revision), Path(mkdtemp(prefix="onnx-lsp-"))
+    try:
+        found = _copied(git, folder / path.name, revision, settings)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    finalize(found.document, shutil.rmtree, folder, ignore_errors=True)
+    return found
+
+
+def _copied(git: "_Git", copy: Path, revision: str, settings: Settings) -> Revision:
+    git.copy(copy.name, copy)
+    document = open_document(copy, settings)
     try:
         model = document.require_model()
     except OnnxLspError as error:
@@ -38,10 +59,10 @@ def open_revision(
     notes = []
     for location in sorted({extent.location for extent in extents_in(model.proto) if extent.is_confined}):
         try:
-            git.copy(location, folder / location)
+            git.copy(location, copy.parent / location)
         except OnnxLspError as error:
             notes.append(str(error))
-    return document, tuple(notes)
+    return Revision(document, f"{copy.name} at {revision}", tuple(notes))
 
 
 class _Git:
@@ -52,7 +73,7 @@ class _Git:
             f"{quote(str(folder))} is not in a git repository", "rev-parse", "--git-common-dir"
         )
         unknown = f"git knows no commit {quote(revision)} in this repository"
-        self._commit = self._ask(
+        self.commit = self._ask(
             unknown, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
         )
 
@@ -77,7 +98,7 @@ class _Git:
             raise missing
         with self._start("cat-file", "--batch", "--follow-symlinks") as process:
             assert process.stdin and process.stdout
-            process.stdin.write(os.fsencode(f"{self._commit}:./{name}\n"))
+            process.stdin.write(os.fsencode(f"{self.commit}:./{name}\n"))
             process.stdin.close()
             header = re.fullmatch(rb"[0-9a-f]+ blob (\d+)\n", process.stdout.readline())
             if header is None:
@@ -92,7 +113,7 @@ class _Git:
         if (stamp := stamp_of(source)) is None or stamp.size != size:
             raise OnnxLspError(
                 f"{quote(name)} at {quote(self._revision)} is in Git LFS and has not been downloaded. "
-                f"Run `git lfs fetch origin {self._commit}`"
+                f"Run `git lfs fetch origin {self.commit}`"
             )
         with open_regular(source) as file:
             _write(file, size, target)

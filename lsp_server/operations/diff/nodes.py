@@ -1,27 +1,46 @@
 """Compares the nodes of two models, with their subgraphs and functions."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import zip_longest
 
 from onnx import FunctionProto
 
-from lsp_server.base.wording import listed, plural, quote
+from lsp_server.base.wording import listed, plural, printable, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
-from lsp_server.operations.diff.attributes import Attributes, attribute_differences
+from lsp_server.model.matching import roles
+from lsp_server.model.matching.pairing import Pairing
+from lsp_server.model.matching.plain import PlainModel
+from lsp_server.operations.diff.attributes import Attributes, Detail, attribute_differences
 from lsp_server.operations.diff.changes import Change, Kind
-from lsp_server.operations.diff.matching import Counterparts, Matcher
 from lsp_server.operations.diff.scopes import scope_of
-from lsp_server.operations.diff.traits import Traits, Weights
+from lsp_server.operations.diff.weights import WeightPairs
 from lsp_server.operators.signatures import COMMUTATIVE, standard_signature_of
+
+_STORAGE_ATTRIBUTES = frozenset(
+    (
+        "K",
+        "N",
+        "bits",
+        "block_size",
+        "quant_type",
+        "quantize_axis",
+        "accuracy_level",
+        "opset",
+        "channels_last",
+        "transB",
+    )
+)
+"""Those in which a quantized operator says how its operands are stored."""
 
 
 class NodeComparison:
-    def __init__(self, old: Weights, new: Weights) -> None:
+    def __init__(self, old: PlainModel, new: PlainModel) -> None:
         self._old = old
         self._new = new
-        self._counterparts = Counterparts()
-        self.used_alike: list[tuple[Value, Value]] = []
+        self._pairing = Pairing(old, new)
+        self.counterparts = self._pairing.counterparts
+        self.used_alike: WeightPairs = {}
         """The weights that corresponding nodes read in the same place."""
         self.changes = [*self._graphs(old.model.main, new.model.main), *self._functions()]
 
@@ -38,10 +57,9 @@ class NodeComparison:
 
     def _function_differences(self, old: Graph, new: Graph) -> Iterator[str]:
         assert isinstance(old.proto, FunctionProto) and isinstance(new.proto, FunctionProto)
-        yield from attribute_differences(
-            Attributes(self._old.model, old.proto.attribute_proto),
-            Attributes(self._new.model, new.proto.attribute_proto),
-        )
+        before = Attributes(self._old.model, old.proto.attribute_proto)
+        after = Attributes(self._new.model, new.proto.attribute_proto)
+        yield from (detail.text for detail in attribute_differences(before, after))
         for domain, version in new.opsets.items():
             versions = (old.opsets.get(domain, version), version)
             of_models = (self._old.model.opsets.get(domain), self._new.model.opsets.get(domain))
@@ -49,20 +67,29 @@ class NodeComparison:
                 yield f"opset of {quote(domain or 'ai.onnx')}: {versions[0]} → {version}"
 
     def _graphs(self, old: Graph, new: Graph) -> Iterator[Change]:
-        before, after = Traits(old, self._old), Traits(new, self._new)
         inputs, outputs = self._ports(old, new)
-        Matcher(before, after, self._counterparts).run(inputs, outputs)
-        for node in before.nodes:
-            if node not in self._counterparts.nodes:
-                yield _change("removed", node, _context(node))
-        for node in after.nodes:
+        self._pairing.match(old, new, inputs, outputs)
+        for node in self._old.nodes_of(old):
+            if node not in self.counterparts.nodes:
+                yield self._unmatched("removed", node, self._old)
+        for node in self._new.nodes_of(new):
             checkpoint()
-            if counterpart := self._counterparts.nodes.get(node):
+            if counterpart := self.counterparts.nodes.get(node):
                 yield from self._nodes(counterpart, node)
             else:
-                yield _change("added", node, _context(node))
+                yield self._unmatched("added", node, self._new)
         if details := list(self._port_differences(old, new, outputs)):
-            yield Change("nodes", "changed", "graph", new.name, "; ".join(details), scope=scope_of(new))
+            ends = tuple(end for _, end in outputs if end)
+            yield Change(
+                "nodes", "changed", "graph", new.name, "; ".join(details), scope=scope_of(new), places=ends
+            )
+
+    def _unmatched(self, kind: Kind, node: Node, plain: PlainModel) -> Change:
+        if node in plain.passed:
+            detail = "the quantized range clips alike" if node.is_op("Relu", "Clip") else _context(node)
+            return _change(kind, node, detail, f"{printable(node.op_type)} {kind}")
+        fused = self._pairing.fused_into.get(node)
+        return _change(kind, node, f"seems to be a part of {fused.label}" if fused else _context(node))
 
     def _ports(
         self, old: Graph, new: Graph
@@ -84,61 +111,107 @@ class NodeComparison:
             ):
                 if len(before) != len(after):
                     yield f"{plural(len(before), noun)} → {len(after)}"
-        for old_value, new_value in outputs:
+        for ends in outputs:
+            old_value, new_value = self._old.source(ends[0]), self._new.source(ends[1])
             if self._is_rewired(old_value, new_value):
                 yield f"returns {_source(new_value)} instead of {_source(old_value)}"
 
     def _nodes(self, old: Node, new: Node) -> Iterator[Change]:
-        details = list(
-            attribute_differences(
-                Attributes(self._old.model, old.proto.attribute, standard_signature_of(old)),
-                Attributes(self._new.model, new.proto.attribute, standard_signature_of(new)),
-            )
-        )
-        for slot, (before, after) in enumerate(zip_longest(self._aligned_inputs(old, new), new.inputs)):
-            if self._is_rewired(before, after):
-                details.append(f"input {slot}: {_source(before)} → {_source(after)}")
+        is_conversion = old in self._old.passed and new in self._new.passed
+        details = [*self._attribute_differences(old, new)]
+        details += [] if is_conversion else map(Detail, self._operand_differences(old, new))
         counts = [sum(map(bool, node.outputs)) for node in (old, new)]
         if counts[0] != counts[1]:
-            details.append(f"{plural(counts[0], 'output')} → {counts[1]}")
+            details.append(Detail(f"{plural(counts[0], 'output')} → {counts[1]}"))
+        precision = f"{printable(new.op_type)} changed"
+        if old.function_key != new.function_key:
+            precision = printable(f"{old.op_type} → {new.op_type}")
+            details.insert(0, Detail(f"was {printable(old.op_type)}", is_of_precision=True))
+        elif is_conversion or all(detail.is_of_precision for detail in details):
+            details += (Detail(text, is_of_precision=True) for text in self._rounding_differences(old, new))
         if details:
-            yield _change("changed", new, "; ".join(details))
+            is_explained = is_conversion or all(detail.is_of_precision for detail in details)
+            text = "; ".join(detail.text for detail in details)
+            yield _change("changed", new, text, precision if is_explained else None)
         old_subgraphs = _subgraphs(old)
         for name, graphs in _subgraphs(new).items():
             for pair in zip(old_subgraphs.get(name, ()), graphs, strict=False):
                 yield from self._graphs(*pair)
 
-    def _aligned_inputs(self, old: Node, new: Node) -> tuple[Value | None, ...]:
-        """The old node's inputs, swapped where their order does not matter and that fits better."""
-        if not old.is_op(*COMMUTATIVE) or len(old.inputs) != 2:
-            return old.inputs
-        return max(
-            old.inputs, old.inputs[::-1], key=lambda inputs: sum(map(self._correspond, inputs, new.inputs))
+    def _attribute_differences(self, old: Node, new: Node) -> Iterator[Detail]:
+        signatures = [standard_signature_of(old), standard_signature_of(new)]
+        skipped: Container[str] = ()
+        if old.function_key != new.function_key:
+            plainest = min(old, new, key=lambda node: (roles.is_quantized(node), not node.is_op("Gemm")))
+            signatures = [standard_signature_of(plainest)] * 2
+            skipped = _STORAGE_ATTRIBUTES
+        sides = [
+            Attributes(plain.model, node.proto.attribute, signature)
+            for plain, node, signature in zip((self._old, self._new), (old, new), signatures, strict=True)
+        ]
+        for side in sides if skipped else ():
+            if "gather_axis" in side.given:
+                side.given["axis"] = side.given.pop("gather_axis")
+        return attribute_differences(sides[0], sides[1], skipped)
+
+    def _operand_differences(self, old: Node, new: Node) -> Iterator[str]:
+        olds, news = self._old.operands(old), self._new.operands(new)
+        if old.is_op(*COMMUTATIVE) and len(olds) == 2:
+            olds = max(olds, olds[::-1], key=lambda operands: sum(map(self._correspond, operands, news)))
+        # Between nodes of one operator, that is a change of an attribute.
+        is_turned = old.op_type != new.op_type and roles.transposes_weight(old) != roles.transposes_weight(
+            new
         )
+        for slot, (before, after) in enumerate(zip_longest(olds, news)):
+            if self._is_rewired(before, after, is_turned and slot == 1):
+                yield f"input {slot}: {_source(before)} → {_source(after)}"
+            elif is_turned and slot == 1 and before not in self._old.tensors:
+                yield "input 1 is transposed"
+
+    def _rounding_differences(self, old: Node, new: Node) -> Iterator[str]:
+        """For nodes of one operator: their scales and zero points, and which copies they read."""
+        if not (self._old.passed or self._new.passed or roles.is_quantized(new)):
+            return
+        is_conversion = old in self._old.passed
+        operands = new.inputs[:1] if is_conversion else roles.operands_of(new)
+        olds = old.inputs
+        if old.is_op(*COMMUTATIVE) and len(olds) == 2:
+            sources = list(map(self._new.source, new.inputs))
+            olds = max(
+                olds,
+                olds[::-1],
+                key=lambda each: sum(map(self._correspond, map(self._old.source, each), sources)),
+            )
+        for slot, (before, after) in enumerate(zip_longest(olds, new.inputs)):
+            if before in self._old.tensors and after in self._new.tensors:
+                if after not in operands:
+                    self.used_alike.setdefault((before, after), "parameter")
+            elif self._is_rewired(before, after):
+                yield f"input {slot}: {_source(before)} → {_source(after)}"
 
     def _correspond(self, old: Value | None, new: Value | None) -> bool:
         if old in self._old.tensors:
             return new in self._new.tensors
-        return old is not None and self._counterparts.values.get(old) is new
+        return old is not None and self.counterparts.values.get(old) is new
 
-    def _is_rewired(self, old: Value | None, new: Value | None) -> bool:
+    def _is_rewired(self, old: Value | None, new: Value | None, is_turned: bool = False) -> bool:
         """Whether one place reads something else now. Two weights in one place are noted for later."""
         if old is None or new is None:
             return old is not new
         if old in self._old.tensors and new in self._new.tensors:
-            self.used_alike.append((old, new))
+            self.used_alike[old, new] = "transposed" if is_turned else "alike"
             return False
         # An input that gains or loses its default value is a change of the signature.
         if old.is_input and new.is_input and old.name == new.name and new.graph is self._new.model.main:
             return False
         # A node that was added or removed is reported itself, and explains the change.
-        return self._counterparts.values.get(old) is not new and not (
+        return self.counterparts.values.get(old) is not new and not (
             self._comes_and_goes(old, self._old) or self._comes_and_goes(new, self._new)
         )
 
-    def _comes_and_goes(self, value: Value, weights: Weights) -> bool:
+    def _comes_and_goes(self, value: Value, weights: PlainModel) -> bool:
         is_computed = value.producer is not None and value not in weights.tensors
-        return is_computed and value.producer not in self._counterparts.nodes
+        return is_computed and value.producer not in self.counterparts.nodes
 
 
 def _subgraphs(node: Node) -> dict[str | None, list[Graph]]:
@@ -159,9 +232,18 @@ def _paired(old: list[str], new: list[str], by_name: bool) -> list[tuple[int, in
     return list(pairs.items())
 
 
-def _change(kind: Kind, node: Node, detail: str) -> Change:
+def _change(kind: Kind, node: Node, detail: str, precision: str | None = None) -> Change:
     operator = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
-    return Change("nodes", kind, operator, node.subject, detail, scope=scope_of(node.graph))
+    return Change(
+        "nodes",
+        kind,
+        operator,
+        node.subject,
+        detail,
+        scope=scope_of(node.graph),
+        precision=precision,
+        places=(node,),
+    )
 
 
 def _context(node: Node) -> str:

@@ -30,7 +30,12 @@ class _Port(NamedTuple):
 
 
 def signature_changes(old: ModelDocument, new: ModelDocument) -> list[Change]:
-    return [*_compare("input", _inputs(old), _inputs(new)), *_compare("output", _outputs(old), _outputs(new))]
+    def placed(change: Change) -> Change:
+        value = (old if change.kind == "removed" else new).require_model().main.values.get(change.subject)
+        return replace(change, places=(value,) if value else ())
+
+    inputs = _compare("input", _inputs(old), _inputs(new))
+    return list(map(placed, [*inputs, *_compare("output", _outputs(old), _outputs(new))]))
 
 
 def _inputs(document: ModelDocument) -> list[_Port]:

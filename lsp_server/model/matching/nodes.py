@@ -8,8 +8,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from lsp_server.base.work import checkpoint
-from lsp_server.model.graph import Node, Value
-from lsp_server.operations.diff.traits import Traits
+from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.model.matching.roles import plain_name
+from lsp_server.model.matching.traits import Traits
 
 _Key = Callable[[Traits, Node], Hashable]
 """Nodes with equal keys may be the same node. None means that the key says nothing about the node."""
@@ -27,13 +28,15 @@ _LIKELY: tuple[_Key, ...] = (
 _TIE_BREAKERS: tuple[_Key, ...] = (
     lambda traits, node: traits.content[node],
     lambda traits, node: traits.below[node],
-    lambda traits, node: tuple(value.name for value in traits.weights_of(node)) or None,
+    lambda traits, node: tuple(plain_name(value.name) for value in traits.weights_of(node)) or None,
     lambda traits, node: traits.outline[node],
-    lambda traits, node: node.subject,
+    lambda traits, node: plain_name(node.subject),
 )
 _LAST_RESORTS: tuple[_Key, ...] = (
     lambda traits, node: traits.outline[node] if traits.has_parameters(node) else None,
-    lambda traits, node: (node.function_key, node.subject) if traits.has_parameters(node) else None,
+    lambda traits, node: (
+        (traits.operator[node], plain_name(node.subject)) if traits.has_parameters(node) else None
+    ),
 )
 
 
@@ -43,10 +46,12 @@ class Counterparts:
     def __init__(self) -> None:
         self.nodes: dict[Node, Node] = {}
         self.values: dict[Value, Value] = {}
+        self.graphs: dict[Graph, Graph] = {}
+        """From the old model to the new only."""
 
 
-class Matcher:
-    """Matches one pair of graphs. The graphs around them must have been matched before."""
+class NodeMatcher:
+    """Matches one pair of graphs, and goes on from the pairs that it is given."""
 
     def __init__(self, old: Traits, new: Traits, counterparts: Counterparts) -> None:
         self._sides = (old, new)
@@ -65,11 +70,15 @@ class Matcher:
     ) -> None:
         for traits, ready in zip(self._sides, self._ready, strict=True):
             for node in traits.nodes:
-                self._waiting[node] = sum(self._is_pending(traits, value) for value in node.inputs)
+                self._waiting[node] = sum(self._is_pending(traits, value) for value in traits.inputs[node])
                 if not self._waiting[node]:
                     ready.append(node)
         for old, new in inputs:
-            self._pair_values(old, new)
+            if old not in self._values:
+                self._pair_values(old, new)
+        for node in self._sides[0].nodes:
+            if self._nodes.get(node) in self._waiting:
+                self._follow_operands(node, self._nodes[node])
         self._operands.extend(outputs)
         everything = (self._sides[0].nodes, self._sides[1].nodes)
         for keys in (_CERTAIN, _LIKELY):
@@ -81,7 +90,7 @@ class Matcher:
 
     def _unmatched_neighbourhood(self, traits: Traits, node: Node) -> Hashable:
         """Finds a stretch that lies between two changes. One node alone is too weak a likeness."""
-        parents = tuple(traits.outline[parent] for parent in self._unmatched(node.parents))
+        parents = tuple(traits.outline[parent] for parent in self._unmatched(traits.parents(node)))
         return (traits.outline[node], parents) if parents else None
 
     def _pair_in_order(self, olds: list[Node], news: list[Node]) -> None:
@@ -109,18 +118,21 @@ class Matcher:
 
     def _computation(self, traits: Traits, node: Node) -> Hashable:
         """Equal for nodes that apply one operator to corresponding values."""
-        operands = [None if value in traits.weights.tensors else value for value in node.inputs]
+        operands = [None if value in traits.plain.tensors else value for value in traits.inputs[node]]
         if traits is self._sides[1]:
             operands = [value and self._values.get(value) for value in operands]
-        return node.function_key, *filter(None, operands)
+        return traits.operator[node], *filter(None, operands)
 
     def _follow_up(self, old: Value | None, new: Value | None) -> None:
         before, after = old and old.producer, new and new.producer
-        if before and after and before.function_key == after.function_key and self._is_free(before, after):
+        if not (before and after and self._is_free(before, after)):
+            return
+        if self._sides[0].operator[before] == self._sides[1].operator[after]:
             self._pair(before, after)
 
     def _follow_down(self, old: Value, new: Value) -> None:
-        self._settle((old.consumers, new.consumers), lambda traits, node: traits.outline[node])
+        readers = self._sides[0].consumers(old), self._sides[1].consumers(new)
+        self._settle(readers, lambda traits, node: traits.outline[node])
 
     def _settle(self, candidates: _Group, key: _Key) -> None:
         for group in self._groups(candidates, key):
@@ -149,23 +161,25 @@ class Matcher:
     def _pair(self, old: Node, new: Node) -> None:
         checkpoint()
         self._nodes[old], self._nodes[new] = new, old
-        self._operands.extend(zip(old.inputs, new.inputs, strict=False))
+        self._follow_operands(old, new)
         for before, after in zip(old.outputs, new.outputs, strict=False):
             if before and after:
                 self._pair_values(before, after)
 
+    def _follow_operands(self, old: Node, new: Node) -> None:
+        self._operands.extend(zip(self._sides[0].inputs[old], self._sides[1].inputs[new], strict=False))
+
     def _pair_values(self, old: Value, new: Value) -> None:
         self._values[old], self._values[new] = new, old
         self._results.append((old, new))
-        for value, ready in zip((old, new), self._ready, strict=True):
-            for node, _ in value.uses:
-                if node in self._waiting:
-                    self._waiting[node] -= 1
-                    if not self._waiting[node]:
-                        ready.append(node)
+        for value, traits, ready in zip((old, new), self._sides, self._ready, strict=True):
+            for node, _ in traits.uses[value]:
+                self._waiting[node] -= 1
+                if not self._waiting[node]:
+                    ready.append(node)
 
     def _is_pending(self, traits: Traits, value: Value | None) -> bool:
-        return value is not None and value not in traits.weights.tensors and value not in self._values
+        return value is not None and value not in traits.plain.tensors and value not in self._values
 
     def _is_free(self, *nodes: Node) -> bool:
         """Whether they belong to these two graphs and have no counterpart yet."""

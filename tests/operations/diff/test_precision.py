@@ -1,0 +1,152 @@
+"""A model against what onnxruntime's quantizers make of it."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnxruntime import quantization
+from onnxruntime.transformers.float16 import convert_float_to_float16
+
+from lsp_server.base.settings import Settings
+from lsp_server.document.model_document import open_document
+from lsp_server.operations.diff import as_json, as_text, compare, values
+from tests.support.models import proto_of, save_model
+
+NET = """net (float[1, 2, 4, 4] x) => (float[1, 8] y) {
+  [conv] c = Conv <pads = [1, 1, 1, 1]> (x, kernel, shift)
+  [relu] r = Relu (c)
+  [flat] f = Flatten (r)
+  [fc] g = Gemm <transB = 1> (f, wide, bias)
+  [left] a = MatMul (g, first)
+  [right] b = MatMul (g, second)
+  [both] s = Add (a, b)
+  [act] y = LeakyRelu <alpha = 0.1> (s)
+}"""
+WITH_VENDOR = '<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>'
+SHAPES = {
+    "kernel": (2, 2, 3, 3),
+    "shift": (2,),
+    "wide": (8, 32),
+    "bias": (8,),
+    "first": (8, 8),
+    "second": (8, 8),
+}
+
+
+def net(text=NET, **factors):
+    proto, generator = proto_of(text), np.random.default_rng(0)
+    for name, shape in SHAPES.items():
+        array = generator.normal(size=shape).astype(np.float32) * np.float32(factors.get(name, 1))
+        proto.graph.initializer.append(numpy_helper.from_array(array, name))
+    return proto
+
+
+class Feeds(quantization.CalibrationDataReader):
+    def __init__(self):
+        self.feeds = iter([{"x": np.random.default_rng(1).normal(size=(1, 2, 4, 4)).astype(np.float32)}])
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
+CONVERTERS = {
+    "qdq": lambda *paths: quantization.quantize_static(*paths, Feeds(), per_channel=True),
+    "operators": lambda *paths: quantization.quantize_static(
+        *paths, Feeds(), quantization.QuantFormat.QOperator, activation_type=quantization.QuantType.QUInt8
+    ),
+    "dynamic": quantization.quantize_dynamic,
+    "float16": lambda old, new: onnx.save(convert_float_to_float16(onnx.load(old), keep_io_types=True), new),
+}
+
+
+@pytest.fixture
+def opened(tmp_path):
+    def open_as(proto, scheme=None):
+        path = save_model(tmp_path / f"{len(list(tmp_path.iterdir()))}.onnx", proto)
+        if scheme:
+            CONVERTERS[scheme](path, path := path.with_suffix(f".{scheme}.onnx"))
+        return open_document(path, Settings())
+
+    return open_as
+
+
+def real(comparison):
+    changes = (each for each in comparison.changes if each.section in ("nodes", "weights"))
+    return [f"{each.kind} {each.subject}: {each.detail}" for each in changes if not each.precision]
+
+
+@pytest.mark.parametrize("scheme", CONVERTERS)
+def test_converting_changes_only_precision_and_each_weight_has_its_error(opened, scheme):
+    sides = opened(net()), opened(net(), scheme)
+    for comparison in (compare(*sides), compare(*sides[::-1])):
+        assert real(comparison) == []
+        errors = {
+            each.subject.split("_")[0]: each.distance.relative for each in comparison.changes if each.distance
+        }
+        assert errors.keys() >= {"kernel", "wide", "first", "second"}
+        assert all(0 < error < 0.02 for error in errors.values())
+        assert "besides precision" in as_text(comparison).splitlines()[-1]
+    assert compare(sides[1], sides[1]).changes == ()
+
+
+@pytest.mark.parametrize("scheme", CONVERTERS)
+def test_real_changes_stand_out_among_the_rounding(opened, scheme):
+    edited = net(NET.replace("0.1", "0.3"), second=1.2)
+    node, weight = real(compare(opened(net()), opened(edited, scheme)))
+    assert node.startswith("changed act") and node.endswith("alpha: 0.1 → 0.3")
+    assert weight.startswith("changed second") and "further than rounding explains" in weight
+
+
+@pytest.mark.parametrize("scheme", CONVERTERS)
+def test_a_lost_activation_is_not_taken_for_one_that_the_range_replaces(opened, scheme):
+    edited = net(NET.replace("[relu] r = Relu (c)", "").replace("Flatten (r)", "Flatten (c)"))
+    assert real(compare(opened(net()), opened(edited, scheme))) == ["removed relu: reads 'c'"]
+
+
+def test_two_ways_of_quantizing_differ_only_in_precision(opened):
+    assert real(compare(opened(net(), "qdq"), opened(net(), "operators"))) == []
+
+
+def test_another_scale_for_a_weight_is_a_real_change(opened):
+    old = opened(net(), "qdq")
+    proto = onnx.load(old.path)
+    [scale] = (each for each in proto.graph.initializer if each.name == "first_scale")
+    scale.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(scale) * 2, scale.name))
+    [change] = real(compare(old, opened(proto)))
+    assert change.startswith("changed first_quantized") and "100% in norm" in change
+
+
+def test_a_reader_that_goes_past_a_rounding_is_a_change_of_precision(opened):
+    text = """net (float[2] x) => (float[2] y, float[2] z) <float s = {0.5}> {
+      q = QuantizeLinear (x, s) d = DequantizeLinear (q, s) y = Neg (d) z = Abs (d) }"""
+    [change] = compare(opened(proto_of(text)), opened(proto_of(text.replace("Abs (d)", "Abs (x)")))).changes
+    assert (change.subject, change.precision) == ("z", "Abs changed")
+
+
+@pytest.mark.parametrize("band", [64, 1 << 20])
+def test_a_packed_weight_is_compared_transposed_in_bands(opened, monkeypatch, band):
+    monkeypatch.setattr(values, "_BAND_ELEMENTS", band)
+    numbers = np.random.default_rng(0).integers(0, 16, (5, 32), np.uint8)
+    weight = (numbers.T.astype(np.float32) - 8) * 0.5
+    weight[3, 4] += 0.125
+    head = WITH_VENDOR + "net (float[1, 32] x) => (float[1, 5] y)"
+    old = proto_of(head + "{ y = MatMul (x, w) }")
+    new = proto_of(
+        head + "{ y = com.microsoft.MatMulNBits <K = 32, N = 5, bits = 4, block_size = 16> (x, w, s) }"
+    )
+    old.graph.initializer.append(numpy_helper.from_array(weight, "w"))
+    packed = (numbers[:, ::2] | numbers[:, 1::2] << 4).reshape(5, 2, 8)
+    new.graph.initializer.extend(map(numpy_helper.from_array, (packed, np.full(10, 0.5, np.float32)), "ws"))
+    for sides in ((old, new), (new, old)):
+        node, change = as_json(compare(*map(opened, sides)))["changes"]
+        assert "MatMulNBits" in node["precision"] and "4-bit" in change["precision"]
+        assert (change["distance"]["changed"], change["distance"]["largest"]) == (1, 0.125)
+
+
+def test_fused_nodes_name_the_node_that_does_their_work(opened):
+    head = WITH_VENDOR + "net (float[2] x) => (float[2] y) <float[2] b = {1, 2}>"
+    old = proto_of(head + "{ a = Add (x, b) g = com.microsoft.Gelu (a) y = Neg (g) }")
+    new = proto_of(head + "{ [fused] g = com.microsoft.BiasGelu (x, b) y = Neg (g) }")
+    assert real(compare(opened(old), opened(new)))[:2] == [
+        f"removed {name}: seems to be a part of BiasGelu 'fused'" for name in "ag"
+    ]
