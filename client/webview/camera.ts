@@ -10,8 +10,8 @@ export interface Place {
 
 /** Graphviz measures in points, so this shows its text at about the size of the editor's. */
 const READABLE_SCALE = 1.2;
-/** The titles of cards can still be read at this scale. An opening view trades size for sight down to it. */
-const LEGIBLE_SCALE = 0.8;
+/** The titles of cards can still be read at this scale. */
+const LEGIBLE_SCALE = 0.75;
 const MARGIN = 24;
 const LINE_PIXELS = 20;
 
@@ -73,11 +73,13 @@ export class Camera {
     this.centre(this.world.getBoundingClientRect());
   }
 
-  /** Shows the whole picture if it can be read so, and otherwise as much of its beginning as can. */
+  /** Shows the whole picture if it can be read so, and otherwise its beginning. */
   startAt(measure: () => DOMRect): void {
     const [{ width, height }, size] = [this.viewport, this.world.getBBox()];
     const fitting = Math.min((width - 2 * MARGIN) / size.width, (height - 2 * MARGIN) / size.height);
-    this.place = { x: 0, y: 0, k: Math.max(LEGIBLE_SCALE, Math.min(fitting, READABLE_SCALE)) };
+    // Small letters are worth it only if they bring most of the picture into sight.
+    const least = fitting > LEGIBLE_SCALE / 2 ? LEGIBLE_SCALE : 1;
+    this.place = { x: 0, y: 0, k: Math.max(least, Math.min(fitting, READABLE_SCALE)) };
     this.lookAt(measure());
   }
 

@@ -5,6 +5,7 @@
 
 import * as vscode from "vscode";
 import { modelUriOf, textUriOf, VIEW_SCHEME } from "../textView";
+import { isTextOf } from "./cursor";
 
 export const VIEW_TYPE = "onnx.preview";
 
@@ -15,11 +16,13 @@ interface Follower {
   old: vscode.Uri;
   model: vscode.Uri;
   isGraph: boolean;
-  group: vscode.TabGroup;
+  /** VS Code makes its groups and tabs anew at times, so they are looked up by this. */
+  column: vscode.ViewColumn;
   isActive: boolean;
   isPreview: boolean;
   /** Whether the group had the model's text too, which must then stay. */
   hadText: boolean;
+  selection: vscode.Selection | undefined;
 }
 
 /** Where a model is after it or a folder around it has been renamed. */
@@ -34,9 +37,7 @@ export function followRenames(): vscode.Disposable {
   let waiting: Follower[] = [];
   const reopenThoseReady = (): void => {
     // VS Code replaces a graph's tab in its own time.
-    const ready = waiting.filter(
-      ({ isGraph, group, old }) => !isGraph || !group.tabs.some((tab) => isGraphOf(old, tab)),
-    );
+    const ready = waiting.filter(({ isGraph, column, old }) => !isGraph || !graphTab(column, old));
     waiting = waiting.filter((follower) => !ready.includes(follower));
     ready.forEach((follower) => void reopen(follower));
   };
@@ -62,32 +63,50 @@ function followerOf(
   const isView = input instanceof vscode.TabInputText && input.uri.scheme === VIEW_SCHEME;
   const old = isGraph || isView ? modelUriOf(input.uri) : undefined;
   const model = old && renamedBy(renames, old);
-  return model && { old, model, isGraph, group, isActive, isPreview, hadText: Boolean(textTab(group, old)) };
+  if (!old || !model) {
+    return undefined;
+  }
+  const column = group.viewColumn;
+  const selection = vscode.window.visibleTextEditors.find((editor) => isTextOf(old, editor))?.selection;
+  return {
+    old,
+    model,
+    isGraph,
+    column,
+    isActive,
+    isPreview,
+    hadText: Boolean(textTab(column, old)),
+    selection,
+  };
 }
 
-async function reopen({ old, model, isGraph, group, isActive, isPreview, hadText }: Follower): Promise<void> {
-  const options = {
-    viewColumn: group.viewColumn,
-    preserveFocus: true,
-    background: !isActive,
-    preview: isPreview,
-  };
+async function reopen(follower: Follower): Promise<void> {
+  const { old, model, isGraph, column, isActive, isPreview, hadText, selection } = follower;
+  const options = { viewColumn: column, preserveFocus: true, background: !isActive, preview: isPreview };
   if (!isGraph) {
-    await vscode.commands.executeCommand("vscode.open", textUriOf(model), options);
-  } else if (!group.tabs.some((tab) => isGraphOf(model, tab))) {
+    await vscode.commands.executeCommand("vscode.open", textUriOf(model), { ...options, selection });
+  } else if (!graphTab(column, model)) {
     await vscode.commands.executeCommand("vscode.openWith", model, VIEW_TYPE, options);
   }
-  const spare = isGraph ? !hadText && textTab(group, model) : textTab(group, old);
+  const spare = isGraph ? !hadText && textTab(column, model) : textTab(column, old);
   if (spare) {
     await vscode.window.tabGroups.close(spare, true);
   }
 }
 
-function isGraphOf(model: vscode.Uri, { input }: vscode.Tab): boolean {
-  return input instanceof vscode.TabInputCustom && input.uri.toString() === model.toString();
+function graphTab(column: vscode.ViewColumn, model: vscode.Uri): vscode.Tab | undefined {
+  return tabOf(column, vscode.TabInputCustom, model);
 }
 
-function textTab({ tabs }: vscode.TabGroup, model: vscode.Uri): vscode.Tab | undefined {
-  const text = textUriOf(model).toString();
-  return tabs.find(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === text);
+function textTab(column: vscode.ViewColumn, model: vscode.Uri): vscode.Tab | undefined {
+  return tabOf(column, vscode.TabInputText, textUriOf(model));
+}
+
+function tabOf(
+  column: vscode.ViewColumn,
+  kind: typeof vscode.TabInputCustom | typeof vscode.TabInputText,
+  uri: vscode.Uri,
+): vscode.Tab | undefined {
+  const group = vscode.window.tabGroups.all.find(({ viewColumn }) => viewColumn === column);
+  return group?.tabs.find(({ input }) => input instanceof kind && input.uri.toString() === uri.toString());
 }
