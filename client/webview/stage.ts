@@ -81,9 +81,10 @@ export class Stage {
 
   followCursor(target: Target): void {
     const from = this.isFollowing ? this.pending.from : this.departure();
+    const isFollowing = this.isFollowing || target !== this.selected;
     this.selected = target;
     void this.show({ request: { reveal: target }, from });
-    this.isFollowing = true;
+    this.isFollowing = isFollowing;
   }
 
   goToOpening(): void {
