@@ -282,6 +282,8 @@ class Gap(NamedTuple):
     """A clause, such as "the path of its model is not known"."""
     cure: str = "To accept that, add the comment: onnx-lsp: ignore[unchecked-call]"
     """A sentence."""
+    is_limit: bool = False
+    """Whether more could have been checked, but for a limit of ours."""
 
     def __str__(self) -> str:
         return f"{self.reason}. {self.cure}"
@@ -381,6 +383,8 @@ class Trace:
     """Sites that no rule judges, since the code is ready for them to fail."""
     loads: list[Load] = field(default_factory=list)
     visits: dict[Visit, None] = field(default_factory=dict)
+    skipped: dict[Location, Gap] = field(default_factory=dict)
+    """The calls on which a limit cut the judging short."""
     provider_choices: list[ProviderChoice] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
     tensors: list[TensorMaking] = field(default_factory=list)

@@ -13,7 +13,16 @@ from lsp_server.base.diagnostics import Severity
 from lsp_server.base.text import Location
 from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.call_sites import AxisUse, CallSite, ContainerUse, OutputUse, SessionRun, Trace
+from lsp_server.callers.call_sites import (
+    PICK,
+    AxisUse,
+    CallSite,
+    ContainerUse,
+    Gap,
+    OutputUse,
+    SessionRun,
+    Trace,
+)
 from lsp_server.callers.evidence import Evidence, Fit
 from lsp_server.callers.linking import MOST_CANDIDATES, ModelLink, Trust, nearest_first
 from lsp_server.callers.remedies import Remedy
@@ -25,6 +34,11 @@ Rerun = Callable[[dict[Path, Path]], Trace]
 """Follows the file again, with some models swapped for others."""
 _MOST_STAND_INS = 6
 _MOST_RERUNS = 3 * MOST_CANDIDATES
+_TOO_MANY_MODELS = Gap(
+    f"it was not tried with each of its models, since the file needs more than {_MOST_RERUNS} such tries",
+    PICK,
+    is_limit=True,
+)
 
 
 class Charge(NamedTuple):
@@ -122,7 +136,7 @@ class Judge:
             checkpoint()
             if (site := charge.offence.site) is None:
                 yield charge
-            elif not _is_doubtful(site) or not self._suits_another_model(site.link):
+            elif not _is_doubtful(site) or not self._suits_another_model(site):
                 evidence = self._trace.evidence_for(site.link)
                 if not evidence and site.link.trust is Trust.ASSUMED:
                     evidence = Evidence.ONE_PATH
@@ -149,8 +163,10 @@ class Judge:
             return []
         faults: dict[Path, list[Charge]] = {}
         for path in link.candidates:
-            trial = self._trial(link.path, path)
-            if trial and (charges := trial.by_call[call, path]):
+            if (trial := self._trial(link.path, path)) is None:
+                self._trace.skipped.setdefault(site.location, _TOO_MANY_MODELS)
+                return []
+            if charges := trial.by_call[call, path]:
                 faults[path] = charges
             elif not meets_each:
                 return []
@@ -168,10 +184,12 @@ class Judge:
         models = (known.model for path in link.candidates if (known := self._trace.host.model(path)))
         return any(model and interface_of(model) != link.interface for model in models)
 
-    def _suits_another_model(self, link: ModelLink) -> bool:
+    def _suits_another_model(self, doubted: CallSite) -> bool:
+        link = doubted.link
         others = [path for path in self._trace.host.model_paths() if path not in link.candidates]
         for other in nearest_first(others, link.path)[:_MOST_STAND_INS]:
             if (trial := self._trial(link.candidates[0], other)) is None:
+                self._trace.skipped.setdefault(doubted.location, _TOO_MANY_MODELS)
                 return True
             sites = [site for site in trial.trace.sites if site.link.path == other and _is_doubtful(site)]
             if sites and trial.faulty.keys().isdisjoint(sites):

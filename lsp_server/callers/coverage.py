@@ -85,7 +85,7 @@ def model_calls(trace: Trace, unvisited: Mapping[Span, Gap]) -> tuple[ModelCall,
     ]
     for visit in trace.visits:
         readings = _readings(trace, visit, runs[visit.location, visit.calls])
-        found += [(visit.name, reading) for reading in readings]
+        found += [(visit.name, _limited(each, trace.skipped.get(visit.location))) for each in readings]
     return merged(ModelCall(at, (reading,), _is_silenced(trace, at)) for at, reading in found)
 
 
@@ -103,6 +103,14 @@ def _as_one(alike: list[ModelCall]) -> ModelCall:
     # A function that was tried with unknown arguments says nothing against a caller who gives it known ones.
     kept = [reading for reading in readings if reading.depth is best or not reading.is_tentative]
     return alike[0]._replace(readings=tuple(sorted(kept, key=lambda r: (r.depth, r.is_tentative))))
+
+
+def _limited(reading: Reading, limit: Gap | None) -> Reading:
+    if limit is None or reading.gap is _UNKNOWN_FEED:
+        return reading
+    if own := reading.gap:
+        limit = Gap(f"{own.reason}, and {limit.reason}", own.cure, is_limit=True)
+    return reading._replace(gap=limit)
 
 
 def _is_silenced(trace: Trace, location: Location) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.callers.array_types import ArrayType, Length, Shape, Symbol
-from lsp_server.callers.call_sites import SessionRun, Trace
+from lsp_server.callers.call_sites import Gap, SessionRun, Trace
 from lsp_server.callers.feed_sizes import Axis, FeedSizes, sizes_fed_to
 from lsp_server.callers.linking import ModelLink
 from lsp_server.model.graph import Node
@@ -24,6 +24,17 @@ _MOST_PROOFS = 32
 _SMALL_MODEL = 200
 """A model of more nodes is run only for a feed that breaks a condition that is known of its dims."""
 _SAMPLE_LENGTH = 8
+_BY_HAND = "`onnx-lsp check MODEL --dim NAME=SIZE` proves them"
+_TOO_MANY = Gap(
+    f"its sizes were not tried on the graph, since the file has more than {_MOST_PROOFS} different feeds",
+    _BY_HAND,
+    is_limit=True,
+)
+_TOO_LARGE = Gap(
+    f"its sizes were held only against the known bounds, since the model has more than {_SMALL_MODEL} nodes",
+    _BY_HAND,
+    is_limit=True,
+)
 
 
 class Failure(NamedTuple):
@@ -55,7 +66,8 @@ def conflict(port: Port, array: ArrayType) -> str | None:
 
 
 def failures(trace: Trace) -> Iterator[Failure]:
-    tried = set()
+    """Notes in the trace the calls that a limit keeps from being proved."""
+    tried: set[object] = set()
     for run in trace.of_kind(SessionRun):
         ports, fed = run.link.interface.accepted, sizes_fed_to(run)
         if not fed.axes or any(conflict(ports[name], array) for name, array in run.arrays.items()):
@@ -63,10 +75,16 @@ def failures(trace: Trace) -> Iterator[Failure]:
         trials = (
             [None] if len(run.link.model.main.nodes) <= _SMALL_MODEL or _is_suspect(run.link, fed) else []
         )
+        if not trials and _needs_more(run.link, fed):
+            trace.skipped.setdefault(run.location, _TOO_LARGE)
         for length in (*trials, *_misused_lengths(run.link, fed)):
             shapes = _shapes(run, length)
-            tried.add((run.link.path, *shapes.items()))
-            if len(tried) <= _MOST_PROOFS and (finding := new_failure(run.link, shapes)):
+            feed = (run.link.path, *shapes.items())
+            if feed not in tried and len(tried) == _MOST_PROOFS:
+                trace.skipped.setdefault(run.location, _TOO_MANY)
+                break
+            tried.add(feed)
+            if finding := new_failure(run.link, shapes):
                 yield _blamed(run, fed, finding, shapes, length)
                 break
 
@@ -92,6 +110,14 @@ def _is_suspect(link: ModelLink, fed: FeedSizes) -> bool:
         or len(named) > len({name for name, _ in named})
         or any(_is_unequal(link, fed, axis) for axis in numbers)
     )
+
+
+def _needs_more(link: ModelLink, fed: FeedSizes) -> bool:
+    """Whether the graph could refuse a size that keeps to all the conditions that are known."""
+    needs = (
+        link.known.inference.needs.get(axis.name or "") for axis in fed.axes if isinstance(axis.size, int)
+    )
+    return any(each and not each.is_complete for each in needs)
 
 
 def _is_unequal(link: ModelLink, fed: FeedSizes, axis: Axis, is_alone: bool = False) -> bool:

@@ -1,6 +1,7 @@
 """What the graph needs of the dims of its inputs, in words."""
 
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
@@ -22,6 +23,8 @@ class Needs(NamedTuple):
     equations: tuple[tuple[Dim, Dim], ...]
     is_baked: bool
     """Whether it was reported as a baked size, by itself or in a product with other dims."""
+    is_complete: bool = True
+    """False when some node needs more of it, such as a bound on its sum with another dim."""
 
 
 class Conditions:
@@ -33,6 +36,8 @@ class Conditions:
         """The dims that were reported to work at a few sizes only."""
         self.entangled: set[str] = set()
         """The dims that some node relates to other sizes in a way that no bound captures."""
+        self.unstated: set[str] = set()
+        """The dims of which some node needs more than their bounds and equations say."""
         self._equations: dict[str, dict[tuple[Dim, Dim], str]] = {}
 
     def add_equation(self, left: Dim, right: Dim, exception: str = "") -> None:
@@ -41,11 +46,18 @@ class Conditions:
             equations = self._equations.setdefault(name, {})
             if len(equations) < _MOST_EQUATIONS:
                 equations[left, right] = exception and equations.get((left, right), exception)
+            elif (left, right) not in equations:
+                self.unstated.add(name)
+
+    def add_unstated(self, names: Collection[str]) -> None:
+        self.entangled.update(names)
+        self.unstated.update(names)
 
     def needs(self, name: str, facts: Facts) -> Needs:
         size = self.baked_sizes.get(name)
         lowest, highest = size or facts.lowest(Expr(name)), size or facts.highest(Expr(name))
-        return Needs(lowest, highest, tuple(self._equations.get(name, ())), name in self.baked)
+        equations = tuple(self._equations.get(name, ()))
+        return Needs(lowest, highest, equations, name in self.baked, name not in self.unstated)
 
     def describe(self, name: str, facts: Facts) -> list[str]:
         checkpoint()

@@ -41,6 +41,8 @@ def _equate(call: Call, left: Dim, right: Dim, fault: Fault) -> None:
     is_bounded = len(names) < 2 and all(facts.highest(Expr(name)) < LARGEST_SIZE for name in names)
     if not is_bounded and facts.simplified(left) != facts.simplified(right):
         record_equation(call, left, right)
+    elif len(names) > 1:
+        call.scope.conditions.unstated.update(names)
 
 
 def require_at_least(call: Call, left: Dim, right: Dim, fault: Fault) -> None:
@@ -50,7 +52,7 @@ def require_at_least(call: Call, left: Dim, right: Dim, fault: Fault) -> None:
         raise _refusal(call, fault, names_in(left, right))
     report_baked(call, fault, only_sizes(call, left - right))
     if len(names := names_in(left - right)) > 1:
-        call.scope.conditions.entangled.update(names)
+        call.scope.conditions.add_unstated(names)
 
 
 def require_multiple(call: Call, size: Dim, divisor: Dim, doing: str, reason: str = "") -> Dim:
@@ -64,7 +66,7 @@ def require_multiple(call: Call, size: Dim, divisor: Dim, doing: str, reason: st
     if not isinstance(size, int):
         require_equal(call, size, quotient * divisor, doing, reason)
     elif isinstance(divisor, Expr):
-        call.scope.conditions.entangled.update(divisor.names)
+        call.scope.conditions.add_unstated(divisor.names)
     return quotient
 
 
@@ -89,6 +91,8 @@ def record_equation(call: Call, left: Dim, right: Dim, exception: str = "") -> N
     call.scope.conditions.entangled.update(names_in(left, right))
     if call.scope.reach is Reach.CERTAIN and call.scope.names.are_of_inputs(left, right):
         call.scope.conditions.add_equation(left, right, exception)
+    else:
+        call.scope.conditions.add_unstated(names_in(left, right))
 
 
 def require_rank(call: Call, slot: int, *ranks: int) -> Shape:

@@ -1,11 +1,16 @@
 """What rests on the version of NumPy, and the words in which a failure inside the graph is told."""
 
+from itertools import product
+
 import pytest
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.environment import Environment, Pin
 from lsp_server.base.settings import Settings
+from lsp_server.callers.coverage import Depth
+from lsp_server.callers.rules.unchecked_call import unchecked
 from lsp_server.document.model_document import open_document
+from tests.callers.projects import MODELS
 
 PADDING = "".join(f"t{at + 1} = Relu (t{at}) " for at in range(300))
 POSITIONS = f"""net (float[seq] x) => (float[seq] t300)
@@ -66,3 +71,40 @@ def test_a_scalar_widens_an_array_only_in_numpy_2(project, pin, severity, words)
     )
     assert [found.severity for found in analysis.diagnostics] == ([severity] if severity else [])
     assert all(words in found.message for found in analysis.diagnostics)
+
+
+def limits(analysis):
+    return [found.message for found in unchecked(analysis.calls, Severity.WARNING)]
+
+
+def test_a_large_model_is_checked_in_full_when_its_bounds_say_all(project):
+    project.write("net.onnx", POSITIONS)
+    (call,) = project.analyse(FEED.format(4))[1].calls
+    assert call.depth is Depth.CHECKED
+
+
+def test_a_proof_that_a_large_model_is_spared_is_told(project):
+    model = POSITIONS.replace("(float[seq] x)", "(float[past] old, float[seq] new)")
+    project.write("net.onnx", model.replace("length =", "x = Concat <axis = 0> (old, new) length ="))
+    feed = '{"old": np.ones(3, "f"), "new": np.ones(2, "f")}'
+    (message,) = limits(project.analyse(f'ort.InferenceSession("net.onnx").run(None, {feed})')[1])
+    assert message.startswith("This call is checked only in part: ")
+    assert "more than 200 nodes" in message
+
+
+def test_the_feeds_past_the_last_proof_are_told(project):
+    runs = "".join(f'session.run(None, {{"x": np.ones(({rows}, 3), "f")}})\n' for rows in (*range(1, 35), 1))
+    _, analysis = project.analyse(f'session = ort.InferenceSession("rows.onnx")\n{runs}')
+    assert [at for at, call in enumerate(analysis.calls) if call.depth is Depth.PARTIAL] == [32, 33]
+    assert ["more than 32 different feeds" in message for message in limits(analysis)] == [True, True]
+
+
+def test_the_models_past_the_last_try_are_told(project):
+    for group, at in product(range(4), range(8)):
+        project.write(f"net{group}{at}.onnx", MODELS["rows.onnx"])
+    paths = [[f"net{group}{at}.onnx" for at in range(8)] for group in range(4)]
+    _, analysis = project.analyse(
+        "".join(f"ort.InferenceSession({each}[int(input())]).run(None, {{}})\n" for each in paths)
+    )
+    assert [found.rule for found in analysis.diagnostics].count("missing-input") == 3
+    assert ["not tried with each of its models" in message for message in limits(analysis)] == [True]

@@ -61,6 +61,14 @@ def test_a_call_counts_as_checked_when_another_file_gives_it_its_model(write):
     assert run("check", "--strict")[0] == 0
 
 
+def test_importers_that_are_left_out_are_told_unless_they_are_checked_too(write):
+    write(HELPER, "helper.py")
+    for count, name in enumerate(("a.py", "b.py", "c.py"), 1):
+        write(f"{SESSION}from helper import predict\npredict(session, [[1, 2, 3]])", name)
+        assert ("not every file that imports" in run("check", "--strict", "helper.py")[1]) == (count > 2)
+    assert run("check", "--strict")[0] == 0
+
+
 def test_a_call_names_every_model_that_it_may_run(write, tmp_path):
     (tmp_path / "other.onnx").write_bytes((tmp_path / "net.onnx").read_bytes())
     write(SESSION.replace('"net.onnx"', '"net.onnx" if input() else "other.onnx"') + RUN)

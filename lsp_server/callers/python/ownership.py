@@ -3,7 +3,7 @@
 A file is wrong by itself when it fails without its caller's arguments, given at most the caller's model.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,9 @@ from typing import NamedTuple, Protocol
 
 from lsp_server.base.diagnostics import Diagnostic, Related, Severity
 from lsp_server.base.text import Location, Span, Text
+from lsp_server.callers.call_sites import Gap, Trace
 from lsp_server.callers.host import Host
+from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.imports import speaks_of_models
 from lsp_server.callers.python.machine import Machine, Served
 from lsp_server.callers.python.module_index import ModuleIndex
@@ -23,6 +25,11 @@ _MOST_CALLERS = 2
 _MOST_STEPS_OF_CALLER = 6000
 _MOST_SHORT_CHARACTERS = 3000
 _MOST_OWNERS = 4
+_NOT_ALL_CALLERS = Gap(
+    "not every file that imports this one was followed into it",
+    "`onnx-lsp check` on the whole project follows them all",
+    is_limit=True,
+)
 
 
 class Outcome(NamedTuple):
@@ -63,8 +70,11 @@ def _with_callers_models(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
     path, host = machine.source.text.path, machine.trace.host
     added: dict[object, Diagnostic] = {}
     sure = {_fault(diagnostic) for diagnostic in found if diagnostic.severity is Severity.ERROR}
-    for caller in _callers(path, host) if host.model_paths() else ():
+    users = host.ask(ModuleIndex, ModuleIndex.users_of, path, _MOST_CALLERS + 1) if host.model_paths() else ()
+    followed = 0
+    for caller in _worth_following(users[:_MOST_CALLERS], host):
         theirs = follow(parse_imported(caller), {}, _MOST_STEPS_OF_CALLER)
+        followed += theirs.machine.is_whole
         seen = {
             _fault(d): d for d in theirs.diagnostics if _failure(d).path == path and _fault(d) not in sure
         }
@@ -74,15 +84,26 @@ def _with_callers_models(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
                 added[_fault(own)] = replace(
                     own, severity=witness.severity, message=witness.message, related=related
                 )
+    if followed < len(users):
+        machine.trace.skipped = (
+            dict.fromkeys(_given_calls(machine.trace), _NOT_ALL_CALLERS) | machine.trace.skipped
+        )
     kept = [diagnostic for diagnostic in found if _fault(diagnostic) not in added]
     return sorted([*kept, *added.values()], key=lambda diagnostic: diagnostic.location.span or Span(0, 0))
 
 
-def _callers(path: Path, host: Host) -> Iterator[Text]:
+def _given_calls(trace: Trace) -> set[Location]:
+    """Those that only code in other files can bring a model to."""
+    own = {visit.location for visit in trace.visits if not visit.is_tentative}
+    own |= {
+        site.location for site in trace.sites if site.link.trust is Trust.FIXED and not site.link.evidence
+    }
+    return {visit.location for visit in trace.visits} - own
+
+
+def _worth_following(users: Sequence[Path], host: Host) -> Iterator[Text]:
     """Those that name a model or load one, and those that cost little to follow."""
-    for text in filter(
-        None, map(host.source, host.ask(ModuleIndex, ModuleIndex.users_of, path, _MOST_CALLERS))
-    ):
+    for text in filter(None, map(host.source, users)):
         if len(text.content) < _MOST_SHORT_CHARACTERS or speaks_of_models(text.content):
             yield text
 

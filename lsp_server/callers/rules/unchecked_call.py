@@ -3,7 +3,7 @@
 The message gives the reason and the cure. Most often the path of the model is known only when the code runs,
 and a `model=` comment then names a file to check against. The editor shows this as a hint in open files.
 `check` counts such calls, and lists them with `--strict`, or when the settings make this rule a warning or an
-error.
+error. The same goes for a call that is checked only in part because of a limit of onnx-lsp's.
 
 ```onnx
 net (float[batch, 3] pixels) => (float[batch, 3] scores) { scores = Softmax (pixels) }
@@ -25,10 +25,11 @@ from lsp_server.callers.rules.rule import Rule
 
 def unchecked(calls: Iterable[ModelCall], severity: Severity) -> list[Diagnostic]:
     """These are made on request, since another file's analysis may yet check a call."""
+    verdicts = {Depth.UNCHECKED: "not checked", Depth.PARTIAL: "checked only in part"}
     return [
-        Diagnostic(UNCHECKED_CALL, severity, f"This call is not checked: {call.gap}", call.location)
+        Diagnostic(UNCHECKED_CALL, severity, f"This call is {verdicts[call.depth]}: {gap}", call.location)
         for call in calls
-        if call.depth is Depth.UNCHECKED and not call.is_silenced
+        if (gap := call.gap) and (call.depth is Depth.UNCHECKED or gap.is_limit) and not call.is_silenced
     ]
 
 
