@@ -32,7 +32,13 @@ await Promise.all([
   }),
   build({
     ...shared,
-    entryPoints: ["webview/main.ts", "webview/worker.ts", "webview/style.css"],
+    entryPoints: [
+      "webview/main.ts",
+      "webview/worker.ts",
+      "webview/style.css",
+      "webview/viewer/main.ts",
+      "webview/viewer/style.css",
+    ],
     outdir: "dist/webview",
     format: "iife",
     loader: { ".ttf": "file" },

@@ -11,6 +11,7 @@ import { Scratch } from "./scratch";
 import { ServerProcess } from "./serverProcess";
 import { setUpServer } from "./setup";
 import { registerTextViews } from "./textView";
+import { registerViewer } from "./viewer";
 import { registerViewFixes } from "./viewFixes";
 
 let stopServer: (() => Promise<void>) | undefined;
@@ -26,6 +27,7 @@ export function activate(context: vscode.ExtensionContext): void {
   registerViewFixes(context);
   registerBadges(context);
   registerRunning(context, server, registerPreview(context, server));
+  registerViewer(context, server);
   registerNavigation(context, server);
   registerCompare(context, server, scratch);
   registerConvert(context, server);

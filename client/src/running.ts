@@ -13,6 +13,12 @@ interface Inputs {
   dims?: Record<string, number>;
 }
 
+interface Extras {
+  candidate?: string;
+  /** The tensor that a viewer waits for. */
+  keep?: string;
+}
+
 interface Outcome {
   message: string;
   is_bad: boolean;
@@ -32,38 +38,41 @@ export function registerRunning(
 ): void {
   const picker = new InputPicker();
 
-  async function start(job: Job, title: string, model: vscode.Uri, candidate?: vscode.Uri): Promise<void> {
+  async function start(job: Job, title: string, model: vscode.Uri, extras: Extras = {}): Promise<void> {
     const inputs = await picker.pick(`${title}: choose the inputs`, model);
     if (!inputs) {
       return;
     }
-    const args = [model.toString(), { ...inputs, candidate: candidate?.toString() }];
+    const args = [model.toString(), { ...inputs, ...extras }];
     const { message, is_bad, options } = await withProgress(title, (token, report) =>
       server.command<Outcome>(`onnx-lsp.${job}`, args, token, report),
     );
     // The text shows a run's values by itself, and needs its width for them.
     const staysInText =
       job === "run" && vscode.window.activeTextEditor?.document.languageId === TEXT_LANGUAGE;
-    if (!staysInText) {
+    if (!staysInText && extras.keep === undefined) {
       return showGraph(model, options);
     }
     const tell = is_bad ? vscode.window.showWarningMessage : vscode.window.showInformationMessage;
     void tell(plain(message), SHOW_GRAPH).then((choice) => choice && showGraph(model, options));
   }
 
-  const register = (name: string, run: (model: vscode.Uri) => Promise<unknown>): void =>
-    registerCommand(context, name, async (clicked?: vscode.Uri) => {
+  const register = (name: string, run: (model: vscode.Uri, keep?: string) => Promise<unknown>): void =>
+    registerCommand(context, name, async (clicked?: vscode.Uri, extras?: Extras) => {
       if (!vscode.workspace.isTrusted) {
         throw new Error("Models are not run in Restricted Mode. Trust this workspace first.");
       }
       const model = await chooseModel(clicked);
-      return model && run(model);
+      return model && run(model, extras?.keep);
     });
-  register("onnx.run", (model) => start("run", `Run ${nameOf(model)}`, model));
+  register("onnx.run", (model, keep) => start("run", `Run ${nameOf(model)}`, model, { keep }));
   register("onnx.profile", (model) => start("profile", `Profile ${nameOf(model)}`, model));
   register("onnx.findDrift", async (model) => {
     const candidate = await pickCandidate(model);
-    return candidate && start("drift", `Find drift of ${nameOf(candidate)}`, model, candidate);
+    return (
+      candidate &&
+      start("drift", `Find drift of ${nameOf(candidate)}`, model, { candidate: candidate.toString() })
+    );
   });
 }
 

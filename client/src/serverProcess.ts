@@ -14,6 +14,7 @@ import type { Server } from "./server";
 import { isAboutOnnx, locateServer, offerSetUp, usesOnnx, type Launch } from "./setup";
 import { Status } from "./status";
 import { TEXT_LANGUAGE, VIEW_SCHEME } from "./textView";
+import { VIEW_TENSOR } from "./viewer";
 
 const MODEL_DOCUMENTS = [{ language: TEXT_LANGUAGE, scheme: "file" }, { scheme: VIEW_SCHEME }];
 const MODEL_ONLY_FEATURES = [
@@ -186,8 +187,11 @@ export class ServerProcess implements Server {
           textView: true,
           editorCommands: true,
           reviewsCallers: true,
+          tensorViewer: true,
           trusted: vscode.workspace.isTrusted,
         },
+        // Text from a model is escaped, and the one command that a link may run only shows values.
+        markdown: { isTrusted: { enabledCommands: [VIEW_TENSOR] } },
         middleware: { prepareRename },
         outputChannel: this.log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,

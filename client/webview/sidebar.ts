@@ -1,10 +1,13 @@
 import MarkdownIt from "markdown-it";
-import type { Details, Target } from "../src/preview/messages";
-import { button, element, fill, icon, linkButton } from "./dom";
+import type { Details, Row, Target } from "../src/preview/messages";
+import { button, element, fill, icon, iconButton, linkButton } from "./dom";
 import type { Host } from "./host";
+import { createSash } from "./sash";
 import type { Stage } from "./stage";
+import { unbroken, wrapCard } from "./wrapping";
 
 const PENDING_DELAYS_MS = [250, 500, 1000, 2000, 4000, 8000, 16_000, 32_000];
+const MORE_ROWS = 200;
 
 /** Shows the selection, or the whole model while nothing is selected. */
 export class Sidebar {
@@ -13,6 +16,8 @@ export class Sidebar {
   private readonly markdown = createMarkdown();
   private latest = 0;
   private shown: Target | undefined;
+  /** By their titles, the lengths of the lists that the user has extended for what is shown. */
+  private limits: Record<string, number> = {};
 
   constructor(
     private readonly host: Host,
@@ -21,6 +26,7 @@ export class Sidebar {
   ) {
     this.element.append(ranking, this.content);
     this.element.hidden = host.saved.hasSidebar === false;
+    stage.report(this.addSash());
   }
 
   open(): void {
@@ -41,15 +47,27 @@ export class Sidebar {
     }
   }
 
-  private async load(): Promise<void> {
-    const turn = ++this.latest;
+  private async addSash(): Promise<void> {
+    const size = await this.host.ask("sidebarSize", {});
+    this.element.prepend(
+      createSash(this.element, size, (size) => this.stage.report(this.host.ask("sidebarSize", { size }))),
+    );
+  }
+
+  private ask(): Promise<Details> {
     const { options, selected } = this.stage;
-    const details = await this.host.ask("details", { options, selected, limits: {} });
+    this.limits = selected === this.shown ? this.limits : {};
+    return this.host.ask("details", { options, selected, limits: this.limits });
+  }
+
+  private async load(): Promise<void> {
+    const [turn, { selected }] = [++this.latest, this.stage];
+    const details = await this.ask();
     if (turn !== this.latest) {
       return;
     }
     const card = element("div", "card");
-    card.innerHTML = this.markdown.render(details.markdown);
+    this.write(card, details.markdown);
     fill(
       this.content,
       this.faults(details),
@@ -69,26 +87,31 @@ export class Sidebar {
 
   /** Fills in a card as the server finishes reading a large weight. */
   private async complete(card: HTMLElement, markdown: string, turn: number): Promise<void> {
-    const { options, selected } = this.stage;
     for (const delay of PENDING_DELAYS_MS) {
       await new Promise((resolve) => setTimeout(resolve, delay));
-      if (turn !== this.latest) {
+      const newer = turn === this.latest && (await this.ask());
+      if (!newer || turn !== this.latest) {
         return;
       }
-      const newer = (await this.host.ask("details", { options, selected, limits: {} })).markdown;
-      if (newer !== markdown) {
-        markdown = newer;
-        card.innerHTML = this.markdown.render(markdown);
+      if (newer.markdown !== markdown) {
+        this.write(card, (markdown = newer.markdown));
       }
     }
   }
 
-  private choices({ choices, has_text }: Details): HTMLElement {
+  private write(card: HTMLElement, markdown: string): void {
+    card.innerHTML = this.markdown.render(markdown);
+    wrapCard(card);
+  }
+
+  private choices({ choices, has_text, values }: Details): HTMLElement {
+    const view =
+      values !== null && button("plain primary", () => this.view(values), icon("table"), "View values");
     const buttons = choices.map(({ title, options }) =>
       button("plain", () => this.stage.setOptions(options), title),
     );
     const toText = has_text && button("plain", () => this.stage.showInText(true), "Show in text");
-    return element("div", "choices", ...buttons, toText);
+    return element("div", "choices", view, ...buttons, toText);
   }
 
   private edits({ edits }: Details): HTMLElement {
@@ -100,7 +123,7 @@ export class Sidebar {
 
   private faults({ faults, fault_count }: Details): HTMLElement | false {
     const rows = faults.map(({ severity, rule, message, target, fixes }, fault) => {
-      const text = [message, " ", element("span", "detail", rule)];
+      const text = [element("span", "text", ...unbroken(message)), " ", element("span", "detail", rule)];
       const isElsewhere = target !== null && target !== this.stage.selected;
       const buttons = fixes.map(({ title }, fix) =>
         button(
@@ -121,29 +144,59 @@ export class Sidebar {
         ...buttons,
       );
     });
-    return rows.length > 0 && section("Faults", rows, fault_count);
+    return rows.length > 0 && this.section("Faults", rows, fault_count);
   }
 
   private lists({ lists }: Details): HTMLElement[] {
     return lists.map(({ title, links, total }) =>
-      section(
+      this.section(
         title,
-        links.map((link) => linkButton(link, () => this.follow(link.target))),
+        links.map((row) => this.row(row)),
         total,
       ),
     );
+  }
+
+  private row(row: Row): HTMLElement {
+    const { label, target, detail, role, values } = row;
+    const line = target
+      ? linkButton(row, () => this.follow(target))
+      : element("div", "link fact", element("span", "label", label), element("span", "detail"));
+    line.querySelector(".detail")?.replaceChildren(...unbroken(detail));
+    // The name is cut before it would leave its icon alone on a line.
+    const head = [...line.children].slice(0, -1);
+    head.splice(-1, 0, ...(role ? [element("span", "role", role)] : []));
+    line.prepend(element("span", "head", ...head));
+    const view =
+      values !== null && iconButton("table", `View the values of ${label}`, () => this.view(values));
+    return element("div", "row", line, view);
+  }
+
+  private section(title: string, rows: HTMLElement[], total: number): HTMLElement {
+    const left = total - rows.length;
+    const extend = async (): Promise<void> => {
+      this.limits[title] = rows.length + MORE_ROWS;
+      await this.load();
+      // The keyboard goes on from the first of the new rows.
+      const extended = [...this.content.children].find((each) => each.ariaLabel === title);
+      extended?.children[rows.length + 1]?.querySelector("button")?.focus({ preventScroll: true });
+    };
+    const text =
+      left > MORE_ROWS ? `Show ${MORE_ROWS} more of ${left.toLocaleString()}` : `Show ${left} more`;
+    const more = left > 0 && button("more", () => this.stage.report(extend()), text);
+    return Object.assign(element("section", "", element("h2", "", title), ...rows, more), {
+      ariaLabel: title,
+    });
+  }
+
+  private view(address: string): void {
+    this.stage.report(this.host.ask("viewTensor", { address }));
   }
 
   private follow(target: Target): void {
     this.stage.goTo(target, false);
     this.stage.showInText(false);
   }
-}
-
-function section(title: string, rows: HTMLElement[], total: number): HTMLElement {
-  const more =
-    total > rows.length && element("p", "note", `and ${(total - rows.length).toLocaleString()} more`);
-  return element("section", "", element("h2", "", title), ...rows, more);
 }
 
 /** With HTML and images off, rendering gives only plain markup, whatever the text holds. */

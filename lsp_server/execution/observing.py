@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import listed, quote
 from lsp_server.execution.gaps import FLOAT16_MOST, MASK_BELOW, dtype_of, gap_between, is_float, type_text
+from lsp_server.execution.keeping import WholeValues
 from lsp_server.execution.non_finite import NonFiniteTrail, non_finite_in
 from lsp_server.execution.records import Failure, Gap, Observation, Overflow, Run
 from lsp_server.execution.runtime import ModelError, Values, open_session, run_session
@@ -32,6 +33,7 @@ class Wishes(NamedTuple):
     expected: Values
     archive: Path | None
     """Where to write the tensors, as an .npz file."""
+    whole: WholeValues | None = None
 
 
 def observe(path: Path, feed: Values, wishes: Wishes) -> Run:
@@ -96,7 +98,7 @@ class _Keeper:
                 self.keep(value.name, content)
 
     def keep(self, name: str, content: Any) -> None:
-        tensors, printing, expected, _ = self._wishes
+        tensors, printing, expected, _, whole = self._wishes
         if name in expected:
             self.gaps[name] = gap_between(expected[name], content)
         if tensors is not None and name not in tensors:
@@ -107,7 +109,8 @@ class _Keeper:
             seen = seen._replace(dtype=dtype_of(content), shape=content.shape)
         if (array := _as_array(content)) is not None:
             excerpt = Excerpt.of(array, printing, _MOST_KEPT_OF_EACH if tensors is None else None)
-            seen = seen._replace(statistics=statistics_of_array(array), values=excerpt)
+            spot = whole.keep(name, array) if whole else None
+            seen = seen._replace(statistics=statistics_of_array(array), values=excerpt, spot=spot)
         self.seen[name] = seen
 
 

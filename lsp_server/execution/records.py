@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from lsp_server.model.scratch import Scratch
+from lsp_server.model.values.arrays import Spot
 from lsp_server.model.values.printing import Excerpt
 from lsp_server.model.values.statistics import Statistics
 
@@ -17,6 +19,8 @@ class Observation(NamedTuple):
     shape: tuple[int, ...] | None = None
     statistics: Statistics | None = None
     values: Excerpt | None = None
+    spot: Spot | None = None
+    """Where all its values lie in `Run.whole`, if they were kept."""
 
 
 class Origin(NamedTuple):
@@ -64,6 +68,8 @@ class Run(NamedTuple):
     """The tensors that were compared with given values, in the order of the run."""
     notes: tuple[str, ...] = ()
     """What could not be seen, and what else the user should know, as sentences."""
+    whole: Scratch | None = None
+    """A file without a name, which goes when the last reference to it does."""
 
 
 class AddedError(NamedTuple):

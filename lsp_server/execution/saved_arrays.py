@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from lsp_server.base.wording import listed, quote
-from lsp_server.execution.gaps import is_float
-from lsp_server.execution.runtime import is_foreign
 from lsp_server.model.saving.atomic import explaining_failure
+from lsp_server.model.values.npy import portable
 
 
 class ArrayArchive:
@@ -43,8 +42,8 @@ class ArrayArchive:
         if not isinstance(content, np.ndarray):
             self._left_out.append(name)
             return
-        if is_foreign(content):
+        if (kind := portable(content.dtype)) is not content.dtype:
             self._widened.append(name)
-            content = content.astype(np.float32 if is_float(content) else np.int8)
+            content = content.astype(kind)
         with explaining_failure(self._path), self._zip.open(f"{name}.npy", "w", force_zip64=True) as entry:
             np.save(entry, content.astype(str) if content.dtype.kind == "O" else content, allow_pickle=False)

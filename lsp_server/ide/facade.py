@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.languages import JAVASCRIPT, PYTHON, TRITON, UNPARSED, language_of
@@ -39,6 +39,9 @@ from lsp_server.workspace.jobs import Jobs, Listener
 from lsp_server.workspace.live import SCAN_KEY, Workspace
 from lsp_server.workspace.projects import EditorSettings, Projects
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
+
+if TYPE_CHECKING:
+    from lsp_server.ide.viewer.queries import Viewer
 
 Change = review.Change
 _Document = TypeVar("_Document", ModelDocument, SourceDocument)
@@ -124,6 +127,13 @@ class Panel:
         self.extract_focus = partial(extract_focus, shown)
 
 
+def _viewer(snapshot: Snapshot, document: ModelDocument, address: str) -> "Viewer":
+    # Starting the server must not wait for this import.
+    from lsp_server.ide.viewer.queries import Viewer
+
+    return Viewer(document, snapshot.results_of(document), address)
+
+
 class ModelAnalysis(Analysis):
     """The further queries on a model. In a source, such requests are left to its language's own server."""
 
@@ -148,6 +158,7 @@ class ModelAnalysis(Analysis):
         self.plan_change = partial(
             self.plan_copy, find_callers=partial(find_callers, workspace, document.path)
         )
+        self.viewer = partial(_viewer, snapshot, document)
         self.panel: Callable[[], Panel] = lambda: Panel(
             snapshot, previews.of(document, snapshot.results_of(document))
         )

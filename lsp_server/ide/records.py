@@ -27,6 +27,8 @@ class DocumentKind(Enum):
 class Hover(NamedTuple):
     markdown: str
     span: Span
+    link: "Command | None" = None
+    """Opens the viewer on the tensor of the first card."""
 
 
 class Completion(NamedTuple):

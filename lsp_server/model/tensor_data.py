@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -68,16 +68,8 @@ class TensorData:
             yield self.read(start, min(elements, self.size - start))
 
     def take(self, indices: NDArray[np.int64]) -> NDArray[Any]:
-        """The elements at these row-major indices. Close neighbours are fetched with one read."""
-        wanted, places = np.unique(indices, return_inverse=True)
-        if not len(wanted):
-            return self.read(0, 0)
-        breaks = (np.diff(wanted) > _NEIGHBOUR_ELEMENTS) | (np.diff(wanted // CHUNK_ELEMENTS) > 0)
-        parts = []
-        for run in np.split(wanted, np.flatnonzero(breaks) + 1):
-            checkpoint()
-            parts.append(self.read(int(run[0]), int(run[-1] - run[0]) + 1)[run - run[0]])
-        return np.concatenate(parts)[places]
+        """The elements at these row-major indices."""
+        return gather(self.read, indices)
 
     def read(self, start: int, count: int) -> NDArray[Any]:
         """`count` elements from element `start` on, as a flat array."""
@@ -213,6 +205,24 @@ class TensorData:
         return (
             block * _SCAN_BYTES + int(np.flatnonzero(self._varint_ends(block))[entry - counts[block] - 1]) + 1
         )
+
+
+def gather(read: Callable[[int, int], NDArray[Any]], indices: NDArray[np.int64]) -> NDArray[Any]:
+    """`read` takes a first element and a count. Close neighbours are fetched with one call of it."""
+    if not len(indices):
+        return read(0, 0)
+    first, last = int(indices.min()), int(indices.max())
+    # Sorting would take longer than reading.
+    if last - first < min(2 * len(indices), CHUNK_ELEMENTS):
+        checkpoint()
+        return read(first, last - first + 1)[indices - first]
+    wanted, places = np.unique(indices, return_inverse=True)
+    breaks = (np.diff(wanted) > _NEIGHBOUR_ELEMENTS) | (np.diff(wanted // CHUNK_ELEMENTS) > 0)
+    parts = []
+    for run in np.split(wanted, np.flatnonzero(breaks) + 1):
+        checkpoint()
+        parts.append(read(int(run[0]), int(run[-1] - run[0]) + 1)[run - run[0]])
+    return np.concatenate(parts)[places]
 
 
 def _field_number(name: str) -> int:

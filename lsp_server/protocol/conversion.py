@@ -1,7 +1,9 @@
 """Turns the records of editor queries into the protocol's types."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from urllib.parse import quote
 
 from lsprotocol import types
 
@@ -162,6 +164,18 @@ def command(given: records.Command) -> types.Command:
         file_uri(argument) if isinstance(argument, Path) else argument for argument in given.arguments
     ]
     return types.Command(title=given.title, command=given.name, arguments=arguments)
+
+
+def hover_text(hover: records.Hover) -> str:
+    """The link ends the card's first paragraph, since a long hover hides its end."""
+    if hover.link is None:
+        return hover.markdown
+    link = command(hover.link)
+    # VS Code decodes the arguments twice, so they must hold no percent sign.
+    arguments = json.dumps(link.arguments).replace("%", "\\u0025")
+    target = f"command:{link.command}?{quote(arguments, safe='')}"
+    head, gap, rest = hover.markdown.partition("\n\n")
+    return f"{head} · [{markdown.escape(link.title)}]({target}){gap}{rest}"
 
 
 def code_action(places: Places, text: Text, action: records.Action) -> types.CodeAction:

@@ -67,6 +67,7 @@ class _Session:
             reports_on_views=options.get("textView") is True,
             has_editor_commands=options.get("editorCommands") is True,
             reviews_callers=options.get("reviewsCallers") is True,
+            views_tensors=options.get("tensorViewer") is True,
             is_trusted=options.get("trusted") is not False,
         )
         has_views = server.client.reports_on_views or server.has_text_document_content

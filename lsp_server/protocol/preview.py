@@ -60,7 +60,8 @@ def _register_views(server: Server) -> None:
     async def details(uri: str, given: object) -> object:
         table = _table(given)
         options, target = _options(table.get("options")), _target(table.get("selected"))
-        return await server.ask(uri, lambda model: _plain(model.panel().details(options, target)))
+        limits = {title: n for title, n in _table(table.get("limits")).items() if isinstance(n, int)}
+        return await server.ask(uri, lambda model: _plain(model.panel().details(options, target, limits)))
 
     @server.editor_command("onnx-lsp.graph.at")
     async def at(uri: str, position: object) -> str | None:

@@ -48,7 +48,8 @@ def _register_hover(server: Server) -> None:
         analysis = await server.analysis(params.text_document.uri)
         if analysis and (found := analysis.hover(server.offset_in(analysis, params))):
             markup = server.markup("text_document.hover.content_format")
-            return types.Hover(markup(found.markdown), server.places.range(analysis.text, found.span))
+            text = conversion.hover_text(found) if server.client.views_tensors else found.markdown
+            return types.Hover(markup(text), server.places.range(analysis.text, found.span))
         return None
 
     @server.request(types.TEXT_DOCUMENT_HOVER)

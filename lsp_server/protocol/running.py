@@ -47,8 +47,10 @@ async def _run(
         def work() -> Results:
             # Starting the server must not wait for these imports.
             from lsp_server.operations.running.jobs import Request, perform
+            from lsp_server.operations.running.observing import Keep
 
-            return perform(reference, Request(job, inputs, next(iter(candidates), None)), report)
+            keep = Keep(str(table.get("keep") or "")) if server.client.views_tensors else None
+            return perform(reference, Request(job, inputs, next(iter(candidates), None), keep=keep), report)
 
         report = _reporter(server, token)
         results = await _on_own_thread(work)
@@ -62,8 +64,8 @@ def _table(given: object) -> Mapping[str, object]:
     if not isinstance(given, Mapping | None):
         raise UsageError("The argument after the model's URI must be an object")
     for name in given or ():
-        if name not in ("inputs", "dims", "candidate"):
-            raise UsageError(f"There is no option {quote(name)}. There are inputs, dims and candidate")
+        if name not in ("inputs", "dims", "candidate", "keep"):
+            raise UsageError(f"There is no option {quote(name)}. There are inputs, dims, candidate and keep")
     return given or {}
 
 

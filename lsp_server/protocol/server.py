@@ -59,6 +59,8 @@ class Client(NamedTuple):
     is_trusted: bool = True
     reviews_callers: bool = False
     """Whether its review can ask for a name or a shape, and shows the edits to callers."""
+    views_tensors: bool = False
+    """Whether it has the tensor viewer, which hovers link to and for which runs keep whole values."""
 
 
 class Server(LanguageServer):

@@ -20,6 +20,7 @@ from lsp_server.protocol import (
     reading,
     reviewing,
     running,
+    viewing,
 )
 from lsp_server.protocol.reporter import Reporter
 from lsp_server.protocol.server import Server
@@ -45,7 +46,8 @@ def serve() -> int:
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(_STACK_BYTES)
     server = Server(Reporter)
-    for feature in (lifecycle, reading, navigation, editing, model_commands, reviewing, preview, running):
+    features = (lifecycle, reading, navigation, editing, model_commands, reviewing, preview, running, viewing)
+    for feature in features:
         feature.register(server)
     return asyncio.run(_run(server, incoming, outgoing))
 

@@ -20,7 +20,7 @@ export function registerPreview(context: vscode.ExtensionContext, server: Server
     openCustomDocument: (uri) => ({ uri, dispose: () => undefined }),
     resolveCustomEditor: ({ uri }, panel) => {
       const model = uri.toString();
-      const connection = connectPanel(panel, uri, server, context.extensionUri, inherited.get(model));
+      const connection = connectPanel(panel, uri, server, context, inherited.get(model));
       awaited.get(model)?.(connection);
       awaited.delete(model);
       inherited.delete(model);

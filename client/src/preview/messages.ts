@@ -90,6 +90,12 @@ export interface Row extends Link {
   values: string | null;
 }
 
+/** In pixels. The width counts beside the graph, and the height below it. */
+export interface PaneSize {
+  width?: number;
+  height?: number;
+}
+
 export interface Details {
   markdown: string;
   faults: { severity: string; rule: string; message: string; target: Target | null; fixes: Fix[] }[];
@@ -108,6 +114,8 @@ export interface Requests {
   search(request: { options: Options; query: string }): { links: Link[]; total: number };
   /** `limits` says, by their titles, how many rows the lists may have that the user has extended. */
   details(request: { options: Options; selected?: Target; limits: Record<string, number> }): Details;
+  /** Gives the size that the user last chose in any panel, after noting this one. */
+  sidebarSize(request: { size?: PaneSize }): PaneSize;
   viewTensor(request: { address: string }): void;
   /** Names a fix by its place in the last details, so that the webview cannot run commands of its own. */
   applyFix(request: { fault: number; fix: number }): void;
@@ -122,11 +130,10 @@ export interface Requests {
 }
 
 export type Argument<Name extends keyof Requests> = Parameters<Requests[Name]>[0];
-export type Answer<Name extends keyof Requests> = ReturnType<Requests[Name]>;
 
-export interface RequestMessage {
+export interface RequestMessage<Known> {
   id: number;
-  name: keyof Requests;
+  name: keyof Known;
   argument: unknown;
 }
 

@@ -1,13 +1,13 @@
 import * as vscode from "vscode";
+import { answer, type Handlers } from "../requests";
 import type { Server } from "../server";
 import { CursorLink } from "./cursor";
-import type { Answer, Argument, Details, Fix, Notice, Reply, RequestMessage, Requests } from "./messages";
+import type { Details, Fix, Notice, Reply, RequestMessage, Requests } from "./messages";
 import { pageHtml } from "./page";
 import { saveFocus, savePicture } from "./saving";
 
+const SIDEBAR_SIZE = "sidebarSize";
 const JOB_COMMANDS = { run: "onnx.run", drift: "onnx.findDrift", profile: "onnx.profile" };
-
-type Handlers = { [Name in keyof Requests]: (argument: Argument<Name>) => Promise<Answer<Name>> };
 
 export interface Connection {
   model: vscode.Uri;
@@ -21,13 +21,13 @@ export function connectPanel(
   panel: vscode.WebviewPanel,
   model: vscode.Uri,
   server: Server,
-  extension: vscode.Uri,
+  { extensionUri, globalState }: vscode.ExtensionContext,
   state?: unknown,
 ): Connection {
   const { webview } = panel;
   const post = (message: Notice | Reply): void => void webview.postMessage(message);
   const cursor = new CursorLink(model, server, panel, (target) => post({ event: "cursor", target }));
-  const handlers = createHandlers(model, server, cursor, (saved) => (connection.state = saved));
+  const handlers = createHandlers(model, server, cursor, globalState, (saved) => (connection.state = saved));
 
   // A hidden panel would draw for nobody, and could not measure what it drew.
   let isStale = false;
@@ -39,14 +39,16 @@ export function connectPanel(
   };
   const listeners = vscode.Disposable.from(
     cursor,
-    webview.onDidReceiveMessage(async (request: RequestMessage) => post(await answer(handlers, request))),
+    webview.onDidReceiveMessage(async (request: RequestMessage<Requests>) =>
+      post(await answer(handlers, request)),
+    ),
     server.onDidChangeModel((changed) => changed.toString() === model.toString() && refresh()),
     server.onDidStart(refresh),
     panel.onDidChangeViewState(() => isStale && refresh()),
   );
   panel.onDidDispose(() => void listeners.dispose());
 
-  const assets = vscode.Uri.joinPath(extension, "dist", "webview");
+  const assets = vscode.Uri.joinPath(extensionUri, "dist", "webview");
   webview.options = { enableScripts: true, localResourceRoots: [assets] };
   webview.html = pageHtml(webview.asWebviewUri(assets).toString(), webview.cspSource, "ONNX Graph", state);
   // The server can read the model while the webview starts. A failure shows when the webview asks.
@@ -62,14 +64,6 @@ export function connectPanel(
   return connection;
 }
 
-async function answer(handlers: Handlers, { id, name, argument }: RequestMessage): Promise<Reply> {
-  try {
-    return { id, answer: await handlers[name](argument as never) };
-  } catch (error) {
-    return error instanceof vscode.CancellationError ? { id } : { id, error: (error as Error).message };
-  }
-}
-
 async function run(chosen: Fix | undefined): Promise<void> {
   if (chosen) {
     await vscode.commands.executeCommand(chosen.command, ...chosen.arguments);
@@ -80,8 +74,9 @@ function createHandlers(
   model: vscode.Uri,
   server: Server,
   cursor: CursorLink,
+  memory: vscode.Memento,
   keep: (state: unknown) => void,
-): Handlers {
+): Handlers<Requests> {
   const ask = <T>(name: string, request: unknown): Promise<T> => {
     if (model.scheme !== "file") {
       const advice = 'To see what changed in Git, run "ONNX: Compare Model with Git HEAD".';
@@ -96,6 +91,10 @@ function createHandlers(
     details: (request) => (details = ask("details", request)),
     applyFix: async ({ fault, fix }) => run((await details)?.faults[fault]?.fixes[fix]),
     applyEdit: async ({ edit }) => run((await details)?.edits[edit]),
+    sidebarSize: async ({ size }) => {
+      await (size && memory.update(SIDEBAR_SIZE, size));
+      return memory.get(SIDEBAR_SIZE, {});
+    },
     viewTensor: async ({ address }) => vscode.commands.executeCommand("onnx.viewTensor", model, address),
     showInText: ({ target, shouldOpen }) => cursor.show(target, shouldOpen),
     start: async ({ job }) => vscode.commands.executeCommand(JOB_COMMANDS[job], model),

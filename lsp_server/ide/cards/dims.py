@@ -20,6 +20,6 @@ def dim_rows(inference: Inference, names: list[str], voice: Voice) -> list[tuple
 
     needs = dict.fromkeys(text for name in names for text in inference.conditions.get(name, ()))
     return [
-        ("Where", some([name for name in names if name in inference.dims], meaning, 3, "; ")),
-        ("Works only when", some(list(needs), voice.prose, separator="; ")),
+        ("Where", some([name for name in names if name in inference.dims], meaning, voice.most(3), "; ")),
+        ("Works only when", some(list(needs), voice.prose, voice.most(), "; ")),
     ]

@@ -85,13 +85,14 @@ class TensorFacts:
         def node(each: Node) -> str:
             return f"{voice.prose(each.op_type)} {voice.name(each.subject)}"
 
+        consumers = "" if voice.in_sidebar else some(value.consumers, node)
         rows = [
             ("Value", voice.name(known) if known else ""),
             *dim_rows(self.inference, dim_names([self.type]), voice),
             ("Scope", self._scope(voice)),
             ("Stored", _storage(self.stored, voice) if self.stored else ""),
-            ("Producer", node(value.producer) if value.producer else ""),
-            ("Consumers", some(value.consumers, node) or ("" if value.returns else "none")),
+            ("Producer", node(value.producer) if value.producer and not voice.in_sidebar else ""),
+            ("Consumers", consumers if value.consumers or value.returns else "none"),
             *(self._quantization_rows(self.quantization, voice) if self.quantization else ()),
         ]
         return [(label, text) for label, text in rows if text]

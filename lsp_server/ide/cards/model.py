@@ -26,24 +26,24 @@ _PROPERTY_CHARACTERS = 40
 _MOST_COSTLIEST = 3
 
 
-def model_card(document: ModelDocument) -> str:
+def model_card(document: ModelDocument, voice: parts.Voice = parts.MARKDOWN) -> str:
     """The first call for a model walks all of it, so the server makes that call on the analysis thread."""
     title = f"**ONNX model** {parts.name(document.path.name)}"
     if (model := document.model) is None:
         return parts.card(title, *(parts.prose(fault.message) for fault in document.unreadable[:1]))
-    key = (model_card, document.inference)
+    key = (model_card, document.inference, voice)
     if key not in model.memo:
-        model.memo[key] = _description(document, model)
+        model.memo[key] = _description(document, model, voice)
     # Faults are not remembered, since the scan of the weights adds to them.
     faults = parts.facts([("Faults", _faults(document))])
     return "  \n".join(filter(None, [title, model.memo[key], faults]))
 
 
-def _description(document: ModelDocument, model: Model) -> str:
+def _description(document: ModelDocument, model: Model, voice: parts.Voice) -> str:
     inference, main = document.inference, model.main
     inputs = [(value.name, inference.type_of(value)) for value in main.required_inputs]
     ports = zip(main.output_names, main.outputs, strict=True)
-    outputs = [(name, _output_type(inference, value)) for name, value in ports]
+    outputs = [(name, output_type(inference, value)) for name, value in ports]
     names = dict.fromkeys([*dim_names(kind for _, kind in inputs + outputs), *inference.conditions])
     totals = [
         plural(model.node_count, "node"),
@@ -54,20 +54,20 @@ def _description(document: ModelDocument, model: Model) -> str:
     def cells(port: tuple[str, Type]) -> tuple[str, str]:
         return parts.name(port[0]), parts.name(str(port[1]))
 
+    tables = parts.table(("Input", "Type"), inputs, cells), parts.table(("Output", "Type"), outputs, cells)
     return parts.card(
         parts.DOT.join(filter(None, totals)),
         parts.prose(text_of(model.proto.doc_string)),
-        parts.table(("Input", "Type"), inputs, cells),
-        parts.table(("Output", "Type"), outputs, cells),
+        *([] if voice.in_sidebar else tables),
         parts.facts(
             [
-                *dim_rows(inference, list(names), parts.MARKDOWN),
+                *dim_rows(inference, list(names), voice),
                 ("MACs", macs_text(costs.model_macs(model, inference))),
                 *_cost_rows(model, inference),
-                ("Opset", _versions(model)),
+                ("Opset", _versions(model, voice)),
                 ("Runtime", _runtime(document, model)),
                 ("Producer", parts.prose(_producer(model))),
-                ("Metadata", parts.some(model.proto.metadata_props, _property)),
+                ("Metadata", "" if voice.in_sidebar else parts.some(model.proto.metadata_props, _property)),
             ]
         ),
     )
@@ -83,7 +83,7 @@ def _cost_rows(model: Model, inference: Inference) -> list[tuple[str, str]]:
     return [("Most MACs", most and most + at), ("Peak activations", f"{peak}{at}" if peak.size else "")]
 
 
-def _output_type(inference: Inference, value: Value | None) -> Type:
+def output_type(inference: Inference, value: Value | None) -> Type:
     """Nothing is inferred downstream of a fault, but a caller still wants to see what the model promises."""
     inferred = inference.type_of(value)
     is_unknown = isinstance(inferred, TensorType) and inferred.shape is None
@@ -104,11 +104,11 @@ def _size(document: ModelDocument, model: Model) -> str:
     return byte_size(own) if own else ""
 
 
-def _versions(model: Model) -> str:
+def _versions(model: Model, voice: parts.Voice) -> str:
     def opset(domain: str) -> str:
         return f"{parts.name(domain)} {model.opsets[domain]}" if domain else str(model.opsets[domain])
 
-    opsets = parts.some(sorted(model.opsets), opset) or "none"
+    opsets = parts.some(sorted(model.opsets), opset, voice.most()) or "none"
     return f"{opsets}{parts.DOT}IR version {model.proto.ir_version}"
 
 

@@ -1,6 +1,7 @@
 """The card of one node."""
 
 import re
+from typing import NamedTuple
 
 from onnx import AttributeProto, SparseTensorProto, TensorProto
 
@@ -24,32 +25,56 @@ _FORMULA_CHARACTERS = 100
 _LARGE_COEFFICIENT = re.compile(r"(?:^|(?<=[+-] ))\d{5,}(?= [*+-] |$)")
 
 
-def node_card(document: ModelDocument, node: Node, results: Results = NO_RESULTS) -> str:
-    model = document.model
-    assert model is not None
+class Operand(NamedTuple):
+    formal: str
+    """What the operator calls it, or else its position."""
+    name: str
+    value: Value | None
+
+
+def node_card(
+    document: ModelDocument, node: Node, results: Results = NO_RESULTS, voice: parts.Voice = parts.MARKDOWN
+) -> str:
     title = f"**{parts.prose(node.op_type) or 'Node'}**" + (f" {parts.name(node.name)}" if node.name else "")
-    signature = standard_signature_of(node)
-    inputs = [(slot, name, node.inputs[slot]) for slot, name in enumerate(node.input_names) if name]
-    outputs = [(slot, value.name, value) for slot, value in enumerate(node.outputs) if value]
-
-    def operand(formals: list[str], slot: int, name: str, value: Value | None) -> tuple[str, str, str]:
-        formal = formals[min(slot, len(formals) - 1)] if formals else str(slot)
-        kind = parts.name(str(document.inference.type_of(value))) if value else "*undefined*"
-        return parts.prose(formal), parts.name(name), kind
-
-    def attribute(proto: AttributeProto) -> tuple[str, str]:
-        return parts.name(text_of(proto.name)), parts.name(_attribute_text(model, proto))
-
-    input_names = [formal.name for formal in signature.inputs] if signature else []
-    output_names = [formal.name for formal in signature.outputs] if signature else []
     return parts.card(
         "  \n".join(filter(None, [title, _summary(document, node)])),
-        observed_node(results, node),
-        parts.table(("Input", "Tensor", "Type"), inputs, lambda entry: operand(input_names, *entry)),
-        parts.table(("Output", "Tensor", "Type"), outputs, lambda entry: operand(output_names, *entry)),
-        parts.table(("Attribute", "Value"), node.proto.attribute, attribute),
+        observed_node(results, node, voice),
+        *([] if voice.in_sidebar else _tables(document, node)),
         parts.facts([("MACs", macs_text(node_macs(node, document.inference)))]),
     )
+
+
+def operands_of(node: Node) -> tuple[list[Operand], list[Operand]]:
+    """The inputs and the outputs that are not left out."""
+    signature = standard_signature_of(node)
+    input_names = [formal.name for formal in signature.inputs] if signature else []
+    output_names = [formal.name for formal in signature.outputs] if signature else []
+
+    def formal(formals: list[str], slot: int) -> str:
+        return formals[min(slot, len(formals) - 1)] if formals else str(slot)
+
+    inputs, outputs = enumerate(node.input_names), enumerate(node.outputs)
+    return (
+        [Operand(formal(input_names, slot), name, node.inputs[slot]) for slot, name in inputs if name],
+        [Operand(formal(output_names, slot), value.name, value) for slot, value in outputs if value],
+    )
+
+
+def _tables(document: ModelDocument, node: Node) -> list[str]:
+    model, (inputs, outputs) = document.require_model(), operands_of(node)
+
+    def operand(each: Operand) -> tuple[str, str, str]:
+        kind = parts.name(str(document.inference.type_of(each.value))) if each.value else "*undefined*"
+        return parts.prose(each.formal), parts.name(each.name), kind
+
+    def attribute(proto: AttributeProto) -> tuple[str, str]:
+        return parts.name(text_of(proto.name)), parts.name(attribute_text(model, proto))
+
+    return [
+        parts.table(("Input", "Tensor", "Type"), inputs, operand),
+        parts.table(("Output", "Tensor", "Type"), outputs, operand),
+        parts.table(("Attribute", "Value"), node.proto.attribute, attribute),
+    ]
 
 
 def parameters_text(count: int) -> str:
@@ -78,7 +103,7 @@ def _summary(document: ModelDocument, node: Node) -> str:
     return parts.DOT.join(filter(None, pieces))
 
 
-def _attribute_text(model: Model, attribute: AttributeProto) -> str:
+def attribute_text(model: Model, attribute: AttributeProto) -> str:
     if attribute.ref_attr_name:
         return f"@{text_of(attribute.ref_attr_name)}"
     match attribute.type:
@@ -93,10 +118,14 @@ def _attribute_text(model: Model, attribute: AttributeProto) -> str:
         case AttributeProto.INTS | AttributeProto.FLOATS | AttributeProto.STRINGS:
             # The lists of a tree ensemble hold millions of entries, so only a slice is copied.
             entries = attribute.ints or attribute.floats or attribute.strings
-            shown = [_scalar_text(entry) for entry in entries[:_MOST_LISTED]]
-            more = [f"... {len(entries):,} in all"] if len(entries) > _MOST_LISTED else []
-            return f"[{', '.join(shown + more)}]"
+            return _list_text([_scalar_text(entry) for entry in entries[:_MOST_LISTED]], len(entries))
     return AttributeProto.AttributeType.Name(attribute.type).lower().replace("_", " ")
+
+
+def _list_text(first: list[str], count: int) -> str:
+    """Whole entries are left out until it fits, so that no number is cut."""
+    text = f"[{', '.join(first + ([f'... {count:,} in all'] if count > len(first) else []))}]"
+    return text if len(text) <= parts.NAME_CHARACTERS or len(first) < 2 else _list_text(first[:-1], count)
 
 
 def _scalar_text(scalar: float | str | bytes) -> str:
@@ -111,6 +140,7 @@ def _tensor_text(model: Model, proto: TensorProto | SparseTensorProto) -> str:
     if stored.indices or stored.size > _MOST_LISTED:
         return kind
     try:
-        return f"{kind} {' '.join(stored.print(PrintOptions()).split())}"
+        text = f"{kind} {' '.join(stored.print(PrintOptions()).split())}"
     except OnnxLspError:
         return kind
+    return text if len(text) <= parts.NAME_CHARACTERS else kind

@@ -2,7 +2,7 @@
 
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import percentage
-from lsp_server.execution.records import AddedError, Observation
+from lsp_server.execution.records import AddedError, Observation, Run
 from lsp_server.ide.cards import parts
 from lsp_server.ide.cards.figures import number_text, statistics_card
 from lsp_server.model.graph import Node, Value
@@ -19,12 +19,8 @@ def observed_tensor(results: Results, value: Value, options: PrintOptions) -> st
     error = parts.facts(_error_rows(results, value))
     if (run := results.run) is None:
         return error
-    if value.graph.path != (MAIN,):
-        reason = "*A run cannot see the tensors inside subgraphs and functions.*"
-    else:
-        reason = "*The run failed before it got here.*" if run.failure else "*The run did not compute it.*"
     if (seen := _seen(results, value)) is None:
-        return parts.card(error, "" if value.stored is not None else reason)
+        return parts.card(error, "" if value.stored is not None else f"*{why_unseen(run, value)}*")
     origin = run.first_non_finite
     overflows = any(overflow.tensor == value.name for overflow in run.beyond_float16)
     warnings = [
@@ -40,21 +36,28 @@ def observed_tensor(results: Results, value: Value, options: PrintOptions) -> st
     )
 
 
-def observed_node(results: Results, node: Node) -> str:
+def why_unseen(run: Run | None, value: Value) -> str:
+    if value.graph.path != (MAIN,):
+        return "A run cannot see the tensors inside subgraphs and functions."
+    if run is None:
+        return "It gets its values when the model runs, and this version of the model has not been run."
+    return "The run failed before it got here." if run.failure else "The run did not compute it."
+
+
+def observed_node(results: Results, node: Node, voice: parts.Voice) -> str:
     rows = [row for value in node.outputs if value for row in _error_rows(results, value)]
     if profile := results.profile:
         rows.append(("Time", _time_text(results, node)))
         kernels = [kernel for kernel in profile.kernels if node in kernel.nodes and not kernel.is_added]
         if kernels and (others := [each for each in kernels[0].nodes if each is not node]):
-            fused = parts.some(others, lambda each: parts.name(each.subject), 4)
+            fused = parts.some(others, lambda each: parts.name(each.subject), voice.most(4))
             rows.append(("Kernel", f"{parts.prose(kernels[0].op_type)}, with {fused}"))
     if run := results.run:
         if run.failure and run.failure.node == node.subject:
             rows.append(("Fails", parts.prose(run.failure.message)))
         seen = filter(None, (_seen(results, value) for value in node.outputs if value))
-        rows.append(
-            ("Run", parts.some(list(seen), lambda each: parts.name(f"{each.type} {_brief(each)}".strip())))
-        )
+        briefs = [f"{each.type} {_brief(each)}".strip() for each in seen]
+        rows.append(("Run", parts.some(briefs, parts.name, voice.most())))
     return parts.facts(rows)
 
 

@@ -13,8 +13,9 @@ MOST_ROWS = 12
 # VS Code cuts a hover's Markdown off at 100,000 characters.
 MOST_VALUES = 2500
 _VALUE_CHARACTERS = 40_000
-_NAME_CHARACTERS = 120
+NAME_CHARACTERS = 120
 _PROSE_CHARACTERS = 400
+_MOST_IN_SIDEBAR = 200
 
 
 class Voice(NamedTuple):
@@ -22,11 +23,17 @@ class Voice(NamedTuple):
 
     name: Callable[[str], str]
     prose: Callable[[str], str]
+    in_sidebar: bool = False
+    """The sidebar has room for long facts, and lists ports, attributes and metadata below the card."""
+
+    def most(self, elsewhere: int = 5) -> int:
+        """How many items a fact may list."""
+        return _MOST_IN_SIDEBAR if self.in_sidebar else elsewhere
 
 
 def name(text: str) -> str:
     """A name, type or value from the user's file."""
-    return markdown.code(shorten(text, _NAME_CHARACTERS))
+    return markdown.code(shorten(text, NAME_CHARACTERS))
 
 
 def prose(text: str) -> str:
@@ -36,6 +43,7 @@ def prose(text: str) -> str:
 
 
 MARKDOWN = Voice(name, prose)
+SIDEBAR = Voice(name, prose, in_sidebar=True)
 
 
 def facts(rows: Iterable[tuple[str, str]]) -> str:

@@ -1,7 +1,6 @@
 """The card of one tensor."""
 
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.files import stamp_of
 from lsp_server.base.settings import PrintOptions
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards import parts
@@ -22,21 +21,24 @@ _SLOW_ELEMENTS = 1 << 21
 _SLOW_SCAN_BYTES = 1 << 26
 
 
-def tensor_card(snapshot: Snapshot, document: ModelDocument, value: Value) -> str:
+def tensor_card(
+    snapshot: Snapshot, document: ModelDocument, value: Value, voice: parts.Voice = parts.MARKDOWN
+) -> str:
     facts = TensorFacts(document, value)
     title = f"**{facts.role.capitalize()}** {parts.name(value.name)}"
     summary = parts.DOT.join([parts.name(str(facts.type)), *facts.sizes])
     return parts.card(
         f"{title}  \n{summary}",
-        parts.facts(facts.rows(parts.MARKDOWN)),
-        _contents(snapshot, facts, facts.stored, document.settings.printing) if facts.stored else "",
+        parts.facts(facts.rows(voice)),
+        _contents(snapshot, facts, facts.stored, document.settings.printing, voice) if facts.stored else "",
         observed_tensor(snapshot.results_of(document), value, document.settings.printing),
     )
 
 
-def _contents(snapshot: Snapshot, facts: TensorFacts, stored: StoredTensor, options: PrintOptions) -> str:
-    # A side file can be replaced while the model's own file stays as it is.
-    version = (facts.value, stamp_of(side_file) if (side_file := stored.side_file) else None)
+def _contents(
+    snapshot: Snapshot, facts: TensorFacts, stored: StoredTensor, options: PrintOptions, voice: parts.Voice
+) -> str:
+    version = (facts.value, stored.side_stamps)
     memo, later = facts.model.memo, snapshot.in_background
     is_slow = stored.data.size > _SLOW_ELEMENTS
     is_far = not stored.data.is_seekable and stored.data.stored_bytes() > _SLOW_SCAN_BYTES
@@ -47,9 +49,8 @@ def _contents(snapshot: Snapshot, facts: TensorFacts, stored: StoredTensor, opti
         return f"**Values** cannot be read: {parts.prose(str(error))}"
     if values is None or statistics is None:
         missing = "Values and statistics" if values is statistics else "Statistics" if values else "Values"
-        return parts.card(
-            f"*{missing} are being computed. Hover again in a moment.*", statistics or values or ""
-        )
+        advice = "" if voice.in_sidebar else " Hover again in a moment."
+        return parts.card(f"*{missing} are being computed.{advice}*", statistics or values or "")
     return parts.card(statistics, values)
 
 

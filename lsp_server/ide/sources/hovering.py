@@ -4,8 +4,9 @@ from lsp_server.base import markdown
 from lsp_server.base.wording import listed
 from lsp_server.callers.coverage import ModelCall, Reading
 from lsp_server.ide.cards import model_card, tensor_card
-from lsp_server.ide.records import Hover
+from lsp_server.ide.records import Command, Hover
 from lsp_server.ide.sources.targets import Referent, path_from, targets_at
+from lsp_server.ide.viewer.addresses import viewer_link
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_ROWS = 24
@@ -18,11 +19,18 @@ def hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> Hover | 
         card + _doubt(document, target) for target in targets if (card := _card(snapshot, target)) is not None
     ]
     spans = [target.mark.span for target in targets]
+    link = _link(snapshot, targets[0]) if targets else None
     for call in document.analysis.calls:
         text, span = call.location
         if text is document.text and span and span.touches(offset):
-            cards, spans = [_call_card(document, call), *cards], [span]
-    return Hover("\n\n---\n\n".join(cards), spans[0]) if cards else None
+            cards, spans, link = [_call_card(document, call), *cards], [span], None
+    return Hover("\n\n---\n\n".join(cards), spans[0], link) if cards else None
+
+
+def _link(snapshot: Snapshot, target: Referent) -> Command | None:
+    mark, model = target
+    is_tensor = mark.kind not in ("path", "session", "results", "named_results")
+    return viewer_link(model, snapshot.results_of(model), target.value) if is_tensor else None
 
 
 def _call_card(document: SourceDocument, call: ModelCall) -> str:

@@ -13,6 +13,7 @@ from lsp_server.ide.text.manual import LANGUAGE, entry_description, entry_label,
 from lsp_server.ide.text.operators import find_operator
 from lsp_server.ide.text.referents import Referent, referent_at
 from lsp_server.ide.text.traces import frames_of
+from lsp_server.ide.viewer.addresses import viewer_link
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node
 from lsp_server.model.modules import module_path
@@ -29,8 +30,12 @@ _RULE = "\n\n---\n\n"
 def hover(snapshot: Snapshot, document: ModelDocument, offset: int) -> Hover | None:
     if (referent := referent_at(document, offset)) is None:
         return None
+    link = None
     match referent.kind:
         case "tensor":
+            link = viewer_link(
+                document, snapshot.results_of(document), referent.model.value_at(referent.site)
+            )
             sections = _tensor(snapshot, document, referent)
         case "operator":
             operator = _operator(referent)
@@ -45,7 +50,7 @@ def hover(snapshot: Snapshot, document: ModelDocument, offset: int) -> Hover | N
             sections = [_dim(document, referent.name)]
         case "graph" | "header":
             sections = [_graph(document, referent)]
-    return Hover(text, referent.span) if (text := _RULE.join(filter(None, sections))) else None
+    return Hover(text, referent.span, link) if (text := _RULE.join(filter(None, sections))) else None
 
 
 def _operator(referent: Referent) -> Signature | None:

@@ -1,20 +1,20 @@
 """The real values of a quantized weight, computed for the elements that are asked for."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import element_count
-from lsp_server.model.tensor_data import CHUNK_ELEMENTS, TensorData
+from lsp_server.model.tensor_data import TensorData
+from lsp_server.model.values.arrays import Array, chunks_of
 from lsp_server.model.values.printing import check_shape
 from lsp_server.model.values.quantization import Quantization
 
@@ -27,11 +27,12 @@ class Dequantized:
     def __init__(
         self,
         quantization: Quantization,
-        data: TensorData,
-        scale: TensorData,
-        zero_point: TensorData | None,
-        input_scale: TensorData | None,
+        data: Array,
+        scale: Array,
+        zero_point: Array | None,
+        input_scale: Array | None,
     ) -> None:
+        self.dtype: int = TensorProto.DOUBLE
         self.shape = quantization.real_shape or data.shape
         self.size = element_count(self.shape)
         self.packed_bits = quantization.packed_bits
@@ -42,9 +43,7 @@ class Dequantized:
         self._input_scale = input_scale
 
     def chunks(self) -> Iterator[NDArray[Any]]:
-        for start in range(0, self.size, CHUNK_ELEMENTS):
-            checkpoint()
-            yield self.take(np.arange(start, min(start + CHUNK_ELEMENTS, self.size), dtype=np.int64))
+        return chunks_of(self)
 
     def take(self, indices: _Indices) -> NDArray[Any]:
         check_shape(self.shape)
@@ -76,7 +75,7 @@ class Dequantized:
             steps *= np.maximum(np.abs(_floats(self._data, indices)), 1) * share
         return np.abs(steps)
 
-    def _places(self, parameter: TensorData, indices: _Indices) -> _Indices:
+    def _places(self, parameter: Array, indices: _Indices) -> _Indices:
         """Which element of a scale or zero point applies to each of `indices`."""
         if parameter.size == 1:
             return np.zeros_like(indices)
@@ -112,27 +111,47 @@ class Dequantized:
 
 def dequantized(model: Model, value: Value, quantization: Quantization) -> Dequantized | None:
     """None unless the file holds the weight and its parameters."""
+    return dequantized_from(lambda each: _real_numbers(model, each), value, quantization)
+
+
+def dequantized_from(
+    numbers_of: Callable[[Value], Array | None], value: Value, quantization: Quantization
+) -> Dequantized | None:
+    """None unless there are numbers for the tensor and its parameters."""
     wanted = (value, quantization.scale, quantization.zero_point, quantization.input_scale)
-    data, scale, zero_point, input_scale = found = [_real_numbers(model, each) for each in wanted]
+    data, scale, zero_point, input_scale = found = [numbers_of(each) if each else None for each in wanted]
     if data is None or scale is None or found.count(None) > wanted.count(None):
         return None
     return Dequantized(quantization, data, scale, zero_point, input_scale)
 
 
-def _real_numbers(model: Model, value: Value | None) -> TensorData | None:
-    tensor = value.stored if value else None
+def _real_numbers(model: Model, value: Value) -> Array | None:
+    tensor = value.stored
     if isinstance(tensor, TensorProto) and tensor.data_type in dtypes.FLOATS | dtypes.INTEGERS:
         return TensorData(model, tensor)
     return None
 
 
-def _floats(data: TensorData, indices: _Indices) -> NDArray[np.float64]:
+class Narrowed:
+    """Real values in float32, as a runtime computes them. `Dequantized` itself gives float64."""
+
+    dtype = TensorProto.FLOAT
+
+    def __init__(self, real: Dequantized) -> None:
+        self.shape, self.size, self._real = real.shape, real.size, real
+
+    def take(self, indices: _Indices) -> NDArray[Any]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._real.take(indices).astype(np.float32)
+
+
+def _floats(data: Array, indices: _Indices) -> NDArray[np.float64]:
     _require(indices.max() < data.size)
     return data.take(indices).astype(np.float64)
 
 
 def _unpacked(
-    data: TensorData, row_count: int, rows: _Indices, columns: _Indices, bits: int
+    data: Array, row_count: int, rows: _Indices, columns: _Indices, bits: int
 ) -> NDArray[np.float64]:
     """Each row starts on a new byte, and the first number of a byte lies in its lowest bits."""
     row_bytes = data.size // row_count

@@ -14,6 +14,9 @@ _WIDEST_RATIO = 1000.0
 _LARGEST_FIXED = 1e8
 _SMALLEST_FIXED = 1e-4
 _STRING_CHARACTERS = 200
+_SMALLEST_IN_CELL, _LARGEST_IN_CELL = 1e-3, 1e6
+_CELL_CHARACTERS = 28
+_EXACT_CHARACTERS = 100_000
 
 
 class Notation(NamedTuple):
@@ -83,5 +86,27 @@ def _write_whole(number: float) -> str:
     return f"{number:.0f}." if math.isfinite(number) else str(number)
 
 
-def _write_string(string: str) -> str:
-    return printable(json.dumps(shorten(string, _STRING_CHARACTERS), ensure_ascii=False))
+def _write_string(string: str, most: int = _STRING_CHARACTERS) -> str:
+    return printable(json.dumps(shorten(string, most), ensure_ascii=False))
+
+
+def cell_texts(values: NDArray[Any], precision: int) -> list[str]:
+    """For a grid. Each element has a notation of its own, so that scrolling changes no text."""
+
+    def write(element: Any) -> str:
+        if isinstance(element, complex):
+            tail = write(element.imag)
+            return f"{write(element.real)}{'' if tail.startswith('-') else '+'}{tail}j"
+        if isinstance(element, float):
+            is_fixed = not element or _SMALLEST_IN_CELL <= abs(element) < _LARGEST_IN_CELL
+            return f"{element:.{precision}f}" if is_fixed else f"{element:.{max(precision - 2, 0)}e}"
+        return _write_string(element, _CELL_CHARACTERS) if isinstance(element, str) else str(element)
+
+    return list(map(write, widen(values).tolist()))
+
+
+def exact_text(single: NDArray[Any]) -> str:
+    """The one element of the array, with as many digits as tell it from its neighbours."""
+    if single.dtype.kind == "O":
+        return _write_string(single[0], _EXACT_CHARACTERS)
+    return str((single if single.dtype.type.__module__ == "numpy" else widen(single))[0])

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
+from lsp_server.model.values.arrays import Array, chunks_of
 from lsp_server.model.values.notation import widen
 from lsp_server.model.values.stored import StoredTensor
 
@@ -42,21 +43,31 @@ class Statistics:
     finite: Distribution | None = None
 
 
-def statistics_of(stored: StoredTensor) -> Statistics | None:
+def statistics_of(stored: StoredTensor, bins: int = HISTOGRAM_BINS) -> Statistics | None:
     """Takes two passes, since the bins depend on its range. None for strings and empty tensors."""
     if stored.dtype == TensorProto.STRING or not stored.size:
         return None
-    return _statistics(stored.size, _batches(stored))
+    return _statistics(stored.size, _batches(stored), bins)
+
+
+def statistics_of_elements(array: Array, bins: int) -> Statistics | None:
+    if array.dtype == TensorProto.STRING or not array.size:
+        return None
+    return _statistics(
+        array.size, lambda: ((real_numbers(chunk), 1) for chunk in chunks_of(array, _CHUNK_ELEMENTS)), bins
+    )
 
 
 def statistics_of_array(array: NDArray[Any]) -> Statistics | None:
     if array.dtype.kind in "OSU" or not array.size:
         return None
     flat, starts = array.reshape(-1), range(0, array.size, _CHUNK_ELEMENTS)
-    return _statistics(array.size, lambda: ((_real(flat[at : at + _CHUNK_ELEMENTS]), 1) for at in starts))
+    return _statistics(
+        array.size, lambda: ((real_numbers(flat[at : at + _CHUNK_ELEMENTS]), 1) for at in starts)
+    )
 
 
-def _statistics(count: int, batches: _Batches) -> Statistics:
+def _statistics(count: int, batches: _Batches, bins: int = HISTOGRAM_BINS) -> Statistics:
     statistics = Statistics(count)
     lowest, highest = math.inf, -math.inf
     for numbers, repeats in batches():
@@ -68,26 +79,27 @@ def _statistics(count: int, batches: _Batches) -> Statistics:
         if len(finite):
             lowest, highest = min(lowest, finite.min().item()), max(highest, finite.max().item())
     if lowest <= highest:
-        statistics.finite = _distribution(batches, lowest, highest)
+        statistics.finite = _distribution(batches, lowest, highest, bins)
     return statistics
 
 
 def _batches(stored: StoredTensor) -> _Batches:
     data, no_values = stored.data, stored.data.read(0, 0)
     unlisted = stored.size - data.size
-    repeated = [(_real(np.zeros(1, no_values.dtype)), unlisted)] if unlisted > 0 else []
+    repeated = [(real_numbers(np.zeros(1, no_values.dtype)), unlisted)] if unlisted > 0 else []
     if no_values.itemsize > 1 or data.size <= _CHUNK_ELEMENTS:
-        return lambda: chain(((_real(chunk), 1) for chunk in data.chunks(_CHUNK_ELEMENTS)), repeated)
+        return lambda: chain(((real_numbers(chunk), 1) for chunk in data.chunks(_CHUNK_ELEMENTS)), repeated)
     # A byte has few values, so counting them once is much faster than computing with every element twice.
     counts = np.zeros(256, np.int64)
     for chunk in data.chunks():
         counts += np.bincount(chunk.view(np.uint8), minlength=len(counts))
     for code in np.flatnonzero(counts):
-        repeated.append((_real(np.array([code], np.uint8).view(no_values.dtype)), int(counts[code])))
+        repeated.append((real_numbers(np.array([code], np.uint8).view(no_values.dtype)), int(counts[code])))
     return lambda: repeated
 
 
-def _real(chunk: NDArray[Any]) -> NDArray[Any]:
+def real_numbers(chunk: NDArray[Any]) -> NDArray[Any]:
+    """Complex numbers give their magnitude, and booleans 0 and 1."""
     numbers = widen(chunk)
     if numbers.dtype.kind == "c":
         with np.errstate(over="ignore", invalid="ignore"):
@@ -100,12 +112,12 @@ def _finite(numbers: NDArray[Any]) -> NDArray[Any]:
     return numbers if is_finite.all() else numbers[is_finite]
 
 
-def _distribution(batches: _Batches, lowest: float, highest: float) -> Distribution:
+def _distribution(batches: _Batches, lowest: float, highest: float, most_bins: int) -> Distribution:
     # Dividing by a power of two is exact, and keeps the squares of huge and tiny numbers in range.
     unit = math.ldexp(1.0, math.frexp(max(-lowest, highest))[1] - 1)
     start, extent = lowest / unit, highest / unit - lowest / unit
     # With more bins than there are integers in the range, some would be empty whatever the data.
-    bins = min(HISTOGRAM_BINS, highest - lowest + 1) if isinstance(lowest, int) else HISTOGRAM_BINS
+    bins = min(most_bins, highest - lowest + 1) if isinstance(lowest, int) else most_bins
     histogram = [0] * (int(bins) if extent else 1)
     count, mean, squares = 0, 0.0, 0.0
     for numbers, repeats in batches():

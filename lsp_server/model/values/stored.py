@@ -5,6 +5,7 @@ from pathlib import Path
 from onnx import SparseTensorProto, TensorProto
 
 from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.files import Stamp, stamp_of
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import quote
 from lsp_server.model.external import PayloadError, external_of
@@ -37,6 +38,12 @@ class StoredTensor:
             return external.path(self.data.model.path) if external else None
         except PayloadError:
             return None
+
+    @property
+    def side_stamps(self) -> tuple[Stamp | None, ...]:
+        """The present versions of its side files, which can be replaced while the model's own file stays."""
+        parts = [self, StoredTensor(self.data.model, self.indices.tensor)] if self.indices else [self]
+        return tuple(stamp_of(file) for part in parts if (file := part.side_file))
 
     def print(self, options: PrintOptions, at_most: int | None = None) -> str:
         values = print_elements(self.data, options, at_most)

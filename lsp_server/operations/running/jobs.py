@@ -7,7 +7,7 @@ from lsp_server.base.errors import UsageError
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.execution.worker import Progress, Worker
 from lsp_server.operations.running.drifting import find_drift
-from lsp_server.operations.running.observing import run_model
+from lsp_server.operations.running.observing import Keep, run_model
 from lsp_server.operations.running.profiling import profile_model
 from lsp_server.operations.running.results import Job, Results
 
@@ -20,10 +20,12 @@ class Request(NamedTuple):
     """For drift."""
     seed: int = 0
     time_limit: float | None = None
+    keep: Keep | None = None
+    """For a run."""
 
 
 def perform(document: ModelDocument, request: Request, progress: Progress | None = None) -> Results:
-    job, inputs, candidate, seed, time_limit = request
+    job, inputs, candidate, seed, time_limit, keep = request
     if job == "drift" and candidate is None:
         raise UsageError("Drift needs a candidate: the changed model to compare with")
     with Worker(progress, time_limit) as worker:
@@ -32,4 +34,4 @@ def perform(document: ModelDocument, request: Request, progress: Progress | None
             return Results(drift=drift, candidate=candidate.path)
         if job == "profile":
             return Results(profile=profile_model(worker, document, inputs, seed=seed))
-        return Results(run=run_model(worker, document, inputs, seed=seed))
+        return Results(run=run_model(worker, document, inputs, seed=seed, keep=keep))

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import listed, plural, quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.execution.array_files import read_arrays
+from lsp_server.execution.keeping import WholeValues
 from lsp_server.execution.observing import Wishes, observe
 from lsp_server.execution.records import Failure, Run
 from lsp_server.execution.runtime import Values
@@ -17,10 +19,18 @@ from lsp_server.model.interface import interface_of
 from lsp_server.model.lookup import require_value
 from lsp_server.model.saving import write_atomically
 from lsp_server.model.saving.payloads import whole_file
+from lsp_server.model.scratch import Scratch
 from lsp_server.operations.running.feed_faults import FeedError
 from lsp_server.operations.running.files import runnable_file
 from lsp_server.operations.running.inputs import given_inputs, made_up_inputs
 from lsp_server.operators.signatures import draws_random_numbers
+
+
+class Keep(NamedTuple):
+    """Asks a run to keep whole values, as far as there is room."""
+
+    chosen: str | None = None
+    """A tensor that gets room of its own."""
 
 
 def run_model(
@@ -33,6 +43,7 @@ def run_model(
     printing: PrintOptions | None = None,
     expect: Path | None = None,
     save: Path | None = None,
+    keep: Keep | None = None,
 ) -> Run:
     """Observes these tensors, or by default all. A model that fails still gives those before the failure."""
     model = document.require_model()
@@ -48,8 +59,14 @@ def run_model(
             raise
         return Run(inputs.name, {}, failure=Failure(error.node, str(error)), notes=("Nothing was run.",))
     archive = save and worker.scratch / "tensors.npz"
-    wishes = Wishes(tensors and set(tensors), printing or document.settings.printing, expected, archive)
+    kept = worker.scratch / "kept.bin"
+    whole = None if keep is None else WholeValues(kept, set(model.main.output_names), keep.chosen)
+    wishes = Wishes(
+        tensors and set(tensors), printing or document.settings.printing, expected, archive, whole
+    )
     run = worker.call(observe, file, feed, wishes)
+    if whole:
+        run = run._replace(whole=_taken_over(kept))
     if save and archive:
         write_atomically(save, whole_file(archive))
     seen = (
@@ -58,6 +75,18 @@ def run_model(
         else {name: run.tensors[name] for name in tensors if name in run.tensors}
     )
     return run._replace(inputs=label, tensors=seen, notes=(*run.notes, *notes, *blind_spots(model)))
+
+
+def _taken_over(file: Path) -> Scratch:
+    """The worker's files go with it. A scratch has no name, so not even a killed server leaves it."""
+    scratch = Scratch()
+    try:
+        for chunk in whole_file(file) if file.exists() else ():
+            scratch.append(chunk)
+    except OnnxLspError:
+        # The disk is full. The run's other results stand, and the viewer says that its values were not kept.
+        return Scratch()
+    return scratch
 
 
 def blind_spots(model: Model) -> Iterator[str]:

@@ -130,7 +130,7 @@ def test_details_have_the_hover_the_faults_and_their_fixes():
     assert fault.rule == "unused-initializer" and "Remove" in fault.fixes[0].title
     assert [each.target for each in details(shown).faults] == [fault.target]
     node = details(shown, "/stem/Add")
-    assert "float32[batch, 2]" in node.markdown
+    assert node.lists[0].links[0].detail == "float32[batch, 2]" and "float32" not in node.markdown
     assert [[link.label for link in each.links] for each in node.lists] == [["x", "bias"], ["h"]]
 
 
