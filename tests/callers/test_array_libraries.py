@@ -97,6 +97,17 @@ def test_librosa(sound_fillers):
     assert known_share(range(10), header, SIGNALS, LIBROSA_STEPS, sound_fillers) > 0.05
 
 
+def test_torchaudio(sound_fillers):
+    pytest.importorskip("torchaudio")
+    starts = choices("""torch.ones(600); torch.ones(2, 600); torch.ones(1, 600, dtype=torch.float64)
+        torchaudio.load({file})[0]; torchaudio.load({file}, normalize=False)[0]
+        torchaudio.load({file}, channels_first=False)[0]""")
+    steps = choices("""torchaudio.functional.resample({a}, 2, 1); torchaudio.transforms.Resample(2, 3)({a})
+        torchaudio.transforms.Resample(2, 1, dtype=torch.float64)({a}); {a}.mean(0); {a}.numpy()
+        torchaudio.compliance.kaldi.fbank({a}); torchaudio.compliance.kaldi.fbank({a}, num_mel_bins=80)""")
+    assert known_share(range(10), "import torch, torchaudio", starts, steps, sound_fillers) > 0.05
+
+
 def test_pandas_and_scikit_learn(tmp_path):
     pytest.importorskip("pandas")
     pytest.importorskip("sklearn")

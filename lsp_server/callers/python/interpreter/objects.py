@@ -8,13 +8,14 @@ from tree_sitter import Node
 from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import alternatives, escapes, frameworks, functions, names
-from lsp_server.callers.python.library import containers, dispatch, loading, ros, sessions
+from lsp_server.callers.python.library import containers, dispatch, loading, sessions
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.fields import FACTORY
 from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.model_values import String
+from lsp_server.callers.python.parsing.outlines import outline_at
 from lsp_server.callers.python.parsing.tree import Place, field, parts
 from lsp_server.callers.python.values import (
     FLOAT,
@@ -42,6 +43,9 @@ _PROPERTIES = frozenset({"property", "cached_property"})
 SESSION = "<session>"
 """The slot in which an object that derives from `InferenceSession` keeps what it is."""
 _AFTER_FIELDS = ("__post_init__", "__attrs_post_init__", "model_post_init")
+_CHANGE_A_DUMP = frozenset(
+    {"extra", "exclude", "exclude_if", "computed_field", "field_serializer", "model_serializer"}
+)
 _MOST_ANCESTORS = 32
 _CONSTANTS: dict[str, Value] = {
     "numpy.newaxis": NONE,
@@ -139,9 +143,13 @@ def is_validated(of_class: Class) -> bool:
 
 def dumped(instance: Instance, call: Invocation) -> Value:
     """pydantic's `model_dump()`."""
-    if call.keywords or call.is_open or instance.is_lost or not instance.of_class:
+    if call.keywords or call.is_open or instance.is_lost or not (of_class := instance.of_class):
         return UNKNOWN
-    pairs = (ItemRow((String(name), instance.slots.get(name, UNKNOWN))) for name in instance.of_class.fields)
+    for source, name in (kin.place for kin in (of_class, *of_class.bases)):
+        if not _CHANGE_A_DUMP.isdisjoint(outline_at(Place(source, name.parent or name)).words):
+            return UNKNOWN
+    fields = (name for name in of_class.fields if not name.startswith("_"))
+    pairs = (ItemRow((String(name), instance.slots.get(name, UNKNOWN))) for name in fields)
     return call.machine.store.new_dict(containers.updated(Table(), ItemRow(tuple(pairs))))
 
 
@@ -221,13 +229,6 @@ def _attribute_of_instance(machine: Machine, place: Place, instance: Instance, n
         return instance.slots.get(name) or _inherited(machine, place, instance, name)
     if found is None and name in ("dict", "model_dump") and is_pydantic(instance.of_class):
         return Method(instance, "model_dump")
-    if (
-        found is None
-        and name in ros.NODE_METHODS
-        and instance.of_class
-        and ros.NODE in instance.of_class.foreign
-    ):
-        return External(f"{ros.NODE}.{name}")
     if instance.is_lost and not isinstance(found, Function):
         return UNKNOWN
     return instance.slots.get(name) or _bound(machine, place, instance, found)

@@ -63,6 +63,8 @@ def _from_row(row: ItemRow, depth: int, seen: dict[int, Array]) -> Array:
     elements = [as_array(item, depth + 1, seen) for item in distinct]
     kinds = [element.dtype for element in elements]
     dtype = dtypes.promoted_all(kinds) if len(set(kinds)) <= 2 or "float64" in kinds else None
+    # One string makes strings of all the numbers beside it.
+    dtype = None if any(isinstance(item, String) for item in distinct) else dtype
     origin = elements[kinds.index(dtype)].origin if dtype in kinds else None
     length = len(row.items) if row.items else None
     result = Array(dtype, origin=origin, vocabulary=elements[0].vocabulary)

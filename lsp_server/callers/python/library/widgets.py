@@ -1,7 +1,9 @@
 """The widgets of Streamlit, which give the numbers that an application feeds to its model."""
 
+from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python.library import containers, plain_data, tables
 from lsp_server.callers.python.library.call import Handler, Invocation
+from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.values import BOOLEAN, UNKNOWN, Number, Value
 
 _BOUNDS = ("min_value", "max_value", "value", "step")
@@ -15,8 +17,10 @@ def _number(default: type, call: Invocation) -> Value:
 
 
 def _option(call: Invocation) -> Value:
-    """Only numbers are kept. A user picks among strings, which says nothing about those of other widgets."""
+    """Only the kind is kept. Which string a user picks says nothing about those of other widgets."""
     picked = call.machine.store.element_of(containers.iterated(call.get(1, "options") or UNKNOWN))
+    if isinstance(picked, String):
+        return String(HOLE, is_path=picked.is_path)
     return Number(picked.kind) if isinstance(picked, Number) else UNKNOWN
 
 
