@@ -1,7 +1,7 @@
 """Analysis of JavaScript and TypeScript, and of the scripts in HTML, Vue and Svelte files."""
 
 from lsp_server.base.text import Text
-from lsp_server.base.work import collector_paused
+from lsp_server.base.work import collector_paused, with_deep_stack
 from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.callers.host import Host
 from lsp_server.callers.javascript.files import could_use_models, is_generated
@@ -16,4 +16,4 @@ def analyse_source(text: Text, host: Host) -> SourceAnalysis:
     from lsp_server.callers.javascript.checking import check_text
 
     with collector_paused():
-        return check_text(text, host)
+        return with_deep_stack(lambda: check_text(text, host))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
@@ -99,7 +99,7 @@ def _follow(machine: Interpreter) -> tuple[Trace, list[Record]]:
     source, host = machine.main, machine.host
     machine.follow()
     records = machine.round.records
-    records += list(_mentions(source, machine.linker, records))
+    records += list(_mentions(machine, records))
     return _trace(source, host, records, list(filter(None, machine.sources.values()))), records
 
 
@@ -179,17 +179,16 @@ def _calls(source: Source, trace: Trace, gap: Gap) -> tuple[ModelCall, ...]:
     )
 
 
-def _mentions(source: Source, linker: Linker, records: list[Record]) -> Iterator[Load]:
+def _mentions(machine: Interpreter, records: list[Record]) -> Iterator[Load]:
     """The comments and strings that name a model, whether or not the code loads it."""
-    text = source.text
+    source, text, linker = machine.main, machine.main.text, machine.linker
     for choice in source.pragmas.choices:
         yield Load(Location(text, choice.span), linker.resolve_choice(choice.path, text.path), "choice")
     loaded = [each.location.span for each in records if isinstance(each, Load) and each.resolution.paths]
     named = (span for span in source.layout.strings if re.search(r"(?i)\.onnx(\?\S*)?.$", text[span][-200:]))
-    for span in [span for span in named if not any(each and each.overlaps(span) for each in loaded)][
-        :_MOST_MENTIONS
-    ]:
-        resolution = loading.resolve(linker, source, re.sub(r"\$\{[^}]*\}", HOLE, text[span][1:-1][-1000:]))
+    unloaded = (span for span in named if not any(each and each.overlaps(span) for each in loaded))
+    for span in islice(unloaded, _MOST_MENTIONS):
+        resolution = loading.resolve(machine, source, re.sub(r"\$\{[^}]*\}", HOLE, text[span][1:-1][-1000:]))
         if _PATH_BEFORE.search(text.content, max(span.start - 120, 0), span.start):
             resolution = resolution._replace(evidence=Evidence.NAME)
         yield Load(Location(text, span), resolution, "mention")

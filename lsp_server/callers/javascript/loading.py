@@ -92,7 +92,13 @@ def _value_of(machine: Machine, data: object, cell: tuple[object, ...]) -> Value
     return values.Reference(cell)
 
 
-def resolve(linker: Linker, source: Source, text: str) -> Resolution:
+def resolve(machine: Machine, source: Source, text: str) -> Resolution:
+    if (source, text) not in machine.resolutions:
+        machine.resolutions[source, text] = _look_for(machine.linker, source, text)
+    return machine.resolutions[source, text]
+
+
+def _look_for(linker: Linker, source: Source, text: str) -> Resolution:
     """A URL follows the page and a path the current folder. Either is the script's folder or one above."""
     text = re.sub(r"[?#][^/]*$", "", text)
     script, root = source.text.path, linker.host.root
@@ -119,7 +125,7 @@ def link_of(machine: Machine, given: Value, place: Place) -> ModelLink | None:
     found = []
     for option in values.present(given) or [UNKNOWN]:
         text = path_of(option)
-        resolution = resolve(machine.linker, place.source, text) if text.strip(HOLE) else Resolution()
+        resolution = resolve(machine, place.source, text) if text.strip(HOLE) else Resolution()
         if isinstance(option, ModelFile) and option.is_guess:
             resolution = Resolution(resolution.paths, weakest(resolution.evidence, of_name(Path(text).name)))
         found.append(resolution)

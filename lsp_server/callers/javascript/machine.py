@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from lsp_server.base.records import new_tuple
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.call_sites import EarlyUse, Guard, OutputUse, Route, TensorMaking, Visit
 from lsp_server.callers.javascript import values
@@ -39,7 +40,7 @@ from lsp_server.callers.javascript.values import (
     joined,
     options,
 )
-from lsp_server.callers.linking import Linker
+from lsp_server.callers.linking import Linker, Resolution
 
 MOST_STEPS = 100_000
 MOST_UNROLLED = 64
@@ -120,6 +121,7 @@ class Machine(ABC):
         """The forks that pick a run by what the model takes or gives."""
         self._answers: set[str] = set()
         """The names of the variables that such a fork may test."""
+        self.resolutions: dict[tuple[Source, str], Resolution] = {}
         self._scopes: dict[Hashable, Scope] = {}
         self._contexts: dict[Hashable, int] = {}
 
@@ -164,7 +166,7 @@ class Machine(ABC):
         return source in self.round.scripts and len(source.text.content) <= _LONGEST_SCRIPT
 
     def place(self, node: Node) -> Place:
-        return Place(self.source, node)
+        return new_tuple(Place, (self.frame.scope.source, node))
 
     def record(self, record: Record) -> None:
         forks = {guard.fork for guard in self.frame.route.guards}
@@ -191,7 +193,8 @@ class Machine(ABC):
         return self._contexts.setdefault(way, len(self._contexts) + 1)
 
     def scope(self, context: int, place: Place, parent: Scope | None) -> Scope:
-        return self._scopes.setdefault((context, place.node.id, parent), Scope(place.source, parent))
+        key = context, place.node.id, parent
+        return self._scopes.get(key) or self._scopes.setdefault(key, Scope(place.source, parent))
 
     @contextmanager
     def inside(self, scope: Scope, context: int, route: Route) -> Iterator[Frame]:
@@ -235,14 +238,10 @@ class Machine(ABC):
 
     def content(self, value: Value) -> Value:
         """The value without `null`, and with its table or row in the place of each object or array."""
-        found = [
-            self.store.read(each.cell) if isinstance(each, Reference) else each for each in options(value)
-        ]
-        return (
-            joined(each for each in found if type(each) is not values.Nothing)
-            if values.present(value)
-            else value
-        )
+        if type(value) is not values.Either:
+            return self.store.read(value.cell) if type(value) is Reference else value
+        found = values.present(value)
+        return joined(map(self.content, found)) if found else value
 
     def row(self, value: Value) -> Row:
         content = self.content(value)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import tree_sitter_javascript
 import tree_sitter_typescript
-from tree_sitter import Language, Node
+from tree_sitter import Language, Node, Query, QueryCursor
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.text import Span, Text
@@ -33,7 +33,12 @@ WRAPPERS = frozenset(
         "type_assertion",
     }
 )
-_BLOCKS = ("program", "statement_block", "class_body", "switch_body", "switch_case", "switch_default")
+_LAYOUT = """
+    [(program) (statement_block) (class_body) (switch_body) (switch_case) (switch_default)] @block
+    [(string) (template_string)] @string
+    (comment) @comment
+    ((property_identifier) @run (#eq? @run "run"))
+"""
 _LISTS_OF_NAMES = (
     "lexical_declaration",
     "variable_declaration",
@@ -75,6 +80,7 @@ class Layout(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Source(ParsedText):
     scripts: tuple[Script, ...]
+    dialect: str
     is_too_long: bool
     _vars: dict[int, list[str]] = field(default_factory=dict)
 
@@ -128,25 +134,23 @@ class Source(ParsedText):
 
     @lazy
     def layout(self) -> Layout:
-        layout, cuts = Layout([], [], [], []), set[int]()
-        for node in descendants(self.root):
-            kind = node.type
-            if kind in _BLOCKS:
-                children = node.named_children
-                cuts.update(offset for child in children for offset in span_of(child))
-                cuts.update((node.start_byte + 1, node.end_byte - 1) if self[node].startswith("{") else ())
-            elif kind in ("string", "template_string"):
-                layout.strings.append(span_of(node))
-            elif kind == "comment":
-                layout.comments.append(span_of(node))
-            elif kind == "call_expression" and (name := method_name(node)) and self[name] == "run":
-                layout.runs.append(node)
-        comments = set(layout.comments)
+        found = QueryCursor(_layout_query(self.dialect)).captures(self.root)
+        strings, comments = (sorted(map(span_of, found.get(kind, ()))) for kind in ("string", "comment"))
+        calls = ((name, name.parent and name.parent.parent) for name in found.get("run", ()))
+        runs = [call for name, call in calls if call and method_name(call) == name]
+        layout, cuts = Layout([], strings, comments, runs), set[int]()
+        for block in found.get("block", ()):
+            checkpoint()
+            for child in block.named_children:
+                cuts.update(child.byte_range)
+            if self.text.content.startswith("{", block.start_byte):
+                cuts.update((block.start_byte + 1, block.end_byte - 1))
+        remarks = set(comments)
         for start, end in pairwise(sorted(cuts)):
             code = self.text.content[start:end]
             span = Span(end - len(code.lstrip()), start + len(code.rstrip()))
             is_code = any(each.span.start <= start and end <= each.span.end for each in self.scripts)
-            if is_code and code.strip() and span not in comments:
+            if is_code and code.strip() and span not in remarks:
                 layout.statements.append(span)
         return layout
 
@@ -202,6 +206,11 @@ def _language(dialect: str) -> Language:
     return Language(_GRAMMARS[dialect]())
 
 
+@cache
+def _layout_query(dialect: str) -> Query:
+    return Query(_language(dialect), _LAYOUT)
+
+
 # The files around the one that is being edited are needed again at every key.
 @lru_cache(maxsize=64)
 def parse(text: Text) -> Source:
@@ -220,4 +229,4 @@ def parse(text: Text) -> Source:
     # The grammar takes `await (a).b()` for a call of a function named await.
     code = re.sub(r"(?<![\w.$])(?<!for )await(?=\s*\()", "void ", code)
     tree = tree_of(_language(dialect), text.path, code.replace("\r", "\n").encode("ascii"))
-    return Source(text, tree.root_node, scripts, is_too_long)
+    return Source(text, tree.root_node, scripts, dialect, is_too_long)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from lsp_server.base.records import record
 from lsp_server.callers.array_types import ArrayType
 from lsp_server.callers.call_sites import Runtime
 from lsp_server.callers.feed_sizes import Output
@@ -15,35 +16,35 @@ _MOST_OPTIONS = 9
 MOST_ITEMS = 128
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Value:
     """By itself, one that is not known."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Either(Value):
     options: tuple[Value, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Nothing(Value):
     is_null: bool
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Number(Value):
     """Also a BigInt or a Boolean."""
 
     value: float
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class String(Value):
     text: str
     place: Place | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Reference(Value):
     """To an object or an array."""
 
@@ -57,7 +58,7 @@ class Scope:
     names: set[str] = field(default_factory=set)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Closure(Value):
     """A function, or a class."""
 
@@ -67,7 +68,7 @@ class Closure(Value):
     """What it is a method of."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Library(Value):
     """A global, a package, or a member of one, by its dotted name."""
 
@@ -76,12 +77,12 @@ class Library(Value):
     """Set for the names that onnxruntime exports."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Module(Value):
     source: Source
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Imported(Value):
     """A name whose module is run when the name is first read."""
 
@@ -90,25 +91,25 @@ class Imported(Value):
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Worker(Value):
     source: Source
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Setter(Value):
     """A function that stores its argument, as those of React's state and of a new promise do."""
 
     cell: Hashable
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Promise(Value):
     value: Value
     call: Place
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class ModelFile(Value):
     """A model's bytes, or something on the way to them, such as a response."""
 
@@ -117,7 +118,7 @@ class ModelFile(Value):
     """Whether it is only what unknown code made of the path."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Session(Value):
     link: ModelLink | None
     runtime: Runtime
@@ -125,20 +126,20 @@ class Session(Value):
     """Whether the code names its model's file, so that no other is to be guessed."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Tensor(Value):
     type: ArrayType
     maker: Place | None = None
     output: Output | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TypedArray(Value):
     kind: str
     length: int | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Undefined(Value):
     """What was read too early from a promise, or under a wrong name from results. Using it fails."""
 
@@ -158,7 +159,7 @@ class Entry(NamedTuple):
     place: Place | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Table(Value):
     """The content of an object."""
 
@@ -173,7 +174,7 @@ class Table(Value):
     results_of: ModelLink | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Row(Value):
     """The content of an array."""
 
@@ -209,15 +210,20 @@ def options(value: Value) -> tuple[Value, ...]:
 
 def present(value: Value) -> list[Value]:
     """What it may be where code uses it. That code fails on `null` in any case."""
-    return [option for option in options(value) if type(option) is not Nothing]
+    if type(value) is not Either:
+        return [] if type(value) is Nothing else [value]
+    return [option for option in value.options if type(option) is not Nothing]
 
 
 def only(value: Value, kind: type[_Kind]) -> _Kind | None:
-    found = present(value)
-    return found[0] if len(found) == 1 and isinstance(found[0], kind) else None
+    if type(value) is Either and len(found := present(value)) == 1:
+        value = found[0]
+    return value if type(value) is kind else None
 
 
 def for_each(value: Value, operation: Callable[[Value], Value]) -> Value:
+    if type(value) is not Either:
+        return operation(UNKNOWN if type(value) is Nothing else value)
     return joined(map(operation, present(value) or [UNKNOWN]))
 
 
@@ -266,7 +272,7 @@ def _truth(value: Value) -> bool | None:
 def joined(values: Iterable[Value]) -> Value:
     found: Value = NEVER
     for value in values:
-        found = join(found, value)
+        found = value if found is NEVER else join(found, value)
     return found
 
 
