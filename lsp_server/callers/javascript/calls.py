@@ -153,9 +153,7 @@ def invoke(machine: Machine, closure: Closure, arguments: Arguments, this: Value
     scope = machine.scope(context, closure.place, closure.scope)
     machine.round.called.add(node)
     machine.stack.append(node)
-    with machine.inside(
-        scope, context, route._replace(calls=(*route.calls, arguments.call.location))
-    ) as frame:
+    with machine.inside(scope, context, route.through(arguments.call.location)) as frame:
         if node.type != "arrow_function":
             machine.declare("this", closure.this or this or UNKNOWN)
         body = node.child_by_field_name("body")

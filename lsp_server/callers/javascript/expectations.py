@@ -11,6 +11,7 @@ from lsp_server.callers.call_sites import (
     Load,
     OutputRead,
     OutputUse,
+    ResultUse,
     SessionRun,
     TensorMaking,
     Visit,
@@ -42,7 +43,7 @@ def before_fallback(tried: list[Record], fallback: list[Record]) -> list[Record]
     if any(isinstance(each, TensorMaking) for each in fallback) and not _attempts(tried):
         tried = [each for each in tried if not isinstance(each, TensorMaking)]
     if any(isinstance(each, Mark) and each.kind == "named_results" for each in fallback):
-        tried = [each for each in tried if not isinstance(each, OutputUse)]
+        tried = [each for each in tried if not isinstance(each, OutputUse | ResultUse)]
     return tried
 
 

@@ -89,10 +89,10 @@ def _array(machine: Machine, node: Node) -> Value:
 
 
 def _object(machine: Machine, node: Node, this: Value | None = None) -> Value:
-    made = machine.new(node, Table(is_open=node.has_error, display=machine.place(node)))
-    table, this = Table(), this or made
     if node.named_child_count > 2 * values.MOST_ITEMS and "=>" not in machine.source[node]:
         return UNKNOWN
+    made = machine.new(node, Table(is_open=node.has_error, display=machine.place(node)))
+    table, this = Table(), this or made
     for part in parts(node):
         name = part.child_by_field_name("key") or part.child_by_field_name("name") or part
         code = part.child_by_field_name("value") or part

@@ -33,25 +33,9 @@ HARMLESS_METHODS = ("log", "debug", "info", "warn", "error", "postMessage", "inc
 _HARMLESS = re.compile(r"(?:console|Math|JSON|Number|performance|Error)\b")
 _FRAMEWORKS = re.compile(r"^(?:[rR]eact|preact/hooks|preact|[vV]ue)\.")
 _KEEPS = {
-    *(
-        "useCallback",
-        "memo",
-        "forwardRef",
-        "reactive",
-        "shallowReactive",
-        "markRaw",
-        "toRaw",
-        "defineComponent",
-    ),
-    *(
-        "$state",
-        "$state.raw",
-        "$derived",
-        "Object.freeze",
-        "url.fileURLToPath",
-        "path.normalize",
-        "encodeURI",
-    ),
+    *("useCallback", "memo", "forwardRef", "reactive", "shallowReactive", "markRaw", "toRaw"),
+    *("defineComponent", "$state", "$state.raw", "$derived", "Object.freeze"),
+    *("url.fileURLToPath", "path.normalize", "encodeURI"),
     *("chrome.runtime.getURL", "browser.runtime.getURL", "expo-asset.Asset.fromModule"),
 }
 _READS = ("fs.readFileSync", "Buffer.from")
@@ -67,7 +51,7 @@ _ROUNDINGS: dict[str, Callable[..., float]] = {
     "BigInt": float,
 }
 _CHANGES_ARRAY = ("pop", "shift", "splice", "sort", "reverse", "copyWithin", "push", "unshift", "fill")
-_VISITS = ("forEach", "map", "filter", "find", "findIndex", "some", "every", "flatMap", "reduce")
+_VISITS = ("forEach", "map", "filter", "find", "findIndex", "some", "every", "flatMap")
 
 
 def require(machine: Machine, arguments: Arguments) -> Value:
@@ -207,11 +191,7 @@ def _state(machine: Machine, name: str, arguments: Arguments) -> Value:
 def _of_objects(machine: Machine, method: str, arguments: Arguments) -> Value:
     first, node = arguments.at(0), arguments.call.node
     content = machine.content(first)
-    if (
-        method == "assign"
-        and isinstance(target := only(first, Reference), Reference)
-        and isinstance(content, Table)
-    ):
+    if method == "assign" and (target := only(first, Reference)) and isinstance(content, Table):
         for value in (*arguments.values[1:], arguments.rest):
             machine.store.write(target.cell, properties.spread(machine, content, value))
         return first
@@ -355,7 +335,7 @@ def _of_array(machine: Machine, owner: Value, row: Row, name: str, arguments: Ar
     elif name == "includes" and items and all(isinstance(each, String) for each in (*items, arguments.at(0))):
         texts = [text_of(each) for each in (arguments.at(0), *items)]
         return UNKNOWN if HOLE in "".join(texts) else Number(texts[0] in texts[1:])
-    elif name in _VISITS and name != "reduce":
+    elif name in _VISITS:
         results = _visited(machine, row, arguments.at(0), arguments, owner)
         verdicts = [values.truth(each) for each in results.items or ()]
         if name == "find":

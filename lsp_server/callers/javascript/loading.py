@@ -1,13 +1,14 @@
 """Follows a model from its path, through its bytes, to the files that it may be. Also loads JSON."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 from lsp_server.callers.call_sites import Load
 from lsp_server.callers.data_files import parse_data
-from lsp_server.callers.evidence import of_name, weakest
+from lsp_server.callers.evidence import Evidence, fit_of, of_name, weakest
 from lsp_server.callers.javascript import values
 from lsp_server.callers.javascript.machine import Arguments, Machine
 from lsp_server.callers.javascript.module_index import ModuleIndex
@@ -135,6 +136,37 @@ def link_of(machine: Machine, given: Value, place: Place) -> ModelLink | None:
     # With one of several paths, the code that picks it may pick the feed too.
     link = machine.linker.link(resolution, Trust.FIXED if len(resolution.paths) == 1 else Trust.DEFAULT)
     return link or chosen_link(machine, place, allows_general=True)
+
+
+def is_feed_telling(link: ModelLink) -> bool:
+    """Whether its candidates differ in inputs and outputs, so that only a run shows whose names count."""
+    if len(link.candidates) < 2:
+        return False
+    faces = [face for face in map(link.linker.host.interface, link.candidates) if face]
+    return len({(*face.inputs,) for face in faces}) > 1 and len({(*face.outputs,) for face in faces}) > 1
+
+
+def suited(link: ModelLink, feed: Value) -> list[ModelLink]:
+    """Of several models, those that the feed's keys point to. The code keeps the others away, or fails.
+
+    Keys that are added under conditions may make up the feeds of several kinds of model. Each gets a link.
+    """
+    faces = {path: face for path in link.candidates if (face := link.linker.host.interface(path))}
+    if not isinstance(feed, values.Table) or feed.is_loose or len(faces) < len(link.candidates):
+        return [link]
+    # A key that the session itself gave says nothing of the other models.
+    if not all(entry.key and entry.key.place for entry in feed.entries.values()):
+        return [link]
+    fits = {path: fit_of(feed.certain_keys, feed.may_have_more, face) for path, face in faces.items()}
+    best = tuple(path for path in faces if fits[path] is max(fits.values()))
+    kinds: defaultdict[frozenset[str], tuple[Path, ...]] = defaultdict(tuple)
+    for path in best if feed.may_have_more else ():
+        if faces[path].inputs.keys() <= feed.entries.keys():
+            kinds[frozenset(faces[path].inputs)] += (path,)
+    if (groups := [*kinds.values()] or [best]) == [link.candidates]:
+        return [link]
+    evidence = weakest(link.evidence, Evidence.KEYS)
+    return [link.linker.link(Resolution(paths, evidence)) or link for paths in groups]
 
 
 def chosen_link(machine: Machine, place: Place, allows_general: bool) -> ModelLink | None:

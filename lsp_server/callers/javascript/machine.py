@@ -14,7 +14,7 @@ from tree_sitter import Node
 
 from lsp_server.base.records import new_tuple
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.call_sites import EarlyUse, Guard, OutputUse, Route, TensorMaking, Visit
+from lsp_server.callers.call_sites import EarlyUse, Guard, OutputUse, ResultUse, Route, TensorMaking, Visit
 from lsp_server.callers.javascript import values
 from lsp_server.callers.javascript.expectations import (
     ASKS_FOR_KIND,
@@ -38,7 +38,6 @@ from lsp_server.callers.javascript.values import (
     Table,
     Value,
     joined,
-    options,
 )
 from lsp_server.callers.linking import Linker, Resolution
 
@@ -172,7 +171,9 @@ class Machine(ABC):
         forks = {guard.fork for guard in self.frame.route.guards}
         if forks & self._choices:
             self.round.records += excused([record], FOR_SOME_MODELS)
-        elif not (forks & self._probes and isinstance(record, TensorMaking | OutputUse | EarlyUse)):
+        elif not (
+            forks & self._probes and isinstance(record, TensorMaking | OutputUse | ResultUse | EarlyUse)
+        ):
             self.round.records.append(record)
 
     def excuse(self, start: int) -> None:

@@ -25,13 +25,8 @@ FUNCTIONS = frozenset(
     | {"generator_function", "generator_function_declaration"}
 )
 WRAPPERS = frozenset(
-    {
-        "parenthesized_expression",
-        "as_expression",
-        "satisfies_expression",
-        "non_null_expression",
-        "type_assertion",
-    }
+    {"parenthesized_expression", "as_expression", "satisfies_expression"}
+    | {"non_null_expression", "type_assertion"}
 )
 _LAYOUT = """
     [(program) (statement_block) (class_body) (switch_body) (switch_case) (switch_default)] @block

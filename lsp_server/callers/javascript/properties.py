@@ -74,6 +74,9 @@ def _global(machine: Machine, name: str) -> Value:
 
 def read(machine: Machine, owner: Value, key: Value, place: Place) -> Value:
     """`place` is that of the key."""
+    if isinstance(key, values.Undefined) and key.is_index:
+        table = machine.content(owner)
+        return key if isinstance(table, Table) and table.results_of is key.owner else UNKNOWN
     keys = present(key)
     if len(keys) > 1 and all(isinstance(each, String) for each in keys):
         # Results need have only the one of several names that the code picks.
@@ -94,9 +97,10 @@ def _read(machine: Machine, owner: Value, key: String, place: Place) -> Value:
             return _entry(machine, owner, table, key, place)
         case Row(length=length) | values.TypedArray(length=length) if name == "length":
             return values.number(length)
-        case Row(items, element=element):
+        case Row(items, element=element, outputs_of=link):
             if items is not None and name.isdecimal():
-                return items[int(name)] if int(name) < len(items) else UNDEFINED
+                absent = values.Undefined(place, key, link, is_index=True) if link else UNDEFINED
+                return items[int(name)] if int(name) < len(items) else absent
             return element if element is not NEVER and (name.isdecimal() or HOLE in name) else UNKNOWN
         case Library(base, kind) if HOLE not in name:
             return (

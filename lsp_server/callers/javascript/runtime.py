@@ -2,10 +2,12 @@
 
 import math
 import re
+from dataclasses import replace
+from functools import partial
 
 from tree_sitter import Node
 
-from lsp_server.base.wording import with_article
+from lsp_server.base.wording import quote, with_article
 from lsp_server.callers.analysis import Feed, Mark
 from lsp_server.callers.array_types import ArrayType, Shape, plain_shape
 from lsp_server.callers.call_sites import (
@@ -15,6 +17,7 @@ from lsp_server.callers.call_sites import (
     Gap,
     Given,
     OutputUse,
+    ResultUse,
     Runtime,
     SessionRun,
     TensorMaking,
@@ -175,8 +178,13 @@ def property_of(machine: Machine, owner: Session | Tensor, name: str, place: Pla
     if isinstance(owner, Session):
         if not owner.link or name not in ("inputNames", "outputNames"):
             return UNKNOWN
+        if name == "outputNames" and loading.is_feed_telling(owner.link):
+            return UNKNOWN
         ports = owner.link.interface.inputs if name == "inputNames" else owner.link.interface.outputs
-        return machine.new(place.node, values.row_of(map(String, ports)), owner.link)
+        row = replace(
+            values.row_of(map(String, ports)), outputs_of=owner.link if name == "outputNames" else None
+        )
+        return machine.new(place.node, row, owner.link)
     dtype, shape = owner.type.dtype, _type_of(machine, owner).shape
     size = None if shape is None or None in shape else math.prod(filter(None, shape))
     match name:
@@ -220,10 +228,7 @@ def session_behind(machine: Machine, receiver: Value, arguments: Arguments) -> S
         link = link.trusted(Trust.DEFAULT)
     link = loading.chosen_link(machine, arguments.call, allows_general=link is None) or link
     if link is None and isinstance(feed, Table) and not any(session.is_named for session in sessions):
-        keys = [key for key, entry in entries.items() if entry.is_certain]
-        link = machine.linker.link(
-            machine.linker.resolve_keys(keys, feed.is_open or len(keys) < len(entries))
-        )
+        link = machine.linker.link(machine.linker.resolve_keys(feed.certain_keys, feed.may_have_more))
     imported = re.findall(r"onnxruntime-[a-z-]+", arguments.call.source.text.content)
     runtimes: set[Runtime | None] = {session.runtime for session in sessions} or set(
         map(runtime_of, imported)
@@ -232,6 +237,18 @@ def session_behind(machine: Machine, receiver: Value, arguments: Arguments) -> S
 
 
 def run(machine: Machine, session: Session, name: Place, arguments: Arguments) -> Value:
+    if not session.link or len(session.link.candidates) < 2:
+        return _run(machine, session, name, arguments)
+    # What picked the model may have picked the feed, so each feed is judged with the models that it suits.
+    ways = []
+    for feed in values.present(arguments.at(0)) or [arguments.at(0)]:
+        given = arguments._replace(values=[feed, *arguments.values[1:]]) if arguments.values else arguments
+        links = loading.suited(session.link, machine.content(feed))
+        ways += [partial(_run, machine, replace(session, link=link), name, given) for link in links]
+    return machine.either(name.node, *ways) if ways[1:] else ways[0]()
+
+
+def _run(machine: Machine, session: Session, name: Place, arguments: Arguments) -> Value:
     link, route, call = session.link, machine.frame.route, arguments.call
     gap = None if link else _UNKNOWN_MODEL
     machine.record(Visit(call.location, name.location, route.calls, route.is_supposed, gap))
@@ -243,10 +260,11 @@ def run(machine: Machine, session: Session, name: Place, arguments: Arguments) -
     _needs_value(machine, arguments.at(0), arguments.place(0))
     for entry in (*table.entries.values(), *filter(None, [table.stray])):
         _needs_value(machine, entry.value, entry.place or call)
-        if entry.is_certain and link and not session.runtime.ignores_extra_keys:
-            use(machine, entry.value)
     if link is None:
         return Promise(UNKNOWN, call)
+    for key, entry in table.entries.items():
+        if entry.is_certain and (key in link.interface.inputs or not session.runtime.ignores_extra_keys):
+            _feed_with(machine, key, entry.value)
     names, wanted = _fetches(machine, link, arguments)
     given = _given(machine, arguments.at(0), arguments.place(0)) if arguments.values else None
     site = SessionRun(
@@ -330,15 +348,29 @@ def read_too_early(promise: Promise, name: String, place: Place) -> Value:
     return UNKNOWN if name.text in _OF_PROMISES else values.Undefined(place, name, promise)
 
 
-def use(machine: Machine, value: Value) -> None:
+def use(machine: Machine, value: Value, assumption: str | None = None) -> None:
     """Notes code that fails if the value is `undefined`."""
     if not isinstance(value, values.Undefined):
         return
     place, name, owner = value.place, value.name, value.owner
+    route = machine.frame.route._replace(assumption=assumption)
     if isinstance(owner, Promise):
         _needs_value(machine, owner, place)
+    elif value.is_index:
+        outputs = tuple(owner.interface.outputs)
+        machine.record(ResultUse(owner, place.location, route, outputs, "index", int(name.text), ""))
     elif name.text not in owner.interface.outputs:
-        machine.record(OutputUse(owner, place.location, machine.frame.route, _given(machine, name, place)))
+        machine.record(OutputUse(owner, place.location, route, _given(machine, name, place)))
+
+
+def _feed_with(machine: Machine, name: str, value: Value) -> None:
+    """State is first a tensor, then what a run gave. Code that may keep a real output has a fallback."""
+    use(machine, value)
+    found = value.options if isinstance(value, values.Either) else ()
+    if not any(isinstance(each, Tensor) and each.output for each in found):
+        for each in found:
+            if isinstance(each, values.Undefined) and isinstance(each.owner, ModelLink):
+                use(machine, each, f"when its value is fed to {quote(name)}")
 
 
 def _needs_value(machine: Machine, value: Value, place: Place) -> None:

@@ -15,6 +15,11 @@ from lsp_server.callers.javascript.parsing import declared_names, has_keyword, p
 from lsp_server.callers.javascript.store import Junction
 from lsp_server.callers.javascript.values import UNDEFINED, UNKNOWN, Entry, String, Table, Value, truth
 
+_WITHOUT_EFFECT = (
+    *("function_declaration", "generator_function_declaration", "function_signature", "import_statement"),
+    *("interface_declaration", "type_alias_declaration", "ambient_declaration", "empty_statement"),
+)
+
 
 @contextmanager
 def _scope(machine: Machine, node: Node) -> Iterator[None]:
@@ -223,18 +228,7 @@ STATEMENTS: dict[str, Callable[[Machine, Node], bool]] = {
     **dict.fromkeys(("for_statement", "while_statement", "do_statement"), _loop),
     **dict.fromkeys(("break_statement", "continue_statement"), _jump),
     **dict.fromkeys(("else_clause", "finally_clause", "labeled_statement"), _last),
-    **dict.fromkeys(
-        (
-            *(
-                "function_declaration",
-                "generator_function_declaration",
-                "function_signature",
-                "import_statement",
-            ),
-            *("interface_declaration", "type_alias_declaration", "ambient_declaration", "empty_statement"),
-        ),
-        lambda *_: True,
-    ),
+    **dict.fromkeys(_WITHOUT_EFFECT, lambda *_: True),
     "statement_block": _block,
     "expression_statement": _expression,
     "enum_declaration": _enum,

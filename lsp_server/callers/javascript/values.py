@@ -146,6 +146,8 @@ class Undefined(Value):
     place: Place
     name: String
     owner: Promise | ModelLink
+    is_index: bool = False
+    """Whether it was read past the end of the outputs' names."""
 
 
 UNKNOWN, UNDEFINED, NULL, NEVER = Value(), Nothing(False), Nothing(True), Either(())
@@ -173,6 +175,15 @@ class Table(Value):
     display: Place | None = None
     results_of: ModelLink | None = None
 
+    @property
+    def certain_keys(self) -> list[str]:
+        return [key for key, entry in self.entries.items() if entry.is_certain]
+
+    @property
+    def may_have_more(self) -> bool:
+        """Than its certain keys."""
+        return self.is_open or not all(entry.is_certain for entry in self.entries.values())
+
 
 @record
 class Row(Value):
@@ -182,6 +193,8 @@ class Row(Value):
     length: int | None
     element: Value
     """What any item is."""
+    outputs_of: ModelLink | None = None
+    """Set for a session's `outputNames`."""
 
 
 ANY_ROW = Row(None, None, UNKNOWN)
@@ -196,12 +209,11 @@ def row_of(items: Iterable[Value]) -> Row:
 
 def known_entries(content: Value) -> dict[str, Entry] | None:
     """Those of an object that has exactly these, in the order in which JavaScript lists them."""
-    if not isinstance(content, Table) or content.is_open:
+    if not isinstance(content, Table) or content.may_have_more:
         return None
-    ordered = sorted(
-        content.entries.items(), key=lambda pair: float(pair[0] if pair[0].isdecimal() else "inf")
+    return dict(
+        sorted(content.entries.items(), key=lambda pair: float(pair[0] if pair[0].isdecimal() else "inf"))
     )
-    return dict(ordered) if all(entry.is_certain for _, entry in ordered) else None
 
 
 def options(value: Value) -> tuple[Value, ...]:

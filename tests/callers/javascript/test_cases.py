@@ -102,6 +102,10 @@ def test_the_data_that_each_type_takes(project, node, dtype, data):
             'import "onnxruntime-web"; export const f = (session, feeds) => session.run(feeds);',
             [Depth.UNCHECKED],
         ),
+        (
+            X + 'const s = await ort.InferenceSession.create(a ? "text.onnx" : "rows.onnx"); s.run({ x });',
+            [Depth.PARTIAL],
+        ),
         (OPEN + "if (false) session.run({});", [Depth.UNCHECKED]),
         ('vi.mock("onnxruntime-web");' + OPEN + "session.run({});", [Depth.UNCHECKED]),
         (OPEN + 'db.prepare("...").run({ id: 1 }); queue.run(() => 1);', []),
