@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.text import Location, Text
-from lsp_server.base.wording import printable
+from lsp_server.base.wording import printable, quote
 from lsp_server.callers.array_types import ArrayType, Shape
 from lsp_server.callers.evidence import Evidence, Fit, fit_of
 from lsp_server.callers.exports import Export
@@ -16,6 +16,9 @@ from lsp_server.callers.host import Host
 from lsp_server.callers.linking import ModelLink, Resolution
 from lsp_server.callers.pragmas import Pragmas
 from lsp_server.model.interface import Port
+
+if TYPE_CHECKING:
+    from lsp_server.callers.deployments import Deployment, Step
 
 ResultAction = Literal["unpack", "unpack_with_rest", "index", "as_array"]
 
@@ -59,6 +62,8 @@ class Given(NamedTuple):
     """Where a string is spelt out."""
     items: tuple["Given", ...] | None = None
     """Those of a list or a tuple of settings, when they are known."""
+    alias: str | None = None
+    """For a name, what else the code calls the tensor."""
 
 
 class FeedEntry(NamedTuple):
@@ -105,6 +110,13 @@ class Runtime(NamedTuple):
     tensor_noun: str = "array"
     """What its users call the value of an input."""
     feed_phrase: str = "input_feed takes a dict"
+    feed_noun: str = "the feed"
+    unfed_noun: str = "nothing"
+    """What an input gets that the feed leaves out."""
+    takes_any_scalar: bool = True
+    """Whether an input that is declared as a scalar takes more than one value."""
+    is_declarative: bool = False
+    """Whether a config describes the tensors, so that there is no code that makes them."""
 
 
 class Guard(NamedTuple):
@@ -152,6 +164,14 @@ class SessionRun(CallSite):
     names: Given | None
     wanted: list[Given]
     """The items of `names`, which are the outputs that are asked for."""
+    title: str | None = field(default=None, kw_only=True)
+    """What messages call the model, if not by its file's name."""
+    gap: "Gap | None" = field(default=None, kw_only=True)
+    """What the front end could not work out, beyond the feed."""
+
+    @property
+    def label(self) -> str:
+        return self.title or quote(self.link.path.name)
 
     @property
     def accepted(self) -> dict[str, Port]:
@@ -391,6 +411,8 @@ class Trace:
     early_uses: list[EarlyUse] = field(default_factory=list)
     output_reads: list[OutputRead] = field(default_factory=list)
     exports: list[Export] = field(default_factory=list)
+    deployment: "Deployment | None" = None
+    steps: "list[Step]" = field(default_factory=list)
     written: set[str] = field(default_factory=set)
     """The names of the model files that the code writes."""
     handled: set[str] = field(default_factory=set)

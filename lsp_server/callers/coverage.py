@@ -132,7 +132,7 @@ def _reading(trace: Trace, run: SessionRun) -> Reading:
     fed = {port.name: entry for port, entry in run.fed()} | run.entries.by_name
     ports = [port for port in run.link.interface.accepted.values() if port.is_required or port.name in fed]
     inputs = tuple(_knowledge(run, port, fed.get(port.name)) for port in ports)
-    gap = _gap(run, inputs)
+    gap = _gap(run, inputs) or run.gap
     if (evidence := trace.evidence_for(run.link)) is None or gap is _UNKNOWN_FEED:
         return Reading(run.link.candidates, inputs, gap)
     if evidence.is_weak and run.fit is Fit.NONE:
@@ -148,12 +148,12 @@ def _knowledge(run: SessionRun, port: Port, entry: FeedEntry | None) -> InputKno
     if entry is None:
         is_open = run.entries.is_open
         return InputKnowledge(
-            port.name, str(port), None if is_open else "nothing", "value" if is_open else None
+            port.name, str(port), None if is_open else run.runtime.unfed_noun, "value" if is_open else None
         )
     given = entry.value
-    if given.form is None or not port.is_tensor:
+    if given.form is None or not (port.is_tensor or run.runtime.is_declarative):
         return InputKnowledge(port.name, str(port), given.noun or None, "value")
-    if given.form not in run.runtime.accepted:
+    if given.form not in run.runtime.accepted or run.runtime.is_declarative:
         return InputKnowledge(port.name, str(port), given.noun, None)
     has_dtype = isinstance(given.type.dtype, str) or given.form in run.runtime.converted
     sizes = given.type.shape

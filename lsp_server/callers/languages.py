@@ -81,7 +81,7 @@ JAVASCRIPT = Language(
 )
 # Even an empty config serves the model beside it.
 TRITON = Language(
-    lambda _: True, triton.analyse_source, respell=_respell_in("triton.renaming"), **_FACTS["triton"]
+    lambda _: True, triton.analyse_source, respell=_respell_in("triton.edits"), **_FACTS["triton"]
 )
 UNPARSED = Language(unparsed.could_use_models, unparsed.analyse_source, **_FACTS["unparsed"])
 LANGUAGES = (PYTHON, JAVASCRIPT, TRITON, UNPARSED)

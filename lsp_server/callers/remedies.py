@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from lsp_server.base.text import Location
 from lsp_server.base.wording import quote
 from lsp_server.callers.call_sites import Given
+from lsp_server.callers.deployments import Declaration, Dims
 from lsp_server.model.interface import Port
 
 
@@ -61,19 +62,37 @@ class Await(NamedTuple):
     """Waits for what a call promises."""
 
 
+class Redeclare(NamedTuple):
+    """Gives tensors of a config other shapes."""
+
+    shapes: tuple[tuple[Declaration, Dims], ...]
+    ends_batching: bool = False
+
+
+class Word(NamedTuple):
+    """Puts another word of a config in the place of a value or of a field's name."""
+
+    new: str
+
+
 PlainEdit = Literal["take_first", "take_name", "take_names", "put_in_list", "ask_for_all", "unwrap", "remove"]
+_CodeEdit = Cast | Rearrange | MakeArray | Rename | list[NewEntry] | NameInputs | AskFor | Await | PlainEdit
 
 
 class Remedy(NamedTuple):
     title: str
     location: Location | None
     """The code to change. None when there is none that could be."""
-    edit: Cast | Rearrange | MakeArray | Rename | list[NewEntry] | NameInputs | AskFor | Await | PlainEdit
+    edit: _CodeEdit | Redeclare | Word
     is_safe: bool = True
 
 
 def renaming(literal: Location | None, old: str, new: str) -> Remedy:
     return Remedy(f"Change to {quote(new)}", literal, Rename(old, new), is_safe=False)
+
+
+def rewording(location: Location, new: str) -> Remedy:
+    return Remedy(f"Change to {new}", location, Word(new), is_safe=False)
 
 
 def respelling(given: Given, new: str, right: Sequence[Given]) -> Remedy:

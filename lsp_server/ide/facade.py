@@ -78,7 +78,7 @@ _ON_MARKS = _Queries(
     sources.hover, lambda *_: [], sources.definition, sources.inlay_hints, sources.lenses, sources.actions
 )
 _ON_SOURCES = {
-    TRITON: _ON_MARKS,
+    TRITON: _ON_MARKS._replace(complete=sources.complete),
     UNPARSED: _ON_MARKS,
     PYTHON: _Queries(
         _python_hover,

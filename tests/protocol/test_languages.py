@@ -27,6 +27,9 @@ def test_a_config_is_known_by_its_name(editor, folder, language):
         "Write input and output from '1/model.onnx'",
         "Ignore wrong-input-dtype on this line",
     ]
+    assert (
+        editor.request("textDocument/completion", **editor.at(config, 'x" data'))["items"][0]["label"] == "x"
+    )
     assert "float32" in editor.hover(config, '"x"')
     assert "against `1/model.onnx`" in editor.hover(config, '"onnxruntime"')
     [target] = editor.request("textDocument/definition", **editor.at(config, '"x"'))

@@ -4,7 +4,7 @@ import re
 
 from lsp_server.base.wording import closest, listed, quote
 from lsp_server.callers.array_types import ArrayType
-from lsp_server.callers.call_sites import FeedEntry, SessionRun
+from lsp_server.callers.call_sites import FeedEntry, Given, SessionRun
 from lsp_server.callers.proofs import conflict
 from lsp_server.callers.remedies import NewEntry, Remedy, SizeOf
 from lsp_server.model.interface import Port
@@ -17,7 +17,7 @@ def strangers(run: SessionRun) -> dict[str, tuple[FeedEntry, str | None]]:
     unfed, found = [name for name in interface.inputs if name not in entries], {}
     for key, entry in unknown.items():
         is_sole_pair = len(unfed) == len(unknown) == 1 and _is_made_for(run, entry, unfed[0])
-        meant = unfed[0] if is_sole_pair else meant_by(key, unfed)
+        meant = unfed[0] if is_sole_pair else meant_in(run, entry.key._replace(name=key), unfed, len(unknown))
         unfed = [name for name in unfed if name != meant]
         found[key] = entry, meant
     return found
@@ -28,6 +28,13 @@ def _is_made_for(run: SessionRun, entry: FeedEntry, name: str) -> bool:
     inputs, array = run.link.interface.inputs.values(), entry.value.type
     fitting = [port.name for port in inputs if port.dtype == array.dtype and not conflict(port, array)]
     return len(inputs) == 1 or fitting == [name]
+
+
+def meant_in(run: SessionRun, given: Given, left: list[str], wrong: int) -> str | None:
+    """Which of the names that are left was meant by one of a number of wrong ones."""
+    if run.runtime.is_declarative and len(left) == wrong == 1:
+        return left[0]
+    return given.alias if given.alias in left else meant_by(given.name or "", left)
 
 
 def meant_by(name: str, candidates: list[str]) -> str | None:
@@ -42,7 +49,7 @@ def _words(name: str) -> set[str]:
 
 
 def adding(run: SessionRun, missing: list[Port]) -> Remedy | None:
-    if any(port.dims is None for port in missing):
+    if any(port.dims is None for port in missing) and not run.runtime.is_declarative:
         return None
     title = f"Add {listed([quote(port.name) for port in missing], 3)} to the feed"
     return Remedy(title, run.entries.display, [_entry(run, port) for port in missing], is_safe=False)

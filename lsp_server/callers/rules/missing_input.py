@@ -30,7 +30,7 @@ def check(trace: Trace) -> Iterator[Offence]:
     for run in trace.of_kind(SessionRun):
         if run.feed and (missing := _missing(run)):
             names = [f"{quote(port.name)} {port}" if port.is_tensor else quote(port.name) for port in missing]
-            message = f"{quote(run.link.path.name)} needs {listed(names)}, which the feed lacks"
+            message = f"{run.label} needs {listed(names)}, which {run.runtime.feed_noun} lacks"
             location = run.feed.location or run.location
             yield Offence(message, location, missing[0].name, run, adding(run, missing))
 

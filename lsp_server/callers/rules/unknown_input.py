@@ -32,7 +32,7 @@ def check(trace: Trace) -> Iterator[Offence]:
             if run.runtime.ignores_extra_keys and (meant is None or run.entries.is_open):
                 continue
             advice = f"Did you mean {quote(meant)}?" if meant else f"It takes {inputs}"
-            message = f"{quote(run.link.path.name)} has no input {quote(name)}. {advice}"
+            message = f"{run.label} has no input {quote(name)}. {advice}"
             # The entry must stay if another model that this code runs needs it.
             own = None if any(other.location == key.location for other in right) else key.location
             remedies = [Remedy(f"Remove {quote(name)} from the feed", own, "remove", is_safe=False)]
@@ -44,7 +44,8 @@ def check(trace: Trace) -> Iterator[Offence]:
                     *filter(None, [addition]),
                 ]
             location = key.location or key.literal or run.location
-            yield Offence(message, location, name, run, remedies[0], alternatives=tuple(remedies[1:]))
+            others = () if run.runtime.is_declarative else tuple(remedies[1:])
+            yield Offence(message, location, name, run, remedies[0], alternatives=others)
         if run.entries.stray and (key := run.entries.stray.key).form is ValueForm.PORT and key.name:
             message = f"The feed needs the name of {quote(key.name)}, not its description"
             remedy = Remedy("Use its name", key.location, "take_name")

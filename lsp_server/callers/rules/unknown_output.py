@@ -19,8 +19,8 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
 from lsp_server.callers.call_sites import Given, OutputUse, SessionRun, Trace, ValueForm
 from lsp_server.callers.linking import ModelLink
-from lsp_server.callers.remedies import respelling
-from lsp_server.callers.rules.feed_keys import meant_by
+from lsp_server.callers.remedies import Remedy, respelling
+from lsp_server.callers.rules.feed_keys import meant_by, meant_in
 from lsp_server.callers.rules.rule import Offence, Rule
 
 
@@ -30,17 +30,25 @@ def check(trace: Trace) -> Iterator[Offence]:
         asked = [given for given in run.wanted if given.form is ValueForm.STRING]
         names = {given.name for given in asked}
         others = [output for output in outputs if output not in names]
-        for given in asked:
-            if (name := given.name) is None or name in outputs:
-                continue
-            meant = others[0] if len(others) == len(outputs) == 1 else meant_by(name, others)
+        wrong = [
+            (given.name, given) for given in asked if given.name is not None and given.name not in outputs
+        ]
+        for name, given in wrong:
+            meant = (
+                others[0] if len(others) == len(outputs) == 1 else meant_in(run, given, others, len(wrong))
+            )
             remedy = respelling(given, meant, _right_names(trace, name)) if meant else None
-            yield Offence(_message(run.link, name, meant), given.location or run.location, name, run, remedy)
+            if run.runtime.is_declarative:
+                remedy = remedy or Remedy(f"Remove {quote(name)}", given.location, "remove", is_safe=False)
+            message = _message(run.link, run.label, name, meant)
+            yield Offence(message, given.location or run.location, name, run, remedy)
     for use in trace.of_kind(OutputUse):
         name, known = use.name.name or "", list(use.link.interface.outputs)
         meant = known[0] if len(known) == 1 else meant_by(name, known)
         remedy = respelling(use.name, meant, ()) if meant else None
-        yield Offence(_message(use.link, name, meant), use.location, name, use, remedy)
+        yield Offence(
+            _message(use.link, quote(use.link.path.name), name, meant), use.location, name, use, remedy
+        )
 
 
 def _right_names(trace: Trace, name: str) -> list[Given]:
@@ -48,12 +56,12 @@ def _right_names(trace: Trace, name: str) -> list[Given]:
     return [given for run in runs for given in run.wanted if given.name == name]
 
 
-def _message(link: ModelLink, name: str, meant: str | None) -> str:
+def _message(link: ModelLink, label: str, name: str, meant: str | None) -> str:
     outputs = listed([*map(quote, link.interface.outputs)])
     advice = f"Did you mean {quote(meant)}?" if meant else f"It gives {outputs}"
     if name in link.model.main.values:
-        return f"{quote(link.path.name)} has a tensor {quote(name)}, but not as an output. {advice}"
-    return f"{quote(link.path.name)} has no output {quote(name)}. {advice}"
+        return f"{label} has a tensor {quote(name)}, but not as an output. {advice}"
+    return f"{label} has no output {quote(name)}. {advice}"
 
 
 RULE = Rule(RulePage("unknown-output", Severity.ERROR, __doc__), check)

@@ -27,7 +27,9 @@ from lsp_server.base.environment import Pin
 from lsp_server.base.wording import listed, quote
 from lsp_server.callers.array_types import OneOf, choices_of
 from lsp_server.callers.call_sites import SessionRun, Trace, ValueForm
+from lsp_server.callers.deployments import Serving
 from lsp_server.callers.remedies import Cast, Remedy
+from lsp_server.callers.rules.declarations import unservable, wrong_dtype
 from lsp_server.callers.rules.rule import Offence, Rule
 
 _NUMPY_2 = (2, 0)
@@ -40,6 +42,7 @@ class _Misfit(NamedTuple):
 
 
 def check(trace: Trace) -> Iterator[Offence]:
+    yield from unservable(trace, "input")
     for run in trace.of_kind(SessionRun):
         for port, entry in run.fed():
             given, wanted, dtype = entry.value, port.dtype, entry.value.type.dtype
@@ -51,6 +54,9 @@ def check(trace: Trace) -> Iterator[Offence]:
             if (wanted == "string" and not isinstance(dtype, str)) or not (
                 misfit := _misfit(choices_of(dtype), wanted, trace.host.environment.numpy)
             ):
+                continue
+            if isinstance(run, Serving):
+                yield wrong_dtype(run, run.fed_by[port.name], wanted)
                 continue
             found = listed(sorted(misfit.names), conjunction="or")
             message = (

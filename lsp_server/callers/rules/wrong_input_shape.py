@@ -1,7 +1,7 @@
 """An array has another rank or size than the input that it is fed to.
 
 The message says so when the cause is a missing batch axis, an axis too many, or channels in the wrong place.
-An input that is declared as a scalar takes any shape.
+An input that is declared as a scalar takes any shape, except in Triton.
 
 An axis that is declared as dynamic is often not free: a convolution needs its channels, and a table of
 positions has an end. So a size is also reported when the shape engine, run with the sizes of the feed, proves
@@ -24,8 +24,11 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.callers.array_types import ArrayType, Shape
 from lsp_server.callers.call_sites import FeedEntry, SessionRun, Trace, ValueForm
+from lsp_server.callers.deployments import Serving
 from lsp_server.callers.proofs import Failure, conflict, failures, new_failure
 from lsp_server.callers.remedies import Rearrange, Remedy
+from lsp_server.callers.rules.declarations import refusal, wrong_shape
+from lsp_server.callers.rules.model_cannot_batch import culprit
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.model.declared_types import shape_text
 from lsp_server.model.interface import Port
@@ -42,7 +45,10 @@ def check(trace: Trace) -> Iterator[Offence]:
     for run in trace.of_kind(SessionRun):
         for port, entry in run.fed():
             array = run.arrays.get(port.name)
-            if array is None or (reason := conflict(port, array)) is None:
+            if array is None or (reason := refusal(run, port, array)) is None:
+                continue
+            if isinstance(run, Serving):
+                yield from () if culprit(run) else wrong_shape(run, run.fed_by[port.name], port)
                 continue
             layout = _best_layout(port, array)
             noun = "list" if entry.value.form is ValueForm.LIST else run.runtime.tensor_noun

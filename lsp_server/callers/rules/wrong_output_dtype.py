@@ -14,7 +14,21 @@ output { name: "scores" data_type: TYPE_FP16 dims: [ 3 ] }  # error: wrong-outpu
 ```
 """
 
-from lsp_server.base.diagnostics import RulePage, Severity
-from lsp_server.callers.rules.rule import Rule
+from collections.abc import Iterator
 
-RULE: Rule = Rule(RulePage("wrong-output-dtype", Severity.ERROR, __doc__))
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.callers.call_sites import Trace
+from lsp_server.callers.deployments import Serving
+from lsp_server.callers.rules.declarations import unservable, wrong_dtype
+from lsp_server.callers.rules.rule import Offence, Rule
+
+
+def check(trace: Trace) -> Iterator[Offence]:
+    yield from unservable(trace, "output")
+    for run in trace.of_kind(Serving):
+        for entry, port in run.known("output"):
+            if entry.dtype and port.dtype and entry.dtype != port.dtype:
+                yield wrong_dtype(run, entry, port.dtype)
+
+
+RULE = Rule(RulePage("wrong-output-dtype", Severity.ERROR, __doc__), check)

@@ -1,169 +1,110 @@
-"""Finds a config's models, checks it, and gathers what the editor needs."""
+"""Makes a trace of a config, and gathers the diagnostics and what the editor needs."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
-from lsp_server.base.diagnostics import Diagnostic, Fix, Severity
-from lsp_server.base.text import Location, Span, Text
-from lsp_server.base.wording import listed, quote
+from lsp_server.base.text import Location, Text
+from lsp_server.base.wording import quote
 from lsp_server.callers.analysis import Mark, SourceAnalysis
-from lsp_server.callers.call_sites import PICK, Gap, Load, Trace
-from lsp_server.callers.coverage import UNCHECKED_CALL, InputKnowledge, ModelCall, Reading
+from lsp_server.callers.call_sites import PICK, Gap, Load, Trace, Visit
+from lsp_server.callers.coverage import model_calls
+from lsp_server.callers.deployments import BACKEND, SIDES, Serving, Setting, Step
 from lsp_server.callers.host import Host
-from lsp_server.callers.linking import Linker, Resolution, is_foreign
-from lsp_server.callers.remedies import Remedy, Rename
+from lsp_server.callers.linking import ModelLink, Resolution, is_foreign
+from lsp_server.callers.name_uses import NameUse
 from lsp_server.callers.reporting import diagnose
-from lsp_server.callers.triton.config import BACKEND, Config, replacing
-from lsp_server.callers.triton.consistency import inconsistencies
-from lsp_server.callers.triton.contract import Contract, namings
-from lsp_server.callers.triton.edits import writing
-from lsp_server.callers.triton.ensembles import Ensemble
-from lsp_server.callers.triton.renaming import name_uses
-from lsp_server.callers.triton.schema import parsing_faults
-from lsp_server.callers.triton.served import Served, served_by
+from lsp_server.callers.rules.config_fields import can_be_parsed
+from lsp_server.callers.triton.config import ConfigFile
+from lsp_server.callers.triton.edits import spell, writing
+from lsp_server.callers.triton.ensembles import Member, steps_of
+from lsp_server.callers.triton.serving import serving
 
-_OVERRIDDEN = "This assumes that cc_model_filenames picks no other file"
+_TEMPLATE = Gap("this config is a template", "Check the file that is made from it")
+_UNPARSED = Gap("this config cannot be parsed", "Mend that first")
+_Marks = Iterator[tuple[Mark, NameUse | None]]
 
 
 def check_config(text: Text, host: Host) -> SourceAnalysis:
-    config = Config(text, host)
-    ensemble = Ensemble(config) if config.steps else None
+    file = ConfigFile(text, host)
+    config, steps = file.config, [*steps_of(file)] if file.config.steps else []
+    runs_onnx = any(member and member.file.config.is_onnxruntime for _, member in steps)
     # A slip may keep the parser from getting as far as the backend.
-    is_cut_short = config.parsed.fault and any(BACKEND in token.text for token in config.parsed.code)
-    if not (ensemble.runs_onnx if ensemble else config.is_onnxruntime or is_cut_short):
+    is_cut_short = file.slip and any(BACKEND in token.text for token in file.code)
+    if not (runs_onnx if steps else config.is_onnxruntime or is_cut_short):
         return SourceAnalysis()
-    trace = Trace(text, host, pragmas={text: config.pragmas})
-    faults, gap = [] if config.is_template else parsing_faults(config), None
-    if config.is_template:
-        gap = Gap("this config is a template", "Check the file that is made from it")
-    elif any(fault.severity is Severity.ERROR for fault in faults):
-        gap = Gap("this config cannot be parsed", "Mend that first")
-    else:
-        faults += inconsistencies(config)
-    found = _of_ensemble(config, ensemble, gap) if ensemble else _of_model(config, trace, gap)
-    own = {(d.rule, d.location.span, d.subject): d for d in reversed((*faults, *found.diagnostics))}
-    kept = (
-        d for (rule, span, _), d in own.items() if span and not config.pragmas.is_silenced(rule, span.start)
-    )
-    shared = diagnose(trace, lambda _: trace, _spell)
-    diagnostics = sorted((*kept, *shared), key=lambda each: each.location.span or (0, 0))
-    return replace(found, diagnostics=tuple(diagnostics), statements=config.lines)
-
-
-def _spell(remedy: Remedy) -> Fix | None:
-    """The rules that need no call site only ever put one plain name for another."""
-    span, edit = remedy.location and remedy.location.span, remedy.edit
-    return (
-        replace(replacing(span, edit.new), title=remedy.title) if span and isinstance(edit, Rename) else None
-    )
-
-
-def _of_model(config: Config, trace: Trace, gap: Gap | None) -> SourceAnalysis:
-    trace.loads += _loads(config)
-    paths = (path for load in trace.loads for path in load.resolution.paths)
-    models = [served for path in paths if (served := served_by(config, path))]
-    # A file that is only a pointer to a model is as good as not there yet.
-    trace.loads = [load for load in trace.loads if models or not load.resolution.paths]
-    gap = gap or (None if models else Gap("the model that Triton would serve is not there", PICK))
-    marks = [
-        Mark(trace.loads[0].location.span or config.heading, "path", served.path) for served in models[:1]
-    ]
-    marks += [
-        Mark(naming.span, "name", served.path, (naming.name,))
-        for served in models[:1]
-        for naming in namings(config)
-        if naming.name in served.side(naming.side)
-    ]
-    names = tuple(name_uses(config, marks, config, [served.path for served in models]))
-    if gap:
-        unlinked = () if models or config.pragmas.choices else (config.heading,)
-        calls = (_call(config, config.heading, [Reading(gap=gap)]),)
-        return SourceAnalysis(marks=tuple(marks), calls=calls, unlinked=unlinked, names=names)
-    supplied = {naming.name for naming in namings(config) if naming.entry is None}
-    faults = tuple(_contract_faults(config, models))
-    is_whole = not (faults or config.is_completed) and len(config.outputs) >= len(
-        models[0].outputs.keys() - supplied
-    )
-    rewrite = None if is_whole else writing(config, models[0], supplied)
+    trace = Trace(text, host, deployment=None if file.is_template else config, pragmas={text: file.pragmas})
+    if gap := _TEMPLATE if file.is_template else None if can_be_parsed(config) else _UNPARSED:
+        _visit(trace, config.heading, gap)
+    marks = [*(_add_steps(trace, steps, gap) if steps else _add_versions(trace, file, gap))]
+    runs, heading = [*trace.of_kind(Serving)], config.heading.span
     return SourceAnalysis(
-        diagnostics=faults,
-        marks=tuple(marks),
-        calls=(_call(config, config.heading, map(partial(_reading, config), models)),),
-        names=names,
-        rewrites=(rewrite,) if rewrite else (),
+        diagnostics=tuple(diagnose(trace, lambda _: trace, partial(spell, runs))),
+        marks=tuple(mark for mark, _ in marks),
+        calls=model_calls(trace, {}),
+        unlinked=(heading,) if heading and not (steps or marks or file.pragmas.choices) else (),
+        rewrites=tuple(filter(None, map(writing, runs[:1]))),
+        names=tuple(use for _, use in marks if use),
+        statements=file.lines,
     )
 
 
-def _loads(config: Config) -> Iterator[Load]:
-    host, text = config.host, config.text
-    if choices := config.pragmas.choices:
-        resolution = Linker(text.path, host, {}).resolve_choice(choices[0].path, text.path)
-        yield Load(Location(text, choices[0].span), resolution, "choice")
-        return
-    location = Location(text, config.heading)
-    for path in config.served_paths:
-        if host.is_file(path) and not is_foreign(path):
-            # A library of operators may give what the model seems to lack.
-            yield Load(
-                location,
-                Resolution((path,)),
-                "reading" if config.root.named("model_operations") else "session",
-            )
-        elif any(other.parent == path.parent for other in host.model_paths()):
-            yield Load(location, Resolution(tried=(path,)), "session")
+def _add_versions(trace: Trace, file: ConfigFile, gap: Gap | None) -> _Marks:
+    loads = [*_loads(file)]
+    links = [link for load in loads if (link := file.linker.link(load.resolution))]
+    # A file that is only a pointer to a model is as good as not there yet.
+    trace.loads = [load for load in loads if links or not load.resolution.paths]
+    if not gap:
+        trace.sites += [serving(file, link) for link in links]
+        _visit(trace, file.config.heading, Gap("the model that Triton would serve is not there", PICK))
+    if links:
+        keys = [(side, entry.key) for side in SIDES for entry in file.config.declared(side)]
+        yield from _marks(loads[0].location, keys, links[0], tuple(link.path for link in links), file.doubt)
 
 
-def _contract_faults(config: Config, models: list[Served]) -> Iterator[Diagnostic]:
-    are_alike = all((each.inputs, each.outputs) == (models[0].inputs, models[0].outputs) for each in models)
-    doubt = _OVERRIDDEN if config.root.messages("cc_model_filenames") else ""
-    for fault in (fault for served in models for fault in Contract(config, served).faults()):
-        # What suits one version may not suit another.
-        fixes = fault.fixes if are_alike else ()
-        if doubt and fault.location.span:
-            yield config.fault(
-                fault.rule, fault.location.span, fault.message, fault.subject or "", *fixes, doubt=doubt
-            )
-        else:
-            yield replace(fault, fixes=fixes)
+def _add_steps(trace: Trace, steps: list[tuple[Step, Member | None]], gap: Gap | None) -> _Marks:
+    trace.steps = [] if gap else [step for step, _ in steps]
+    for step, member in steps:
+        location = step.fields.place("model_name")
+        if step.member and member:
+            trace.sites += [] if gap else [member.run_by(step)]
+            keys = [(side, pair["key"]) for side in SIDES for pair in step.pairs(side).values()]
+            if member.link:
+                yield from _marks(
+                    location, keys, member.link, (*member.file.served_paths,), member.file.doubt
+                )
+        elif not gap:
+            _visit(trace, location, Gap(f"{quote(step.name)} has no config beside this one that can be read"))
 
 
-def _reading(config: Config, served: Served) -> Reading:
-    given = {
-        naming.name: f"{naming.type_name} {list(naming.entry.dims)}" if naming.entry else naming.type_name
-        for naming in namings(config)
-        if naming.side == "input"
-    }
-    absent = "nothing" if config.inputs else "the same"
-    inputs = (InputKnowledge(n, str(t.port), given.get(n, absent), None) for n, t in served.required.items())
-    outputs = (entry.name for entry in config.outputs if entry.name in served.outputs)
-    unknown = [quote(name) for name in outputs if served.outputs[name].axes is None]
-    gap = Gap(f"the shape of {listed(unknown, 3)} could not be worked out", "Declare it in the model")
-    return Reading((served.path,), tuple(inputs), gap if unknown else None)
+def _visit(trace: Trace, location: Location, gap: Gap) -> None:
+    """The gap counts only if no call site stands there."""
+    trace.visits[Visit(location, location, (), False, gap)] = None
 
 
-def _call(config: Config, span: Span, readings: Iterable[Reading]) -> ModelCall:
-    is_silenced = config.pragmas.is_silenced(UNCHECKED_CALL, span.start)
-    return ModelCall(Location(config.text, span), tuple(readings), is_silenced)
+def _marks(
+    path: Location,
+    keys: list[tuple[str, Setting]],
+    link: ModelLink,
+    models: tuple[Path, ...],
+    doubt: str | None,
+) -> _Marks:
+    if path.span:
+        yield Mark(path.span, "path", link.path), None
+    for side, key in keys:
+        if key.text in (link.interface.accepted if side == "input" else link.interface.outputs):
+            use = NameUse(key.text, models, key.location, key.location, doubt)
+            yield Mark(key.span, "name", link.path, (key.text,)), use
 
 
-def _of_ensemble(config: Config, ensemble: Ensemble, gap: Gap | None) -> SourceAnalysis:
-    marks, calls, names = [], [], []
-    for step in ensemble.steps:
-        span = step.fields.span_of("model_name")
-        if step.member is None and not gap:
-            absent = Gap(f"{quote(step.name)} has no config beside this one that can be read")
-            calls.append(_call(config, span, [Reading(gap=absent)]))
-        elif step.member and (served := step.member.served):
-            marks.append(Mark(span, "path", served.path))
-            keys = [
-                Mark(pair.span_of("key"), "name", served.path, (key,))
-                for side in ("input", "output")
-                for key, pair in step.pairs(side).items()
-                if key in served.side(side)
-            ]
-            marks += keys
-            names += name_uses(config, keys, step.member.config, step.member.config.served_paths)
-    if gap:
-        return SourceAnalysis(marks=tuple(marks), calls=(_call(config, config.heading, [Reading(gap=gap)]),))
-    return SourceAnalysis(tuple(ensemble.faults()), tuple(marks), calls=tuple(calls), names=tuple(names))
+def _loads(file: ConfigFile) -> Iterator[Load]:
+    host, text, heading = file.host, file.text, file.config.heading
+    for path, span, _ in file.pragmas.choices[:1]:
+        yield Load(Location(text, span), file.linker.resolve_choice(path, text.path), "choice")
+    # A library of operators may give what the model seems to lack.
+    is_extended = file.root["model_operations"]
+    for served in () if file.pragmas.choices else file.served_paths:
+        if host.is_file(served) and not is_foreign(served):
+            yield Load(heading, Resolution((served,)), "reading" if is_extended else "session")
+        elif any(other.parent == served.parent for other in host.model_paths()):
+            yield Load(heading, Resolution(tried=(served,)), "session")

@@ -1,6 +1,8 @@
 """Checks Triton configs. Each fix must settle its fault, and no half-typed config may break the check."""
 
+import random
 import re
+from itertools import count, pairwise
 from pathlib import Path
 
 import onnxruntime
@@ -10,7 +12,7 @@ from lsp_server.base.diagnostics import apply_edits
 from lsp_server.base.text import Text
 from lsp_server.callers.rules import rule_pages
 from lsp_server.callers.triton import analyse_source
-from lsp_server.callers.triton.config import Config
+from lsp_server.callers.triton.config import ConfigFile
 from lsp_server.workspace.host import RecordingHost
 from tests.callers.projects import MODELS, read_cases
 from tests.support.cases import assert_diagnostics
@@ -29,10 +31,13 @@ def set_up(project, title):
     return config
 
 
+def project_host(project):
+    return RecordingHost(project.root, project.source, project.model, project.model_paths)
+
+
 def analyse(project, content):
     text = Text(project.root / CONFIG, content)
-    host = RecordingHost(project.root, project.source, project.model, project.model_paths)
-    return text, analyse_source(text, host)
+    return text, analyse_source(text, project_host(project))
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -45,7 +50,7 @@ def test_case(project, title, newline):
             fixed, after = analyse(project, apply_edits(text.content, fix.edits))
             assert len(after.diagnostics) < len(analysis.diagnostics), fixed.content
             assert "\n" not in fixed.content.replace(newline, "")
-            assert Config(fixed, None).parsed.fault is None
+            assert ConfigFile(fixed, None).slip is None
 
 
 @pytest.mark.parametrize("title", CASES)
@@ -57,7 +62,7 @@ def test_a_half_typed_config_has_at_most_one_syntax_error(project, title):
             assert all(
                 0 <= d.location.span.start <= d.location.span.end <= len(typed) for d in analysis.diagnostics
             )
-            if Config(text, None).parsed.fault:
+            if ConfigFile(text, None).slip:
                 assert sum(d.rule == "invalid-triton-config" for d in analysis.diagnostics) <= 1
                 assert not any(d.rule.startswith(MODEL_RULES) for d in analysis.diagnostics)
 
@@ -83,9 +88,9 @@ def test_written_blocks_have_the_shapes_of_a_real_session(project, model, start)
     [rewrite] = analyse(project, start)[1].rewrites
     text, analysis = analyse(project, apply_edits(start, rewrite.edits))
     assert (analysis.diagnostics, analysis.rewrites) == ((), ())
-    config = Config(text, None)
+    config = ConfigFile(text, project_host(project)).config
     batch = [-1] * (config.max_batch_size > 0)
-    assert {entry.name: [*batch, *entry.shape] for entry in (*config.inputs, *config.outputs)} == {
+    assert {entry.name: [*batch, *entry.shape] for entry in config.listed("input", "output")} == {
         port.name: [size if isinstance(size, int) else -1 for size in port.shape] or [*batch, 1]
         for port in (*session.get_inputs(), *session.get_outputs())
     }
@@ -101,11 +106,91 @@ dynamic_batching { }
 """
     [rewrite] = analyse(project, old)[1].rewrites
     assert " ".join(apply_edits(old, rewrite.edits).split()) == (
-        'max_batch_size: 8 input [ { name: "ids" data_type: TYPE_INT64 dims: [ 128 ] }, '
-        '{ name: "mask" data_type: TYPE_INT64 dims: [ -1 ] } ] # as trained '
-        'output [ { name: "hidden" data_type: TYPE_FP32 dims: [ -1 ] label_filename: "labels.txt" } ] '
+        'max_batch_size: 8 input { name: "ids" data_type: TYPE_INT64 dims: [ 128 ] } # as trained '
+        'output { name: "hidden" data_type: TYPE_FP32 dims: [ -1 ] label_filename: "labels.txt" } '
+        'input { name: "mask" data_type: TYPE_INT64 dims: [ -1 ] } '
         "dynamic_batching { }"
     )
+
+
+def test_writing_the_blocks_changes_only_what_is_wrong(project):
+    project.write("net/1/model.onnx", MODELS["text.onnx"])
+    old = """max_batch_size: 4
+input [  # from the tokenizer
+  {
+    name: "input_ids"  # padded
+    data_type: TYPE_INT32
+    dims: [ -1,  # the batch
+            128 ]
+  }  # the only one so far
+]
+output [
+  { name: "hidden" data_type: TYPE_FP32 dims: -1 },
+  { name: "größe" label_filename: "sizes.txt" },
+  { name: "pooled" data_type: TYPE_FP32 dims: 8 }
+]
+"""
+    new = """max_batch_size: 4
+input [  # from the tokenizer
+  {
+    name: "ids"  # padded
+    data_type: TYPE_INT64
+    # the batch
+    dims: [ 128 ]
+  },  # the only one so far
+  {
+    name: "mask"
+    data_type: TYPE_INT64
+    dims: [ -1 ]
+  }
+]
+output [
+  { name: "hidden" data_type: TYPE_FP32 dims: -1 }
+  # { name: "größe" label_filename: "sizes.txt" },
+]
+"""
+    [rewrite] = analyse(project, old)[1].rewrites
+    assert apply_edits(old, rewrite.edits) == new
+
+
+def random_config(choose, newline):
+    """Its entries are right, wrong or incomplete, in any layout, with numbered comments and label files."""
+    numbers, words = count(), ["max_batch_size: 4", choose(["", ";"])]
+    for side in [choose(["input", "output"]) for _ in range(choose(range(4)))]:
+        entries = []
+        for _ in range(choose(range(4))):
+            name = choose(["ids", "mask", "hidden", "masks", "other"])
+            fields = [
+                choose([f'name: "{name}"'] * 4 + [""]),
+                choose(["data_type: TYPE_INT64 ,", "data_type: TYPE_FP16", ""]),
+                choose(["dims: [ -1 ]", "dims: 1 dims: 8", "dims: [ 8 ] reshape { shape: [ 2 , 4 ] }", ""]),
+                choose([f'label_filename: "kept{next(numbers)}."', ""]) if side == "output" else "",
+            ]
+            entries.append(f"{{ {' '.join(fields)} }}")
+        as_list = [f"{side} [ {' , '.join(entries)} ]"]
+        words += choose([as_list, [f"{side} {entry} {choose(['', ','])}" for entry in entries]])
+    gaps = [" "] * 6 + [newline, f"{newline}  ", f" # kept{{}}., {newline}"]
+    return "".join(word + choose(gaps).format(next(numbers)) for word in " ".join(words).split())
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_no_edit_loses_a_comment_and_writing_loses_no_field(project, newline):
+    project.write("net/1/model.onnx", MODELS["text.onnx"])
+    choose = random.Random(0).choice
+    for old in (random_config(choose, newline) for _ in range(60)):
+        analysis = analyse(project, old)[1]
+        assert analysis.rewrites or not analysis.diagnostics, old
+        for fix in (*analysis.rewrites, *(fix for d in analysis.diagnostics for fix in d.fixes)):
+            spans = sorted(edit.span for edit in fix.edits)
+            assert all(first.end <= second.start for first, second in pairwise(spans)), old
+            new, is_writing = apply_edits(old, fix.edits), fix in analysis.rewrites
+            assert all(kept in new for kept in re.findall(r"kept\d+\." + ("" if is_writing else ","), old)), (
+                new
+            )
+            assert ConfigFile(Text(Path(CONFIG), new), None).slip is None, new
+            if is_writing:
+                after = analyse(project, new)[1]
+                assert (after.diagnostics, after.rewrites) == ((), ()), new
 
 
 def test_the_command_counts_configs_and_fixes_them(project):
