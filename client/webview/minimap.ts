@@ -7,25 +7,24 @@ import type { Stage } from "./stage";
 const LONG = { pixels: 340, share: 0.55 };
 const SHORT = { pixels: 130, share: 0.2 };
 /** A deep model is a thin line when drawn to scale, so its map is stretched to this. */
-const LEAST_PIXELS = 44;
+const LEAST_PIXELS = 52;
 
 /** The whole picture in small, while it is larger than the screen. A click or a drag moves the camera. */
 export class Minimap {
   private readonly map = svgElement("svg", { preserveAspectRatio: "none" });
   private readonly selection = svgElement("g");
   private readonly sight = element("div", "sight");
-  readonly element = Object.assign(element("div", "minimap", this.map, this.sight), {
+  private readonly sheet = element("div", "", this.map, this.sight);
+  readonly element = Object.assign(element("div", "minimap", this.sheet), {
     hidden: true,
     ariaHidden: "true",
   });
   private drawn: Picture | undefined;
-  private isWanted: boolean;
 
   constructor(
     private readonly host: Host,
     private readonly stage: Stage,
   ) {
-    this.isWanted = host.saved.hasMinimap !== false;
     this.element.onpointerdown = (event) => event.button === 0 && this.drag(event);
     // The keys must go on working on the picture.
     this.element.onmousedown = (event) => event.preventDefault();
@@ -33,11 +32,10 @@ export class Minimap {
   }
 
   get isOn(): boolean {
-    return this.isWanted;
+    return this.host.saved.hasMinimap !== false;
   }
 
   set isOn(isOn: boolean) {
-    this.isWanted = isOn;
     this.host.save({ hasMinimap: isOn });
     this.followCamera();
   }
@@ -66,7 +64,10 @@ export class Minimap {
   markSelection(): void {
     const { drawn, stage } = this;
     if (drawn && drawn === stage.picture) {
-      this.selection.replaceChildren(...stage.marked.slice(0, 1).map((id) => dot(drawn, id, "selected-dot")));
+      const [id] = stage.marked;
+      this.selection.replaceChildren(
+        ...(id ? [dot(drawn, id, "selected-dot"), dot(drawn, id, "selected-hole")] : []),
+      );
     }
   }
 
@@ -82,8 +83,8 @@ export class Minimap {
       Math.min(across.pixels, across.share * viewport.width) / whole.width,
       Math.min(down.pixels, down.share * viewport.height) / whole.height,
     );
-    this.element.style.width = `${Math.max(LEAST_PIXELS, whole.width * scale)}px`;
-    this.element.style.height = `${Math.max(LEAST_PIXELS, whole.height * scale)}px`;
+    this.sheet.style.width = `${Math.max(LEAST_PIXELS, whole.width * scale)}px`;
+    this.sheet.style.height = `${Math.max(LEAST_PIXELS, whole.height * scale)}px`;
     const gaps = [
       (viewport.top - whole.top) / whole.height,
       (whole.right - viewport.right) / whole.width,
