@@ -23,7 +23,10 @@ NEUTRAL = Tint(220, 0.05)
 
 _LINEAR = Tint(213)
 _ATTENTION = Tint(262)
+_ACTIVATION = Tint(22)
+_NORMALIZATION = Tint(172)
 _LAYOUT = Tint(36, 0.5)
+_SELECTION = Tint(192, 0.75)
 _ARITHMETIC = Tint(220, 0.1)
 _QUANTIZATION = Tint(290, 0.5)
 
@@ -33,17 +36,17 @@ _FAMILIES = {
         LinearRegressor SVMClassifier SVMRegressor TreeEnsemble TreeEnsembleClassifier
         TreeEnsembleRegressor""",
     _ATTENTION: "Attention MultiHeadAttention GroupQueryAttention QAttention RotaryEmbedding",
-    Tint(22): """Relu LeakyRelu PRelu ThresholdedRelu Elu Selu Celu Gelu FastGelu BiasGelu QuickGelu Erf
+    _ACTIVATION: """Relu LeakyRelu PRelu ThresholdedRelu Elu Selu Celu Gelu FastGelu BiasGelu QuickGelu Erf
         Sigmoid HardSigmoid Swish HardSwish Mish Tanh Softplus Softsign Softmax LogSoftmax Hardmax Clip""",
-    Tint(172): """BatchNormalization InstanceNormalization LayerNormalization GroupNormalization GroupNorm
-        RMSNormalization LpNormalization MeanVarianceNormalization LRN SimplifiedLayerNormalization
+    _NORMALIZATION: """BatchNormalization InstanceNormalization LayerNormalization GroupNormalization
+        GroupNorm RMSNormalization LpNormalization MeanVarianceNormalization LRN SimplifiedLayerNormalization
         SkipLayerNormalization SkipSimplifiedLayerNormalization EmbedLayerNormalization Normalizer Scaler""",
     Tint(100, 0.8): """MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool MaxUnpool
         RoiAlign ReduceMean ReduceSum ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceLogSum
         ReduceLogSumExp ReduceSumSquare ArgMax ArgMin TopK CumSum""",
     _LAYOUT: """Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile Pad Resize Upsample Shape Size
         DepthToSpace SpaceToDepth Identity Cast CastLike Dropout""",
-    Tint(192, 0.75): """Concat Split Slice Gather GatherElements GatherND ScatterElements ScatterND Compress
+    _SELECTION: """Concat Split Slice Gather GatherElements GatherND ScatterElements ScatterND Compress
         NonZero OneHot Trilu Where""",
     _ARITHMETIC: """Add Sub Mul Div Pow Sqrt Neg Abs Exp Log Sin Cos Reciprocal Floor Ceil Round Sign Mod
         Min Max Sum Mean Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf
@@ -68,3 +71,20 @@ def is_plumbing(op_type: str) -> bool:
 def is_layer(op_type: str) -> bool:
     """Whether the operator is of the kind that does a network's real work."""
     return _TINTS.get(op_type) in (_LINEAR, _ATTENTION, None)
+
+
+def is_glue(op_type: str) -> bool:
+    """Whether the operator is plumbing, or picks and joins parts of tensors."""
+    return op_type in _GLUE
+
+
+def is_activation(op_type: str) -> bool:
+    """Whether it bends each element on its own, as Softmax does not."""
+    return _TINTS.get(op_type) == _ACTIVATION and not op_type.endswith("max")
+
+
+def is_normalization(op_type: str) -> bool:
+    return _TINTS.get(op_type) == _NORMALIZATION
+
+
+_GLUE = {operator for operator, tint in _TINTS.items() if is_plumbing(operator) or tint == _SELECTION}

@@ -4,7 +4,7 @@ Attributes, the values of constants and conditions are left to the second half, 
 fails only on those is known as a near match.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice, permutations
 from typing import Any, NamedTuple
@@ -59,7 +59,11 @@ _State = tuple[Binding, tuple[_Goal, ...]]
 class Search:
     """The search from one node, which is to make the pattern's first result."""
 
-    def __init__(self, facts: Facts, pattern: Body, root: Node) -> None:
+    def __init__(
+        self, facts: Facts, pattern: Body, root: Node, origin: Callable[[Value], Value] | None = None
+    ) -> None:
+        """With `origin`, the search looks past the nodes between an input and its origin."""
+        self._origin = origin
         self._facts = facts
         self._pattern = pattern
         self._root = root
@@ -120,7 +124,8 @@ class Search:
             self._stop(binding, goal, f"is not output {output.slot} of its node")
         else:
             bound = binding._replace(nodes={**binding.nodes, output.step: node})
-            for values in _arrangements(self._pattern, step, node):
+            inputs = [each and self._origin(each) for each in node.inputs] if self._origin else node.inputs
+            for values in _arrangements(self._pattern, step, node, inputs):
                 yield bound, (*(_Goal(*pair, node) for pair in zip(step.inputs, values, strict=True)), *rest)
 
     def _find_result(self, binding: Binding, result: Term) -> Iterator[_State]:
@@ -156,11 +161,13 @@ class Search:
             self.furthest = list(binding.nodes.values()), reason
 
 
-def _arrangements(pattern: Body, step: Operation, node: Node) -> Iterator[Sequence[Any]]:
+def _arrangements(
+    pattern: Body, step: Operation, node: Node, given: Sequence[Value | None]
+) -> Iterator[Sequence[Any]]:
     """The node's inputs, one for each of the step's, in every order that computes the same."""
     has_spread = bool(step.inputs) and isinstance(step.inputs[-1], Spread)
     single = len(step.inputs) - has_spread
-    inputs = (*node.inputs, *[None] * (single - len(node.inputs)))
+    inputs = (*given, *[None] * (single - len(given)))
     commutes = node.op_type in COMMUTATIVE and not node.domain
     if commutes and not has_spread and len(inputs) != single:
         return

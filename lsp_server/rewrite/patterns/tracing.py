@@ -39,6 +39,11 @@ def pattern_pass(define: Callable[[], Any]) -> PatternPass:
     return PatternPass(name, description, tuple(_trace_rule(*pair) for pair in pairs))
 
 
+def trace_pattern(pattern: Function) -> PatternRule:
+    """A rule that is only looked for, and so has no replacement."""
+    return PatternRule(*_trace_body(pattern, Origins(), None), Body((), ()))
+
+
 def _pairs(returned: Any) -> list[tuple[Function, Function]]:
     def is_pair(item: Any) -> bool:
         return isinstance(item, list | tuple) and len(item) == 2 and all(map(inspect.isfunction, item))

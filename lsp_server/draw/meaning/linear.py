@@ -1,0 +1,163 @@
+"""Blocks of layers with weights: feed-forward, convolution and residual blocks, and embeddings."""
+
+from collections.abc import Callable
+from itertools import takewhile
+
+from lsp_server.base.work import checkpoint
+from lsp_server.draw.flow import Unit
+from lsp_server.draw.meaning.parts import MINOR, Job, Parts, Step, node_of, position_of, sources_of
+from lsp_server.draw.meaning.walks import cone, line_after, past_glue, readers_of
+from lsp_server.model.matching.roles import family
+from lsp_server.rewrite.drafting.facts import Facts
+
+_LONGEST_RESIDUAL = 64
+
+
+def with_trailing_glue(parts: Parts, product: Unit) -> list[Unit]:
+    """A product with its bias, its quantization, and the Reshape that Gemm needs."""
+
+    def belongs(unit: Unit) -> bool:
+        node = node_of(unit)
+        if unit in parts.block_of or node.is_op("DynamicQuantizeLinear"):
+            return False
+        is_rescaling = node.is_op("Mul") and node_of(product).op_type.endswith("Integer")
+        is_unfolding = node.is_op("Reshape") and node_of(product).is_op("Gemm")
+        is_bias = node.is_op("Add") and len(sources_of(unit)) == 1
+        return parts.jobs[unit] is Job.CARRIER or is_bias or is_rescaling or is_unfolding
+
+    return [product, *takewhile(belongs, line_after(parts, product))]
+
+
+def with_leading_glue(parts: Parts, members: set[Unit]) -> set[Unit]:
+    """Adds what only prepares the inputs of a block's products."""
+
+    def prepares(unit: Unit) -> bool:
+        node = node_of(unit)
+        is_scale = node.is_op("Mul") and all(
+            each.node and each.node.is_op("DynamicQuantizeLinear") for each in sources_of(unit)
+        )
+        return unit not in parts.block_of and (is_scale or node.is_op("DynamicQuantizeLinear", "Reshape"))
+
+    return cone(parts, members, prepares)
+
+
+def find_feed_forward(units: list[Unit], facts: Facts, parts: Parts) -> None:
+    """One or two linear layers on one input, an activation, and a linear layer that no activation follows."""
+    for unit in units:
+        checkpoint()
+        if parts.job(unit) is not Job.LINEAR:
+            continue
+        # Most products have no activation right before them, or no product right before that.
+        bends = [each for each in past_glue(parts, unit, sources_of) if parts.job(each) is Job.ACTIVATION]
+        if len(bends) != 1 or _touches_activation(parts, unit, readers_of):
+            continue
+        inside = (*MINOR, Job.LINEAR, Job.ACTIVATION)
+        members = cone(parts, with_trailing_glue(parts, unit), lambda each: parts.job(each) in inside, [Job.LINEAR])
+        members = with_leading_glue(parts, members)
+        ups = [each for each in members if parts.job(each) is Job.LINEAR and each is not unit]
+        fed = {source for each in members for source in sources_of(each)} - members
+        is_closed = len(fed) == 1 and bends[0] in members and 0 < len(ups) <= 2
+        if is_closed and not _touches_activation(parts, ups[0], sources_of):
+            shape = facts.type_of(next(iter(node_of(ups[0]).outputs), None)).shape
+            width = f"{shape[-1]:,} wide" if shape and isinstance(shape[-1], int) else ""
+            bend = ("gated " if _is_gated(parts, ups, members) else "") + parts.step(bends[0]).title
+            step = Step("Feed-forward", ", ".join(filter(None, [bend, width])), "MatMul")
+            parts.add(Job.FEED_FORWARD, step, members, [*ups, unit])
+
+
+def _touches_activation(parts: Parts, unit: Unit, onward: Callable[[Unit], list[Unit]]) -> bool:
+    """Then it is one of a longer row of layers, which has no pairs. A residual connection ends a row."""
+
+    def in_line(each: Unit) -> list[Unit]:
+        return onward(each) if each is unit or len(sources_of(each)) == 1 else []
+
+    return any(parts.job(each) is Job.ACTIVATION for each in past_glue(parts, unit, in_line))
+
+
+def _is_gated(parts: Parts, ups: list[Unit], members: set[Unit]) -> bool:
+    return len(ups) == 2 and any(
+        node_of(unit).is_op("Mul") and unit not in parts.block_of and len(sources_of(unit)) == 2
+        for unit in members
+    )
+
+
+def find_convolutions(units: list[Unit], parts: Parts) -> None:
+    """A convolution with the normalization and the activation after it, and residual blocks of those."""
+    has_any = False
+    for unit in units:
+        checkpoint()
+        if parts.job(unit) is Job.CONVOLUTION and unit not in parts.block_of:
+            has_any = True
+            members = _completed(parts, with_trailing_glue(parts, unit))
+            named = [each for each in members if parts.job(each) not in MINOR]
+            if len(members) > 1:
+                title = " + ".join(parts.step(each).title for each in named)
+                members = list(with_leading_glue(parts, set(members)))
+                parts.add(Job.CONVOLUTION, Step(title, "", "Conv"), members, named)
+    for unit in units if has_any else ():
+        checkpoint()
+        if family(node_of(unit)) in ("Add", "Sum") and unit not in parts.block_of:
+            _add_residual(parts, unit)
+
+
+def _completed(parts: Parts, line: list[Unit]) -> list[Unit]:
+    """The line, and then at most one normalization and one activation."""
+    wanted = [Job.NORMALIZATION, Job.ACTIVATION]
+    for unit in line_after(parts, line[-1]):
+        if parts.job(unit) in wanted and node_of(unit).op_type[:4] != "Skip":
+            wanted.remove(parts.job(unit))
+        elif parts.job(unit) is not Job.CARRIER or node_of(unit).is_op("DynamicQuantizeLinear"):
+            break
+        line = [*line, unit]
+    return line
+
+
+def _add_residual(parts: Parts, join: Unit) -> None:
+    """Two ways from one tensor meet: one with convolutions, and a shortcut that has at most one."""
+    ways = [_way_to(parts, source) for source in sources_of(join)]
+    if len(ways) != 2:
+        return
+    fork = next((unit for unit in ways[0] if unit in ways[1]), None)
+    if fork is None:
+        return
+    ways = [way[: way.index(fork)] for way in ways]
+    counts = sorted(sum(parts.job(unit) is Job.CONVOLUTION for unit in way) for way in ways)
+    ends = [join, *_completed(parts, [join])]
+    on_ways = {each for way in ways for unit in way for each in parts.whole(unit)}
+    members = cone(parts, ends[:1], on_ways.__contains__)
+    if counts[0] <= 1 and counts[0] < counts[1] and members > on_ways:
+        detail = f"{counts[1]} Conv" + (", Conv on the shortcut" if counts[0] else "")
+        core = [join, *(unit for unit in on_ways if parts.jobs[unit] is Job.CONVOLUTION)]
+        parts.add(Job.RESIDUAL, Step("Residual block", detail, "Conv"), [*members, *ends], core)
+
+
+def _way_to(parts: Parts, unit: Unit) -> list[Unit]:
+    """Backwards from the unit, for as long as each node or block has one input."""
+    way = [unit]
+    passable = (*MINOR, Job.CONVOLUTION, Job.ACTIVATION, Job.NORMALIZATION)
+    while len(way) < _LONGEST_RESIDUAL and parts.job(way[-1]) in passable:
+        whole = parts.whole(way[-1])
+        sources = {source for each in whole for source in sources_of(each)}.difference(whole)
+        if len(sources) != 1:
+            break
+        way.append(sources.pop())
+    return way
+
+
+def find_embeddings(units: list[Unit], parts: Parts) -> None:
+    """A sum of lookups, such as those of tokens and positions, with what computes their indices."""
+    for unit in units:
+        checkpoint()
+        if parts.job(unit) is not Job.EMBEDDING or unit in parts.block_of:
+            continue
+        line = takewhile(lambda each: parts.job(each) in MINOR, line_after(parts, unit))
+        sums = [each for each in line if node_of(each).is_op("Add") and _sums_lookups(parts, each)]
+        end = max([unit, *sums], key=position_of)
+        members = cone(parts, [end], lambda each: parts.job(each) in (*MINOR, Job.EMBEDDING))
+        lookups = [each for each in members if parts.jobs[each] is Job.EMBEDDING]
+        if len(lookups) > 1 and unit in lookups:
+            parts.add(Job.EMBEDDING, Step("Embedding", f"{len(lookups)} tables", "Gather"), members, lookups)
+
+
+def _sums_lookups(parts: Parts, unit: Unit) -> bool:
+    return all(parts.job(each) is Job.EMBEDDING for each in past_glue(parts, unit, sources_of))

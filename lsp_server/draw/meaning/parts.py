@@ -1,0 +1,200 @@
+"""A recognised part of a network, and what one unit does in it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+from lsp_server.base.work import checkpoint
+from lsp_server.draw import families
+from lsp_server.draw.flow import Unit
+from lsp_server.draw.folding import is_weight, stored_origin
+from lsp_server.model.graph import Node
+from lsp_server.model.matching.roles import carries, family
+
+
+class Job(Enum):
+    CARRIER = auto()
+    """Hands on the same numbers, at most in another precision."""
+    GLUE = auto()
+    LINEAR = auto()
+    """A product with a weight."""
+    PRODUCT = auto()
+    """A product of two computed tensors."""
+    CONVOLUTION = auto()
+    EMBEDDING = auto()
+    ACTIVATION = auto()
+    NORMALIZATION = auto()
+    SOFTMAX = auto()
+    ROTARY = auto()
+    ATTENTION = auto()
+    FEED_FORWARD = auto()
+    RESIDUAL = auto()
+    SUPPLY = auto()
+    """Computes what many layers read, such as a mask."""
+    OTHER = auto()
+
+
+MINOR = (Job.CARRIER, Job.GLUE)
+
+_JOBS = {
+    "Conv": Job.CONVOLUTION,
+    "ConvTranspose": Job.CONVOLUTION,
+    "Softmax": Job.SOFTMAX,
+    "RotaryEmbedding": Job.ROTARY,
+    "Attention": Job.ATTENTION,
+    "MultiHeadAttention": Job.ATTENTION,
+    "GroupQueryAttention": Job.ATTENTION,
+    "EmbedLayerNormalization": Job.EMBEDDING,
+    "MatMul": Job.PRODUCT,
+    "Einsum": Job.PRODUCT,
+}
+
+
+class Step(NamedTuple):
+    """One line of what a box is made of."""
+
+    title: str
+    detail: str = ""
+    operator: str = ""
+    """The operator whose colour it has."""
+
+
+@dataclass(eq=False)
+class Block:
+    job: Job
+    step: Step
+    units: list[Unit]
+    """In drawing order."""
+    core: Collection[Unit]
+    """A module that holds these may be said to hold the block, even if it lacks the rest."""
+    inner: list[Block] = field(default_factory=list)
+
+
+class Parts:
+    """The job of each unit, and the blocks that were found so far. Blocks nest, and never overlap."""
+
+    def __init__(self, units: Iterable[Unit]) -> None:
+        self.jobs: dict[Unit, Job] = {}
+        self.block_of: dict[Unit, Block] = {}
+        """The outermost block around each unit."""
+        for unit in units:
+            checkpoint()
+            self.jobs[unit] = _job_of(unit)
+
+    def job(self, unit: Unit) -> Job:
+        """That of its block, if it is in one."""
+        block = self.block_of.get(unit)
+        return block.job if block else self.jobs.get(unit, Job.OTHER)
+
+    def whole(self, unit: Unit) -> list[Unit]:
+        block = self.block_of.get(unit)
+        return block.units if block else [unit]
+
+    def step(self, unit: Unit) -> Step:
+        block = self.block_of.get(unit)
+        return block.step if block else self._own_step(unit)
+
+    def add(self, job: Job, step: Step, units: Iterable[Unit], core: Collection[Unit] = ()) -> None:
+        members = sorted({each for unit in units for each in self.whole(unit)}, key=position_of)
+        inner = dict.fromkeys(filter(None, map(self.block_of.get, members)))
+        block = Block(job, step, members, core or members, list(inner))
+        self.block_of.update(dict.fromkeys(members, block))
+
+    def steps_of(self, units: list[Unit]) -> list[Step]:
+        """What the units come to, in their order and without the glue."""
+        inside = set(units)
+        done: set[Unit] = set()
+        steps = []
+        for unit in units:
+            if unit in done:
+                continue
+            checkpoint()
+            block = next((each for each in self.around(unit) if inside.issuperset(each.core)), None)
+            if block:
+                done.update(block.units)
+                steps.append(block.step)
+            elif self.jobs.get(unit, Job.GLUE) not in MINOR:
+                steps.append(self._own_step(unit))
+        return steps
+
+    def around(self, unit: Unit) -> Iterator[Block]:
+        """The blocks that hold a unit, outermost first."""
+        block = self.block_of.get(unit)
+        while block:
+            yield block
+            block = next((inner for inner in block.inner if unit in inner.units), None)
+
+    def _own_step(self, unit: Unit) -> Step:
+        operator = node_of(unit).op_type
+        if self.jobs[unit] is Job.LINEAR:
+            return Step("Linear", "", operator)
+        if self.jobs[unit] is Job.EMBEDDING:
+            return Step("Embedding", "", operator)
+        return Step(operator.replace("Normalization", "Norm"), "", operator)
+
+
+def node_of(unit: Unit) -> Node:
+    assert unit.node
+    return unit.node
+
+
+def position_of(unit: Unit) -> int:
+    return unit.position
+
+
+def sources_of(unit: Unit) -> list[Unit]:
+    """The units whose elements it reads."""
+    return [link.source for link in unit.incoming if link.value]
+
+
+def next_of(unit: Unit) -> Unit | None:
+    """The one node that reads its elements, if there is only one."""
+    readers = {
+        link.target
+        for link in unit.outgoing
+        if link.value and link.target.node and not link.target.node.is_op("Shape", "Size")
+    }
+    reader = readers.pop() if len(readers) == 1 else None
+    return reader if reader and reader.position > unit.position else None
+
+
+def _job_of(unit: Unit) -> Job:
+    node = node_of(unit)
+    if node.op_type in ("Gather", "GatherBlockQuantized") and _is_lookup(unit):
+        return Job.EMBEDDING
+    if carries(node):
+        return Job.CARRIER
+    job = _job_by_name(node.op_type, family(node))
+    # One of the factors is stored, or was made from stored tensors alone.
+    if job is Job.PRODUCT and sum(not _is_stored(source) for source in sources_of(unit)) < 2:
+        return Job.LINEAR if len(set(node.input_names[:2])) == 2 else Job.PRODUCT
+    return job
+
+
+@lru_cache(maxsize=1024)
+def _job_by_name(op_type: str, plain: str) -> Job:
+    if plain in _JOBS:
+        return _JOBS[plain]
+    if families.is_activation(plain):
+        return Job.ACTIVATION
+    if families.is_normalization(op_type):
+        return Job.NORMALIZATION
+    return Job.GLUE if families.is_glue(plain) else Job.OTHER
+
+
+def _is_stored(unit: Unit) -> bool:
+    return unit.node is not None and not unit.incoming
+
+
+def _is_lookup(unit: Unit) -> bool:
+    """Whether it takes rows of a stored matrix, at indices that are computed."""
+    node = node_of(unit)
+    table = node.input(0)
+    origin = table and stored_origin(table)
+    if origin is None or origin.stored is None or not sources_of(unit) or node.integer("axis"):
+        return False
+    return len(origin.stored.dims) == 2 and is_weight(origin)

@@ -1,0 +1,20 @@
+"""Runs the recognisers, the small parts first."""
+
+from lsp_server.draw.flow import Flow
+from lsp_server.draw.meaning.attention import find_attention
+from lsp_server.draw.meaning.idioms import find_idioms
+from lsp_server.draw.meaning.linear import find_convolutions, find_embeddings, find_feed_forward
+from lsp_server.draw.meaning.parts import Parts
+from lsp_server.model.index import Model
+from lsp_server.rewrite.drafting.facts import Facts
+from lsp_server.shapes import Inference
+
+
+def recognise(flow: Flow, model: Model, inference: Inference) -> Parts:
+    parts, facts = Parts(flow.nodes), Facts(model, inference.target, inference)
+    find_idioms(flow, facts, parts)
+    find_embeddings(flow.nodes, parts)
+    find_attention(flow.nodes, facts, parts)
+    find_feed_forward(flow.nodes, facts, parts)
+    find_convolutions(flow.nodes, parts)
+    return parts
