@@ -3,11 +3,15 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
+from itertools import groupby, zip_longest
 
 # Control characters, line separators, direction overrides and lone surrogates can all forge or hide text.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # CI runners obey "::error::" at the start of a line of a job's log, and "##[error]" anywhere in one.
 _CI_COMMAND = re.compile(r"^\s*:(?=:[A-Za-z].*::)|#(?=#(?:vso)?\[)")
+# A number stays with the word before it, as in "layer.0".
+_NAME_PART = re.compile(r"[^/.]+(?:\.\d+\b)*[/.]*|[/.]+")
+_MOST_TELLING_PARTS = 3
 
 
 def printable(text: str) -> str:
@@ -24,6 +28,41 @@ def shorten(text: str, limit: int) -> str:
         return text
     head = (limit - 1) // 3
     return f"{text[:head]}…{text[len(text) + head + 1 - limit :]}"
+
+
+def shorten_apart(names: Iterable[str], limit: int) -> dict[str, str]:
+    """Shortens each name to its last parts, and to the parts that tell it from the others.
+
+    So "encoder/layer.3/output/LayerNorm/Add" may become "…layer.3/…LayerNorm/Add".
+    """
+    parts = {name: _NAME_PART.findall(name) for name in names}
+    telling: dict[str, set[int]] = {name: set() for name in parts}
+    for _ in range(_MOST_TELLING_PARTS + 1):
+        short = {name: _abridged(parts[name], telling[name], limit) for name in parts}
+        alike: dict[str, list[str]] = {}
+        for name, text in short.items():
+            alike.setdefault(text, []).append(name)
+        if len(alike) == len(short):
+            break
+        for group in (group for group in alike.values() if len(group) > 1):
+            columns = enumerate(zip_longest(*(parts[name] for name in group)))
+            first = next(at for at, column in columns if len(set(column)) > 1)
+            for name in group:
+                telling[name].add(first)
+    return short
+
+
+def _abridged(parts: list[str], telling: set[int], limit: int) -> str:
+    def joined(start: int) -> str:
+        runs = groupby(range(len(parts)), key=lambda at: at >= start or at in telling)
+        return "".join("".join(parts[at] for at in run) if is_kept else "…" for is_kept, run in runs)
+
+    if sum(map(len, parts)) <= limit:
+        return "".join(parts)
+    texts = map(joined, range(max(0, len(parts) - limit), len(parts)))
+    # Being told apart matters more than being short.
+    room = limit + sum(len(part[:limit]) for at, part in enumerate(parts) if at in telling)
+    return next((text for text in texts if len(text) <= limit), shorten(joined(len(parts) - 1), room))
 
 
 def quote(name: str) -> str:

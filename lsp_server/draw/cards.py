@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from lsp_server.base.caching import lazy
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import plural, round_count
 from lsp_server.draw import families, phrases
+from lsp_server.draw.contents import contents_of
 from lsp_server.draw.faults import Faults
 from lsp_server.draw.flow import Flow, Role, Unit
 from lsp_server.draw.folding import is_weight, stored_origin
 from lsp_server.draw.graph_names import graphs_inside
 from lsp_server.draw.groups import Group, GroupKind, Item, units_of
+from lsp_server.draw.meaning.parts import is_lookup
 from lsp_server.draw.measures import Measure
 from lsp_server.draw.options import DrawOptions
 from lsp_server.draw.view import Edge, View
@@ -29,7 +32,8 @@ _TINTS = {
 }
 _MOST_COMPACT_ROWS = 4
 _MOST_DETAILED_ROWS = 12
-_MOST_OPERATORS_NAMED = 3
+_MOST_TENSORS_IN_TOOLTIP = 8
+_LONGEST_FAR_NAME = 32
 
 
 class CardRow(NamedTuple):
@@ -40,6 +44,8 @@ class CardRow(NamedTuple):
     is_strong: bool = False
     stored: Value | None = None
     """The weight or constant that the row stands for."""
+    is_listed: bool = False
+    """Whether it lists a part of a closed box. Then the label matters more than the text."""
 
 
 class Card(NamedTuple):
@@ -58,10 +64,6 @@ class Card(NamedTuple):
     is_gone: bool = False
 
 
-def group_title(group: Group) -> str:
-    return group.title or ", ".join(name for name, _ in _main_operators(group)) or group.name
-
-
 def group_size(group: Group) -> str:
     """Such as "82 nodes, 1.8M parameters"."""
     size = (
@@ -72,18 +74,7 @@ def group_size(group: Group) -> str:
     return f"{size}, {round_count(group.parameter_count)} parameters" if group.parameter_count else size
 
 
-def _main_operators(group: Group) -> list[tuple[str, int]]:
-    """The operators that say most about a group, in the order in which they first run."""
-    by_weight = sorted(group.operators, key=lambda name: _telling(name, group.operators[name]), reverse=True)
-    chosen = by_weight[:_MOST_OPERATORS_NAMED]
-    return [(name, count) for name, count in group.operators.items() if name in chosen]
-
-
-def _telling(op_type: str, count: int) -> tuple[bool, bool, int]:
-    return families.is_layer(op_type), not families.is_plumbing(op_type), count
-
-
-@dataclass(frozen=True)
+@dataclass
 class CardWriter:
     model: Model
     inference: Inference
@@ -104,7 +95,7 @@ class CardWriter:
             card = self._node_card(item.node) if item.node else self._tensor_card(item)
         if self.measure:
             card = _measured(card, item, self.measure)
-        rows = [*card.rows, *self._capped(list(map(_far_row, self.view.far_edges.get(item, []))))]
+        rows = [*card.rows, *self._capped(list(map(self._far_row, self.view.far_edges.get(item, []))))]
         faults = self.faults.on_cards(self.flow.graph, units_of(item))
         for severity, count in Counter(fault.severity for fault in faults).items():
             rule = next(fault.rule for fault in faults if fault.severity is severity)
@@ -119,18 +110,39 @@ class CardWriter:
         )
 
     def edge_label(self, edge: Edge) -> str:
-        # The cards of inputs and outputs state their types already.
-        ends = (end for end in (edge.source, edge.target) if isinstance(end, Unit))
+        """A type is shown once, where it changes. The cards of inputs and outputs state theirs already."""
+        ends = (units_of(end)[0] for end in (edge.source, edge.target))
         if not self.options.edge_shapes or any(end.node is None for end in ends):
             return ""
-        types = {self._type(value, is_brief=not self._is_detailed) for value in edge.values}
-        if len(edge.values) > 1:
-            return (
-                f"{len(edge.values)} x {min(types)}"
-                if len(types) == 1 and all(types)
-                else f"{len(edge.values)} tensors"
-            )
-        return min(types, default="shape")
+        news = [value for value in edge.values if self._first_edges.get(value) is edge]
+        types = list(dict.fromkeys(self._type(value, is_brief=not self._is_detailed) for value in news))
+        return f"{len(edge.values)} tensors" if len(types) > 1 else "".join(types)
+
+    def edge_tooltip(self, edge: Edge) -> str:
+        values = list(edge.values)
+        between = "\n" if len(values) == 1 else "  "
+        lines = [f"{value.name}{between}{self._type(value)}" for value in values[:_MOST_TENSORS_IN_TOOLTIP]]
+        lines += [f"and {len(values) - len(lines):,} more"] if len(values) > len(lines) else []
+        return "\n".join(lines) or "Only the shape is used"
+
+    @lazy
+    def _first_edges(self) -> dict[Value, Edge]:
+        """For each tensor whose type no edge brings into its box, the edge to its first reader."""
+        entering = {(edge.target, self._type(value)) for edge in self.view.edges for value in edge.values}
+        firsts: dict[Value, Edge] = {}
+        for edge in self.view.edges:
+            for value in edge.values:
+                if (edge.source, self._type(value)) not in entering:
+                    firsts.setdefault(value, edge)
+        return firsts
+
+    @lazy
+    def _far_names(self) -> dict[str, str]:
+        edges = (edge for far in self.view.far_edges.values() for edge in far)
+        return phrases.distant_names(map(_far_name, edges), _LONGEST_FAR_NAME)
+
+    def _far_row(self, edge: Edge) -> CardRow:
+        return CardRow("from" if edge.values else "shape of", self._far_names[_far_name(edge)])
 
     def _type(self, value: Value | None, is_brief: bool = False) -> str:
         return phrases.type_phrase(self.inference.type_of(value), is_brief)
@@ -146,14 +158,12 @@ class CardWriter:
             rows += [CardRow("", text) for text in types if text and len(types) == 1]
             tint = _TINTS[group.units[0].role]
             return Card(
-                group_title(group), tint, rows=tuple(rows), tooltip=group.name, is_closed=True, is_tensor=True
+                group.title, tint, rows=tuple(rows), tooltip=group.name, is_closed=True, is_tensor=True
             )
-        if group.title:
-            named = (name if count == 1 else f"{count:,} {name}" for name, count in _main_operators(group))
-            rows.insert(0, CardRow("", ", ".join(named)))
-        main, _ = max(group.operators.items(), key=lambda counted: _telling(*counted))
-        tint = families.MODULE if group.title else families.operator_tint(main)
-        return Card(group_title(group), tint, rows=tuple(rows), tooltip=group.name, is_closed=True)
+        contents = contents_of(group)
+        rows[:0] = [CardRow(*line, is_listed=True) for line in contents.lines]
+        tint = families.operator_tint(group.block.step.operator) if group.block else families.MODULE
+        return Card(group.title, tint, contents.aside, tuple(rows), tooltip=group.name, is_closed=True)
 
     def _tensor_card(self, unit: Unit) -> Card:
         value, rows = unit.value, []
@@ -180,6 +190,8 @@ class CardWriter:
         outputs = [row for value in node.outputs if value for row in self._output_rows(value)]
         rows = tuple(row for part in (inputs, attributes, graphs, outputs) for row in self._capped(part))
         aside = name if self._is_detailed or not phrases.is_made_up(name, node.op_type) else ""
+        if not aside and is_lookup(self.flow.unit_of[node]):
+            aside = "embedding"
         return Card(node.op_type, families.operator_tint(node.op_type), aside, rows, tooltip=node.subject)
 
     def _input_rows(self, node: Node, slot: int) -> Iterator[CardRow]:
@@ -258,10 +270,5 @@ def _consumers_phrase(value: Value) -> str:
     return plural(len(value.consumers), "consumer")
 
 
-def _far_row(edge: Edge) -> CardRow:
-    if len(edge.values) == 1:
-        return CardRow("from", phrases.distant_name(next(iter(edge.values)).name))
-    source = (
-        group_title(edge.source) if isinstance(edge.source, Group) else phrases.distant_name(edge.source.name)
-    )
-    return CardRow("from" if edge.values else "shape of", source)
+def _far_name(edge: Edge) -> str:
+    return next(iter(edge.values)).name if len(edge.values) == 1 else edge.source.name

@@ -12,7 +12,7 @@ import pydot
 from lsp_server.base.wording import shorten
 from lsp_server.base.work import checkpoint
 from lsp_server.draw import markup
-from lsp_server.draw.cards import Card, CardRow, CardWriter, group_size, group_title
+from lsp_server.draw.cards import Card, CardRow, CardWriter, group_size
 from lsp_server.draw.groups import Group, Item
 from lsp_server.draw.measures import Measure
 from lsp_server.draw.palette import PALETTES
@@ -21,6 +21,7 @@ from lsp_server.draw.view import Edge
 # Every system has Arial or a font with its widths, and Graphviz knows them without the font.
 _FONT = "Arial"
 _TITLE_SIZE = 11
+_LISTED_SIZE = 10
 _ROW_SIZE = 9
 _HEADER_HEIGHT = 22
 _HEADER_DESCENT = 4
@@ -105,6 +106,7 @@ class DotWriter:
         return self.ids.setdefault(part, f"{prefix}{len(self.ids)}")
 
     def _add_items(self, parent: pydot.Graph, items: list[Item], depth: int) -> None:
+        is_beside_frames = depth > 0 and any(item in self._view.opened for item in items)
         for item in items:
             checkpoint()
             if isinstance(item, Group) and item in self._view.opened:
@@ -113,11 +115,12 @@ class DotWriter:
                 parent.add_subgraph(cluster)
             else:
                 card = self.written[item] = self._cards.card(item)
-                parent.add_node(self._node(self._identify(item, "box"), card))
+                node = self._node(self._identify(item, "box"), card)
+                (_sheath(parent, self.ids[item]) if is_beside_frames else parent).add_node(node)
 
     def _cluster(self, group: Group, depth: int) -> pydot.Subgraph:
         palette, name = self._palette, self._identify(group, "frame")
-        title = shorten(group_title(group), _LONGEST_TITLE)
+        title = shorten(group.title, _LONGEST_TITLE)
         return pydot.Subgraph(
             f"cluster_{name}",
             id=name,
@@ -172,10 +175,15 @@ class DotWriter:
         palette = self._palette
         colour = palette.weight if row.is_weight else palette.text
         colour = palette.fault(row.severity) if row.severity else colour
+        colour = palette.muted if row.is_listed and not row.label else colour
         colour, muted = (colour, palette.muted) if is_plain else (palette.text, palette.text)
-        label, text = shorten(row.label, _LONGEST_LABEL), shorten(row.text, _LONGEST_TEXT)
+        label = shorten(row.label, _LONGEST_LABEL if row.text else _LONGEST_TEXT)
+        text = shorten(row.text, _LONGEST_TEXT)
         placing = f'align="left" height="{_ROW_HEIGHT}"'
-        if label and text:
+        if row.is_listed and label:
+            cells = _cell(f"{label}   ", _LISTED_SIZE, colour, placing + ("" if text else ' colspan="2"'))
+            cells += _cell(text, _ROW_SIZE, muted, 'align="right"') if text else ""
+        elif label and text:
             cells = _cell(f"{label}   ", _ROW_SIZE, muted, placing, row.is_strong)
             cells += _cell(text, _ROW_SIZE, colour, 'align="right"', row.is_strong)
         else:
@@ -184,7 +192,7 @@ class DotWriter:
         return f"<tr>{cells}</tr>"
 
     def _edge(self, edge: Edge, is_in_chain: bool) -> pydot.Edge:
-        names = "\n".join(value.name for value in list(edge.values)[:8]) or "Only the shape is used"
+        names = self._cards.edge_tooltip(edge)
         drawn = pydot.Edge(
             self.ids[edge.source],
             self.ids[edge.target],
@@ -200,6 +208,17 @@ class DotWriter:
         if not edge.values:
             drawn.set("style", "dashed")
         return drawn
+
+
+def _sheath(parent: pydot.Graph, name: str) -> pydot.Subgraph:
+    """An unseen frame for one box, which keeps labelled edges in the frames beside it from looping.
+
+    Graphviz takes a passing edge for the border of the innermost frame around that edge's ends. If that frame
+    holds the labelled edge too, its border lies on the wrong side, and the edge is led around its own label.
+    """
+    sheath = pydot.Subgraph(f"cluster_{name}", style="invis", label="", margin=0)
+    parent.add_subgraph(sheath)
+    return sheath
 
 
 def _cell(text: str, size: int, colour: str, placing: str, is_bold: bool = False) -> str:

@@ -13,10 +13,11 @@ from lsp_server.draw.faults import Faults
 from lsp_server.draw.flow import Flow
 from lsp_server.draw.focus import focused_nodes
 from lsp_server.draw.graph_names import find_graph, name_graphs
-from lsp_server.draw.groups import Item, Tree
+from lsp_server.draw.groups import Item
 from lsp_server.draw.measures import Measure
-from lsp_server.draw.opening import DRAWN_WHOLE, open_groups
+from lsp_server.draw.opening import open_groups
 from lsp_server.draw.options import DrawOptions
+from lsp_server.draw.tree import Tree
 from lsp_server.draw.view import Edge, View
 from lsp_server.model.graph import Graph, Node
 from lsp_server.model.index import Model
@@ -24,6 +25,9 @@ from lsp_server.model.sites import Finding
 from lsp_server.shapes import Inference
 
 _KEPT_STRUCTURES = 4
+_DRAWN_WHOLE = 24
+"""A graph with no more nodes than this starts with everything open."""
+_FOCUS_DRAWN_WHOLE = 100
 
 
 class Structure(NamedTuple):
@@ -89,13 +93,15 @@ class Drawer:
         inside = set(nodes)
         kept = {node for node in nodes if self.needs_card(node) or _leaves(node, inside)}
         hidden = {node for node in nodes if folding.wraps_stored(node) and node not in kept}
-        is_shown = options.shape_arithmetic
-        if is_shown is None:
-            is_shown = len(nodes) - len(hidden) <= DRAWN_WHOLE
+        is_small = len(nodes) - len(hidden) <= (_FOCUS_DRAWN_WHOLE if options.is_focused else _DRAWN_WHOLE)
+        is_shown = is_small if options.shape_arithmetic is None else options.shape_arithmetic
         if not is_shown:
             hidden |= folding.shape_arithmetic(nodes, self.inference, kept)
         flow = Flow(graph, nodes, hidden, is_whole=not options.is_focused)
-        return Structure(flow, Tree(flow), is_shown)
+        # The pattern matcher is of no use to a server that draws nothing.
+        from lsp_server.draw.meaning.recognition import recognise
+
+        return Structure(flow, Tree(flow, recognise(flow, self.model, self.inference), is_small), is_shown)
 
 
 def _leaves(node: Node, inside: set[Node]) -> bool:

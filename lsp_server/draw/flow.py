@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from lsp_server.base.work import checkpoint
-from lsp_server.draw.folding import stored_origin
+from lsp_server.draw.folding import is_weight, stored_origin
 from lsp_server.model.graph import Graph, Node, Value
 
 _MOST_SIZE_ORIGINS = 3
@@ -34,6 +34,7 @@ class Unit:
     outgoing: list[Link] = field(default_factory=list)
     folded: list[Node] = field(default_factory=list)
     """The nodes without a card of their own that this one stands for."""
+    weights: list[Value] = field(default_factory=list)
     position: int = 0
     """Its place in an order where producers come first, unless they are in a cycle."""
 
@@ -99,6 +100,7 @@ class Flow:
     def _add_input(self, value: Value) -> Unit:
         role = Role.INPUT if value.is_input and value.graph is self.graph else Role.OUTER
         unit = Unit(Role.WEIGHT if value.stored is not None else role, value.name, value=value)
+        unit.weights += [value] if value.stored is not None and is_weight(value) else []
         self.unit_of[value] = unit
         self.inputs.append(unit)
         return unit
@@ -108,6 +110,8 @@ class Flow:
         for value in dict.fromkeys(unit.node.reads):
             if not self.is_row(value):
                 _link(self._source_of(value), unit, value)
+            elif (origin := stored_origin(value)) and is_weight(origin):
+                unit.weights.append(origin)
 
     def _add_output(self, role: Role, name: str, value: Value | None) -> None:
         checkpoint()

@@ -1,20 +1,23 @@
 """Decides which groups are open, so that a view is worth reading and always quick to lay out."""
 
-from collections import defaultdict
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from lsp_server.draw.groups import Group, GroupKind, Item, Tree
+from lsp_server.base.work import checkpoint
+from lsp_server.draw.contents import contents_of
+from lsp_server.draw.flow import Unit
+from lsp_server.draw.groups import Group, GroupKind, Item, units_of
 from lsp_server.draw.options import DrawOptions
+from lsp_server.draw.tree import Tree
 
 MOST_BOXES = 300
-DRAWN_WHOLE = 100
-"""A graph with no more nodes than this starts with everything open."""
-_ENOUGH_BOXES = 50
-_ROOMY_BOXES = 100
-_COMFORTABLE_BOXES = 150
-_TOLERABLE_BOXES = 200
-_LARGE_SHARE = 0.1
+_FEW_BOXES = 30
+_NEARLY_ALL = 0.9
+# In points, for a panel of about 650 by 570 pixels. Those of cards and frames are estimates.
+_SCREEN_HEIGHT = 720
+_CARD_HEIGHT = 52
+_ROW_HEIGHT = 13
+_FRAME_HEIGHT = 30
 
 
 class Opening(NamedTuple):
@@ -52,40 +55,47 @@ def groups_matching(tree: Tree, pattern: str) -> list[Group]:
         group
         for name, group in tree.groups.items()
         if fnmatchcase(name, wildcard) and (name.count("/") == depth or wildcard.rpartition("/")[2] == "*")
+        # "layers.*" means each layer, and not their stack as well.
+        if group.kind != GroupKind.STACK
     ]
 
 
 def _opening_view(tree: Tree) -> list[Group]:
-    """Opens the largest modules first, and repeated layers all together or not at all."""
-    modules = [group for group in tree.groups.values() if group.kind != GroupKind.BUNDLE]
-    whole = len(tree.top) + _growth(modules)
-    if whole <= _COMFORTABLE_BOXES and sum(map(_node_cards, tree.top)) <= DRAWN_WHOLE:
-        return modules
+    """Opens the largest modules that their cards cannot describe, while the picture fits a screen."""
+    if tree.is_small:
+        return [group for group in tree.groups.values() if group.kind != GroupKind.BUNDLE]
+    total = sum(map(_node_cards, tree.top))
     opened: list[Group] = []
-    visible = list(tree.top)
-    while alike := _next_to_open(visible):
-        opened += alike
-        visible = [child for item in visible for child in (item.children if item in alike else [item])]
+    visible, refused = list(tree.top), set[Group]()
+    while closed := [item for item in visible if _may_open(item) and item not in refused]:
+        group = max(closed, key=_node_cards)
+        assert isinstance(group, Group)
+        after = [child for item in visible for child in (group.children if item is group else [item])]
+        is_all = len(group.units) > _NEARLY_ALL * total and len(after) <= 2 * _FEW_BOXES
+        has_parts = sum(isinstance(child, Group) for child in group.children) > 1
+        is_wanted = has_parts and len(after) <= _FEW_BOXES and not contents_of(group).is_complete
+        if is_all or (is_wanted and _height(after) + _FRAME_HEIGHT * (len(opened) + 1) <= _SCREEN_HEIGHT):
+            opened.append(group)
+            visible = after
+        else:
+            refused.add(group)
     return opened
 
 
-def _next_to_open(visible: list[Item]) -> list[Group]:
-    by_pattern: defaultdict[str, list[Group]] = defaultdict(list)
-    for item in visible:
-        if isinstance(item, Group) and item.kind != GroupKind.BUNDLE:
-            by_pattern[item.pattern].append(item)
-    largest_first = sorted(by_pattern.values(), key=lambda alike: -sum(map(_node_cards, alike)) / len(alike))
-    if len(visible) < _ENOUGH_BOXES:
-        tries = [
-            (alike, most)
-            for most in (_ROOMY_BOXES, _COMFORTABLE_BOXES, _TOLERABLE_BOXES)
-            for alike in largest_first
-        ]
-    else:
-        # Loose nodes alone may fill the view, while a few boxes still hide most of the model.
-        large = _LARGE_SHARE * sum(map(_node_cards, visible))
-        tries = [(alike, _ROOMY_BOXES) for alike in largest_first if _node_cards(alike[0]) > large]
-    return next((alike for alike, most in tries if len(visible) + _growth(alike) <= most), [])
+def _may_open(item: Item) -> bool:
+    return isinstance(item, Group) and item.kind == GroupKind.MODULE and not item.repetition
+
+
+def _height(boxes: list[Item]) -> int:
+    """That of the longest way through the boxes."""
+    bottom_of: dict[Unit, int] = {}
+    for box in boxes:
+        checkpoint()
+        units = units_of(box)
+        top = max((bottom_of.get(link.source, 0) for unit in units for link in unit.incoming), default=0)
+        rows = len(contents_of(box).lines) + 1 if isinstance(box, Group) else len(box.weights) or not box.node
+        bottom_of.update(dict.fromkeys(units, top + _CARD_HEIGHT + _ROW_HEIGHT * rows))
+    return max(bottom_of.values(), default=0)
 
 
 def _node_cards(item: Item) -> int:

@@ -1,13 +1,13 @@
 """Types, values, attributes and names, in the few characters that a card has room for."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from onnx import AttributeProto, TensorProto
 
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.wording import shorten
+from lsp_server.base.wording import shorten, shorten_apart
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
@@ -68,6 +68,9 @@ def computed_phrase(kind: Type) -> str:
 
 
 def attribute_phrases(model: Model, node: Node, with_defaults: bool) -> Iterator[tuple[str, str]]:
+    if node.op_type.startswith("TreeEnsemble") and not with_defaults:
+        yield from _forest_phrases(node)
+        return
     signature = standard_signature_of(node)
     for attribute in node.proto.attribute:
         name, value = text_of(attribute.name), attribute_value(attribute)
@@ -78,6 +81,15 @@ def attribute_phrases(model: Model, node: Node, with_defaults: bool) -> Iterator
         elif with_defaults or not _is_default(signature, name, value):
             is_dtype = name in DTYPE_ATTRIBUTES and isinstance(value, int)
             yield name, (is_dtype and dtype_name(value)) or _attribute_phrase(model, value)
+
+
+def _forest_phrases(node: Node) -> Iterator[tuple[str, str]]:
+    """The first few numbers of a forest's tables would say nothing."""
+    lists = {
+        "trees": node.attribute("tree_roots") or node.attribute("nodes_treeids"),
+        "classes": node.attribute("classlabels_int64s") or node.attribute("classlabels_strings"),
+    }
+    return ((name, f"{len(set(entries)):,}") for name, entries in lists.items() if isinstance(entries, list))
 
 
 def argument_name(node: Node, slot: int) -> str:
@@ -93,9 +105,13 @@ def local_name(name: str) -> str:
     return name.rstrip("/").rpartition("/")[2] or name
 
 
-def distant_name(name: str) -> str:
-    """A name as seen from another module, where the likes of "Conv_output_0" alone would say nothing."""
-    return "/".join(name.removesuffix("_output_0").strip("/").split("/")[-2:]) or name
+def distant_names(names: Iterable[str], limit: int) -> dict[str, str]:
+    """Names as seen from other modules, where the likes of "Conv_output_0" alone would say nothing."""
+    plain = {name: name.removesuffix("_output_0").strip("/") or name for name in names}
+    if len(set(plain.values())) < len(plain):
+        plain = {name: name for name in plain}
+    short = shorten_apart(plain.values(), limit)
+    return {name: short[each] for name, each in plain.items()}
 
 
 def is_made_up(name: str, op_type: str) -> bool:

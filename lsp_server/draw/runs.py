@@ -72,22 +72,19 @@ class _Sorter:
         heapq.heappush(self._offers, (self._waiting_for_others[label] > 0, unit.position, label))
 
 
-def cut_at_narrows(items: Sequence[Sequence[Unit]], size: int, starts: Sequence[bool]) -> list[slice]:
-    """Cuts a row of items into stretches of about `size`, where the fewest tensors cross.
-
-    Among equally narrow places it prefers those before an item that `starts` a layer.
-    """
-    widths = _widths(items)
+def cut_at_narrows(items: Sequence[Sequence[Unit]], size: int) -> list[slice]:
+    """Cuts a row of items into stretches of about `size`, where the fewest tensors cross."""
+    widths = widths_before(items)
     cuts = [0]
     while len(items) - cuts[-1] > size * 3 // 2:
         checkpoint()
         ideal = cuts[-1] + size
         window = range(ideal - size * 2 // 5, min(ideal + size // 2, len(items) - 2) + 1)
-        cuts.append(min((widths[at], not starts[at], abs(at - ideal), at) for at in window)[-1])
+        cuts.append(min((widths[at], abs(at - ideal), at) for at in window)[-1])
     return [slice(start, end) for start, end in pairwise([*cuts, len(items)])]
 
 
-def _widths(items: Sequence[Sequence[Unit]]) -> list[int]:
+def widths_before(items: Sequence[Sequence[Unit]]) -> list[int]:
     """For each item, how many units before it are read by it or by a later one."""
     index_of = {unit: index for index, item in enumerate(items) for unit in item}
     changes = [0] * (len(items) + 1)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Unit
-from lsp_server.draw.groups import Group, Item, Tree, units_of
+from lsp_server.draw.groups import Group, Item, units_of
+from lsp_server.draw.tree import Tree
 from lsp_server.model.graph import Value
 
 # Graphviz routes an edge through every rank that it passes, and that is what makes a layout slow.

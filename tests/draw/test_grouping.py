@@ -7,6 +7,7 @@ from lsp_server.draw import DrawOptions
 from lsp_server.draw.groups import units_of
 from lsp_server.operations.drawing import drawer_of
 from tests.support.drawings import (
+    TIMES,
     assert_acyclic,
     box_names,
     card_texts,
@@ -35,20 +36,32 @@ def tangle(seed, count, scopes):
 
 
 def test_a_small_model_is_drawn_whole():
-    assert not closed_groups(drawn(layers(3)))
+    assert not closed_groups(drawn(layers(2, size=5)))
 
 
-def test_repeated_layers_open_alike():
-    drawing = drawn(layers(30))
-    assert open_names(drawing) == {f"layers.{n}" for n in range(30)}
-    assert card_texts(drawing)["layers.7/mlp"] == "mlp + 8 Relu 8 nodes"
+def test_repeated_layers_open_as_one_stack_that_says_what_a_layer_is_made_of():
+    drawing = drawn(layers(30, size=3))
+    assert box_names(drawing) == ["x", "/Relu", "layers.0..layers.29", "t180"]
+    assert card_texts(drawing)["layers.0..layers.29"] == f"30 {TIMES} layers + 6 {TIMES} Relu 180 nodes"
 
 
 def test_opening_a_module_opens_those_around_it_and_closing_wins():
-    model = layers(60)
-    assert open_names(drawn(model, open="layers.3/mlp")) == {"layers.3", "layers.3/mlp"}
-    assert open_names(drawn(model, open="layers.?", close="layers.[")) == {f"layers.{n}" for n in range(10)}
+    model, stack = layers(60), "layers.0..layers.59"
+    assert open_names(drawn(model, open="layers.3/mlp")) == {stack, "layers.3", "layers.3/mlp"}
+    first_ten = {f"layers.{n}" for n in range(10)}
+    assert open_names(drawn(model, open="layers.?", close="layers.[")) == {stack, *first_ten}
     assert not open_names(drawn(model, open="layers.3/mlp", close="layers.3"))
+
+
+def test_a_wildcard_means_the_layers_and_not_their_stack():
+    drawing = drawn(layers(4), open="layers.0..layers.3", close="layers.*")
+    assert box_names(drawing)[2:-1] == [f"layers.{n}" for n in range(4)]
+
+
+def test_what_a_module_computes_between_two_modules_is_one_box():
+    parts = [("/encoder/", 20), ("/", 8), ("/decoder/", 21)]
+    model = document_of_nodes(chain([f"{scope}n{at}" for scope, count in parts for at in range(count)]))
+    assert box_names(drawn(model))[1:-1] == ["encoder", "between-encoder-and-decoder", "decoder"]
 
 
 def test_a_view_stays_bounded_and_favours_the_latest_request():
@@ -76,16 +89,22 @@ def test_a_node_inserted_into_a_module_joins_it():
     assert box_names(drawn(model, close="a")) == ["x", "/Relu", "a", "t3"]
 
 
+def test_a_graph_in_which_nothing_is_recognised_is_plain_nodes():
+    assert not closed_groups(drawn(document_of_nodes(chain([""] * 200))))
+
+
 def test_sections_end_where_one_tensor_crosses():
     nodes, x = [], "x"
     for block in range(64):
         for step in range(5):
-            nodes.append(
-                helper.make_node("Relu", [f"h{block}_{step - 1}" if step else x], [f"h{block}_{step}"])
-            )
+            nodes.append(helper.make_node("Abs", [f"h{block}_{step - 1}" if step else x], [f"h{block}_{step}"]))
         nodes.append(helper.make_node("Add", [x, f"h{block}_4"], [x := f"out{block}"]))
     sections = closed_groups(drawn(document_of_nodes(nodes)))
-    assert [section.units[-1].name for section in sections] == [f"out{block}" for block in range(64)]
+    assert [(each.title, each.units[-1].name) for each in sections] == [
+        ("Part 1 of 3", "out19"),
+        ("Part 2 of 3", "out39"),
+        ("Part 3 of 3", "out63"),
+    ]
 
 
 @pytest.mark.parametrize("scopes", [0, 1, 3])
@@ -103,7 +122,7 @@ def test_no_choice_of_open_groups_makes_a_cycle_or_loses_a_node(seed, scopes):
 @pytest.mark.parametrize("name", ["", "/layers.{layer}/Relu_{index}", "/all/n{index}"])
 def test_a_long_chain_opens_at_a_readable_size(name):
     drawing = drawn(document_of_nodes(chain([name.format(layer=n // 10, index=n) for n in range(12_000)])))
-    assert 50 <= len(drawing.view.boxes) <= 150
+    assert 10 <= len(drawing.view.boxes) <= 150
 
 
 def test_many_inputs_and_outputs_are_bundled():

@@ -14,6 +14,8 @@ from lsp_server.model.index import Model
 from lsp_server.operations.drawing import drawer_of
 from tests.support.models import document_of
 
+TIMES = "\N{MULTIPLICATION SIGN}"
+
 
 def document_of_nodes(nodes, inputs=("x",), outputs=None):
     """Every tensor is float32[2], and the last node gives the output unless `outputs` are named."""

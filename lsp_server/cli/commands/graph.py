@@ -123,9 +123,11 @@ def _list_names(drawer: Drawer, options: DrawOptions) -> None:
 
 
 def _check_modules(drawer: Drawer, views: list[DrawOptions]) -> None:
+    # A module that only computes sizes has no box while those are hidden, but naming it is no mistake.
+    wider = [*views, *(replace(view, shape_arithmetic=True) for view in views)]
     for pattern in (*views[0].open, *views[0].close):
         if pattern != "*" and not any(
-            groups_matching(drawer.structure(view).tree, pattern) for view in views
+            groups_matching(drawer.structure(view).tree, pattern) for view in wider
         ):
             advice = did_you_mean(pattern, drawer.structure(views[0]).tree.groups, "--list shows their names")
             raise UsageError(f"No module matches {quote(pattern)}{advice}")

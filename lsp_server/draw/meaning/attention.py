@@ -1,4 +1,4 @@
-"""Attention: a Softmax between two products of computed tensors, or a fused operator, with its projections."""
+"""Attention: a Softmax between two products of computed tensors, or a fused operator, and projections."""
 
 from itertools import takewhile
 

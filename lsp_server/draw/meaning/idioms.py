@@ -33,7 +33,9 @@ def _fusion(name: str) -> Callable[[], Sequence[PatternRule]]:
     def rules() -> Sequence[PatternRule]:
         from lsp_server.rewrite.passes.fusing import activations, normalizations
 
-        found: Sequence[PatternRule] = (getattr(normalizations, name, None) or getattr(activations, name)).rules
+        found: Sequence[PatternRule] = (
+            getattr(normalizations, name, None) or getattr(activations, name)
+        ).rules
         return found
 
     return rules

@@ -5,12 +5,14 @@ from itertools import takewhile
 
 from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Unit
-from lsp_server.draw.meaning.parts import MINOR, Job, Parts, Step, node_of, position_of, sources_of
+from lsp_server.draw.meaning.parts import MINOR, Job, Parts, Step, next_of, node_of, position_of, sources_of
 from lsp_server.draw.meaning.walks import cone, line_after, past_glue, readers_of
+from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.matching.roles import family
 from lsp_server.rewrite.drafting.facts import Facts
 
 _LONGEST_RESIDUAL = 64
+_IN_FEED_FORWARD = (*MINOR, Job.LINEAR, Job.ACTIVATION)
 
 
 def with_trailing_glue(parts: Parts, product: Unit) -> list[Unit]:
@@ -51,8 +53,9 @@ def find_feed_forward(units: list[Unit], facts: Facts, parts: Parts) -> None:
         bends = [each for each in past_glue(parts, unit, sources_of) if parts.job(each) is Job.ACTIVATION]
         if len(bends) != 1 or _touches_activation(parts, unit, readers_of):
             continue
-        inside = (*MINOR, Job.LINEAR, Job.ACTIVATION)
-        members = cone(parts, with_trailing_glue(parts, unit), lambda each: parts.job(each) in inside, [Job.LINEAR])
+        members = cone(
+            parts, with_trailing_glue(parts, unit), lambda each: parts.job(each) in _IN_FEED_FORWARD, [Job.LINEAR]
+        )
         members = with_leading_glue(parts, members)
         ups = [each for each in members if parts.job(each) is Job.LINEAR and each is not unit]
         fed = {source for each in members for source in sources_of(each)} - members
@@ -153,7 +156,7 @@ def find_embeddings(units: list[Unit], parts: Parts) -> None:
         line = takewhile(lambda each: parts.job(each) in MINOR, line_after(parts, unit))
         sums = [each for each in line if node_of(each).is_op("Add") and _sums_lookups(parts, each)]
         end = max([unit, *sums], key=position_of)
-        members = cone(parts, [end], lambda each: parts.job(each) in (*MINOR, Job.EMBEDDING))
+        members = cone(parts, [end], lambda each: parts.job(each) in (*MINOR, Job.EMBEDDING), may_share=True)
         lookups = [each for each in members if parts.jobs[each] is Job.EMBEDDING]
         if len(lookups) > 1 and unit in lookups:
             parts.add(Job.EMBEDDING, Step("Embedding", f"{len(lookups)} tables", "Gather"), members, lookups)
@@ -161,3 +164,15 @@ def find_embeddings(units: list[Unit], parts: Parts) -> None:
 
 def _sums_lookups(parts: Parts, unit: Unit) -> bool:
     return all(parts.job(each) is Job.EMBEDDING for each in past_glue(parts, unit, sources_of))
+
+
+def find_roundings(units: list[Unit], facts: Facts, parts: Parts) -> None:
+    """A QuantizeLinear and its DequantizeLinear, where no block holds them."""
+    for unit in units:
+        checkpoint()
+        if node_of(unit).op_type == "QuantizeLinear" and (after := next_of(unit)):
+            is_loose = unit not in parts.block_of and after not in parts.block_of
+            if is_loose and node_of(after).op_type == "DequantizeLinear":
+                dtype = dtype_name(facts.type_of(node_of(after).input(0)).dtype)
+                title = f"Round to {dtype}" if dtype else "Quantize and dequantize"
+                parts.add(Job.CARRIER, Step(title, "", "QuantizeLinear"), [unit, after])

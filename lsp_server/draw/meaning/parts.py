@@ -116,7 +116,7 @@ class Parts:
             block = next((each for each in self.around(unit) if inside.issuperset(each.core)), None)
             if block:
                 done.update(block.units)
-                steps.append(block.step)
+                steps += [] if block.job in MINOR else [block.step]
             elif self.jobs.get(unit, Job.GLUE) not in MINOR:
                 steps.append(self._own_step(unit))
         return steps
@@ -164,7 +164,7 @@ def next_of(unit: Unit) -> Unit | None:
 
 def _job_of(unit: Unit) -> Job:
     node = node_of(unit)
-    if node.op_type in ("Gather", "GatherBlockQuantized") and _is_lookup(unit):
+    if is_lookup(unit):
         return Job.EMBEDDING
     if carries(node):
         return Job.CARRIER
@@ -190,10 +190,10 @@ def _is_stored(unit: Unit) -> bool:
     return unit.node is not None and not unit.incoming
 
 
-def _is_lookup(unit: Unit) -> bool:
+def is_lookup(unit: Unit) -> bool:
     """Whether it takes rows of a stored matrix, at indices that are computed."""
     node = node_of(unit)
-    table = node.input(0)
+    table = node.input(0) if node.op_type in ("Gather", "GatherBlockQuantized") else None
     origin = table and stored_origin(table)
     if origin is None or origin.stored is None or not sources_of(unit) or node.integer("axis"):
         return False

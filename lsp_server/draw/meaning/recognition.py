@@ -3,7 +3,12 @@
 from lsp_server.draw.flow import Flow
 from lsp_server.draw.meaning.attention import find_attention
 from lsp_server.draw.meaning.idioms import find_idioms
-from lsp_server.draw.meaning.linear import find_convolutions, find_embeddings, find_feed_forward
+from lsp_server.draw.meaning.linear import (
+    find_convolutions,
+    find_embeddings,
+    find_feed_forward,
+    find_roundings,
+)
 from lsp_server.draw.meaning.parts import Parts
 from lsp_server.model.index import Model
 from lsp_server.rewrite.drafting.facts import Facts
@@ -17,4 +22,5 @@ def recognise(flow: Flow, model: Model, inference: Inference) -> Parts:
     find_attention(flow.nodes, facts, parts)
     find_feed_forward(flow.nodes, facts, parts)
     find_convolutions(flow.nodes, parts)
+    find_roundings(flow.nodes, facts, parts)
     return parts

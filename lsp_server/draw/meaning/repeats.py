@@ -8,10 +8,12 @@ from typing import NamedTuple
 from lsp_server.base.caching import lazy
 from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Unit
+from lsp_server.draw.meaning.parts import sources_of
 from lsp_server.draw.runs import widths_before
 
 _MOST_PERIODS_TRIED = 12
 _LONGEST_PERIOD = 200
+_LONGEST_WAY_TO_A_JOIN = 5
 _FEWEST_UNITS = 8
 _NUMBERED = re.compile(r"([^\W\d]\w*)[./](\d+)[./]")
 
@@ -46,7 +48,18 @@ class Row:
         self._boxes = boxes
         self._places = [place for place, box in enumerate(boxes) if box.signature is not None]
         numbers: dict[Hashable, int] = {}
-        self._text = [numbers.setdefault(boxes[place].signature, len(numbers)) for place in self._places]
+        letters = ((boxes[place].signature, self._is_joined(place)) for place in self._places)
+        self._text = [numbers.setdefault(letter, len(numbers)) for letter in letters]
+
+    def _is_joined(self, place: int) -> bool:
+        """Whether a residual connection ends right after the box. Such glue does tell boxes apart."""
+        for before, box in pairwise(self._boxes[place : place + _LONGEST_WAY_TO_A_JOIN]):
+            sources = sources_of(box.units[0])
+            if box.signature is not None or before.units[-1] not in sources:
+                break
+            if len(sources) > 1 and _glue_of(box) == "Add":
+                return True
+        return False
 
     def repeats(self) -> Iterator[Repeat]:
         """From the first to the last. They do not overlap."""
@@ -141,7 +154,8 @@ class Row:
         for place in range(cuts[0], cuts[-1]):
             checkpoint()
             if self._boxes[place].signature is None and all(
-                source < cuts[0] or source == place or source in independent for source in self._sources(place)
+                source < cuts[0] or source == place or source in independent
+                for source in self._sources(place)
             ):
                 independent.add(place)
         shared: set[int] = set()

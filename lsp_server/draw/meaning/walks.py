@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from lsp_server.draw.flow import Unit
-from lsp_server.draw.meaning.parts import MINOR, Job, Parts, next_of, sources_of
+from lsp_server.draw.meaning.parts import MINOR, Job, Parts, next_of
 
 _LONGEST_LINE = 12
 _LARGEST_CONE = 400
@@ -47,25 +47,32 @@ def readers_of(unit: Unit) -> list[Unit]:
 
 
 def cone(
-    parts: Parts, ends: Iterable[Unit], admits: Callable[[Unit], bool], stops: Collection[Job] = ()
+    parts: Parts,
+    ends: Iterable[Unit],
+    admits: Callable[[Unit], bool],
+    stops: Collection[Job] = (),
+    may_share: bool = False,
 ) -> set[Unit]:
     """The ends, with all that is admitted and computed for them alone. It goes no further than `stops`."""
     members = set(ends)
-    pending = [(-source.position, source) for source in {s for unit in members for s in sources_of(unit)}]
-    seen = {source for _, source in pending}
-    heapq.heapify(pending)
+    seen = set(members)
+    pending: list[tuple[int, Unit]] = []
+
+    def queue_sources(units: Iterable[Unit]) -> None:
+        for source in {link.source for unit in units for link in unit.incoming} - seen:
+            seen.add(source)
+            heapq.heappush(pending, (-source.position, source))
+
+    queue_sources(members)
     # The latest comes first, so that each unit's readers have been judged before it.
     while pending and len(members) < _LARGEST_CONE:
         _, unit = heapq.heappop(pending)
         if unit in members or unit.node is None or not admits(unit):
             continue
         whole = parts.whole(unit)
+        # Lending its size to others does not make a tensor theirs.
         links = (link for each in whole for link in each.outgoing if link.value and link.target.node)
-        if not all(link.target in members or link.target in whole for link in links):
-            continue
-        members.update(whole)
-        if parts.job(unit) not in stops:
-            for source in {source for each in whole for source in sources_of(each)} - seen:
-                seen.add(source)
-                heapq.heappush(pending, (-source.position, source))
+        if may_share or all(link.target in members or link.target in whole for link in links):
+            members.update(whole)
+            queue_sources(() if parts.job(unit) in stops else whole)
     return members

@@ -6,11 +6,12 @@ from dataclasses import replace
 from lsp_server.base import markdown
 from lsp_server.base.wording import shorten
 from lsp_server.draw import DrawOptions
-from lsp_server.draw.cards import group_size, group_title
+from lsp_server.draw.cards import group_size
 from lsp_server.draw.graph_names import graph_title, graphs_inside
-from lsp_server.draw.groups import Group, GroupKind, Tree, nodes_of
+from lsp_server.draw.groups import Group, GroupKind, nodes_of
 from lsp_server.draw.measures import Measure
 from lsp_server.draw.opening import open_groups
+from lsp_server.draw.tree import Tree
 from lsp_server.ide import cards
 from lsp_server.ide.cards.node import Operand, operands_of
 from lsp_server.ide.cards.parts import SIDEBAR
@@ -118,7 +119,7 @@ def _group_details(preview: Preview, lists: Lists, options: DrawOptions, group: 
 
 
 def _group_card(group: Group, measure: Measure | None) -> str:
-    name = group.name if group.kind == GroupKind.MODULE else group_title(group)
+    name = group.name if group.kind == GroupKind.MODULE else group.title
     title = f"**{group.kind.capitalize()}** {markdown.code(shorten(name, 200))}  \n{group_size(group)}"
     if measure and (reading := measure.read(nodes_of(group), is_module=True)):
         title += f"\n\n**{measure.title}** {markdown.escape(reading.text)}"
@@ -133,7 +134,7 @@ def _opening_choices(tree: Tree, options: DrawOptions, group: Group) -> list[Cho
     others = [
         other for other in tree.groups.values() if other.pattern == group.pattern and other is not group
     ]
-    if others and group.kind == GroupKind.MODULE:
+    if others and group.kind not in (GroupKind.SECTION, GroupKind.BUNDLE):
         choices.append(Choice(f"{verb} all {len(others) + 1:,} alike", change(options, [*others, group])))
     return choices
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.wording import listed, plural, printable, shorten
+from lsp_server.base.wording import listed, plural, printable
 from lsp_server.draw import DrawOptions
 from lsp_server.draw.focus import find_named, focused_nodes
 from lsp_server.draw.folding import stored_origin
-from lsp_server.draw.phrases import distant_name
+from lsp_server.draw.phrases import distant_names
 from lsp_server.ide.preview.navigation import unfocused
 from lsp_server.ide.preview.records import Choice, Focus
 from lsp_server.ide.preview.session import Preview
@@ -75,4 +75,4 @@ def _tensors(graph: Graph, names: tuple[str, ...]) -> list[str]:
 
 
 def _names(names: tuple[str, ...]) -> str:
-    return listed([printable(shorten(distant_name(name), 30)) for name in names], 3)
+    return listed([printable(distant_names(names, 30)[name]) for name in names], 3)

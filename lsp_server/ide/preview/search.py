@@ -1,4 +1,4 @@
-"""Finds nodes, operators, tensors, modules and graphs by name."""
+"""Finds nodes, operators, tensors, modules, blocks and graphs by name."""
 
 import heapq
 from collections.abc import Iterator
@@ -34,8 +34,8 @@ def search(drawer: Drawer, options: DrawOptions, query: str) -> Hits:
 
 def _everything(drawer: Drawer, options: DrawOptions) -> Iterator[tuple[_Findable, str, str]]:
     for group in drawer.structure(unfocused(options)).tree.groups.values():
-        if group.kind == GroupKind.MODULE:
-            yield group, group.name, ""
+        if group.kind not in (GroupKind.SECTION, GroupKind.BUNDLE):
+            yield group, group.name, "" if group.kind == GroupKind.MODULE else group.title
     for node in drawer.model.nodes():
         yield node, node.name, node.op_type
     for value in drawer.model.values():

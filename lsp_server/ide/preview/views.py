@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from lsp_server.base.wording import plural, printable
 from lsp_server.draw import Drawer, Drawing, DrawOptions
-from lsp_server.draw.cards import group_title
 from lsp_server.draw.flow import Unit
 from lsp_server.draw.graph_names import NotInModelError, graphs_inside
 from lsp_server.draw.groups import Group, Item, units_of
@@ -88,7 +87,7 @@ def _part(drawer: Drawer, drawing: Drawing, element: Item | Edge) -> Part:
     if isinstance(element, Group):
         is_open = element in drawing.view.opened
         return Part(
-            own_id, "open" if is_open else "closed", str(target), printable(group_title(element)), parent
+            own_id, "open" if is_open else "closed", str(target), printable(element.title), parent
         )
     label = element.node.label if element.node else printable(element.name)
     stored = [row.stored for row in drawing.cards[element].rows]
