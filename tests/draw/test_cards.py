@@ -1,3 +1,4 @@
+import json
 import shutil
 from xml.etree import ElementTree
 
@@ -11,6 +12,7 @@ from lsp_server.draw.graphviz import render
 from lsp_server.draw.palette import PALETTES
 from tests.support.drawings import box_names, card_texts, chain, document_of_nodes, drawn, words_of
 from tests.support.models import document_of
+from tests.support.networks import Network
 
 LAYER = """
 net (float[batch, 2] x) => (float[batch, 3] y) <float[2, 3] weight = {1, 2, 3, 4, 5, 6}>
@@ -43,6 +45,42 @@ def test_a_compact_card_has_weights_and_unusual_attributes():
     ]
     assert card_texts(drawn(LAYER.replace("y = Mul", "[scale] y = Mul")))["scale"] == "Mul scale B 0.25"
     assert edge_labels(drawing) == ["", "[batch, 3]", ""]
+
+
+def test_a_shape_stands_where_it_changes_and_every_edge_has_it_on_hover():
+    model = """
+    net (float[2, 3] x) => (float[3, 2] y)
+    { a = Relu (x)  b = Transpose (a)  c = Exp (b)  d = Neg (c)  y = Add (d, b) }
+    """
+    drawing = drawn(model)
+    assert [label for label in edge_labels(drawing) if label] == ["[3, 2]"]
+    assert [edge.get("tooltip") for edge in drawing.dot.get_edges()][3] == '"c&#10;float32[3, 2] "'
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
+def test_a_labelled_edge_stays_in_its_frame_beside_a_residual_connection():
+    net = Network(shape=("a_long_batch_size", "a_long_sequence_length", 8))
+    net.scope = "/layer"
+    x = net.Relu("x")
+    net.scope = "/layer/inner"
+    hidden = net.linear(net.linear(x, 8, 16), 16, 8)
+    net.scope = "/layer"
+    x = net.Add(hidden, x)
+    net.scope = ""
+    layout = json.loads(render(drawn(net.document(net.Exp(x))).dot.to_string(), "json"))
+    inner = min(
+        (each for each in layout["objects"] if "id" in each and "bb" in each), key=lambda f: len(f["nodes"])
+    )
+    left, _, right, _ = map(float, inner["bb"].split(","))
+    edges = [edge for edge in layout["edges"] if {edge["tail"], edge["head"]} <= set(inner["nodes"])]
+    places = [float(point.split(",")[-2]) for edge in edges for point in edge["pos"].split()]
+    assert len(edges) == 3 and left <= min(places) and max(places) <= right
+
+
+def test_a_forest_says_how_many_trees_it_has():
+    tables = {"nodes_treeids": [0, 0, 1, 2], "classlabels_int64s": [0, 1], "nodes_values": [0.5] * 4}
+    node = helper.make_node("TreeEnsembleClassifier", ["x"], ["y"], "forest", domain="ai.onnx.ml", **tables)
+    assert "trees 3 classes 2" in card_texts(drawn(document_of_nodes([node])))["forest"]
 
 
 def test_a_detailed_card_adds_names_types_and_consumers():

@@ -97,7 +97,9 @@ def test_sections_end_where_one_tensor_crosses():
     nodes, x = [], "x"
     for block in range(64):
         for step in range(5):
-            nodes.append(helper.make_node("Abs", [f"h{block}_{step - 1}" if step else x], [f"h{block}_{step}"]))
+            nodes.append(
+                helper.make_node("Abs", [f"h{block}_{step - 1}" if step else x], [f"h{block}_{step}"])
+            )
         nodes.append(helper.make_node("Add", [x, f"h{block}_4"], [x := f"out{block}"]))
     sections = closed_groups(drawn(document_of_nodes(nodes)))
     assert [(each.title, each.units[-1].name) for each in sections] == [

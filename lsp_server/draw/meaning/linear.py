@@ -54,7 +54,10 @@ def find_feed_forward(units: list[Unit], facts: Facts, parts: Parts) -> None:
         if len(bends) != 1 or _touches_activation(parts, unit, readers_of):
             continue
         members = cone(
-            parts, with_trailing_glue(parts, unit), lambda each: parts.job(each) in _IN_FEED_FORWARD, [Job.LINEAR]
+            parts,
+            with_trailing_glue(parts, unit),
+            lambda each: parts.job(each) in _IN_FEED_FORWARD,
+            [Job.LINEAR],
         )
         members = with_leading_glue(parts, members)
         ups = [each for each in members if parts.job(each) is Job.LINEAR and each is not unit]
