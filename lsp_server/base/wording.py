@@ -10,7 +10,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\
 # CI runners obey "::error::" at the start of a line of a job's log, and "##[error]" anywhere in one.
 _CI_COMMAND = re.compile(r"^\s*:(?=:[A-Za-z].*::)|#(?=#(?:vso)?\[)")
 # A number stays with the word before it, as in "layer.0".
-_NAME_PART = re.compile(r"[^/.]+(?:\.\d+\b)*[/.]*|[/.]+")
+_NAME_PART = re.compile(r"[^/._]+(?:[._]\d+(?![^/._]))*[/._]*|[/._]+")
 _MOST_TELLING_PARTS = 3
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pydot
 
-from lsp_server.base.wording import shorten
+from lsp_server.base.wording import shorten, shorten_apart
 from lsp_server.base.work import checkpoint
 from lsp_server.draw import markup
 from lsp_server.draw.cards import Card, CardRow, CardWriter, group_size
@@ -44,6 +44,13 @@ class DotWriter:
         self.written: dict[Item, Card] = {}
         self._cards = cards
         self._view = cards.view
+        shown = [
+            *self._view.opened,
+            *(box for box in self._view.boxes if isinstance(box, Group) or not box.node),
+        ]
+        self._titles = shorten_apart(
+            (item.title if isinstance(item, Group) else item.name for item in shown), _LONGEST_TITLE
+        )
         self._palette = PALETTES[cards.options.theme]
         self._fills = cards.measure.fills(self._palette) if cards.measure else ()
 
@@ -120,7 +127,7 @@ class DotWriter:
 
     def _cluster(self, group: Group, depth: int) -> pydot.Subgraph:
         palette, name = self._palette, self._identify(group, "frame")
-        title = shorten(group.title, _LONGEST_TITLE)
+        title = self._titles[group.title]
         return pydot.Subgraph(
             f"cluster_{name}",
             id=name,
@@ -159,7 +166,8 @@ class DotWriter:
         return node
 
     def _header(self, card: Card) -> str:
-        title, aside = shorten(card.title, _LONGEST_TITLE), shorten(card.aside, _LONGEST_LABEL)
+        title = self._titles.get(card.title) or shorten(card.title, _LONGEST_TITLE)
+        aside = shorten(card.aside, _LONGEST_LABEL)
         colour, placing = self._palette.text, f'valign="bottom" height="{_HEADER_HEIGHT - _HEADER_DESCENT}"'
         # Runs of text share a baseline only within one cell.
         content = markup.span(title, _TITLE_SIZE, colour, is_bold=True)
@@ -216,7 +224,7 @@ def _sheath(parent: pydot.Graph, name: str) -> pydot.Subgraph:
     Graphviz takes a passing edge for the border of the innermost frame around that edge's ends. If that frame
     holds the labelled edge too, its border lies on the wrong side, and the edge is led around its own label.
     """
-    sheath = pydot.Subgraph(f"cluster_{name}", style="invis", label="", margin=0)
+    sheath = pydot.Subgraph(f"cluster_{name}", style="invis", id="", label="", tooltip="", margin=0)
     parent.add_subgraph(sheath)
     return sheath
 

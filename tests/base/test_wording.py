@@ -1,7 +1,16 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lsp_server.base.wording import byte_size, closest, listed, plural, quote, round_count, shorten
+from lsp_server.base.wording import (
+    byte_size,
+    closest,
+    listed,
+    plural,
+    quote,
+    round_count,
+    shorten,
+    shorten_apart,
+)
 
 
 def test_a_quoted_name_cannot_act_on_a_terminal():
@@ -42,3 +51,20 @@ def test_sizes_and_counts():
 def test_the_closest_name_ignores_case_and_may_be_none():
     assert closest("INPUT_ID", ["mask", "input_ids"]) == "input_ids"
     assert closest("logits", ["mask", "input_ids"]) is None
+
+
+def test_shortened_names_keep_what_tells_them_apart():
+    names = [
+        f"encoder/layer.{n}/{part}output/LayerNorm/Add_1" for n in (0, 11) for part in ("", "attention/")
+    ]
+    assert list(shorten_apart(names, 30).values()) == [
+        "…layer.0/output/…Add_1",
+        "…layer.0/attention/…Add_1",
+        "…layer.11/output/…Add_1",
+        "…layer.11/attention/…Add_1",
+    ]
+    assert shorten_apart(["short", "", "model.layers.3.mlp.up_proj.weight"], 20) == {
+        "short": "short",
+        "": "",
+        "model.layers.3.mlp.up_proj.weight": "…mlp.up_proj.weight",
+    }

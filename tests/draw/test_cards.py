@@ -69,7 +69,7 @@ def test_a_labelled_edge_stays_in_its_frame_beside_a_residual_connection():
     net.scope = ""
     layout = json.loads(render(drawn(net.document(net.Exp(x))).dot.to_string(), "json"))
     inner = min(
-        (each for each in layout["objects"] if "id" in each and "bb" in each), key=lambda f: len(f["nodes"])
+        (each for each in layout["objects"] if each.get("id") and "bb" in each), key=lambda f: len(f["nodes"])
     )
     left, _, right, _ = map(float, inner["bb"].split(","))
     edges = [edge for edge in layout["edges"] if {edge["tail"], edge["head"]} <= set(inner["nodes"])]

@@ -14,6 +14,8 @@ from lsp_server.ide.preview.session import Preview
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.operations.extraction import Extraction, extract
 
+_LONGEST_NAME = 30
+
 
 def describe_focus(options: DrawOptions) -> Focus | None:
     if not options.is_focused:
@@ -26,7 +28,8 @@ def describe_focus(options: DrawOptions) -> Focus | None:
             Choice("Narrower", replace(options, steps=max(0, options.steps - 1))),
         ]
     elif options.sources and options.targets:
-        title = f"Paths from {_names(options.sources)} to {_names(options.targets)}"
+        start, end = _names(options.sources, options.targets), _names(options.targets, options.sources)
+        title = f"Paths from {start} to {end}"
     elif options.sources:
         title = f"Downstream of {_names(options.sources)}"
     else:
@@ -46,10 +49,12 @@ def focus_choices(options: DrawOptions, subject: Node | Value) -> list[Choice]:
         Choice("Downstream", replace(plain, sources=names)),
     ]
     if options.sources and names != options.sources:
-        choices.append(Choice(f"Paths from {_names(options.sources)}", replace(options, targets=names)))
+        choices.append(
+            Choice(f"Paths from {_names(options.sources, names)}", replace(options, targets=names))
+        )
         choices.append(Choice("Add as a start", replace(options, sources=(*options.sources, *names))))
     if options.targets and names != options.targets:
-        choices.append(Choice(f"Paths to {_names(options.targets)}", replace(options, sources=names)))
+        choices.append(Choice(f"Paths to {_names(options.targets, names)}", replace(options, sources=names)))
         choices.append(Choice("Add as an end", replace(options, targets=(*options.targets, *names))))
     return choices
 
@@ -74,5 +79,6 @@ def _tensors(graph: Graph, names: tuple[str, ...]) -> list[str]:
     return [value.name for value in values if value]
 
 
-def _names(names: tuple[str, ...]) -> str:
-    return listed([printable(distant_names(names, 30)[name]) for name in names], 3)
+def _names(names: tuple[str, ...], others: tuple[str, ...] = ()) -> str:
+    short = distant_names([*names, *others], _LONGEST_NAME)
+    return listed([printable(short[name]) for name in names], 3)

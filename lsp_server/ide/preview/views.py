@@ -86,9 +86,7 @@ def _part(drawer: Drawer, drawing: Drawing, element: Item | Edge) -> Part:
     target = target_of_item(drawer, graph, element)
     if isinstance(element, Group):
         is_open = element in drawing.view.opened
-        return Part(
-            own_id, "open" if is_open else "closed", str(target), printable(element.title), parent
-        )
+        return Part(own_id, "open" if is_open else "closed", str(target), printable(element.title), parent)
     label = element.node.label if element.node else printable(element.name)
     stored = [row.stored for row in drawing.cards[element].rows]
     rows = [str(target_of(drawer, value)) if value else None for value in stored]

@@ -141,6 +141,13 @@ def test_a_module_offers_to_open_all_like_it():
     assert graph_view(shown, ViewRequest(choice.options)).summary == "120 nodes in 122 boxes"
 
 
+def test_the_ends_of_a_cut_read_differently():
+    start, end = (f"/encoder/layer.{n}/attention/output/LayerNorm/Add_1" for n in (1, 4))
+    shown = preview_of(document_of_nodes(chain([start, end])))
+    title = graph_view(shown, ViewRequest(DrawOptions(sources=(start,), targets=(end,)))).focus.title
+    assert title == "Paths from …layer.1/…LayerNorm/Add_1 to …layer.4/…LayerNorm/Add_1"
+
+
 def test_paths_are_chosen_in_two_steps():
     shown = preview_of(MODEL)
     (choice,) = [each for each in details(shown, "/Neg", sources=("h",)).choices if "Paths" in each.title]
