@@ -1,6 +1,7 @@
 """Parses the small files of settings that calling code reads."""
 
 import configparser
+import io
 import json
 import tomllib
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Literal
 
 from lsp_server.base.text import decode
 
-Format = Literal["json", "yaml", "toml", "ini"]
+Format = Literal["json", "yaml", "toml", "ini", "env"]
 
 
 def _yaml(text: str) -> object:
@@ -27,11 +28,22 @@ def _ini(text: str) -> object:
     return {name: dict(section) for name, section in parser.items()}
 
 
+def _env(text: str) -> object:
+    from dotenv.parser import parse_stream
+
+    return {
+        each.key: each.value
+        for each in parse_stream(io.StringIO(text))
+        if each.key and each.value is not None
+    }
+
+
 _PARSERS: dict[Format, tuple[Callable[[str], object], int]] = {
     "json": (json.loads, 1 << 20),
     "yaml": (_yaml, 1 << 15),
     "toml": (tomllib.loads, 1 << 16),
     "ini": (_ini, 1 << 16),
+    "env": (_env, 1 << 16),
 }
 """Each with the most bytes that it reads without a noticeable pause."""
 

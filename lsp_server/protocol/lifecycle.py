@@ -21,7 +21,7 @@ _SETTINGS_TIMEOUT_SECONDS = 2.0
 # Besides models and sources: side files, settings, lock files, and the files that code reads paths from.
 _WATCHED_SUFFIXES = (
     *("[oO][nN][nN][xX]", "onnxtxt", "onnxtext", *(suffix[1:] for suffix in SEARCHED_SUFFIXES)),
-    *("data", "onnx_data", "gitignore", "toml", "lock", "txt", "cfg", "ini", "json", "yaml", "yml"),
+    *("data", "onnx_data", "gitignore", "toml", "lock", "txt", "cfg", "ini", "json", "yaml", "yml", "env"),
 )
 _WATCHED_CONTENTS = "**/*.{" + ",".join(_WATCHED_SUFFIXES) + "}"
 

@@ -9,10 +9,16 @@ import pytest
 
 from tests.callers.projects import read_cases
 from tests.callers.test_arrays import choices, known_share
+from tests.callers.test_cases import analyse_files
 from tests.support.cases import assert_diagnostics
 
 CASES = dict(read_cases(Path(__file__).parent / "libraries.md"))
-NEEDS = {"fastapi": ("fastapi", "httpx"), "streamlit": ("streamlit",), "torch": ("torch", "onnxscript")}
+NEEDS = {
+    "fastapi": ("fastapi", "httpx"),
+    "streamlit": ("streamlit",),
+    "torch": ("torch", "onnxscript"),
+    "pydantic": ("pydantic_settings",),
+}
 WIDGETS = choices("""st.slider('a'); st.slider('a', 0.0, 1.0); st.slider('a', value=0.5)
     st.slider('a', 0, 9, (1, 2))
     st.slider('a', 1, 9, 2, 1); st.slider('a', step=0.5); st.slider('a', min_value=hide(0.5), max_value=2.0)
@@ -41,7 +47,7 @@ READINGS = choices("""np.zeros(c.size); np.zeros(c['size']); np.zeros(tuple(c.sh
 @pytest.mark.parametrize("title", CASES)
 def test_a_call_fails_just_where_it_is_reported(project, monkeypatch, title):
     code, driver = CASES[title]["main.py"], CASES[title].get("driver.py", "")
-    text, analysis = project.analyse(code)
+    text, analysis = analyse_files(project, CASES[title])
     assert_diagnostics(text, analysis.diagnostics)
     for library in NEEDS[re.search("|".join(NEEDS), code)[0]]:
         pytest.importorskip(library)

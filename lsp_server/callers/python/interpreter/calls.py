@@ -17,6 +17,7 @@ from lsp_server.callers.python.interpreter import (
     loops,
     objects,
     skipping,
+    validation,
 )
 from lsp_server.callers.python.library import (
     containers,
@@ -201,7 +202,9 @@ def call_value(callee: Value, call: Invocation) -> Value:
             call.machine.store.mutate(instance, session, objects.SESSION)
             return UNKNOWN
         case Method(Instance() as instance, "model_dump"):
-            return objects.dumped(instance, call)
+            return validation.dumped(instance, call)
+        case Method(Class() as of_class, "model_validate"):
+            return validation.from_mapping(of_class, call[0], call)
         case Method(receiver, str(name)):
             call = call.with_receiver(receiver)
             call.name = name

@@ -22,6 +22,7 @@ from lsp_server.callers.python.library import (
     arrays,
     containers,
     dispatch,
+    environment,
     frames,
     operators,
     unknowns,
@@ -37,6 +38,7 @@ from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
     Dict,
+    External,
     ItemRow,
     List,
     Number,
@@ -93,6 +95,8 @@ def _subscript(machine: Machine, node: Node) -> Value:
         return alternatives.across(machine, arrays.index, container, key)
     if isinstance(container, LibraryObject):
         return dispatch.item_of(machine, machine.place(node), container, key)
+    if type(container) is External and container.name == "os.environ":
+        return environment.variable(machine, key)
     if known := frameworks.kept(machine, owner, container, text_of(key)) or frameworks.annotated(
         container, key
     ):

@@ -1,21 +1,24 @@
 """Classes, their instances, and attributes."""
 
-from dataclasses import replace
 from typing import TypeGuard
 
 from tree_sitter import Node
 
-from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.array_values import Array
-from lsp_server.callers.python.interpreter import alternatives, escapes, frameworks, functions, names
-from lsp_server.callers.python.library import containers, dispatch, loading, sessions
+from lsp_server.callers.python.interpreter import (
+    alternatives,
+    escapes,
+    frameworks,
+    functions,
+    names,
+    validation,
+)
+from lsp_server.callers.python.library import dispatch, loading, sessions
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.fields import FACTORY
-from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.model_values import String
-from lsp_server.callers.python.parsing.outlines import outline_at
 from lsp_server.callers.python.parsing.tree import Place, field, parts
 from lsp_server.callers.python.values import (
     FLOAT,
@@ -27,15 +30,11 @@ from lsp_server.callers.python.values import (
     Function,
     Imported,
     Instance,
-    ItemRow,
     Loaded,
     Method,
-    Number,
     Parent,
     Scope,
-    Table,
     Value,
-    flag,
     present,
 )
 
@@ -43,9 +42,7 @@ _PROPERTIES = frozenset({"property", "cached_property"})
 SESSION = "<session>"
 """The slot in which an object that derives from `InferenceSession` keeps what it is."""
 _AFTER_FIELDS = ("__post_init__", "__attrs_post_init__", "model_post_init")
-_CHANGE_A_DUMP = frozenset(
-    {"extra", "exclude", "exclude_if", "computed_field", "field_serializer", "model_serializer"}
-)
+_VALIDATES = ("model_validate", "parse_obj")
 _MOST_ANCESTORS = 32
 _CONSTANTS: dict[str, Value] = {
     "numpy.newaxis": NONE,
@@ -131,45 +128,25 @@ def _is_session(of_class: Class | None) -> bool:
     return of_class is not None and not of_class.foreign.isdisjoint(loading.SESSION_CLASSES)
 
 
-def is_pydantic(of_class: Class | None) -> bool:
-    return of_class is not None and any(name.startswith("pydantic") for name in of_class.foreign)
-
-
-def is_validated(of_class: Class) -> bool:
-    """A validator may put anything in the place of what it is given."""
-    members = (each for kin in (of_class, *of_class.bases) for each in kin.scope.slots.values())
-    return any("validator" in name for m in members if isinstance(m, Function) for name in m.decorators)
-
-
-def dumped(instance: Instance, call: Invocation) -> Value:
-    """pydantic's `model_dump()`."""
-    if call.keywords or call.is_open or instance.is_lost or not (of_class := instance.of_class):
-        return UNKNOWN
-    for source, name in (kin.place for kin in (of_class, *of_class.bases)):
-        if not _CHANGE_A_DUMP.isdisjoint(outline_at(Place(source, name.parent or name)).words):
-            return UNKNOWN
-    fields = (name for name in of_class.fields if not name.startswith("_"))
-    pairs = (ItemRow((String(name), instance.slots.get(name, UNKNOWN))) for name in fields)
-    return call.machine.store.new_dict(containers.updated(Table(), ItemRow(tuple(pairs))))
-
-
 def _fill_fields(instance: Instance, of_class: Class, call: Invocation) -> None:
     """A class with annotated names and no `__init__` takes them as arguments, if it takes any."""
     if not of_class.fields:
         for value in call.values():
             escapes.escape(call.machine, value)
-    machine, may_be_replaced = call.machine, is_validated(of_class)
+    machine, may_be_replaced = call.machine, bool(of_class.fields) and validation.is_validated(of_class)
     is_settings = any(name.endswith(".BaseSettings") for name in of_class.foreign)
+    is_open = call.is_open or (bool(call.keywords) and validation.may_rename_fields(of_class))
     for index, name in enumerate(of_class.fields):
         if index < len(call.positional) or name in call.keywords:
             value = call.get(index, name) or UNKNOWN
-            value = functions.assumed(machine, value) if may_be_replaced else value
-        elif (value := _default(call, member(of_class, name))) is UNKNOWN:
-            pass
-        elif call.is_open or may_be_replaced:
-            value = functions.assumed(machine, value)
-        elif is_settings:
-            value = _overridable(machine, value)
+            if may_be_replaced:
+                value = functions.assumed(machine, value)
+            elif validation.is_pydantic(of_class):
+                value = validation.converted(of_class, name, value, call)
+        else:
+            value = _default(call, member(of_class, name))
+            value = validation.setting(of_class, name, value, call) if is_settings else value
+            value = functions.assumed(machine, value) if is_open or may_be_replaced else value
         instance.slots[name] = value
 
 
@@ -181,15 +158,6 @@ def _default(call: Invocation, declared: Value | None) -> Value:
 
 def _is_factory(value: Value | None) -> TypeGuard[LibraryObject]:
     return isinstance(value, LibraryObject) and value.of_class is FACTORY
-
-
-def _overridable(machine: Machine, default: Value) -> Value:
-    """A setting that the environment may give. As with options, a None is there to be given."""
-    if isinstance(default, String):
-        return machine.store.mapped(default, lambda each: replace(each, trust=max(each.trust, Trust.DEFAULT)))
-    if isinstance(default, Number) and default.kind is bool:
-        return flag(truth(default))
-    return UNKNOWN if default is NONE else default
 
 
 def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Value:
@@ -208,6 +176,10 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
             machine.store.choices.note_measured(receiver)
         case Imported(path=path):
             return names.resolved(machine, Imported(path, name))
+        case Class() if (
+            name in _VALIDATES and validation.is_pydantic(receiver) and not member(receiver, name)
+        ):
+            return Method(receiver, "model_validate")
         case Class():
             return _bound(machine, place, receiver, member(receiver, name))
         case Parent(receiver=instance, after=after):
@@ -227,7 +199,7 @@ def _attribute_of_instance(machine: Machine, place: Place, instance: Instance, n
     found = member(instance.of_class, name)
     if found is None and name in sessions.METHOD_NAMES and _is_session(instance.of_class):
         return instance.slots.get(name) or _inherited(machine, place, instance, name)
-    if found is None and name in ("dict", "model_dump") and is_pydantic(instance.of_class):
+    if found is None and name in ("dict", "model_dump") and validation.is_pydantic(instance.of_class):
         return Method(instance, "model_dump")
     if instance.is_lost and not isinstance(found, Function):
         return UNKNOWN

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from lsp_server.callers.python.census import imports_package
-from lsp_server.callers.python.interpreter import objects
+from lsp_server.callers.python.interpreter import validation
 from lsp_server.callers.python.library import plain_data
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Frame, Machine
@@ -70,7 +70,7 @@ def _validated(machine: Machine, hint: Place, scope: Scope, depth: int) -> Value
         return plain_data.parsed(Invocation(machine, hint))
     with machine.inside(Frame(source, scope)):
         model = machine.evaluate(head) if name and not given else UNKNOWN
-    if not isinstance(model, Class) or not objects.is_pydantic(model) or objects.is_validated(model):
+    if not isinstance(model, Class) or not validation.is_pydantic(model) or validation.is_validated(model):
         return UNKNOWN
     instance = Instance(machine.store.clock)
     instance.of_class = model

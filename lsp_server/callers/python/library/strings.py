@@ -180,14 +180,6 @@ def _write(call: Invocation) -> Value:
     return UNKNOWN
 
 
-def _from_environment(call: Invocation) -> Value:
-    default = call.get(1, "default")
-    changed = call.machine.linker.changed_variables
-    if not isinstance(default, String) or text_of(call[0]) in changed:
-        return UNKNOWN
-    return trusted(call.machine.store, default, Trust.ASSUMED if "" in changed else Trust.DEFAULT)
-
-
 def _models_matching(call: Invocation) -> Value:
     """`glob` may find other files when the code runs, so those of today are known by their names alone."""
     machine, is_path = (
@@ -223,11 +215,6 @@ def _change_folder(is_lasting: bool, call: Invocation) -> Value:
     route = call.machine.route
     is_certain = is_lasting and not route.guards and not route.is_supposed
     call.machine.linker.change_folder(None if is_unknown(call[0]) else string_of(call[0]).known, is_certain)
-    return UNKNOWN
-
-
-def _set_variable(call: Invocation) -> Value:
-    call.machine.linker.changed_variables.add(text_of(call[0]) or "")
     return UNKNOWN
 
 
@@ -272,7 +259,6 @@ FUNCTIONS: dict[str, Handler] = {
     **dict.fromkeys(("builtins.open", "io.open", "codecs.open"), _open),
     "os.chdir": partial(_change_folder, True),
     "contextlib.chdir": partial(_change_folder, False),
-    **dict.fromkeys(("os.environ.setdefault", "os.environ.update", "os.putenv"), _set_variable),
     **dict.fromkeys(("sys.path.insert", "sys.path.append"), _extend_search_path),
     "glob.glob": _models_matching,
     "os.getcwd": lambda _: String("."),
@@ -288,7 +274,6 @@ FUNCTIONS: dict[str, Handler] = {
     ),
     **dict.fromkeys(("os.path.split", "os.path.splitext"), _split),
     **dict.fromkeys(("os.path.exists", "os.path.isfile"), _exists),
-    **dict.fromkeys(("os.getenv", "os.environ.get"), _from_environment),
     **dict.fromkeys(
         ("pathlib.Path", "pathlib.PurePath", "pathlib.PosixPath"),
         lambda call: joined_path([UNKNOWN] if call.is_open else call.rest(), is_path=True),
