@@ -180,13 +180,16 @@ class Uncalled:
         if not writers:
             return earlier
         seen, kept, is_alone = {site.location for site in latest}, [], writers == {function}
+        # Each round forks anew, so the same way to a call would pass for another.
+        ways = {(site.location, site.route.calls): site.route for site in latest}
         for site in earlier:
             # A condition, such as "the buffer is complete", may keep the first calls out.
             if is_alone and not site.route.guards:
                 kept.append(site)
             elif site.location not in seen or (function in writers and _is_no_placeholder(site, latest)):
                 assumption = site.route.assumption or (_FIRST_GETS_HERE if is_alone else _FIRST_CALL)
-                kept.append(replace(site, route=site.route._replace(assumption=assumption)))
+                route = ways.get((site.location, site.route.calls), site.route)
+                kept.append(replace(site, route=route._replace(assumption=assumption)))
         return kept
 
     def _call(self, function: Function, call: Invocation) -> None:
