@@ -42,6 +42,8 @@ class Choices:
         self._measured: dict[int, Array] = {}
         self._tests: dict[int, tuple[str, bool]] = {}
         """By a fork's time, what its first branch tests, and the outcome that leads into that branch."""
+        self.on_flags: set[int] = set()
+        """The times of the forks that a flag of the settings decides today."""
 
     def strings(self, value: Value | None) -> tuple[String, ...]:
         """All that a joined string may be. A few of them may never occur."""

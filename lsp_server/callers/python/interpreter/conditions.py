@@ -85,6 +85,7 @@ def _fork_on_flags(
 
     ways = [partial(follow, *pair) for pair in zip(branches, are_off, strict=True)]
     sides = ["" if is_off else side for side, is_off in zip(sides, are_off, strict=True)]
+    machine.store.choices.on_flags.add(machine.store.clock + 1)
     is_passed = machine.fork(ways, is_about_model, sides)
     machine.is_muted |= is_passed and all(passed)
     return is_passed

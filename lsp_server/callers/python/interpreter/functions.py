@@ -103,7 +103,10 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
             machine.leave(returns, machine.evaluate(body))
         elif machine.execute(parts(body)):
             machine.leave(returns, NONE)
-        is_about_model = machine.is_muted and not was_muted
+        forks = (guard.fork for guard in machine.route.guards[len(route.guards) :])
+        is_about_model = (
+            machine.is_muted and not was_muted and machine.store.choices.on_flags.isdisjoint(forks)
+        )
     machine.active.pop()
     machine.store.merge(returns.since, returns.worlds)
     if function.is_generator:
