@@ -7,6 +7,7 @@ from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
 from lsp_server.callers.python.model_values import Session
 from lsp_server.callers.python.values import (
+    NONE,
     Argument,
     Dict,
     Instance,
@@ -19,6 +20,8 @@ from lsp_server.callers.python.values import (
 )
 
 PICKLERS = frozenset({"pickle.dump", "pickle.dumps", "joblib.dump", "copy.deepcopy"})
+STARTERS = frozenset({"multiprocessing.Process", "torch.multiprocessing.Process"})
+_START_METHOD = "start method"
 _HANDS_OUT_WORK = frozenset(
     {
         "map",
@@ -56,6 +59,11 @@ def note_work(call: Invocation) -> None:
         note_pickling(call, "a pool of processes", call.positional[2:])
     elif receiver == _SPAWNER and call.name in ("Process", "Pool"):
         note_pickling(call, "a spawned process", [*call.positional[1:], *keywords])
+
+
+def note_start(call: Invocation) -> None:
+    if call.machine.libraries.slots.get(_START_METHOD) == _SPAWNER:
+        note_pickling(call, "a spawned process", [*call.positional, *call.keywords.values()])
 
 
 def note_pickling(call: Invocation, taker: str, arguments: Iterable[Argument]) -> None:
@@ -99,6 +107,13 @@ def _context(call: Invocation) -> Value:
     return _SPAWNER if text_of(call.get(0, "method")) in ("spawn", "forkserver") else _FORKER
 
 
+def _set_start_method(call: Invocation) -> Value:
+    # A choice under a condition, such as one on the platform, leaves the method open.
+    is_sure = not call.machine.route.guards
+    call.machine.store.write(call.machine.libraries, _START_METHOD, _context(call) if is_sure else _FORKER)
+    return NONE
+
+
 _POOLS = (
     *("multiprocessing.Pool", "multiprocessing.pool.Pool", "torch.multiprocessing.Pool"),
     *("concurrent.futures.ProcessPoolExecutor", "concurrent.futures.process.ProcessPoolExecutor"),
@@ -106,4 +121,6 @@ _POOLS = (
 FUNCTIONS: dict[str, Handler] = {
     **dict.fromkeys(_POOLS, lambda _: _POOL),
     **dict.fromkeys(("multiprocessing.get_context", "torch.multiprocessing.get_context"), _context),
+    "multiprocessing.set_start_method": _set_start_method,
+    "torch.multiprocessing.set_start_method": _set_start_method,
 }

@@ -31,3 +31,5 @@ def external_call(name: str, call: Invocation) -> None:
         providers.note_session(call)
     elif name in processes.PICKLERS:
         processes.note_pickling(call, name, [*call.positional[:1]])
+    elif name in processes.STARTERS:
+        processes.note_start(call)
