@@ -19,11 +19,12 @@ _BLOCK_BYTES = 1 << 22
 _COLUMNS = 1 << 14
 
 
-def run(models: Path) -> str:
+def large_models() -> dict[str, Callable[[Path], None]]:
+    """By how it stores its weight "w", what writes each model."""
     random = np.random.default_rng(0)
     floats = random.standard_normal(_BLOCK_BYTES // 4, np.float32).tobytes()
     varints = random.integers(0, 128, _BLOCK_BYTES, np.uint8).tobytes()
-    cases = {
+    return {
         "float32, inline": lambda path: _write_inline(
             path, _tensor(TensorProto.FLOAT, 4), "raw_data", floats
         ),
@@ -32,6 +33,9 @@ def run(models: Path) -> str:
             path, _tensor(TensorProto.UINT8, 1), "int32_data", varints
         ),
     }
+
+
+def run(models: Path) -> str:
     return "\n".join(
         [
             "### Tensor hover",
@@ -41,7 +45,7 @@ def run(models: Path) -> str:
             "",
             "| Stored as | First hover, ms | Background, s | Later hover, ms |",
             "|:--|--:|--:|--:|",
-            *(f"| {name} | {_measure(write)} |" for name, write in cases.items()),
+            *(f"| {name} | {_measure(write)} |" for name, write in large_models().items()),
         ]
     )
 

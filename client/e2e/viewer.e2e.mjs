@@ -195,7 +195,8 @@ scenario("a hover leads to the viewer, where strings stay text", async () => {
 });
 
 scenario("long lists of attributes have a way on", async () => {
-  await vscode.command("View: Close Editor");
+  await vscode.command("View: Close All Editors");
+  await vscode.openFile("50% #1.onnxtxt");
   await vscode.click("Tokens");
   await opening(() => vscode.command("ONNX: Preview Graph"), ".stage");
   await press("Show 4 more");

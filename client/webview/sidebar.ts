@@ -96,6 +96,9 @@ export class Sidebar {
       if (newer.markdown !== markdown) {
         this.write(card, (markdown = newer.markdown));
       }
+      if (!newer.is_pending) {
+        return;
+      }
     }
   }
 

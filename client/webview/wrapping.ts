@@ -11,6 +11,12 @@ export function unbroken(text: string): (Node | string)[] {
 }
 
 export function wrapCard(card: HTMLElement): void {
+  // A label stays with its figure.
+  for (const { nextSibling } of card.querySelectorAll("strong")) {
+    if (nextSibling instanceof Text) {
+      nextSibling.replaceWith(...unbroken(nextSibling.data.replace(/^ (?=[-\d])/, "\u00a0")));
+    }
+  }
   for (const code of card.querySelectorAll("code")) {
     const isBlock = code.parentElement instanceof HTMLPreElement;
     const text = code.textContent;

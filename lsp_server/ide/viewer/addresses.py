@@ -34,10 +34,14 @@ class Address(NamedTuple):
         except (ValueError, TypeError) as error:
             raise UsageError("That is not an address that the server gave out") from error
 
-    def find(self, model: Model) -> Value | AttributeProto:
+    def value_in(self, model: Model) -> Value:
         graph = next((graph for graph, name in _graph_names(model).items() if name == self.graph), None)
         if graph is None or (value := graph.values.get(self.tensor)) is None:
             raise OnnxLspError(f"The model no longer has a tensor {quote(self.tensor)}")
+        return value
+
+    def find(self, model: Model) -> Value | AttributeProto:
+        value = self.value_in(model)
         if self.attribute is None:
             return value
         for attribute in value.producer.proto.attribute if value.producer else ():

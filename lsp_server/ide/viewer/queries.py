@@ -81,7 +81,9 @@ class Viewer:
 
     def describe(self) -> Description:
         _, tensor, attribute = self._address
-        name = tensor if attribute is None else f"{attribute} of {tensor}"
+        name = tensor
+        if attribute is not None and (node := self._address.value_in(self._model).producer):
+            name = f"{attribute} of {node.subject}"
         check_unchanged(self._model)
         offers = list(map(self._offer, self._readings))
         return Description(printable(shorten(name, _LONGEST_NAME)), self._file, self._version, offers)

@@ -11,15 +11,17 @@ from lsp_server.base.settings import Settings
 from lsp_server.base.work import Cancelled, on_checkpoint
 from lsp_server.document.model_document import open_document
 from lsp_server.execution import keeping
+from lsp_server.execution.records import Observation, Run
 from lsp_server.ide.viewer.addresses import Address
 from lsp_server.ide.viewer.queries import Viewer
 from lsp_server.model import tensor_data
 from lsp_server.model.scratch import Scratch
 from lsp_server.model.values.arrays import ScratchArray, chunks_of
 from lsp_server.model.values.npy import portable
-from lsp_server.operations.running.results import NO_RESULTS
+from lsp_server.model.values.printing import Excerpt
+from lsp_server.operations.running.results import NO_RESULTS, Results
 from tests.model.stored import ENCODINGS, NUMERIC_DTYPES, encoded, model_with, random_array, sparse_tensor
-from tests.support.models import save_model
+from tests.support.models import document_of, save_model
 
 
 class Shown:
@@ -263,3 +265,15 @@ def test_a_run_keeps_whole_values_within_bounds(tmp_path, monkeypatch):
         kept = ScratchArray(scratch, spot)
         assert kept.shape == arrays[name].shape
         assert [each for chunk in chunks_of(kept) for each in chunk] == list(arrays[name].flat)
+
+
+@pytest.mark.parametrize(
+    ("rows", "advice", "keep"), [(1, "first 256.0 MiB", "y"), (1 << 10, "smaller inputs", None)]
+)
+def test_a_value_that_a_run_did_not_keep_says_so(rows, advice, keep):
+    excerpt = Excerpt((rows, 1 << 20), 1, np.zeros(4, np.float32))
+    run = Run("feed.npz", {"y": Observation("y", "float32[...]", values=excerpt)}, whole=Scratch())
+    document = document_of("net (float[n, m] x) => (float[n, m] y) { y = Relu (x) }")
+    (offer,) = Viewer(document, Results(run), str(Address("", "y"))).describe().offers
+    assert (offer.shape, offer.keep) == (None, keep)
+    assert "did not keep" in offer.note and advice in offer.note
