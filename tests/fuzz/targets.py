@@ -25,11 +25,14 @@ from lsp_server.ide.repair import code_actions
 from lsp_server.ide.text import folds, navigation, renaming, symbols
 from lsp_server.ide.text.annotations import semantic_tokens
 from lsp_server.ide.text.signatures import signature_help
+from lsp_server.ide.viewer.addresses import address_of
+from lsp_server.ide.viewer.queries import Viewer
 from lsp_server.operations import diff
 from lsp_server.operations.conversion import convert
 from lsp_server.operations.extraction import extract
 from lsp_server.operations.fixing import fix_all
 from lsp_server.operations.rewriting import BUILT_IN_PASSES, rewrite
+from lsp_server.operations.running.results import NO_RESULTS
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 from tests.callers.projects import MODELS, Project
 from tests.fuzz import seeds
@@ -52,6 +55,13 @@ def fuzz_reader(data, folder):
     document = _checked_file(data, folder)
     for value in _some(document.model.values() if document.model else (), random.Random(data)):
         cards.tensor_card(Snapshot(), document, value)
+        with suppress(OnnxLspError):
+            viewer = Viewer(document, NO_RESULTS, str(address_of(document.model, value)))
+            for offer in (described := viewer.describe()).offers:
+                corner = [size // 2 for size in offer.shape or ()]
+                viewer.cells(
+                    described.version, offer.title, corner, (0 if corner else None, None), (9, 1), True
+                )
 
 
 def fuzz_parser(data, folder):

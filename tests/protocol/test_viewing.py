@@ -67,6 +67,12 @@ def test_a_hover_leads_to_values_that_follow_edits(editor, folder):
         describe(editor, subject)
 
 
+def test_hover_goes_on_in_half_typed_text(editor, folder):
+    model = opened(editor, folder, MODEL.replace("step, zero)", "step,"))
+    assert "[10., 20.]" in (hover := editor.hover(model, "gain")) and "View values" not in hover
+    assert "| B | `gain` |" in editor.hover(model, "Mul")
+
+
 def test_other_editors_get_no_link(editor, folder):
     assert "command:" not in editor.hover(opened(editor, folder, tensorViewer=False), "gain")
 

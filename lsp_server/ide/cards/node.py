@@ -61,7 +61,8 @@ def operands_of(node: Node) -> tuple[list[Operand], list[Operand]]:
 
 
 def _tables(document: ModelDocument, node: Node) -> list[str]:
-    model, (inputs, outputs) = document.require_model(), operands_of(node)
+    model, (inputs, outputs) = document.model, operands_of(node)
+    assert model is not None
 
     def operand(each: Operand) -> tuple[str, str, str]:
         kind = parts.name(str(document.inference.type_of(each.value))) if each.value else "*undefined*"

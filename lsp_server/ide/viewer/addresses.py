@@ -61,7 +61,7 @@ def attribute_address(model: Model, node: Node, attribute: AttributeProto) -> Ad
 
 def viewer_link(document: ModelDocument, results: Results, value: Value | None) -> Command | None:
     """For a hover, if the file or a run has values for the tensor."""
-    if value is None:
+    if value is None or document.unreadable:
         return None
     was_run = results.run and value.graph.path == (MAIN,) and value.name in results.run.tensors
     if value.stored is None and not was_run:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from onnx import AttributeProto, TensorProto
 
 from lsp_server.base.wording import byte_size
+from lsp_server.base.work import checkpoint
 from lsp_server.execution.keeping import CHOSEN_BYTES, KEPT_BYTES
 from lsp_server.execution.records import Run
 from lsp_server.ide.cards.observed import why_unseen
@@ -20,6 +21,7 @@ from lsp_server.model.values.quantization import quantization_of
 from lsp_server.model.values.sparse import dense
 from lsp_server.model.values.stored import StoredTensor, stored_tensor
 
+_COPIED_AT_ONCE = 1 << 16
 _LISTS = {
     AttributeProto.INTS: (TensorProto.INT64, "ints", "int64_data"),
     AttributeProto.FLOATS: (TensorProto.FLOAT, "floats", "float_data"),
@@ -81,7 +83,9 @@ def _of_attribute(model: Model, attribute: AttributeProto) -> Reading:
         return Reading("Stored", None, "The attribute no longer holds a list or a tensor.")
     dtype, listed, field = _LISTS[attribute.type]
     tensor = TensorProto(data_type=dtype, dims=[len(entries := getattr(attribute, listed))])
-    getattr(tensor, field).extend(entries)
+    for start in range(0, len(entries), _COPIED_AT_ONCE):
+        checkpoint()
+        getattr(tensor, field).extend(entries[start : start + _COPIED_AT_ONCE])
     return _of_stored(StoredTensor(model, tensor))
 
 
