@@ -127,7 +127,9 @@ scenario("a quick fix removes an unused initializer from a binary model", async 
 scenario("two models are compared", async () => {
   await vscode.command("ONNX: Compare Models");
   await vscode.pick("segmenter.onnx");
-  await vscode.webview.getByText("stem.num_batches_tracked").first().waitFor();
+  await vscode.webview.locator(".legend", { hasText: "removed" }).waitFor();
+  await vscode.command("ONNX: Open Comparison Report");
+  await vscode.webview.getByRole("cell", { name: "stem.num_batches_tracked" }).first().waitFor();
 });
 
 scenario("a text model is checked as it is typed", async () => {

@@ -29,7 +29,7 @@ export function activate(context: vscode.ExtensionContext): void {
   registerRunning(context, server, registerPreview(context, server));
   registerViewer(context, server);
   registerNavigation(context, server);
-  registerCompare(context, server, scratch);
+  registerCompare(context, server);
   registerConvert(context, server);
   registerReview(context, server, scratch);
   registerCommand(context, "onnx.showLog", () => log.show());

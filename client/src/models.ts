@@ -1,6 +1,6 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { modelUriOf } from "./textView";
+import { modelUriOf, restoredUri } from "./textView";
 
 export const MODEL_GLOB = "**/*.{onnx,ONNX,onnxtxt,onnxtext}";
 export const SKIPPED_GLOB = "**/{node_modules,site-packages,.git}/**";
@@ -33,7 +33,7 @@ export function modelItem(uri: vscode.Uri): vscode.QuickPickItem & { uri: vscode
 }
 
 export async function browseForModel(title: string): Promise<vscode.Uri | undefined> {
-  const filters = { "ONNX models": ["onnx", "onnxtxt", "onnxtext"] };
+  const filters = { "ONNX models": ["onnx", "onnxtxt", "onnxtext", "bak"] };
   return (await vscode.window.showOpenDialog({ title, filters }))?.[0];
 }
 
@@ -50,5 +50,5 @@ export function nameOf(uri: vscode.Uri): string {
 
 /** A file beside `model` whose name ends in `ending` in place of the model's suffix. */
 export function sibling(model: vscode.Uri, ending: string): vscode.Uri {
-  return model.with({ path: model.path.replace(/\.[^./]*$/, "") + ending });
+  return model.with({ path: restoredUri(model).path.replace(/\.[^./]*$/, "") + ending });
 }

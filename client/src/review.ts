@@ -1,10 +1,11 @@
 import * as vscode from "vscode";
 import type { Range } from "./preview/messages";
 import { asLabel, plain, registerCommand, withProgress } from "./commands";
+import { compareModels } from "./compare";
 import { nameOf, sibling } from "./models";
 import type { Scratch } from "./scratch";
 import type { Server } from "./server";
-import { isTextModel } from "./textView";
+import { isBackup, isTextModel } from "./textView";
 
 /** What an edit needs from the user. The server may already have the answer, from a rename box. */
 export interface Question {
@@ -34,6 +35,7 @@ interface Review extends Sides {
 }
 
 type Outcome = "in place" | "copy";
+type TabTest = (tab: vscode.Tab) => boolean;
 type Item = vscode.QuickPickItem & { outcome?: Outcome; place?: LeftAlone };
 
 /** An edit is shown as a diff of the model's text and of its callers. Nothing changes until the user chooses. */
@@ -47,16 +49,16 @@ export function registerReview(context: vscode.ExtensionContext, server: Server,
     const review = await withProgress(title, (token) =>
       server.command<Review>("onnx-lsp.previewEdit", [uri, edit, answer ?? null], token),
     );
-    const tab = await showDiffs(scratch, model, review);
+    const isOwn = await showDiffs(scratch, model, review);
     try {
-      const outcome = await choose(model, review);
+      const outcome = await choose(model, review, isOwn);
       if (outcome === "copy") {
         await saveCopy(server, model, review);
       } else if (outcome) {
         await changeInPlace(server, model, review);
       }
     } finally {
-      await vscode.window.tabGroups.close(allTabs().filter((open) => open === tab));
+      await vscode.window.tabGroups.close(allTabs().filter(isOwn));
     }
   };
   registerCommand(context, "onnx.reviewEdit", run);
@@ -76,11 +78,8 @@ function allTabs(): vscode.Tab[] {
   return vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs);
 }
 
-async function showDiffs(
-  scratch: Scratch,
-  model: vscode.Uri,
-  review: Review,
-): Promise<vscode.Tab | undefined> {
+/** Gives the test for the review's tabs, which the user may move or split, and VS Code makes anew. */
+async function showDiffs(scratch: Scratch, model: vscode.Uri, review: Review): Promise<TabTest> {
   const sides = (name: string, { before, after }: Sides): vscode.Uri[] =>
     [before, after].map((content) => scratch.add(name, content));
   const name = nameOf(model);
@@ -95,7 +94,13 @@ async function showDiffs(
     });
     await vscode.commands.executeCommand("vscode.changes", title, [[model, ...own], ...callers]);
   }
-  return allTabs().find(({ isActive, label }) => isActive && label.startsWith(title));
+  return ({ input }) => {
+    // The tab of several diffs has no class in the stable API.
+    const { textDiffs = [input] } = (input ?? {}) as { textDiffs?: unknown[] };
+    return textDiffs.some(
+      (diff) => diff instanceof vscode.TabInputTextDiff && diff.modified.toString() === own[1]?.toString(),
+    );
+  };
 }
 
 function itemsOf(model: vscode.Uri, { callers, leftAlone }: Review): Item[] {
@@ -112,19 +117,26 @@ function itemsOf(model: vscode.Uri, { callers, leftAlone }: Review): Item[] {
     place,
   }));
   return [
-    ...(isTextModel(model) ? [inPlace, copy] : [copy, inPlace]),
+    ...(isBackup(model) ? [copy] : isTextModel(model) ? [inPlace, copy] : [copy, inPlace]),
     { label: "left alone", kind: vscode.QuickPickItemKind.Separator },
     ...places,
   ];
 }
 
-/** Unlike a notification, this stays up for as long as the user reads the diff. */
-function choose(model: vscode.Uri, review: Review): Promise<Outcome | undefined> {
+/**
+ * Unlike a notification, this stays up for as long as the user reads the diff. The two end together: when the
+ * diff is closed, and on Escape, even while the diff has the focus.
+ */
+function choose(model: vscode.Uri, review: Review, isOwn: TabTest): Promise<Outcome | undefined> {
   const picker = vscode.window.createQuickPick<Item>();
   picker.title = [review.title, ...review.notes].join(". ");
   picker.placeholder = `Review the change to ${nameOf(model)} below, then choose. Escape discards it.`;
   picker.ignoreFocusOut = true;
   picker.items = itemsOf(model, review);
+  const listener = vscode.window.tabGroups.onDidChangeTabs(
+    ({ closed }) => closed.some(isOwn) && !allTabs().some(isOwn) && picker.hide(),
+  );
+  void vscode.commands.executeCommand("setContext", "onnx.isReviewing", true);
   return new Promise<Outcome | undefined>((resolve) => {
     picker.onDidHide(() => resolve(undefined));
     picker.onDidAccept(() => {
@@ -136,7 +148,10 @@ function choose(model: vscode.Uri, review: Review): Promise<Outcome | undefined>
       }
     });
     picker.show();
-  }).finally(() => void picker.dispose());
+  }).finally(() => {
+    vscode.Disposable.from(picker, listener).dispose();
+    void vscode.commands.executeCommand("setContext", "onnx.isReviewing", false);
+  });
 }
 
 async function saveCopy(server: Server, model: vscode.Uri, review: Review): Promise<void> {
@@ -151,21 +166,26 @@ async function saveCopy(server: Server, model: vscode.Uri, review: Review): Prom
     const kept =
       review.callers.length > 0 ? [`Your code still loads ${nameOf(model)}, and is unchanged.`] : [];
     void vscode.window.showInformationMessage(
-      plain([await save(server, model, review, target), ...kept].join(" ")),
+      plain([(await save(server, model, review, target)).message, ...kept].join(" ")),
     );
   }
 }
 
-async function save(server: Server, model: vscode.Uri, review: Review, target: vscode.Uri): Promise<string> {
+async function save(
+  server: Server,
+  model: vscode.Uri,
+  review: Review,
+  target: vscode.Uri,
+): Promise<{ message: string; backup: string | null }> {
   const args = [model.toString(), review.edit, target.toString()];
-  const { notes } = await withProgress(`Saving ${nameOf(target)}`, (token) =>
-    server.command<{ notes: string[] }>(
+  const { notes, backup } = await withProgress(`Saving ${nameOf(target)}`, (token) =>
+    server.command<{ notes: string[]; backup: string | null }>(
       "onnx-lsp.saveEdit",
       args,
       review.callers.length > 0 ? undefined : token,
     ),
   );
-  return [`Saved ${nameOf(target)}.`, ...notes].join(" ");
+  return { message: [`Saved ${nameOf(target)}.`, ...notes].join(" "), backup };
 }
 
 async function changeInPlace(server: Server, model: vscode.Uri, review: Review): Promise<void> {
@@ -178,7 +198,7 @@ async function changeInPlace(server: Server, model: vscode.Uri, review: Review):
   }
   // The model is written at once, so its callers are too, unless that would save other edits with them.
   const wasClean = callers.filter((uri) => !openAs(uri)?.isDirty);
-  const saved = await save(server, model, review, model);
+  const { message, backup } = await save(server, model, review, model);
   for (const uri of wasClean) {
     await openAs(uri)?.save();
   }
@@ -187,7 +207,8 @@ async function changeInPlace(server: Server, model: vscode.Uri, review: Review):
     names && `Changed ${names}.`,
     unsaved.length > 0 && `Not saved yet: ${unsaved.join(", ")}.`,
   ];
-  void report([saved, ...changed].filter(Boolean).join(" "), review);
+  const compare = backup ? () => compareModels(vscode.Uri.parse(backup), model) : undefined;
+  void report([message, ...changed].filter(Boolean).join(" "), review, compare);
 }
 
 function openAs(file: vscode.Uri): vscode.NotebookDocument | vscode.TextDocument | undefined {
@@ -195,10 +216,11 @@ function openAs(file: vscode.Uri): vscode.NotebookDocument | vscode.TextDocument
   return [...notebookDocuments, ...textDocuments].find(({ uri }) => uri.toString() === file.toString());
 }
 
-async function report(done: string, { leftAlone }: Review): Promise<void> {
+async function report(done: string, { leftAlone }: Review, compare?: () => Promise<void>): Promise<void> {
   if (leftAlone.length === 0) {
-    await vscode.window.showInformationMessage(plain(done));
-    return;
+    const buttons = compare ? ["Compare with Backup"] : [];
+    const chosen = await vscode.window.showInformationMessage(plain(done), ...buttons);
+    return chosen ? compare?.() : undefined;
   }
   const left = `Left alone: ${leftAlone.map(({ label }) => label).join(", ")}.`;
   if (await vscode.window.showWarningMessage(plain(`${done} ${left}`), "Show")) {

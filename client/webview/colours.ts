@@ -1,5 +1,5 @@
 import type { Legend, Target, View } from "../src/preview/messages";
-import { button, element, fill, icon, linkButton, swatch } from "./dom";
+import { button, element, fill, icon, iconButton, linkButton, swatch } from "./dom";
 import type { Host } from "./host";
 import type { Stage } from "./stage";
 
@@ -9,12 +9,28 @@ export class Colours {
   readonly legend = Object.assign(element("div", "legend"), { hidden: true, ariaLabel: "Legend" });
   readonly ranking = Object.assign(element("section", "ranking"), { hidden: true });
   private rows = new Map<Target, HTMLElement>();
+  private readonly position = element("span", "detail");
+  private readonly stepper = element(
+    "span",
+    "stepper",
+    this.position,
+    iconButton("arrow-up", "Previous in the list (P)", () => this.step(-1)),
+    iconButton("arrow-down", "Next in the list (N)", () => this.step(1)),
+  );
   private listed = "";
+  /** The place in the list that was selected last. */
+  private current = -1;
 
   constructor(
     private readonly host: Host,
     private readonly stage: Stage,
-  ) {}
+  ) {
+    stage.element.addEventListener("keydown", ({ key, ctrlKey, metaKey, altKey }) => {
+      if ((key === "n" || key === "p") && !(ctrlKey || metaKey || altKey || this.legend.hidden)) {
+        this.step(key === "n" ? 1 : -1);
+      }
+    });
+  }
 
   update({ colourings, legend, options }: View): void {
     const items = colourings.map(({ title, colour, job }) => {
@@ -31,13 +47,31 @@ export class Colours {
       const steps = legend.swatches.map(({ label, colour }) =>
         element("span", "step", swatch(colour), label),
       );
-      fill(this.legend, element("span", "title", legend.title), ...steps);
+      fill(
+        this.legend,
+        element("span", "title", legend.title),
+        ...steps,
+        legend.ranking.length > 0 && this.stepper,
+      );
       this.rank(legend);
     }
   }
 
   markSelection(): void {
     this.rows.forEach((row, target) => (row.ariaSelected = String(target === this.stage.selected)));
+    const place = [...this.rows.keys()].indexOf(this.stage.selected ?? "");
+    this.current = place < 0 ? this.current : place;
+    this.position.textContent = place < 0 ? "" : `${place + 1} of ${this.rows.size}`;
+  }
+
+  private step(by: number): void {
+    const rows = [...this.rows];
+    this.current = (Math.max(this.current, by < 0 ? 0 : -1) + by + rows.length) % rows.length;
+    const [target, row] = rows[this.current] ?? [];
+    if (target) {
+      row?.scrollIntoView({ block: "nearest" });
+      this.follow(target);
+    }
   }
 
   /** Following an entry draws another view. The list must keep its place and the focus through that. */
@@ -47,6 +81,7 @@ export class Colours {
       return;
     }
     this.listed = listed;
+    this.current = -1;
     this.rows = new Map(
       ranking.map((link) => [link.target, linkButton(link, () => this.follow(link.target))]),
     );

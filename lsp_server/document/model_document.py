@@ -17,7 +17,13 @@ from lsp_server.base.wording import did_you_mean, listed, printable, quote
 from lsp_server.base.work import collector_paused
 from lsp_server.model.index import Model
 from lsp_server.model.limits import LimitError
-from lsp_server.model.reading import is_text_model_path, read_model, read_model_text
+from lsp_server.model.reading import (
+    is_backup_path,
+    is_text_model_path,
+    read_model,
+    read_model_text,
+    restored_path,
+)
 from lsp_server.model.sites import Finding, Site
 from lsp_server.operators.target import target_for
 from lsp_server.shapes import Inference, infer
@@ -101,9 +107,11 @@ def open_document(path: Path, settings: Settings) -> ModelDocument:
     """Reads and checks a model file. A bad file gives diagnostics; only `FileChangedError` is raised."""
     stamp = stamp_of(path)
     try:
-        if is_text_model_path(path):
+        if is_text_model_path(restored_path(path)):
             content, stamp = read_model_text(path)
-            return document_of_text(Text(path, content), settings, stamp)
+            document = document_of_text(Text(path, content), settings, stamp)
+            # A backup's text is not for editing, so it gets a view as a binary model does.
+            return replace(document, written=None) if is_backup_path(path) else document
         return document_of_model(read_model(path), settings)
     except FileChangedError:
         raise

@@ -26,9 +26,7 @@ class Faults:
         """The worst come first."""
         self._by_subject: defaultdict[Node | Value, list[Finding]] = defaultdict(list)
         self._by_undefined_output: defaultdict[tuple[Graph, str], list[Finding]] = defaultdict(list)
-        callers: defaultdict[Graph | None, list[Node]] = defaultdict(list)
-        for node in model.nodes() if model.functions and self.findings else ():
-            callers[target.called_function(node)].append(node)
+        callers = callers_in(model, target) if self.findings else {}
         for finding in self.findings:
             checkpoint()
             site, graph = finding.site, model.graphs[finding.site.graph]
@@ -36,7 +34,7 @@ class Faults:
                 self._by_subject[subject].append(finding)
             elif site.part is Part.OUTPUT:
                 self._by_undefined_output[graph, graph.output_names[site.index]].append(finding)
-            for entrance in _entrances(graph, callers):
+            for entrance in entrances(graph, callers):
                 self._by_subject[entrance].append(finding)
 
     def of(self, subject: Node | Value) -> list[Finding]:
@@ -65,10 +63,17 @@ class Faults:
         return [finding for subject in subjects for finding in self.of(subject)]
 
 
-def _entrances(graph: Graph, callers: defaultdict[Graph | None, list[Node]]) -> set[Node]:
+def callers_in(model: Model, target: Target) -> dict[Graph | None, list[Node]]:
+    callers: defaultdict[Graph | None, list[Node]] = defaultdict(list)
+    for node in model.nodes() if model.functions else ():
+        callers[target.called_function(node)].append(node)
+    return callers
+
+
+def entrances(graph: Graph, callers: dict[Graph | None, list[Node]]) -> set[Node]:
     """Every node through which one gets into `graph`. Functions may call each other in a circle."""
 
     def around(inner: Graph) -> list[Node]:
-        return [inner.owner] if inner.owner else callers[inner]
+        return [inner.owner] if inner.owner else callers.get(inner, [])
 
     return set(reach(around(graph), lambda node: around(node.graph)))

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from lsp_server.base.wording import percentage
 from lsp_server.draw.groups import Group, Item, nodes_of
@@ -35,8 +35,6 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Measure:
-    most_ranked: ClassVar[int] = 50
-
     title: str
     amounts: Mapping[Node, float]
     """The larger, the more it matters. That of a node includes its bodies and the function that it calls."""

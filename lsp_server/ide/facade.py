@@ -13,6 +13,7 @@ from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.languages import JAVASCRIPT, PYTHON, TRITON, UNPARSED, language_of
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide import cards, records, sources
+from lsp_server.ide.preview.comparing import Compared, Comparisons
 from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.focus import extract_focus
 from lsp_server.ide.preview.search import search
@@ -164,8 +165,21 @@ class ModelAnalysis(Analysis):
         )
 
 
+class ComparisonAnalysis(ModelAnalysis):
+    """The new model, whose panel draws how it differs from the old one."""
+
+    def __init__(self, compared: Compared, previews: Previews, workspace: Workspace) -> None:
+        super().__init__(snapshot := workspace.snapshot, compared.new, previews, workspace)
+        self.report = compared.report
+        own, panel = self.panel(), Panel(snapshot, compared.preview)
+        panel.view, panel.details = partial(compared.view), partial(compared.details, snapshot)
+        # The text that the cursor is in, and a part to save, are the new model's.
+        panel.target_at, panel.span_of, panel.extract_focus = own.target_at, own.span_of, own.extract_focus
+        self.panel = lambda: panel
+
+
 class AnalysisHost:
-    """The event loop may call all of this but `load_model` and `keep_results`.
+    """The event loop may call all of this but `load_model`, `compared` and `keep_results`.
 
     Work is waited for by the key of its job.
     """
@@ -173,7 +187,7 @@ class AnalysisHost:
     def __init__(self, jobs: Jobs, listener: Listener) -> None:
         # The first card walks the whole model, which a hover on the event loop must not do.
         self._workspace = Workspace(jobs, listener, prepare=cards.model_card)
-        self._previews = Previews()
+        self._previews, self._comparisons = Previews(), Comparisons()
         self.files_changed = self._workspace.files_changed
         self.ask_for_model = self._workspace.ask_for_model
         self.scan_key, self.is_on_disk = SCAN_KEY, is_on_disk
@@ -226,6 +240,11 @@ class AnalysisHost:
             if document
             else None
         )
+
+    def compared(self, old: ModelAnalysis | str, new: ModelAnalysis | str) -> ComparisonAnalysis:
+        """A string is a git revision of the other side."""
+        sides = (side if isinstance(side, str) else side.document for side in (old, new))
+        return ComparisonAnalysis(self._comparisons.of(*sides), self._previews, self._workspace)
 
     def workspace_symbols(self, query: str) -> list[records.WorkspaceSymbol]:
         return symbols.workspace_symbols(self._workspace.snapshot, query)

@@ -1,6 +1,7 @@
 """Opens model files."""
 
 import os
+import re
 from pathlib import Path
 
 from google.protobuf import json_format, text_format
@@ -38,6 +39,15 @@ def is_model_path(path: Path) -> bool:
 
 def is_text_model_path(path: Path) -> bool:
     return path.suffix.lower() in TEXT_SUFFIXES
+
+
+def restored_path(path: Path) -> Path:
+    """For a backup, the model that it was made of. Any other path stays as it is."""
+    return path.with_name(re.sub(r"(?<=.)(\.\d+)?\.bak$", "", path.name)) if path.name else path
+
+
+def is_backup_path(path: Path) -> bool:
+    return restored_path(path) != path and is_model_path(restored_path(path))
 
 
 def read_model(path: Path) -> Model:

@@ -11,7 +11,12 @@ from lsp_server.base.wording import quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model import saving
 from lsp_server.model.index import Model
-from lsp_server.model.reading import PROTOBUF_TEXT_SUFFIXES, is_text_model_path, read_model_text
+from lsp_server.model.reading import (
+    PROTOBUF_TEXT_SUFFIXES,
+    is_backup_path,
+    is_text_model_path,
+    read_model_text,
+)
 from lsp_server.model.saving import Progress, Saved, side_files
 from lsp_server.operations.fixing import adopt
 from lsp_server.operations.text_formats import TEXT
@@ -27,6 +32,8 @@ def check_target(path: Path) -> None:
         raise UsageError(
             f"Cannot write {quote(path.name)}: only onnxruntime writes its own format. Use .onnx"
         )
+    if is_backup_path(path) and os.path.lexists(path):
+        raise UsageError(f"Cannot write {quote(path.name)}: it is a backup. Save under another name")
     saving.check_target(absolute(path))
 
 

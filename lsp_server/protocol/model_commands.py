@@ -4,11 +4,9 @@ from functools import partial
 
 from lsprotocol import types
 
-from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.text import Location
 from lsp_server.base.wording import quote
 from lsp_server.operations.conversion import convert
-from lsp_server.operations.diff import as_markdown, compare, open_revision
 from lsp_server.protocol.server import Server
 from lsp_server.workspace.jobs import Priority
 
@@ -35,17 +33,8 @@ def register(server: Server) -> None:
 
     @server.editor_command("onnx-lsp.compare")
     async def compare_models(old_uri: object, new_uri: object) -> dict[str, str]:
-        """`old_uri` may be "HEAD", for the version of the new model that git has."""
-        new = (await server.model(new_uri)).document
-        if old_uri != "HEAD":
-            old = (await server.model(old_uri)).document
-            return {"markdown": await server.compute(lambda: as_markdown(compare(old, new)), Priority.SAVING)}
-        if not server.client.is_trusted:
-            raise OnnxLspError("git is not run in a workspace that is not trusted")
-        changes = await server.compute(
-            lambda: compare(open_revision(new.path, "HEAD", new.settings), new), Priority.SAVING
-        )
-        return {"markdown": as_markdown(changes)}
+        comparison = await server.compared(old_uri, new_uri)
+        return {"markdown": await server.compute(comparison.report, Priority.SAVING)}
 
     @server.editor_command("onnx-lsp.convert")
     async def convert_model(uri: object, target_uri: object) -> dict[str, object]:

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import logging
 import sys
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -17,7 +17,7 @@ from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.wording import quote
 from lsp_server.base.work import Cancelled
 from lsp_server.callers.languages import CELL_IDS
-from lsp_server.ide.facade import Analysis, AnalysisHost, ModelAnalysis
+from lsp_server.ide.facade import Analysis, AnalysisHost, ComparisonAnalysis, ModelAnalysis
 from lsp_server.ide.records import DocumentKind
 from lsp_server.model.reading import is_model_path
 from lsp_server.model.saving import Saved
@@ -139,7 +139,12 @@ class Server(LanguageServer):
             await _end_of(job)
 
     async def model(self, uri: object) -> ModelAnalysis:
-        """The model behind a file's URI or a view's, as it is now. It need not be in the workspace."""
+        """The model behind a file's URI or a view's, as it is now. It need not be in the workspace.
+
+        For `{"old": ..., "new": ...}` it is the new model, whose panel draws the comparison.
+        """
+        if isinstance(uri, Mapping):
+            return await self.compared(uri.get("old"), uri.get("new"))
         path = self.path_argument(uri)
         self.ide.ask_for_model(path)
         await self.finished(self.ide.job_key(DocumentKind.VIEW, path))
@@ -147,6 +152,17 @@ class Server(LanguageServer):
         if model is None:
             raise OnnxLspError(f"{quote(path.name)} does not exist")
         return model
+
+    async def compared(self, *sides: object) -> ComparisonAnalysis:
+        """One side may be "HEAD", for the version of the other that git has."""
+        if not all(isinstance(side, str) for side in sides) or set(sides) == {"HEAD"}:
+            raise UsageError('A comparison takes the URIs of two models, or one and "HEAD"')
+        found: list[ModelAnalysis | str] = [
+            "HEAD" if side == "HEAD" else await self.model(side) for side in sides
+        ]
+        if "HEAD" in sides and not self.client.is_trusted:
+            raise OnnxLspError("git is not run in a workspace that is not trusted")
+        return await self.compute(lambda: self.ide.compared(*found), Priority.SAVING)
 
     async def ask(
         self, uri: object, work: Callable[[ModelAnalysis], _Result], priority: Priority = Priority.INTERACTIVE

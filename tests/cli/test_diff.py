@@ -173,3 +173,10 @@ def test_no_program_that_the_repository_names_is_run(tmp_path, git):
     (tmp_path / ".git" / "objects" / blob[:2] / blob[2:]).rename(tmp_path / "moved")
     assert run("diff", path, "--git", "HEAD").status == 1
     assert not mark.exists()
+
+
+def test_graph_draws_the_comparison(pair):
+    old, new = pair
+    dot = run("graph", new, "--since", old).stdout
+    assert "3 changes, 1 breaking" in dot and "[1.0, 2.0] → [1.0, 3.0]" in dot
+    assert "does not go with --colour" in run("graph", new, "--since", old, "--colour", "macs").stderr

@@ -32,7 +32,7 @@ def test_the_panel_s_commands(editor, model):
 
     (fault,) = editor.command("onnx-lsp.graph.details", uri, {})["faults"]
     (fault,) = editor.command("onnx-lsp.graph.details", uri, {"selected": fault["target"]})["faults"]
-    assert fault["fixes"][0]["command"] == "onnx.reviewEdit"
+    assert fault["fixes"][0]["command"] == "onnx-lsp.editText"
 
     part = model.with_name("part.onnx")
     editor.command("onnx-lsp.graph.extract", uri, {"sources": ["h"]}, part.as_uri())

@@ -54,6 +54,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_inputs(parser)
 
+    comparison = parser.add_argument_group("comparison").add_mutually_exclusive_group()
+    comparison.add_argument("--since", metavar="OLD", help="mark what changed since this earlier model")
+    comparison.add_argument("--git", metavar="REV", help="mark what changed since the version at REV")
+
     content = parser.add_argument_group("modules and subgraphs")
     content.add_argument("--open", action="append", metavar="MODULE", help="such as 'layers.*' (repeats)")
     content.add_argument("--close", action="append", metavar="MODULE", help="keep it closed (repeats)")
@@ -89,7 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("A focus lies in one graph, so it does not go with --all-graphs")
     if options.colour == "error" and not arguments.against:
         raise UsageError("--colour error needs --against CANDIDATE, the changed model to compare with")
-    drawer = drawer_of(document := open_model_argument(arguments.model, arguments.dim))
+    drawer = _drawer(document := open_model_argument(arguments.model, arguments.dim), arguments)
     if not arguments.around:
         report_idle({"--steps": arguments.steps}, "it only applies to --around")
     if arguments.list:
@@ -113,6 +117,19 @@ def run(arguments: argparse.Namespace) -> int:
     if failure:
         raise OnnxLspError(f"Only what ran before a failure is coloured. {failure}")
     return 0
+
+
+def _drawer(document: ModelDocument, arguments: argparse.Namespace) -> Drawer:
+    if arguments.since is None and arguments.git is None:
+        return drawer_of(document)
+    if arguments.colour:
+        raise UsageError("A comparison is coloured by its changes, so it does not go with --colour")
+    from lsp_server.operations.diff import open_revision
+    from lsp_server.operations.diff.marks import ComparisonDrawer
+
+    if arguments.since is not None:
+        return ComparisonDrawer(open_model_argument(arguments.since), document)
+    return ComparisonDrawer(open_revision(document.path, arguments.git, document.settings), document)
 
 
 def _list_names(drawer: Drawer, options: DrawOptions) -> None:

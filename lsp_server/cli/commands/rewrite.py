@@ -15,7 +15,7 @@ from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.saved import report_saved
 from lsp_server.cli.rewrite_report import report_lines, verification_lines
 from lsp_server.execution.worker import require_onnxruntime
-from lsp_server.model.reading import is_model_path
+from lsp_server.model.reading import is_model_path, restored_path
 from lsp_server.model.saving import side_files, write_atomically
 from lsp_server.operations.rewriting import BUILT_IN_PASSES, rewrite, unknown_pass
 from lsp_server.operations.saving import check_target, save_edited
@@ -104,7 +104,7 @@ def _check_usage(options: argparse.Namespace) -> None:
 def _is_of_a_model(target: str) -> bool:
     """Whether it is a model, a backup or a side file, be it one that the save has yet to write."""
     return any(
-        is_model_path(side_files.restored_path(path))
+        is_model_path(restored_path(path))
         or path.name.lower().endswith((".data", "_data"))
         or (os.path.isfile(path) and side_files.users_of(path, besides=path))
         for path in {absolute(target), Path(os.path.realpath(target))}

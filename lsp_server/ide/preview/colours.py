@@ -12,6 +12,8 @@ from lsp_server.ide.preview.session import Preview
 from lsp_server.model.graph import Graph, Node
 from lsp_server.operations.measuring import COLOURINGS
 
+_MOST_RANKED = 50
+
 
 def colour_choices(preview: Preview) -> list[ColourChoice]:
     return [
@@ -34,6 +36,6 @@ def legend_of(preview: Preview, options: DrawOptions, measure: Measure, graph: G
         measure.title,
         [Swatch(*step) for step in zip(measure.labels, fills, strict=True)],
         list(map(printable, measure.notes)),
-        list(map(entry, ranked[: measure.most_ranked])),
+        list(map(entry, ranked[:_MOST_RANKED])),
         len(ranked),
     )

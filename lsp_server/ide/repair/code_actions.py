@@ -42,15 +42,20 @@ def actions(snapshot: Snapshot, document: ModelDocument, span: Span) -> list[Act
     )
     nodes = _nodes_in(document.model, source_map, span)
     offers = [*fix_offers(document, findings), *pass_offers(document, nodes)]
-    if document.written and len(document.written.text.content) <= MOST_CHARACTERS_FOR_EDITS:
+    if _is_edited_in_place(document):
         return list(_with_edits(document, offers))
     return [_with_review(document, offer) for offer in offers]
 
 
 def fixes_for(document: ModelDocument, finding: Finding) -> list[Action]:
-    """Each has a command that starts a review, since the caller has no text to edit."""
+    """Each has a command, since the caller has no text to edit. It has a review only where `actions` do."""
     findings = [finding] if finding in fixable_findings(document) else []
-    return [_with_review(document, offer) for offer in fix_offers(document, findings)]
+    with_command = _in_place if _is_edited_in_place(document) else _with_review
+    return [with_command(document, offer) for offer in fix_offers(document, findings)]
+
+
+def _is_edited_in_place(document: ModelDocument) -> bool:
+    return document.written is not None and len(document.written.text.content) <= MOST_CHARACTERS_FOR_EDITS
 
 
 def _nodes_in(model: Model, source_map: SourceMap, span: Span) -> list[Node]:
@@ -64,6 +69,11 @@ def _with_edits(document: ModelDocument, offers: Iterable[Offer]) -> Iterator[Ac
         # An edit that would be refused is not offered.
         with suppress(OnnxLspError):
             yield _action(document, offer)._replace(edits=offer.apply().edits)
+
+
+def _in_place(document: ModelDocument, offer: Offer) -> Action:
+    command = Command(offer.title, "onnx-lsp.editText", (document.path, edit_id(document, offer)))
+    return _action(document, offer)._replace(command=command)
 
 
 def _with_review(document: ModelDocument, offer: Offer) -> Action:

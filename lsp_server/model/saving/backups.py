@@ -5,12 +5,12 @@ from pathlib import Path
 
 from lsp_server.base.wording import quote
 from lsp_server.model.protos import text_of
-from lsp_server.model.reading import is_text_model_path, read_model, read_model_text
+from lsp_server.model.reading import is_text_model_path, read_model, read_model_text, restored_path
 from lsp_server.model.saving import atomic
 from lsp_server.model.saving.encoding import chunks_of
 from lsp_server.model.saving.layout import FileLayout
 from lsp_server.model.saving.payloads import tensors_in, whole_file
-from lsp_server.model.saving.side_files import restored_path, same_file
+from lsp_server.model.saving.side_files import same_file
 from lsp_server.model.saving.text_files import encoded_like
 
 

@@ -20,6 +20,7 @@ from lsp_server.model.reading import (
     is_text_model_path,
     parse_protobuf_text,
     read_model_text,
+    restored_path,
 )
 from lsp_server.model.saving.payloads import tensors_in
 from lsp_server.model.skeleton import read_skeleton
@@ -82,11 +83,6 @@ def users_of(file: Path, besides: Path) -> list[Path]:
 def leaves_folder(file: Path, model_path: Path) -> bool:
     """Whether links lead out of the model's folder, as they do in a hub's cache."""
     return not Path(os.path.realpath(file)).is_relative_to(os.path.realpath(model_path.parent))
-
-
-def restored_path(path: Path) -> Path:
-    """For a backup, the model that it was made of. Any other path stays as it is."""
-    return path.with_name(re.sub(r"(?<=.)(\.\d+)?\.bak$", "", path.name))
 
 
 def same_file(first: Path, second: Path) -> bool:

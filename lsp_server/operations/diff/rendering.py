@@ -29,20 +29,20 @@ def as_text(comparison: Comparison, most: int | None = MOST_PER_SECTION) -> str:
     for title, tallies, shown, left_out in _sections(comparison, most, _MOST_ROUNDED_WEIGHTS):
         lines += ["", f"{title}: {tallies[0]}", *(f"  {tally}" for tally in tallies[1:])]
         for change in shown:
-            lines.append(f"  {line_of(change)}")
+            lines.append(f"  {_line_of(change)}")
             lines += [f"      breaks {change.breaks}"] if change.breaks else []
         if left_out:
             lines.append(f"  and {left_out:,} more (--all lists them)")
     return "\n".join([*lines, "", *comparison.notes, verdict_of(comparison)])
 
 
-def line_of(change: Change) -> str:
+def _line_of(change: Change) -> str:
     scope = change.scope and f" in {change.scope}"
-    subject, detail = f"{printable(change.category)} {quote(change.subject)}{scope}", brief_detail(change)
+    subject, detail = f"{printable(change.category)} {quote(change.subject)}{scope}", _brief_detail(change)
     return f"{SIGNS[change.kind]} {subject}{detail and ': '}{detail}"
 
 
-def brief_detail(change: Change) -> str:
+def _brief_detail(change: Change) -> str:
     """Rounding changes nearly every value, so only its size is news."""
     if not (change.precision and change.distance and change.distance.relative):
         return change.detail
@@ -82,11 +82,17 @@ def as_json(comparison: Comparison) -> dict[str, object]:
     }
 
 
+def item_of(change: Change) -> str:
+    """One change as a paragraph of Markdown."""
+    kind, subject, detail = _cells(change)
+    return f"**{'Precision' if change.precision else kind.capitalize()}** {subject}  \n{detail}".rstrip()
+
+
 def _cells(change: Change) -> tuple[str, str, str]:
     scope = change.scope and f" in {markdown.escape(change.scope)}"
     subject = f"{markdown.escape(change.category)} {markdown.code(shorten(change.subject, 200))}{scope}"
     breaks = f". **Breaks {markdown.escape(change.breaks)}**" if change.breaks else ""
-    return change.kind, subject, markdown.escape(brief_detail(change)) + breaks
+    return change.kind, subject, markdown.escape(_brief_detail(change)) + breaks
 
 
 def _sections(comparison: Comparison, most: int | None, most_rounded: int) -> Iterator[_Section]:

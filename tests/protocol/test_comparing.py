@@ -1,0 +1,125 @@
+"""The panel on a comparison, and backups."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.support.editor import Refused
+from tests.support.models import save_model, with_header
+
+OLD = """net (bool c, float[2] x, float[2] gone) => (float[2] y, float[2] extra)
+<float[2] w = {1, 2}, float[2] k = {5, 6}>
+{
+  ["/stem/Abs"] a = Abs (x)
+  ["/stem/Neg"] b = Neg (a)
+  ["/body/Mul"] m = Mul (b, w)
+  ["/body/Pow"] p = Pow (m, k)
+  ["/If"] y = If (c) <then_branch = yes () => (float[2] t) { t = Cosh (p) },
+                      else_branch = no () => (float[2] e) { e = Sinh (p) }>
+  ["/Sub"] extra = Sub (b, gone)
+}"""
+NEW = (
+    OLD.replace("{1, 2}, float[2] k = {5, 6}", "{1, 3}")
+    .replace('Pow"] p = Pow (m, k)', 'Elu"] p = Elu (m)')
+    .replace("Cosh", "Tanh")
+    .replace(", float[2] gone", "")
+    .replace(", float[2] extra", "")
+    .replace('["/Sub"] extra = Sub (b, gone)', "")
+)
+
+
+@pytest.fixture
+def sides(editor, folder):
+    paths = [save_model(folder / f"{name}.onnx", text) for name, text in (("old", OLD), ("new", NEW))]
+    editor.start(folder)
+    return {path.stem: path.as_uri() for path in paths}
+
+
+def steps(view):
+    return [(link["label"], link["detail"]) for link in view["legend"]["ranking"]]
+
+
+def target(kind, name, graph=""):
+    return json.dumps([graph, kind, name])
+
+
+def test_each_change_has_its_place_and_only_changed_modules_are_open(editor, sides):
+    view = editor.command("onnx-lsp.graph.view", sides, {})
+    added, removed, changed = "added", "removed", "changed"
+    assert sorted(steps(view)) == sorted(
+        [
+            *(("/body/Elu", added), ("t", added), ("/body/Mul", changed)),
+            *((name, removed) for name in ("gone", "/body/Pow", "/Sub", "extra", "t (old)")),
+        ]
+    )
+    groups = {part["label"]: part["kind"] for part in view["parts"] if part["kind"] in ("open", "closed")}
+    assert groups == {"stem": "closed", "body": "open"}
+    labels = {part["id"]: part["label"] for part in view["parts"]}
+    edges = {tuple(map(labels.get, part["ends"])) for part in view["parts"]}
+    assert edges >= {("Mul '/body/Mul'", "Pow '/body/Pow'"), ("Pow '/body/Pow'", "If '/If'")}
+    assert edges >= {("gone", "Sub '/Sub'"), ("Sub '/Sub'", "extra")}
+    assert "2 changes inside" in view["dot"]
+
+    opened = editor.command("onnx-lsp.graph.view", sides, {"open": target("group", "stem")})
+    assert "Neg '/stem/Neg'" in [part["label"] for part in opened["parts"]]
+    closed = editor.command("onnx-lsp.graph.view", sides, {"close": target("group", "body")})
+    assert "1 added" in closed["dot"]
+    for link in view["legend"]["ranking"]:
+        request = {"selected": link["target"], "reveal": link["target"]}
+        assert editor.command("onnx-lsp.graph.view", sides, request)["marked"]
+
+
+def test_the_sidebar_has_the_selection_s_changes_and_no_edits(editor, sides):
+    def card(selected=None):
+        details = editor.command("onnx-lsp.graph.details", sides, {"selected": selected})
+        assert details["edits"] == []
+        return details["markdown"]
+
+    assert "Breaks callers that feed it" in card()
+    assert card(target("node", "m")).startswith("**Changed** initializer `w`")
+    assert card(target("tensor", "w")).startswith("**Changed** initializer `w`")
+    assert card(target("node", "p (old)")).startswith("**Removed** Pow")
+    assert "5., 6." in card(target("tensor", "k"))
+    assert card(target("node", "a")).startswith("*Unchanged*")
+    assert "**Added** Elu" in card(target("group", "body"))
+
+
+def test_it_follows_either_file(editor, sides, folder):
+    assert steps(editor.command("onnx-lsp.graph.view", sides, {}))
+    save_model(folder / "old.onnx", NEW)
+    assert steps(editor.command("onnx-lsp.graph.view", sides, {})) == []
+
+
+def test_git_s_version_may_be_either_side(editor, sides, folder):
+    def commit():
+        for arguments in (["add", "."], ["-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", "c"]):
+            subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
+
+    def report(*uris):
+        return editor.command("onnx-lsp.compare", *uris)["markdown"]
+
+    subprocess.run(["git", "init"], cwd=folder, check=True, capture_output=True)
+    commit()
+    save_model(folder / "old.onnx", NEW)
+    assert "removed | Pow" in report("HEAD", sides["old"])
+    assert "added | Pow" in report(sides["old"], "HEAD")
+    commit()
+    assert "No changes" in report("HEAD", sides["old"])
+    with pytest.raises(Refused, match="two models"):
+        report("HEAD", "HEAD")
+
+
+@pytest.mark.parametrize("name", ["net.onnx.bak", "net.onnxtxt.2.bak"])
+def test_a_backup_is_read_and_never_written(editor, sides, folder, name):
+    backup = folder / name
+    backup.write_bytes(with_header(OLD).encode() if "txt" in name else (folder / "old.onnx").read_bytes())
+    before, uri = backup.read_bytes(), backup.as_uri()
+    assert "No changes" in editor.command("onnx-lsp.compare", uri, sides["old"])["markdown"]
+    details = editor.command("onnx-lsp.graph.details", uri, {"selected": target("tensor", "a")})
+    [edit] = (each["arguments"][1] for each in details["edits"] if "output" in each["title"])
+    with pytest.raises(Refused, match="is a backup"):
+        editor.command("onnx-lsp.saveEdit", uri, edit, uri)
+    with pytest.raises(Refused, match="not a text model"):
+        editor.command("onnx-lsp.editText", uri, edit)
+    assert backup.read_bytes() == before
