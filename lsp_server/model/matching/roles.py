@@ -24,6 +24,7 @@ _OPERAND_SLOTS = {
     "MatMulIntegerToFloat": (0, 1, 6),
     "DynamicQuantizeMatMul": (0, 1, 4),
     "MatMulNBits": (0, 1, 5),
+    "DynamicQuantizeLSTM": tuple(range(8)),
     **dict.fromkeys(("QLinearMatMul", "QLinearAdd", "QLinearMul"), (0, 3)),
     **dict.fromkeys(("MatMulInteger", "ConvInteger", "MatMulBnb4", "GatherBlockQuantized"), (0, 1)),
 }
@@ -78,11 +79,12 @@ def operands_of(node: Node) -> Sequence[Value | None]:
     return operands
 
 
-def transposes_weight(node: Node) -> bool:
-    """Whether a product of matrices reads its second operand by rows."""
-    return node.op_type in ("MatMulNBits", "MatMulBnb4") or (
-        family(node) == "MatMul" and node.integer("transB") != 0
-    )
+def is_transposed(node: Node, slot: int) -> bool:
+    """Whether an operand has its last two axes the other way round than the plain operator takes them."""
+    if node.op_type == "DynamicQuantizeLSTM":
+        return slot in (1, 2)
+    is_packed = node.op_type in ("MatMulNBits", "MatMulBnb4")
+    return slot == 1 and (is_packed or (family(node) == "MatMul" and node.integer("transB") != 0))
 
 
 def raw_sums(graph: Graph) -> set[Value]:

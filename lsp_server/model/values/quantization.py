@@ -10,12 +10,14 @@ from lsp_server.model.declared_types import declared_type
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
+from lsp_server.model.reachability import reach
 
 Granularity = Literal["tensor", "channel", "block"]
 
 _DOMAINS = ("", "com.microsoft")
 # The first readers tell as much as all would, and a hover must not wait for a hundred thousand.
 _MOST_READERS = 32
+_MOST_REARRANGEMENTS = 3
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ _OPERANDS: dict[str, dict[int, _Slots]] = {
     "ConvInteger": {0: _Slots(None, 2), 1: _Slots(None, 3, 0)},
     "MatMulIntegerToFloat": {0: _Slots(2, 4), 1: _Slots(3, 5, -1)},
     "DynamicQuantizeMatMul": {1: _Slots(2, 3, -1)},
+    "DynamicQuantizeLSTM": {1: _Slots(8, 9, 0), 2: _Slots(10, 11, 0)},
     **dict.fromkeys(("QLinearAdd", "QLinearMul"), _BINARY),
     **dict.fromkeys(("QLinearAveragePool", "QLinearGlobalAveragePool", "QLinearReduceMean"), _UNARY),
     **dict.fromkeys(("QLinearLeakyRelu", "QLinearSigmoid", "QLinearSoftmax"), _UNARY),
@@ -84,14 +87,17 @@ def _candidates(model: Model, value: Value) -> Iterator[Quantization | None]:
     uses = value.uses[:_MOST_READERS]
     for node, slot in uses:
         yield _as_operand(node, slot)
-    for node, slot in uses:
-        # A quantized embedding table is looked up first, and only the rows found are dequantized.
-        if slot == 0 and node.is_op("Gather", "Transpose", "Reshape"):
-            found = (
-                _as_operand(*use) for output in node.outputs if output for use in output.uses[:_MOST_READERS]
-            )
-            yield next((each for each in found if each and each.granularity == "tensor"), None)
+    # A quantized embedding table is looked up first, and only the rows found are dequantized.
+    for copy in list(reach([value], _rearranged, _MOST_REARRANGEMENTS))[1:]:
+        found = (_as_operand(*use) for use in copy.uses[:_MOST_READERS])
+        yield next((each for each in found if each and each.granularity == "tensor"), None)
     yield _as_annotated(model, value)
+
+
+def _rearranged(value: Value) -> Iterator[Value]:
+    for node, slot in value.uses[:_MOST_READERS]:
+        if slot == 0 and node.is_op("Gather", "Transpose", "Reshape", "Squeeze", "Unsqueeze"):
+            yield from filter(None, node.outputs)
 
 
 def _as_output(node: Node) -> Quantization | None:

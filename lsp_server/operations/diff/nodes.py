@@ -158,15 +158,14 @@ class NodeComparison:
         olds, news = self._old.operands(old), self._new.operands(new)
         if old.is_op(*COMMUTATIVE) and len(olds) == 2:
             olds = max(olds, olds[::-1], key=lambda operands: sum(map(self._correspond, operands, news)))
-        # Between nodes of one operator, that is a change of an attribute.
-        is_turned = old.op_type != new.op_type and roles.transposes_weight(old) != roles.transposes_weight(
-            new
-        )
         for slot, (before, after) in enumerate(zip_longest(olds, news)):
-            if self._is_rewired(before, after, is_turned and slot == 1):
+            is_turned = roles.is_transposed(old, slot) != roles.is_transposed(new, slot)
+            # Between nodes of one operator, that is a change of an attribute.
+            is_turned &= old.op_type != new.op_type
+            if self._is_rewired(before, after, is_turned):
                 yield f"input {slot}: {_source(before)} → {_source(after)}"
-            elif is_turned and slot == 1 and before not in self._old.tensors:
-                yield "input 1 is transposed"
+            elif is_turned and before not in self._old.tensors:
+                yield f"input {slot} is transposed"
 
     def _rounding_differences(self, old: Node, new: Node) -> Iterator[str]:
         """For nodes of one operator: their scales and zero points, and which copies they read."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -77,12 +78,12 @@ def real_difference(
 ) -> Difference | None:
     """Compares the real values that two tensors stand for. None when they are one matrix, but transposed."""
     types = " → ".join(map(type_text, tensors))
-    if old.shape != (new.shape[::-1] if is_transposed else new.shape):
+    if old.shape != ((*new.shape[:-2], *new.shape[-2:][::-1]) if is_transposed else new.shape):
         return Difference(types)
     is_quantized = isinstance(old, Dequantized) or isinstance(new, Dequantized)
     is_rounded = is_quantized or tensors[0].dtype != tensors[1].dtype
     try:
-        distance, moved = _distance(old, new, is_rounded, is_transposed and len(old.shape) == 2)
+        distance, moved = _distance(old, new, is_rounded, is_transposed and len(old.shape) > 1)
     except (PayloadError, UnreadableFileError) as error:
         return Difference(f"not compared: {error}", kind="unknown")
     detail = f"{types}; {'dequantized' if is_quantized else 'transposed'}, {_distance_text(distance)}"
@@ -147,20 +148,21 @@ def _parts(old: Reals, new: Reals, is_rounded: bool, is_transposed: bool) -> Ite
         yield from ((before, after) for after, before in _parts(new, old, is_rounded, True))
     elif old.size:
         # A band of the old matrix's columns is held, and the new one's rows are read against it.
-        rows, columns = old.shape
+        rows, columns = old.shape[-2:]
         width = max(1, _BAND_ELEMENTS // rows)
-        for first in range(0, columns, width):
-            band = _columns(old, first, min(width, columns - first), is_rounded)
+        for matrix, first in product(range(0, old.size, rows * columns), range(0, columns, width)):
+            band = _columns(old, matrix + first, min(width, columns - first), is_rounded)
             for start in range(0, len(band.numbers), CHUNK_ELEMENTS):
                 before = _Part(*(np.asarray(each)[start : start + CHUNK_ELEMENTS] for each in band))
-                yield before, _read(new, first * rows + start, len(before.numbers), is_rounded)
+                yield before, _read(new, matrix + first * rows + start, len(before.numbers), is_rounded)
 
 
-def _columns(matrix: Reals, first: int, count: int, is_rounded: bool) -> _Part:
-    """One column after the other."""
-    rows, columns = matrix.shape
-    runs = [(0, matrix.size)] if count == columns else [(row * columns + first, count) for row in range(rows)]
-    parts = [np.broadcast_arrays(*_read(matrix, *run, is_rounded)) for run in runs]
+def _columns(reals: Reals, first: int, count: int, is_rounded: bool) -> _Part:
+    """One column after the other, from the one that starts with element `first`."""
+    rows, columns = reals.shape[-2:]
+    starts = range(first, first + rows * columns, columns)
+    runs = [(first, rows * columns)] if count == columns else [(start, count) for start in starts]
+    parts = [np.broadcast_arrays(*_read(reals, *run, is_rounded)) for run in runs]
     return _Part(*(np.concatenate(each).reshape(rows, count).T.ravel() for each in zip(*parts, strict=True)))
 
 

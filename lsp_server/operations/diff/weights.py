@@ -7,9 +7,10 @@ from typing import Literal
 from onnx import TensorProto
 
 from lsp_server.base.work import checkpoint
+from lsp_server.model import dtypes
 from lsp_server.model.graph import Value
 from lsp_server.model.matching.plain import PlainModel
-from lsp_server.model.values.dequantizing import dequantized
+from lsp_server.model.values.dequantizing import Dequantized, dequantized
 from lsp_server.model.values.quantization import Quantization, quantization_of
 from lsp_server.operations.diff.changes import Change, Kind
 from lsp_server.operations.diff.scopes import scope_of
@@ -94,7 +95,7 @@ def _difference(
     tensors = old.tensors[before], new.tensors[after]
     schemes = quantization_of(old.model, before), quantization_of(new.model, after)
     has_no_numbers = any(each.indices or each.dtype == TensorProto.STRING for each in tensors)
-    if has_no_numbers or not (any(schemes) or is_transposed):
+    if has_no_numbers:
         return tensor_difference(*tensors)
     if not is_transposed and _is_scaled_alike(old, schemes[0], new, schemes[1]):
         # With the same scales, no rounding explains other integers.
@@ -103,7 +104,14 @@ def _difference(
         dequantized(plain.model, value, scheme) if scheme else plain.tensors[value].data
         for plain, value, scheme in zip((old, new), (before, after), schemes, strict=True)
     ]
-    if reals[0] is None or reals[1] is None:
+    is_raw = [
+        not isinstance(each, Dequantized) and stored.dtype in dtypes.INTEGERS
+        for each, stored in zip(reals, tensors, strict=True)
+    ]
+    if is_raw[0] != is_raw[1] and (old, new)[is_raw[1]].is_quantized:
+        types = " → ".join(map(type_text, tensors))
+        return Difference(f"{types}; not compared: its scale was not found", kind="unknown")
+    if reals[0] is None or reals[1] is None or not (any(schemes) or is_transposed):
         return tensor_difference(*tensors)
     return real_difference(tensors, reals[0], reals[1], is_transposed)
 

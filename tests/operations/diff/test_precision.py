@@ -103,6 +103,26 @@ def test_a_lost_activation_is_not_taken_for_one_that_the_range_replaces(opened, 
     assert real(compare(opened(net()), opened(edited, scheme))) == ["removed relu: reads 'c'"]
 
 
+def test_a_quantized_lstm_has_its_weights_transposed(opened):
+    proto = proto_of("""net (float[3, 1, 5] x) => (float[3, 2, 1, 2] y)
+        { y = LSTM <hidden_size = 2, direction = "bidirectional"> (x, w, r) }""")
+    arrays = (np.random.default_rng(0).normal(size=(2, 8, size)).astype(np.float32) for size in (5, 2))
+    proto.graph.initializer.extend(map(numpy_helper.from_array, arrays, "wr"))
+    comparison = compare(opened(proto), opened(proto, "dynamic"))
+    assert real(comparison) == []
+    assert [each.distance.relative < 0.02 for each in comparison.changes if each.distance] == [True, True]
+
+
+@pytest.mark.parametrize(("between", "kind"), [("Transpose", "changed"), ("Abs", "unknown")])
+def test_a_table_s_scale_is_found_past_rearrangements_or_said_to_be_missing(opened, between, kind):
+    head, body = "net (int64[2] x) => (float[2] y)", f"g = Gather (w, x) t = {between} (g)"
+    old = proto_of(f"{head} <float[2] w = {{3, 4}}> {{ {body} y = Neg (t) }}")
+    head += " <int8[2] w = {6, 8}, float s = {0.5}>"
+    new = proto_of(f"{head} {{ {body} d = DequantizeLinear (t, s) y = Neg (d) }}")
+    weight = compare(opened(old), opened(new)).changes[-1]
+    assert (weight.kind, bool(weight.precision)) == (kind, kind == "changed")
+
+
 def test_two_ways_of_quantizing_differ_only_in_precision(opened):
     assert real(compare(opened(net(), "qdq"), opened(net(), "operators"))) == []
 
