@@ -118,7 +118,7 @@ function registerDrawings(context: vscode.ExtensionContext, server: Server): voi
           server.onDidChangeModel((changed) => involves(sides, changed) && void listener(model)),
         onDidStart: server.onDidStart,
       };
-      connectPanel(panel, model, comparing, context.extensionUri);
+      connectPanel(panel, model, comparing, context);
     },
   };
   context.subscriptions.push(
