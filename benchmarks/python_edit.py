@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lsp_server.base.markdown import table
 from lsp_server.base.settings import Settings
@@ -143,44 +143,36 @@ def run(models: Path) -> str:
     folder = models.absolute()
     model = open_document(folder / "minilm.onnx", Settings())
 
-    def diagnose(file: str, content: str, memory: dict[Any, Any]) -> int:
-        host = RecordingHost(folder, lambda _: None, lambda _: model, lambda: [model.path], memory=memory)
+    def diagnose(file: str, content: str) -> int:
+        host = RecordingHost(folder, lambda _: None, lambda _: model, lambda: [model.path])
         return len(check_source(Text(folder / file, content), host, Settings()).diagnostics)
 
     rows = []
     kinds = (("an application", 12), ("nothing but model code", 0))
     for language, (kind, reports) in product((_PYTHON, _TYPESCRIPT), kinds):
-        content, check = source(reports, language), partial(diagnose, language.file)
-        times = (
-            _median_ms(check, content, content, 0),
-            _median_ms(check, content, content.replace(*language.wrong_dtype, 1), 1),
-            _median_ms(check, content, content.replace(*language.half_typed, 1), 0),
-            _median_ms(check, None, content, 0),
+        content = source(reports, language)
+        edits = (
+            (content, 0),
+            (content.replace(*language.wrong_dtype, 1), 1),
+            (content.replace(*language.half_typed, 1), 0),
         )
-        rows.append([f"{language.name}, {kind}", str(content.count(".run(")), *(f"{t:.0f}" for t in times)])
+        times = [f"{_median_ms(partial(diagnose, language.file), *edit):.0f}" for edit in edits]
+        rows.append([f"{language.name}, {kind}", str(content.count(".run(")), *times])
     return (
         "### Editing code\n\n"
         f"CPU milliseconds from an edit in {_LINES:,} lines to the diagnostics: the median of {_RUNS} runs, "
-        "with minilm in memory. Each session has a class of its own, and the edit is in the first. "
-        "In Python, what was found in the others is reused, as in the editor. The last column is for "
-        "a first analysis, which has nothing to reuse. "
-        "The protocol and the pause while typing are not counted.\n\n"
-        + table(["File", "Sessions", "A valid edit", "A wrong dtype", "A half-typed line", "No reuse"], rows)
+        "with minilm in memory. Each run changes the text and interprets the whole file again. The protocol "
+        "and the pause while typing are not counted.\n\n"
+        + table(["File", "Sessions", "A valid edit", "A wrong dtype", "A half-typed line"], rows)
     )
 
 
-def _median_ms(
-    diagnose: Callable[[str, dict[Any, Any]], int], before: str | None, after: str, expected: int
-) -> float:
+def _median_ms(diagnose: Callable[[str], int], content: str, expected: int) -> float:
     times = []
-    memory: dict[Any, Any] = {}
-    if before:
-        diagnose(before, memory)
     for run_number in range(_RUNS):
-        # Numbers of other lengths move all that follows.
-        edited = after.replace("length=128", f"length={(95, 100)[run_number % 2] + run_number // 3}", 1)
+        edited = content.replace("length=128", f"length={100 + run_number}", 1)
         start = time.process_time()
-        count = diagnose(edited, memory if before else {})
+        count = diagnose(edited)
         times.append(time.process_time() - start)
         assert count == expected, f"{count} diagnostics, not {expected}"
     return statistics.median(times) * 1000

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.environment import Environment
@@ -54,10 +54,6 @@ class Host(Protocol):
     @property
     def environment(self) -> Environment:
         """The versions of libraries that the project uses."""
-
-    @property
-    def memory(self) -> dict[Any, Any]:
-        """Where the front end may keep things for its next analysis of the file. It checks that they hold."""
 
     def source(self, path: Path) -> Text | None:
         """Another source file, as the editor has it. None when there is no such file."""

@@ -36,7 +36,6 @@ class RecordingHost:
     models: set[Path] = field(default_factory=set)
     has_listed_models: bool = False
     environment: Environment = field(default_factory=Environment)
-    memory: dict[Any, Any] = field(default_factory=dict)
 
     def source(self, path: Path) -> Text | None:
         return self.find_source(self._note(path))

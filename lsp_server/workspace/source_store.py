@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from lsp_server.base.files import Stamp, stamp_of
 from lsp_server.base.filtering import is_excluded
@@ -66,8 +66,6 @@ class SourceStore:
         self._namers: dict[Path, set[Path]] = {}
         """For each model, the sources that name it."""
         self._reported: set[Path] = set()
-        self._memories: dict[Path, dict[Any, Any]] = {}
-        """For each open source, what its last analysis left for the next."""
 
     @staticmethod
     def key(path: Path) -> tuple[str, Path]:
@@ -158,7 +156,6 @@ class SourceStore:
     def _check(self, path: Path) -> None:
         buffer, projects = self._inputs.source_buffers.get(path), self._inputs.projects
         stamp = stamp_of(path)
-        memory = self._memories.setdefault(path, {}) if buffer else self._memories.pop(path, {})
         if buffer is None and (path not in self._owner.found_sources or stamp is None):
             self._commit(path, None, None, None)
             return
@@ -174,7 +171,6 @@ class SourceStore:
             lambda: listed,
             self.indexes,
             self._is_found,
-            memory=memory,
         )
         document = (
             check_source(buffer, host, settings, is_open=True)

@@ -44,7 +44,6 @@ class Project:
         self.root = root
         self.environment = Environment()
         self.documents = {}
-        self.memory = {}
         self.checked = set()
 
     def write(self, name, content):

@@ -91,7 +91,7 @@ def looks_like_a_run(call: Place) -> bool:
     if name == "run" and not keywords.keys() <= _KEYWORDS:
         return False
     given = [argument for argument in arguments if argument.type != "keyword_argument"]
-    has_ports = any(source.says(f"{source[receiver]}.{getter}()") for getter in _PORT_GETTERS)
+    has_ports = any(f"{source[receiver]}.{getter}()" in source.text.content for getter in _PORT_GETTERS)
     is_session = has_ports or SESSION_NAME.search(source[receiver]) is not None
     if "input_feed" in keywords or len(given) < 2:
         return "input_feed" in keywords or (is_session and _is_lone_feed(source, given))
@@ -112,12 +112,8 @@ def _is_lone_feed(source: Source, given: list[Node]) -> bool:
     return is_alike and imports_package(source, "onnxruntime") and not imports_package(source, "tensorflow")
 
 
-def imports_package(source: Source, package: str) -> bool:
-    return source.ask(_imports_package, package)
-
-
 @lru_cache(maxsize=16)
-def _imports_package(source: Source, package: str) -> bool:
+def imports_package(source: Source, package: str) -> bool:
     content = source.text.content
     for match in re.finditer(rf"{package}\b", content) if package in content else ():
         node = source.root.named_descendant_for_byte_range(*match.span())

@@ -1,6 +1,5 @@
 """Parses a file, interprets it, and gathers the diagnostics and what the editor needs."""
 
-from collections import ChainMap
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from lsp_server.callers.python.mentions import add_mentions
 from lsp_server.callers.python.mocks import mocks_the_runtime
 from lsp_server.callers.python.ownership import Outcome, own_diagnostics
 from lsp_server.callers.python.parsing.tree import MOST_CHARACTERS, Source, parse
-from lsp_server.callers.python.reuse import Memory
 from lsp_server.callers.reporting import diagnose
 
 
@@ -28,11 +26,7 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
         message = f"This file has more than {MOST_CHARACTERS:,} characters of code, so it is not checked"
         return SourceAnalysis(diagnostics=(_limit_exceeded(text, message),))
     source = parse(text)
-    memory = ChainMap({}, host.memory)
-    outcome = _follow(host, source, {}, memory=memory)
-    # Only what this version of the file had a use for is kept.
-    host.memory.clear()
-    host.memory.update(memory.maps[0])
+    outcome = _follow(host, source, {})
     machine, found = outcome.machine, own_diagnostics(outcome, partial(_follow, host))
     trace, marks = machine.trace, machine.marks
     return SourceAnalysis(
@@ -47,15 +41,11 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
     )
 
 
-def _follow(
-    host: Host, source: Source, given: Served, most_steps: int = MOST_STEPS, memory: Memory | None = None
-) -> Outcome:
-    memory = {} if memory is None else memory
-
+def _follow(host: Host, source: Source, given: Served, most_steps: int = MOST_STEPS) -> Outcome:
     def rerun(stand_ins: dict[Path, Path]) -> Trace:
-        return interpret(source, host, stand_ins, given, most_steps, memory).trace
+        return interpret(source, host, stand_ins, given, most_steps).trace
 
-    machine = interpret(source, host, {}, given, most_steps, memory)
+    machine = interpret(source, host, {}, given, most_steps)
     add_mentions(machine)
     if mocks_the_runtime(source):
         machine.is_given_models = False

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lsp_server.base.text import Text
 from lsp_server.callers.host import Host
@@ -15,9 +14,6 @@ from lsp_server.callers.python.imports import (
 )
 from lsp_server.callers.python.module_index import ModuleIndex
 
-if TYPE_CHECKING:
-    from lsp_server.callers.python.parsing.tree import Source
-
 
 def leads_to_models(text: Text, host: Host) -> bool:
     """Whether the file speaks of models, or imports a name that leads to one."""
@@ -25,10 +21,6 @@ def leads_to_models(text: Text, host: Host) -> bool:
         return True
     imports = tuple(imports_in(text.content))
     return bool(imports) and host.ask(ModuleIndex, ModuleIndex.takes_a_lead, text.path.parent, imports)
-
-
-def _has_one_session(source: "Source") -> bool:
-    return count_sessions(source.text.content) == 1
 
 
 class Modules:
@@ -59,15 +51,15 @@ class Modules:
             self._texts[path] = self._host.source(file) if file else None
         return self._texts[path]
 
-    def models_named_for(self, source: "Source") -> frozenset[str]:
-        """The model files that the workspace's code and its README name, if `source` has its only session.
+    def models_named_for(self, text: Text) -> frozenset[str]:
+        """The model files that the workspace's code and its README name, if `text` has its only session.
 
         With a second session, a name says nothing about which of the two it is meant for.
         """
         host = self._host
-        if not host.model_paths() or not source.ask(_has_one_session):
+        if not host.model_paths() or count_sessions(text.content) != 1:
             return frozenset()
-        if (named := host.ask(ModuleIndex, ModuleIndex.models_named_for, source.text.path)) is None:
+        if (named := host.ask(ModuleIndex, ModuleIndex.models_named_for, text.path)) is None:
             return frozenset()
         return named | models_named_in((host.read(host.root / "README.md") or b"").decode(errors="replace"))
 

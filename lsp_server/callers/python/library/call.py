@@ -64,6 +64,6 @@ def require_numbers(machine: Machine, place: Place, value: Value | None) -> None
     """Notes the dynamic dims in a value that must be a number or a sequence of numbers."""
     for item in items_of(value) or (value,):
         if isinstance(item, DynamicDim):
-            sources = machine.source, place.source
-            overrides = any(source.says("add_free_dimension_override") for source in sources)
+            texts = machine.trace.text, place.source.text
+            overrides = any("add_free_dimension_override" in text.content for text in texts)
             machine.record(DimUse(item.link, place.location, machine.route, item.port, item.axis, overrides))

@@ -60,7 +60,7 @@ def _load(call: Invocation, given: Value | None, kind: Literal["session", "readi
     if chosen := chosen_link(machine, call.place, allows_general=True):
         return Session(chosen)
     if kind == "session" and session.gap is _NO_PATH and not _may_make_its_model(call):
-        named = machine.linker.resolve_names(machine.modules.models_named_for(call.place.source))
+        named = machine.linker.resolve_names(machine.modules.models_named_for(call.place.source.text))
         session = session._replace(link=machine.linker.link(named, Trust.PASSED))
     if kind == "session" and (location := _own_location(call)):
         machine.marks.add_unlinked(location)
@@ -68,8 +68,8 @@ def _load(call: Invocation, given: Value | None, kind: Literal["session", "readi
 
 
 def _may_make_its_model(call: Invocation) -> bool:
-    machine, source = call.machine, call.place.source
-    return machine.linker.may_edit_models or bool(machine.trace.exports) or source.says("SerializeToString")
+    machine, code = call.machine, call.place.source.text.content
+    return machine.linker.may_edit_models or bool(machine.trace.exports) or "SerializeToString" in code
 
 
 def _load_path(call: Invocation, path: String, kind: Literal["session", "reading"]) -> Session:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.array_values import Array, Storage
@@ -12,6 +13,7 @@ from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import String
+from lsp_server.callers.python.parsing.tree import Source
 from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
@@ -37,8 +39,12 @@ _ROS_CHANNELS = {"bgr8": (3,), "rgb8": (3,), "mono8": ()}
 
 def may_be_a_tensor(machine: Machine) -> bool:
     """A tensor of torch looks like an array, but some of its methods of the same names do other things."""
-    source = machine.frame.source
-    return source.says(".numpy(") or imports_package(source, "torch")
+    return _handles_tensors(machine.frame.source)
+
+
+@lru_cache(maxsize=16)
+def _handles_tensors(source: Source) -> bool:
+    return ".numpy(" in source.text.content or imports_package(source, "torch")
 
 
 def _method_of_a_lookalike(call: Invocation) -> Value:

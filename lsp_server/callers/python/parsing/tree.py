@@ -1,9 +1,7 @@
 """The parsed form of one text, and places in it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeVar
 
 import tree_sitter_python
 from tree_sitter import Language, Node
@@ -22,9 +20,6 @@ _MOST_INDENT_LEVELS = 200
 MOST_CHARACTERS = 1_000_000
 """A tree takes up to 300 bytes for each character, and the parser ends the process when memory runs out."""
 _FIELD_IDS = {PYTHON.field_name_for_id(at): at for at in range(1, PYTHON.field_count + 1)}
-_Answer = TypeVar("_Answer")
-Answers = dict[tuple[Any, ...], object]
-"""By the question, with its arguments."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,20 +31,6 @@ class Source(ParsedText):
     statements: tuple[Span, ...]
     timed: tuple[Span, ...]
     """The code under `%timeit`."""
-    answers: Answers
-
-    def ask(self, question: Callable[..., _Answer], *arguments: object) -> _Answer:
-        """The interpreter's only look at the file as a whole. What it found is reused while this holds."""
-        answer = self.answers[question, *arguments] = question(self, *arguments)
-        return answer
-
-    def says(self, words: str) -> bool:
-        return self.ask(_says, words)
-
-
-@lru_cache(maxsize=16)
-def _says(source: Source, words: str) -> bool:
-    return words in source.text.content
 
 
 class Place(PlaceIn[Source]):
@@ -84,7 +65,7 @@ def parse(text: Text) -> Source:
     by_start = {span.start: span for span in broken}
     statements = tuple([line.span for line in layout.lines])
     pragmas = PRAGMAS.read(text, layout.comments, statements)
-    return Source(text, tree.root_node, layout, by_start, pragmas, statements, timed_spans(text), {})
+    return Source(text, tree.root_node, layout, by_start, pragmas, statements, timed_spans(text))
 
 
 @lru_cache(maxsize=64)
