@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import path from "node:path";
 import { after, before } from "node:test";
-import { assertNear, makeModels, panelIn, topOf } from "./panel.mjs";
+import { assertNear, isInSight, makeModels, panelIn, topOf } from "./panel.mjs";
 import { launch, PYTHON } from "./vscode.mjs";
 import { scenariosIn } from "./workbench.mjs";
 
@@ -34,15 +34,6 @@ const { inPanel, part, press, search } = panelIn(() => vscode);
 const tabs = (name) => vscode.page.locator(".tab", { hasText: name });
 const goBack = () => press("Back (Alt+Left)");
 const goToOpening = () => press("Back to the opening view");
-
-function isInSight(locator) {
-  return locator.locator(".outline").evaluate((outline) => {
-    const [box, stage] = [outline, outline.closest(".stage")].map((each) => each.getBoundingClientRect());
-    return (
-      box.top >= stage.top && box.bottom <= stage.bottom && box.left >= stage.left && box.right <= stage.right
-    );
-  });
-}
 
 /** Playwright's mouse has no side buttons. */
 async function clickSideButton(button) {
@@ -142,7 +133,7 @@ scenario("the minimap shows the fault and the selection, and moves the camera", 
 scenario("an edge's hover has its tensor and shape", async () => {
   const { x, y, width, height } = await part("edge", "a7").locator(".grip").boundingBox();
   await vscode.page.mouse.move(x + width / 2, y + height / 2, { steps: 2 });
-  await inPanel(".hover", /a7.*float32\[batch, 2\]/).waitFor();
+  await inPanel(".hover", /a7\s+float32\[batch, 2\]/).waitFor();
 });
 
 scenario("the opening view leaves a body, and going back enters it", async () => {

@@ -44,6 +44,15 @@ export async function topOf(locator) {
   });
 }
 
+export function isInSight(locator) {
+  return locator.locator(".outline").evaluate((outline) => {
+    const [box, stage] = [outline, outline.closest(".stage")].map((each) => each.getBoundingClientRect());
+    return (
+      box.top >= stage.top && box.bottom <= stage.bottom && box.left >= stage.left && box.right <= stage.right
+    );
+  });
+}
+
 export function assertNear(found, expected) {
   assert.ok(Math.hypot(found[0] - expected[0], found[1] - expected[1]) < 4, `${found} is not ${expected}`);
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { copyFileSync, readFileSync } from "node:fs";
 import path from "node:path";
 import { after, before } from "node:test";
-import { assertNear, makeModels, panelIn, topOf } from "./panel.mjs";
+import { assertNear, isInSight, makeModels, panelIn, topOf } from "./panel.mjs";
 import { launch } from "./vscode.mjs";
 import { scenariosIn } from "./workbench.mjs";
 
@@ -36,6 +36,16 @@ scenario("a module opens and closes in its place", async () => {
   await part("open", "layers.2").locator(".toggle").click();
   await part("closed", "layers.2").waitFor();
   assertNear(await topOf(part("closed", "layers.2")), place);
+});
+
+scenario("a module at the screen's edge moves up to show what it holds", async () => {
+  const label = await inPanel(".part.closed").evaluateAll(
+    (all) => all.findLast((each) => each.getBoundingClientRect().top < innerHeight - 30).ariaLabel,
+  );
+  await part("closed", label).locator(".toggle").click();
+  assert.ok(await isInSight(part("open", label)));
+  await press("Back (Alt+Left)");
+  await part("closed", label).waitFor();
 });
 
 scenario("a slow layout shows progress, and can be cancelled and tried again", async () => {
@@ -92,6 +102,8 @@ scenario("a focus view is saved as a model", async () => {
 
 scenario("a name that looks like markup stays text", async () => {
   await vscode.openFile("deep.onnx");
+  await press("Show all");
+  await inPanel(".focus").waitFor({ state: "hidden" });
   await search("<img");
   await inPanel(".part.selected", "<img src=x>").waitFor();
   await inPanel(".sidebar .card", "<img src=x>").waitFor();

@@ -113,6 +113,19 @@ export class Camera {
     }
   }
 
+  /** Pans as little as shows all of something, or the beginning of what is larger than the screen. */
+  uncover({ left, top, right, bottom }: DOMRect, flowsRight: boolean): void {
+    const { viewport } = this;
+    this.panBy(
+      flowsRight || right - left < viewport.width
+        ? shiftToShow(left, right, viewport.left, viewport.right)
+        : 0,
+      !flowsRight || bottom - top < viewport.height
+        ? shiftToShow(top, bottom, viewport.top, viewport.bottom)
+        : 0,
+    );
+  }
+
   private centre(rectangle: DOMRect): void {
     const [from, to] = [middleOf(rectangle), middleOf(this.viewport)];
     this.panBy(to.x - from.x, to.y - from.y);
@@ -146,6 +159,11 @@ function isZooming(event: MouseEvent): boolean {
 
 function pixelsPerUnit(event: WheelEvent): number {
   return event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : LINE_PIXELS;
+}
+
+function shiftToShow(start: number, end: number, screenStart: number, screenEnd: number): number {
+  const isShown = start >= screenStart && end <= screenEnd;
+  return isShown ? 0 : Math.max(screenStart + MARGIN - start, Math.min(0, screenEnd - MARGIN - end));
 }
 
 /** The shift along one axis that centres a picture that fits, and leaves no gap beside one that does not. */

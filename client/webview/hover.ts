@@ -1,5 +1,5 @@
 import type { Part } from "../src/preview/messages";
-import { element, fill } from "./dom";
+import { element } from "./dom";
 import type { Stage } from "./stage";
 
 const REST_MS = 250;
@@ -37,9 +37,8 @@ export class Hover {
   }
 
   private show({ id }: Part, { clientX, clientY }: PointerEvent): void {
-    const lines = this.stage.picture?.tooltipOf(id).split("\n") ?? [];
-    fill(this.element, ...lines.map((line) => element("div", "", line)));
-    this.element.hidden = !lines[0];
+    this.element.textContent = this.stage.picture?.tooltipOf(id) ?? "";
+    this.element.hidden = !this.element.textContent;
     const { width, height } = this.element.getBoundingClientRect();
     const x = Math.min(clientX + OFFSET, innerWidth - width - OFFSET);
     const y = clientY + OFFSET + height > innerHeight ? clientY - OFFSET - height : clientY + OFFSET;

@@ -263,6 +263,8 @@ export class Stage {
     const [first] = view.marked;
     if (first && !to && (request?.reveal || isOtherScene)) {
       this.camera.bringIntoSight(() => picture.rectangleOf(first));
+    } else if (first && request?.open) {
+      this.camera.uncover(picture.rectangleOf(first), view.options.direction === "right");
     } else if (!first && request?.reveal) {
       this.offerWayOut(view, request);
     }
