@@ -37,7 +37,7 @@ _INTERPOLATION = re.compile(r"\$?\{[^{}]*\}|\$\w+|\\\([^()]*\)|%[sdv@]")
 _SIGN = re.compile(r'\.(?i:onnx)(?:te?xt)?["`)]|"onnx"|R\.raw\.|onnx-lsp:')
 _MODEL_PATH = re.compile(r"(?i).{1,1000}\.onnx(?:te?xt)?")
 # Apple's bundles take a file's name and its suffix apart.
-_SUFFIX_FOLLOWS = re.compile(r'\s*,?\s*\w+\s*:\s*@?"\.?onnx"')
+_SUFFIX_FOLLOWS = re.compile(r'[\s,]*+\w++\s*+:\s*+@?"\.?onnx"')
 _BUNDLED_FOLDERS = ("", "assets", "res/raw", "resources", "Resources", "Resources/Raw")
 _MOST_MENTIONS = 200
 

@@ -48,10 +48,8 @@ def arguments_of(machine: Machine, call: Node, listed: Node | None) -> Arguments
 
 
 def call_expression(machine: Machine, node: Node) -> Value:
-    callee, listed = (
-        unwrapped(node.child_by_field_name("function") or node),
-        node.child_by_field_name("arguments"),
-    )
+    callee = unwrapped(node.child_by_field_name("function") or node)
+    listed = node.child_by_field_name("arguments")
     if callee.type == "import":
         return values.Promise(
             library.require(machine, arguments_of(machine, node, listed)), machine.place(node)

@@ -1,7 +1,7 @@
 """Follows a file, and gathers the diagnostics and what the editor needs."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import count, islice
@@ -60,13 +60,13 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
             text, f"This file has more than {MOST_CHARACTERS:,} characters of code, so it is not checked"
         )
     if _MOCKS_THE_RUNTIME.search(text.content):
-        return SourceAnalysis(calls=_calls(source, _trace(source, host, [], []), _MOCKED))
+        return SourceAnalysis(calls=_calls(source, _trace(source, host), _MOCKED))
     callers = _callers(source, host)
     for attempt in (callers, []) if callers else ([],):
         with suppress(BudgetError, RecursionError):
             return _analysis(source, host, attempt)
     limited = _limited(text, "This file takes too many steps to follow, so it is not checked")
-    return SourceAnalysis(limited.diagnostics, calls=_calls(source, _trace(source, host, [], []), _TOO_LONG))
+    return SourceAnalysis(limited.diagnostics, calls=_calls(source, _trace(source, host), _TOO_LONG))
 
 
 def _limited(text: Text, message: str) -> SourceAnalysis:
@@ -79,8 +79,7 @@ def _callers(source: Source, host: Host) -> list[Source]:
     path = source.text.path
     if not source.has_sessions and "Tensor(" not in source.text.content:
         return []
-    folders = [folder for folder in path.parents if folder.is_relative_to(host.root)]
-    package = next((folder for folder in folders if host.is_file(folder / "package.json")), host.root)
+    *_, package = loading.folders_in_package(host, path)
     if not source.has_sessions:
         importers = host.ask(ModuleIndex, ModuleIndex.importers, path, package)
         nearest = filter(None, map(host.source, nearest_first(importers, path)[:_MOST_CALLERS]))
@@ -100,10 +99,12 @@ def _follow(machine: Interpreter) -> tuple[Trace, list[Record]]:
     machine.follow()
     records = machine.round.records
     records += list(_mentions(machine, records))
-    return _trace(source, host, records, list(filter(None, machine.sources.values()))), records
+    return _trace(source, host, records, filter(None, machine.sources.values())), records
 
 
-def _trace(source: Source, host: Host, records: list[Record], others: list[Source]) -> Trace:
+def _trace(
+    source: Source, host: Host, records: Iterable[Record] = (), others: Iterable[Source] = ()
+) -> Trace:
     trace = Trace(
         source.text, host, pick=PICK, pragmas={each.text: each.pragmas for each in (source, *others)}
     )
@@ -135,7 +136,7 @@ def _analysis(source: Source, host: Host, callers: Sequence[Source]) -> SourceAn
         if next(reruns) * machine.steps <= _MOST_STEPS_OF_RERUNS:
             with suppress(BudgetError, RecursionError):
                 return _follow(Interpreter(source, callers, Linker(source.text.path, host, stand_ins)))[0]
-        return _trace(source, host, [], [])
+        return _trace(source, host)
 
     # In `const { scores } = results`, one word is both a name and a result.
     names: dict[tuple[Span, Path], Mark] = {}

@@ -182,10 +182,8 @@ def _logical(machine: Machine, node: Node, kind: str, left: Value, right: Callab
 
 def _operation(machine: Machine, kind: str, left: Value, right: Value) -> Value:
     if kind in ("==", "===", "!=", "!=="):
-        verdicts = {
-            are_equal(one, other, len(kind) == 3) for one in options(left) for other in options(right)
-        }
-        return Number((True in verdicts) == (kind[0] == "=")) if verdicts in ({True}, {False}) else UNKNOWN
+        verdict = are_equal(left, right, is_strict=len(kind) == 3)
+        return UNKNOWN if verdict is None else Number(verdict == (kind[0] == "="))
     if kind == "in" and isinstance(table := machine.content(right), Table) and table.results_of:
         return UNKNOWN if HOLE in (name := values.text_of(left)) else Number(name in table.entries)
     if kind == "instanceof" and isinstance(right, values.Library) and right.name.endswith("Array"):
@@ -201,7 +199,12 @@ def _operation(machine: Machine, kind: str, left: Value, right: Value) -> Value:
     return UNKNOWN
 
 
-def are_equal(one: Value, other: Value, is_strict: bool = True) -> bool | None:
+def are_equal(left: Value, right: Value, is_strict: bool = True) -> bool | None:
+    verdicts = {_is_same(one, other, is_strict) for one in options(left) for other in options(right)}
+    return verdicts.pop() if len(verdicts) == 1 else None
+
+
+def _is_same(one: Value, other: Value, is_strict: bool) -> bool | None:
     one, other = (UNDEFINED if isinstance(each, values.Undefined) else each for each in (one, other))
     if isinstance(one, Nothing) and isinstance(other, Nothing):
         return one == other or not is_strict

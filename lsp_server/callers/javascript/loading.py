@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from lsp_server.callers.call_sites import Load
+from lsp_server.callers.call_sites import Load, Runtime
 from lsp_server.callers.data_files import parse_data
-from lsp_server.callers.evidence import Evidence, fit_of, of_name, weakest
+from lsp_server.callers.evidence import Evidence, Fit, fit_of, of_name, weakest
+from lsp_server.callers.host import Host
 from lsp_server.callers.javascript import values
 from lsp_server.callers.javascript.machine import Arguments, Machine
 from lsp_server.callers.javascript.module_index import ModuleIndex
@@ -102,20 +103,23 @@ def resolve(machine: Machine, source: Source, text: str) -> Resolution:
 def _look_for(linker: Linker, source: Source, text: str) -> Resolution:
     """A URL follows the page and a path the current folder. Either is the script's folder or one above."""
     text = re.sub(r"[?#][^/]*$", "", text)
-    script, root = source.text.path, linker.host.root
-    above = [folder for folder in script.parents if folder.is_relative_to(root)] or [script.parent]
+    root = linker.host.root
     if Path(text).is_absolute() and Path(text).is_relative_to(root.parent if root.parent.name else root):
         return linker.resolve_in(text, ())
     text = text if text.startswith("//") else unquote(text).lstrip("/")
-    return linker.resolve_in(
-        text, [folder / served for folder in _in_package(linker, above) for served in _SERVED_FOLDERS]
-    )
+    folders = folders_in_package(linker.host, source.text.path)
+    return linker.resolve_in(text, [folder / served for folder in folders for served in _SERVED_FOLDERS])
 
 
-def _in_package(linker: Linker, folders: list[Path]) -> Iterator[Path]:
-    for folder in folders:
+def folders_in_package(host: Host, file: Path) -> Iterator[Path]:
+    """The file's folder and those above it, up to the nearest `package.json` or the workspace's root."""
+    for folder in file.parents:
         yield folder
-        if linker.host.is_file(folder / "package.json"):
+        if (
+            folder == host.root
+            or not folder.is_relative_to(host.root)
+            or host.is_file(folder / "package.json")
+        ):
             return
 
 
@@ -146,7 +150,7 @@ def is_feed_telling(link: ModelLink) -> bool:
     return len({(*face.inputs,) for face in faces}) > 1 and len({(*face.outputs,) for face in faces}) > 1
 
 
-def suited(link: ModelLink, feed: Value) -> list[ModelLink]:
+def suited(link: ModelLink, feed: Value, runtime: Runtime) -> list[ModelLink]:
     """Of several models, those that the feed's keys point to. The code keeps the others away, or fails.
 
     Keys that are added under conditions may make up the feeds of several kinds of model. Each gets a link.
@@ -158,6 +162,8 @@ def suited(link: ModelLink, feed: Value) -> list[ModelLink]:
     if not all(entry.key and entry.key.place for entry in feed.entries.values()):
         return [link]
     fits = {path: fit_of(feed.certain_keys, feed.may_have_more, face) for path, face in faces.items()}
+    if runtime.ignores_extra_keys:
+        fits |= {path: Fit.EXACT for path, face in faces.items() if face.inputs.keys() <= feed.entries.keys()}
     best = tuple(path for path in faces if fits[path] is max(fits.values()))
     kinds: defaultdict[frozenset[str], tuple[Path, ...]] = defaultdict(tuple)
     for path in best if feed.may_have_more else ():

@@ -243,7 +243,7 @@ def run(machine: Machine, session: Session, name: Place, arguments: Arguments) -
     ways = []
     for feed in values.present(arguments.at(0)) or [arguments.at(0)]:
         given = arguments._replace(values=[feed, *arguments.values[1:]]) if arguments.values else arguments
-        links = loading.suited(session.link, machine.content(feed))
+        links = loading.suited(session.link, machine.content(feed), session.runtime)
         ways += [partial(_run, machine, replace(session, link=link), name, given) for link in links]
     return machine.either(name.node, *ways) if ways[1:] else ways[0]()
 

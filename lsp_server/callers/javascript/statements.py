@@ -135,20 +135,15 @@ def _for_each(machine: Machine, node: Node) -> bool:
 
 
 def _switch(machine: Machine, node: Node) -> bool:
-    value, cases = (
-        machine.evaluate(node.child_by_field_name("value")),
-        parts(node.child_by_field_name("body")),
-    )
+    value = machine.evaluate(node.child_by_field_name("value"))
+    cases = parts(node.child_by_field_name("body"))
     bodies = [case.children_by_field_name("body") for case in cases]
     starts = []
     for at, case in enumerate(cases):
         if label := case.child_by_field_name("value"):
-            other = machine.evaluate(label)
-            verdicts = {
-                are_equal(one, each) for one in values.options(value) for each in values.options(other)
-            }
-            starts += [at] * (verdicts != {False})
-            if verdicts == {True}:
+            verdict = are_equal(value, machine.evaluate(label))
+            starts += [at] * (verdict is not False)
+            if verdict:
                 break
     else:
         starts.append(
