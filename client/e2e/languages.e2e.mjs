@@ -7,6 +7,12 @@ import { scenariosIn } from "./workbench.mjs";
 
 const FILES = {
   "app.ts": "export const greeting: string = 'hello';\n",
+  "app/src/main/java/Main.kt": `fun load(): OrtSession {
+    val bytes = resources.openRawResource(R.raw.leaf_masks).readBytes()
+    return env.createSession(bytes)
+}
+`,
+  "main.go": 'package main\n\nvar model = "net.onnx"\n',
   "leaves/config.pbtxt": `name: "leaves"
 backend: "onnxruntime"
 max_batch_size: 8
@@ -46,7 +52,7 @@ after(() => vscode?.close());
 const scenario = scenariosIn(() => vscode);
 
 scenario("files with no sign of ONNX start nothing", async () => {
-  for (const name of ["app.ts", "main.cpp"]) {
+  for (const name of ["app.ts", "main.cpp", "main.go", "app/src/main/java/Main.kt"]) {
     await vscode.openFile(name);
   }
   // The extension runs this command, so it is active once the log shows.
@@ -83,4 +89,16 @@ scenario("strings in C++ lead to models and tensors", async () => {
   await vscode.editor.locator(".squiggly-warning").first().waitFor();
   await vscode.editor.getByText("Preview Graph").first().waitFor();
   assert.match(await vscode.hover("pixel_values", "float32"), /224, 224/);
+});
+
+scenario("an Android resource leads to its model, whose warning a comment silences", async () => {
+  await vscode.page.keyboard.press("Escape");
+  addModel("segmenter.onnx", "app/src/main/res/raw/leaf_masks.onnx");
+  await vscode.openFile("app/src/main/java/Main.kt");
+  await vscode.editor.locator(".view-line", { hasText: "openRawResource" }).waitFor();
+  await vscode.editor.locator(".squiggly-warning").first().waitFor();
+  await vscode.editor.getByText("Preview Graph").first().waitFor();
+  await vscode.click("leaf_masks");
+  await vscode.quickFix("Ignore model-has-errors");
+  await vscode.editor.locator(".squiggly-warning").first().waitFor({ state: "detached" });
 });
