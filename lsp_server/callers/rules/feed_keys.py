@@ -52,13 +52,14 @@ def adding(run: SessionRun, missing: list[Port]) -> Remedy | None:
     if any(port.dims is None for port in missing) and not run.runtime.is_declarative:
         return None
     title = f"Add {listed([quote(port.name) for port in missing], 3)} to the feed"
-    return Remedy(title, run.entries.display, [_entry(run, port) for port in missing], is_safe=False)
+    others = _well_shaped(run)
+    return Remedy(title, run.entries.display, [_entry(run, port, others) for port in missing], is_safe=False)
 
 
-def _entry(run: SessionRun, port: Port) -> NewEntry:
+def _entry(run: SessionRun, port: Port, others: list[tuple[Port, str | None]]) -> NewEntry:
     """Takes each dynamic size from an input that shares it."""
     sizes: dict[int | str | None, int | SizeOf] = {}
-    for other, variable in _well_shaped(run):
+    for other, variable in others:
         known = run.arrays.get(other.name, ArrayType()).known_sizes
         if variable and other.dims == port.dims:
             return NewEntry(port, variable)

@@ -36,7 +36,9 @@ def check(trace: Trace) -> Iterator[Offence]:
             # The entry must stay if another model that this code runs needs it.
             own = None if any(other.location == key.location for other in right) else key.location
             remedies = [Remedy(f"Remove {quote(name)} from the feed", own, "remove", is_safe=False)]
-            if meant:
+            if meant and run.runtime.is_declarative:
+                remedies = [respelling(key, meant, right)]
+            elif meant:
                 addition = adding(run, [run.link.interface.inputs[meant]])
                 remedies = [
                     respelling(key._replace(name=name), meant, right),
@@ -44,8 +46,7 @@ def check(trace: Trace) -> Iterator[Offence]:
                     *filter(None, [addition]),
                 ]
             location = key.location or key.literal or run.location
-            others = () if run.runtime.is_declarative else tuple(remedies[1:])
-            yield Offence(message, location, name, run, remedies[0], alternatives=others)
+            yield Offence(message, location, name, run, remedies[0], alternatives=tuple(remedies[1:]))
         if run.entries.stray and (key := run.entries.stray.key).form is ValueForm.PORT and key.name:
             message = f"The feed needs the name of {quote(key.name)}, not its description"
             remedy = Remedy("Use its name", key.location, "take_name")

@@ -43,12 +43,12 @@ class _Layout(NamedTuple):
 
 def check(trace: Trace) -> Iterator[Offence]:
     for run in trace.of_kind(SessionRun):
-        for port, entry in run.fed():
+        for port, entry in () if isinstance(run, Serving) and culprit(run) else run.fed():
             array = run.arrays.get(port.name)
             if array is None or (reason := refusal(run, port, array)) is None:
                 continue
             if isinstance(run, Serving):
-                yield from () if culprit(run) else wrong_shape(run, run.fed_by[port.name], port)
+                yield from wrong_shape(run, run.fed_by[port.name], port)
                 continue
             layout = _best_layout(port, array)
             noun = "list" if entry.value.form is ValueForm.LIST else run.runtime.tensor_noun
