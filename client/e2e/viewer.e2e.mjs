@@ -17,7 +17,7 @@ model = onnx.parser.parse_model(header + """net (float[n, 3, 8, 300] x) => (floa
 <float step = {0.5}> { real = DequantizeLinear (w, step)  h = MatMul (x, real)  y = Relu (h)  z = ReduceSum <keepdims = 0> (y) }""")
 w = np.arange(3)[:, None, None] * 1_000_000 + np.arange(300)[:, None] * 1000 + np.arange(200)
 model.graph.initializer.append(numpy_helper.from_array(np.int32(w + int(sys.argv[2])), "w"))
-onnx.save(model, "net.onnx")
+onnx.save(model, "stack.onnx")
 
 model = onnx.parser.parse_model(header + "large (int64[n] i) => (float[n, 4] y) { y = Gather (table, i) }")
 table = model.graph.initializer.add(name="table", data_type=1, dims=[1 << 26, 4], data_location=1)
@@ -63,7 +63,7 @@ async function opening(action, selector) {
 
 scenario("a weight's row selects the weight, on the card and in the sidebar", async () => {
   await vscode.serverIsRunning();
-  await vscode.openFile("net.onnx");
+  await vscode.openFile("stack.onnx");
   await part("card", "MatMul 'h'").locator("text", { hasText: "int32" }).click();
   await inPanel(".sidebar .card", "Initializer w").waitFor();
   await inPanel(".sidebar .link", "DequantizeLinear").waitFor();
@@ -95,7 +95,7 @@ scenario("the sidebar is resized by pointer and keyboard, and cuts no number", a
   assert.equal(await widthOfSidebar(), first - 36);
 
   await vscode.command("View: Close All Editors");
-  await opening(() => vscode.openFile("net.onnx"), ".sash");
+  await opening(() => vscode.openFile("stack.onnx"), ".sash");
   assert.equal(await widthOfSidebar(), first - 36);
   await inPanel(".sash").press("Home");
   assert.equal(await widthOfSidebar(), first);
@@ -120,9 +120,9 @@ scenario("dequantized values are shown and saved", async () => {
   await inPanel(".value", /^1.?149599\.?5/).waitFor();
   await press("Save as .npy");
   await vscode.page.locator(".quick-input-widget .monaco-button", { hasText: "OK" }).click();
-  await vscode.notification("Saved net.w.dequantized.npy").waitFor();
+  await vscode.notification("Saved stack.w.dequantized.npy").waitFor();
   const load = "import sys, numpy; a = numpy.load(sys.argv[1]); print(a.dtype, a.shape, a[1, 2, 3])";
-  const saved = execFileSync(PYTHON, ["-c", load, path.join(vscode.folder, "net.w.dequantized.npy")]);
+  const saved = execFileSync(PYTHON, ["-c", load, path.join(vscode.folder, "stack.w.dequantized.npy")]);
   assert.equal(String(saved).trim(), "float32 (3, 300, 200) 501001.5");
   await vscode.command("Notifications: Clear All Notifications");
 });
@@ -145,8 +145,8 @@ scenario("the viewer follows a new export, and says when the model is gone", asy
   await cell("2299199").waitFor();
   makeModels(vscode.folder, 5_000_000);
   await cell("7299199").waitFor();
-  rmSync(path.join(vscode.folder, "net.onnx"));
-  await inPanel(".message", "'net.onnx' does not exist").waitFor();
+  rmSync(path.join(vscode.folder, "stack.onnx"));
+  await inPanel(".message", "'stack.onnx' does not exist").waitFor();
   assert.equal(await inPanel("[role=gridcell]").count(), 0);
   makeModels(vscode.folder);
   await cell("2299199").waitFor();
@@ -158,7 +158,7 @@ scenario("a viewer outlives a reload of the window", async () => {
 });
 
 scenario("a computed tensor gets its values from a run that the user starts", async () => {
-  await opening(() => vscode.openFile("net.onnx"), ".stage");
+  await opening(() => vscode.openFile("stack.onnx"), ".stage");
   await inPanel('.part.card[aria-label="z"]').click();
   await opening(() => press("View values"), ".message");
   await inPanel(".message", "has not been run").waitFor();
