@@ -1,7 +1,7 @@
 /** The colours of values. They are translucent, so that one scale suits light and dark themes. */
 
 export type Span = [number, number];
-export type Colour = [number, number, number, number];
+export type Colour = readonly [number, number, number, number];
 
 const WARM = [240, 112, 20] as const;
 const COOL = [30, 130, 240] as const;

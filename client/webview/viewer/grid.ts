@@ -263,9 +263,8 @@ export class Grid {
     for (let at = 0; at < rows * columns; at++) {
       const number = block.numbers[block.placeOf(top + Math.floor(at / columns), left + (at % columns))];
       if (number !== undefined) {
-        const colour = colourOf(number, span);
-        colour[3] *= opacity;
-        image.data.set(colour, 4 * at);
+        const [red, green, blue, strength] = colourOf(number, span);
+        image.data.set([red, green, blue, strength * opacity], 4 * at);
       }
     }
     canvas.getContext("2d")?.putImageData(image, 0, 0);

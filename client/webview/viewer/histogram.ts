@@ -26,7 +26,7 @@ export class Histogram {
       this.show(summary);
       this.logarithmic.focus();
     };
-    const chart = summary.bins.length > 0 && this.chart(summary);
+    const chart = summary.bins.length > 1 && this.chart(summary);
     fill(this.element, element("h2", "", "Whole tensor"), chart, element("dl", "", ...figures));
   }
 

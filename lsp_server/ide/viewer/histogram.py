@@ -9,7 +9,9 @@ from lsp_server.model import dtypes
 from lsp_server.model.values.statistics import Distribution, statistics_of, statistics_of_elements
 
 _FEWEST_BINS, _MOST_BINS = 16, 128
-_BYTE_VALUES = 256
+_MOST_INTEGER_BINS = 256
+# Integers are counted finely and then joined. Bins that held one integer or two would show false spikes.
+_FINE_BINS = 4096
 # Colours that reached to the outliers would leave all other cells alike.
 _COLOURED_DEVIATIONS = 3
 
@@ -37,7 +39,7 @@ def summary_of(reading: Reading) -> Summary:
     assert array is not None
     bins = min(max(_FEWEST_BINS, 2 * math.isqrt(array.size)), _MOST_BINS)
     if array.dtype in dtypes.INTEGERS:
-        bins = _BYTE_VALUES
+        bins = _FINE_BINS
     found = statistics_of(reading.stored, bins) if reading.stored else statistics_of_elements(array, bins)
     if found is None or (finite := found.finite) is None:
         return Summary(figures(found) if found else {}, [], [], None)
@@ -48,14 +50,16 @@ def summary_of(reading: Reading) -> Summary:
 
 def _bins(finite: Distribution) -> list[Bin]:
     lowest, highest, counts = finite.minimum, finite.maximum, finite.histogram
-    if lowest == highest or (isinstance(lowest, int) and highest - lowest + 1 == len(counts)):
-        return [Bin(number_text(lowest + at), count, float(lowest + at)) for at, count in enumerate(counts)]
+    is_each_integer = isinstance(lowest, int) and highest - lowest + 1 == len(counts)
 
-    def edge(at: float) -> float:
+    def edge(at: int) -> float:
         # The difference of the ends may be too large for a float.
         return lowest * (1 - at / len(counts)) + highest * (at / len(counts))
 
-    return [
-        Bin(f"{number_text(edge(at))} to {number_text(edge(at + 1))}", count, edge(at + 0.5))
-        for at, count in enumerate(counts)
-    ]
+    def joined(start: int, stop: int) -> Bin:
+        low, high = (lowest + start, lowest + stop - 1) if is_each_integer else (edge(start), edge(stop))
+        label = number_text(low) if low == high else f"{number_text(low)} to {number_text(high)}"
+        return Bin(label, sum(counts[start:stop]), low / 2 + high / 2)
+
+    step = -(-len(counts) // _MOST_INTEGER_BINS)
+    return [joined(start, min(start + step, len(counts))) for start in range(0, len(counts), step)]

@@ -186,6 +186,8 @@ def test_the_histogram_is_that_of_numpy(tmp_path):
     assert (summary.figures["NaN"], summary.figures["Inf"]) == ("2", "3")
     bins = Shown(tmp_path, model_with(encoded(np.int8([-128, 127, 127])))).summary().bins
     assert (len(bins), bins[-1].label, bins[-1].count) == (256, "127", 2)
+    bins = Shown(tmp_path, model_with(encoded(np.arange(300)))).summary().bins
+    assert {each.count for each in bins} == {2} and bins[-1].label == "298 to 299"
 
 
 @pytest.mark.parametrize(
