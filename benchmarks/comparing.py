@@ -24,7 +24,7 @@ def run(models: Path) -> str:
             f"| {name} | {size:.0f} MB | {cost.cpu_seconds:.1f} s | {cost.megabytes:,.0f} MB | {verdict} |"
         )
     method = (
-        "`onnx-lsp diff` on a model and its version from `quantize_dynamic`. The changes are in the metadata."
+        "`onnx-lsp diff` on a model and its version from `quantize_dynamic`. The changes are in the header."
     )
     header = ["| Model | File | CPU time | Memory | Verdict |", "|:--|--:|--:|--:|:--|"]
     return "\n".join(["### Comparing", "", method, "", *header, *rows])

@@ -85,7 +85,7 @@ class Marks(Measure):
         if not counts:
             return None
         shown = sorted(counts.keys() - {Mark.PRECISION}) or [Mark.PRECISION]
-        texts = [f"{counts[mark]:,} {mark.label[2:]}" for mark in shown]
+        texts = [f"{counts[mark]:,} {'in ' * (mark is Mark.PRECISION)}{mark.name.lower()}" for mark in shown]
         error = max((error_of(change) for change in self.of(item) if change.precision), default=0)
         details = [f"worst error {share_text(error)}"] if error and shown == [Mark.PRECISION] else []
         return Reading(texts[0], shown[0] if len(shown) == 1 else Mark.CHANGED, [*texts[1:], *details])
@@ -105,7 +105,8 @@ class Marks(Measure):
 
     def _phrases(self, unit: Unit) -> Iterator[str]:
         """What a card has room for."""
-        for change in self.changes.get(unit.node or _port_of(unit) or Output(""), ()):
+        place = unit.node or _port_of(unit)
+        for change in self.changes.get(place, ()) if place else ():
             error = error_of(change)
             if change.section == "weights" and change.kind != "changed":
                 yield f"weight {'not compared' if change.kind == 'unknown' else change.kind}"
