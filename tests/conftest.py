@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -25,3 +27,22 @@ def editor():
     yield editor
     log = editor.close()
     assert "Traceback" not in log, log
+
+
+@pytest.fixture
+def git(tmp_path, monkeypatch):
+    if shutil.which("git") is None:
+        pytest.skip("Needs git")
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+    def call(*arguments):
+        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", *arguments]
+        return subprocess.run(
+            command, cwd=tmp_path, check=True, capture_output=True, text=True
+        ).stdout.strip()
+
+    call("init")
+    return call

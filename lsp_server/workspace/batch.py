@@ -34,23 +34,30 @@ def check_paths(
     progress: Callable[[int, int, str], None] = lambda *_: None,
     fixes: Fixes = "none",
     is_strict: bool = False,
+    is_tracked_only: bool = False,
 ) -> Iterator[CheckResult]:
     """One result for each model, source and faulty configuration, and for each model that a source names.
 
     The calls of models come last, in results of their own, since any source may lead to those of another.
     """
-    return _Batch([absolute(path) for path in paths], adjust, fixes, is_strict).run(progress)
+    return _Batch(list(map(absolute, paths)), adjust, fixes, is_strict, is_tracked_only).run(progress)
 
 
 class _Batch:
     def __init__(
-        self, paths: list[Path], adjust: Callable[[Settings], Settings], fixes: Fixes, is_strict: bool
+        self,
+        paths: list[Path],
+        adjust: Callable[[Settings], Settings],
+        fixes: Fixes,
+        is_strict: bool,
+        is_tracked_only: bool,
     ) -> None:
         self._paths, self._fixes, self._is_strict = paths, fixes, is_strict
+        self._is_tracked_only = is_tracked_only
         self._calls: dict[Path, tuple[ModelCall, ...]] = {}
         self._has_mended = False
         self._projects = Projects([path for path in paths if path.is_dir()], adjust=adjust)
-        self._found_in = cache(lambda root: discover(root, self._projects, Found()))
+        self._found_in = cache(lambda root: discover(root, self._projects, Found(), is_tracked_only))
         self._cache = ModelCache()
         self._indexes = Indexes(lambda root: self._found_in(root).sources)
         self._sources: set[Path] = set()
@@ -76,7 +83,8 @@ class _Batch:
                 if not is_excluded(named, self._projects.settings_of(named)):
                     yield self._check_model(named)
         for path, configuration in self._projects.faulty_configurations().items():
-            yield CheckResult(path, configuration.diagnostics)
+            if not self._is_tracked_only or any(file.is_relative_to(path.parent) for file in queue):
+                yield CheckResult(path, configuration.diagnostics)
         for path, calls in groupby(merged(self._all_calls()), lambda call: call.location.path):
             if path in sources or not is_excluded(path, self._projects.settings_of(path)):
                 yield self._account_for(path, tuple(calls))

@@ -1,6 +1,7 @@
 """Finds the models and the sources of a folder."""
 
 import os
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,8 +42,12 @@ _IgnoreFile = Callable[[Path, bool], bool | None]
 """Whether it ignores a path, given whether that is a folder. None when it does not say."""
 
 
-def discover(root: Path, projects: Projects, found: Found) -> Found:
-    """Adds what lies in `root` to `found`. Links to folders are not followed, so loops cannot arise."""
+def discover(root: Path, projects: Projects, found: Found, is_tracked_only: bool = False) -> Found:
+    """Adds what lies in `root` to `found`. Links to folders are not followed, so loops cannot arise.
+
+    With `is_tracked_only`, the files in git's index count, and no others, whatever .gitignore says.
+    """
+    is_tracked = _index_of(root) if is_tracked_only else None
     ignored_folders: list[Path] = []
     folders: list[tuple[Path, tuple[_IgnoreFile, ...]]] = [(root, ())]
     while folders:
@@ -56,16 +61,31 @@ def discover(root: Path, projects: Projects, found: Found) -> Found:
         for path, is_folder in _candidates(folder, entries, projects):
             verdicts = (ignore_file(path, is_folder) for ignore_file in reversed(ignore_files))
             is_ignored = next((verdict for verdict in verdicts if verdict is not None), False)
-            if is_folder and is_ignored:
+            is_counted = is_tracked(path) if is_tracked else not is_ignored
+            if is_folder and is_ignored and not is_counted:
                 ignored_folders.append(path)
             elif is_folder:
-                folders.append((path, ignore_files))
-            elif is_model_path(path):
-                (found.ignored_models if is_ignored else found.models).append(path)
-            elif not is_ignored:
-                found.sources.append(path)
+                folders.append((path, (lambda *_: True,) if is_ignored else ignore_files))
+            elif is_counted:
+                (found.models if is_model_path(path) else found.sources).append(path)
+            elif is_ignored and is_model_path(path):
+                found.ignored_models.append(path)
     found.ignored_models += _models_in(ignored_folders, projects)
     return found
+
+
+def _index_of(root: Path) -> Callable[[Path], bool]:
+    """Whether git tracks a file, or anything in a folder."""
+    from lsp_server.base.git import tracked_files
+
+    def spelling(path: Path) -> str:
+        # On macOS git composes accents, and the disk may not.
+        return unicodedata.normalize("NFC", str(path))
+
+    files = tracked_files(root)
+    folders = {above for folder in {file.parent for file in files} for above in (folder, *folder.parents)}
+    spellings = set(map(spelling, [*files, *folders]))
+    return lambda path: spelling(path) in spellings
 
 
 def _models_in(folders: list[Path], projects: Projects) -> list[Path]:

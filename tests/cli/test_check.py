@@ -3,11 +3,13 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.text import Location, Span, Text
+from lsp_server.base.wording import quote
 from lsp_server.cli.reports.as_text import Palette, text_report
 from tests.support.models import proto_of, save_model, with_header
 from tests.support.terminal import run
@@ -99,6 +101,50 @@ def test_github_names_files_from_the_top_of_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "models")
     monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
     assert ",file=models/net.onnx::" in run("check", "--format", "github").stdout
+
+
+@pytest.mark.parametrize("workspace", [None, ".", "checkout"])
+def test_github_names_files_from_the_top_of_the_repository(tmp_path, monkeypatch, workspace):
+    service = save_model(tmp_path / "checkout/svc/vendor/net.onnx", WASTEFUL).parents[1]
+    (tmp_path / "checkout/.git").mkdir()
+    (service / "vendor/.git").write_text("gitdir: ../../.git/modules/vendor")
+    monkeypatch.chdir(service)
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path / workspace) if workspace else "")
+    assert ",file=svc/vendor/net.onnx::" in run("check", "--format", "github").stdout
+
+
+def test_tracked_files_count_whatever_git_ignores(tmp_path, git):
+    for name in ("kept é.onnx", "built/kept.onnx", "built/other.onnx", "scratch.onnx", "tries/new.onnx"):
+        save_model(tmp_path / name, WASTEFUL)
+    (tmp_path / "tries/onnx-lsp.toml").write_text("half = ")
+    (tmp_path / ".gitignore").write_text("kept*\nbuilt/\n")
+    git("add", "--force", "kept é.onnx", "built/kept.onnx")
+    found = run("check", "--tracked", "--format", "json").json["diagnostics"]
+    assert [Path(entry["path"]) for entry in found] == [Path("built/kept.onnx"), Path("kept é.onnx")]
+
+
+def test_tracked_code_finds_an_ignored_model_but_no_scratch_copy(tmp_path, git):
+    save_model(tmp_path / "downloads/net.onnx", CLEAN)
+    save_model(tmp_path / "scratch/net.onnx", WASTEFUL)
+    (tmp_path / ".gitignore").write_text("downloads/")
+    for name in ("run.py", "try.py"):
+        (tmp_path / name).write_text(
+            "import onnxruntime\nonnxruntime.InferenceSession(f'{folder()}/net.onnx').run(['y'], {'x': x})"
+        )
+    git("add", "run.py")
+    report = run("check", "--tracked", "--format", "json").json
+    assert report["diagnostics"] == []
+    assert [(call["path"], call["models"]) for call in report["calls"]] == [
+        ("run.py", [str(Path("downloads/net.onnx"))])
+    ]
+
+
+def test_tracked_needs_a_repository(tmp_path):
+    assert run("check", "--tracked") == (
+        1,
+        "",
+        f"onnx-lsp: {quote(str(tmp_path))} is not in a git repository\n",
+    )
 
 
 def test_flags_override_settings(tmp_path):

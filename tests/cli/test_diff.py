@@ -1,7 +1,5 @@
 import hashlib
 import os
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -72,25 +70,6 @@ def test_a_long_section_keeps_its_largest_changes(tmp_path):
     assert "'w60'" in short and "'w1'" not in short and "and 20 more" in short
     assert "'w1'" in run("diff", *paths, "--all").stdout
     assert "more" not in run("diff", *paths, "--all", "--format=markdown").stdout
-
-
-@pytest.fixture
-def git(tmp_path, monkeypatch):
-    if shutil.which("git") is None:
-        pytest.skip("Needs git")
-    for name in [name for name in os.environ if name.startswith("GIT_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-
-    def call(*arguments):
-        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", *arguments]
-        return subprocess.run(
-            command, cwd=tmp_path, check=True, capture_output=True, text=True
-        ).stdout.strip()
-
-    call("init")
-    return call
 
 
 def commit(git):

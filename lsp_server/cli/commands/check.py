@@ -28,7 +28,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help=f"models, {sources}, notebooks or folders (default: the current folder)",
     )
-    add_format(parser, "github")
+    add_format(parser, "github", "sarif")
+    parser.add_argument(
+        "--tracked",
+        action="store_true",
+        help="in folders, check the files that git tracks, even if .gitignore matches them, and no others",
+    )
     add_dims(parser)
     parser.add_argument("--no-weights", action="store_true", help="do not scan the values of weights")
     add_target(parser)
@@ -60,6 +65,10 @@ def run(options: argparse.Namespace) -> int:
         print(text_report(diagnostics, outcome.files, Palette.of(sys.stdout), outcome.calls))
     elif options.format == "json":
         print(json_report(diagnostics, outcome.calls))
+    elif options.format == "sarif":
+        from lsp_server.cli.reports.as_sarif import sarif_report
+
+        print(sarif_report(diagnostics))
     elif diagnostics:
         print(github_report(diagnostics))
     has_error = any(diagnostic.severity is Severity.ERROR for diagnostic in diagnostics)
@@ -71,8 +80,9 @@ def _check(options: argparse.Namespace) -> _Outcome:
     paths, outcome = list(map(existing_path, options.paths)), _Outcome()
     dim_names: set[str] = set()
     fixes: Fixes = "unsafe" if options.unsafe_fixes else "safe" if options.fix else "none"
+    adjust = partial(_with_flags, options)
     with progress_bar("Checking") as update:
-        for result in check_paths(paths, partial(_with_flags, options), update, fixes, options.strict):
+        for result in check_paths(paths, adjust, update, fixes, options.strict, options.tracked):
             outcome.diagnostics += result.diagnostics
             outcome.files.update([result.noun] if result.noun else [])
             outcome.calls += result.calls

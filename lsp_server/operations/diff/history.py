@@ -1,13 +1,8 @@
-"""Gets an earlier version of a model out of git.
-
-Only plumbing commands that read objects are run. They start no hook, filter, pager or transport, whatever the
-repository's configuration says, so opening someone else's repository is safe.
-"""
+"""Gets an earlier version of a model out of git."""
 
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import IO, NamedTuple
@@ -15,8 +10,9 @@ from weakref import finalize
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import open_regular, stamp_of
+from lsp_server.base.git import ask_git, outside_git, start_git
 from lsp_server.base.settings import Settings
-from lsp_server.base.wording import printable, quote
+from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.saving.side_files import extents_in
@@ -69,12 +65,10 @@ class _Git:
     def __init__(self, folder: Path, revision: str) -> None:
         self._folder = folder
         self._revision = revision
-        self._store = folder / self._ask(
-            f"{quote(str(folder))} is not in a git repository", "rev-parse", "--git-common-dir"
-        )
+        self._store = folder / ask_git(folder, outside_git(folder), "rev-parse", "--git-common-dir")
         unknown = f"git knows no commit {quote(revision)} in this repository"
-        self.commit = self._ask(
-            unknown, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+        self.commit = ask_git(
+            folder, unknown, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
         )
 
     def copy(self, name: str, target: Path) -> None:
@@ -96,7 +90,7 @@ class _Git:
         missing = OnnxLspError(f"git has no file {quote(name)} at {quote(self._revision)}. Was it committed?")
         if re.search("[\r\n\0]", name):
             raise missing
-        with self._start("cat-file", "--batch", "--follow-symlinks") as process:
+        with start_git(self._folder, "cat-file", "--batch", "--follow-symlinks") as process:
             assert process.stdin and process.stdout
             process.stdin.write(os.fsencode(f"{self.commit}:./{name}\n"))
             process.stdin.close()
@@ -106,8 +100,14 @@ class _Git:
             _write(process.stdout, int(header[1]), target)
 
     def _copy_lfs_object(self, name: str, digest: str, size: int, target: Path) -> None:
-        storage = self._ask(
-            "git cannot read its configuration", "config", "--default", "lfs", "--get", "lfs.storage"
+        storage = ask_git(
+            self._folder,
+            "git cannot read its configuration",
+            "config",
+            "--default",
+            "lfs",
+            "--get",
+            "lfs.storage",
         )
         source = self._store / storage / "objects" / digest[:2] / digest[2:4] / digest
         if (stamp := stamp_of(source)) is None or stamp.size != size:
@@ -117,33 +117,6 @@ class _Git:
             )
         with open_regular(source) as file:
             _write(file, size, target)
-
-    def _ask(self, refusal: str, *arguments: str) -> str:
-        with self._start(*arguments) as process:
-            answer, complaint = process.communicate()
-        if process.returncode:
-            cause = os.fsdecode(complaint).partition("\n")[0].removeprefix("fatal: ")
-            is_news = cause and "not a git repository" not in cause
-            raise OnnxLspError(f"{refusal} ({printable(cause)})" if is_news else refusal)
-        return os.fsdecode(answer).rstrip("\r\n")
-
-    def _start(self, *arguments: str) -> subprocess.Popen[bytes]:
-        program = shutil.which("git")
-        # Windows also searches the current folder, which may be the user's workspace.
-        if program is None or not os.path.isabs(program):
-            raise OnnxLspError("Cannot find git on PATH")
-        # A git hook that runs us sets the first two for its own folder.
-        environment = {
-            name: text for name, text in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
-        }
-        # A partial clone would fetch missing objects. Older gits ignore the first switch and obey the second.
-        environment |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"}
-        command = [program, "-C", str(self._folder), "--no-pager", "-c", "core.fsmonitor=", *arguments]
-        try:
-            pipe = subprocess.PIPE
-            return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
-        except (OSError, ValueError) as error:
-            raise OnnxLspError(f"Cannot run git: {error}") from error
 
 
 def _write(source: IO[bytes], size: int, target: Path) -> None:
