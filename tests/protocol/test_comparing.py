@@ -85,6 +85,15 @@ def test_the_sidebar_has_the_selection_s_changes_and_no_edits(editor, sides):
     assert "**Added** Elu" in card(target("group", "body"))
 
 
+def test_only_the_new_model_s_weights_open_in_the_viewer(editor, sides):
+    def viewable(node):
+        lists = editor.command("onnx-lsp.graph.details", sides, {"selected": target("node", node)})["lists"]
+        return [link["target"] for each in lists for link in each["links"] if link.get("values")]
+
+    assert viewable("m") == [target("tensor", "w")]
+    assert viewable("p (old)") == []
+
+
 def test_it_follows_either_file(editor, sides, folder):
     assert steps(editor.command("onnx-lsp.graph.view", sides, {}))
     save_model(folder / "old.onnx", NEW)

@@ -1,8 +1,8 @@
 """The panel's queries on a drawn comparison. They are those of a model, with the changes added."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from lsp_server.base import markdown
 from lsp_server.base.wording import printable
@@ -20,6 +20,7 @@ from lsp_server.ide.preview.records import (
     GraphView,
     Legend,
     Link,
+    Row,
     Selectable,
     Swatch,
     ViewRequest,
@@ -100,12 +101,18 @@ class Compared:
         return []
 
     def details(
-        self, snapshot: Snapshot, options: DrawOptions, target: Selectable | None, *limits: Any
+        self,
+        snapshot: Snapshot,
+        options: DrawOptions,
+        target: Selectable | None,
+        limits: Mapping[str, int] | None = None,
     ) -> Details:
         """No edit is offered, since one could not tell which of the two files it would change."""
         drawer = self.drawer
         options = drawer.with_opening(still_valid(drawer, options)[0])
-        details = replace(details_of(snapshot, self.preview, options, target, *limits), edits=[])
+        details = details_of(snapshot, self.preview, options, target, limits)
+        lists = [replace(each, links=list(map(self._viewable, each.links))) for each in details.lists]
+        details = replace(details, lists=lists, edits=[])
         subject = target and subject_of(drawer, target)
         item = target and navigation.item_of(drawer, drawer.structure(options), target)
         if target and target.kind == "output":
@@ -123,6 +130,13 @@ class Compared:
         if subject in drawer.overlay.originals or not self._is_on_disk:
             details = replace(details, has_text=False, values=None)
         return replace(details, markdown=f"{_listed(changes) or '*Unchanged*'}\n\n---\n\n{details.markdown}")
+
+    def _viewable(self, link: Link) -> Link:
+        """The tensor viewer opens the new model's file, which has no other values."""
+        if not isinstance(link, Row) or link.values is None:
+            return link
+        is_ghost = subject_of(self.drawer, Selectable.parse(link.target)) in self.drawer.overlay.originals
+        return link if self._is_on_disk and not is_ghost else replace(link, values=None)
 
     def _changes_of(self, subject: Node | Value) -> list[Change]:
         """For what has no card of its own, such as a weight."""
@@ -142,10 +156,10 @@ class Compared:
             if not change.precision and (change.breaks or id(change) not in placed)
         ]
         lines = [rendering.totals_of(comparison), *comparison.notes]
-        blocks = [*map(markdown.escape, lines), _listed(others)]
+        blocks = list(map(markdown.escape, lines))
         if tallies := list(rendering.precision_tallies(comparison)):
             blocks += ["**Precision**", *map(markdown.escape, tallies)]
-        return "\n\n".join(blocks)
+        return "\n\n".join([*blocks, _listed(others)])
 
     def _ordered_steps(self) -> list[tuple[Link, Mark]]:
         """The real changes as the data flows, and then the rounded weights, worst first."""
