@@ -4,12 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-from typing import NamedTuple
 
 from lsp_server.base.work import checkpoint
 from lsp_server.draw import families
 from lsp_server.draw.flow import Unit
-from lsp_server.draw.groups import Group, GroupKind, Item, parameters_of, times, units_of
+from lsp_server.draw.groups import Contents, Group, GroupKind, Item, Line, parameters_of, times, units_of
 from lsp_server.draw.meaning.parts import Step
 
 _MOST_LINES = 7
@@ -19,19 +18,12 @@ _NEARLY_ALL = 0.9
 _LAST_NUMBER = re.compile(r"([._ ]\d+| \(\d+\))$")
 
 
-class Line(NamedTuple):
-    part: str
-    words: str = ""
-
-
-class Contents(NamedTuple):
-    lines: list[Line]
-    is_complete: bool
-    """Whether the lines name every step but the glue."""
-    aside: str = ""
-
-
 def contents_of(group: Group) -> Contents:
+    group.contents = group.contents or _contents(group)
+    return group.contents
+
+
+def _contents(group: Group) -> Contents:
     """Its steps in order if they are few, else its main parts, else a count of its main steps."""
     if group.kind == GroupKind.BUNDLE:
         return Contents([], True)

@@ -91,7 +91,9 @@ class Drawer:
             chosen = focused_nodes(graph, options)
             nodes = [node for node in nodes if node in chosen]
         inside = set(nodes)
-        kept = {node for node in nodes if self.needs_card(node) or _leaves(node, inside)}
+        kept = set(filter(self.needs_card, nodes))
+        if options.is_focused:
+            kept.update(node for node in nodes if _leaves(node, inside))
         hidden = {node for node in nodes if folding.wraps_stored(node) and node not in kept}
         is_small = len(nodes) - len(hidden) <= (_FOCUS_DRAWN_WHOLE if options.is_focused else _DRAWN_WHOLE)
         is_shown = is_small if options.shape_arithmetic is None else options.shape_arithmetic

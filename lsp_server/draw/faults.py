@@ -42,7 +42,7 @@ class Faults:
         return self._by_subject.get(subject, [])
 
     def has_error(self, node: Node) -> bool:
-        return any(finding.severity is Severity.ERROR for finding in self.of(node))
+        return node in self._by_subject and any(each.severity is Severity.ERROR for each in self.of(node))
 
     def on_cards(self, graph: Graph, units: Iterable[Unit]) -> list[Finding]:
         """The errors and warnings that mark the cards of `units`, worst first."""

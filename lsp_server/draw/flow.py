@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from lsp_server.base.work import checkpoint
-from lsp_server.draw.folding import is_weight, stored_origin
+from lsp_server.draw.folding import is_weight, stored_origin, stored_size
 from lsp_server.model.graph import Graph, Node, Value
 
 _MOST_SIZE_ORIGINS = 3
@@ -34,7 +34,8 @@ class Unit:
     outgoing: list[Link] = field(default_factory=list)
     folded: list[Node] = field(default_factory=list)
     """The nodes without a card of their own that this one stands for."""
-    weights: list[Value] = field(default_factory=list)
+    weights: dict[Value, int] = field(default_factory=dict)
+    """With the number of elements of each."""
     position: int = 0
     """Its place in an order where producers come first, unless they are in a cycle."""
 
@@ -57,6 +58,7 @@ class Flow:
         self.unit_of: dict[Node | Value, Unit] = {}
         """The unit that draws a node or stands for it, and the unit of each tensor that has its own."""
         self.nodes = [Unit(Role.NODE, node.subject, node) for node in nodes if node not in hidden]
+        self._reading_hidden: dict[Unit, None] = {}
         self.unit_of.update((unit.node, unit) for unit in self.nodes if unit.node)
         if is_whole:
             for value in graph.required_inputs:
@@ -100,7 +102,8 @@ class Flow:
     def _add_input(self, value: Value) -> Unit:
         role = Role.INPUT if value.is_input and value.graph is self.graph else Role.OUTER
         unit = Unit(Role.WEIGHT if value.stored is not None else role, value.name, value=value)
-        unit.weights += [value] if value.stored is not None and is_weight(value) else []
+        if value.stored is not None and is_weight(value):
+            unit.weights[value] = stored_size(value)
         self.unit_of[value] = unit
         self.inputs.append(unit)
         return unit
@@ -108,10 +111,16 @@ class Flow:
     def _link_reads(self, unit: Unit) -> None:
         assert unit.node
         for value in dict.fromkeys(unit.node.reads):
-            if not self.is_row(value):
+            if source := self.unit_of.get(value.producer or value):
+                _link(source, unit, value)
+                continue
+            origin = stored_origin(value)
+            if value.producer in self.hidden:
+                self._reading_hidden[unit] = None
+            elif origin is None:
                 _link(self._source_of(value), unit, value)
-            elif (origin := stored_origin(value)) and is_weight(origin):
-                unit.weights.append(origin)
+            if origin and is_weight(origin):
+                unit.weights[origin] = stored_size(origin)
 
     def _add_output(self, role: Role, name: str, value: Value | None) -> None:
         checkpoint()
@@ -138,6 +147,8 @@ class Flow:
         """Bridges hidden arithmetic wherever a card would otherwise seem to come from or lead to nothing."""
         origins: dict[Node | None, list[Value]] = {}
         for node in nodes:
+            if node not in self.hidden and self.unit_of[node] not in self._reading_hidden:
+                continue
             checkpoint()
             measured = [value for read in node.reads for value in origins.get(read.producer, ())]
             if node in self.hidden:
@@ -151,10 +162,10 @@ class Flow:
 
     def _fold_hidden(self) -> None:
         """Gives each hidden node to the first card that depends on it."""
-        for unit in self.nodes:
+        for unit in self._reading_hidden:
             checkpoint()
             pending = [unit.node] if unit.node else []
-            while pending and self.hidden:
+            while pending:
                 for node in filter(None, [value.producer for value in pending.pop().reads]):
                     if node in self.hidden and node not in self.unit_of:
                         self.unit_of[node] = unit
@@ -176,7 +187,7 @@ def _in_drawing_order(units: list[Unit]) -> list[Unit]:
     depth: dict[Unit, int] = {}
     for unit in units:
         checkpoint()
-        depth[unit] = 1 + max((depth.get(link.source, 0) for link in unit.incoming), default=0)
+        depth[unit] = 1 + max([0, *[depth.get(link.source, 0) for link in unit.incoming]])
     ordered: list[Unit] = []
     seen: set[Unit] = set()
     deepest_first = sorted(units, key=depth.__getitem__, reverse=True)
@@ -188,7 +199,9 @@ def _in_drawing_order(units: list[Unit]) -> list[Unit]:
             ordered.append(unit)
         elif unit not in seen:
             seen.add(unit)
-            parents = [link.source for link in reversed(unit.incoming) if link.source in depth]
             pending.append((unit, True))
-            pending += [(parent, False) for parent in sorted(parents, key=depth.__getitem__)]
+            parents = [link.source for link in reversed(unit.incoming) if link.source in depth]
+            if len(parents) > 1:
+                parents.sort(key=depth.__getitem__)
+            pending += [(parent, False) for parent in parents if parent not in seen]
     return ordered

@@ -13,6 +13,7 @@ from lsp_server.shapes import Inference, TensorType
 _LONGEST_CONSTANT = 16
 _LONGEST_SHAPE = 64
 _LONGEST_WRAPPING = 3
+_WRAPPERS = ("Identity", "DequantizeLinear")
 _MAKE_DATA_FROM_SIZES = ("ConstantOfShape", "Expand", "Range", "Tile", "RandomNormal", "RandomUniform")
 
 
@@ -22,7 +23,7 @@ def stored_origin(value: Value) -> Value | None:
         node = value.producer
         if node is None or node.is_op("Constant"):
             return None if value.stored is None else value
-        if not node.is_op("Identity", "DequantizeLinear") or not node.inputs or node.inputs[0] is None:
+        if not node.is_op(*_WRAPPERS) or not node.inputs or node.inputs[0] is None:
             return None
         if any(other and other.stored is None and not _renames_stored(other) for other in node.inputs[1:]):
             return None
@@ -53,7 +54,8 @@ def is_weight(origin: Value) -> bool:
 
 def wraps_stored(node: Node) -> bool:
     """Whether the node only hands a stored tensor to other nodes."""
-    value = node.outputs[0] if len(node.outputs) == 1 else None
+    is_candidate = len(node.outputs) == 1 and node.op_type in ("Constant", *_WRAPPERS)
+    value = node.outputs[0] if is_candidate else None
     return value is not None and bool(value.uses) and not value.returns and stored_origin(value) is not None
 
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from lsp_server.base.caching import lazy
 from lsp_server.draw.flow import Unit
-from lsp_server.draw.folding import stored_size
 from lsp_server.draw.meaning.parts import Block, Parts, Step
 from lsp_server.model.graph import Node
 
@@ -28,6 +27,20 @@ class GroupKind(StrEnum):
     """The nodes between two modules, or a stretch of what has too many parts for one view."""
     BUNDLE = "bundle"
     """Inputs, outputs or unused weights."""
+
+
+class Line(NamedTuple):
+    part: str
+    words: str = ""
+
+
+class Contents(NamedTuple):
+    """What a closed box says that it is made of."""
+
+    lines: list[Line]
+    is_complete: bool
+    """Whether the lines name every step but the glue."""
+    aside: str = ""
 
 
 class Repetition(NamedTuple):
@@ -52,6 +65,8 @@ class Group:
     block: Block | None = None
     repetition: Repetition | None = None
     """For a stack, and for a module that is nothing but one."""
+    contents: Contents | None = None
+    """Kept by `contents_of`."""
 
     @lazy
     def pattern(self) -> str:
@@ -88,7 +103,7 @@ def nodes_of(item: Item) -> list[Node]:
 
 
 def parameters_of(units: list[Unit]) -> int:
-    return sum(map(stored_size, {weight for unit in units for weight in unit.weights}))
+    return sum({weight: size for unit in units for weight, size in unit.weights.items()}.values())
 
 
 def times(count: int, title: str) -> str:

@@ -6,7 +6,6 @@ from itertools import groupby
 
 from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Flow, Role, Unit
-from lsp_server.draw.folding import stored_size
 from lsp_server.draw.groups import Group, GroupKind, Item, Repetition, units_of, unnumbered
 from lsp_server.draw.meaning.parts import MINOR, Block, Job, Parts, node_of
 from lsp_server.draw.meaning.placing import gathered
@@ -20,7 +19,7 @@ _MOST_SECTIONS = 64
 _MOST_LOOSE_ENDS = 12
 _MOST_LOOSE_ENDS_OF_AN_OVERVIEW = 4
 _FEWEST_BESIDE_A_BLOCK = 4
-_FEWEST_TO_STACK = 8
+_FEWEST_TO_STACK = 12
 _MOST_STEPS_OF_A_LAYER = 8
 _SHORTEST_INTERLUDE = 6
 
@@ -80,7 +79,8 @@ class Tree:
         blocks = dict.fromkeys(self._parts.block_of.get(item) for item in items if isinstance(item, Unit))
         # A block that is nearly all of a module would be one more box to open, and tell nothing new.
         largest = len(items) - (_FEWEST_BESIDE_A_BLOCK if owner else 1)
-        items = self._stacked(self._in_blocks(items, list(filter(None, blocks)), name, largest), name)
+        items = self._in_blocks(items, list(filter(None, blocks)), name, largest)
+        items = self._stacked(items, name)
         # A stack that is all there is needs no box of its own.
         if len(items) == 1 and isinstance(stack := items[0], Group) and stack.kind == GroupKind.STACK:
             items = self.groups.pop(stack.name).children
@@ -141,7 +141,7 @@ class Tree:
         )
 
     def _stacked(self, items: list[Item], name: str) -> list[Item]:
-        if len(items) < 2 or sum(len(units_of(item)) for item in items) < _FEWEST_TO_STACK:
+        if len(items) < _FEWEST_TO_STACK and all(isinstance(item, Unit) for item in items):
             return items
         boxes = list(map(self._row_box, items))
         stacked: list[Item] = []
@@ -161,7 +161,7 @@ class Tree:
         job = self._parts.job(units[0]) if isinstance(item, Unit) or item.block else Job.OTHER
         if job is Job.SUPPLY or job in MINOR or (isinstance(item, Unit) and self._parts.jobs[item] in MINOR):
             return RowBox(units, None, False)
-        size = sum(stored_size(weight) for unit in units for weight in unit.weights)
+        size = sum(size for unit in units for size in unit.weights.values())
         if isinstance(item, Unit):
             signature: object = item.node and item.node.op_type
         else:

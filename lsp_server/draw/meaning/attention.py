@@ -15,18 +15,17 @@ _PROJECTIONS = (Job.LINEAR, Job.CONVOLUTION)
 _INSIDE = (*MINOR, *_PROJECTIONS, Job.PRODUCT, Job.ROTARY)
 
 
-def find_attention(units: list[Unit], facts: Facts, parts: Parts) -> None:
+def find_attention(facts: Facts, parts: Parts) -> None:
     masks: dict[Unit, None] = {}
-    for unit in units:
-        checkpoint()
-        if unit in parts.block_of or parts.jobs[unit] not in (Job.SOFTMAX, Job.ATTENTION):
-            continue
+    # A Softmax is no attention in a graph that never multiplies two computed tensors.
+    centres = [Job.ATTENTION, Job.SOFTMAX] if any(parts.doing(Job.PRODUCT)) else [Job.ATTENTION]
+    for unit in parts.doing(*centres):
         if core := _core_around(parts, unit):
             members = _members(parts, core)
             step = Step("Attention", _detail(facts, parts, unit, members), "Attention")
             parts.add(Job.ATTENTION, step, members, core)
             masks |= dict.fromkeys(_masks_of(parts, unit, members) if len(core) > 1 else ())
-    _add_rotary_angles(units, parts)
+    _add_rotary_angles(parts)
     for mask in masks:
         checkpoint()
         if parts.job(mask) in MINOR:
@@ -95,12 +94,11 @@ def _masks_of(parts: Parts, softmax: Unit, members: set[Unit]) -> list[Unit]:
     return masks
 
 
-def _add_rotary_angles(units: list[Unit], parts: Parts) -> None:
+def _add_rotary_angles(parts: Parts) -> None:
     """The sines and cosines that rotary embeddings read, from the positions on."""
     tables: dict[Unit, None] = {}
-    for unit in units:
-        checkpoint()
-        if node_of(unit).is_op("Sin", "Cos") and unit not in parts.block_of:
+    for unit in parts.doing(Job.GLUE):
+        if node_of(unit).is_op("Sin", "Cos"):
             line = [unit, *takewhile(lambda each: parts.job(each) in MINOR, line_after(parts, unit))]
             readers = readers_of(line[-1])
             if readers and all(_is_rotating(parts, reader) for reader in readers):

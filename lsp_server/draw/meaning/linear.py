@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from itertools import takewhile
 
-from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Unit
 from lsp_server.draw.meaning.parts import MINOR, Job, Parts, Step, next_of, node_of, position_of, sources_of
 from lsp_server.draw.meaning.walks import cone, line_after, past_glue, readers_of
@@ -43,12 +42,9 @@ def with_leading_glue(parts: Parts, members: set[Unit]) -> set[Unit]:
     return cone(parts, members, prepares)
 
 
-def find_feed_forward(units: list[Unit], facts: Facts, parts: Parts) -> None:
+def find_feed_forward(facts: Facts, parts: Parts) -> None:
     """One or two linear layers on one input, an activation, and a linear layer that no activation follows."""
-    for unit in units:
-        checkpoint()
-        if parts.job(unit) is not Job.LINEAR:
-            continue
+    for unit in parts.doing(Job.LINEAR):
         # Most products have no activation right before them, or no product right before that.
         bends = [each for each in past_glue(parts, unit, sources_of) if parts.job(each) is Job.ACTIVATION]
         if len(bends) != 1 or _touches_activation(parts, unit, readers_of):
@@ -87,22 +83,16 @@ def _is_gated(parts: Parts, ups: list[Unit], members: set[Unit]) -> bool:
     )
 
 
-def find_convolutions(units: list[Unit], parts: Parts) -> None:
+def find_convolutions(parts: Parts) -> None:
     """A convolution with the normalization and the activation after it, and residual blocks of those."""
-    has_any = False
-    for unit in units:
-        checkpoint()
-        if parts.job(unit) is Job.CONVOLUTION and unit not in parts.block_of:
-            has_any = True
-            members = _completed(parts, with_trailing_glue(parts, unit))
-            named = [each for each in members if parts.job(each) not in MINOR]
-            if len(members) > 1:
-                title = " + ".join(parts.step(each).title for each in named)
-                members = list(with_leading_glue(parts, set(members)))
-                parts.add(Job.CONVOLUTION, Step(title, "", "Conv"), members, named)
-    for unit in units if has_any else ():
-        checkpoint()
-        if family(node_of(unit)) in ("Add", "Sum") and unit not in parts.block_of:
+    for unit in parts.doing(Job.CONVOLUTION):
+        line = _completed(parts, with_trailing_glue(parts, unit))
+        named = [each for each in line if parts.job(each) not in MINOR]
+        if len(line) > 1:
+            title = " + ".join(parts.step(each).title for each in named)
+            parts.add(Job.CONVOLUTION, Step(title, "", "Conv"), with_leading_glue(parts, set(line)), named)
+    for unit in parts.doing(Job.GLUE) if Job.CONVOLUTION in parts.jobs.values() else ():
+        if family(node_of(unit)) in ("Add", "Sum"):
             _add_residual(parts, unit)
 
 
@@ -150,12 +140,9 @@ def _way_to(parts: Parts, unit: Unit) -> list[Unit]:
     return way
 
 
-def find_embeddings(units: list[Unit], parts: Parts) -> None:
+def find_embeddings(parts: Parts) -> None:
     """A sum of lookups, such as those of tokens and positions, with what computes their indices."""
-    for unit in units:
-        checkpoint()
-        if parts.job(unit) is not Job.EMBEDDING or unit in parts.block_of:
-            continue
+    for unit in parts.doing(Job.EMBEDDING):
         line = takewhile(lambda each: parts.job(each) in MINOR, line_after(parts, unit))
         sums = [each for each in line if node_of(each).is_op("Add") and _sums_lookups(parts, each)]
         end = max([unit, *sums], key=position_of)
@@ -169,13 +156,11 @@ def _sums_lookups(parts: Parts, unit: Unit) -> bool:
     return all(parts.job(each) is Job.EMBEDDING for each in past_glue(parts, unit, sources_of))
 
 
-def find_roundings(units: list[Unit], facts: Facts, parts: Parts) -> None:
+def find_roundings(facts: Facts, parts: Parts) -> None:
     """A QuantizeLinear and its DequantizeLinear, where no block holds them."""
-    for unit in units:
-        checkpoint()
-        if node_of(unit).op_type == "QuantizeLinear" and (after := next_of(unit)):
-            is_loose = unit not in parts.block_of and after not in parts.block_of
-            if is_loose and node_of(after).op_type == "DequantizeLinear":
-                dtype = dtype_name(facts.type_of(node_of(after).input(0)).dtype)
-                title = f"Round to {dtype}" if dtype else "Quantize and dequantize"
-                parts.add(Job.CARRIER, Step(title, "", "QuantizeLinear"), [unit, after])
+    for unit in parts.doing(Job.CARRIER):
+        after = next_of(unit) if node_of(unit).op_type == "QuantizeLinear" else None
+        if after and after not in parts.block_of and node_of(after).op_type == "DequantizeLinear":
+            dtype = dtype_name(facts.type_of(node_of(after).input(0)).dtype)
+            title = f"Round to {dtype}" if dtype else "Quantize and dequantize"
+            parts.add(Job.CARRIER, Step(title, "", "QuantizeLinear"), [unit, after])

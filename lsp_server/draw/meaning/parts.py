@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from lsp_server.model.graph import Node
 from lsp_server.model.matching.roles import carries, family
 
 
-class Job(Enum):
+class Job(IntEnum):
     CARRIER = auto()
     """Hands on the same numbers, at most in another precision."""
     GLUE = auto()
@@ -84,11 +84,11 @@ class Parts:
         for unit in units:
             checkpoint()
             self.jobs[unit] = _job_of(unit)
+        self._outer_jobs = dict(self.jobs)
 
     def job(self, unit: Unit) -> Job:
         """That of its block, if it is in one."""
-        block = self.block_of.get(unit)
-        return block.job if block else self.jobs.get(unit, Job.OTHER)
+        return self._outer_jobs.get(unit, Job.OTHER)
 
     def whole(self, unit: Unit) -> list[Unit]:
         block = self.block_of.get(unit)
@@ -96,29 +96,38 @@ class Parts:
 
     def step(self, unit: Unit) -> Step:
         block = self.block_of.get(unit)
-        return block.step if block else self._own_step(unit)
+        return block.step if block else _own_step(self.jobs[unit], node_of(unit).op_type)
 
     def add(self, job: Job, step: Step, units: Iterable[Unit], core: Collection[Unit] = ()) -> None:
         members = sorted({each for unit in units for each in self.whole(unit)}, key=position_of)
         inner = dict.fromkeys(filter(None, map(self.block_of.get, members)))
         block = Block(job, step, members, core or members, list(inner))
         self.block_of.update(dict.fromkeys(members, block))
+        self._outer_jobs.update(dict.fromkeys(members, job))
+
+    def doing(self, *jobs: Job) -> Iterator[Unit]:
+        """The units with one of these jobs that no block holds by the time that their turn comes."""
+        for unit in [unit for unit, job in self.jobs.items() if job in jobs]:
+            checkpoint()
+            if unit not in self.block_of:
+                yield unit
 
     def steps_of(self, units: list[Unit]) -> list[Step]:
         """What the units come to, in their order and without the glue."""
+        checkpoint()
         inside = set(units)
         done: set[Unit] = set()
         steps = []
         for unit in units:
             if unit in done:
                 continue
-            checkpoint()
-            block = next((each for each in self.around(unit) if inside.issuperset(each.core)), None)
-            if block:
+            around = self.around(unit) if unit in self.block_of else ()
+            if around and (block := next((each for each in around if inside.issuperset(each.core)), None)):
+                checkpoint()
                 done.update(block.units)
                 steps += [] if block.job in MINOR else [block.step]
-            elif self.jobs.get(unit, Job.GLUE) not in MINOR:
-                steps.append(self._own_step(unit))
+            elif (job := self.jobs.get(unit, Job.GLUE)) not in MINOR:
+                steps.append(_own_step(job, node_of(unit).op_type))
         return steps
 
     def around(self, unit: Unit) -> Iterator[Block]:
@@ -128,13 +137,11 @@ class Parts:
             yield block
             block = next((inner for inner in block.inner if unit in inner.units), None)
 
-    def _own_step(self, unit: Unit) -> Step:
-        operator = node_of(unit).op_type
-        if self.jobs[unit] is Job.LINEAR:
-            return Step("Linear", "", operator)
-        if self.jobs[unit] is Job.EMBEDDING:
-            return Step("Embedding", "", operator)
-        return Step(operator.replace("Normalization", "Norm"), "", operator)
+
+@lru_cache(maxsize=1024)
+def _own_step(job: Job, operator: str) -> Step:
+    titles = {Job.LINEAR: "Linear", Job.EMBEDDING: "Embedding"}
+    return Step(titles.get(job) or operator.replace("Normalization", "Norm"), "", operator)
 
 
 def node_of(unit: Unit) -> Node:
@@ -164,11 +171,9 @@ def next_of(unit: Unit) -> Unit | None:
 
 def _job_of(unit: Unit) -> Job:
     node = node_of(unit)
-    if is_lookup(unit):
+    if unit.weights and is_lookup(unit):
         return Job.EMBEDDING
-    if carries(node):
-        return Job.CARRIER
-    job = _job_by_name(node.op_type, family(node))
+    job = Job.CARRIER if carries(node) else _job_by_name(node.op_type, family(node))
     # One of the factors is stored, or was made from stored tensors alone.
     if job is Job.PRODUCT and sum(not _is_stored(source) for source in sources_of(unit)) < 2:
         return Job.LINEAR if len(set(node.input_names[:2])) == 2 else Job.PRODUCT

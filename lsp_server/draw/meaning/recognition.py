@@ -18,9 +18,9 @@ from lsp_server.shapes import Inference
 def recognise(flow: Flow, model: Model, inference: Inference) -> Parts:
     parts, facts = Parts(flow.nodes), Facts(model, inference.target, inference)
     find_idioms(flow, facts, parts)
-    find_embeddings(flow.nodes, parts)
-    find_attention(flow.nodes, facts, parts)
-    find_feed_forward(flow.nodes, facts, parts)
-    find_convolutions(flow.nodes, parts)
-    find_roundings(flow.nodes, facts, parts)
+    find_embeddings(parts)
+    find_attention(facts, parts)
+    find_feed_forward(facts, parts)
+    find_convolutions(parts)
+    find_roundings(facts, parts)
     return parts

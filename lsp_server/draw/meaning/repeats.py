@@ -75,7 +75,8 @@ class Row:
                 at += 1
                 continue
             count = length // period
-            first = min(range(at, at + length % period + 1), key=lambda start: self._cost(start, period))
+            starts = range(at, at + length % period + 1)
+            first = min(starts, key=lambda start: self._cost(start, period)) if len(starts) > 1 else at
             cuts = self._cuts(first, period, count, free)
             for chain in self._chains(cuts):
                 yield self._repeat(chain)
