@@ -36,6 +36,8 @@ class Unit:
     """The nodes without a card of their own that this one stands for."""
     weights: dict[Value, int] = field(default_factory=dict)
     """With the number of elements of each."""
+    is_fixed: bool = False
+    """Whether it is computed from stored tensors alone, as a weight that is cast or transposed is."""
     position: int = 0
     """Its place in an order where producers come first, unless they are in a cycle."""
 
@@ -79,6 +81,9 @@ class Flow:
         self.nodes = _in_drawing_order(self.nodes)
         for position, unit in enumerate(self.units):
             unit.position = position
+            if unit.node and (not unit.incoming or unit.incoming[0].source.is_fixed):
+                is_drawn_by_lot = unit.node.op_type.startswith("Random")
+                unit.is_fixed = not is_drawn_by_lot and all(link.source.is_fixed for link in unit.incoming)
 
     @property
     def units(self) -> list[Unit]:

@@ -24,6 +24,7 @@ from lsp_server.shapes import TensorType, Type
 
 _MOST_ELEMENTS = 8
 _LONGEST_DIM = 28
+_LONGEST_LIST = 44
 # These defaults depend on the rank, so the schemas do not state them.
 _DEFAULT_ELEMENTS = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
 
@@ -139,8 +140,12 @@ def _attribute_phrase(model: Model, value: object) -> str:
 
 
 def _list_phrase(elements: Sequence[object]) -> str:
+    """A list that is too long for a card loses whole entries, so that no number is cut."""
     shown = list(map(_element_phrase, elements[:_MOST_ELEMENTS]))
-    return f"[{', '.join([*shown, '…'] if len(elements) > _MOST_ELEMENTS else shown)}]"
+    is_numeric = all(isinstance(element, int | float) for element in elements[:_MOST_ELEMENTS])
+    while is_numeric and len(", ".join(shown)) > _LONGEST_LIST:
+        shown.pop()
+    return f"[{', '.join([*shown, '…'] if len(elements) > len(shown) else shown)}]"
 
 
 def _element_phrase(element: object) -> str:

@@ -7,7 +7,7 @@ from itertools import groupby
 from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Flow, Role, Unit
 from lsp_server.draw.groups import Group, GroupKind, Item, Repetition, units_of, unnumbered
-from lsp_server.draw.meaning.parts import MINOR, Block, Job, Parts, node_of
+from lsp_server.draw.meaning.parts import MINOR, Block, Job, Parts
 from lsp_server.draw.meaning.placing import gathered
 from lsp_server.draw.meaning.repeats import Row, RowBox, numbered_owners
 from lsp_server.draw.runs import cut_at_narrows, runs_by_label
@@ -91,28 +91,18 @@ class Tree:
         return self._sectioned(self._with_interludes(items, len(units), name), name)
 
     def _with_interludes(self, items: list[Item], unit_count: int, name: str) -> list[Item]:
-        """Gathers what a module computes itself between two of its modules, if that is a minor part of it."""
+        """Gathers what a module computes itself between its modules, if that is a minor part of it."""
         if not any(isinstance(item, Group) and item.kind == GroupKind.MODULE for item in items):
             return items
         runs = [list(run) for _, run in groupby(items, key=self._is_minor)]
         result: list[Item] = []
-        for at, run in enumerate(runs):
-            if len(run) < _SHORTEST_INTERLUDE or 3 * len(run) > unit_count or not self._is_minor(run[0]):
+        for before, run, after in zip([[], *runs], runs, [*runs[1:], []], strict=False):
+            is_fit = _SHORTEST_INTERLUDE <= len(run) <= unit_count // 3 and self._is_minor(run[0])
+            if is_fit and (title := _interlude_title(before[-1:], after[:1])):
+                group = self._add(GroupKind.SECTION, _within(name, _slug(title)), title, _units_in(run))
+                result.append(self._fill(group, run))
+            else:
                 result += run
-                continue
-            before = _title_of(runs[at - 1][-1]) if at else ""
-            after = _title_of(runs[at + 1][0]) if at + 1 < len(runs) else ""
-            title = (
-                f"After {before}"
-                if not after
-                else f"Between {before} and {after}"
-                if before
-                else f"Before {after}"
-            )
-            units = _units_in(run)
-            result.append(
-                self._fill(self._add(GroupKind.SECTION, _within(name, _slug(title)), title, units), run)
-            )
         return result
 
     def _is_minor(self, item: Item) -> bool:
@@ -244,8 +234,13 @@ def _slug(title: str) -> str:
     return re.sub(r"[^\w.]+", "-", title.lower())
 
 
-def _title_of(item: Item) -> str:
-    return item.title if isinstance(item, Group) else node_of(item).op_type
+def _interlude_title(before: list[Item], after: list[Item]) -> str:
+    """Empty unless its neighbours are modules, whose borders mean something."""
+    named = (GroupKind.MODULE, GroupKind.STACK)
+    titles = [each.title for each in before + after if isinstance(each, Group) and each.kind in named]
+    if len(titles) < len(before + after):
+        return ""
+    return f"{'Between' if len(titles) > 1 else 'After' if before else 'Before'} {' and '.join(titles)}"
 
 
 def _layer_noun(layer: Group) -> str:

@@ -77,6 +77,11 @@ def test_a_labelled_edge_stays_in_its_frame_beside_a_residual_connection():
     assert len(edges) == 3 and left <= min(places) and max(places) <= right
 
 
+def test_a_long_list_of_numbers_loses_whole_entries():
+    node = helper.make_node("Scaler", ["x"], ["y"], "scale", domain="ai.onnx.ml", offset=[-0.1234] * 8)
+    assert f"offset [{'-0.1234, ' * 5}…]" in card_texts(drawn(document_of_nodes([node])))["scale"]
+
+
 def test_a_forest_says_how_many_trees_it_has():
     tables = {"nodes_treeids": [0, 0, 1, 2], "classlabels_int64s": [0, 1], "nodes_values": [0.5] * 4}
     node = helper.make_node("TreeEnsembleClassifier", ["x"], ["y"], "forest", domain="ai.onnx.ml", **tables)

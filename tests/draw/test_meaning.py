@@ -2,6 +2,7 @@ import random
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from lsp_server.draw import DrawOptions
 from lsp_server.draw.groups import GroupKind, units_of
@@ -96,6 +97,28 @@ def residual(net, x):
 def test_blocks(build, expected):
     assert blocks(build) == expected
     assert blocks(build, quantizes=True)[0] == expected[0] or build is Network.gelu
+
+
+def dynamically_quantized(net, x, width=8, new_width=8):
+    net.nodes.append(
+        helper.make_node(
+            "DynamicQuantizeLinear", [x], made := [f"{x}_{len(net.nodes)}{part}" for part in "qsz"]
+        )
+    )
+    product = net.MatMulInteger(made[0], np.ones((width, new_width), np.int8), made[2])
+    return net.Add(net.Mul(net.Cast(product, to=1), net.Mul(made[1], 0.1)), np.ones(new_width))
+
+
+def cast_weight(net, x, width=8, new_width=8):
+    return net.MatMul(x, net.Transpose(net.Cast(np.ones((new_width, width), np.int8), to=1)))
+
+
+@pytest.mark.parametrize("linear", [dynamically_quantized, cast_weight])
+def test_a_linear_layer_is_one_however_its_weight_comes(linear, monkeypatch):
+    monkeypatch.setattr(Network, "linear", linear)
+    steps = groups(encoder(), GroupKind.LAYER)[0].steps
+    assert [step.title for step in steps] == ["Attention", "LayerNorm", "Feed-forward", "LayerNorm"]
+    assert blocks(lambda net, x: net.linear(net.Softmax(net.linear(x)))) == []
 
 
 def squared(net, x):

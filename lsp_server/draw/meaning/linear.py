@@ -100,7 +100,7 @@ def _completed(parts: Parts, line: list[Unit]) -> list[Unit]:
     """The line, and then at most one normalization and one activation."""
     wanted = [Job.NORMALIZATION, Job.ACTIVATION]
     for unit in line_after(parts, line[-1]):
-        if parts.job(unit) in wanted and node_of(unit).op_type[:4] != "Skip":
+        if parts.job(unit) in wanted and not node_of(unit).op_type.startswith("Skip"):
             wanted.remove(parts.job(unit))
         elif parts.job(unit) is not Job.CARRIER or node_of(unit).is_op("DynamicQuantizeLinear"):
             break
@@ -118,10 +118,10 @@ def _add_residual(parts: Parts, join: Unit) -> None:
         return
     ways = [way[: way.index(fork)] for way in ways]
     counts = sorted(sum(parts.job(unit) is Job.CONVOLUTION for unit in way) for way in ways)
-    ends = [join, *_completed(parts, [join])]
+    ends = _completed(parts, [join])
     on_ways = {each for way in ways for unit in way for each in parts.whole(unit)}
     members = cone(parts, ends[:1], on_ways.__contains__)
-    if counts[0] <= 1 and counts[0] < counts[1] and members > on_ways:
+    if counts[0] <= 1 and counts[0] < counts[1] and members >= on_ways:
         detail = f"{counts[1]} Conv" + (", Conv on the shortcut" if counts[0] else "")
         core = [join, *(unit for unit in on_ways if parts.jobs[unit] is Job.CONVOLUTION)]
         parts.add(Job.RESIDUAL, Step("Residual block", detail, "Conv"), [*members, *ends], core)

@@ -154,17 +154,16 @@ def position_of(unit: Unit) -> int:
 
 
 def sources_of(unit: Unit) -> list[Unit]:
-    """The units whose elements it reads."""
-    return [link.source for link in unit.incoming if link.value]
+    """The units whose elements it reads, apart from those that only prepare a weight."""
+    return list({link.source: None for link in unit.incoming if link.value and not link.source.is_fixed})
 
 
 def next_of(unit: Unit) -> Unit | None:
     """The one node that reads its elements, if there is only one."""
-    readers = {
-        link.target
-        for link in unit.outgoing
-        if link.value and link.target.node and not link.target.node.is_op("Shape", "Size")
-    }
+    # The scale that DynamicQuantizeLinear gives goes its own way.
+    aside = unit.node.outputs[1:] if unit.node and unit.node.is_op("DynamicQuantizeLinear") else ()
+    links = (link for link in unit.outgoing if link.value and link.value not in aside)
+    readers = {link.target for link in links if link.target.node and not link.target.node.is_op("Shape", "Size")}
     reader = readers.pop() if len(readers) == 1 else None
     return reader if reader and reader.position > unit.position else None
 
@@ -174,9 +173,12 @@ def _job_of(unit: Unit) -> Job:
     if unit.weights and is_lookup(unit):
         return Job.EMBEDDING
     job = Job.CARRIER if carries(node) else _job_by_name(node.op_type, family(node))
-    # One of the factors is stored, or was made from stored tensors alone.
-    if job is Job.PRODUCT and sum(not _is_stored(source) for source in sources_of(unit)) < 2:
-        return Job.LINEAR if len(set(node.input_names[:2])) == 2 else Job.PRODUCT
+    if unit.is_fixed and job not in MINOR:
+        return Job.GLUE
+    if job is Job.PRODUCT:
+        computed = {link.value for link in unit.incoming if not link.source.is_fixed} - {None}
+        factors = node.input(0), node.input(3 if node.op_type in ("QLinearMatMul", "QGemm") else 1)
+        return job if computed.issuperset(factors) else Job.LINEAR
     return job
 
 
@@ -189,10 +191,6 @@ def _job_by_name(op_type: str, plain: str) -> Job:
     if families.is_normalization(op_type):
         return Job.NORMALIZATION
     return Job.GLUE if families.is_glue(plain) else Job.OTHER
-
-
-def _is_stored(unit: Unit) -> bool:
-    return unit.node is not None and not unit.incoming
 
 
 def is_lookup(unit: Unit) -> bool:

@@ -58,21 +58,22 @@ def cone(
     seen = set(members)
     pending: list[tuple[int, Unit]] = []
 
-    def queue_sources(units: Iterable[Unit]) -> None:
+    def queue_sources(units: Iterable[Unit], only_fixed: bool = False) -> None:
         for source in {link.source for unit in units for link in unit.incoming} - seen:
-            seen.add(source)
-            heapq.heappush(pending, (-source.position, source))
+            if source.is_fixed or not only_fixed:
+                seen.add(source)
+                heapq.heappush(pending, (-source.position, source))
 
     queue_sources(members)
     # The latest comes first, so that each unit's readers have been judged before it.
     while pending and len(members) < _LARGEST_CONE:
         _, unit = heapq.heappop(pending)
-        if unit in members or unit.node is None or not admits(unit):
+        if unit in members or unit.node is None or not (unit.is_fixed or admits(unit)):
             continue
         whole = parts.whole(unit)
         # Lending its size to others does not make a tensor theirs.
         links = (link for each in whole for link in each.outgoing if link.value and link.target.node)
         if may_share or all(link.target in members or link.target in whole for link in links):
             members.update(whole)
-            queue_sources(() if parts.job(unit) in stops else whole)
+            queue_sources(whole, parts.job(unit) in stops)
     return members
