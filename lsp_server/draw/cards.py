@@ -1,13 +1,15 @@
 """What each card says."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import plural, round_count
+from lsp_server.base.work import checkpoint
 from lsp_server.draw import families, phrases
 from lsp_server.draw.contents import contents_of
 from lsp_server.draw.faults import Faults
@@ -22,7 +24,7 @@ from lsp_server.draw.view import Edge, View
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.values.quantization import quantization_of
-from lsp_server.shapes import Inference
+from lsp_server.shapes import Inference, Type
 
 _TINTS = {
     Role.INPUT: families.INPUT,
@@ -32,7 +34,7 @@ _TINTS = {
 }
 _MOST_COMPACT_ROWS = 4
 _MOST_DETAILED_ROWS = 12
-_MOST_TENSORS_IN_TOOLTIP = 8
+_MOST_TENSORS_NAMED = 8
 _LONGEST_FAR_NAME = 32
 
 
@@ -114,27 +116,34 @@ class CardWriter:
         ends = (units_of(end)[0] for end in (edge.source, edge.target))
         if not self.options.edge_shapes or any(end.node is None for end in ends):
             return ""
-        news = [value for value in edge.values if self._first_edges.get(value) is edge]
-        types = list(dict.fromkeys(self._type(value, is_brief=not self._is_detailed) for value in news))
-        return f"{len(edge.values)} tensors" if len(types) > 1 else "".join(types)
+        news = dict.fromkeys(filter(None, (self._news.get((edge, value)) for value in edge.values)))
+        return f"{len(edge.values)} tensors" if len(news) > 1 else "".join(news)
 
     def edge_tooltip(self, edge: Edge) -> str:
         values = list(edge.values)
         between = "\n" if len(values) == 1 else "  "
-        lines = [f"{value.name}{between}{self._type(value)}" for value in values[:_MOST_TENSORS_IN_TOOLTIP]]
+        lines = [f"{value.name}{between}{self._type(value)}" for value in values[:_MOST_TENSORS_NAMED]]
         lines += [f"and {len(values) - len(lines):,} more"] if len(values) > len(lines) else []
         return "\n".join(lines) or "Only the shape is used"
 
     @lazy
-    def _first_edges(self) -> dict[Value, Edge]:
-        """For each tensor whose type no edge brings into its box, the edge to its first reader."""
-        entering = {(edge.target, self._type(value)) for edge in self.view.edges for value in edge.values}
+    def _news(self) -> dict[tuple[Edge, Value], str]:
+        """What is new in each tensor's type, against the edges into its box. It goes on its first edge."""
+        entering: defaultdict[Item, list[Type]] = defaultdict(list)
         firsts: dict[Value, Edge] = {}
         for edge in self.view.edges:
+            checkpoint()
+            entering[edge.target] += map(self.inference.type_of, islice(edge.values, _MOST_TENSORS_NAMED))
             for value in edge.values:
-                if (edge.source, self._type(value)) not in entering:
-                    firsts.setdefault(value, edge)
-        return firsts
+                firsts.setdefault(value, edge)
+        return {
+            (edge, value): phrases.change_phrase(
+                entering[edge.source], self.inference.type_of(value), is_brief=not self._is_detailed
+            )
+            for edge in self.view.edges
+            for value in islice(edge.values, _MOST_TENSORS_NAMED)
+            if firsts[value] is edge
+        }
 
     @lazy
     def _far_names(self) -> dict[str, str]:

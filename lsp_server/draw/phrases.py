@@ -39,6 +39,17 @@ def type_phrase(kind: Type, is_brief: bool = False) -> str:
     return dtype + _list_phrase(kind.shape) if kind.shape else f"{dtype} scalar".strip()
 
 
+def change_phrase(before: Sequence[Type], kind: Type, is_brief: bool) -> str:
+    """Nothing for a type that is among those `before`, and only the dtype if its shape is."""
+    if kind in before:
+        return ""
+    shapes = (each.shape for each in before if isinstance(each, TensorType))
+    if isinstance(kind, TensorType) and kind.shape is not None and kind.shape in shapes:
+        is_same = any(type_phrase(each) == type_phrase(kind) for each in before)
+        return "" if is_same else dtype_name(kind.dtype) or ""
+    return type_phrase(kind, is_brief)
+
+
 def stored_type(origin: Value) -> TensorType:
     assert origin.stored is not None
     return TensorType(stored_dtype(origin.stored), tuple(origin.stored.dims))

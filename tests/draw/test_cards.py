@@ -54,6 +54,8 @@ def test_a_shape_stands_where_it_changes_and_every_edge_has_it_on_hover():
     """
     drawing = drawn(model)
     assert [label for label in edge_labels(drawing) if label] == ["[3, 2]"]
+    cast = model.replace("Exp (b)", "Cast <to = 10> (b)").replace("Neg (c)", "Cast <to = 1> (c)")
+    assert [label for label in edge_labels(drawn(cast)) if label] == ["[3, 2]", "float16", "float32"]
     assert [edge.get("tooltip") for edge in drawing.dot.get_edges()][3] == '"c&#10;float32[3, 2] "'
 
 

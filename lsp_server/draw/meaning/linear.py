@@ -37,7 +37,7 @@ def with_leading_glue(parts: Parts, members: set[Unit]) -> set[Unit]:
         is_scale = node.is_op("Mul") and all(
             each.node and each.node.is_op("DynamicQuantizeLinear") for each in sources_of(unit)
         )
-        return unit not in parts.block_of and (is_scale or node.is_op("DynamicQuantizeLinear", "Reshape"))
+        return unit not in parts.block_of and (is_scale or node.is_op("DynamicQuantizeLinear", "Reshape", "Pad"))
 
     return cone(parts, members, prepares)
 
@@ -88,9 +88,9 @@ def find_convolutions(parts: Parts) -> None:
     for unit in parts.doing(Job.CONVOLUTION):
         line = _completed(parts, with_trailing_glue(parts, unit))
         named = [each for each in line if parts.job(each) not in MINOR]
-        if len(line) > 1:
+        if len(members := with_leading_glue(parts, set(line))) > 1:
             title = " + ".join(parts.step(each).title for each in named)
-            parts.add(Job.CONVOLUTION, Step(title, "", "Conv"), with_leading_glue(parts, set(line)), named)
+            parts.add(Job.CONVOLUTION, Step(title, "", "Conv"), members, named)
     for unit in parts.doing(Job.GLUE) if Job.CONVOLUTION in parts.jobs.values() else ():
         if family(node_of(unit)) in ("Add", "Sum"):
             _add_residual(parts, unit)

@@ -117,7 +117,7 @@ class Parts:
         checkpoint()
         inside = set(units)
         done: set[Unit] = set()
-        steps = []
+        steps: dict[int, Step] = {}
         for unit in units:
             if unit in done:
                 continue
@@ -125,10 +125,11 @@ class Parts:
             if around and (block := next((each for each in around if inside.issuperset(each.core)), None)):
                 checkpoint()
                 done.update(block.units)
-                steps += [] if block.job in MINOR else [block.step]
+                if block.job not in MINOR:
+                    steps[max(map(position_of, block.core))] = block.step
             elif (job := self.jobs.get(unit, Job.GLUE)) not in MINOR:
-                steps.append(_own_step(job, node_of(unit).op_type))
-        return steps
+                steps[unit.position] = _own_step(job, node_of(unit).op_type)
+        return [steps[position] for position in sorted(steps)]
 
     def around(self, unit: Unit) -> Iterator[Block]:
         """The blocks that hold a unit, outermost first."""

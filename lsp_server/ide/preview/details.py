@@ -7,6 +7,7 @@ from lsp_server.base import markdown
 from lsp_server.base.wording import shorten
 from lsp_server.draw import DrawOptions
 from lsp_server.draw.cards import group_size
+from lsp_server.draw.contents import contents_of
 from lsp_server.draw.graph_names import graph_title, graphs_inside
 from lsp_server.draw.groups import Group, GroupKind, nodes_of
 from lsp_server.draw.measures import Measure
@@ -110,6 +111,7 @@ def _group_details(preview: Preview, lists: Lists, options: DrawOptions, group: 
         Inputs=list(dict.fromkeys(filter(None, entering))),
         Outputs=list(dict.fromkeys(filter(None, leaving))),
     )
+    listed += lists.facts("Made of", contents_of(group).lines)
     listed += lists.facts("Operators", [(name, f"{n:,}") for name, n in group.operators.most_common()])
     findings = drawer.faults.on_cards(structure.flow.graph, group.units)
     choices = _opening_choices(structure.tree, options, group)
