@@ -156,7 +156,7 @@ scenario("after a click in Problems, the graph opens on the culprit", async () =
   await vscode.command("View: Toggle Panel Visibility");
   await vscode.command("ONNX: Preview Graph");
   assert.ok(await isInSight(part("selected", CULPRIT)));
-  await inPanel(".sidebar .fault", "2 is not 3").waitFor();
+  await inPanel(".sidebar .fault", "2 is not 4").waitFor();
 });
 
 scenario("a renamed binary model keeps its graph, its place and its text view", async () => {

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { PYTHON } from "./vscode.mjs";
 
-// Sixty layers are too many to draw whole. One has a fault, and one node's name looks like markup.
+// A graph that is nothing but sixty like layers opens on them. One has a fault, and one node's name looks like markup.
 const MAKE_MODELS = `
 import sys, onnx
 lines = [
@@ -12,9 +12,9 @@ lines = [
     for n in range(60)
 ]
 header = '<ir_version: 10, opset_import: ["" : 18]>'
-onnx.save(onnx.parser.parse_model(f'''{header} deep (float[batch, 2] x0) => (float[batch, 2] y)
-<float[2, 2] w = {{1, 2, 3, 4}}, float[3, 1] odd = {{1, 2, 3}}>
-{{ {" ".join(lines)} ["<img src=x>"] y = Tanh (x60) }}'''), sys.argv[1] + "/deep.onnx")
+onnx.save(onnx.parser.parse_model(f'''{header} deep (float[batch, 2] x0) => (float[batch, 2] x60)
+<float[2, 2] w = {{1, 2, 3, 4}}, float[4, 1] odd = {{1, 2, 3, 4}}>
+{{ {" ".join(lines).replace("59/Relu", "59/<img src=x>")} }}'''), sys.argv[1] + "/deep.onnx")
 onnx.save(onnx.parser.parse_model(header + '''branchy (bool flag, float[2] x) => (float[2] y) {
 y = If (flag) <then_branch = yes () => (float[2] a) { a = Cosh (x) },
                else_branch = no () => (float[2] b) { b = Sinh (x) }> }'''), sys.argv[1] + "/branchy.onnx")

@@ -25,7 +25,7 @@ scenario("a model opens as a graph, on its input", async () => {
   assert.deepEqual(await inPanel(".part.faulty").evaluateAll((all) => all.map((each) => each.ariaLabel)), [
     "layers.41",
   ]);
-  await inPanel(".sidebar .card", "181 nodes").waitFor();
+  await inPanel(".sidebar .card", "180 nodes").waitFor();
 });
 
 scenario("a module opens and closes in its place", async () => {
@@ -67,7 +67,7 @@ scenario("a slow layout shows progress, and can be cancelled and tried again", a
 scenario("search opens the way to a node and the sidebar shows its fault", async () => {
   await search("layers.41 matmul");
   await part("selected", "MatMul '/layers.41/MatMul'").waitFor();
-  await inPanel(".sidebar .fault", "2 is not 3").waitFor();
+  await inPanel(".sidebar .fault", "2 is not 4").waitFor();
 });
 
 scenario("a click and the arrow keys select", async () => {

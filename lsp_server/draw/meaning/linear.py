@@ -37,7 +37,9 @@ def with_leading_glue(parts: Parts, members: set[Unit]) -> set[Unit]:
         is_scale = node.is_op("Mul") and all(
             each.node and each.node.is_op("DynamicQuantizeLinear") for each in sources_of(unit)
         )
-        return unit not in parts.block_of and (is_scale or node.is_op("DynamicQuantizeLinear", "Reshape", "Pad"))
+        return unit not in parts.block_of and (
+            is_scale or node.is_op("DynamicQuantizeLinear", "Reshape", "Pad")
+        )
 
     return cone(parts, members, prepares)
 

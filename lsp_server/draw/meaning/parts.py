@@ -164,7 +164,9 @@ def next_of(unit: Unit) -> Unit | None:
     # The scale that DynamicQuantizeLinear gives goes its own way.
     aside = unit.node.outputs[1:] if unit.node and unit.node.is_op("DynamicQuantizeLinear") else ()
     links = (link for link in unit.outgoing if link.value and link.value not in aside)
-    readers = {link.target for link in links if link.target.node and not link.target.node.is_op("Shape", "Size")}
+    readers = {
+        link.target for link in links if link.target.node and not link.target.node.is_op("Shape", "Size")
+    }
     reader = readers.pop() if len(readers) == 1 else None
     return reader if reader and reader.position > unit.position else None
 
