@@ -14,6 +14,7 @@ _LONGEST_CONSTANT = 16
 _LONGEST_SHAPE = 64
 _LONGEST_WRAPPING = 3
 _WRAPPERS = ("Identity", "DequantizeLinear")
+_STORING = ("Constant", *_WRAPPERS)
 _MAKE_DATA_FROM_SIZES = ("ConstantOfShape", "Expand", "Range", "Tile", "RandomNormal", "RandomUniform")
 
 
@@ -54,7 +55,7 @@ def is_weight(origin: Value) -> bool:
 
 def wraps_stored(node: Node) -> bool:
     """Whether the node only hands a stored tensor to other nodes."""
-    is_candidate = len(node.outputs) == 1 and node.op_type in ("Constant", *_WRAPPERS)
+    is_candidate = len(node.outputs) == 1 and node.op_type in _STORING
     value = node.outputs[0] if is_candidate else None
     return value is not None and bool(value.uses) and not value.returns and stored_origin(value) is not None
 
@@ -64,8 +65,11 @@ def shape_arithmetic(ordered: Iterable[Node], inference: Inference, kept: Collec
     found: set[Node] = set()
     for node in ordered:
         checkpoint()
+        # Most nodes are told by their first input, which comes from a node that works on data.
+        maker = node.inputs[0].producer if node.inputs and node.inputs[0] else None
         is_sizing = node.is_op("Shape", "Size") or (
             bool(node.inputs)
+            and (maker is None or maker in found or maker.op_type in _STORING)
             and all(value.producer in found or _is_constant(value) for value in node.reads)
             and not _makes_data(node, inference)
         )

@@ -31,10 +31,12 @@ def past_glue(parts: Parts, start: Unit, onward: Callable[[Unit], Iterable[Unit]
     found: list[Unit] = []
     seen, edge = {start}, [start]
     for _ in range(_LONGEST_LINE):
-        reached = list(dict.fromkeys(each for unit in edge for each in onward(unit) if each not in seen))
-        seen.update(reached)
-        found += [unit for unit in reached if parts.job(unit) not in MINOR]
-        edge = [unit for unit in reached if parts.job(unit) in MINOR]
+        reached, edge = edge, []
+        for unit in reached:
+            for each in onward(unit):
+                if each not in seen:
+                    seen.add(each)
+                    (edge if parts.job(each) in MINOR else found).append(each)
         if not edge or len(seen) > _LARGEST_CONE:
             break
     return found
