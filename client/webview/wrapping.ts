@@ -7,7 +7,14 @@ const NUMBER = /((?<![\w.])-?\d[\d,.]{0,26}(?:e[-+]?\d{1,3})?(?!\d))/;
 const HISTOGRAM = /^(\S+) ([▁-█][▁-█ ]*) (\S+)$/;
 
 export function unbroken(text: string): (Node | string)[] {
-  return text.split(NUMBER).map((piece, at) => (at % 2 ? element("span", "number", piece) : piece));
+  return text
+    .split(NUMBER)
+    .flatMap((piece, at) => (at % 2 ? element("span", "number", piece) : steps(piece)));
+}
+
+/** A long name breaks after a slash, sooner than inside a word. */
+function steps(text: string): (Node | string)[] {
+  return text.split(/(?<=\w\/)/).flatMap((step, at) => (at ? [element("wbr", ""), step] : step));
 }
 
 export function wrapCard(card: HTMLElement): void {

@@ -40,7 +40,7 @@ def why_unseen(run: Run | None, value: Value) -> str:
     if value.graph.path != (MAIN,):
         return "A run cannot see the tensors inside subgraphs and functions."
     if run is None:
-        return "It gets its values when the model runs, and this version of the model has not been run."
+        return "It gets its values when the model runs. This version has not been run."
     return "The run failed before it got here." if run.failure else "The run did not compute it."
 
 
