@@ -7,6 +7,7 @@ import type { Stage } from "./stage";
 import { unbroken, wrapCard } from "./wrapping";
 
 const PENDING_DELAYS_MS = [250, 500, 1000, 2000, 4000, 8000, 16_000, 32_000];
+const FEW_EDITS = 3;
 const MORE_ROWS = 200;
 
 /** Shows the selection, or the whole model while nothing is selected. */
@@ -68,13 +69,16 @@ export class Sidebar {
     }
     const card = element("div", "card");
     this.write(card, details.markdown);
+    // The edits of a node with several outputs would push what it is out of sight.
+    const hasFewEdits = details.edits.length <= FEW_EDITS;
     fill(
       this.content,
       this.faults(details),
       this.choices(details),
-      this.edits(details),
+      hasFewEdits && this.edits(details),
       card,
       ...this.lists(details),
+      !hasFewEdits && this.edits(details),
     );
     if (selected !== this.shown) {
       this.content.scrollTop = 0;
