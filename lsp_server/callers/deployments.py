@@ -50,11 +50,20 @@ class Setting:
 
     def __getitem__(self, name: str) -> "Setting":
         """The last value of a field, which is the one that counts, or else one of no kind."""
+        if last := next(filter(None, reversed(self.named(name))), None):
+            return last
         brace = Span(self.span.start, min(self.span.start + 1, self.span.end))
-        return (self.all(name) or [Setting(self.source, name, brace, brace, brace)])[-1]
+        return Setting(self.source, name, brace, brace, brace)
 
     def named(self, name: str) -> list["Setting"]:
-        return [part for part in self.parts if part.name == name]
+        return self._by_name.get(name, [])
+
+    @lazy
+    def _by_name(self) -> dict[str, list["Setting"]]:
+        by_name: dict[str, list[Setting]] = {}
+        for part in self.parts:
+            by_name.setdefault(part.name, []).append(part)
+        return by_name
 
     def all(self, name: str, *inner: str) -> list["Setting"]:
         """The values of a field, or those of a field inside them."""
@@ -82,7 +91,8 @@ class Setting:
         return self.text in ("true", "True", "t", "1")
 
 
-class Declaration(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Declaration:
     """A place where a config names a tensor of its model."""
 
     config: "Deployment"
@@ -105,16 +115,16 @@ class Declaration(NamedTuple):
         values = (self.fields[name] for name in CONTROL_FIELDS.values() if self.fields[name])
         return next((each.label_location for each in values), self.fields["data_type"].location)
 
-    @property
+    @lazy
     def dtype(self) -> str | None:
         text, span = self.typed
         return span and _DTYPES.get(text[span])
 
-    @property
+    @lazy
     def dims(self) -> Dims:
         return self.fields.integers("dims")
 
-    @property
+    @lazy
     def shape(self) -> Dims:
         """What the model is given, less any batch dim."""
         return reshape.integers("shape") if (reshape := self.fields["reshape"]) else self.dims
@@ -123,7 +133,7 @@ class Declaration(NamedTuple):
     def is_image(self) -> bool:
         return self.fields["format"].text in ("FORMAT_NCHW", "FORMAT_NHWC")
 
-    @property
+    @lazy
     def is_ragged(self) -> bool:
         return self.fields["allow_ragged_batch"].is_true
 
@@ -131,13 +141,13 @@ class Declaration(NamedTuple):
     def has_sizes(self) -> bool:
         return bool(self.dims) and all(dim > 0 or dim == DYNAMIC for dim in (*self.dims, *self.shape))
 
-    @property
+    @lazy
     def has_sound_shape(self) -> bool:
         may_be_empty = self.config.max_batch_size != 0 or self.config.is_completed
         is_reshapable = bool(self.shape or may_be_empty) and _counts(self.dims) == _counts(self.shape)
         return self.has_sizes and is_reshapable
 
-    @property
+    @lazy
     def is_compared(self) -> bool:
         """The dims of a ragged input, and of an output that Triton scatters, describe one request alone."""
         scattered = [each.text for each in self.config.root.all("batch_output", "target_name")]
@@ -194,11 +204,17 @@ class Deployment:
         return self.root.place("default_model_filename", "backend", "platform", "name", "max_batch_size")
 
     def listed(self, *sides: str) -> list[Declaration]:
-        entries = ((side, each) for side in sides for each in self.root.all(side))
-        return [Declaration(self, side, "listed", each["name"], each) for side, each in entries]
+        return [entry for side in sides for entry in self.declared(side) if entry.role == "listed"]
 
-    def declared(self, side: str) -> Iterator[Declaration]:
+    def declared(self, side: str) -> list[Declaration]:
         """The listed ones come last."""
+        return self._declared[side]
+
+    @lazy
+    def _declared(self) -> dict[str, list[Declaration]]:
+        return {side: [*self._declarations(side)] for side in SIDES}
+
+    def _declarations(self, side: str) -> Iterator[Declaration]:
         sequences = self.root["sequence_batching"]
         holders = [(each, f"{side}_name") for each in sequences.all("state")]
         if side == "input":
@@ -207,7 +223,7 @@ class Deployment:
                 if each["control"]:
                     yield Declaration(self, side, "control", each["name"], each["control"])
         yield from (Declaration(self, side, "supplied", key, h) for h, name in holders for key in h.all(name))
-        yield from self.listed(side)
+        yield from (Declaration(self, side, "listed", each["name"], each) for each in self.root.all(side))
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,6 +248,15 @@ class Serving(SessionRun):
     @lazy
     def fed_by(self) -> dict[str, Declaration]:
         return {each.name: each for each, _ in reversed(self.known("input"))}
+
+    @lazy
+    def unbatchable(self) -> Port | None:
+        """The tensor that keeps the model from being batched, if it is to be."""
+        if self.config.is_completed:
+            ports = [port for side in SIDES for port in self.ports[side].values() if not port.has_default]
+        else:
+            ports = [p for e, p in self.known(*SIDES) if e.is_compared and e.has_sound_shape and p.dims]
+        return next((port for port in ports if self.is_batched and not may_batch(port)), None)
 
 
 class Socket(NamedTuple):

@@ -55,7 +55,9 @@ def _own_call(trace: Trace, site: CallSite) -> Location | None:
 
 
 def _is_silenced(trace: Trace, diagnostic: Diagnostic, site: CallSite | None) -> bool:
-    """A comment counts where the diagnostic stands, and on the calls that lead to it."""
-    calls = (site.location, *site.route.calls) if isinstance(site, SessionRun) else ()
+    """A comment counts where the diagnostic stands, and on any calls in code that lead to it."""
+    calls: tuple[Location, ...] = ()
+    if isinstance(site, SessionRun) and not site.runtime.is_declarative:
+        calls = (site.location, *site.route.calls)
     spots = (diagnostic.location, *calls)
     return any(span and trace.pragmas[text].is_silenced(diagnostic.rule, span.start) for text, span in spots)

@@ -31,23 +31,29 @@ _FIELDS = {
     "control": " ".join(("kind", "data_type", *CONTROL_FIELDS.values())),
     "state": """input_name output_name data_type dims initial_state use_same_buffer_for_input_output
         use_growable_memory""",
+    "instance_group": "name kind count rate_limiter gpus secondary_devices profile passive host_policy",
     "ensemble_scheduling": "step max_inflight_requests",
     "step": "model_name model_version model_namespace input_map output_map",
     **dict.fromkeys(("input_map", "output_map"), "key value"),
 }
 """Those of each message that we look into."""
 _STRINGS = re.compile(r"\w*name(space)?|platform|backend|runtime|source_input|key|value")
-_INTEGERS = re.compile(r"\w+_batch_size|\w*versions?|dims|shape|max_inflight_requests")
+_INTEGERS = re.compile(
+    r"\w+_(batch_size|microseconds)|\w*versions?|dims|shape|count|gpus|max_inflight_requests"
+)
 _FLAGS = ("is_shape_tensor", "is_non_linear_format_io", "allow_ragged_batch", "optional")
 _WORDS = {
     **dict.fromkeys(_FLAGS, ("true", "false", "True", "False", "t", "f")),
     "data_type": tuple(TYPE_NAMES.values()),
     "format": ("FORMAT_NONE", "FORMAT_NHWC", "FORMAT_NCHW"),
-    "kind": tuple(f"CONTROL_SEQUENCE_{kind}" for kind in ("START", "READY", "END", "CORRID")),
+}
+_KINDS = {
+    "control": tuple(f"CONTROL_SEQUENCE_{kind}" for kind in ("START", "READY", "END", "CORRID")),
+    "instance_group": ("KIND_AUTO", "KIND_GPU", "KIND_CPU", "KIND_MODEL"),
 }
 _SINGLE = {"name", "platform", "backend", "max_batch_size", "data_type", "model_name", "key", "value"}
-# What other libraries call the types.
-_MEANT_TYPES = {**TYPE_NAMES, "float": "TYPE_FP32", "double": "TYPE_FP64", "bytes": "TYPE_STRING"}
+# What other libraries call them.
+_MEANT_WORDS = dict(TYPE_NAMES, float="TYPE_FP32", double="TYPE_FP64", bytes="TYPE_STRING", cuda="KIND_GPU")
 
 
 def parsing_faults(config: Deployment) -> Iterator[Offence]:
@@ -70,17 +76,16 @@ def _in_fields(holder: Setting) -> Iterator[Offence]:
                 yield offence._replace(remedy=rewording(label, meant))
             else:
                 yield doubted(offence, "This assumes that no newer release of Triton has added it")
-        # Only the kinds of a control are known here.
-        elif part and (name != "kind" or holder.name == "control"):
+        elif part:
             # To protobuf, a field that holds its default is not there.
             first = holder.all(name)[0] if name in _SINGLE else part
             if first.label != part.label and first.text and first.integer != 0:
                 yield Offence(f"{quote(name)} may be given only once here", label, name)
-            yield from _in_value(part)
+            yield from _in_value(part, _KINDS.get(holder.name) if name == "kind" else _WORDS.get(name))
 
 
-def _in_value(value: Setting) -> Iterator[Offence]:
-    name, kind, text, words = value.name, value.kind, value.text, _WORDS.get(value.name)
+def _in_value(value: Setting, words: tuple[str, ...] | None) -> Iterator[Offence]:
+    name, kind, text = value.name, value.kind, value.text
     lacks = {
         "fields in braces": name in _FIELDS and kind != "braces",
         "one word": words and kind == "braces",
@@ -92,8 +97,8 @@ def _in_value(value: Setting) -> Iterator[Offence]:
     elif name in _FIELDS:
         yield from _in_fields(value)
     elif words and value.integer is None and (kind != "word" or text not in words):
-        meant = _MEANT_TYPES.get(text.lower().removeprefix("type_")) if name == "data_type" else None
-        meant = meant or closest(text, words[:2] if name in _FLAGS else words)
+        meant = _MEANT_WORDS.get(text.lower().rpartition("_")[2])
+        meant = meant if meant in words else closest(text, words[:2] if name in _FLAGS else words)
         advice = f". Did you mean {meant}{', without quotes' * (kind == 'string')}?" if meant else ""
         remedy = rewording(value.location, meant) if meant else None
         yield Offence(f"{quote(name)} cannot be {quote(text)}{advice}", value.location, name, None, remedy)

@@ -68,6 +68,9 @@ def wrong_dtype(run: Serving, entry: Declaration, dtype: str) -> Offence:
 
 def wrong_shape(run: Serving, entry: Declaration, port: Port, doubt: str = "") -> Iterator[Offence]:
     """For an entry that does not fit. It gives nothing if Triton may well take it, by not batching."""
+    # No dims are worth reporting until it is settled whether they include the batch dim.
+    if run.unbatchable:
+        return
     is_batched, message = run.is_batched, f"{entry} is {list(sizes_of(port))} in {run.label}, but"
     is_turned_on = is_batched and not run.config.max_batch_size
     if is_turned_on and fits(run, entry, port, False):

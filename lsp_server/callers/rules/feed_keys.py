@@ -1,8 +1,10 @@
 """What the rules about a feed's keys share: which input a stray key was meant for, and how to add one."""
 
 import re
+from functools import lru_cache
 
 from lsp_server.base.wording import closest, listed, quote
+from lsp_server.base.work import checkpoint
 from lsp_server.callers.array_types import ArrayType
 from lsp_server.callers.call_sites import FeedEntry, Given, SessionRun
 from lsp_server.callers.proofs import conflict
@@ -39,6 +41,13 @@ def meant_in(run: SessionRun, given: Given, left: list[str], wrong: int) -> str 
 
 def meant_by(name: str, candidates: list[str]) -> str | None:
     """The candidate that a name is a slip for, or a shorter or a longer form of."""
+    return _meant_by(name, *candidates)
+
+
+# Matching every wrong name with every free one is slow, and each rule, fix and keystroke asks again.
+@lru_cache(maxsize=1024)
+def _meant_by(name: str, *candidates: str) -> str | None:
+    checkpoint()
     words = _words(name)
     kin = [other for other in candidates if words <= _words(other) or _words(other) <= words]
     return closest(name, candidates) or (kin[0] if len(kin) == 1 else None)

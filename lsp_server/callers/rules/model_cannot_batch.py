@@ -19,16 +19,15 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.callers.call_sites import Trace
-from lsp_server.callers.deployments import SIDES, Serving, may_batch, sizes_of
+from lsp_server.callers.deployments import SIDES, Serving, sizes_of
 from lsp_server.callers.remedies import Redeclare, Remedy
 from lsp_server.callers.rules.declarations import fits, right_shape
 from lsp_server.callers.rules.rule import Offence, Rule
-from lsp_server.model.interface import Port
 
 
 def check(trace: Trace) -> Iterator[Offence]:
     for run in trace.of_kind(Serving):
-        if port := culprit(run):
+        if port := run.unbatchable:
             message = (
                 f"{run.label} cannot be batched: {quote(port.name)} is {list(sizes_of(port))}, "
                 "and a max_batch_size above 0 needs a dynamic first dim"
@@ -38,15 +37,6 @@ def check(trace: Trace) -> Iterator[Offence]:
             location = run.config.root["max_batch_size"].location
             remedy = Remedy("Turn batching off, and give the dims in full", location, edit, is_safe=False)
             yield Offence(message, location, port.name, run, remedy)
-
-
-def culprit(run: Serving) -> Port | None:
-    """The tensor that keeps the model from being batched. With one, no dims are worth reporting."""
-    if run.config.is_completed:
-        ports = [port for side in SIDES for port in run.ports[side].values() if not port.has_default]
-    else:
-        ports = [port for e, port in run.known(*SIDES) if e.is_compared and e.has_sound_shape and port.dims]
-    return next((port for port in ports if run.is_batched and not may_batch(port)), None)
 
 
 RULE = Rule(RulePage("model-cannot-batch", Severity.ERROR, __doc__), check)

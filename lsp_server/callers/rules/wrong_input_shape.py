@@ -28,7 +28,6 @@ from lsp_server.callers.deployments import Serving
 from lsp_server.callers.proofs import Failure, conflict, failures, new_failure
 from lsp_server.callers.remedies import Rearrange, Remedy
 from lsp_server.callers.rules.declarations import refusal, wrong_shape
-from lsp_server.callers.rules.model_cannot_batch import culprit
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.model.declared_types import shape_text
 from lsp_server.model.interface import Port
@@ -43,7 +42,7 @@ class _Layout(NamedTuple):
 
 def check(trace: Trace) -> Iterator[Offence]:
     for run in trace.of_kind(SessionRun):
-        for port, entry in () if isinstance(run, Serving) and culprit(run) else run.fed():
+        for port, entry in run.fed():
             array = run.arrays.get(port.name)
             if array is None or (reason := refusal(run, port, array)) is None:
                 continue

@@ -21,7 +21,6 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.deployments import Serving
 from lsp_server.callers.rules.declarations import fits, wrong_shape
-from lsp_server.callers.rules.model_cannot_batch import culprit
 from lsp_server.callers.rules.rule import Offence, Rule
 
 _NOT_WORKED_OUT = "This assumes that onnxruntime cannot work the size out when it loads the model"
@@ -29,7 +28,7 @@ _NOT_WORKED_OUT = "This assumes that onnxruntime cannot work the size out when i
 
 def check(trace: Trace) -> Iterator[Offence]:
     for run in trace.of_kind(Serving):
-        for entry, port in () if culprit(run) else run.known("output"):
+        for entry, port in run.known("output"):
             if not fits(run, entry, port, run.is_batched):
                 is_unproven = fits(run, entry, run.proven[port.name], run.is_batched)
                 yield from wrong_shape(run, entry, port, _NOT_WORKED_OUT * is_unproven)

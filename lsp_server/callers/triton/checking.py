@@ -1,9 +1,11 @@
 """Makes a trace of a config, and gathers the diagnostics and what the editor needs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Location, Text
 from lsp_server.base.wording import quote
 from lsp_server.callers.analysis import Mark, SourceAnalysis
@@ -17,7 +19,7 @@ from lsp_server.callers.reporting import diagnose
 from lsp_server.callers.rules.config_fields import can_be_parsed
 from lsp_server.callers.triton.config import ConfigFile
 from lsp_server.callers.triton.edits import spell, writing
-from lsp_server.callers.triton.ensembles import Member, steps_of
+from lsp_server.callers.triton.ensembles import Member, names_onnx_step, steps_of
 from lsp_server.callers.triton.serving import serving
 
 _TEMPLATE = Gap("this config is a template", "Check the file that is made from it")
@@ -29,9 +31,9 @@ def check_config(text: Text, host: Host) -> SourceAnalysis:
     file = ConfigFile(text, host)
     config, steps = file.config, [*steps_of(file)] if file.config.steps else []
     runs_onnx = any(member and member.file.config.is_onnxruntime for _, member in steps)
-    # A slip may keep the parser from getting as far as the backend.
-    is_cut_short = file.slip and any(BACKEND in token.text for token in file.code)
-    if not (runs_onnx if steps else config.is_onnxruntime or is_cut_short):
+    # A slip may keep the parser from getting as far as the backend, or as an ONNX step.
+    is_cut_short = file.slip and (any(BACKEND in token.text for token in file.code) or names_onnx_step(file))
+    if not (is_cut_short or (runs_onnx if steps else config.is_onnxruntime)):
         return SourceAnalysis()
     trace = Trace(text, host, deployment=None if file.is_template else config, pragmas={text: file.pragmas})
     if gap := _TEMPLATE if file.is_template else None if can_be_parsed(config) else _UNPARSED:
@@ -39,7 +41,7 @@ def check_config(text: Text, host: Host) -> SourceAnalysis:
     marks = [*(_add_steps(trace, steps, gap) if steps else _add_versions(trace, file, gap))]
     runs, heading = [*trace.of_kind(Serving)], config.heading.span
     return SourceAnalysis(
-        diagnostics=tuple(diagnose(trace, lambda _: trace, partial(spell, runs))),
+        diagnostics=tuple(_diagnostics(trace, runs)),
         marks=tuple(mark for mark, _ in marks),
         calls=model_calls(trace, {}),
         unlinked=(heading,) if heading and not (steps or marks or file.pragmas.choices) else (),
@@ -47,6 +49,17 @@ def check_config(text: Text, host: Host) -> SourceAnalysis:
         names=tuple(use for _, use in marks if use),
         statements=file.lines,
     )
+
+
+def _diagnostics(trace: Trace, runs: list[Serving]) -> list[Diagnostic]:
+    """Where the served versions differ, a fix is offered only if each of them calls for it."""
+    spelling = partial(spell, runs[0] if runs else None)
+    found = diagnose(trace, lambda _: trace, spelling)
+    if not found or all(run.ports == runs[0].ports for run in runs):
+        return found
+    apart = (diagnose(replace(trace, sites=[run]), lambda _: trace, spelling) for run in runs)
+    shared = set.intersection(*({fix.edits for each in own for fix in each.fixes} for own in apart))
+    return [replace(each, fixes=tuple(fix for fix in each.fixes if fix.edits in shared)) for each in found]
 
 
 def _add_versions(trace: Trace, file: ConfigFile, gap: Gap | None) -> _Marks:

@@ -38,9 +38,11 @@ class ConfigFile:
         return Deployment(self.root, self.slip, self._is_onnxruntime(), folder)
 
     def _is_onnxruntime(self) -> bool:
-        # People mix the two names up.
-        if named := self.root["backend"].text or self.root["platform"].text:
-            return named in (BACKEND, PLATFORM)
+        # People mix the two names up. Anyone may add a backend, but the platforms are Triton's own.
+        if backend := self.root["backend"].text:
+            return backend in (BACKEND, PLATFORM)
+        if platform := self.root["platform"].text:
+            return "onnx" in platform.lower()
         if file := self.root["default_model_filename"].text:
             return file == _MODEL_FILE
         firsts = self.host.folders_in(self.folder)[:1]

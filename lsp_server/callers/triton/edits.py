@@ -32,13 +32,9 @@ def respell(spelling: Location, rename: Rename) -> Respelling | None:
     return Respelling((TextEdit(spelling.span, string_literal(rename.new)),)) if spelling.span else None
 
 
-def spell(runs: Sequence[Serving], remedy: Remedy) -> Fix | None:
-    # What suits one version may not suit another.
-    if not (remedy.location and (span := remedy.location.span)) or any(
-        r.ports != runs[0].ports for r in runs
-    ):
+def spell(run: Serving | None, remedy: Remedy) -> Fix | None:
+    if not (remedy.location and (span := remedy.location.span)):
         return None
-    run = runs[0] if runs else None
     title, edits, text = remedy.title, [], remedy.location.text
     match remedy.edit:
         case Rename(new=new) if text[span].startswith(("'", '"')):
@@ -98,7 +94,8 @@ def _plan(run: Serving, side: str) -> tuple[list[tuple[Declaration | None, Port]
         if meant := meant_in(run, name_given(entry.key), left, len(wrong)):
             owners[meant] = entry
             left.remove(meant)
-    strays = [entry.fields for entry in entries if entry not in owners.values()]
+    kept = set(owners.values())
+    strays = [entry.fields for entry in entries if entry not in kept]
     return [(owners.get(name), ports[name]) for name in (*owners, *left)], strays
 
 

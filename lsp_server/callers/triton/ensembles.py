@@ -88,6 +88,14 @@ def steps_of(file: ConfigFile) -> Iterator[tuple[Step, Member | None]]:
             yield step, None
 
 
+def names_onnx_step(file: ConfigFile) -> bool:
+    """It goes by the tokens, since the config may not parse."""
+    pairs = zip(file.code, file.code[2:], strict=False)
+    names = {value.text[1:-1] for label, value in pairs if label.text == "model_name"}
+    members = (_member(file, name) for name in file.host.folders_in(file.folder.parent) if name in names)
+    return any(member and member.file.config.is_onnxruntime for member in members)
+
+
 def _member(ensemble: ConfigFile, name: str) -> Member | None:
     """None if its config cannot be read."""
     checkpoint()

@@ -27,7 +27,7 @@ _DECLARE = "Declare it in the model"
 
 
 def serving(file: ConfigFile, link: ModelLink) -> Serving:
-    config, path, declared = file.config, link.path, [*file.config.declared("input")]
+    config, path, declared = file.config, link.path, file.config.declared("input")
     controls = {entry.name for entry in declared if entry.role == "control"}
     # To a session, an input of unknown rank is a scalar.
     accepted = link.interface.accepted.items()

@@ -104,7 +104,7 @@ class _Parser:
         else:
             value.text = text
             with suppress(ValueError):
-                value.integer = ParseInteger("".join(text.split()), is_signed=True, is_long=True)
+                value.integer = ParseInteger("".join(text.split()), is_signed="-" in text, is_long=True)
         value.span = Span(span.start, self._end)
 
     def _take(self) -> Token:

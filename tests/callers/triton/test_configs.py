@@ -193,6 +193,25 @@ def test_no_edit_loses_a_comment_and_writing_loses_no_field(project, newline):
                 assert (after.diagnostics, after.rewrites) == ((), ()), new
 
 
+def test_a_fix_must_suit_every_served_version(project):
+    model = "net (float[n, {0}] x, {1}[n, 2] z) => (float[n, {0}] y) {{ y = Relu (x) }}"
+    project.write("net/1/model.onnx", model.format(3, "int32"))
+    project.write("net/2/model.onnx", model.format(4, "int64"))
+    config = """platform: "onnxruntime" max_batch_size: 2 version_policy { all { } }
+input { name: "x" data_type: TYPE_FP16 dims: 3 }
+input { name: "z" data_type: TYPE_FP32 dims: 2 }
+output { name: "why" data_type: TYPE_FP32 dims: 3 }
+"""
+    text, analysis = analyse(project, config)
+    assert [(text[d.location.span], [fix.title for fix in d.fixes]) for d in analysis.diagnostics] == [
+        ('"onnxruntime"', ["Change to 'onnxruntime_onnx'"]),
+        ("TYPE_FP16", ["Change to TYPE_FP32"]),
+        ("3", []),
+        ("TYPE_FP32", []),
+        ('"why"', ["Change to 'y'"]),
+    ]
+
+
 def test_the_command_counts_configs_and_fixes_them(project):
     project.write("net/1/model.onnx", MODELS["rows.onnx"])
     path = project.write(
