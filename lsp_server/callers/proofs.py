@@ -1,6 +1,7 @@
 """Runs the shape engine with what is known of a feed, to find a node of the model that must fail on it."""
 
 import weakref
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -145,12 +146,12 @@ def _misused_lengths(link: ModelLink, fed: FeedSizes) -> list[Length]:
     """The lengths that break an equation, or give one dim two sizes, whatever they are."""
     symbolic = [(axis, axis.size) for axis in fed.axes if isinstance(axis.size, Symbol)]
     offsets = {(axis.name, *size) for axis, size in symbolic if axis.name}
+    size_counts = Counter[object](each[:2] for each in offsets)
     return list(
         dict.fromkeys(
             size.length
             for axis, size in symbolic
-            if _is_unequal(link, fed, axis)
-            or sum(other[:2] == (axis.name, size.length) for other in offsets) > 1
+            if _is_unequal(link, fed, axis) or size_counts[axis.name, size.length] > 1
         )
     )
 
