@@ -1,6 +1,6 @@
 """The languages of calling code. Their plain facts are in languages.json, which the extension reads too.
 
-Every check imports this module, so a front end must not import its parser until it has a file to analyse.
+Every check imports this module, so it imports a front end only when there is a file for it.
 """
 
 import json
@@ -8,45 +8,35 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from lsp_server.base.text import Location, Span, Text, decode
-from lsp_server.callers import javascript, python, triton, unparsed
-from lsp_server.callers.analysis import SourceAnalysis
-from lsp_server.callers.host import Host
-from lsp_server.callers.name_uses import Respelling
-from lsp_server.callers.python.files import read_python
-from lsp_server.callers.remedies import Rename
 
-Respell = Callable[[Location, Rename], Respelling | None]
+if TYPE_CHECKING:
+    from lsp_server.callers.analysis import SourceAnalysis
+    from lsp_server.callers.host import Host
+    from lsp_server.callers.name_uses import Respelling
+    from lsp_server.callers.remedies import Rename
 
 
 def _read_plain(path: Path, data: bytes) -> Text:
     return Text(path, decode(data))
 
 
-def _respell_in(module: str) -> Respell:
-    def respell(spelling: Location, rename: Rename) -> Respelling | None:
-        found: Respell = import_module(f"lsp_server.callers.{module}").respell
-        return found(spelling, rename)
-
-    return respell
-
-
-def _javascript_keys(text: Text, name: str) -> Iterable[Span]:
-    from lsp_server.callers.javascript.renaming import keys_named
-
-    return keys_named(text, name)
+def _later(module: str, function: str) -> Callable[..., Any]:
+    """A function of a front end, which is imported when it is first called."""
+    return lambda *arguments: getattr(import_module(f"lsp_server.callers.{module}"), function)(*arguments)
 
 
 @dataclass(frozen=True, eq=False)
 class Language:
     could_use_models: Callable[[str], bool]
     """A quick test of a closed file's content, which spares most files the analysis."""
-    analyse: Callable[[Text, Host], SourceAnalysis]
+    analyse: "Callable[[Text, Host], SourceAnalysis]"
     noun: str
     """What the terminal's summary calls one file."""
     read: Callable[[Path, bytes], Text] = _read_plain
-    respell: Respell = lambda *_: None
+    respell: "Callable[[Location, Rename], Respelling | None]" = lambda *_: None
     """Changes one spelling of a tensor's name. None if that cannot be done."""
     bare_keys: Callable[[Text, str], Iterable[Span]] | None = None
     """Finds a name as a key without quotes, in a language where `results.logits` may name an output."""
@@ -66,24 +56,29 @@ class Language:
 
 _FACTS = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 PYTHON = Language(
-    python.could_use_models,
-    python.analyse_source,
-    read=read_python,
-    respell=_respell_in("python.renaming"),
+    _later("python", "could_use_models"),
+    _later("python", "analyse_source"),
+    read=_later("python.files", "read_python"),
+    respell=_later("python.renaming", "respell"),
     **_FACTS["python"],
 )
 JAVASCRIPT = Language(
-    javascript.could_use_models,
-    javascript.analyse_source,
-    respell=_respell_in("javascript.renaming"),
-    bare_keys=_javascript_keys,
+    _later("javascript", "could_use_models"),
+    _later("javascript", "analyse_source"),
+    respell=_later("javascript.renaming", "respell"),
+    bare_keys=_later("javascript.renaming", "keys_named"),
     **_FACTS["javascript"],
 )
-# Even an empty config serves the model beside it.
 TRITON = Language(
-    lambda _: True, triton.analyse_source, respell=_respell_in("triton.edits"), **_FACTS["triton"]
+    # Even an empty config serves the model beside it.
+    lambda _: True,
+    _later("triton", "analyse_source"),
+    respell=_later("triton.edits", "respell"),
+    **_FACTS["triton"],
 )
-UNPARSED = Language(unparsed.could_use_models, unparsed.analyse_source, **_FACTS["unparsed"])
+UNPARSED = Language(
+    _later("unparsed", "could_use_models"), _later("unparsed", "analyse_source"), **_FACTS["unparsed"]
+)
 LANGUAGES = (PYTHON, JAVASCRIPT, TRITON, UNPARSED)
 
 _BY_NAME = {name: each for each in LANGUAGES for name in each.file_names}

@@ -5,13 +5,16 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lsp_server.base.errors import UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.settings import TARGETS_IN_WORDS, target_named
 from lsp_server.base.wording import quote
 from lsp_server.document.configuration import configuration_for
-from lsp_server.document.model_document import ModelDocument, complaint_about_dims, open_document
+
+if TYPE_CHECKING:
+    from lsp_server.document.model_document import ModelDocument
 
 Pins = Sequence[tuple[str, int]]
 
@@ -46,12 +49,15 @@ def existing_path(argument: str | Path) -> Path:
     return absolute(argument)
 
 
-def open_model_argument(argument: str | Path, dims: Pins = ()) -> ModelDocument:
+def open_model_argument(argument: str | Path, dims: Pins = ()) -> "ModelDocument":
     return open_model_arguments([argument], dims)[0]
 
 
-def open_model_arguments(arguments: Sequence[str | Path], dims: Pins) -> list[ModelDocument]:
+def open_model_arguments(arguments: Sequence[str | Path], dims: Pins) -> "list[ModelDocument]":
     """Opens models under their projects' settings. Refuses a broken file, and a dim that none of them has."""
+    # `check` shares this module, and answers from its cache without importing onnx.
+    from lsp_server.document.model_document import complaint_about_dims
+
     documents = [_open(existing_path(argument), dims) for argument in arguments]
     if complaint := complaint_about_dims(dict(dims), documents):
         raise UsageError(f"--dim: the {complaint}")
@@ -63,7 +69,9 @@ def shown_path(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def _open(path: Path, dims: Pins) -> ModelDocument:
+def _open(path: Path, dims: Pins) -> "ModelDocument":
+    from lsp_server.document.model_document import open_document
+
     settings = configuration_for(path.parent).settings
     document = open_document(path, replace(settings, dims={**settings.dims, **dict(dims)}))
     document.require_model()

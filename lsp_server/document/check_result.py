@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lsp_server.base.diagnostics import Diagnostic
-from lsp_server.callers.coverage import ModelCall
+
+if TYPE_CHECKING:
+    from lsp_server.callers.coverage import ModelCall
 
 
 class CheckResult(NamedTuple):
@@ -17,5 +19,5 @@ class CheckResult(NamedTuple):
     dim_names: frozenset[str] = frozenset()
     """The dims of a model that a user may pin."""
     is_fix_refused: bool = False
-    calls: tuple[ModelCall, ...] = ()
+    calls: "tuple[ModelCall, ...]" = ()
     """The calls of models in a source, as all the sources that lead to them together show them."""

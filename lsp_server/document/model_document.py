@@ -1,6 +1,6 @@
 """One version of a model with all that we know about it. Every model is a document with a text."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -103,35 +103,43 @@ class ModelDocument:
         return replace(self, findings=(*self.findings, *found)) if found else self
 
 
-def open_document(path: Path, settings: Settings) -> ModelDocument:
+OnRead = Callable[[Model], None]
+"""Sees a model before anything has looked at its side files."""
+
+
+def open_document(path: Path, settings: Settings, on_read: OnRead = lambda _: None) -> ModelDocument:
     """Reads and checks a model file. A bad file gives diagnostics; only `FileChangedError` is raised."""
     stamp = stamp_of(path)
     try:
         if is_text_model_path(restored_path(path)):
             content, stamp = read_model_text(path)
-            document = document_of_text(Text(path, content), settings, stamp)
+            document = document_of_text(Text(path, content), settings, stamp, on_read)
             # A backup's text is not for editing, so it gets a view as a binary model does.
             return replace(document, written=None) if is_backup_path(path) else document
-        return document_of_model(read_model(path), settings)
+        on_read(model := read_model(path))
+        return document_of_model(model, settings)
     except FileChangedError:
         raise
     except Exception as error:  # noqa: BLE001
         return _refused(Location.of_file(path), error, settings, stamp)
 
 
-def document_of_text(text: Text, settings: Settings, stamp: Stamp | None = None) -> ModelDocument:
+def document_of_text(
+    text: Text, settings: Settings, stamp: Stamp | None = None, on_read: OnRead = lambda _: None
+) -> ModelDocument:
     try:
-        return _parse_and_check(text, settings, stamp)
+        return _parse_and_check(text, settings, stamp, on_read)
     except Exception as error:  # noqa: BLE001
         return replace(
             _refused(Location(text), error, settings, stamp), written=Listing(text, syntax.SourceMap())
         )
 
 
-def _parse_and_check(text: Text, settings: Settings, stamp: Stamp | None) -> ModelDocument:
+def _parse_and_check(text: Text, settings: Settings, stamp: Stamp | None, on_read: OnRead) -> ModelDocument:
     with collector_paused():
         parsed = syntax.parse(text.content)
     model, written = Model(parsed.proto, text.path, stamp), Listing(text, parsed.source_map)
+    on_read(model)
     if not parsed.faults:
         return replace(document_of_model(model, settings), written=written)
     # What the parser skipped would show up as undefined and unused tensors, so the rules wait for whole text.

@@ -1,21 +1,20 @@
-"""Opens model files."""
+"""Opens model files. Telling them by their names does not import onnx, which a cached check does without."""
 
 import os
 import re
 from pathlib import Path
-
-from google.protobuf import json_format, text_format
-from onnx import ModelProto
+from typing import TYPE_CHECKING
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import FileChangedError, Stamp, open_regular, read_at, stamp_of
 from lsp_server.base.text import decode
 from lsp_server.base.wording import printable, quote, shorten
 from lsp_server.model import limits
-from lsp_server.model.impostors import HEAD_BYTES, describe_impostor
-from lsp_server.model.index import Model
-from lsp_server.model.skeleton import read_skeleton
-from lsp_server.model.wire import WireError
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from lsp_server.model.index import Model
 
 BINARY_SUFFIXES = frozenset({".onnx"})
 TEXT_SUFFIXES = frozenset({".onnxtxt", ".onnxtext"})
@@ -50,8 +49,15 @@ def is_backup_path(path: Path) -> bool:
     return restored_path(path) != path and is_model_path(restored_path(path))
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path) -> "Model":
     """Reads a binary model without its weights, or onnx's JSON or textproto form by its suffix."""
+    from onnx import ModelProto
+
+    from lsp_server.model.impostors import HEAD_BYTES, describe_impostor
+    from lsp_server.model.index import Model
+    from lsp_server.model.skeleton import read_skeleton
+    from lsp_server.model.wire import WireError
+
     if path.suffix.lower() in PROTOBUF_TEXT_SUFFIXES:
         content, stamp = read_model_text(path)
         return Model(parse_protobuf_text(path, content), path, stamp)
@@ -76,7 +82,10 @@ def read_model_text(path: Path) -> tuple[str, Stamp]:
         return decode(file.read()), stamp
 
 
-def parse_protobuf_text(path: Path, content: str) -> ModelProto:
+def parse_protobuf_text(path: Path, content: str) -> "ModelProto":
+    from google.protobuf import json_format, text_format
+    from onnx import ModelProto
+
     is_json = path.suffix.lower() in JSON_SUFFIXES
     not_a_model = f"not a model in onnx's {'JSON' if is_json else 'textproto'} form"
     # Each record opens with a brace, or in textproto with an angle bracket.

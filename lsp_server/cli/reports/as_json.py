@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Location
-from lsp_server.callers.coverage import ModelCall
 from lsp_server.cli.arguments import shown_path
 from lsp_server.cli.reports.places import place_of
 
+if TYPE_CHECKING:
+    from lsp_server.callers.coverage import ModelCall
 
-def json_report(diagnostics: Sequence[Diagnostic], calls: Sequence[ModelCall]) -> str:
+
+def json_report(diagnostics: Sequence[Diagnostic], calls: "Sequence[ModelCall]") -> str:
     return json_text({"diagnostics": list(map(_entry, diagnostics)), "calls": list(map(_call, calls))})
 
 
@@ -30,7 +33,7 @@ def _entry(diagnostic: Diagnostic) -> dict[str, object]:
     }
 
 
-def _call(call: ModelCall) -> dict[str, object]:
+def _call(call: "ModelCall") -> dict[str, object]:
     return {
         **_place(call.location),
         "status": call.depth.name.lower(),

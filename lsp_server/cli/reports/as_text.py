@@ -4,19 +4,20 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.filtering import fold_housekeeping
 from lsp_server.base.text import Location
 from lsp_server.base.wording import listed, plural, printable
-from lsp_server.callers.coverage import Depth, ModelCall
 from lsp_server.cli.reports.places import place_of
+
+if TYPE_CHECKING:
+    from lsp_server.callers.coverage import ModelCall
 
 _BOLD, _DIM, _GREEN = "1", "2", "1;32"
 _COLOURS = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", Severity.INFO: "1;34", Severity.HINT: "1;36"}
 _NOUNS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note", Severity.HINT: "hint"}
-_DEPTHS = {Depth.CHECKED: "checked", Depth.PARTIAL: "in part", Depth.UNCHECKED: "not checked"}
 _EXCERPT_WIDTH = 110
 _MOST_NOTES = 6
 
@@ -41,7 +42,7 @@ def text_report(
     diagnostics: Sequence[Diagnostic],
     checked: Counter[str],
     palette: Palette,
-    calls: Sequence[ModelCall] = (),
+    calls: "Sequence[ModelCall]" = (),
 ) -> str:
     """`checked` counts the files by the noun for their kind, such as "model"."""
     blocks = [_block(diagnostic, palette) for diagnostic in fold_housekeeping(diagnostics)]
@@ -49,10 +50,13 @@ def text_report(
     return "\n\n".join([*blocks, summary])
 
 
-def _tally(calls: Sequence[ModelCall]) -> str:
+def _tally(calls: "Sequence[ModelCall]") -> str:
+    from lsp_server.callers.coverage import Depth
+
+    depths = {Depth.CHECKED: "checked", Depth.PARTIAL: "in part", Depth.UNCHECKED: "not checked"}
     counts = Counter(call.depth for call in calls)
     # "In part" reads as "checked in part" only after "checked", so that count stands even when it is 0.
-    parts = [f"{counts[d]:,} {words}" for d, words in _DEPTHS.items() if counts[d] or d is Depth.CHECKED]
+    parts = [f"{counts[d]:,} {words}" for d, words in depths.items() if counts[d] or d is Depth.CHECKED]
     return f"{plural(len(calls), 'model call')}: {', '.join(parts)}"
 
 
