@@ -55,7 +55,7 @@ class _TableReader:
         self._is_editor = is_editor
 
     def settings(self, table: object) -> dict[str, Any]:
-        return self._fields(
+        given = self._fields(
             (),
             table,
             rules=self._severities,
@@ -67,7 +67,12 @@ class _TableReader:
             printing=self._printing,
             inlay_hints=self._flag,
             passes=partial(self._list, self._string),
+            **({"show_inlay_hints": self._flag} if self._is_editor else {}),
         )
+        # A checkbox cannot be unset, so a ticked one leaves the choice to the other settings.
+        if not given.pop("show_inlay_hints", True):
+            given["inlay_hints"] = False
+        return given
 
     def _printing(self, path: KeyPath, table: object) -> dict[str, Any]:
         return self._fields(

@@ -72,6 +72,19 @@ def test_the_nearest_file_with_settings_applies(tmp_path):
         )
 
 
+def test_the_checkbox_can_only_hide_inlay_hints(tmp_path):
+    def are_shown(file, **editor):
+        settings, _, problems = load(tmp_path, file, editor=editor)
+        assert problems == ()
+        return settings.inlay_hints
+
+    assert are_shown("", showInlayHints=True, inlayHints=None)
+    assert not are_shown("", showInlayHints=False, inlayHints=True)
+    assert not are_shown("", showInlayHints=True, inlayHints=False)
+    assert not are_shown(EVERYTHING, showInlayHints=True, inlayHints=None)
+    assert are_shown(EVERYTHING, showInlayHints=True, inlayHints=True)
+
+
 def test_the_editor_overrides_the_file(tmp_path):
     editor = {
         "rules": {"dead-node": "hint"},
