@@ -1,6 +1,7 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { runInNewContext } from "node:vm";
 import { build } from "esbuild";
+import { noticesFor } from "./notices.mjs";
 
 /**
  * Viz.js carries Graphviz as a string, and parsing and decoding that takes longer than a first layout. This
@@ -20,9 +21,9 @@ const separateGraphviz = {
     }),
 };
 
-const shared = { bundle: true, minify: true, logLevel: "warning" };
+const shared = { bundle: true, minify: true, metafile: true, logLevel: "warning" };
 
-await Promise.all([
+const bundles = await Promise.all([
   build({
     ...shared,
     entryPoints: ["src/extension.ts"],
@@ -45,3 +46,4 @@ await Promise.all([
     plugins: [separateGraphviz],
   }),
 ]);
+await writeFile("dist/ThirdPartyNotices.txt", noticesFor(bundles.map(({ metafile }) => metafile)));

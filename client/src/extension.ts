@@ -9,7 +9,6 @@ import { registerReview } from "./review";
 import { registerRunning } from "./running";
 import { Scratch } from "./scratch";
 import { ServerProcess } from "./serverProcess";
-import { setUpServer } from "./setup";
 import { registerTextViews } from "./textView";
 import { registerViewer } from "./viewer";
 import { registerViewFixes } from "./viewFixes";
@@ -34,11 +33,7 @@ export function activate(context: vscode.ExtensionContext): void {
   registerReview(context, server, scratch);
   registerCommand(context, "onnx.showLog", () => log.show());
   registerCommand(context, "onnx.restartServer", () => server.restart());
-  registerCommand(
-    context,
-    "onnx.setUpServer",
-    async () => (await setUpServer(context, log)) && server.restart(),
-  );
+  registerCommand(context, "onnx.setUpServer", () => server.setUp.install());
   context.subscriptions.push(
     log,
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restartIfAwake()),

@@ -11,7 +11,7 @@ import {
 import { isPresumedRelevant, SOURCE_DOCUMENTS } from "./languages";
 import { MODEL_GLOB } from "./models";
 import type { Server } from "./server";
-import { isAboutOnnx, locateServer, offerSetUp, usesOnnx, type Launch } from "./setup";
+import { isAboutOnnx, SetUp, usesOnnx, type Launch } from "./setup";
 import { Status } from "./status";
 import { TEXT_LANGUAGE, VIEW_SCHEME } from "./textView";
 import { VIEW_TENSOR } from "./viewer";
@@ -49,6 +49,7 @@ export class ServerProcess implements Server {
   readonly onDidChangeModel = this.modelChanged.event;
   readonly onDidStart = this.started.event;
   private readonly status = new Status();
+  readonly setUp: SetUp;
   private isOfferDue = false;
   /** False until something calls for the server. Most projects that activate the extension never do. */
   private isAwake = false;
@@ -59,6 +60,10 @@ export class ServerProcess implements Server {
     private readonly context: vscode.ExtensionContext,
     private readonly log: vscode.LogOutputChannel,
   ) {
+    this.setUp = new SetUp(context, log, (state) => {
+      this.status.showInstalling(state === "installing");
+      return state === "installed" ? this.restart() : undefined;
+    });
     const newModels = vscode.workspace.createFileSystemWatcher(MODEL_GLOB, false, true, true);
     context.subscriptions.push(
       this.modelChanged,
@@ -146,7 +151,7 @@ export class ServerProcess implements Server {
     if (this.isOfferDue) {
       this.isOfferDue = false;
       this.status.show("missing");
-      void offerSetUp();
+      this.setUp.offer();
     }
   }
 
@@ -155,7 +160,9 @@ export class ServerProcess implements Server {
     this.isOfferDue = false;
     let client: LanguageClient | undefined;
     try {
-      const launch = await locateServer(this.context, this.log);
+      await this.setUp.clearMessages();
+      const launch = await this.setUp.locateServer();
+      this.setUp.warnOfMissingInterpreter();
       if (!launch) {
         this.status.hide();
         this.isOfferDue = true;

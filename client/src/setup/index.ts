@@ -1,48 +1,29 @@
 import { readdirSync } from "node:fs";
-import * as os from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { plain, withProgress } from "../commands";
 import { hasSignOfOnnx } from "../languages";
 import { activeModel, MODEL_GLOB, SKIPPED_GLOB } from "../models";
 import { modelUriOf } from "../textView";
-import { PrivateEnvironment } from "./environment";
-import { findPrograms, searchFolders } from "./programs";
-import { choosePython, isSuitableServer, PYTHON_NAMES, SetUpError } from "./python";
+import { configuredPythons, findPythons, interpreterSetting, onPath } from "./candidates";
+import { PrivateEnvironment, type Installed } from "./environment";
+import { isSuitableServer, PythonError } from "./python";
 
 export interface Launch {
   command: string;
   args: string[];
 }
 
+/** What each button of a message does. */
+type Actions = Record<string, () => unknown>;
+
+const CHOOSE_PYTHON: Actions = {
+  "Choose Python": () =>
+    vscode.commands.executeCommand("workbench.action.openSettings", "onnx-lsp.interpreter"),
+};
+
 // -P keeps the current folder off the module path.
 const asModule = (python: string): Launch => ({ command: python, args: ["-P", "-m", "lsp_server"] });
-
-/** The configured interpreter's server, else the private environment's, else one on PATH. */
-export async function locateServer(
-  context: vscode.ExtensionContext,
-  log: vscode.LogOutputChannel,
-): Promise<Launch | undefined> {
-  const { version } = context.extension.packageJSON as { version: string };
-  const firstSuitable = async (launches: Launch[]): Promise<Launch | undefined> => {
-    for (const launch of launches) {
-      if (await isSuitableServer(launch.command, launch.args, version, context.extensionPath)) {
-        return launch;
-      }
-      log.info(`${launch.command} does not give onnx-lsp ${version} or newer`);
-    }
-    return undefined;
-  };
-  const configured = await firstSuitable(configuredPythons().map(asModule));
-  if (configured) {
-    return configured;
-  }
-  const python = await privateEnvironment(context).python();
-  if (python) {
-    return { command: python, args: ["-I", "-m", "lsp_server"] };
-  }
-  return firstSuitable(onPath(["onnx-lsp"]).map((command) => ({ command, args: [] })));
-}
 
 export function isAboutOnnx(document: vscode.TextDocument): boolean {
   return modelUriOf(document.uri) !== undefined || hasSignOfOnnx(document);
@@ -56,88 +37,143 @@ export async function usesOnnx(): Promise<boolean> {
   );
 }
 
-export async function offerSetUp(): Promise<void> {
-  const message =
-    "Set up the ONNX language server? It downloads onnx and NumPy into a private environment, " +
-    "and leaves your own Python environments as they are.";
-  if ((await vscode.window.showWarningMessage(message, "Set Up")) !== undefined) {
-    await vscode.commands.executeCommand("onnx.setUpServer");
-  }
-}
+/** Finds a server, or installs one, and tells the user how that went. */
+export class SetUp {
+  private isInstalling = false;
+  private readonly unanswered = new Set<Thenable<unknown>>();
 
-/** Builds the private environment, and says whether that worked. */
-export async function setUpServer(
-  context: vscode.ExtensionContext,
-  log: vscode.LogOutputChannel,
-): Promise<boolean> {
-  try {
-    await withProgress("Setting up the ONNX language server", async (token, report) => {
-      const abort = new AbortController();
-      token.onCancellationRequested(() => abort.abort());
-      report("looking for Python");
-      const configured = configuredPythons();
-      const candidates = configured.length > 0 ? configured : onPath(PYTHON_NAMES);
-      const python = await choosePython(candidates, context.extensionPath);
-      report("creating its environment");
-      const onOutput = (text: string): void => {
-        log.info(text.trimEnd());
-        const [, step, name] = /^(Collecting|Installing) ([\w.-]+)/m.exec(text) ?? [];
-        if (step) {
-          report(step === "Installing" ? "installing" : `downloading ${name}`);
-        }
-      };
-      await privateEnvironment(context).build(python, { signal: abort.signal, onOutput });
-    });
-    return true;
-  } catch (error) {
-    if (!(error instanceof SetUpError)) {
-      throw error;
+  constructor(
+    private readonly context: vscode.ExtensionContext,
+    private readonly log: vscode.LogOutputChannel,
+    private readonly onChange: (state: "installing" | "installed" | "failed") => Promise<void> | void,
+  ) {}
+
+  /** The configured interpreter's server, else the private environment's, else one on PATH. */
+  async locateServer(): Promise<Launch | undefined> {
+    const configured = await this.firstSuitable(configuredPythons().map(asModule));
+    if (configured) {
+      return configured;
     }
-    void showFailure(error.message);
-    return false;
+    const python = await this.environment().python();
+    if (python) {
+      return { command: python, args: ["-I", "-m", "lsp_server"] };
+    }
+    return this.firstSuitable(onPath(["onnx-lsp"]).map((command) => ({ command, args: [] })));
   }
-}
 
-async function showFailure(message: string): Promise<void> {
-  const actions: Record<string, [string, ...string[]]> = {
-    "Try Again": ["onnx.setUpServer"],
-    "Choose Python": ["workbench.action.openSettings", "onnx-lsp.interpreter"],
-    "Show Log": ["onnx.showLog"],
-  };
-  const chosen =
-    actions[(await vscode.window.showErrorMessage(plain(message), ...Object.keys(actions))) ?? ""];
-  if (chosen) {
-    await vscode.commands.executeCommand(...chosen);
+  warnOfMissingInterpreter(): void {
+    const setting = interpreterSetting();
+    if (setting && configuredPythons().length === 0) {
+      const unless = vscode.workspace.isTrusted ? "" : " that Restricted Mode allows";
+      const message = `The setting onnx-lsp.interpreter is ignored, since "${setting}" is no Python or environment${unless} on this machine.`;
+      void this.ask(vscode.window.showWarningMessage, message, CHOOSE_PYTHON);
+    }
   }
-}
 
-function privateEnvironment(context: vscode.ExtensionContext): PrivateEnvironment {
-  const bundled = context.asAbsolutePath("bundled");
-  const [wheel = ""] = readdirSync(bundled).filter((name) => name.endsWith(".whl"));
-  return new PrivateEnvironment(context.globalStorageUri.fsPath, path.join(bundled, wheel));
-}
-
-/** In Restricted Mode, VS Code gives the user's own value of the setting and never the workspace's. */
-function configuredPythons(): string[] {
-  const setting = vscode.workspace.getConfiguration("onnx-lsp").get<string>("interpreter", "").trim();
-  if (!setting) {
-    return [];
+  offer(): void {
+    const message =
+      "Set up the ONNX language server? It downloads onnx and NumPy into a private environment, " +
+      "and leaves your own Python environments as they are.";
+    if (!this.isInstalling) {
+      void this.ask(vscode.window.showWarningMessage, message, { "Set Up": () => this.install() });
+    }
   }
-  if (!/[\\/]/.test(setting)) {
-    return onPath([setting.replace(/\.exe$/i, "")]);
-  }
-  const expanded = setting.replace(/^~(?=[\\/])/, () => os.homedir()).replace("${workspaceFolder}", ".");
-  if (path.isAbsolute(expanded)) {
-    return [expanded];
-  }
-  return vscode.workspace.isTrusted ? workspaceFolders().map((folder) => path.resolve(folder, expanded)) : [];
-}
 
-function onPath(names: string[]): string[] {
-  const avoided = vscode.workspace.isTrusted ? [] : workspaceFolders();
-  return findPrograms(names, searchFolders(process.env.PATH ?? "", avoided));
-}
+  /** VS Code cannot take back one message. This puts all toasts away, and the bell keeps them. */
+  async clearMessages(): Promise<void> {
+    if (this.unanswered.size > 0 && !this.isInstalling) {
+      this.unanswered.clear();
+      await vscode.commands.executeCommand("notifications.hideToasts");
+    }
+  }
 
-function workspaceFolders(): string[] {
-  return (vscode.workspace.workspaceFolders ?? []).map(({ uri }) => uri.fsPath);
+  /** Builds the private environment. `chosen` is a Python of the workspace that the user has agreed to. */
+  async install(chosen?: string): Promise<void> {
+    if (this.isInstalling) {
+      return;
+    }
+    const cleared = this.clearMessages();
+    this.isInstalling = true;
+    let withheld: string | undefined;
+    let installed: Installed;
+    try {
+      await Promise.all([cleared, this.onChange("installing")]);
+      installed = await withProgress("Setting up the ONNX language server", async (token, report) => {
+        const abort = new AbortController();
+        token.onCancellationRequested(() => abort.abort());
+        report("looking for Python");
+        const found = await findPythons(this.log);
+        withheld = chosen ? undefined : found.withheld;
+        const pythons = chosen ? [chosen] : found.allowed;
+        const log = (text: string): void => this.log.info(text);
+        return this.environment().install(pythons, { signal: abort.signal, report, log });
+      });
+    } catch (error) {
+      await this.onChange("failed");
+      if (!(error instanceof vscode.CancellationError)) {
+        this.showFailure(error as Error, withheld);
+      }
+      return;
+    } finally {
+      this.isInstalling = false;
+    }
+    await this.onChange("installed");
+    this.showSuccess(installed);
+  }
+
+  private showSuccess({ builtWith, canRunModels }: Installed): void {
+    const message = `The ONNX language server is set up${builtWith ? `, in a private environment made from ${builtWith}` : " already"}.`;
+    if (canRunModels) {
+      void vscode.window.showInformationMessage(plain(message));
+    } else {
+      const lack = "It checks models but cannot run them, since onnxruntime could not be installed.";
+      const actions = { "Try Again": () => this.install(), "Show Log": () => this.log.show() };
+      void this.ask(vscode.window.showWarningMessage, `${message} ${lack}`, actions);
+    }
+  }
+
+  private showFailure(error: Error, withheld: string | undefined): void {
+    let { message } = error;
+    let remedy = error instanceof PythonError ? CHOOSE_PYTHON : {};
+    if (error instanceof PythonError && withheld) {
+      message += ` This workspace has its own, ${vscode.workspace.asRelativePath(withheld)}, which was not run.`;
+      remedy = { "Use the Workspace's": () => this.install(withheld) };
+    }
+    const actions = { "Try Again": () => this.install(), ...remedy, "Show Log": () => this.log.show() };
+    void this.ask(vscode.window.showErrorMessage, message, actions);
+  }
+
+  private async ask(
+    show: (message: string, ...buttons: string[]) => Thenable<string | undefined>,
+    message: string,
+    actions: Actions,
+  ): Promise<void> {
+    this.log.warn(message);
+    const answer = show(plain(message), ...Object.keys(actions));
+    this.unanswered.add(answer);
+    const button = await answer;
+    this.unanswered.delete(answer);
+    await actions[button ?? ""]?.();
+  }
+
+  private async firstSuitable(launches: Launch[]): Promise<Launch | undefined> {
+    const { version } = this.context.extension.packageJSON as { version: string };
+    for (const launch of launches) {
+      if (await isSuitableServer(launch.command, launch.args, version, this.context.extensionPath)) {
+        return launch;
+      }
+      this.log.info(`${launch.command} does not give onnx-lsp ${version} or newer`);
+    }
+    return undefined;
+  }
+
+  private environment(): PrivateEnvironment {
+    const bundled = (name = ""): string => this.context.asAbsolutePath(path.join("bundled", name));
+    const wheel = readdirSync(bundled()).find((name) => name.endsWith(".whl"));
+    return new PrivateEnvironment(
+      this.context.globalStorageUri.fsPath,
+      bundled(wheel),
+      bundled("constraints.txt"),
+    );
+  }
 }

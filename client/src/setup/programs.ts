@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { accessSync, constants } from "node:fs";
+import { accessSync, constants, statSync } from "node:fs";
 import * as path from "node:path";
 
 export interface Outcome {
@@ -9,6 +9,8 @@ export interface Outcome {
 
 export interface RunOptions {
   cwd: string;
+  /** Added to this process's own variables. */
+  env?: Record<string, string>;
   signal?: AbortSignal;
   onOutput?: (text: string) => void;
 }
@@ -17,7 +19,7 @@ export interface RunOptions {
 export function run(
   command: string,
   args: string[],
-  { cwd, signal, onOutput }: RunOptions,
+  { cwd, env, signal, onOutput }: RunOptions,
 ): Promise<Outcome> {
   const outcome = new Promise<Outcome>((resolve) => {
     let output = "";
@@ -25,7 +27,13 @@ export function run(
       output += text;
       onOutput?.(text);
     };
-    const child = spawn(command, args, { cwd, signal, windowsHide: true, stdio: ["ignore", "pipe", "pipe"] });
+    const child = spawn(command, args, {
+      cwd,
+      env: { ...process.env, ...env },
+      signal,
+      windowsHide: true,
+      stdio: ["ignore", "pipe", "pipe"],
+    });
     child.stdout.setEncoding("utf8").on("data", collect);
     child.stderr.setEncoding("utf8").on("data", collect);
     child.on("error", (error) => resolve({ succeeded: false, output: output + error.message }));
@@ -35,16 +43,18 @@ export function run(
   return outcome.catch((error: Error) => ({ succeeded: false, output: error.message }));
 }
 
+export function isInside(file: string, folders: string[], paths = path): boolean {
+  return folders
+    .map((folder) => paths.relative(folder, file))
+    .some((relative) => relative.split(paths.sep)[0] !== ".." && !paths.isAbsolute(relative));
+}
+
 /** The folders of a PATH, without the relative ones and those inside `avoided`. */
 export function searchFolders(variable: string, avoided: string[], paths = path): string[] {
-  const isInside = (folder: string, parent: string): boolean => {
-    const relative = paths.relative(parent, folder);
-    return relative.split(paths.sep)[0] !== ".." && !paths.isAbsolute(relative);
-  };
   return variable
     .split(paths.delimiter)
     .map((folder) => folder.replace(/^"(.*)"$/, "$1"))
-    .filter((folder) => paths.isAbsolute(folder) && !avoided.some((parent) => isInside(folder, parent)));
+    .filter((folder) => paths.isAbsolute(folder) && !isInside(folder, avoided, paths));
 }
 
 /** Every program of one of these names in the folders, in the order of the names. */
@@ -54,10 +64,10 @@ export function findPrograms(names: string[], folders: string[]): string[] {
   return [...new Set(candidates)].filter(isExecutable);
 }
 
-function isExecutable(file: string): boolean {
+export function isExecutable(file: string): boolean {
   try {
     accessSync(file, constants.X_OK);
-    return true;
+    return statSync(file).isFile();
   } catch {
     return false;
   }

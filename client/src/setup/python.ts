@@ -1,21 +1,16 @@
+import { realpath } from "node:fs/promises";
 import coerce from "semver/functions/coerce";
 import satisfies from "semver/functions/satisfies";
 import { run } from "./programs";
 
-export const PYTHON_NAMES = [
-  "python3",
-  "python",
-  "python3.13",
-  "python3.12",
-  "python3.11",
-  "python3.14",
-  "py",
-];
 const OLDEST_PYTHON = "3.11";
 const PROBE_TIMEOUT_MS = 30_000;
 
 /** The set-up cannot go on. The message says what to do about it. */
 export class SetUpError extends Error {}
+
+/** The set-up failed for a reason that another Python may not have. */
+export class PythonError extends SetUpError {}
 
 /** What `PROGRAM --version` reports, if it runs. */
 async function versionOf(command: string, args: string[], cwd: string): Promise<string | undefined> {
@@ -34,19 +29,46 @@ export async function isSuitableServer(
   return satisfies((await versionOf(command, args, cwd)) ?? "0.0.0", `>=${needed}`);
 }
 
-/** The first of the candidates that is new enough. */
-export async function choosePython(candidates: string[], cwd: string): Promise<string> {
+/** Calls `attempt` with each Python that is new enough, until it throws no `PythonError`. */
+export async function tryPythons<T>(
+  candidates: string[],
+  attempt: (python: string) => Promise<T>,
+  cwd: string,
+  note: (text: string) => void,
+): Promise<T> {
+  const tried = new Set<string>();
+  const failures: string[] = [];
   let tooOld: string | undefined;
   for (const python of candidates) {
-    const version = await versionOf(python, [], cwd);
-    if (version && satisfies(version, `>=${OLDEST_PYTHON}`)) {
-      return python;
+    const file = await realpath(python);
+    if (tried.has(file)) {
+      continue;
     }
-    tooOld ??= version && `${python} is Python ${version}`;
+    tried.add(file);
+    const version = await versionOf(python, [], cwd);
+    const finding = `${python} ${version ? `is Python ${version}` : "does not run"}`;
+    note(finding);
+    if (!version || !satisfies(version, `>=${OLDEST_PYTHON}`)) {
+      tooOld ??= version && finding;
+      continue;
+    }
+    try {
+      return await attempt(python);
+    } catch (error) {
+      if (!(error instanceof PythonError)) {
+        throw error;
+      }
+      note(error.message);
+      failures.push(error.message);
+    }
   }
-  const found = tooOld ?? (candidates.length === 1 ? `${candidates[0]} does not run` : "no Python was found");
-  throw new SetUpError(
+  if (failures.length > 0) {
+    const others = failures.length > 1 ? " The other Pythons failed too; the log says why." : "";
+    throw new PythonError(failures[0] + others);
+  }
+  const found = tooOld ?? (tried.size === 1 ? `${candidates[0]} does not run` : "no Python was found");
+  throw new PythonError(
     `The ONNX language server needs Python ${OLDEST_PYTHON} or newer, but ${found}. ` +
-      "Install it from python.org or with your package manager, or set onnx-lsp.interpreter to one that you have.",
+      "Install it from python.org or with your package manager, or choose one that you have.",
   );
 }
