@@ -3,10 +3,8 @@
 Nothing is run. A file that cannot be read names no version: its faults are other tools' business.
 """
 
-import json
 import os
 import re
-import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache, reduce
@@ -14,6 +12,7 @@ from operator import and_
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lsp_server.base.data_files import parse_data, parse_text
 from lsp_server.base.environment import Environment, Pin
 from lsp_server.base.files import Stamp, UnreadableFileError, absolute, read_bytes, stamp_of
 from lsp_server.base.text import decode
@@ -33,16 +32,19 @@ _DISTRIBUTIONS = {
 }
 _OURS = re.compile(rf"(?:{'|'.join(_DISTRIBUTIONS.values())})(?![\w.-])", re.IGNORECASE)
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*(.+)")
+_MOST_BYTES = 16 << 20
+_MOST_INCLUDED_FILES = 100
+_MOST_BOUNDS = 100
 
 
 def _locked(content: str) -> Iterator[str]:
-    document = tomllib.loads(content)
+    document = parse_text(content, "toml")
     packages = document.get("package") or document.get("packages", ())
     return (f"{entry['name']}=={entry['version']}" for entry in packages if "version" in entry)
 
 
 def _locked_by_pipenv(content: str) -> Iterator[str]:
-    document = json.loads(content)
+    document = parse_text(content, "json")
     packages = document.get("develop", {}) | document.get("default", {})
     return (name + entry.get("version", "") for name, entry in packages.items())
 
@@ -53,7 +55,7 @@ def _listed(content: str) -> Iterator[str]:
 
 
 def _declared(content: str) -> Iterator[str]:
-    document = tomllib.loads(content)
+    document = parse_text(content, "toml")
     project = document.get("project", {})
     yield from project.get("dependencies", ())
     for group in (project.get("optional-dependencies", {}) | document.get("dependency-groups", {})).values():
@@ -72,14 +74,11 @@ def _in_standard_notation(poetry: str) -> str:
 
 
 def _for_conda(content: str) -> Iterator[str]:
-    import yaml
-
-    with suppress(yaml.YAMLError):
-        for entry in yaml.safe_load(content).get("dependencies", ()):
-            if isinstance(entry, dict):
-                yield from entry.get("pip", ())
-            else:
-                yield re.sub(r"^([\w-]+) *(?:==?| )(\d+(?:\.\d+)*).*", r"\1==\2.*", entry.rpartition("::")[2])
+    for entry in parse_data(content.encode(), "yaml").get("dependencies", ()):
+        if isinstance(entry, dict):
+            yield from entry.get("pip", ())
+        else:
+            yield re.sub(r"^([\w-]+) *(?:==?| )(\d+(?:\.\d+)*).*", r"\1==\2.*", entry.rpartition("::")[2])
 
 
 _READERS: dict[str, Callable[[str], Iterable[str]]] = {
@@ -146,11 +145,14 @@ def _required(path: Path, stamps: Stamps) -> Iterator[str]:
     files = [path]
     for file in files:
         stamps[file] = stamp = stamp_of(file)
-        for line in _lines_of(file, stamp, path.name) if stamp else ():
+        for line in _lines_of(file, stamp, path.name) if stamp and stamp.size <= _MOST_BYTES else ():
             if not (include := _INCLUDE.match(line)):
                 yield line
-            elif (included := absolute(file.parent / include[1])) not in files:
-                files.append(included)
+            elif (
+                len(files) <= _MOST_INCLUDED_FILES
+                and (other := absolute(file.parent / include[1])) not in files
+            ):
+                files.append(other)
 
 
 @lru_cache(maxsize=256)
@@ -161,8 +163,8 @@ def _lines_of(file: Path, _stamp: Stamp, kind: str) -> tuple[str, ...]:
         return tuple(
             line for line in lines if isinstance(line, str) and (_OURS.match(line) or _INCLUDE.match(line))
         )
-    # The last three come from a file whose tables are not laid out as its format says.
-    except (UnreadableFileError, ValueError, RecursionError, AttributeError, KeyError, TypeError):
+    # The last three come from a file that cannot be parsed, or is not laid out as its format says.
+    except (UnreadableFileError, ValueError, AttributeError, KeyError, TypeError):
         return ()
 
 
@@ -172,9 +174,11 @@ def _pin(lines: list[str], source: str) -> Pin | None:
     from packaging.specifiers import SpecifierSet
     from packaging.version import Version
 
+    if sum(line.count(",") + 1 for line in lines) > _MOST_BOUNDS:
+        return None
     read: list[tuple[Requirement, list[Version]]] = []
     for line in lines:
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             requirement = Requirement(line)
             bounds = [Version(bound.version.removesuffix(".*")) for bound in requirement.specifier]
             read.append((requirement, bounds))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from lsp_server.base.diagnostics import Diagnostic, Fix
-from lsp_server.base.text import Span
+from lsp_server.base.diagnostics import Diagnostic, Fix, Severity
+from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.coverage import ModelCall
 from lsp_server.callers.linking import is_foreign
@@ -49,6 +49,12 @@ class SourceAnalysis:
     """Those of the file, and those in other files that it leads to."""
     statements: tuple[Span, ...] = field(default=(), repr=False)
     strings: tuple[Span, ...] = field(default=(), repr=False)
+
+
+def past_limit(text: Text, excess: str) -> SourceAnalysis:
+    """That of a file which is not checked. `excess` is a phrase such as "has more than 10 lines"."""
+    message, location = f"This file {excess}, so it is not checked", Location(text, Span(0, 0))
+    return SourceAnalysis((Diagnostic("limit-exceeded", Severity.HINT, message, location, text.path.name),))
 
 
 def add_mark(marks: dict[tuple[Span, Path], Mark], mark: Mark) -> None:

@@ -1,6 +1,7 @@
 """In languages that we do not parse, such as C++, finds the strings that name a model or its tensors."""
 
 import re
+from bisect import bisect
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -28,7 +29,7 @@ _TOKEN = r"""(?xs)(?=[/'"`@\#Rr])(?:
   | R"(?P<word> [^\s()\\"]{0,16} )\( (?P<raw> .*? (?=\)(?P=word)"|\Z) ) (?:\)(?P=word)")?
   | (?: r(?=\#*") | (?=\#) ) (?P<hashes> \#{0,9} )" (?P<hashed> .*? (?="(?P=hashes)|\Z) ) "?
   | @\$?" (?P<verbatim> (?:[^"]++|"")*+ ) "?
-  | (?P<quotes> "{3,}+ ) (?P<block> .*? (?=(?P=quotes)|\Z) ) "*
+  | (?P<quotes> "{3,16}+ ) (?P<block> .*? (?=(?P=quotes)|\Z) ) "*
   | ` (?P<ticked> [^`]*+ ) `?
   | " (?P<plain> (?:[^"\\LINE_END]++|\\\r?.)*+ ) "?
 )"""
@@ -135,10 +136,14 @@ def _tensor_marks(host: Host, strings: dict[Span, str], paths: list[Mark]) -> It
     for path in {mark.model for mark in paths}:
         if (known := host.model(path)) and known.model:
             names[path] = _names(interface_of(known.model))
-    every = set().union(*names.values())
+    owners: dict[str, list[Mark]] = {}
+    for mark in sorted(paths):
+        for name in names.get(mark.model, ()):
+            owners.setdefault(name, []).append(mark)
     for span, name in strings.items():
-        if name in every:
+        if marks := owners.get(name):
             checkpoint()
-            owners = (mark for mark in paths if name in names.get(mark.model, ()))
-            _, nearest = min((abs(mark.span.start - span.start), mark) for mark in owners)
+            after = bisect(marks, span, key=lambda mark: mark.span)
+            around = marks[max(after - 1, 0) : after + 1]
+            _, nearest = min((abs(mark.span.start - span.start), mark) for mark in around)
             yield Mark(span, "name", nearest.model, (name,), is_firm=nearest.is_firm)

@@ -1,24 +1,22 @@
 """Reads the arrays that a user gives as inputs, or as the values to expect."""
 
 import re
-import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
-from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import OptionalProto, SequenceProto, TensorProto, numpy_helper
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import open_regular
-from lsp_server.base.wording import printable, quote, shorten
+from lsp_server.base.wording import byte_size, printable, quote, shorten
 from lsp_server.execution.runtime import Values
 from lsp_server.model.interface import Port
 
 _HOW_TO_SAVE = 'Save the arrays with `numpy.savez("feed.npz", **feed)`'
+_MOST_UNPACKED_BYTES = 16 << 30
 
 
 def read_arrays(path: Path, ports: Sequence[Port], side: Literal["input", "output"]) -> Values:
@@ -34,21 +32,37 @@ def read_arrays(path: Path, ports: Sequence[Port], side: Literal["input", "outpu
 def _from_numpy(path: Path) -> Values:
     with open_regular(path) as file:
         try:
-            content = np.load(file, allow_pickle=False)
-            arrays = {"arr_0": content} if isinstance(content, np.ndarray) else dict(content)
-        except (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+            arrays = _loaded(file)
+        # A damaged file makes NumPy, zipfile and each decompressor raise errors of their own.
+        except Exception as error:
             if str(error).startswith("Object arrays"):
                 cause = "it holds Python objects, and unpickling those could run code"
             else:
                 cause = "it is not an .npz or .npy file" if "pickle" in str(error) else _cause(error)
             raise OnnxLspError(f"Cannot read {quote(path.name)}: {cause}. {_HOW_TO_SAVE}") from error
-    if stray := next((name for name, each in arrays.items() if not isinstance(each, np.ndarray)), None):
+    if (
+        stray := next((n for n, each in arrays.items() if not isinstance(each, np.ndarray)), None)
+    ) is not None:
         raise OnnxLspError(f"{quote(path.name)} holds {quote(stray)}, which is no array. {_HOW_TO_SAVE}")
-    return {name: _native(each) for name, each in arrays.items()}
+    return arrays
+
+
+def _loaded(file: BinaryIO) -> Values:
+    content = np.load(file, allow_pickle=False)
+    if isinstance(content, np.ndarray):
+        return {"arr_0": _native(content)}
+    if sum(member.file_size for member in content.zip.infolist()) > _MOST_UNPACKED_BYTES:
+        raise ValueError(
+            f"it unpacks to more than {byte_size(_MOST_UNPACKED_BYTES)}, which is onnx-lsp's limit"
+        )
+    return {name: _native(each) if isinstance(each, np.ndarray) else each for name, each in content.items()}
 
 
 def _native(array: NDArray[Any]) -> NDArray[Any]:
     """onnxruntime assumes this machine's byte order, and reads past a byte string that has no padding."""
+    # A header alone could then claim any number of them.
+    if array.size and not array.itemsize:
+        raise ValueError("its elements have no size")
     if array.dtype.kind == "S":
         return np.asarray(np.char.decode(array, "utf-8", "replace"))
     return array.astype(array.dtype.newbyteorder("="), copy=False)
@@ -84,7 +98,7 @@ def _from_proto(path: Path, kind: str | None) -> tuple[str, Any]:
         if (tensor := TensorProto.FromString(data)).data_location == TensorProto.EXTERNAL:
             raise ValueError("its data is in another file")
         return tensor.name, numpy_helper.to_array(tensor)
-    except (DecodeError, TypeError, ValueError, KeyError) as error:
+    except Exception as error:
         raise OnnxLspError(f"Cannot read {quote(path.name)} as a {kind}: {_cause(error)}") from error
 
 

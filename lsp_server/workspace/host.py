@@ -18,6 +18,8 @@ from lsp_server.model.reading import is_text_model_path, read_model
 from lsp_server.workspace.indexes import Indexes, Question
 
 _Answer = TypeVar("_Answer")
+# The largest that code reads are the files of tokenizers.
+_MOST_BYTES_READ = 64 << 20
 
 
 @dataclass
@@ -52,8 +54,9 @@ class RecordingHost:
         return cast("_Answer", self.answers[question])
 
     def read(self, path: Path) -> bytes | None:
+        stamp = self.files[path := self._note(path)]
         try:
-            return read_bytes(self._note(path))
+            return read_bytes(path) if stamp and stamp.size <= _MOST_BYTES_READ else None
         except UnreadableFileError:
             return None
 

@@ -7,9 +7,9 @@ from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
-from lsp_server.base.diagnostics import Diagnostic, Severity
+from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Location, Span, Text
-from lsp_server.callers.analysis import Feed, Mark, SourceAnalysis, add_mark, path_marks
+from lsp_server.callers.analysis import Feed, Mark, SourceAnalysis, add_mark, past_limit, path_marks
 from lsp_server.callers.call_sites import (
     CallSite,
     EarlyUse,
@@ -27,7 +27,7 @@ from lsp_server.callers.host import Host
 from lsp_server.callers.javascript import loading
 from lsp_server.callers.javascript.edits import spell
 from lsp_server.callers.javascript.expectations import Record
-from lsp_server.callers.javascript.files import MOST_CHARACTERS, PAGE_SUFFIXES, has_sessions
+from lsp_server.callers.javascript.files import PAGE_SUFFIXES, has_sessions
 from lsp_server.callers.javascript.machine import BudgetError
 from lsp_server.callers.javascript.module_index import ModuleIndex
 from lsp_server.callers.javascript.notation import PICK
@@ -55,23 +55,16 @@ _MOCKED = Gap("the file puts its own code in the place of onnxruntime's")
 
 def check_text(text: Text, host: Host) -> SourceAnalysis:
     source = parse(text)
-    if source.is_too_long:
-        return _limited(
-            text, f"This file has more than {MOST_CHARACTERS:,} characters of code, so it is not checked"
-        )
+    if source.excess:
+        return past_limit(text, source.excess)
     if _MOCKS_THE_RUNTIME.search(text.content):
         return SourceAnalysis(calls=_calls(source, _trace(source, host), _MOCKED))
     callers = _callers(source, host)
     for attempt in (callers, []) if callers else ([],):
         with suppress(BudgetError, RecursionError):
             return _analysis(source, host, attempt)
-    limited = _limited(text, "This file takes too many steps to follow, so it is not checked")
+    limited = past_limit(text, "takes too many steps to follow")
     return SourceAnalysis(limited.diagnostics, calls=_calls(source, _trace(source, host), _TOO_LONG))
-
-
-def _limited(text: Text, message: str) -> SourceAnalysis:
-    location = Location(text, Span(0, 0))
-    return SourceAnalysis((Diagnostic("limit-exceeded", Severity.HINT, message, location, text.path.name),))
 
 
 def _callers(source: Source, host: Host) -> list[Source]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from lsp_server.base.data_files import parse_data
 from lsp_server.callers.call_sites import Load, Runtime
-from lsp_server.callers.data_files import parse_data
 from lsp_server.callers.evidence import Evidence, Fit, fit_of, of_name, weakest
 from lsp_server.callers.host import Host
 from lsp_server.callers.javascript import values

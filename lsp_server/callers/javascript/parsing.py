@@ -28,6 +28,8 @@ WRAPPERS = frozenset(
     {"parenthesized_expression", "as_expression", "satisfies_expression"}
     | {"non_null_expression", "type_assertion"}
 )
+_MOST_SCRIPTS = 200
+_MOST_NESTING = 1000
 _LAYOUT = """
     [(program) (statement_block) (class_body) (switch_body) (switch_case) (switch_default)] @block
     [(string) (template_string)] @string
@@ -76,7 +78,8 @@ class Layout(NamedTuple):
 class Source(ParsedText):
     scripts: tuple[Script, ...]
     dialect: str
-    is_too_long: bool
+    excess: str | None
+    """The limit that it is past, as a phrase. Its tree is then empty."""
     _vars: dict[int, list[str]] = field(default_factory=dict)
 
     def vars_in(self, body: Node) -> list[str]:
@@ -93,12 +96,14 @@ class Source(ParsedText):
 
     @lazy
     def _failing_tests(self) -> set[Span]:
-        spans = set()
-        for found in _EXPECTS_FAILURE.finditer(self.text.content):
+        spans, end = set(), 0
+        while found := _EXPECTS_FAILURE.search(self.text.content, end):
+            checkpoint()
             node = self.node_over(Span(found.start(), found.start() + 1))
             while node.type not in (*FUNCTIONS, "comment") and node.parent and node.parent != self.root:
                 node = node.parent
             spans.add(span_of(node))
+            end = max(found.end(), node.end_byte)
         return spans
 
     @lazy
@@ -210,9 +215,13 @@ def _layout_query(dialect: str) -> Query:
 @lru_cache(maxsize=64)
 def parse(text: Text) -> Source:
     scripts = tuple(scripts_in(text))
-    is_too_long = sum(script.span.end - script.span.start for script in scripts) > MOST_CHARACTERS
+    excess = None
+    if sum(script.span.end - script.span.start for script in scripts) > MOST_CHARACTERS:
+        excess = f"has more than {MOST_CHARACTERS:,} characters of code"
+    elif len(scripts) > _MOST_SCRIPTS:
+        excess = f"has more than {_MOST_SCRIPTS:,} scripts"
     code = ""
-    for (start, end), _ in () if is_too_long else scripts:
+    for (start, end), _ in () if excess else scripts:
         code += " " * (start - len(code)) + text.content[start:end] + "\n;" * is_page(text)
     code = re.sub(r"[^\x01-\x7f]", lambda odd: " " if odd[0].isspace() or odd[0] in "\0\ufeff" else "_", code)
     names = (
@@ -224,4 +233,15 @@ def parse(text: Text) -> Source:
     # The grammar takes `await (a).b()` for a call of a function named await.
     code = re.sub(r"(?<![\w.$])(?<!for )await(?=\s*\()", "void ", code)
     tree = tree_of(_language(dialect), text.path, code.replace("\r", "\n").encode("ascii"))
-    return Source(text, tree.root_node, scripts, dialect, is_too_long)
+    if _is_too_deep(tree.root_node):
+        excess = f"is nested more than {_MOST_NESTING:,} levels deep"
+        tree = tree_of(_language(dialect), text.path, b"")
+    return Source(text, tree.root_node, scripts, dialect, excess)
+
+
+def _is_too_deep(root: Node) -> bool:
+    """tree-sitter finds a node's parent from the root down, so in a deep tree every step up is slow."""
+    level = [root]
+    for room in range(_MOST_NESTING, 0, -1):
+        level = [child for node in level for child in node.children if child.descendant_count >= room]
+    return bool(level)

@@ -15,6 +15,7 @@ from lsp_server.callers.linking import ModelLink, Resolution, Trust
 from lsp_server.callers.rules.config_fields import can_be_parsed
 from lsp_server.callers.triton.config import ConfigFile
 from lsp_server.callers.triton.serving import TRITON, name_given
+from lsp_server.callers.triton.textproto import MOST_CHARACTERS
 
 _LEAST_LIKENESS = 0.85
 _UNCHANGED = "if its backend adds nothing to its config"
@@ -100,6 +101,8 @@ def _member(ensemble: ConfigFile, name: str) -> Member | None:
     """None if its config cannot be read."""
     checkpoint()
     path = ensemble.folder.parent / name / ensemble.text.path.name
-    file = ConfigFile((text := ensemble.host.source(path)) or Text(path, ""), ensemble.host)
+    if (text := ensemble.host.source(path)) and len(text.content) > MOST_CHARACTERS:
+        return None
+    file = ConfigFile(text or Text(path, ""), ensemble.host)
     is_there = text or file.config.is_onnxruntime
     return Member(file) if is_there and not file.is_template and can_be_parsed(file.config) else None

@@ -22,6 +22,7 @@ _TOKEN = re.compile(
 )
 _CLOSERS = {"{": "}", "<": ">"}
 _MOST_DEPTH = 32
+MOST_CHARACTERS = 100_000
 
 
 class Token(NamedTuple):

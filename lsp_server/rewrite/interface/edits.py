@@ -10,6 +10,7 @@ from lsp_server.model.declared_types import DeclaredDim
 
 REST = "..."
 """In a shape, the axes that stay as they are."""
+_MOST_DIGITS = 100
 _LACKS_A_COMMA = re.compile(r"\w\s+\d")
 
 
@@ -27,6 +28,13 @@ class Edits:
     drop_outputs: Sequence[str] = ()
     strip_metadata: bool = False
 
+    def __post_init__(self) -> None:
+        dims = (dim for shape in self.shapes.values() for dim in shape)
+        for each in (*self.rename.values(), *dims):
+            # Python keeps the bytes of a command line that are not UTF-8 as lone surrogates.
+            if isinstance(each, str) and re.search("[\ud800-\udfff]", each):
+                raise UsageError(f"The name {quote(each)} is not valid UTF-8")
+
 
 def parse_shape(shape: str | Iterable[object]) -> tuple[DeclaredDim, ...]:
     """Reads "batch,3,224,224", with or without brackets, or a list. "?" is a dynamic axis without a name."""
@@ -37,7 +45,7 @@ def parse_shape(shape: str | Iterable[object]) -> tuple[DeclaredDim, ...]:
         words = [REST if entry is ... else str(entry) for entry in shape]
     dims: list[DeclaredDim] = []
     for word in map(str.strip, words):
-        if word.isdecimal():
+        if word.isdecimal() and len(word) <= _MOST_DIGITS:
             dims.append(int(word))
         elif word in ("?", "*", "-1", "None"):
             dims.append(None)

@@ -1,6 +1,6 @@
 """Environment variables. Each is taken to be as in a `.env` file that the code loads, or its default."""
 
-from lsp_server.callers.data_files import parse_data
+from lsp_server.base.data_files import parse_data
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.strings import trusted

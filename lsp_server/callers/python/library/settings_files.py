@@ -4,7 +4,7 @@ from configparser import ConfigParser
 from dataclasses import replace
 from functools import partial
 
-from lsp_server.callers.data_files import Format, parse_data
+from lsp_server.base.data_files import Format, parse_data
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.call import Handler, Invocation

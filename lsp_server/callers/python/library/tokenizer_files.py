@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_server.base.data_files import parse_data
 from lsp_server.callers.array_types import Vocabulary
-from lsp_server.callers.data_files import parse_data
 from lsp_server.callers.host import Host
 
 _WITHOUT_TYPES = ("input_ids", "attention_mask")
