@@ -19,7 +19,7 @@ def import_instrumented():
     """Imports every module now, since one that is imported on first use would escape the instrumentation."""
     with atheris.instrument_imports(include=["lsp_server"], exclude=["lsp_server.protocol"]):
         for module in pkgutil.walk_packages(import_module("lsp_server").__path__, "lsp_server."):
-            if not module.name.startswith(("lsp_server.protocol", "lsp_server.cli", "lsp_server.__")):
+            if not module.name.startswith(("lsp_server.protocol", "lsp_server.__")):
                 import_module(module.name)
 
 

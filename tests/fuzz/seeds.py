@@ -22,12 +22,7 @@ _DOMAINS = '"" : 18, "com.microsoft" : 1, "ai.onnx.ml" : 3, "local" : 1'
 def model_texts():
     texts = [block for page in rules.rule_pages() for block in _blocks(page.text, "onnx")]
     for path in sorted(_TESTS.rglob("*.py")):
-        constants = (
-            node.value for node in ast.walk(ast.parse(path.read_bytes())) if type(node) is ast.Constant
-        )
-        texts += [
-            text for text in constants if isinstance(text, str) and re.search(r"\)\s*=>\s*\(.*}", text, re.S)
-        ]
+        texts += [text for text in strings_in(path) if re.search(r"\)\s*=>\s*\(.*}", text, re.S)]
     texts = [with_header(text).replace('"" : 18]', f"{_DOMAINS}]", 1) for text in dict.fromkeys(texts)]
     return [text.encode(errors="replace") for text in texts if len(text) < _MOST_BYTES]
 
@@ -57,6 +52,11 @@ def scripts():
     codes = [code for files in cases for name, code in files.items() if name.endswith(".py")]
     codes += [block for page in source.rule_pages() for block in _blocks(page.text, "python")]
     return [f"{IMPORTS}\n{code}".encode() for code in codes]
+
+
+def strings_in(path):
+    nodes = ast.walk(ast.parse(path.read_bytes()))
+    return [node.value for node in nodes if type(node) is ast.Constant and isinstance(node.value, str)]
 
 
 def _blocks(markdown, language):

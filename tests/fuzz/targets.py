@@ -35,11 +35,11 @@ from lsp_server.operations.rewriting import BUILT_IN_PASSES, rewrite
 from lsp_server.operations.running.results import NO_RESULTS
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 from tests.callers.projects import MODELS, Project
-from tests.fuzz import seeds
+from tests.fuzz import bundles, project_seeds, seeds
 from tests.fuzz.model_mutation import mutate_model
+from tests.fuzz.probing import ask_shared_queries, assert_inside, some
+from tests.fuzz.project_targets import fuzz_arrays, fuzz_edit, fuzz_environment, fuzz_sources
 from tests.fuzz.text_mutation import mutate_bytes, mutate_text
-
-_PLACES_ASKED = 3
 
 
 class Target(NamedTuple):
@@ -53,7 +53,7 @@ class Target(NamedTuple):
 
 def fuzz_reader(data, folder):
     document = _checked_file(data, folder)
-    for value in _some(document.model.values() if document.model else (), random.Random(data)):
+    for value in some(document.model.values() if document.model else (), random.Random(data)):
         cards.tensor_card(Snapshot(), document, value)
         with suppress(OnnxLspError):
             viewer = Viewer(document, NO_RESULTS, str(address_of(document.model, value)))
@@ -68,7 +68,7 @@ def fuzz_parser(data, folder):
     chooser = random.Random(data)
     with suppress(OnnxLspError):
         document = document_of_text(Text(folder / "model.onnxtxt", decode(data)), Settings())
-        _assert_inside(document.diagnostics)
+        assert_inside(document.diagnostics)
         _ask_about_text(document, chooser)
         if chooser.random() < 0.3:
             fix_all(document, unsafe=True)
@@ -83,10 +83,10 @@ def fuzz_python(data, folder):
     except OnnxLspError:
         return
     analysis = analyse_source(text, project)
-    _assert_inside(analysis.diagnostics)
+    assert_inside(analysis.diagnostics)
     document = SourceDocument(text, folder, Settings(), analysis, analysis.diagnostics)
     snapshot = Snapshot((folder,), tuple(project.documents), project.documents)
-    _ask_shared_queries(sources, snapshot, document, text, chooser)
+    ask_shared_queries(sources, snapshot, document, text, chooser)
     sources.actions(snapshot, document, Span(0, len(text.content)))
 
 
@@ -103,20 +103,8 @@ def fuzz_check(data, folder):
 def _checked_file(data, folder):
     (folder / "model.onnx").write_bytes(data)
     document = open_document(folder / "model.onnx", Settings()).with_weights_scanned()
-    _assert_inside(document.diagnostics)
+    assert_inside(document.diagnostics)
     return document
-
-
-def _assert_inside(diagnostics):
-    for diagnostic in diagnostics:
-        text, span = diagnostic.location
-        assert span is None or 0 <= span.start <= span.end <= len(text.content), diagnostic.rule
-        assert diagnostic.rule != "internal-error", diagnostic.message
-
-
-def _some(items, chooser):
-    items = list(items)
-    return chooser.sample(items, min(len(items), _PLACES_ASKED))
 
 
 @cache
@@ -127,17 +115,9 @@ def _project_in(folder):
     return project
 
 
-def _ask_shared_queries(queries, snapshot, document, text, chooser):
-    for offset in _some(range(len(text.content) + 1), chooser):
-        for query in (queries.hover, queries.complete, queries.definition):
-            query(snapshot, document, offset)
-    queries.inlay_hints(snapshot, document, Span(0, len(text.content)))
-    queries.lenses(snapshot, document)
-
-
 def _ask_about_text(document, chooser):
     text = document.listing.text
-    _ask_shared_queries(ON_MODELS, Snapshot(), document, text, chooser)
+    ask_shared_queries(ON_MODELS, Snapshot(), document, text, chooser)
     for query in (symbols.outline, folds.folding, semantic_tokens):
         query(document)
     offset = chooser.randint(0, len(text.content))
@@ -150,7 +130,7 @@ def _ask_about_text(document, chooser):
 
 def _show_cards(document, chooser):
     cards.model_card(document)
-    for node in _some(document.model.nodes(), chooser):
+    for node in some(document.model.nodes(), chooser):
         cards.node_card(document, node)
     for value in document.model.values():
         cards.tensor_card(Snapshot(), document, value)
@@ -163,7 +143,7 @@ def _preview(document, chooser):
     graph_view(shown, ViewRequest(options))
     details_of(Snapshot(), shown, options, None)
     search(shown.drawer, options, "a")
-    for subject in _some([*document.model.nodes(), *document.model.values()], chooser)[:1]:
+    for subject in some([*document.model.nodes(), *document.model.values()], chooser)[:1]:
         target = target_of(shown.drawer, subject)
         view = graph_view(shown, ViewRequest(options, target, reveal=target, unhide=True))
         for choice in details_of(Snapshot(), shown, view.options, target).choices[:1]:
@@ -180,7 +160,7 @@ def _apply_a_pass(document, chooser):
 
 
 def _extract(document, chooser):
-    names = _some(document.model.main.values, chooser)
+    names = some(document.model.main.values, chooser)
     extract(document, names[1:], names[:1])
 
 
@@ -198,6 +178,10 @@ def _compare(document, chooser):
 
 def _mutate_any_model(data, chooser):
     return mutate_model(data, chooser, seeds.binary_models())
+
+
+def _on_bundles(run, starts, names, share_of_byte_flips=0.05):
+    return Target(run, starts, bundles.mutator(starts, names), share_of_byte_flips)
 
 
 _FEATURES = [
@@ -224,4 +208,11 @@ TARGETS = {
         fuzz_python, seeds.scripts, lambda data, chooser: mutate_text(data, chooser, seeds.scripts()), 0.15
     ),
     "check": Target(fuzz_check, seeds.models_of_every_operator, _mutate_any_model, 0),
+    "javascript": _on_bundles(fuzz_sources, project_seeds.javascript_projects, r"(?<!\.onnx)$"),
+    "triton": _on_bundles(fuzz_sources, project_seeds.triton_repositories, r"\.pbtxt$"),
+    "unparsed": _on_bundles(fuzz_sources, project_seeds.unparsed_sources, r"\.(cpp|rs)$"),
+    "data": _on_bundles(fuzz_sources, project_seeds.projects_with_data, project_seeds.DATA_FILE),
+    "environment": _on_bundles(fuzz_environment, project_seeds.requirements, "", 0.3),
+    "arrays": _on_bundles(fuzz_arrays, project_seeds.array_files, "", 0.6),
+    "edit": _on_bundles(fuzz_edit, project_seeds.edit_commands, "flags"),
 }

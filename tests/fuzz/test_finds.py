@@ -1,15 +1,21 @@
 """What fuzzing has found, each cut down to its cause."""
 
+import io
+import zipfile
+
+import numpy as np
 import pytest
 from onnx import AttributeProto, defs
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Settings
 from lsp_server.document.model_document import open_document
+from lsp_server.execution.array_files import read_arrays
 from lsp_server.operations.fixing import fix_all
 from lsp_server.operations.rewriting import rewrite
 from lsp_server.rewrite.editor import Editor
 from tests.support.models import document_of, proto_of, save_model
+from tests.support.terminal import run
 
 
 def reasons_for_skipping(document, pass_name):
@@ -63,3 +69,53 @@ def test_a_function_whose_signature_is_not_utf8_is_not_changed(tmp_path):
     editor.rename_tensor(model.graphs[(0,)].inputs[0], "renamed")
     with pytest.raises(OnnxLspError, match="not UTF-8"):
         editor.finish()
+
+
+def archive(method=zipfile.ZIP_STORED, name="x.npy", content=b"\x93NUMPY" + bytes(200)):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as opened:
+        opened.writestr(zipfile.ZipInfo(name), content, method)
+    return packed.getvalue()
+
+
+def npy(header):
+    return b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header
+
+
+DAMAGED_ARRAYS = {
+    "lzma": archive(zipfile.ZIP_LZMA)[:44] + b"\xff" + archive(zipfile.ZIP_LZMA)[45:],
+    "unknown method": archive().replace(b"\x14\0\0\0\0\0", b"\x14\0\0\0\x63\0"),
+    "encrypted": archive().replace(b"\x14\0\0\0\0\0", b"\x14\0\x01\0\0\0"),
+    "open header": npy(b"{'descr': ("),
+    "huge axis": npy(b"{'descr': '<f4', 'fortran_order': False, 'shape': (%d,)}" % 10**30),
+    "empty elements": npy(b"{'descr': '|V0', 'fortran_order': False, 'shape': (%d,)}" % 10**12),
+    "no array": archive(name="notes", content=b"text"),
+}
+
+
+@pytest.mark.parametrize("name", DAMAGED_ARRAYS)
+def test_a_damaged_file_of_arrays_is_refused(tmp_path, name):
+    (tmp_path / "feed.npz").write_bytes(DAMAGED_ARRAYS[name])
+    with pytest.raises(OnnxLspError, match=r"'feed\.npz'"):
+        read_arrays(tmp_path / "feed.npz", [], "input")
+
+
+def test_an_archive_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
+    np.savez_compressed(tmp_path / "feed.npz", x=np.zeros(1000))
+    monkeypatch.setattr("lsp_server.execution.array_files._MOST_UNPACKED_BYTES", 1024)
+    with pytest.raises(OnnxLspError, match="unpacks to more than"):
+        read_arrays(tmp_path / "feed.npz", [], "input")
+
+
+@pytest.mark.parametrize(
+    ("flag", "argument", "cause"),
+    [
+        ("--rename", "x=caf\udce9", "not valid UTF-8"),
+        ("--shape", "x=caf\udce9", "not valid UTF-8"),
+        ("--shape", "x=" + "9" * 5000, "is no size or name"),
+    ],
+    ids=["name", "dim", "size"],
+)
+def test_an_edit_that_a_model_cannot_hold_is_wrong_usage(tmp_path, flag, argument, cause):
+    model = save_model(tmp_path / "net.onnx", "net (float[n] x) => (float[n] y) { y = Relu (x) }")
+    result = run("edit", model, flag, argument, "-o", model)
+    assert result.status == 2 and cause in result.stderr
