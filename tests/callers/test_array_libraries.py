@@ -5,9 +5,12 @@ import re
 
 import numpy as np
 import pytest
+import soundfile
+from PIL import Image
 
 from tests.callers.programs import compare, generate
 from tests.callers.test_arrays import FILLERS, IMAGE_FILLERS, IMAGE_STARTS, NUMPY_STARTS, choices, known_share
+from tests.support.libraries import require
 
 NUMPY_STEPS = choices("""
     np.sort({a}); np.sort({a}, {axes}); {a}.argsort(); np.argsort({a}, axis={axes}); np.partition({a}, 0)
@@ -76,7 +79,6 @@ def test_numpy():
 
 @pytest.fixture
 def sound_fillers(tmp_path):
-    soundfile = pytest.importorskip("soundfile")
     paths = [tmp_path / "mono.wav", tmp_path / "stereo.wav"]
     soundfile.write(paths[0], np.full(600, 0.5), 8000)
     soundfile.write(paths[1], np.full((600, 2), 0.5), 8000, "FLOAT")
@@ -84,7 +86,6 @@ def sound_fillers(tmp_path):
 
 
 def test_soundfile_and_scipy(sound_fillers):
-    pytest.importorskip("scipy")
     header = (
         "import soundfile as sf; from scipy import ndimage, signal, special; from scipy.io import wavfile"
     )
@@ -92,13 +93,13 @@ def test_soundfile_and_scipy(sound_fillers):
 
 
 def test_librosa(sound_fillers):
-    pytest.importorskip("librosa")
+    require("librosa")
     header = "import librosa, soundfile as sf; from scipy.io import wavfile"
     assert known_share(range(10), header, SIGNALS, LIBROSA_STEPS, sound_fillers) > 0.05
 
 
 def test_torchaudio(sound_fillers):
-    pytest.importorskip("torchaudio")
+    require("torchaudio")
     starts = choices("""torch.ones(600); torch.ones(2, 600); torch.ones(1, 600, dtype=torch.float64)
         torchaudio.load({file})[0]; torchaudio.load({file}, normalize=False)[0]
         torchaudio.load({file}, channels_first=False)[0]""")
@@ -109,8 +110,6 @@ def test_torchaudio(sound_fillers):
 
 
 def test_pandas_and_scikit_learn(tmp_path):
-    pytest.importorskip("pandas")
-    pytest.importorskip("sklearn")
     (tmp_path / "rows.csv").write_text("a,b\n1,2.5\n3,4\n")
     scalers = choices("StandardScaler; MinMaxScaler; MaxAbsScaler; RobustScaler; Normalizer")
     fillers = {"real": REAL, "file": [repr(str(tmp_path / "rows.csv"))], "scaler": scalers}
@@ -142,8 +141,8 @@ IMAGE_LIBRARIES = {
 def test_a_library_of_images(tmp_path, monkeypatch, modules):
     monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")
     monkeypatch.setenv("KERAS_BACKEND", "torch")
-    pytest.importorskip(re.match(r"\w+", modules)[0])
-    pytest.importorskip("PIL.Image").new("RGB", (4, 6)).save(path := tmp_path / "picture.png")
+    require(re.match(r"\w+", modules)[0])
+    Image.new("RGB", (4, 6)).save(path := tmp_path / "picture.png")
     steps, fillers = choices(IMAGE_LIBRARIES[modules]), {**IMAGE_FILLERS, "file": [repr(str(path))]}
     assert known_share(range(10), f"import {modules}", IMAGE_STARTS, steps, fillers) > 0.1
 
@@ -151,7 +150,6 @@ def test_a_library_of_images(tmp_path, monkeypatch, modules):
 @pytest.mark.parametrize("padding", ["no_padding()", "enable_padding()", "enable_padding(length=4)"])
 @pytest.mark.parametrize("truncation", ["no_truncation()", "enable_truncation(4)", "enable_truncation(5)"])
 def test_the_tokenizers_library(tmp_path, padding, truncation):
-    pytest.importorskip("tokenizers")
     (path := tmp_path / "tokenizer.json").write_text(json.dumps(DEFINITION))
     header = (
         f"import numpy as np, tokenizers; t = tokenizers.Tokenizer.from_file({str(path)!r}); "
@@ -166,7 +164,7 @@ def test_the_tokenizers_library(tmp_path, padding, truncation):
 
 
 def test_transformers(tmp_path):
-    pytest.importorskip("transformers")
+    require("transformers")
     (tmp_path / "tokenizer.json").write_text(json.dumps(DEFINITION))
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "[PAD]", "model_max_length": 5}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))

@@ -1,8 +1,7 @@
 """The rules for NumPy, OpenCV, Pillow and torch, against those libraries."""
 
-import pytest
-
 from tests.callers.programs import compare, generate
+from tests.support.libraries import require
 
 
 def choices(text):
@@ -152,18 +151,16 @@ def test_numpy_with_one_of_two_ranks():
 
 
 def test_opencv():
-    pytest.importorskip("cv2")
     assert known_share(range(40), "import cv2", IMAGE_STARTS, OPENCV_STEPS, IMAGE_FILLERS) > 0.4
 
 
 def test_pillow():
-    pytest.importorskip("PIL")
     header = "from PIL import Image, ImageOps"
     assert known_share(range(40), header, IMAGE_STARTS, PILLOW_STEPS, IMAGE_FILLERS) > 0.4
 
 
 def test_torchvision():
-    pytest.importorskip("torchvision")
+    require("torchvision")
     header = (
         "from PIL import Image; import torch, torchvision.transforms as T, torchvision.transforms.v2 as v2"
     )
@@ -171,7 +168,7 @@ def test_torchvision():
 
 
 def test_torch():
-    pytest.importorskip("torch")
+    require("torch")
     assert known_share(range(40), "import torch", TORCH_STARTS, TORCH_STEPS, TORCH_FILLERS) > 0.7
     assert known_share(range(60), "import torch", TORCH_STARTS, TORCH_FUNCTIONS, TORCH_FILLERS) > 0.5
     assert known_share(range(10), "import torch", TORCH_STARTS, HIDDEN_TENSORS, TORCH_FILLERS) > 0.1

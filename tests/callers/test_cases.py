@@ -2,7 +2,6 @@
 
 import json
 import re
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from lsp_server.callers.rules.unchecked_call import hints
 from lsp_server.document.model_document import open_document
 from tests.callers.projects import MODELS, read_cases
 from tests.support.cases import assert_diagnostics
+from tests.support.libraries import require
 
 CASES = {
     f"{path.stem}: {title}": files
@@ -39,10 +39,8 @@ def test_case(project, title):
     *_, (name, code) = CASES[title].items()
     text, analysis = analyse_files(project, CASES[title])
     assert_diagnostics(text, analysis.diagnostics)
-    needed = re.findall(
-        r"\b(?:import|from) (cv2|PIL|torch|pandas|soundfile)\b", "\n".join(CASES[title].values())
-    )
-    if "(not run)" not in title and all(map(find_spec, needed)):
+    if "(not run)" not in title:
+        require(*re.findall(r"\b(?:import|from) (torch)\b", "\n".join(CASES[title].values())))
         error = project.run(name)
         assert (error is not None) == ("# error:" in code), repr(error)
         assert not isinstance(error, NameError | SyntaxError | ImportError)
@@ -79,8 +77,7 @@ def test_pair(project, title, is_wrong):
     }
     _, analysis = analyse_files(project, files)
     assert {d.rule for d in analysis.diagnostics} == ({title.partition(": ")[2]} if is_wrong else set())
-    if all(map(find_spec, re.findall(r"\b(?:import|from) (cv2|PIL)\b", files["main.py"]))):
-        assert (project.run() is not None) == is_wrong
+    assert (project.run() is not None) == is_wrong
 
 
 @pytest.mark.parametrize(

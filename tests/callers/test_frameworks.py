@@ -11,6 +11,7 @@ from tests.callers.projects import read_cases
 from tests.callers.test_arrays import choices, known_share
 from tests.callers.test_cases import analyse_files
 from tests.support.cases import assert_diagnostics
+from tests.support.libraries import require
 
 CASES = dict(read_cases(Path(__file__).parent / "libraries.md"))
 NEEDS = {
@@ -49,8 +50,7 @@ def test_a_call_fails_just_where_it_is_reported(project, monkeypatch, title):
     code, driver = CASES[title]["main.py"], CASES[title].get("driver.py", "")
     text, analysis = analyse_files(project, CASES[title])
     assert_diagnostics(text, analysis.diagnostics)
-    for library in NEEDS[re.search("|".join(NEEDS), code)[0]]:
-        pytest.importorskip(library)
+    require(*NEEDS[re.search("|".join(NEEDS), code)[0]])
     has_failed, run = {}, onnxruntime.InferenceSession.run
 
     def noting(*arguments):
@@ -69,7 +69,7 @@ def test_a_call_fails_just_where_it_is_reported(project, monkeypatch, title):
 
 
 def test_the_widgets_of_streamlit():
-    pytest.importorskip("streamlit")
+    require("streamlit")
     starts, steps = (
         choices("np.array([{widget}]); np.array([[{widget}, {widget}]])"),
         choices("{a} * {widget}"),
@@ -87,7 +87,7 @@ def test_the_widgets_of_streamlit():
     ],
 )
 def test_settings_with_dots(tmp_path, monkeypatch, library, reading):
-    pytest.importorskip(library)
+    require(library)
     monkeypatch.chdir(tmp_path)
     Path("settings.yaml").write_text(SETTINGS)
     header = f"import yaml, {library}; c = {reading.format(repr('settings.yaml'))}"
