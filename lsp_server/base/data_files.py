@@ -40,7 +40,7 @@ def _yaml(text: str) -> object:
         root = (loader := yaml.SafeLoader(text)).get_single_node()
         if root is None or count(root) > _MOST_YAML_VALUES:
             return None
-        return loader.construct_document(root)  # type: ignore[no-untyped-call]
+        return loader.construct_document(root)
     except yaml.YAMLError:
         return None
 

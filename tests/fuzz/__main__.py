@@ -2,25 +2,38 @@
 
 import hashlib
 import os
-import pkgutil
 import random
+import re
 import sys
 from importlib import import_module
 from pathlib import Path
 
 import atheris
 
-CACHE = Path(__file__).parents[2] / ".cache" / "fuzz"
+ROOT = Path(__file__).parents[2]
+CACHE = ROOT / ".cache" / "fuzz"
 # Later flags win, so the user's own override these.
 FLAGS = ["-max_len=32768", "-timeout=30", "-rss_limit_mb=2048", "-print_final_stats=1", "-reduce_inputs=0"]
+# Instrumenting is slow, at the start and in every run, so a target that needs only some packages names them.
+PACKAGES = {
+    "javascript": r"callers\.(?!python|triton)|ide\.sources",
+    "triton": r"callers\.(?!python|javascript)|ide\.sources",
+    "unparsed": r"callers\.(unparsed|linking|pragmas)",
+    "data": r"base\.data_files|callers\.(python\.library\.(settings_|environment|token)|javascript\.loading)",
+    "environment": r"base\.(data|environment)_files",
+    "arrays": r"execution\.array_files|operations\.running\.feed_faults",
+    "edit": r"cli\.commands\.edit|operations\.editing|rewrite\.(interface|freeing|editor)",
+}
 
 
-def import_instrumented():
-    """Imports every module now, since one that is imported on first use would escape the instrumentation."""
-    with atheris.instrument_imports(include=["lsp_server"], exclude=["lsp_server.protocol"]):
-        for module in pkgutil.walk_packages(import_module("lsp_server").__path__, "lsp_server."):
-            if not module.name.startswith(("lsp_server.protocol", "lsp_server.__")):
-                import_module(module.name)
+def import_instrumented(packages):
+    """Imports the modules now, since one that is imported on first use would escape the instrumentation."""
+    paths = (path.relative_to(ROOT).with_suffix("") for path in sorted(ROOT.glob("lsp_server/**/*.py")))
+    names = (".".join(path.parts).removesuffix(".__init__") for path in paths)
+    modules = [name for name in names if re.match(rf"lsp_server\.(?:{packages})", name)]
+    with atheris.instrument_imports(include=modules):
+        for module in modules:
+            import_module(module)
 
 
 def main():
@@ -28,10 +41,10 @@ def main():
     # Instrumenting these too would slow every run, and reward inputs for paths that are not ours.
     for library in ("numpy", "onnx", "onnx.reference", "onnx.version_converter", "pydot", "tree_sitter"):
         import_module(library)
-    import_instrumented()
+    name, *flags = sys.argv[1:] or [""]
+    import_instrumented(PACKAGES.get(name, "(?!protocol|cli|__)"))
     from tests.fuzz.targets import TARGETS
 
-    name, *flags = sys.argv[1:] or [""]
     if name not in TARGETS:
         sys.exit(f"{__doc__}\nThe targets are {', '.join(TARGETS)}.")
     target, corpus, scratch = TARGETS[name], CACHE / name / "corpus", CACHE / name / "scratch"
