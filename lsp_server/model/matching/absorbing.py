@@ -2,25 +2,12 @@
 
 import math
 
-import numpy as np
-from onnx import TensorProto
-
-from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.matching import roles
 from lsp_server.model.matching.nodes import Counterparts
 from lsp_server.model.matching.plain import Passed, PlainModel
 from lsp_server.model.values.quantization import quantization_of
-
-_INTEGER_RANGES: dict[int, tuple[int, int]] = {
-    TensorProto.UINT4: (0, 15),
-    TensorProto.INT4: (-8, 7),
-    TensorProto.UINT8: (0, 255),
-    TensorProto.INT8: (-128, 127),
-    TensorProto.UINT16: (0, 65535),
-    TensorProto.INT16: (-32768, 32767),
-}
 
 
 def absorbable_in(plain: PlainModel) -> Passed:
@@ -73,7 +60,7 @@ def _bounds(plain: PlainModel, node: Node) -> tuple[float, float]:
     if node.is_op("Relu"):
         return 0, math.inf
     low, high = (
-        _number(plain, node.input(slot)) if node.input(slot) else node.attribute(name, default)
+        plain.number(node.input(slot)) if node.input(slot) else node.attribute(name, default)
         for slot, name, default in ((1, "min", -math.inf), (2, "max", math.inf))
     )
     return (low, high) if isinstance(low, float) and isinstance(high, float) else (math.nan, math.nan)
@@ -85,23 +72,9 @@ def _stays_within(plain: PlainModel, value: Value, low: float, high: float) -> b
     is_rounded_next = readers and all(node.op_type == "QuantizeLinear" for node in readers)
     for integers in roles.outputs_of(readers) if is_rounded_next and not value.returns else [value]:
         quantization = quantization_of(plain.model, integers)
-        if quantization is None:
+        if quantization is None or (found := plain.range_of(quantization)) is None:
             return False
-        point = quantization.zero_point
-        if point is None or point not in plain.tensors or plain.tensors[point].dtype not in _INTEGER_RANGES:
-            return False
-        scale, zero = _number(plain, quantization.scale), _number(plain, point)
-        least, most = ((end - zero) * scale for end in _INTEGER_RANGES[plain.tensors[point].dtype])
-        if not (low - scale / 2 <= least and most <= high + scale / 2):
+        least, most, step = found
+        if not (low - step / 2 <= least and most <= high + step / 2):
             return False
     return True
-
-
-def _number(plain: PlainModel, value: Value | None) -> float:
-    stored = plain.tensors.get(value) if value else None
-    try:
-        return (
-            float(stored.data.read(0, 1).astype(np.float64)[0]) if stored and stored.size == 1 else math.nan
-        )
-    except (OnnxLspError, ValueError):
-        return math.nan

@@ -1,6 +1,9 @@
 """A model as it reads without its quantization: each node with its real operands."""
 
+import math
 from collections.abc import Callable, Iterator
+
+import numpy as np
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.errors import OnnxLspError
@@ -9,6 +12,7 @@ from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.matching import roles
 from lsp_server.model.reachability import reach
+from lsp_server.model.values.quantization import INTEGER_RANGES, Quantization
 from lsp_server.model.values.stored import StoredTensor
 
 _SAMPLE_ELEMENTS = 256
@@ -74,6 +78,25 @@ class PlainModel:
             if node not in self.passed and each in roles.operands_of(node)
         )
         return list(dict.fromkeys(nodes))
+
+    def number(self, value: Value | None) -> float:
+        """NaN unless it is one stored number."""
+        stored = self.tensors.get(value) if value else None
+        if stored is None or stored.size != 1:
+            return math.nan
+        try:
+            return float(stored.data.read(0, 1).astype(np.float64)[0])
+        except (OnnxLspError, ValueError):
+            return math.nan
+
+    def range_of(self, quantization: Quantization) -> tuple[float, float, float] | None:
+        """The least and the greatest number that the integers stand for, and the step, if one of each."""
+        point = self.tensors.get(quantization.zero_point) if quantization.zero_point else None
+        scale, zero = self.number(quantization.scale), self.number(quantization.zero_point)
+        if point is None or point.dtype not in INTEGER_RANGES or math.isnan(scale + zero):
+            return None
+        least, most = INTEGER_RANGES[point.dtype]
+        return (least - zero) * scale, (most - zero) * scale, scale
 
 
 def _roundings(model: Model, is_float: Callable[[Value], bool]) -> Iterator[tuple[Node, Value | None]]:

@@ -16,7 +16,7 @@ from lsp_server.model.protos import element_count
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.model.values.arrays import Array, chunks_of
 from lsp_server.model.values.printing import check_shape
-from lsp_server.model.values.quantization import Quantization
+from lsp_server.model.values.quantization import INTEGER_RANGES, Quantization
 
 _Indices = NDArray[np.int64]
 
@@ -36,6 +36,7 @@ class Dequantized:
         self.shape = quantization.real_shape or data.shape
         self.size = element_count(self.shape)
         self.packed_bits = quantization.packed_bits
+        self.quantized_dtype = data.dtype
         self._quantization = quantization
         self._data = data
         self._scale = scale
@@ -69,7 +70,7 @@ class Dequantized:
         steps = _floats(self._scale, places)
         if self._input_scale:
             steps *= _floats(self._input_scale, np.zeros(1, np.int64)) * self._quantization.factor
-        if self._data.dtype in dtypes.FLOATS:
+        if self.quantized_dtype in dtypes.FLOATS:
             # An 8-bit float keeps at least two bits after its first, and a 4-bit one has one.
             share = 0.5 if dtypes.element_bits(self._data.dtype) == 4 else 0.25
             steps *= np.maximum(np.abs(_floats(self._data, indices)), 1) * share
@@ -107,6 +108,32 @@ class Dequantized:
         else:
             numbers -= _floats(self._zero_point, places)
         return numbers * _floats(self._scale, places)
+
+
+class _Rounded(Dequantized):
+    """A weight that the file holds as floats, after QuantizeLinear and DequantizeLinear."""
+
+    def __init__(self, quantization: Quantization, data: Array, scale: Array, zero_point: Array) -> None:
+        super().__init__(quantization, data, scale, zero_point, None)
+        self.quantized_dtype = zero_point.dtype
+
+    def take(self, indices: _Indices) -> NDArray[Any]:
+        check_shape(self.shape)
+        assert self._zero_point
+        scale, zero = (_floats(each, self._places(each, indices)) for each in (self._scale, self._zero_point))
+        least, most = INTEGER_RANGES[self.quantized_dtype]
+        with np.errstate(all="ignore"):
+            steps = np.rint((_floats(self._data, indices) / scale).astype(np.float32))
+            return np.asarray(np.clip(steps, least - zero, most - zero) * scale)
+
+
+def rounded(model: Model, value: Value, quantization: Quantization) -> Dequantized | None:
+    """For a weight that is quantized to integers when the model runs. None unless the file holds all."""
+    wanted = (value, quantization.scale, quantization.zero_point)
+    data, scale, zero_point = (_real_numbers(model, each) if each else None for each in wanted)
+    if data and scale and zero_point and zero_point.dtype in INTEGER_RANGES:
+        return _Rounded(quantization, data, scale, zero_point)
+    return None
 
 
 def dequantized(model: Model, value: Value, quantization: Quantization) -> Dequantized | None:

@@ -13,6 +13,14 @@ from lsp_server.model.protos import text_of
 from lsp_server.model.reachability import reach
 
 Granularity = Literal["tensor", "channel", "block"]
+INTEGER_RANGES: dict[int, tuple[int, int]] = {
+    TensorProto.UINT4: (0, 15),
+    TensorProto.INT4: (-8, 7),
+    TensorProto.UINT8: (0, 255),
+    TensorProto.INT8: (-128, 127),
+    TensorProto.UINT16: (0, 65535),
+    TensorProto.INT16: (-32768, 32767),
+}
 
 _DOMAINS = ("", "com.microsoft")
 # The first readers tell as much as all would, and a hover must not wait for a hundred thousand.
@@ -39,6 +47,10 @@ class Quantization:
     """A bias is added to products of integers, so its `scale`, the weight's, is multiplied by the input's."""
     factor: float = 1.0
     """A further factor of the scale: QGemm's alpha."""
+
+    @property
+    def parameters(self) -> list[Value]:
+        return [value for value in (self.scale, self.zero_point) if value]
 
     def __str__(self) -> str:
         bits = f"{self.packed_bits}-bit " if self.packed_bits else ""
@@ -83,13 +95,13 @@ def quantization_of(model: Model, value: Value) -> Quantization | None:
 
 def _candidates(model: Model, value: Value) -> Iterator[Quantization | None]:
     if value.producer and value.producer.outputs[0] is value:
-        yield _as_output(value.producer)
+        yield as_output(value.producer)
     uses = value.uses[:_MOST_READERS]
     for node, slot in uses:
-        yield _as_operand(node, slot)
+        yield as_operand(node, slot)
     # A quantized embedding table is looked up first, and only the rows found are dequantized.
     for copy in list(reach([value], _rearranged, _MOST_REARRANGEMENTS))[1:]:
-        found = (_as_operand(*use) for use in copy.uses[:_MOST_READERS])
+        found = (as_operand(*use) for use in copy.uses[:_MOST_READERS])
         yield next((each for each in found if each and each.granularity == "tensor"), None)
     yield _as_annotated(model, value)
 
@@ -100,7 +112,8 @@ def _rearranged(value: Value) -> Iterator[Value]:
             yield from filter(None, node.outputs)
 
 
-def _as_output(node: Node) -> Quantization | None:
+def as_output(node: Node) -> Quantization | None:
+    """How the node writes its first output."""
     if node.domain not in _DOMAINS:
         return None
     if node.op_type == "QuantizeLinear":
@@ -110,7 +123,8 @@ def _as_output(node: Node) -> Quantization | None:
     return _from_slots(node, _OUTPUT)
 
 
-def _as_operand(node: Node, slot: int) -> Quantization | None:
+def as_operand(node: Node, slot: int) -> Quantization | None:
+    """How the node reads an input."""
     if node.domain not in _DOMAINS:
         return None
     match node.op_type, slot:

@@ -7,6 +7,7 @@ from lsp_server.document.model_document import ModelDocument
 from lsp_server.model import dtypes
 from lsp_server.model.graph import Value
 from lsp_server.model.matching.plain import PlainModel
+from lsp_server.operations.diff.activations import ActivationComparison
 from lsp_server.operations.diff.changes import Comparison, Side
 from lsp_server.operations.diff.header import header_changes
 from lsp_server.operations.diff.history import Revision
@@ -30,11 +31,13 @@ def compare(earlier: Version, later: Version) -> Comparison:
     with collector_paused():
         before, after = _plain(old), _plain(new)
         nodes = NodeComparison(before, after)
+        activations = ActivationComparison(before, after, nodes.counterparts)
     changes = (
         *signature_changes(_unpinned(old), _unpinned(new)),
         *header_changes(old_model, new_model),
         *nodes.changes,
-        *weight_changes(before, after, nodes.used_alike),
+        *activations.changes,
+        *weight_changes(before, after, nodes.used_alike, activations.compared),
     )
     notes = tuple(note for each in (earlier, later) if isinstance(each, Revision) for note in each.notes)
     return Comparison(_side(earlier, later), _side(later, earlier), changes, notes, nodes.counterparts)

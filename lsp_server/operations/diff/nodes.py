@@ -87,9 +87,9 @@ class NodeComparison:
     def _unmatched(self, kind: Kind, node: Node, plain: PlainModel) -> Change:
         if node in plain.passed:
             detail = "the quantized range clips alike" if node.is_op("Relu", "Clip") else _context(node)
-            return _change(kind, node, detail, f"{printable(node.op_type)} {kind}")
+            return node_change(kind, node, detail, f"{printable(node.op_type)} {kind}")
         fused = self._pairing.fused_into.get(node)
-        return _change(kind, node, f"seems to be a part of {fused.label}" if fused else _context(node))
+        return node_change(kind, node, f"seems to be a part of {fused.label}" if fused else _context(node))
 
     def _ports(
         self, old: Graph, new: Graph
@@ -132,7 +132,7 @@ class NodeComparison:
         if details:
             is_explained = is_conversion or all(detail.is_of_precision for detail in details)
             text = "; ".join(detail.text for detail in details)
-            yield _change("changed", new, text, precision if is_explained else None)
+            yield node_change("changed", new, text, precision if is_explained else None)
         old_subgraphs = _subgraphs(old)
         for name, graphs in _subgraphs(new).items():
             for pair in zip(old_subgraphs.get(name, ()), graphs, strict=False):
@@ -231,7 +231,7 @@ def _paired(old: list[str], new: list[str], by_name: bool) -> list[tuple[int, in
     return list(pairs.items())
 
 
-def _change(kind: Kind, node: Node, detail: str, precision: str | None = None) -> Change:
+def node_change(kind: Kind, node: Node, detail: str, precision: str | None = None) -> Change:
     operator = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
     return Change(
         "nodes",

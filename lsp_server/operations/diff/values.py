@@ -65,11 +65,11 @@ def tensor_difference(old: StoredTensor, new: StoredTensor) -> Difference | None
         distance, moved = _distance(old.data, new.data, is_converted)
         details = [types] if old.dtype != new.dtype else []
         if distance.changed:
-            details.append(_spelled_out(old, new) or _distance_text(distance))
+            details.append(_spelled_out(old, new) or distance_text(distance))
     except (PayloadError, UnreadableFileError) as error:
         return Difference(f"not compared: {error}", kind="unknown")
     if is_converted:
-        return _rounded("; ".join(details), distance, moved, f"{_dtype(old)} → {_dtype(new)}")
+        return _rounded("; ".join(details), distance, moved, f"{_storage(old.data)} → {_storage(new.data)}")
     return Difference("; ".join(details), distance) if details else None
 
 
@@ -86,14 +86,16 @@ def real_difference(
         distance, moved = _distance(old, new, is_rounded, is_transposed and len(old.shape) > 1)
     except (PayloadError, UnreadableFileError) as error:
         return Difference(f"not compared: {error}", kind="unknown")
-    detail = f"{types}; {'dequantized' if is_quantized else 'transposed'}, {_distance_text(distance)}"
+    detail = f"{types}; {'dequantized' if is_quantized else 'transposed'}, {distance_text(distance)}"
     if not is_rounded:
         return Difference(detail, distance) if distance.changed else None
-    names = (
-        f"{reals.packed_bits}-bit" if isinstance(reals, Dequantized) and reals.packed_bits else _dtype(stored)
-        for stored, reals in zip(tensors, (old, new), strict=True)
-    )
-    return _rounded(detail, distance, moved, " → ".join(names))
+    return _rounded(detail, distance, moved, f"{_storage(old)} → {_storage(new)}")
+
+
+def _storage(reals: Reals) -> str:
+    if isinstance(reals, Dequantized) and reals.packed_bits:
+        return f"{reals.packed_bits}-bit"
+    return dtypes.dtype_name(reals.quantized_dtype if isinstance(reals, Dequantized) else reals.dtype) or "?"
 
 
 def _rounded(detail: str, distance: Distance, moved: int, storage: str) -> Difference:
@@ -190,10 +192,6 @@ def _limits(dtype: int) -> Any:
     return ml_dtypes.finfo(helper.tensor_dtype_to_np_dtype(dtype))  # type: ignore[no-untyped-call]
 
 
-def _dtype(stored: StoredTensor) -> str:
-    return dtypes.dtype_name(stored.dtype) or "?"
-
-
 def _finite_magnitudes(numbers: NDArray[Any], origin: NDArray[Any] | int) -> NDArray[np.float64]:
     with np.errstate(all="ignore"):
         magnitudes: NDArray[np.float64] = np.abs(numbers * 1.0 - origin)
@@ -205,9 +203,9 @@ def _norm(magnitudes: NDArray[np.float64]) -> float:
         return math.sqrt(np.square(magnitudes).sum())
 
 
-def _distance_text(distance: Distance) -> str:
+def distance_text(distance: Distance) -> str:
     share = "all" if distance.changed == distance.elements else f"{distance.changed:,} of"
-    text = f"{share} {plural(distance.elements, 'value')} changed"
+    text = f"{share} {distance.elements:,} values changed" if distance.elements != 1 else "its value changed"
     if distance.largest is not None:
         text += f", by at most {distance.largest:.3g}"
     return text if distance.relative is None else f"{text}, {share_text(distance.relative)} in norm"

@@ -127,13 +127,89 @@ def test_two_ways_of_quantizing_differ_only_in_precision(opened):
     assert real(compare(opened(net(), "qdq"), opened(net(), "operators"))) == []
 
 
-def test_another_scale_for_a_weight_is_a_real_change(opened):
-    old = opened(net(), "qdq")
-    proto = onnx.load(old.path)
-    [scale] = (each for each in proto.graph.initializer if each.name == "first_scale")
-    scale.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(scale) * 2, scale.name))
-    [change] = real(compare(old, opened(proto)))
-    assert change.startswith("changed first_quantized") and "100% in norm" in change
+def with_edit(document, name, edit, reader=None):
+    """With `reader`, only the last node of that operator gets the edited initializer."""
+    proto = onnx.load(document.path)
+    [found] = (each for each in proto.graph.initializer if each.name == name)
+    array = numpy_helper.to_array(found)
+    edited = numpy_helper.from_array(np.asarray(edit(array), array.dtype), "planted" if reader else name)
+    if reader:
+        *_, node = (each for each in proto.graph.node if each.op_type == reader and name in each.input)
+        node.input[list(node.input).index(name)] = "planted"
+    (proto.graph.initializer.add() if reader else found).CopyFrom(edited)
+    return proto
+
+
+SLIGHTLY = {"scale": lambda scale: scale * 1.002, "zero_point": lambda point: point ^ 1}
+
+
+@pytest.mark.parametrize("parameter", SLIGHTLY)
+@pytest.mark.parametrize("scheme", ["qdq", "operators", "dynamic"])
+def test_the_least_change_to_a_weight_s_scaling_is_a_real_one(opened, scheme, parameter):
+    old = opened(net(), scheme)
+    [change] = compare(old, opened(with_edit(old, f"first_{parameter}", SLIGHTLY[parameter]))).changes
+    assert (change.subject, change.precision) == ("first_quantized", None)
+    assert change.detail.startswith("only its scale or zero point differs")
+
+
+@pytest.mark.parametrize("parameter", SLIGHTLY)
+@pytest.mark.parametrize("scheme", ["qdq", "operators"])
+def test_another_scaling_of_an_activation_is_a_real_change(opened, scheme, parameter):
+    old = opened(net(), scheme)
+    [change] = compare(old, opened(with_edit(old, f"a_{parameter}", SLIGHTLY[parameter]))).changes
+    assert not change.precision
+    assert change.detail.startswith(parameter.replace("_", " ")) and "; range: [" in change.detail
+
+
+@pytest.mark.parametrize("parameter", SLIGHTLY)
+@pytest.mark.parametrize(("scheme", "reader"), [("qdq", "DequantizeLinear"), ("operators", "QLinearAdd")])
+def test_reading_integers_otherwise_than_they_were_written_is_a_real_change(
+    opened, scheme, reader, parameter
+):
+    sound = opened(net(), scheme)
+    faulty = opened(with_edit(sound, f"a_{parameter}", SLIGHTLY[parameter], reader))
+    for other in (opened(net()), sound):
+        [change], [mended] = real(compare(other, faulty)), real(compare(faulty, other))
+        assert "reads input 0 with scale" in change and "but it is written with" in change
+        assert "in the old model, it read input 0" in mended
+    assert compare(faulty, faulty).changes == ()
+
+
+def test_a_product_that_forgets_the_dynamic_zero_point_is_a_real_change(opened):
+    proto = onnx.load(opened(net(), "dynamic").path)
+    next(node for node in proto.graph.node if node.op_type == "ConvInteger").input[2] = ""
+    [change] = real(compare(opened(net()), opened(proto)))
+    assert "zero point 0, but it is written with" in change
+
+
+ROUNDED = """net (float[3] x) => (float[3] y)
+    <float[3] w = {{0.3, -1, 2}}, float s = {{{0}}}, {1} z = {{{2}}}>
+    {{ q = QuantizeLinear ({3}, s, z) d = DequantizeLinear (q, s, z) y = Mul ({4}) }}"""
+
+
+@pytest.mark.parametrize("operands", [("x", "d, w"), ("w", "x, d")])
+def test_another_integer_type_over_the_same_range_is_precision(opened, operands):
+    signed, unsigned, coarser = (
+        opened(proto_of(ROUNDED.format(*scaling, *operands)))
+        for scaling in ((0.25, "int8", 0), (0.25, "uint8", 128), (0.3, "int8", 0))
+    )
+    assert [change.precision for change in compare(signed, unsigned).changes] == ["int8 → uint8"]
+    assert [change.precision for change in compare(signed, coarser).changes] == [None]
+
+
+def test_a_weight_that_is_rounded_when_the_model_runs_has_its_error(opened):
+    old = opened(proto_of("net (float[3] x) => (float[3] y) <float[3] w = {0.3, -1, 2}> { y = Mul (x, w) }"))
+    fitting, clipping = (ROUNDED.format(scale, "int8", 0, "w", "x, d") for scale in (0.25, 0.01))
+    weight = compare(old, opened(proto_of(fitting))).changes[-1]
+    assert (weight.precision, weight.distance.largest) == ("float32 → int8", pytest.approx(0.05))
+    assert len(real(compare(old, opened(proto_of(clipping))))) == 1
+    assert len(real(compare(old, opened(proto_of(fitting.replace("0.3", "0.31")))))) == 1
+
+
+def test_the_bounds_that_a_dropped_clip_leaves_behind_are_no_change(opened):
+    bounds = "low = Constant <value = float {0}> () high = Constant <value = float {6}> ()"
+    clipped = net(NET.replace("[relu] r = Relu (c)", f"{bounds} [clip] r = Clip (c, low, high)"))
+    assert real(compare(opened(clipped), opened(clipped, "qdq"))) == []
 
 
 def test_a_reader_that_goes_past_a_rounding_is_a_change_of_precision(opened):
