@@ -34,6 +34,7 @@ from lsp_server.callers.python.values import (
     Maybe,
     Method,
     Number,
+    Scope,
     Table,
     Value,
     function_in,
@@ -64,7 +65,7 @@ class World(NamedTuple):
 class MergeEffect(NamedTuple):
     """What a merge did to the cells that existed before the paths parted."""
 
-    has_widened: bool = False
+    widened: Sequence[_Slot] = ()
     has_added: bool = False
 
 
@@ -144,6 +145,8 @@ class Store:
         for (cell, name), old in reversed(undone):
             if cell.born >= moment.clock:
                 continue
+            if type(cell) is Scope:
+                cell.bound_at.pop(name, None)
             if old is None:
                 cell.slots.pop(name, None)
             else:
@@ -165,10 +168,12 @@ class Store:
         for world in worlds:
             for slot in filterfalse(before.__contains__, world.changes):
                 before[slot] = slot[0].slots.get(slot[1])
-        has_widened = has_added = False
+        widened, has_added = [], False
         # Contents come first, since joining two variables reads the contents of what they hold.
         for slot, old in sorted(before.items(), key=lambda item: item[0][1] != CONTENTS):
             cell, name = slot
+            if type(cell) is Scope:
+                cell.bound_at.pop(name, None)
             paths, joined, do_differ = [], None, False
             for changes, clock, side in worlds:
                 if cell.born < clock and (value := changes.get(slot, old)) is not None:
@@ -178,15 +183,18 @@ class Store:
                 continue
             if do_differ:
                 joined = self.join_paths(paths, is_about_model and name != CONTENTS, since)
-            if must_settle and joined is not old:
+            if is_bared := must_settle and joined is not old:
                 joined = self.choices.bare(joined)
-                has_widened |= cell.born < since.clock and bool(self.alternatives(old))
             if joined is not cell.slots.get(name):
                 self.write(cell, name, joined)
             if cell.born < since.clock:
                 has_added |= old is None
-                has_widened |= old is not None and not _is_same(old, joined)
-        return MergeEffect(has_widened, has_added)
+                if old is not None and (not _is_same(old, joined) or (is_bared and self.alternatives(old))):
+                    widened.append(slot)
+        return MergeEffect(widened, has_added)
+
+    def changed(self, since: Moment) -> set[Cell]:
+        return {cell for (cell, _), _ in self._log[since.position :]}
 
     def forget_changes(self, since: Moment) -> None:
         for (cell, name), _ in self._log[since.position :]:

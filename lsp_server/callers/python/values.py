@@ -172,23 +172,38 @@ class Cell:
         """The cells that it stands for, after branches that gave different ones."""
 
 
-class List(Cell):
+class Container(Cell):
+    is_read = False
+    """Whether anything has looked at its contents, other than to add to them."""
+
+
+class List(Container):
     is_set = False
     outputs: tuple[Output, ...] | None = None
     """What it held when `run` returned it."""
 
     @property
     def row(self) -> ItemRow:
+        self.is_read = True
+        return self.row_to_extend
+
+    @property
+    def row_to_extend(self) -> ItemRow:
         row = self.slots[CONTENTS]
         return row if isinstance(row, ItemRow) and not self.is_lost else ItemRow()
 
 
-class Dict(Cell):
+class Dict(Container):
     display: Place | None = None
     """The braces or the call that made it."""
 
     @property
     def table(self) -> Table:
+        self.is_read = True
+        return self.table_to_extend
+
+    @property
+    def table_to_extend(self) -> Table:
         table = self.slots[CONTENTS]
         return table if isinstance(table, Table) and not self.is_lost else Table(is_open=True)
 
@@ -220,6 +235,13 @@ class Scope(Cell):
         self.outer_names: dict[str, Scope] = {}
         """The names declared `global` or `nonlocal`, and where they live."""
         self.star_imports: list[Path] = []
+        self.bound_at: dict[str, int] = {}
+        """When each variable was assigned, unless it may still hold an older value."""
+        self.reads: list[tuple[str, int]] = []
+        """Each use of a variable, with its `bound_at` then."""
+
+    def note_read(self, name: str) -> None:
+        self.reads.append((name, self.bound_at.get(name, 0)))
 
 
 @dataclass(eq=False)

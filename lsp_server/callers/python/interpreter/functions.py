@@ -11,7 +11,7 @@ from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Exits, Frame, Machine
 from lsp_server.callers.python.model_values import String
-from lsp_server.callers.python.parsing.tree import field, parts
+from lsp_server.callers.python.parsing.tree import field, parts, span_of
 from lsp_server.callers.python.survey import outline_of
 from lsp_server.callers.python.values import NONE, UNKNOWN, Function, Instance, ItemRow, Scope, Table, Value
 
@@ -48,6 +48,8 @@ def call_function(function: Function, call: Invocation) -> Value:
     machine = call.machine
     if not skipping.can_enter(machine, function):
         return skipping.pass_over(function, call)
+    if function.is_opaque and _ends_the_script(function, call):
+        return UNKNOWN
     if function.is_opaque or (function.is_generator and not is_consumed_at_once(call)):
         # The body most likely gets these arguments, but only its effects are safe to take from that.
         run_perhaps(function, replace(call, is_open=True))
@@ -58,6 +60,14 @@ def call_function(function: Function, call: Invocation) -> Value:
     if not (function.owner and isinstance(receiver := call[0], Instance) and receiver.is_lost):
         machine.entered.add(function.place.node)
     return run_perhaps(function, call, is_muted=False) if function.is_generator else run_body(function, call)
+
+
+def _ends_the_script(function: Function, call: Invocation) -> bool:
+    """As a command's `main()` does. Nothing is left to see its effects, and it gets a turn of its own."""
+    machine, (source, node) = call.machine, call.place
+    if machine.active or call.values() or not source is function.place.source is machine.source:
+        return False
+    return not machine.frame.breaks and source.statements[-1] == span_of(node)
 
 
 def is_consumed_at_once(call: Invocation) -> bool:

@@ -15,14 +15,29 @@ from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.machine import Branch, Exits, Machine
 from lsp_server.callers.python.parsing.outlines import outline_at
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
-from lsp_server.callers.python.values import ABOUT_MODEL, ItemRow, Number
+from lsp_server.callers.python.store import Moment
+from lsp_server.callers.python.values import (
+    ABOUT_MODEL,
+    UNKNOWN,
+    Cell,
+    Container,
+    Dict,
+    ItemRow,
+    Number,
+    Scope,
+    Value,
+    is_unknown,
+)
 
 _MOST_PASSES = 4
+_SAMPLE_TURNS = 3
 _GOES_ON = "if the loop goes on after its first step"
 _STEPS_FOR_COUNTING = 200
 """For unrolling a loop that only counts, whose turns soon repeat each other."""
-_STEPS_FOR_FILLING = 6000
-"""For any other, such as one that puts each layer's cache in the feed of a decoder."""
+_STEPS_FOR_FILLING = 1200
+"""For any other."""
+_STEPS_FOR_FEEDING = 6000
+"""For one that uses a model or puts arrays in a dict, such as each layer's cache in the feed of a decoder."""
 
 
 def execute_for(machine: Machine, node: Node) -> bool:
@@ -80,10 +95,16 @@ def iterate(
 ) -> bool:
     """Runs `body` for each item, and tells whether the items can run out."""
     items, started = row.items or (), machine.budget.steps
-    route = machine.route
+    route, since = machine.route, machine.store.now()
     for at, item in enumerate(items):
-        if at > 1 and machine.budget.steps - started > most_steps:
-            row = ItemRow(None, machine.store.join_all(items[at:]))
+        spent = machine.budget.steps - started
+        # Little is gained from the first turns of a loop whose last will not be reached.
+        if at > _SAMPLE_TURNS and spent > _STEPS_FOR_COUNTING:
+            spent = spent * (len(items) - 1) // at
+        if at > 1 and spent > most_steps == _STEPS_FOR_FILLING and _feeds(machine, since, started):
+            most_steps = _STEPS_FOR_FEEDING
+        if at > 1 and spent > most_steps:
+            row = ItemRow(None, _common(machine, items[at:]))
             break
         machine.budget.spend()
         assign(machine, target, item)
@@ -100,6 +121,23 @@ def iterate(
         with machine.muted(row.element is ABOUT_MODEL):
             repeat(machine, turn)
     return True
+
+
+def _feeds(machine: Machine, since: Moment, started: int) -> bool:
+    if machine.budget.last_contact >= started:
+        return True
+    tables = (cell.table_to_extend for cell in machine.store.changed(since) if isinstance(cell, Dict))
+    values = (entry.value for table in tables for entry in table.entries.values())
+    return any(isinstance(value, Array) or is_unknown(value) for value in values)
+
+
+def _common(machine: Machine, items: Sequence[Value]) -> Value:
+    """What the items share, unless they are the records of a long table."""
+    joined, limit = items[0], machine.budget.steps + _STEPS_FOR_FILLING
+    for item in items[1:]:
+        is_costly = machine.budget.steps > limit and isinstance(item, ItemRow | Cell)
+        joined = machine.store.join(machine.store.join(joined, UNKNOWN) if is_costly else joined, item)
+    return joined
 
 
 def _turn(machine: Machine, body: Branch) -> bool:
@@ -124,13 +162,14 @@ def repeat(machine: Machine, body: Branch) -> None:
     start = store.now()
     for number in range(_MOST_PASSES):
         since, count = store.now(), len(sites)
-        skipped = store.capture(since)
+        skipped, first_read = store.capture(since), len(machine.frame.scope.reads)
         goes_on = _turn(machine, body)
         worlds = [skipped, store.capture(since)] if goes_on else [skipped]
         first = _of_every_turn(machine, sites[count:], route) if number == 0 else []
         second = _second_turn(machine, body, route) if first and goes_on else []
         machine.route = route
-        if not store.merge(since, worlds, must_settle=True).has_widened:
+        widened = store.merge(since, worlds, must_settle=True).widened
+        if not widened or not _was_any_read(machine.frame.scope, widened, first_read, since.clock):
             return
         sites[count:] = first + second
     store.forget_changes(start)
@@ -138,6 +177,20 @@ def repeat(machine: Machine, body: Branch) -> None:
     _turn(machine, body)
     machine.route = route
     store.forget_changes(start)
+
+
+def _was_any_read(scope: Scope, slots: Sequence[tuple[Cell, str]], first_read: int, start: int) -> bool:
+    """Whether a pass may have used what the slots held at its start. If not, the next would go the same way.
+
+    A list that is only added to is not used, nor is a variable that is assigned first.
+    """
+    inherited = {name for name, bound_at in scope.reads[first_read:] if bound_at < start}
+    return any(
+        cell.is_read or cell.aliases
+        if isinstance(cell, Container)
+        else cell is not scope or name in inherited
+        for cell, name in slots
+    )
 
 
 def _second_turn(machine: Machine, body: Branch, route: Route) -> list[CallSite]:

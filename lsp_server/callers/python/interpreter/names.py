@@ -25,12 +25,15 @@ def look_up(machine: Machine, name: str) -> Value:
         if scope.parent is None:
             return _from_star_imports(machine, scope, name) or _BUILTINS.get(name, UNKNOWN)
         scope = scope.parent
+    scope.note_read(name)
     return resolved(machine, value) if isinstance(value, Imported) else value
 
 
 def bind(machine: Machine, name: str, value: Value) -> None:
     scope = machine.frame.scope
-    machine.store.write(scope.outer_names.get(name, scope), name, value)
+    scope = scope.outer_names.get(name, scope)
+    machine.store.write(scope, name, value)
+    scope.bound_at[name] = machine.store.clock
 
 
 def declare_outer(machine: Machine, node: Node) -> bool:
@@ -80,7 +83,8 @@ def module_scope(machine: Machine, path: Path) -> Scope | None:
     if text is None or text.path == machine.trace.text.path:
         return None
     source = parse_imported(text)
-    scope = machine.scopes[path] = new_module_scope(machine, source, path.name)
+    name = f"{path.parent.name}.__main__" if path.name == "__main__" else path.name
+    scope = machine.scopes[path] = new_module_scope(machine, source, name)
     # What a module does as it is imported is reported when that module is checked.
     with machine.inside(Frame(source, scope), Route()), machine.muted():
         machine.execute(parts(source.root))

@@ -71,14 +71,18 @@ def can_enter(machine: Machine, function: Function) -> bool:
 
 
 def note_cost(machine: Machine, function: Function, started: int, result: Value) -> None:
-    """A call is futile when it took long, came near no model, and gave nothing that one could be fed."""
+    """A call is futile when it took long, came near no model, and gave nothing that one could be fed.
+
+    What it gives does not count when a long search has found no model to feed.
+    """
     node, budget = function.place.node, machine.budget
     machine.steps_spent[node] += budget.steps - started
     if budget.last_contact >= started:
         machine.fruitful.add(node)
     if budget.steps - started <= _MOST_FUTILE_STEPS or budget.last_contact >= started:
         return
-    if not any(isinstance(present(item), Array | Session | Dict) for item in items_of(result) or (result,)):
+    results = () if budget.is_idle and not machine.linker.link_count else items_of(result) or (result,)
+    if not any(isinstance(present(item), Array | Session | Dict) for item in results):
         machine.futile[node] = machine.linker.link_count
 
 
@@ -175,6 +179,8 @@ def _forget(machine: Machine, value: Value, outline: Outline, depth: int = 0) ->
         case Instance() | Scope() as cell if depth <= _MOST_DEPTH:
             slots = escapes.attributes_of(cell) if isinstance(cell, Instance) else cell.slots
             for name in sorted(slots.keys() & outline.words):
+                if isinstance(cell, Scope):
+                    cell.note_read(name)
                 _forget(machine, slots[name], outline, depth + 1)
                 if name in outline.assigned and not isinstance(slots[name], Function):
                     machine.store.write(cell, name, UNKNOWN)

@@ -163,7 +163,7 @@ def _any_of(store: Store, values: Sequence[Value]) -> Value:
 
 def set_item(store: Store, container: List | Dict, entry: Entry) -> None:
     if isinstance(container, Dict):
-        store.mutate(container, with_entry(container.table, entry))
+        store.mutate(container, with_entry(container.table_to_extend, entry))
         return
     items, at = list(container.row.items or ()), integer_of(entry.key)
     if at is not None and -len(items) <= at < len(items):
@@ -190,12 +190,12 @@ def append(store: Store, target: List, value: Value) -> None:
 
 
 def extend(store: Store, target: List, more: ItemRow) -> None:
-    row = chained(store, target.row, more)
+    row = chained(store, target.row_to_extend, more)
     store.mutate(target, ItemRow(None, store.element_of(row)) if isinstance(target, Queue) else row)
 
 
 def call_list_method(call: Invocation, target: List) -> Value:
-    store, row = call.machine.store, target.row
+    store = call.machine.store
     match call.name:
         case "append" | "appendleft" | "add":
             append(store, target, call.rest()[-1])
@@ -204,9 +204,9 @@ def call_list_method(call: Invocation, target: List) -> Value:
         case "clear":
             store.mutate(target, ItemRow(()))
         case "copy" if not target.is_set:
-            return store.new_list(row)
-        case "insert" if row.items is not None and (at := integer_of(call[1])) is not None:
-            store.mutate(target, store.row((*row.items[:at], call[2], *row.items[at:])))
+            return store.new_list(target.row)
+        case "insert" if (items := target.row.items) is not None and (at := integer_of(call[1])) is not None:
+            store.mutate(target, store.row((*items[:at], call[2], *items[at:])))
         case "pop" | "popleft":
             item = item_of(store, target, call.get(1) or INTEGER)
             remove_item(store, target, UNKNOWN)
