@@ -1,6 +1,7 @@
 """What we must forget when code that we cannot follow gets hold of a value."""
 
 import re
+from dataclasses import replace
 
 from lsp_server.base.text import Span
 from lsp_server.callers.python.array_values import Array
@@ -26,8 +27,10 @@ from lsp_server.callers.python.values import (
     Method,
     Options,
     Partial,
+    Table,
     Value,
     present,
+    usual_of,
 )
 
 _DOTTED_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.[^\W\d]\w*)*")
@@ -44,7 +47,8 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
         escape(machine, inner, depth + 1)
     match value:
         case List() | Dict() if value.slots[CONTENTS] is not UNKNOWN:
-            machine.store.mutate(value, UNKNOWN)
+            left = flags_in(machine, value)
+            machine.store.mutate(value, left.table if isinstance(left, Dict) else UNKNOWN)
         case Instance():
             if value.handed_over is None and machine.frame.receiver is not value:
                 value.handed_over = {
@@ -58,6 +62,29 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
         case String():
             machine.trace.handled.update(each.text for each in (value, *machine.store.alternatives(value)))
             machine.note_path(value)
+
+
+def flags_in(machine: Machine, value: Value, depth: int = 0) -> Value:
+    """What is left of a value that is forgotten: the flags of the settings in it.
+
+    A flag was never taken for certain. Without it, the branch that it turns off would be judged.
+    """
+    if depth < _MOST_DEPTH and isinstance(value, Dict):
+        entries = value.table.entries
+        kept = {
+            key: replace(entry, value=left)
+            for key, entry in entries.items()
+            if (left := flags_in(machine, entry.value, depth + 1)) is not UNKNOWN
+        }
+        if kept:
+            table = Table(kept, is_open=True)
+            return value if table == value.table else type(value)(machine.store.clock, {CONTENTS: table})
+    elif depth < _MOST_DEPTH and isinstance(value, Instance) and not value.is_lost:
+        is_record = not value.of_class or value.of_class.fields
+        slots = {n: flags_in(machine, v, depth + 1) for n, v in value.slots.items()} if is_record else {}
+        if any(left is not UNKNOWN for left in slots.values()):
+            return value if slots == value.slots else Instance(machine.store.clock, slots)
+    return UNKNOWN if usual_of(value) is None else value
 
 
 def _reachable(value: Value) -> tuple[Value, ...]:
@@ -89,8 +116,8 @@ def forget_attributes(machine: Machine, instance: Instance) -> None:
     for name, value in attributes_of(instance).items():
         if isinstance(value, List | Dict):
             escape(machine, value, _MOST_DEPTH)
-        if value is not UNKNOWN and not isinstance(value, Function):
-            machine.store.write(instance, name, UNKNOWN)
+        if not isinstance(value, Function) and (left := flags_in(machine, value)) is not value:
+            machine.store.write(instance, name, left)
 
 
 def forget_variables(machine: Machine) -> None:

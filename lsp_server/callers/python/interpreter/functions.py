@@ -46,7 +46,7 @@ def define(machine: Machine, node: Node) -> Function:
 
 def call_function(function: Function, call: Invocation) -> Value:
     machine = call.machine
-    if not skipping.can_enter(machine, function):
+    if not skipping.can_enter(machine, function) and not skipping.takes_flags(function, call):
         return skipping.pass_over(function, call)
     if function.is_opaque and _ends_the_script(function, call):
         return UNKNOWN

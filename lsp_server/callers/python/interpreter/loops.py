@@ -6,7 +6,7 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lsp_server.callers.call_sites import CallSite, Guard, Route
+from lsp_server.callers.call_sites import CallSite, Guard, Route, SessionRun
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter.assignment import assign
 from lsp_server.callers.python.interpreter.skipping import passes_over_loop
@@ -37,7 +37,7 @@ _STEPS_FOR_COUNTING = 200
 _STEPS_FOR_FILLING = 1200
 """For any other."""
 _STEPS_FOR_FEEDING = 6000
-"""For one that uses a model or puts arrays in a dict, such as each layer's cache in the feed of a decoder."""
+"""For one that runs a model or puts arrays in a dict, such as each layer's cache in the feed of a decoder."""
 
 
 def execute_for(machine: Machine, node: Node) -> bool:
@@ -95,13 +95,13 @@ def iterate(
 ) -> bool:
     """Runs `body` for each item, and tells whether the items can run out."""
     items, started = row.items or (), machine.budget.steps
-    route, since = machine.route, machine.store.now()
+    route, since, count = machine.route, machine.store.now(), len(machine.trace.sites)
     for at, item in enumerate(items):
         spent = machine.budget.steps - started
         # Little is gained from the first turns of a loop whose last will not be reached.
         if at > _SAMPLE_TURNS and spent > _STEPS_FOR_COUNTING:
             spent = spent * (len(items) - 1) // at
-        if at > 1 and spent > most_steps == _STEPS_FOR_FILLING and _feeds(machine, since, started):
+        if spent > most_steps == _STEPS_FOR_FILLING and _feeds(machine, since, machine.trace.sites[count:]):
             most_steps = _STEPS_FOR_FEEDING
         if at > 1 and spent > most_steps:
             row = ItemRow(None, _common(machine, items[at:]))
@@ -123,8 +123,8 @@ def iterate(
     return True
 
 
-def _feeds(machine: Machine, since: Moment, started: int) -> bool:
-    if machine.budget.last_contact >= started:
+def _feeds(machine: Machine, since: Moment, sites: list[CallSite]) -> bool:
+    if any(isinstance(site, SessionRun) for site in sites):
         return True
     tables = (cell.table_to_extend for cell in machine.store.changed(since) if isinstance(cell, Dict))
     values = (entry.value for table in tables for entry in table.entries.values())

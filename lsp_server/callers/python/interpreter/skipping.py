@@ -70,6 +70,14 @@ def can_enter(machine: Machine, function: Function) -> bool:
     return bool(is_of_use and machine.linker.link_count) or machine.survey.leads_to_model(function)
 
 
+def takes_flags(function: Function, call: Invocation) -> bool:
+    """Such a call is followed however long the file is, since it may keep a flag or give one back."""
+    machine, node = call.machine, function.place.node
+    is_affordable = machine.budget.has_room_for_call and machine.steps_spent[node] <= _MOST_STEPS_OF_FUNCTION
+    has_flags = (escapes.flags_in(machine, value) is not UNKNOWN for value in call.values())
+    return is_affordable and node not in machine.active and any(has_flags)
+
+
 def note_cost(machine: Machine, function: Function, started: int, result: Value) -> None:
     """A call is futile when it took long, came near no model, and gave nothing that one could be fed.
 
@@ -183,4 +191,4 @@ def _forget(machine: Machine, value: Value, outline: Outline, depth: int = 0) ->
                     cell.note_read(name)
                 _forget(machine, slots[name], outline, depth + 1)
                 if name in outline.assigned and not isinstance(slots[name], Function):
-                    machine.store.write(cell, name, UNKNOWN)
+                    machine.store.write(cell, name, escapes.flags_in(machine, slots[name]))
