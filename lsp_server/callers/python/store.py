@@ -76,6 +76,7 @@ class Store:
     def __init__(self, budget: Budget) -> None:
         self.clock = 0
         self.choices = Choices()
+        self.lost: list[Cell] = []
         self._budget = budget
         self._log: list[tuple[_Slot, Value | None]] = []
         self._captured: tuple[Moment, int] | None = None
@@ -90,9 +91,18 @@ class Store:
     def mutate(self, cell: Cell, value: Value, name: str = CONTENTS) -> None:
         """Changes what a list or a dict holds, or an attribute of an object."""
         for alias in cell.aliases:
-            alias.is_lost = True
+            self.lose(alias)
         self._charge_for(value)
         self.write(cell, name, value)
+
+    def lose(self, value: Value) -> None:
+        """From now on it may change unseen, whatever is taken back."""
+        for item in (value.items or ()) if isinstance(value, ItemRow) else (value,):
+            cell = item.state if isinstance(item, LibraryObject) else item
+            is_followed = cell is not item or isinstance(cell, List | Dict | Instance)
+            if is_followed and isinstance(cell, Cell) and not cell.is_lost:
+                cell.is_lost = True
+                self.lost.append(cell)
 
     def _charge_for(self, contents: Value) -> None:
         if isinstance(contents, ItemRow):
@@ -254,8 +264,8 @@ class Store:
         are_alike = type(first) is type(second) and depth < _MOST_JOIN_DEPTH
         if are_alike and (joined := self._join_alike(first, second, depth + 1)) is not None:
             return joined
-        _lose(first)
-        _lose(second)
+        self.lose(first)
+        self.lose(second)
         return unknown_from(first, second)
 
     def _is_blank(self, value: Value) -> bool:
@@ -343,11 +353,3 @@ def _is_a_lead(string: String) -> bool:
     """Whether it looks like the path of a model, or of something that may lead to one."""
     is_like_path = string.is_path or "/" in string.text or string.text.lower().endswith(_LEADING_SUFFIXES)
     return is_like_path and string.text != HOLE
-
-
-def _lose(value: Value) -> None:
-    for item in (value.items or ()) if isinstance(value, ItemRow) else (value,):
-        if isinstance(item, List | Dict | Instance):
-            item.is_lost = True
-        elif isinstance(item, LibraryObject) and isinstance(item.state, Cell):
-            item.state.is_lost = True

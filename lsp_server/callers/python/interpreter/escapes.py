@@ -13,7 +13,6 @@ from lsp_server.callers.python.values import (
     CONTENTS,
     UNKNOWN,
     Binding,
-    Cell,
     Class,
     Dict,
     External,
@@ -57,8 +56,8 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
             forget_attributes(machine, value)
         case Loaded() | Options():
             value.is_lost = True
-        case LibraryObject(state=Cell() as cell):
-            cell.is_lost = True
+        case LibraryObject():
+            machine.store.lose(value)
         case String():
             machine.trace.handled.update(each.text for each in (value, *machine.store.alternatives(value)))
             machine.note_path(value)

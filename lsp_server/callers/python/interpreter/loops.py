@@ -163,13 +163,20 @@ def repeat(machine: Machine, body: Branch) -> None:
     for number in range(_MOST_PASSES):
         since, count = store.now(), len(sites)
         skipped, first_read = store.capture(since), len(machine.frame.scope.reads)
+        first_lost, reshaped = len(store.lost), len(machine.reshaped)
         goes_on = _turn(machine, body)
         worlds = [skipped, store.capture(since)] if goes_on else [skipped]
         first = _of_every_turn(machine, sites[count:], route) if number == 0 else []
         second = _second_turn(machine, body, route) if first and goes_on else []
         machine.route = route
         widened = store.merge(since, worlds, must_settle=True).widened
-        if not widened or not _was_any_read(machine.frame.scope, widened, first_read, since.clock):
+        # What was lost or reshaped is in no slot.
+        is_shaken = len(machine.reshaped) > reshaped or any(
+            cell.born < since.clock for cell in store.lost[first_lost:]
+        )
+        if not widened or not (
+            is_shaken or _was_any_read(machine.frame.scope, widened, first_read, since.clock)
+        ):
             return
         sites[count:] = first + second
     store.forget_changes(start)
