@@ -137,7 +137,7 @@ export class SetUp {
     let remedy = error instanceof PythonError ? CHOOSE_PYTHON : {};
     if (error instanceof PythonError && withheld) {
       message += ` This workspace has its own, ${vscode.workspace.asRelativePath(withheld)}, which was not run.`;
-      remedy = { "Use the Workspace's": () => this.install(withheld) };
+      remedy = { "Use It": () => this.install(withheld) };
     }
     const actions = { "Try Again": () => this.install(), ...remedy, "Show Log": () => this.log.show() };
     void this.ask(vscode.window.showErrorMessage, message, actions);
