@@ -46,7 +46,8 @@ def require_onnxruntime() -> None:
     if importlib.util.find_spec("onnxruntime") is None:
         raise OnnxLspError(
             "Running a model needs onnxruntime, which is not installed. "
-            f"Run `{printable(sys.executable)} -m pip install onnxruntime`, or install 'onnx-lsp[verify]'"
+            "Install it with the extra onnx-lsp[verify], from a clone or the git URL, "
+            f"or run `{printable(sys.executable)} -m pip install onnxruntime`"
         )
 
 
