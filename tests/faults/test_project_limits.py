@@ -47,6 +47,9 @@ def test_sources_past_a_limit_get_a_message(tmp_path):
         ("a.html", PAGE + "<script>a</script>\n" * 100_000, "more than 200 scripts"),
         ("a.vue", PAGE + '<script a="<' * 100_000, FOUND),
         ("net/config.pbtxt", CONFIG + "dims: [" + "1," * 1_000_000, "more than 100,000 characters"),
+        ("net/config.pbtxt", CONFIG + 'input{name:"a"}' * 6000, "more than 1,000 inputs and outputs"),
+        ("net/config.pbtxt", CONFIG + "name: " + '"\\' * 49_000, "This string is not closed"),
+        ("net/config.pbtxt", CONFIG + "parameters{}" * 8000 + "# $a", "No problems"),
         ("net/config.pbtxt", CONFIG + "a {" * 30_000, "[invalid-triton-config]"),
     ]
     said = outputs(tmp_path, [{name: content} for name, content, _ in cases])

@@ -8,7 +8,7 @@ from pathlib import Path
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Location, Text
 from lsp_server.base.wording import quote
-from lsp_server.callers.analysis import Mark, SourceAnalysis
+from lsp_server.callers.analysis import Mark, SourceAnalysis, past_limit
 from lsp_server.callers.call_sites import PICK, Gap, Load, Trace, Visit
 from lsp_server.callers.coverage import model_calls
 from lsp_server.callers.deployments import BACKEND, SIDES, Serving, Setting, Step
@@ -24,6 +24,7 @@ from lsp_server.callers.triton.serving import serving
 
 _TEMPLATE = Gap("this config is a template", "Check the file that is made from it")
 _UNPARSED = Gap("this config cannot be parsed", "Mend that first")
+_MOST_TENSORS = 1000
 _Marks = Iterator[tuple[Mark, NameUse | None]]
 
 
@@ -35,6 +36,8 @@ def check_config(text: Text, host: Host) -> SourceAnalysis:
     is_cut_short = file.slip and (any(BACKEND in token.text for token in file.code) or names_onnx_step(file))
     if not (is_cut_short or (runs_onnx if steps else config.is_onnxruntime)):
         return SourceAnalysis()
+    if sum(len(file.root.named(side)) for side in SIDES) > _MOST_TENSORS:
+        return past_limit(text, f"has more than {_MOST_TENSORS:,} inputs and outputs")
     trace = Trace(text, host, deployment=None if file.is_template else config, pragmas={text: file.pragmas})
     if gap := _TEMPLATE if file.is_template else None if can_be_parsed(config) else _UNPARSED:
         _visit(trace, config.heading, gap)

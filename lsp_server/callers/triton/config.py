@@ -51,10 +51,10 @@ class ConfigFile:
     @lazy
     def is_template(self) -> bool:
         """Whether a script must fill it in first. Parameters are for the backend, and say nothing to us."""
-        passed_on = [each.written for each in self.root.named("parameters")]
-        code = (t.span for t in self.code if not any(span.overlaps(t.span) for span in passed_on))
         starts = {match.start() for match in _PLACEHOLDER.finditer(self.text.content)}
-        return bool(starts) and any(not starts.isdisjoint(range(*span)) for span in code)
+        for span in {each.written for each in self.root.named("parameters")}:
+            starts.difference_update(range(*span))
+        return bool(starts) and any(not starts.isdisjoint(range(*token.span)) for token in self.code)
 
     @lazy
     def lines(self) -> tuple[Span, ...]:

@@ -17,7 +17,7 @@ _TOKEN = re.compile(
       | (?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')
       | (?P<number>(?:-[ \t]*)?\.?[0-9](?:[eE][-+]|[\w.])*)
       | (?P<word>-?[A-Za-z_]\w*)
-      | (?P<mark>\S)""",
+      | (?P<mark>\\\S|\S)""",
     re.VERBOSE,
 )
 _CLOSERS = {"{": "}", "<": ">"}
