@@ -28,10 +28,10 @@ PACKAGES = {
 
 def import_instrumented(packages):
     """Imports the modules now, since one that is imported on first use would escape the instrumentation."""
-    paths = (path.relative_to(ROOT).with_suffix("") for path in sorted(ROOT.glob("lsp_server/**/*.py")))
-    names = (".".join(path.parts).removesuffix(".__init__") for path in paths)
-    modules = [name for name in names if re.match(rf"lsp_server\.(?:{packages})", name)]
-    with atheris.instrument_imports(include=modules):
+    paths = (path.relative_to(ROOT).with_suffix("") for path in ROOT.glob("lsp_server/**/*.py"))
+    names = {".".join(path.parts).removesuffix(".__init__") for path in paths}
+    modules = [name for name in sorted(names) if re.match(rf"lsp_server\.(?:{packages})", name)]
+    with atheris.instrument_imports(include=["lsp_server"], exclude=[*names.difference(modules)]):
         for module in modules:
             import_module(module)
 
