@@ -92,7 +92,9 @@ def test_soundfile_and_scipy(sound_fillers):
     assert known_share(range(15), header, SIGNALS, SCIPY_STEPS, sound_fillers) > 0.05
 
 
-def test_librosa(sound_fillers):
+def test_librosa(sound_fillers, monkeypatch):
+    # Compiling takes far longer than the test itself.
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     require("librosa")
     header = "import librosa, soundfile as sf; from scipy.io import wavfile"
     assert known_share(range(10), header, SIGNALS, LIBROSA_STEPS, sound_fillers) > 0.05
