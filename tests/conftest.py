@@ -1,11 +1,13 @@
 import os
 import shutil
 import subprocess
+import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from lsp_server.base.errors import FATAL_BUGS_VARIABLE
+from lsp_server.workspace import disk_cache
 from tests.support.editor import Editor
 
 os.environ[FATAL_BUGS_VARIABLE] = "1"
@@ -19,6 +21,21 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def caches(tmp_path_factory):
+    """No test, and no process that one starts, uses the cache of whoever runs the tests."""
+    os.environ.pop(disk_cache.OFF_VARIABLE, None)
+    os.environ[disk_cache.FOLDER_VARIABLE] = str(folder := tmp_path_factory.mktemp("caches"))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(caches):
+    """Each test starts with an empty cache."""
+    os.environ[disk_cache.FOLDER_VARIABLE] = str(folder := caches / uuid.uuid4().hex)
+    return folder
 
 
 @pytest.fixture

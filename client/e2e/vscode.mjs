@@ -63,7 +63,8 @@ export async function launch({ prepare, settings, env, isTrusted = true, viewpor
 
   const places = { config: "config.yaml", "user-data-dir": "data", "extensions-dir": "extensions" };
   const profile = Object.entries(places).flatMap(([flag, name]) => [`--${flag}`, path.join(home, name)]);
-  const options = { env: { ...process.env, EXTENSIONS_GALLERY: "{}", ...env } };
+  const own = { EXTENSIONS_GALLERY: "{}", ONNX_LSP_CACHE_DIR: path.join(home, "cache") };
+  const options = { env: { ...process.env, ...own, ...env } };
   execFileSync(NODE, [ENTRY, ...profile, "--install-extension", VSIX], options);
   const disabled = ["telemetry", "update-check", "proxy", ...(isTrusted ? ["workspace-trust"] : [])];
   const flags = [

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 _Result = TypeVar("_Result")
 _hook: ContextVar[Callable[[], None] | None] = ContextVar("checkpoint", default=None)
+_has_started = False
 
 
 class Cancelled(BaseException):
@@ -39,6 +40,22 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """For the first large work of a process. Most of what it makes is code, which no collection need look at.
+
+    All that exists afterwards stays for good, so only the first use does anything.
+    """
+    global _has_started
+    if _has_started:
+        yield
+        return
+    _has_started = True
+    with collector_paused():
+        yield
+        gc.freeze()
 
 
 def with_deep_stack(work: Callable[[], _Result]) -> _Result:

@@ -12,6 +12,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from lsp_server import __version__
 from lsp_server.base.errors import OnnxLspError, UsageError
@@ -38,7 +39,26 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is not None:
+        return _run(arguments)
+    statuses: list[int] = []
+    if sys.argv[1:2] == ["check"]:
+        # Exit handlers run in reverse, so this follows those that the work registers.
+        atexit.register(_leave_at_once, statuses)
+    statuses.append(_run(sys.argv[1:]))
+    return statuses[0]
+
+
+def _leave_at_once(statuses: list[int]) -> None:
+    """Taking the interpreter apart would be a tenth of a check's time. After a crash there is no status."""
+    if statuses:
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(statuses[0])
+
+
+def _run(arguments: Sequence[str]) -> int:
     # We do no linear algebra, and starting a thread for each core is a large part of importing NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):

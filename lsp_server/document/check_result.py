@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lsp_server.base.diagnostics import Diagnostic
+from lsp_server.base.diagnostics import Diagnostic, Related, Severity
+from lsp_server.base.text import Location, Span, Text
 
 if TYPE_CHECKING:
     from lsp_server.callers.coverage import ModelCall
@@ -21,3 +22,38 @@ class CheckResult(NamedTuple):
     is_fix_refused: bool = False
     calls: "tuple[ModelCall, ...]" = ()
     """The calls of models in a source, as all the sources that lead to them together show them."""
+
+
+def model_result_to_json(result: CheckResult) -> dict[str, Any]:
+    """A model's diagnostics carry no fixes, and all stand in its own file."""
+    texts: dict[Text, int] = {}
+
+    def place(location: Location) -> tuple[int, Span | None]:
+        return texts.setdefault(location.text, len(texts)), location.span
+
+    diagnostics = [
+        (
+            (found.rule, found.severity, found.message, found.subject),
+            place(found.location),
+            [(place(location), message) for location, message in found.related],
+        )
+        for found in result.diagnostics
+    ]
+    return {
+        "diagnostics": diagnostics,
+        "texts": [(text.content, text.is_view) for text in texts],
+        "dims": sorted(result.dim_names),
+    }
+
+
+def model_result_from_json(path: Path, stored: dict[str, Any]) -> CheckResult:
+    texts = [Text(path, content, is_view=is_view) for content, is_view in stored["texts"]]
+
+    def location(text: int, span: list[int] | None) -> Location:
+        return Location(texts[text], Span(*span) if span else None)
+
+    diagnostics = []
+    for (rule, severity, message, subject), place, notes in stored["diagnostics"]:
+        related = tuple(Related(location(*at), note) for at, note in notes)
+        diagnostics.append(Diagnostic(rule, Severity(severity), message, location(*place), subject, related))
+    return CheckResult(path, tuple(diagnostics), "model", dim_names=frozenset(stored["dims"]))

@@ -1,157 +1,154 @@
-"""Checks files and folders once, for the command line."""
+"""Checks files and folders once, for the command line.
+
+What analyses models and sources is imported only when the disk cache leaves it something to do.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import groupby
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from lsp_server.base.diagnostics import Severity
+from lsp_server.base.caching import lazy
 from lsp_server.base.files import absolute, stamp_of
-from lsp_server.base.filtering import filter_diagnostics, is_excluded
+from lsp_server.base.filtering import is_excluded
 from lsp_server.base.settings import Settings
-from lsp_server.callers.analysis import SourceAnalysis
-from lsp_server.callers.coverage import UNCHECKED_CALL, ModelCall, merged
-from lsp_server.callers.languages import is_source_path, language_of
-from lsp_server.callers.rules.unchecked_call import unchecked
+from lsp_server.base.work import collector_paused, starting_up
+from lsp_server.callers.languages import is_source_path
 from lsp_server.document.check_result import CheckResult
-from lsp_server.document.model_document import ModelDocument, open_document
-from lsp_server.model.interface import interface_of
 from lsp_server.workspace.discovery import Found, discover
-from lsp_server.workspace.host import RecordingHost
-from lsp_server.workspace.indexes import Indexes
-from lsp_server.workspace.model_cache import ModelCache
+from lsp_server.workspace.disk_cache import DiskCache
 from lsp_server.workspace.projects import Projects
-from lsp_server.workspace.source_checking import check_source_file
-from lsp_server.workspace.source_texts import source_on_disk
 
-Fixes = Literal["none", "safe", "unsafe"]
+if TYPE_CHECKING:
+    from lsp_server.workspace.batch_sources import SourceBatch
+    from lsp_server.workspace.model_checking import ModelChecker
+
+Progress = Callable[[int, int, str], None]
+# A worker takes about this long to start, so it must get at least as much work.
+_WORKER_SECONDS = 0.4
+
+
+class Options(NamedTuple):
+    fixes: Literal["none", "safe", "unsafe"] = "none"
+    is_strict: bool = False
+    is_tracked_only: bool = False
+    cache: DiskCache | None = None
+    most_workers: int | None = None
 
 
 def check_paths(
     paths: Sequence[Path],
     adjust: Callable[[Settings], Settings],
-    progress: Callable[[int, int, str], None] = lambda *_: None,
-    fixes: Fixes = "none",
-    is_strict: bool = False,
-    is_tracked_only: bool = False,
+    progress: Progress = lambda *_: None,
+    options: Options | None = None,
 ) -> Iterator[CheckResult]:
     """One result for each model, source and faulty configuration, and for each model that a source names.
 
     The calls of models come last, in results of their own, since any source may lead to those of another.
     """
-    return _Batch(list(map(absolute, paths)), adjust, fixes, is_strict, is_tracked_only).run(progress)
+    options = options or Options()
+    if options.fixes != "none":
+        # Models may share side files, so each is read only after the one before it has been saved.
+        options = options._replace(cache=None, most_workers=1)
+    return _Batch(list(map(absolute, paths)), adjust, progress, options).run()
 
 
 class _Batch:
     def __init__(
-        self,
-        paths: list[Path],
-        adjust: Callable[[Settings], Settings],
-        fixes: Fixes,
-        is_strict: bool,
-        is_tracked_only: bool,
+        self, paths: list[Path], adjust: Callable[[Settings], Settings], progress: Progress, options: Options
     ) -> None:
-        self._paths, self._fixes, self._is_strict = paths, fixes, is_strict
-        self._is_tracked_only = is_tracked_only
-        self._calls: dict[Path, tuple[ModelCall, ...]] = {}
-        self._has_mended = False
+        self._paths, self._progress, self._options = paths, progress, options
         self._projects = Projects([path for path in paths if path.is_dir()], adjust=adjust)
-        self._found_in = cache(lambda root: discover(root, self._projects, Found(), is_tracked_only))
-        self._cache = ModelCache()
-        self._indexes = Indexes(lambda root: self._found_in(root).sources)
-        self._sources: set[Path] = set()
-
-    def run(self, progress: Callable[[int, int, str], None]) -> Iterator[CheckResult]:
-        files = set(self._paths) - set(self._projects.roots)
-        sources = set(filter(is_source_path, files))
-        models = files - sources
+        self._found_in = cache(lambda root: discover(root, self._projects, Found(), options.is_tracked_only))
+        files = set(paths) - set(self._projects.roots)
+        self._sources = set(filter(is_source_path, files))
+        self._models = files - self._sources
         for found in map(self._found_in, self._projects.roots):
-            models.update(found.models)
-            sources.update(found.sources)
-        self._sources = sources
-        queue = [*sorted(models), *sorted(sources)]
-        for done, path in enumerate(queue):
-            progress(done, len(queue), path.name)
-            if path not in sources:
-                yield self._check_model(path)
-                continue
-            host = self._host_for(path)
-            yield self._check_source(path, host)
-            for named in sorted(host.models - models):
-                models.add(named)
-                if not is_excluded(named, self._projects.settings_of(named)):
-                    yield self._check_model(named)
-        for path, configuration in self._projects.faulty_configurations().items():
-            if not self._is_tracked_only or any(file.is_relative_to(path.parent) for file in queue):
-                yield CheckResult(path, configuration.diagnostics)
-        for path, calls in groupby(merged(self._all_calls()), lambda call: call.location.path):
-            if path in sources or not is_excluded(path, self._projects.settings_of(path)):
-                yield self._account_for(path, tuple(calls))
+            self._models.update(found.models)
+            self._sources.update(found.sources)
+        self._queue = [*sorted(self._models), *sorted(self._sources)]
 
-    def _account_for(self, path: Path, calls: tuple[ModelCall, ...]) -> CheckResult:
-        settings = self._projects.settings_of(path)
-        is_listed = self._is_strict or settings.rules.get(UNCHECKED_CALL) in (
-            Severity.ERROR,
-            Severity.WARNING,
-        )
-        found = unchecked(calls, Severity.WARNING) if is_listed else []
-        return CheckResult(path, filter_diagnostics(found, settings), calls=calls)
+    def run(self) -> Iterator[CheckResult]:
+        yield from self._check_models()
+        yield from self._check_sources()
+        for path, configuration in self._projects.faulty_configurations().items():
+            is_about_any = any(file.is_relative_to(path.parent) for file in self._queue)
+            if is_about_any or not self._options.is_tracked_only:
+                yield CheckResult(path, configuration.diagnostics)
+        if self._sources:
+            yield from self._source_batch.accounts(self._options.is_strict)
+
+    def _check_models(self) -> Iterator[CheckResult]:
+        models, ready = sorted(self._models), dict[Path, CheckResult]()
+        for path in models:
+            if result := self._recall(path):
+                ready[path] = result
+                self._progress(len(ready), len(self._queue), path.name)
+        for result in self._check_in_workers([path for path in models if path not in ready]):
+            ready[result.path] = result
+            self._progress(len(ready), len(self._queue), result.path.name)
+        done = len(ready)
+        for path in models:
+            if path not in ready:
+                self._progress(done, len(self._queue), path.name)
+                done += 1
+            yield ready.get(path) or self._check_model(path)
+
+    def _check_in_workers(self, models: list[Path]) -> Iterator[CheckResult]:
+        """Gives nothing when workers would not pay."""
+        costs = {path: _expected_seconds(path) for path in models}
+        useful = min(int(sum(costs.values()) / _WORKER_SECONDS), len(models))
+        if (workers := min(useful, self._options.most_workers or useful)) < 2:
+            return
+        from lsp_server.workspace import pool
+
+        if (workers := min(workers, pool.affordable_workers())) > 1:
+            # The longest go first, so that no worker is left alone with one at the end.
+            work = {
+                path: self._projects.settings_of(path) for path in sorted(models, key=lambda p: -costs[p])
+            }
+            yield from pool.check_in_workers(work, self._options.cache, workers)
+
+    def _check_sources(self) -> Iterator[CheckResult]:
+        seen, fixes = set(self._models), self._options.fixes
+        for done, path in enumerate(sorted(self._sources), len(self._models)):
+            self._progress(done, len(self._queue), path.name)
+            result, models = self._source_batch.check(path, fixes != "none", fixes == "unsafe")
+            yield result
+            for named in sorted(models - seen):
+                seen.add(named)
+                if not is_excluded(named, self._projects.settings_of(named)):
+                    yield self._recall(named) or self._check_model(named)
+
+    def _recall(self, path: Path) -> CheckResult | None:
+        disk = self._options.cache
+        recalled = disk and disk.recall(path, self._projects.settings_of(path))
+        return recalled.result if recalled else None
 
     def _check_model(self, path: Path) -> CheckResult:
-        document = self._model(path).with_weights_scanned()
-        ports = interface_of(document.model).accepted.values() if document.model else ()
-        declared = (dim for port in ports for dim in port.dims or () if isinstance(dim, str))
-        dim_names = frozenset({*declared, *document.inference.dims})
+        settings, fixes = self._projects.settings_of(path), self._options.fixes
         # A script may name a model from anywhere. It is checked, but nobody asked to change it.
-        if self._fixes != "none" and any(map(path.is_relative_to, self._paths)):
-            from lsp_server.workspace.fixing import mend_model
+        if fixes != "none" and any(map(path.is_relative_to, self._paths)):
+            return self._checker.mend(path, settings, fixes == "unsafe")
+        with starting_up():
+            return self._checker.check(path, settings)
 
-            diagnostics, notes, is_refused = mend_model(document, self._fixes == "unsafe")
-            return CheckResult(path, diagnostics, "model", notes, dim_names, is_refused)
-        return CheckResult(path, document.diagnostics, "model", dim_names=dim_names)
+    @lazy
+    def _checker(self) -> "ModelChecker":
+        with collector_paused():
+            from lsp_server.workspace.model_checking import ModelChecker
 
-    def _check_source(self, path: Path, host: RecordingHost) -> CheckResult:
-        document = check_source_file(path, host, self._projects.settings_of(path))
-        language = language_of(document.text)
-        is_counted = language.is_presumed_relevant or document.analysis != SourceAnalysis()
-        noun = language.noun if is_counted else None
-        if calls := document.analysis.calls:
-            self._calls[path] = calls
-        if self._fixes == "none":
-            return CheckResult(path, document.diagnostics, noun)
-        from lsp_server.workspace.fixing import mend_source
+        return ModelChecker(self._options.cache)
 
-        diagnostics, notes, is_refused = mend_source(document, self._host_for(path), self._fixes == "unsafe")
-        self._has_mended |= diagnostics != document.diagnostics
-        return CheckResult(path, diagnostics, noun, notes, is_fix_refused=is_refused)
+    @lazy
+    def _source_batch(self) -> "SourceBatch":
+        with collector_paused():
+            from lsp_server.workspace.batch_sources import SourceBatch
 
-    def _all_calls(self) -> Iterator[ModelCall]:
-        for path, calls in self._calls.items():
-            # A fix moves the calls of its file, and any other file may have led to them.
-            if self._has_mended:
-                settings = self._projects.settings_of(path)
-                yield from check_source_file(path, self._host_for(path), settings).analysis.calls
-            else:
-                yield from calls
+        return SourceBatch(self._sources, self._projects, self._found_in, self._checker)
 
-    def _host_for(self, source: Path) -> RecordingHost:
-        is_below = source.is_relative_to(Path.cwd())
-        root = self._projects.root_of(source) or (Path.cwd() if is_below else source.parent)
-        return RecordingHost(
-            root,
-            source_on_disk,
-            self._model,
-            lambda: self._found_in(root).all_models,
-            self._indexes,
-            self._sources.__contains__,
-        )
 
-    def _model(self, path: Path) -> ModelDocument:
-        document = self._cache.get(path)
-        # A fix may have replaced the file since it was read.
-        if document is None or document.stamp != stamp_of(path):
-            self._cache.free_dropped()
-            document = open_document(path, self._projects.settings_of(path))
-            self._cache.put(document)
-        return document
+def _expected_seconds(model: Path) -> float:
+    """A guess from the size. The start of a file is mostly nodes, which cost far more than weights."""
+    size = stamp.size if (stamp := stamp_of(model)) else 0
+    return 0.005 + min(size * 1e-6, 0.25) + size * 1e-9

@@ -197,11 +197,15 @@ class Workspace:
         for path in sorted(models - self._unchecked):
             self._unchecked.add(path)
             self._to_check += 1
-            self.models.request(path, Priority.BACKGROUND)
-            # Jobs of one priority keep their order, so this follows the check however that ends.
-            self._jobs.submit(object(), Priority.BACKGROUND, partial(self._note_checked, path))
+            self._jobs.submit(object(), Priority.BACKGROUND, partial(self._start_check, path))
         if models:
             self._report_progress()
+
+    def _start_check(self, model: Path) -> None:
+        if not self.models.recall(model) and not self.models.is_settled(model):
+            self.models.request(model, Priority.BACKGROUND)
+        # Jobs of one priority keep their order, so this follows the check however that ends.
+        self._jobs.submit(object(), Priority.BACKGROUND, partial(self._note_checked, model))
 
     def _note_checked(self, model: Path) -> None:
         self._unchecked.remove(model)

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from lsp_server.base.diagnostics import Severity
+from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.files import FileChangedError, Stamp, UnreadableFileError, open_regular, stamp_of
 from lsp_server.base.filtering import is_excluded
 from lsp_server.base.settings import Settings
@@ -17,8 +17,10 @@ from lsp_server.base.text import Text
 from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument, document_of_text, open_document
 from lsp_server.model.sites import Finding
+from lsp_server.workspace.disk_cache import DiskCache
 from lsp_server.workspace.jobs import Inputs, Jobs, Listener, Priority
 from lsp_server.workspace.model_cache import ModelCache
+from lsp_server.workspace.model_checking import Recording
 
 # A file that looks cut off counts as still being written until it has rested this long.
 WRITER_PAUSE_SECONDS = 2.0
@@ -55,6 +57,10 @@ class _Version:
     """Whether the file could not be opened. No stamp changes when a lock ends or a permission is given."""
     weight_findings: tuple[Finding, ...] | None = field(default=None, compare=False)
     """None until the weights have been scanned."""
+    recalled: tuple[Diagnostic, ...] | None = field(default=None, compare=False)
+    """The diagnostics from the disk cache. They are shown until the weights have been scanned here."""
+    recording: Recording | None = field(default=None, compare=False)
+    """Until the result has gone to the disk cache."""
 
 
 class ModelStore:
@@ -64,6 +70,7 @@ class ModelStore:
         self._listener = listener
         self._owner = owner
         self.cache = ModelCache()
+        self._disk = DiskCache.of_user()
         self._versions: dict[Path, _Version] = {}
         self._reported: set[Path] = set()
 
@@ -74,6 +81,20 @@ class ModelStore:
     def request(self, path: Path, priority: Priority, delay: float = 0, supersede: bool = False) -> None:
         """Queues `load`. Any thread may call this."""
         self._jobs.submit(self.key(path), priority, partial(self.load, path, priority), delay, supersede)
+
+    def recall(self, path: Path) -> bool:
+        """Reports a model that has not been read yet from the disk cache, if its result is there."""
+        settings = self._inputs.projects.settings_of(path)
+        if self._disk is None or path in self._versions or not (found := self._disk.recall(path, settings)):
+            return False
+        version = _Version(found.stamps, None, settings, False, recalled=found.result.diagnostics)
+        # A more urgent job may have read the model meanwhile.
+        if path in self._versions or not self._is_current(path, version) or not self._owner.is_reported(path):
+            return False
+        self._versions[path] = version
+        self._reported.add(path)
+        self._listener.diagnosed(path, found.result.diagnostics, None)
+        return True
 
     def load(self, path: Path, priority: Priority = Priority.NEEDED) -> ModelDocument | None:
         """The model as it is now. None when it does not exist; while it is being written, the old one."""
@@ -133,19 +154,30 @@ class ModelStore:
     def _read(self, path: Path) -> ModelDocument:
         self.cache.free_dropped()
         settings, buffer = self._inputs.projects.settings_of(path), self._inputs.model_buffers.get(path)
-        document = document_of_text(buffer, settings) if buffer else open_document(path, settings)
+        known = self._versions.get(path)
+        is_seen = buffer is not None or self._is_current(path, known)
+        recording = Recording(None if is_seen else self._disk, path, settings)
+        document = (
+            document_of_text(buffer, settings) if buffer else open_document(path, settings, recording.on_read)
+        )
         stamps = {} if buffer else {path: document.stamp}
         stamps |= document.model.side_stamps if document.model else {}
         if buffer is None and _may_be_unfinished(document, stamps):
             raise FileChangedError(path)
         is_locked = buffer is None and document.model is None and not _can_open(path)
-        version, known = _Version(stamps, buffer, settings, is_locked), self._versions.get(path)
-        if known is not None and known == version:
+        version = _Version(stamps, buffer, settings, is_locked, recording=recording)
+        known = self._versions.get(path)
+        if known is not None and known == version and known.recalled is None:
             version = known
             document = replace(document, findings=document.findings + (known.weight_findings or ()))
-        elif sum(stamp.size for stamp in stamps.values() if stamp) <= SMALL_FILE_BYTES:
+        elif (
+            not settings.weights or sum(stamp.size for stamp in stamps.values() if stamp) <= SMALL_FILE_BYTES
+        ):
             document = _scanned(document, version)
+        elif known is not None and known == version:
+            version.recalled = known.recalled
         self._commit(document, version)
+        _store(document, version)
         return document
 
     def _commit(self, document: ModelDocument, version: _Version) -> None:
@@ -174,9 +206,9 @@ class ModelStore:
         self._reported.add(path)
         self._inputs.unreported.discard(path)
         # An excluded model is read while it is open, for hover and the like.
-        shown = () if is_excluded(path, document.settings) else document.diagnostics
-        self._listener.diagnosed(path, shown, version.buffer)
-        if version.weight_findings is None and document.settings.weights:
+        shown = document.diagnostics if version.recalled is None else version.recalled
+        self._listener.diagnosed(path, () if is_excluded(path, document.settings) else shown, version.buffer)
+        if version.weight_findings is None:
             self._jobs.submit(("weights", path), Priority.WEIGHTS, partial(self._scan_weights, path))
 
     def _scan_weights(self, path: Path) -> None:
@@ -185,11 +217,13 @@ class ModelStore:
             return
         # A change to the file brings a scan of its own.
         with suppress(FileChangedError):
-            scanned = _scanned(document, result := replace(version))
-            if scanned is document:
+            scanned = _scanned(document, result := replace(version, recalled=None))
+            if scanned is document and version.recalled is None:
                 version.weight_findings = ()
+                _store(document, version)
             else:
                 self._commit(scanned, result)
+                _store(scanned, result)
 
     def _withdraw(self, path: Path) -> None:
         self._inputs.unreported.discard(path)
@@ -216,6 +250,12 @@ def _scanned(document: ModelDocument, version: _Version) -> ModelDocument:
     scanned = document.with_weights_scanned()
     version.weight_findings = scanned.findings[len(document.findings) :]
     return scanned
+
+
+def _store(document: ModelDocument, version: _Version) -> None:
+    if version.weight_findings is not None and (recording := version.recording):
+        version.recording = None
+        recording.finish(document)
 
 
 def _may_be_unfinished(document: ModelDocument, stamps: dict[Path, Stamp | None]) -> bool:

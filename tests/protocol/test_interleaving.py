@@ -195,12 +195,12 @@ def test_excluded_models_that_do_not_fit_together_are_not_read_for_ever(folder, 
     rig, read, reads = Rig(folder), model_store.open_document, []
     rig.workspace.models.cache = ModelCache(budget=0)
 
-    def read_slowly(path, settings):
+    def read_slowly(path, *others):
         reads.append(path)
         assert len(reads) < 10
         rig.now += 5
         checkpoint()
-        return read(path, settings)
+        return read(path, *others)
 
     monkeypatch.setattr(model_store, "open_document", read_slowly)
     rig.wait()

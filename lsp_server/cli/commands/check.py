@@ -5,18 +5,22 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.settings import Settings
 from lsp_server.base.wording import did_you_mean, printable, quote
-from lsp_server.callers.coverage import UNCHECKED_CALL, ModelCall
 from lsp_server.callers.languages import LANGUAGES
 from lsp_server.cli.arguments import add_dims, add_format, add_target, existing_path, shown_path
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_github import github_report
 from lsp_server.cli.reports.as_json import json_report
 from lsp_server.cli.reports.as_text import Palette, text_report
-from lsp_server.workspace.batch import Fixes, check_paths
+from lsp_server.workspace.batch import Options, check_paths
+from lsp_server.workspace.disk_cache import DiskCache
+
+if TYPE_CHECKING:
+    from lsp_server.callers.coverage import ModelCall
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +50,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--unsafe-fixes", action="store_true", help="like --fix, with the fixes that may change results too"
     )
+    parser.add_argument("--no-cache", action="store_true", help="neither use nor store results on disk")
+    parser.add_argument(
+        "--jobs", type=_count, metavar="N", help="check at most N models at once (default: one for each core)"
+    )
+
+
+def _count(argument: str) -> int:
+    if not argument.isdecimal() or int(argument) < 1:
+        raise argparse.ArgumentTypeError(f"must be a number from 1 up, not {quote(argument)}")
+    return int(argument)
 
 
 @dataclass
@@ -54,7 +68,7 @@ class _Outcome:
     """By file and place."""
     files: Counter[str] = field(default_factory=Counter)
     """How many of each kind were checked."""
-    calls: list[ModelCall] = field(default_factory=list)
+    calls: "list[ModelCall]" = field(default_factory=list)
     is_fix_refused: bool = False
 
 
@@ -72,17 +86,29 @@ def run(options: argparse.Namespace) -> int:
     elif diagnostics:
         print(github_report(diagnostics))
     has_error = any(diagnostic.severity is Severity.ERROR for diagnostic in diagnostics)
-    has_gap = options.strict and any(diagnostic.rule == UNCHECKED_CALL for diagnostic in diagnostics)
-    return int(has_error or has_gap or outcome.is_fix_refused)
+    return int(has_error or (options.strict and _has_gap(outcome)) or outcome.is_fix_refused)
+
+
+def _has_gap(outcome: _Outcome) -> bool:
+    if not outcome.calls:
+        return False
+    from lsp_server.callers.coverage import UNCHECKED_CALL
+
+    return any(diagnostic.rule == UNCHECKED_CALL for diagnostic in outcome.diagnostics)
 
 
 def _check(options: argparse.Namespace) -> _Outcome:
     paths, outcome = list(map(existing_path, options.paths)), _Outcome()
     dim_names: set[str] = set()
-    fixes: Fixes = "unsafe" if options.unsafe_fixes else "safe" if options.fix else "none"
-    adjust = partial(_with_flags, options)
+    how = Options(
+        fixes="unsafe" if options.unsafe_fixes else "safe" if options.fix else "none",
+        is_strict=options.strict,
+        is_tracked_only=options.tracked,
+        cache=None if options.no_cache else DiskCache.of_user(),
+        most_workers=options.jobs,
+    )
     with progress_bar("Checking") as update:
-        for result in check_paths(paths, adjust, update, fixes, options.strict, options.tracked):
+        for result in check_paths(paths, partial(_with_flags, options), update, how):
             outcome.diagnostics += result.diagnostics
             outcome.files.update([result.noun] if result.noun else [])
             outcome.calls += result.calls

@@ -1,0 +1,93 @@
+"""Checks one model's file, and leaves the result in the disk cache if it can be trusted later."""
+
+from pathlib import Path
+
+from lsp_server.base.errors import bug_count
+from lsp_server.base.files import stamp_of
+from lsp_server.base.settings import Settings
+from lsp_server.document.check_result import CheckResult
+from lsp_server.document.model_document import ModelDocument, open_document
+from lsp_server.model.index import Model
+from lsp_server.model.interface import interface_of
+from lsp_server.workspace.disk_cache import DiskCache
+from lsp_server.workspace.fingerprints import Fingerprinter, UnsureError
+from lsp_server.workspace.model_cache import ModelCache
+
+# The other reasons for which a file is not read, such as a lack of memory, may be gone next time.
+_LASTING_REFUSALS = ("not-a-model", "syntax-error")
+
+
+class Recording:
+    """What one check of a model rests on. It starts before the file is opened."""
+
+    def __init__(self, cache: DiskCache | None, path: Path, settings: Settings) -> None:
+        self._cache = cache
+        self._entry = cache and cache.entry_for(path, settings)
+        self._files = Fingerprinter()
+        self._bugs = bug_count()
+        self._note([path])
+
+    def on_read(self, model: Model) -> None:
+        # Few models have side files, and this is far quicker than looking at every tensor.
+        if self._cache and b"location" in model.proto.SerializeToString():
+            from lsp_server.model.saving.side_files import extents_in
+
+            places = {place.location: place for place in extents_in(model.proto)}.values()
+            self._note([place.path(model.path) for place in places if place.is_confined])
+
+    def finish(self, document: ModelDocument) -> None:
+        """Takes the document with its weights scanned."""
+        if self._cache is None or self._entry is None:
+            return
+        result = result_of(document)
+        is_lasting = all(found.rule in _LASTING_REFUSALS for found in document.unreadable)
+        if is_lasting and bug_count() == self._bugs and self._files.is_unchanged():
+            self._cache.store(self._entry, result, self._files.taken)
+
+    def _note(self, paths: list[Path]) -> None:
+        try:
+            for path in paths if self._cache else ():
+                self._files.take(path)
+        except UnsureError:
+            self._cache = None
+
+
+class ModelChecker:
+    """Opens models for one batch, and keeps the latest in memory for the sources that name them."""
+
+    def __init__(self, cache: DiskCache | None) -> None:
+        self._disk = cache
+        self._memory = ModelCache()
+        self._recordings: dict[Path, Recording] = {}
+
+    def document(self, path: Path, settings: Settings) -> ModelDocument:
+        document = self._memory.get(path)
+        # A fix may have replaced the file since it was read.
+        if document is None or document.stamp != stamp_of(path):
+            self._memory.free_dropped()
+            recording = self._recordings[path] = Recording(self._disk, path, settings)
+            document = open_document(path, settings, recording.on_read)
+            self._memory.put(document)
+        return document
+
+    def check(self, path: Path, settings: Settings) -> CheckResult:
+        document = self.document(path, settings).with_weights_scanned()
+        self._recordings.pop(path).finish(document)
+        return result_of(document)
+
+    def mend(self, path: Path, settings: Settings, is_unsafe: bool) -> CheckResult:
+        from lsp_server.workspace.fixing import mend_model
+
+        document = self.document(path, settings).with_weights_scanned()
+        diagnostics, notes, is_refused = mend_model(document, is_unsafe)
+        return CheckResult(path, diagnostics, "model", notes, _dim_names(document), is_refused)
+
+
+def result_of(document: ModelDocument) -> CheckResult:
+    return CheckResult(document.path, document.diagnostics, "model", dim_names=_dim_names(document))
+
+
+def _dim_names(document: ModelDocument) -> frozenset[str]:
+    ports = interface_of(document.model).accepted.values() if document.model else ()
+    declared = (dim for port in ports for dim in port.dims or () if isinstance(dim, str))
+    return frozenset({*declared, *document.inference.dims})

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from onnx import numpy_helper
+
+from lsp_server.workspace import model_store
+from tests.protocol.rig import Rig
+from tests.protocol.samples import BROKEN, CALLER, GOOD, WASTEFUL, export, write
+from tests.support.models import proto_of
+from tests.support.terminal import run
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    names, open_document = [], model_store.open_document
+
+    def spy(path, *others):
+        names.append(path.name)
+        return open_document(path, *others)
+
+    monkeypatch.setattr(model_store, "open_document", spy)
+    return names
+
+
+def started(folder, rig_class=Rig):
+    rig = rig_class(folder)
+    rig.wait(3)
+    return rig
+
+
+@pytest.mark.parametrize("warm", [started, lambda folder: run("check", folder)])
+def test_unchanged_models_are_reported_without_being_read(folder, opened, warm):
+    same, changed = export(folder / "same.onnx", BROKEN), export(folder / "changed.onnx", BROKEN)
+    warm(folder)
+    export(changed, WASTEFUL)
+    opened.clear()
+    rig = started(folder)
+    assert (rig.rules(same), rig.rules(changed)) == (["shape-mismatch"], ["unused-initializer"])
+    assert opened == ["changed.onnx"]
+    export(same, GOOD)
+    rig.wait(3)
+    assert rig.rules(same) == []
+    changed.unlink()
+    rig.wait(3)
+    assert rig.rules(changed) == []
+
+
+def test_what_the_weights_showed_stays_while_the_model_is_loaded_on_demand(folder, monkeypatch):
+    class Watching(Rig):
+        def diagnosed(self, path, diagnostics, buffer):
+            reports.append([(each.rule, each.location.span) for each in diagnostics])
+
+    monkeypatch.setattr(model_store, "SMALL_FILE_BYTES", 0)
+    proto, reports = proto_of(GOOD), []
+    proto.graph.initializer[0].CopyFrom(numpy_helper.from_array(np.full((3, 1), np.nan, np.float32), "w"))
+    model = export(folder / "net.onnx", proto)
+    (expected,) = started(folder).diagnostics[model]
+    rig = started(folder, Watching)
+    assert model not in rig.workspace.snapshot.models
+    rig.workspace.view_model(model, is_open=True)
+    rig.wait()
+    assert [each.rule for each in rig.workspace.snapshot.models[model].diagnostics] == [expected.rule]
+    assert reports == [[(expected.rule, expected.location.span)]] * 3
+
+
+def test_a_source_loads_the_cached_model_that_it_names(folder):
+    export(folder / "net.onnx", GOOD)
+    source = write(folder / "run.py", CALLER.replace('"y"', '"z"'))
+    started(folder)
+    assert started(folder).rules(source) == ["unknown-output"]
