@@ -247,4 +247,5 @@ class AnalysisHost:
         return ComparisonAnalysis(self._comparisons.of(*sides), self._previews, self._workspace)
 
     def workspace_symbols(self, query: str) -> list[records.WorkspaceSymbol]:
+        self._workspace.models.load_recalled()
         return symbols.workspace_symbols(self._workspace.snapshot, query)

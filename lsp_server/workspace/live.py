@@ -73,7 +73,10 @@ class Workspace:
         self.models.request(path, Priority.INTERACTIVE, supersede=True)
 
     def edit_source(self, path: Path, text: Text | None) -> None:
+        is_opened = path not in self.inputs.source_buffers
         _store(self.inputs.source_buffers, path, text)
+        if is_opened:
+            self._load_for_open_sources()
         self.sources.request(path)
         self._jobs.submit(("importers", path), Priority.NEEDED, partial(self.sources.files_changed, {path}))
 
@@ -212,6 +215,12 @@ class Workspace:
         self._report_progress()
         if not self._unchecked:
             self._to_check = 0
+            self._load_for_open_sources()
+
+    def _load_for_open_sources(self) -> None:
+        # The hover on a line that was exported looks in the models in memory, which the code does not name.
+        if self.inputs.source_buffers:
+            self._jobs.submit("recalled", Priority.WEIGHTS, self.models.load_recalled, supersede=False)
 
     def _report_progress(self) -> None:
         self._listener.progressed(self._to_check - len(self._unchecked), self._to_check)

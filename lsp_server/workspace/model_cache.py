@@ -30,7 +30,7 @@ class ModelCache:
     def put(self, document: ModelDocument, pinned: Container[Path] = ()) -> None:
         """Keeps `document` and the pinned ones whatever they cost, and as many others as fit."""
         self.drop(document.path)
-        cost = _cost(document)
+        cost = cost_of(document)
         room = self._budget - cost
         for path in reversed(list(self.documents)):
             if path not in pinned and (room := room - self._costs[path]) < 0:
@@ -52,7 +52,7 @@ class ModelCache:
             gc.collect()
 
 
-def _cost(document: ModelDocument) -> int:
+def cost_of(document: ModelDocument) -> int:
     if document.model is None:
         return _LEAST_COST
     # Even a model of few nodes may hold much, such as the tables of a tree ensemble.

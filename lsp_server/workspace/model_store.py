@@ -19,7 +19,7 @@ from lsp_server.document.model_document import ModelDocument, document_of_text, 
 from lsp_server.model.sites import Finding
 from lsp_server.workspace.disk_cache import DiskCache
 from lsp_server.workspace.jobs import Inputs, Jobs, Listener, Priority
-from lsp_server.workspace.model_cache import ModelCache
+from lsp_server.workspace.model_cache import BUDGET_NODES, ModelCache, cost_of
 from lsp_server.workspace.model_checking import Recording
 
 # A file that looks cut off counts as still being written until it has rested this long.
@@ -71,6 +71,7 @@ class ModelStore:
         self._owner = owner
         self.cache = ModelCache()
         self._disk = DiskCache.of_user()
+        self._room_for_recalled = BUDGET_NODES
         self._versions: dict[Path, _Version] = {}
         self._reported: set[Path] = set()
 
@@ -95,6 +96,13 @@ class ModelStore:
         self._reported.add(path)
         self._listener.diagnosed(path, found.result.diagnostics, None)
         return True
+
+    def load_recalled(self) -> None:
+        """For queries on all models in memory: reads as many as would be there without the disk cache."""
+        for path in [path for path, version in self._versions.items() if version.recalled is not None]:
+            is_wanted = self._room_for_recalled > 0 and path not in self.cache.documents
+            if is_wanted and (document := self.load(path)):
+                self._room_for_recalled -= cost_of(document)
 
     def load(self, path: Path, priority: Priority = Priority.NEEDED) -> ModelDocument | None:
         """The model as it is now. None when it does not exist; while it is being written, the old one."""

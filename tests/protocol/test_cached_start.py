@@ -67,3 +67,23 @@ def test_a_source_loads_the_cached_model_that_it_names(folder):
     source = write(folder / "run.py", CALLER.replace('"y"', '"z"'))
     started(folder)
     assert started(folder).rules(source) == ["unknown-output"]
+
+
+@pytest.mark.parametrize("seconds", [0, 1])
+def test_an_open_source_has_the_models_that_it_may_have_exported(folder, monkeypatch, seconds):
+    models = [export(folder / f"{name}.onnx", GOOD) for name in "abc"]
+    started(folder)
+    monkeypatch.setattr(model_store, "BUDGET_NODES", 300)
+    rig = Rig(folder)
+    rig.wait(seconds)
+    rig.edit(folder / "network.py", "import torch\n")
+    rig.wait()
+    assert [*rig.workspace.snapshot.models] == models[:2]
+
+
+def test_workspace_symbols_load_the_cached_models(editor, folder):
+    model = export(folder / "net.onnx", WASTEFUL)
+    run("check", folder)
+    editor.start(folder)
+    editor.wait_until(lambda: editor.diagnostics.get(model.as_uri()))
+    assert [symbol["name"] for symbol in editor.request("workspace/symbol", query="spare")] == ["spare"]
