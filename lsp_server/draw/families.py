@@ -55,6 +55,7 @@ _FAMILIES = {
     Tint(62, 0.8): "If Loop Scan SequenceMap",
     WEIGHT: "Constant ConstantOfShape Range",
 }
+_COMPUTING = ("Resize", "Upsample", "Shape", "Size", "Cast", "CastLike", "NonZero", "OneHot", "Where")
 _TINTS = {operator: tint for tint, operators in _FAMILIES.items() for operator in operators.split()}
 
 
@@ -76,6 +77,11 @@ def is_layer(op_type: str) -> bool:
 def is_glue(op_type: str) -> bool:
     """Whether the operator is plumbing, or picks and joins parts of tensors."""
     return op_type in _GLUE
+
+
+def is_rearranging(op_type: str) -> bool:
+    """Whether the operator moves, picks or joins elements, and computes none."""
+    return _TINTS.get(op_type) in (_LAYOUT, _SELECTION) and op_type not in _COMPUTING
 
 
 def is_activation(op_type: str) -> bool:

@@ -37,7 +37,7 @@ class Unit:
     weights: dict[Value, int] = field(default_factory=dict)
     """With the number of elements of each."""
     is_fixed: bool = False
-    """Whether it is computed from stored tensors alone, as a weight that is cast or transposed is."""
+    """Whether it only prepares a weight: it reads nothing but stored tensors and quantization scales."""
     position: int = 0
     """Its place in an order where producers come first, unless they are in a cycle."""
 
@@ -81,9 +81,9 @@ class Flow:
         self.nodes = _in_drawing_order(self.nodes)
         for position, unit in enumerate(self.units):
             unit.position = position
-            if unit.node and (not unit.incoming or unit.incoming[0].source.is_fixed):
+            if unit.node and (not unit.incoming or is_aside(unit.incoming[0])):
                 is_drawn_by_lot = unit.node.op_type.startswith("Random")
-                unit.is_fixed = not is_drawn_by_lot and all(link.source.is_fixed for link in unit.incoming)
+                unit.is_fixed = not is_drawn_by_lot and all(map(is_aside, unit.incoming))
 
     @property
     def units(self) -> list[Unit]:
@@ -176,6 +176,15 @@ class Flow:
                         self.unit_of[node] = unit
                         unit.folded.append(node)
                         pending.append(node)
+
+
+def is_aside(link: Link) -> bool:
+    """Whether it brings a prepared weight, or a scale or zero point that was measured, and not data."""
+    node = link.source.node
+    is_measured = (
+        node is not None and node.op_type == "DynamicQuantizeLinear" and link.value in node.outputs[1:]
+    )
+    return is_measured or link.source.is_fixed
 
 
 def _link(source: Unit, target: Unit, value: Value | None) -> None:

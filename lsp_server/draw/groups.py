@@ -24,7 +24,7 @@ class GroupKind(StrEnum):
     STACK = "stack"
     """Layers that are alike, each of which feeds the next."""
     SECTION = "section"
-    """The nodes between two modules, or a stretch of what has too many parts for one view."""
+    """The nodes between two modules, or a stretch of what has many parts."""
     BUNDLE = "bundle"
     """Inputs, outputs or unused weights."""
 

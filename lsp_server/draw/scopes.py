@@ -1,7 +1,7 @@
 """The module that each unit is drawn in."""
 
 from lsp_server.base.work import checkpoint
-from lsp_server.draw.flow import Unit
+from lsp_server.draw.flow import Unit, is_aside
 from lsp_server.model.modules import module_path
 
 _DEEPEST_MODULE = 12
@@ -21,13 +21,20 @@ def scopes_of(units: list[Unit]) -> dict[Unit, Scope]:
     above, below = dict(scopes), dict(scopes)
     for unit in strays:
         checkpoint()
-        above[unit] = common_scope([above[link.source] for link in unit.incoming if link.source in above])
+        above[unit] = common_scope([above[source] for source in _feeding(unit)])
     for unit in reversed(strays):
         checkpoint()
         below[unit] = common_scope([below.get(link.target, ()) for link in unit.outgoing])
-        is_first = not any(link.source in above for link in unit.incoming)
-        scopes[unit] = below[unit] if is_first else common_scope([above[unit], below[unit]])
+        if _feeding(unit):
+            scopes[unit] = common_scope([above[unit], below[unit]])
+        else:
+            scopes[unit] = common_scope([scopes.get(link.target, ()) for link in unit.outgoing])
     return scopes
+
+
+def _feeding(unit: Unit) -> list[Unit]:
+    """The nodes before it. One that only prepares a weight follows its readers, and leads none."""
+    return [link.source for link in unit.incoming if link.source.node and not is_aside(link)]
 
 
 def common_scope(scopes: list[Scope]) -> Scope:

@@ -10,6 +10,7 @@ from lsp_server.draw.groups import Group, GroupKind, Item, Repetition, units_of,
 from lsp_server.draw.meaning.parts import MINOR, Block, Job, Parts
 from lsp_server.draw.meaning.placing import gathered
 from lsp_server.draw.meaning.repeats import Row, RowBox, numbered_owners
+from lsp_server.draw.meaning.stretches import stretches_in
 from lsp_server.draw.runs import cut_at_narrows, runs_by_label
 from lsp_server.draw.scopes import Scope, adopt_fused, common_scope, scopes_of
 
@@ -88,7 +89,21 @@ class Tree:
                 del self.parent_of[item]
             if owner:
                 owner.repetition = stack.repetition
-        return self._sectioned(self._with_interludes(items, len(units), name), name)
+        items = self._with_stretches(self._with_interludes(items, len(units), name), name)
+        return self._sectioned(items, name)
+
+    def _with_stretches(self, items: list[Item], name: str) -> list[Item]:
+        shortened: list[Item] = []
+        taken = 0
+        for title, stretch in reversed(list(stretches_in(items, self._parts))):
+            shortened += [*items[taken : stretch.start], self._titled_section(items[stretch], name, title)]
+            taken = stretch.stop
+        return [*shortened, *items[taken:]]
+
+    def _titled_section(self, items: list[Item], name: str, title: str) -> Group:
+        return self._fill(
+            self._add(GroupKind.SECTION, _within(name, _slug(title)), title, _units_in(items)), items
+        )
 
     def _with_interludes(self, items: list[Item], unit_count: int, name: str) -> list[Item]:
         """Gathers what a module computes itself between its modules, if that is a minor part of it."""
@@ -99,8 +114,7 @@ class Tree:
         for before, run, after in zip([[], *runs], runs, [*runs[1:], []], strict=False):
             is_fit = _SHORTEST_INTERLUDE <= len(run) <= unit_count // 3 and self._is_minor(run[0])
             if is_fit and (title := _interlude_title(before[-1:], after[:1])):
-                group = self._add(GroupKind.SECTION, _within(name, _slug(title)), title, _units_in(run))
-                result.append(self._fill(group, run))
+                result.append(self._titled_section(run, name, title))
             else:
                 result += run
         return result

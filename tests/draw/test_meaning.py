@@ -82,6 +82,125 @@ def residual(net, x):
     return net.Relu(net.Add(x, net.convolution(net.Relu(net.convolution(x)))))
 
 
+def hard_swish(net, x, top=6.0):
+    return net.Div(net.Mul(x, net.Clip(net.Add(x, 3.0), 0.0, top)), 6.0)
+
+
+def keras_norm(net, x):
+    mean = net.GlobalAveragePool(x)
+    centred = net.Sub(x, mean)
+    root = net.Sqrt(net.Add(net.GlobalAveragePool(net.Mul(centred, centred)), 1e-6))
+    factor = net.Mul(net.Reciprocal(root), np.ones(8))
+    return net.Add(net.Mul(x, factor), net.Sub(np.ones(8), net.Mul(mean, factor)))
+
+
+def jax_gelu(net, x):
+    inner = net.Add(x, net.Mul(x, net.Mul(x, net.Mul(x, 0.044715))))
+    return net.Mul(x, net.Mul(net.Add(net.Tanh(net.Mul(inner, (2 / np.pi) ** 0.5)), 1.0), 0.5))
+
+
+def excited(net, x, target=None):
+    squeezed = net.Relu(net.Conv(net.GlobalAveragePool(x), np.ones((2, 4, 1))))
+    return net.Mul(target or x, net.HardSigmoid(net.Conv(squeezed, np.ones((4, 2, 1)))))
+
+
+def integer_convolution(net, x):
+    """As onnxruntime's dynamic quantizer wrote it: the bias is divided by the scale that it has measured."""
+    stored, scale, zero = dynamic_quantizer(net, x)
+    bias = net.Cast(net.Floor(net.Div(np.ones((4, 1)), net.Mul(scale, 0.1))), to=6)
+    sums = net.Add(net.ConvInteger(stored, np.ones((4, 4, 1), np.uint8), zero), bias)
+    return net.Relu(net.Mul(net.Cast(sums, to=1), net.Mul(scale, 0.1)))
+
+
+@pytest.mark.parametrize(
+    ("build", "expected"),
+    [
+        (hard_swish, ["HardSwish"]),
+        (lambda net, x: net.Mul(x, net.HardSigmoid(x, alpha=1 / 6)), ["HardSwish"]),
+        (lambda net, x: hard_swish(net, x, top=5.0), []),
+        (lambda net, x: net.Mul(x, net.HardSigmoid(x)), []),
+        (lambda net, x: net.Mul(x, net.Sigmoid(net.Mul(x, 1.0))), ["SiLU"]),
+        (lambda net, x: net.Mul(x, net.Sigmoid(net.Mul(x, 1.702))), ["QuickGELU"]),
+        (keras_norm, ["LayerNorm"]),
+        (lambda net, x: keras_norm(net, net.Unsqueeze(x, [0])), ["Normalization"]),
+        (jax_gelu, ["GELU"]),
+        (excited, ["Squeeze and excite", "Conv + Relu", "Conv + HardSigmoid"]),
+        (lambda net, x: excited(net, x, net.Neg(x)), ["Conv + Relu", "Conv + HardSigmoid"]),
+        (integer_convolution, ["ConvInteger + Relu"]),
+        (
+            lambda net, x: hard_swish(net, net.Add(net.Mul(net.Conv(x, np.ones((4, 4, 1))), 2.0), 1.0)),
+            ["Conv + HardSwish", "HardSwish"],
+        ),
+    ],
+)
+def test_the_spellings_of_other_exporters(build, expected):
+    assert blocks(build) == expected
+
+
+def test_a_residual_block_may_hold_an_excitation():
+    net = Network()
+    x = net.Abs("x")
+    outer, *_ = groups(net.document(net.Add(x, excited(net, net.convolution(x)))), GroupKind.BLOCK)
+    assert outer.block.step[:2] == ("Residual block", "1 Conv, squeeze and excite")
+
+
+def test_modules_that_only_share_their_glue_are_no_stack():
+    net, ends = Network(), []
+    shared = net.Softmax("x")
+    for branch in range(2):
+        net.scope = ""
+        x = net.Transpose(shared, perm=[0, 1, 2])
+        net.scope = f"/branch.{branch}"
+        ends.append(net.Relu(net.linear(net.Relu(net.linear(x)))))
+    net.scope = ""
+    assert not groups(net.document(net.Max(*ends)), GroupKind.STACK)
+
+
+def test_stretches_of_like_steps_that_are_wired_differently_are_no_stack():
+    def stacks(is_forked):
+        net, x = Network(), "x"
+        for forks in (False, is_forked):
+            first = net.Hardmax(net.convolution(x))
+            x = net.Softmax(net.Mul(first, net.LogSoftmax(net.convolution(x if forks else first))))
+        return len(groups(net.document(x), GroupKind.STACK))
+
+    assert (stacks(is_forked=False), stacks(is_forked=True)) == (1, 0)
+
+
+def test_a_nameless_weight_does_not_split_the_module_that_reads_it():
+    net = Network()
+    net.scope = "/model"
+    x = net.Relu(net.linear("x"))
+    net.scope = ""
+    x = net.MatMul(x, net.Reshape(np.ones(64), [8, 8]))
+    net.scope = "/model"
+    drawing = drawn(net.document(net.Relu(net.linear(x)), unused=[1]))
+    assert not any("#" in name for name in drawing.structure.tree.groups)
+
+
+def test_the_name_of_the_last_node_makes_no_module_of_the_first():
+    net = Network()
+    x = net.Relu(net.Add(net.Relu(net.Neg("x")), net.Reshape(np.ones(8), [1, 8])))
+    net.scope = "/saved"
+    assert not groups(net.document(net.Identity(x)), GroupKind.MODULE)
+
+
+def test_a_long_row_is_shortened_where_one_kind_of_work_gives_one_result():
+    net, x, taps = Network(), "x", []
+    for width in range(4, 34):
+        x = net.Relu(net.Conv(x, np.ones((width + 1, width, 1))))
+        taps += [x] * (width in (13, 33))
+    joined = net.Concat(net.Softmax(taps[1]), net.Softmax(taps[0]), axis=1)
+    x = net.Flatten(net.Transpose(net.Unsqueeze(joined, [0])))
+    assert titles(drawn(net.document(x))) == [
+        "Convolutions",
+        "Convolutions",
+        "Softmax",
+        "Softmax",
+        "Rearranging",
+    ]
+
+
 @pytest.mark.parametrize(
     ("build", "expected"),
     [
@@ -99,12 +218,14 @@ def test_blocks(build, expected):
     assert blocks(build, quantizes=True)[0] == expected[0] or build is Network.gelu
 
 
+def dynamic_quantizer(net, x):
+    made = [f"{x}_{len(net.nodes)}{part}" for part in "qsz"]
+    net.nodes.append(helper.make_node("DynamicQuantizeLinear", [x], made))
+    return made
+
+
 def dynamically_quantized(net, x, width=8, new_width=8):
-    net.nodes.append(
-        helper.make_node(
-            "DynamicQuantizeLinear", [x], made := [f"{x}_{len(net.nodes)}{part}" for part in "qsz"]
-        )
-    )
+    made = dynamic_quantizer(net, x)
     product = net.MatMulInteger(made[0], np.ones((width, new_width), np.int8), made[2])
     return net.Add(net.Mul(net.Cast(product, to=1), net.Mul(made[1], 0.1)), np.ones(new_width))
 

@@ -51,8 +51,8 @@ export function connectPanel(
   const assets = vscode.Uri.joinPath(extensionUri, "dist", "webview");
   webview.options = { enableScripts: true, localResourceRoots: [assets] };
   webview.html = pageHtml(webview.asWebviewUri(assets).toString(), webview.cspSource, "ONNX Graph", state);
-  // The server can read the model while the webview starts. A failure shows when the webview asks.
-  server.command("onnx-lsp.graph.search", [model.toString(), {}]).catch(() => undefined);
+  // The server works out the opening view while the webview starts. A failure shows when the webview asks.
+  server.command("onnx-lsp.graph.view", [model.toString(), {}]).catch(() => undefined);
 
   // The webview's first request shows that it is listening.
   const isListening = new Promise((resolve) => webview.onDidReceiveMessage(resolve));

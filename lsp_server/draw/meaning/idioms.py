@@ -10,7 +10,8 @@ from typing import NamedTuple
 from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Flow, Unit
 from lsp_server.draw.meaning import forms
-from lsp_server.draw.meaning.parts import Job, Parts, Step, next_of, node_of, sources_of
+from lsp_server.draw.meaning.parts import Job, Parts, Step, is_affine, next_of, node_of
+from lsp_server.draw.meaning.walks import readers_of
 from lsp_server.model.graph import Value
 from lsp_server.rewrite.drafting.facts import Facts
 from lsp_server.rewrite.patterns.finding import occurrence_at
@@ -46,18 +47,26 @@ def _form(pattern: Callable[..., object]) -> Callable[[], Sequence[PatternRule]]
 
 
 _GELU = _Idiom(Job.ACTIVATION, Step("GELU", "", "Gelu"), _fusion("gelu"), (2, 3))
+_HARD_SWISH = _Idiom(Job.ACTIVATION, Step("HardSwish", "", "HardSwish"), _form(forms.hard_swish), (1, 2))
+_LAYER_NORM = Step("LayerNorm", "", "GroupNorm")
 _IDIOMS = {
     # A layer normalization holds an RMS normalization, so it comes first.
     "Sqrt": (
-        _Idiom(Job.NORMALIZATION, Step("LayerNorm", "", "GroupNorm"), _fusion("layer_normalization"), (1, 2)),
+        _Idiom(Job.NORMALIZATION, _LAYER_NORM, _fusion("layer_normalization"), (1, 2)),
         _Idiom(Job.NORMALIZATION, Step("RMSNorm", "", "GroupNorm"), _fusion("rms_normalization"), (1, 2)),
+        _Idiom(Job.NORMALIZATION, _LAYER_NORM, _form(forms.keras_normalization), (3, 4, 5)),
     ),
     "InstanceNormalization": (
         _Idiom(Job.NORMALIZATION, Step("GroupNorm", "", "GroupNorm"), _form(forms.group_normalization), (1,)),
     ),
     "Erf": (_GELU,),
     "Tanh": (_GELU,),
-    "Sigmoid": (_Idiom(Job.ACTIVATION, Step("SiLU", "", "Swish"), _form(forms.silu), (1,)),),
+    "Sigmoid": (
+        _Idiom(Job.ACTIVATION, Step("SiLU", "", "Swish"), _form(forms.silu), (1,)),
+        _Idiom(Job.ACTIVATION, Step("QuickGELU", "", "Gelu"), _form(forms.quick_gelu), (1,)),
+    ),
+    "Clip": (_HARD_SWISH,),
+    "HardSigmoid": (_HARD_SWISH,),
     "Neg": (
         _Idiom(Job.ROTARY, Step("Rotary embedding", "", "Attention"), _form(forms.rotary_embedding), (3,)),
     ),
@@ -68,7 +77,7 @@ def find_idioms(flow: Flow, facts: Facts, parts: Parts) -> None:
     for unit in flow.nodes:
         checkpoint()
         if idioms := _IDIOMS.get(node_of(unit).op_type):
-            ends = _following(unit, 3)
+            ends = _following(unit, max(idiom.distances[-1] for idiom in idioms), _first_reader)
             tries = ((idiom, ends[at]) for idiom in idioms for at in idiom.distances if at < len(ends))
             any(_add(flow, facts, parts, idiom, unit, end) for idiom, end in tries)
 
@@ -93,12 +102,17 @@ def _add(flow: Flow, facts: Facts, parts: Parts, idiom: _Idiom, rare: Unit, end:
     return True
 
 
-def _following(unit: Unit, count: int) -> list[Unit]:
-    """The unit, and those that come after it in a single line. Quantization does not count."""
+def _following(unit: Unit, count: int, onward: Callable[[Unit], Unit | None] = next_of) -> list[Unit]:
+    """The unit, and those that come after it, by default in a single line. Quantization does not count."""
     line = [unit]
-    while len(line) <= count and (after := next_of([line[-1], *_roundings_after(line[-1])][-1])):
+    while len(line) <= count and (after := onward([line[-1], *_roundings_after(line[-1])][-1])):
         line.append(after)
     return line
+
+
+def _first_reader(unit: Unit) -> Unit | None:
+    """Where the arithmetic forks, either way leads to its end."""
+    return next(iter(readers_of(unit)), None)
 
 
 def _roundings_after(unit: Unit) -> list[Unit]:
@@ -114,7 +128,7 @@ def _affine_after(end: Unit) -> list[Unit]:
     line, taken = _following(end, 3), 0
     for operator in ("Cast", "Mul", "Add"):
         after = line[taken + 1] if taken + 1 < len(line) else None
-        taken += bool(after and node_of(after).is_op(operator) and len(sources_of(after)) == 1)
+        taken += bool(after and node_of(after).is_op(operator) and (operator == "Cast" or is_affine(after)))
     return [*line[: taken + 1], *(each for unit in line[:taken] for each in _roundings_after(unit))]
 
 

@@ -1,10 +1,20 @@
-"""Blocks of layers with weights: feed-forward, convolution and residual blocks, and embeddings."""
+"""Blocks of layers with weights, from feed-forward and convolution blocks to embeddings."""
 
 from collections.abc import Callable
 from itertools import takewhile
 
 from lsp_server.draw.flow import Unit
-from lsp_server.draw.meaning.parts import MINOR, Job, Parts, Step, next_of, node_of, position_of, sources_of
+from lsp_server.draw.meaning.parts import (
+    MINOR,
+    Job,
+    Parts,
+    Step,
+    is_affine,
+    next_of,
+    node_of,
+    position_of,
+    sources_of,
+)
 from lsp_server.draw.meaning.walks import cone, line_after, past_glue, readers_of
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.matching.roles import family
@@ -15,16 +25,14 @@ _IN_FEED_FORWARD = (*MINOR, Job.LINEAR, Job.ACTIVATION)
 
 
 def with_trailing_glue(parts: Parts, product: Unit) -> list[Unit]:
-    """A product with its bias, its quantization, and the Reshape that Gemm needs."""
+    """A product with its scale and bias, its quantization, and the Reshape that Gemm needs."""
 
     def belongs(unit: Unit) -> bool:
         node = node_of(unit)
         if unit in parts.block_of or node.is_op("DynamicQuantizeLinear"):
             return False
-        is_rescaling = node.is_op("Mul") and node_of(product).op_type.endswith("Integer")
         is_unfolding = node.is_op("Reshape") and node_of(product).is_op("Gemm")
-        is_bias = node.is_op("Add") and len(sources_of(unit)) == 1
-        return parts.jobs[unit] is Job.CARRIER or is_bias or is_rescaling or is_unfolding
+        return parts.jobs[unit] is Job.CARRIER or is_affine(unit) or is_unfolding
 
     return [product, *takewhile(belongs, line_after(parts, product))]
 
@@ -33,13 +41,7 @@ def with_leading_glue(parts: Parts, members: set[Unit]) -> set[Unit]:
     """Adds what only prepares the inputs of a block's products."""
 
     def prepares(unit: Unit) -> bool:
-        node = node_of(unit)
-        is_scale = node.is_op("Mul") and all(
-            each.node and each.node.is_op("DynamicQuantizeLinear") for each in sources_of(unit)
-        )
-        return unit not in parts.block_of and (
-            is_scale or node.is_op("DynamicQuantizeLinear", "Reshape", "Pad")
-        )
+        return unit not in parts.block_of and node_of(unit).is_op("DynamicQuantizeLinear", "Reshape", "Pad")
 
     return cone(parts, members, prepares)
 
@@ -86,27 +88,51 @@ def _is_gated(parts: Parts, ups: list[Unit], members: set[Unit]) -> bool:
 
 
 def find_convolutions(parts: Parts) -> None:
-    """A convolution with the normalization and the activation after it, and residual blocks of those."""
+    """A convolution with the normalization and the activation after it."""
     for unit in parts.doing(Job.CONVOLUTION):
-        line = _completed(parts, with_trailing_glue(parts, unit))
+        line = _completed(parts, unit, with_affines=True)
         named = [each for each in line if parts.job(each) not in MINOR]
         if len(members := with_leading_glue(parts, set(line))) > 1:
             title = " + ".join(parts.step(each).title for each in named)
             parts.add(Job.CONVOLUTION, Step(title, "", "Conv"), members, named)
+
+
+def find_excitations(parts: Parts) -> None:
+    """A tensor is scaled by gates that two layers compute from its mean."""
+    for pool in parts.doing(Job.OTHER):
+        if family(node_of(pool)) not in ("GlobalAveragePool", "ReduceMean"):
+            continue
+        line, titles = [pool], list[str]()
+        for unit in line_after(parts, pool):
+            line.append(unit)
+            if unit not in parts.block_of and len(sources_of(unit)) > 1:
+                break
+            titles += () if parts.job(unit) in MINOR else parts.step(unit).title.split(" + ")
+        layers = [unit for unit in line if parts.job(unit) in (Job.LINEAR, Job.CONVOLUTION)]
+        is_gate = len(layers) == 2 and bool(titles) and titles[-1].endswith("Sigmoid")
+        if is_gate and family(node_of(line[-1])) == "Mul" and set(sources_of(pool)) < {*sources_of(line[-1])}:
+            members = cone(parts, {each for unit in line for each in parts.whole(unit)}, lambda _: False)
+            parts.add(Job.EXCITATION, Step("Squeeze and excite", "", "GlobalAveragePool"), members, line)
+
+
+def find_residuals(parts: Parts) -> None:
     for unit in parts.doing(Job.GLUE) if Job.CONVOLUTION in parts.jobs.values() else ():
         if family(node_of(unit)) in ("Add", "Sum"):
             _add_residual(parts, unit)
 
 
-def _completed(parts: Parts, line: list[Unit]) -> list[Unit]:
-    """The line, and then at most one normalization and one activation."""
-    wanted = [Job.NORMALIZATION, Job.ACTIVATION]
-    for unit in line_after(parts, line[-1]):
+def _completed(parts: Parts, first: Unit, with_affines: bool = False) -> list[Unit]:
+    """The unit, and then at most one normalization and one activation."""
+    line, wanted = [first], [Job.NORMALIZATION, Job.ACTIVATION]
+    for unit in line_after(parts, first):
         if parts.job(unit) in wanted and not node_of(unit).op_type.startswith("Skip"):
             wanted.remove(parts.job(unit))
-        elif parts.job(unit) is not Job.CARRIER or node_of(unit).is_op("DynamicQuantizeLinear"):
+        elif parts.job(unit) is Job.CARRIER:
+            if node_of(unit).is_op("DynamicQuantizeLinear"):
+                break
+        elif not (with_affines and unit not in parts.block_of and is_affine(unit)):
             break
-        line = [*line, unit]
+        line.append(unit)
     return line
 
 
@@ -120,11 +146,12 @@ def _add_residual(parts: Parts, join: Unit) -> None:
         return
     ways = [way[: way.index(fork)] for way in ways]
     counts = sorted(sum(parts.job(unit) is Job.CONVOLUTION for unit in way) for way in ways)
-    ends = _completed(parts, [join])
+    ends = _completed(parts, join)
     on_ways = {each for way in ways for unit in way for each in parts.whole(unit)}
     members = cone(parts, ends[:1], on_ways.__contains__)
     if counts[0] <= 1 and counts[0] < counts[1] and members >= on_ways:
         detail = f"{counts[1]} Conv" + (", Conv on the shortcut" if counts[0] else "")
+        detail += ", squeeze and excite" * any(parts.job(unit) is Job.EXCITATION for unit in on_ways)
         core = [join, *(unit for unit in on_ways if parts.jobs[unit] is Job.CONVOLUTION)]
         parts.add(Job.RESIDUAL, Step("Residual block", detail, "Conv"), [*members, *ends], core)
 
@@ -132,7 +159,7 @@ def _add_residual(parts: Parts, join: Unit) -> None:
 def _way_to(parts: Parts, unit: Unit) -> list[Unit]:
     """Backwards from the unit, for as long as each node or block has one input."""
     way = [unit]
-    passable = (*MINOR, Job.CONVOLUTION, Job.ACTIVATION, Job.NORMALIZATION)
+    passable = (*MINOR, Job.CONVOLUTION, Job.ACTIVATION, Job.NORMALIZATION, Job.EXCITATION)
     while len(way) < _LONGEST_RESIDUAL and parts.job(way[-1]) in passable:
         whole = parts.whole(way[-1])
         sources = {source for each in whole for source in sources_of(each)}.difference(whole)

@@ -33,6 +33,7 @@ class Job(IntEnum):
     ATTENTION = auto()
     FEED_FORWARD = auto()
     RESIDUAL = auto()
+    EXCITATION = auto()
     SUPPLY = auto()
     """Computes what many layers read, such as a mask."""
     OTHER = auto()
@@ -161,14 +162,19 @@ def sources_of(unit: Unit) -> list[Unit]:
 
 def next_of(unit: Unit) -> Unit | None:
     """The one node that reads its elements, if there is only one."""
-    # The scale that DynamicQuantizeLinear gives goes its own way.
-    aside = unit.node.outputs[1:] if unit.node and unit.node.is_op("DynamicQuantizeLinear") else ()
-    links = (link for link in unit.outgoing if link.value and link.value not in aside)
-    readers = {
-        link.target for link in links if link.target.node and not link.target.node.is_op("Shape", "Size")
-    }
-    reader = readers.pop() if len(readers) == 1 else None
+    reader = None
+    for _, target, value in unit.outgoing:
+        if value and target.node and not target.is_fixed and target.node.op_type not in ("Shape", "Size"):
+            if reader not in (None, target):
+                return None
+            reader = target
     return reader if reader and reader.position > unit.position else None
+
+
+def is_affine(unit: Unit) -> bool:
+    """Whether it scales or shifts one tensor by what is stored."""
+    node = node_of(unit)
+    return node.is_op("Add", "Mul") and len(sources_of(unit)) == 1 and node.input(0) is not node.input(1)
 
 
 def _job_of(unit: Unit) -> Job:

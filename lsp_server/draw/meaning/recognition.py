@@ -6,7 +6,9 @@ from lsp_server.draw.meaning.idioms import find_idioms
 from lsp_server.draw.meaning.linear import (
     find_convolutions,
     find_embeddings,
+    find_excitations,
     find_feed_forward,
+    find_residuals,
     find_roundings,
 )
 from lsp_server.draw.meaning.parts import Parts
@@ -22,5 +24,7 @@ def recognise(flow: Flow, model: Model, inference: Inference) -> Parts:
     find_attention(facts, parts)
     find_feed_forward(facts, parts)
     find_convolutions(parts)
+    find_excitations(parts)
+    find_residuals(parts)
     find_roundings(facts, parts)
     return parts

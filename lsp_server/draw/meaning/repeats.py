@@ -132,12 +132,12 @@ class Row:
         return [*starts, end]
 
     def _chains(self, cuts: list[int]) -> Iterator[list[int]]:
-        """The cuts of layers that feed each other. Those that run side by side are no stack."""
+        """The cuts of layers that are wired alike and feed each other, and so do not run side by side."""
         chains = [cuts[:2]]
         for start, end in pairwise(cuts[1:]):
             checkpoint()
-            before = range(chains[-1][-2], start)
-            if any(source in before for place in range(start, end) for source in self._sources(place)):
+            first = chains[-1][-2]
+            if self._feeds(first, start, end) and self._wiring(first, start) == self._wiring(start, end):
                 chains[-1].append(end)
             else:
                 chains.append([start, end])
@@ -145,6 +145,27 @@ class Row:
             size = sum(len(box.units) for box in self._boxes[chain[0] : chain[-1]])
             if len(chain) > 2 and size >= max(_FEWEST_UNITS, 2 * (len(chain) - 1)):
                 yield chain
+
+    def _feeds(self, first: int, second: int, end: int) -> bool:
+        """Whether the work of one layer reaches that of the next. Glue between them proves nothing."""
+        reached = {place for place in range(first, second) if self._boxes[place].signature is not None}
+        for place in range(first, end):
+            if not reached.isdisjoint(self._sources(place)):
+                if place >= second and self._boxes[place].signature is not None:
+                    return True
+                reached.add(place)
+        return False
+
+    def _wiring(self, start: int, end: int) -> list[set[int]]:
+        """For each box of a layer that is no glue, the numbers of those that it reads, through any glue."""
+        wiring: list[set[int]] = []
+        origins: dict[int, set[int]] = {}
+        for place in range(start, end):
+            origins[place] = {number for source in self._sources(place) for number in origins.get(source, ())}
+            if self._boxes[place].signature is not None:
+                wiring.append(origins[place])
+                origins[place] = {len(wiring)}
+        return wiring
 
     def _sources(self, place: int) -> Iterator[int]:
         links = (link for unit in self._boxes[place].units for link in unit.incoming)

@@ -29,8 +29,9 @@ def gelu():
 
     def approximate(op, x):
         cube = op.either(op.Pow(x, 3), op.Mul(x, square(op, x)))
-        expanded = op.Mul(op.Add(x, op.Mul(cube, _CUBIC_WEIGHT)), _TANH_SCALE)
         weighted_square = op.either(op.Mul(op.Mul(x, _CUBIC_WEIGHT), x), op.Mul(square(op, x), _CUBIC_WEIGHT))
+        weighted_cube = op.either(op.Mul(cube, _CUBIC_WEIGHT), op.Mul(weighted_square, x))
+        expanded = op.Mul(op.Add(x, weighted_cube), _TANH_SCALE)
         factored = op.Mul(op.Mul(x, _TANH_SCALE), op.Add(weighted_square, 1))
         return _gated(op, x, op.Tanh(op.either(expanded, factored)))
 
