@@ -162,7 +162,7 @@ def test_stretches_of_like_steps_that_are_wired_differently_are_no_stack():
         for forks in (False, is_forked):
             first = net.Hardmax(net.convolution(x))
             x = net.Softmax(net.Mul(first, net.LogSoftmax(net.convolution(x if forks else first))))
-        return len(groups(net.document(x), GroupKind.STACK))
+        return len(groups(net.document(net.ReduceMax(x)), GroupKind.STACK))
 
     assert (stacks(is_forked=False), stacks(is_forked=True)) == (1, 0)
 

@@ -105,12 +105,12 @@ def find_excitations(parts: Parts) -> None:
         line, titles = [pool], list[str]()
         for unit in line_after(parts, pool):
             line.append(unit)
-            if unit not in parts.block_of and len(sources_of(unit)) > 1:
+            if unit not in parts.block_of and node_of(unit).is_op("Mul") and not is_affine(unit):
                 break
             titles += () if parts.job(unit) in MINOR else parts.step(unit).title.split(" + ")
         layers = [unit for unit in line if parts.job(unit) in (Job.LINEAR, Job.CONVOLUTION)]
         is_gate = len(layers) == 2 and bool(titles) and titles[-1].endswith("Sigmoid")
-        if is_gate and family(node_of(line[-1])) == "Mul" and set(sources_of(pool)) < {*sources_of(line[-1])}:
+        if is_gate and node_of(line[-1]).is_op("Mul") and set(sources_of(pool)) < {*sources_of(line[-1])}:
             members = cone(parts, {each for unit in line for each in parts.whole(unit)}, lambda _: False)
             parts.add(Job.EXCITATION, Step("Squeeze and excite", "", "GlobalAveragePool"), members, line)
 
