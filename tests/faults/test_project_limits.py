@@ -44,6 +44,7 @@ def test_sources_past_a_limit_get_a_message(tmp_path):
         ("a.js", SCRIPT + "session" + ".run()\n" * 40_000, "nested more than 1,000 levels"),
         ("a.js", SCRIPT + "(\n" * 900 + "a.throws,\n" * 20_000 + "1" + ")\n" * 900, FOUND),
         ("a.js", SCRIPT + 'let a = ["b"], s = "c";\n' + "a = [...a, ...a]; s += s;\n" * 60, FOUND),
+        ("a.js", SCRIPT + "session.run({});\n" * 5000, "5,001 model calls"),
         ("a.html", PAGE + "<script>a</script>\n" * 100_000, "more than 200 scripts"),
         ("a.vue", PAGE + '<script a="<' * 100_000, FOUND),
         ("net/config.pbtxt", CONFIG + "dims: [" + "1," * 1_000_000, "more than 100,000 characters"),

@@ -37,7 +37,7 @@ def import_instrumented(packages):
 
 
 def main():
-    os.environ["ONNX_LSP_FATAL_BUGS"] = "1"
+    os.environ.update(ONNX_LSP_FATAL_BUGS="1", ONNX_LSP_NO_CACHE="1")
     # Instrumenting these too would slow every run, and reward inputs for paths that are not ours.
     for library in ("numpy", "onnx", "onnx.reference", "onnx.version_converter", "pydot", "tree_sitter"):
         import_module(library)

@@ -1,6 +1,7 @@
 """Spells the rules' remedies as edits to JavaScript."""
 
 import re
+from functools import lru_cache
 
 from tree_sitter import Node
 
@@ -69,6 +70,8 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
     return Fix(remedy.title, tuple(edits), is_safe) if edits else None
 
 
+# Every fix in a file asks.
+@lru_cache(maxsize=1)
 def _mark(source: Source) -> str:
     """The quotation mark that the file uses."""
     marks = [source.text.content[span.start] for span in source.layout.strings]
@@ -122,6 +125,7 @@ def _converted(source: Source, data: Node, dtype: str, is_big: bool | None = Non
     return _wrapped(data, f"{_HOLDERS[dtype]}.from(", ")" if is_big == _is_big(dtype) else f", {mapper})")
 
 
+@lru_cache(maxsize=1)
 def _tensor_class(source: Source) -> str | None:
     content = source.text.content
     found = re.search(r"\bnew ((?:\w+\.)*Tensor)\(", content) or re.search(r"[{,]\s*(Tensor)\s*[,}]", content)
