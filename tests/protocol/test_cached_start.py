@@ -6,19 +6,13 @@ from lsp_server.workspace import model_store
 from tests.protocol.rig import Rig
 from tests.protocol.samples import BROKEN, CALLER, GOOD, WASTEFUL, export, write
 from tests.support.models import proto_of
+from tests.support.openings import models_opened_by
 from tests.support.terminal import run
 
 
 @pytest.fixture
 def opened(monkeypatch):
-    names, open_document = [], model_store.open_document
-
-    def spy(path, *others):
-        names.append(path.name)
-        return open_document(path, *others)
-
-    monkeypatch.setattr(model_store, "open_document", spy)
-    return names
+    return models_opened_by(model_store, monkeypatch)
 
 
 def started(folder, rig_class=Rig):

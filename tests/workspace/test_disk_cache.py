@@ -18,6 +18,7 @@ from lsp_server.document.manual import rule_names
 from lsp_server.workspace import disk_cache, fingerprints, model_checking
 from tests.protocol.samples import BROKEN, CALLER, GOOD, WASTEFUL, export, write
 from tests.support.models import proto_of, with_header
+from tests.support.openings import models_opened_by
 from tests.support.terminal import run
 
 ONES, NANS = (np.full(3, value, np.float32).tobytes() for value in (1, np.nan))
@@ -28,14 +29,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def opened(tmp_path, monkeypatch):
     """The names of the models that were analysed."""
     monkeypatch.chdir(tmp_path)
-    names, open_document = [], model_checking.open_document
-
-    def spy(path, *others):
-        names.append(path.name)
-        return open_document(path, *others)
-
-    monkeypatch.setattr(model_checking, "open_document", spy)
-    return names
+    return models_opened_by(model_checking, monkeypatch)
 
 
 @pytest.fixture

@@ -23,7 +23,8 @@ _MOST_LINKS = 20
 
 def sarif_report(diagnostics: Sequence[Diagnostic]) -> str:
     rules = sorted({diagnostic.rule for diagnostic in diagnostics})
-    pages, seen = all_rule_pages(), Counter[object]()
+    # The pages come with the rules, which are slow to import.
+    pages, seen = all_rule_pages() if rules else {}, Counter[object]()
     results = []
     for diagnostic in fold_housekeeping(diagnostics):
         result = _result(diagnostic) | {"ruleIndex": rules.index(diagnostic.rule)}
