@@ -72,10 +72,10 @@ def _tensor(
     kind: Literal["tensor", "sparse_tensor"], proto: TypeProto.Tensor | TypeProto.SparseTensor
 ) -> DeclaredType:
     dtype = proto.elem_type if dtype_name(proto.elem_type) else 0
-    if not proto.HasField("shape") or len(proto.shape.dim) > limits.RANK.most:
+    if not proto.HasField("shape") or len(declared := proto.shape.dim) > limits.RANK.most:
         return DeclaredType(kind, dtype)
     dims = [
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else text_of(dim.dim_param) or None
-        for dim in proto.shape.dim
+        for dim in declared[:]
     ]
     return DeclaredType(kind, dtype, tuple(dims))

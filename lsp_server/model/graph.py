@@ -10,7 +10,7 @@ import heapq
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from onnx import FunctionProto, GraphProto, NodeProto, SparseTensorProto, TensorProto, TypeProto
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, SparseTensorProto, TensorProto, TypeProto
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.wording import printable, quote, shorten
@@ -78,13 +78,13 @@ class Value:
     def stored(self) -> TensorProto | SparseTensorProto | None:
         """The tensor that the file holds for it, as an initializer or in a Constant node."""
         if self.producer is not None and self.producer.is_op("Constant"):
-            return next(map(constant_tensor, self.producer.proto.attribute), None)
+            return next(map(constant_tensor, self.producer.attribute_protos), None)
         return self.initializer
 
 
 class Node:
     __slots__ = (
-        *("captures", "domain", "graph", "index", "input_names", "inputs"),
+        *("attribute_protos", "captures", "domain", "graph", "index", "input_names", "inputs"),
         *("name", "op_type", "outputs", "proto", "subgraphs"),
     )
 
@@ -95,7 +95,9 @@ class Node:
         self.name = text_of(proto.name)
         self.op_type = text_of(proto.op_type)
         self.domain = domain_of(proto.domain)
-        self.input_names = tuple(map(text_of, proto.input))
+        # The protobuf runtime gives a slice of a list in half the time that it takes to iterate over it.
+        self.input_names = tuple(map(text_of, proto.input[:]))
+        self.attribute_protos: list[AttributeProto] = proto.attribute[:]
         self.inputs: tuple[Value | None, ...] = ()
         """None for an input that is left out (its name is empty) or undefined."""
         self.outputs: tuple[Value | None, ...] = ()
@@ -167,14 +169,14 @@ class Node:
 
     def attribute_site(self, name: str) -> Site:
         """The site of an attribute, or of the node where it has no such attribute."""
-        for slot, attribute in enumerate(self.proto.attribute):
+        for slot, attribute in enumerate(self.attribute_protos):
             if attribute.name == name:
                 return Site(self.graph.path, Part.ATTRIBUTE, self.index, slot)
         return self.site
 
     def attribute(self, name: str, default: Any = None) -> Any:
         """An attribute's value, with strings decoded. One that refers to a function's gives the default."""
-        for attribute in self.proto.attribute:
+        for attribute in self.attribute_protos:
             if attribute.name == name and not attribute.ref_attr_name:
                 value = attribute_value(attribute)
                 return default if value is None else value

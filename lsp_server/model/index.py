@@ -10,6 +10,7 @@ from onnx import GraphProto, ModelProto, OperatorSetIdProto, SparseTensorProto, 
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.files import Stamp, stamp_of
+from lsp_server.base.records import new_tuple
 from lsp_server.base.work import checkpoint, collector_paused
 from lsp_server.model import limits
 from lsp_server.model.external import PayloadError, external_of
@@ -202,36 +203,43 @@ class _Indexer:
         graph.initializers.append(value)
 
     def _define_nodes(self, graph: Graph) -> None:
+        path, part = graph.path, Part.NODE_OUTPUT
         for index, proto in enumerate(graph.proto.node):
             checkpoint()
-            self._count_slots(len(proto.input) + len(proto.output))
+            names = proto.output
+            self._count_slots(len(proto.input) + len(names))
             limits.ATTRIBUTES.check(len(proto.attribute))
             node = Node(proto, graph, index)
             outputs: list[Value | None] = []
-            for slot, name in enumerate(proto.output):
-                site = Site(graph.path, Part.NODE_OUTPUT, index, slot)
+            for slot, name in enumerate(names[:]):
+                site = new_tuple(Site, (path, part, index, slot))
                 outputs.append(self._define(Value(text_of(name), graph, site, node)) if name else None)
             node.outputs = tuple(outputs)
             graph.nodes.append(node)
 
     def _link(self, node: Node) -> None:
-        graph = node.graph
-        node.inputs = tuple(
-            [_resolve(graph, name, node.index) if name else None for name in node.input_names]
-        )
-        for slot, value in enumerate(node.inputs):
+        inputs = []
+        for slot, name in enumerate(node.input_names):
+            inputs.append(value := _resolve(node.graph, name, node.index) if name else None)
             if value is not None:
-                value.uses.append(Use(node, slot))
+                value.uses.append(new_tuple(Use, (node, slot)))
+        node.inputs = tuple(inputs)
+        for attribute in node.attribute_protos:
+            if graphs_in(attribute):
+                self._index_subgraphs(node)
+                break
+
+    def _index_subgraphs(self, node: Node) -> None:
+        graph = node.graph
         subgraphs: list[Graph] = []
         captures: dict[Value, None] = {}
-        for slot, attribute in enumerate(node.proto.attribute):
+        for slot, attribute in enumerate(node.attribute_protos):
             for place, proto in enumerate(graphs_in(attribute)):
                 subgraphs.append(
                     Graph(proto, (*graph.path, node.index, slot, place), graph.opsets, graph.functions, node)
                 )
                 captures |= self.index(subgraphs[-1])
-        if subgraphs:
-            node.subgraphs, node.captures = tuple(subgraphs), tuple(captures)
+        node.subgraphs, node.captures = tuple(subgraphs), tuple(captures)
 
     def _link_outputs(self, graph: Graph) -> None:
         proto = graph.proto

@@ -8,6 +8,7 @@ from onnx import AttributeProto, GraphProto, SparseTensorProto, TensorProto, hel
 
 from lsp_server.model import limits
 
+_MAY_HOLD_GRAPHS = (AttributeProto.GRAPH, AttributeProto.GRAPHS, AttributeProto.UNDEFINED)
 # For each attribute of Constant that is not a tensor: its element type, and the tensor's field for it.
 _CONSTANT_FORMS = {
     "value_float": (AttributeProto.FLOAT, TensorProto.FLOAT, "float_data"),
@@ -49,7 +50,7 @@ def attribute_value(attribute: AttributeProto) -> Any:
 
 def graphs_in(attribute: AttributeProto) -> Sequence[GraphProto]:
     """A graph in an attribute that claims to hold something else is no part of the model."""
-    if attribute.type not in (AttributeProto.GRAPH, AttributeProto.GRAPHS, AttributeProto.UNDEFINED):
+    if attribute.type not in _MAY_HOLD_GRAPHS:
         return ()
     return [attribute.g] if attribute.HasField("g") else attribute.graphs
 

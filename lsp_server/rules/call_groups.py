@@ -117,7 +117,7 @@ def group_calls(model: Model, target: Target) -> list[CallGroup]:
         checkpoint()
         inputs, outputs = node.input_names, node.outputs
         form = (
-            tuple([(each.name, each.type, each.ref_attr_name) for each in node.proto.attribute]),
+            tuple([(each.name, each.type, each.ref_attr_name) for each in node.attribute_protos]),
             node.function_key,
             node.graph.path[0],
             tuple(map(bool, inputs)) if "" in inputs else len(inputs),

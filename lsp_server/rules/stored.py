@@ -77,7 +77,7 @@ def find_stored(model: Model, calls: list[CallGroup]) -> list[Stored]:
 def _in_attribute(node: Node, slot: int) -> list[Stored]:
     site = Site(node.graph.path, Part.ATTRIBUTE, node.index, slot)
     output = node.outputs[0] if node.outputs and node.is_op("Constant", "ConstantOfShape") else None
-    tensor = constant_tensor(node.proto.attribute[slot])
+    tensor = constant_tensor(node.attribute_protos[slot])
     return _parts(tensor, site, output.name if output else node.subject, output)
 
 
@@ -85,7 +85,7 @@ def _parts(
     tensor: TensorProto | SparseTensorProto | None, site: Site, name: str, value: Value | None
 ) -> list[Stored]:
     if not isinstance(tensor, SparseTensorProto):
-        return [] if tensor is None else [Stored(tensor, tuple(tensor.dims), site, name, value)]
+        return [] if tensor is None else [Stored(tensor, tuple(tensor.dims[:]), site, name, value)]
     parts = [(tensor.values, value), (tensor.indices, None)][: 1 + tensor.HasField("indices")]
     return [Stored(part, tuple(part.dims), site, name, holder, tensor) for part, holder in parts]
 

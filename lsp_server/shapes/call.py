@@ -68,7 +68,7 @@ class Surroundings(Protocol):
 class Call:
     """Whatever is asked for and is not known raises `Undecided`, so a rule states only the regular case."""
 
-    __slots__ = ("attributes", "facts", "node", "opset", "remarks", "scope", "types")
+    __slots__ = ("attributes", "facts", "is_particular", "node", "opset", "remarks", "scope", "types")
 
     def __init__(
         self,
@@ -86,6 +86,8 @@ class Call:
         self.opset = node.opset or 0
         self.remarks: list[Fault] = []
         """What is worth reporting, but lets the node run."""
+        self.is_particular = False
+        """Set by whoever looks at the graph around the node. Other results are reused for nodes like it."""
 
     def has(self, slot: int) -> bool:
         return slot < len(self.types) and self.types[slot] is not None
@@ -99,7 +101,7 @@ class Call:
 
     def known_shape(self, slot: int) -> Shape | None:
         # The walk names every unknown size of a tensor, so no dim is None here.
-        return cast(Shape | None, self.tensor(slot).shape)
+        return cast("Shape | None", self.tensor(slot).shape)
 
     def shape(self, slot: int) -> Shape:
         if (shape := self.known_shape(slot)) is None:
@@ -115,9 +117,10 @@ class Call:
         length = shape[0] if shape else 1
         if len(shape) > 1 or not isinstance(length, int) or length > MOST_INDICES:
             raise Undecided
-        value = self.node.inputs[slot]
-        if length > MOST_VALUES and tensor.extremes and value and isinstance(value.stored, TensorProto):
-            return read_elements(self.scope.model, value.stored, length) or (None,) * length
+        if length > MOST_VALUES and tensor.extremes:
+            value, self.is_particular = self.node.inputs[slot], True
+            if value and isinstance(value.stored, TensorProto):
+                return read_elements(self.scope.model, value.stored, length) or (None,) * length
         return (None,) * length
 
     def sizes(self, slot: int, attribute: str | None = None) -> list[Dim | None]:
@@ -135,7 +138,7 @@ class Call:
         sizes = self.sizes(slot, attribute)
         if not all(isinstance(size, int) for size in sizes):
             raise Undecided
-        return cast(list[int], sizes)
+        return cast("list[int]", sizes)
 
     def axes(self, slot: int) -> list[int]:
         """The axes in an optional input or in the attribute of that name. A single one must be a list too."""
@@ -182,6 +185,10 @@ class Call:
         if rank > limits.RANK.most:
             raise Undecided
         return (None,) * rank
+
+    def is_refused_on_load(self) -> bool:
+        self.is_particular = True
+        return self.scope.is_refused_on_load(self.node)
 
     def warn(self, doing: str, reason: str) -> None:
         """Reports what either the specification or onnxruntime refuses, but not both."""

@@ -16,9 +16,11 @@ def fits(call: Call, signature: Signature) -> bool:
     """False for a node whose inputs or attributes are not the operator's, which other rules report."""
     if len(call.types) not in signature.input_counts:
         return False
-    given = zip(call.types, signature.inputs, strict=False)
-    if any(kind is None and parameter.option == "single" for kind, parameter in given):
-        return False
+    for kind, parameter in zip(call.types, signature.inputs, strict=False):
+        if kind is None and parameter.option == "single":
+            return False
+    if call.attributes.keys() <= signature.attributes.keys():
+        return True
     # onnx leaves names that start with two underscores to runtimes.
     return all(name in signature.attributes or name.startswith("__") for name in call.attributes)
 
@@ -43,8 +45,9 @@ def bind(call: Call, signature: Signature) -> dict[str, int]:
 def check_stated_dtype(call: Call, signature: Signature) -> None:
     """Checks an attribute that gives the first output its dtype."""
     for name in DTYPE_ATTRIBUTES if call.attributes else ():
-        attribute, allowed = call.attributes.get(name), signature.outputs[0].dtypes
-        if attribute is None or attribute.type != AttributeProto.INT or not allowed or attribute.i in allowed:
+        if (attribute := call.attributes.get(name)) is None or attribute.type != AttributeProto.INT:
+            continue
+        if not (allowed := signature.outputs[0].dtypes) or attribute.i in allowed:
             continue
         # For the quantizing operators, 0 means that none is stated.
         if attribute.i or name != "output_dtype":

@@ -38,6 +38,12 @@ class Facts:
         self._trail: list[tuple[Expr, int | None]] = []
         self._lowest: dict[Expr, int] = {}
         self._simplified: dict[Expr, Dim] = {}
+        self._extremes: dict[tuple[str | Dim, ...], Dim] = {}
+
+    @property
+    def state(self) -> object:
+        """The same object for as long as the same is known."""
+        return self._lowest
 
     def lowest(self, dim: Dim) -> int:
         return self._bound(dim, _MOST_ELIMINATIONS)
@@ -83,10 +89,10 @@ class Facts:
         return None not in names and all(names.isdisjoint(dim.names) for dim in self._floors)
 
     def minimum(self, *dims: Dim) -> Dim:
-        return self._extreme("min", spread("min", dims))
+        return self._extreme("min", *dims)
 
     def maximum(self, *dims: Dim) -> Dim:
-        return self._extreme("max", spread("max", dims))
+        return self._extreme("max", *dims)
 
     def simplified(self, dim: Dim) -> Dim:
         """Drops the operands of min and max that have been ruled out since the expression was made."""
@@ -126,14 +132,19 @@ class Facts:
     @contextmanager
     def supposing(self) -> Iterator[None]:
         """Forgets on leaving whatever was assumed inside."""
-        mark, conclusions = len(self._trail), (self._lowest, self._simplified)
+        mark, conclusions = len(self._trail), (self._lowest, self._simplified, self._extremes)
         try:
             yield
         finally:
             self._undo(mark)
-            self._lowest, self._simplified = conclusions
+            self._lowest, self._simplified, self._extremes = conclusions
 
-    def _extreme(self, kind: str, operands: list[Dim]) -> Dim:
+    def _extreme(self, kind: str, *dims: Dim) -> Dim:
+        if (extreme := self._extremes.get((kind, *dims))) is None:
+            extreme = self._extremes[kind, *dims] = self._extreme_of(kind, spread(kind, dims))
+        return extreme
+
+    def _extreme_of(self, kind: str, operands: list[Dim]) -> Dim:
         if self.are_free(operands):
             return combine(kind, operands)
         sign = 1 if kind == "max" else -1
@@ -146,7 +157,7 @@ class Facts:
     def _simplified_atom(self, atom: Atom) -> Dim:
         operands = [self.simplified(operand) for operand in atom.operands]
         if atom.kind in ("min", "max"):
-            return self._extreme(atom.kind, spread(atom.kind, operands))
+            return self._extreme(atom.kind, *operands)
         return operands[0] // operands[1] if operands and operands[1] != 0 else of_atom(atom)
 
     def _distributed(self, dim: Dim) -> Iterator[Dim]:
@@ -225,7 +236,7 @@ class Facts:
 
     def _forget_conclusions(self) -> None:
         # New tables, since `supposing` brings the old ones back.
-        self._lowest, self._simplified = {}, {}
+        self._lowest, self._simplified, self._extremes = {}, {}, {}
 
     def _bound(self, dim: Dim, eliminations: int) -> int:
         if isinstance(dim, int):

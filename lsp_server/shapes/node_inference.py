@@ -160,7 +160,7 @@ def _ask_second_opinion(call: Call) -> None:
     try:
         infer_with_onnx(call.node, call.types, call.attributes)
     except Refused as refusal:
-        if call.scope.is_refused_on_load(call.node):
+        if call.is_refused_on_load():
             _pass_on(call, refusal)
     except Undecided:
         pass
@@ -203,7 +203,7 @@ def _typed(
 
 
 def _trust_declarations(call: Call) -> list[Type]:
-    scope = call.scope
+    scope, call.is_particular = call.scope, True
     for graph in call.node.subgraphs:
         inputs = [type_from_proto(value.declared, lambda _: None) for value in graph.inputs]
         with suppress(Undecided), call.facts.supposing():

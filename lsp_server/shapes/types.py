@@ -1,8 +1,9 @@
 """What the engine knows about a value. `str` of a type is how messages and hover show it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
+from lsp_server.base.records import record
 from lsp_server.model.declared_types import shape_text
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.shapes.dims import Dim
@@ -11,7 +12,7 @@ Shape = tuple[Dim, ...]
 PartialShape = tuple[Dim | None, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Ratio:
     """A float that is computed from sizes, such as `height / 2` on its way to a Floor."""
 
@@ -28,7 +29,7 @@ class Ratio:
 Element = Dim | float | Ratio | None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TensorType:
     dtype: int = 0
     """A `TensorProto.DataType`, or 0 when unknown."""
@@ -43,7 +44,7 @@ class TensorType:
         return f"{dtype_name(self.dtype) or '?'}{shape_text(self.shape)}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SequenceType:
     element: "Type"
     """What all its items have in common."""
@@ -54,7 +55,7 @@ class SequenceType:
         return f"sequence of {self.element}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class OptionalType:
     element: "Type"
 
@@ -62,7 +63,7 @@ class OptionalType:
         return f"optional {self.element}"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class MapType:
     key: int
     element: "Type"

@@ -1,6 +1,6 @@
 """Walks the nodes of a graph in order, into subgraphs and function calls, and infers their outputs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -24,6 +24,7 @@ from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
 from lsp_server.shapes.loading import Loading
 from lsp_server.shapes.naming import Names
 from lsp_server.shapes.node_inference import infer_node, settled
+from lsp_server.shapes.repeats import Repeats, question_of
 from lsp_server.shapes.stored import stored_type
 from lsp_server.shapes.types import UNKNOWN, Type, join_calls
 
@@ -60,6 +61,7 @@ class Walk:
         self.detour = Detour()
         self.frame = _Frame()
         self._loading = Loading(self.frame.types)
+        self._repeats = Repeats()
         self.function_types: dict[Value, Type] = {}
         self.findings: dict[tuple[str, Site], Finding] = {}
         self.called: set[Graph] = set()
@@ -82,7 +84,7 @@ class Walk:
         for value in graph.initializers:
             checkpoint()
             if value.initializer is not None and not (value.is_input and value in types):
-                types[value] = stored_type(self.model, value.initializer)
+                types[value] = self._repeats.shared(stored_type(self.model, value.initializer))
         for node in graph.sorted_nodes:
             checkpoint()
             self._visit(node)
@@ -160,20 +162,36 @@ class Walk:
             types.get(value, UNKNOWN) if value and value not in self._disputed else UNKNOWN if name else None
             for value, name in zip(node.inputs, node.input_names, strict=True)
         ]
-        call = Call(node, self._amend(node, inputs) if self._amend else inputs, self._attributes(node), self)
+        if self._amend:
+            inputs = self._amend(node, inputs)
+        # Elsewhere a node also leaves traces in a call, a detour or the path of an error.
+        is_plain = self.reach is Reach.CERTAIN and not (self.frame.callers or self._downstream or node.subgraphs)
+        question = question_of(node, inputs) if is_plain and not node.namesake else None
+        outputs = self._repeats.recall(question, self.facts.state) or self._infer(node, inputs, question)
+        for slot, value in enumerate(node.outputs):
+            if value is not None:
+                types[value] = self._checked(value, outputs[slot]) if value.declarations else outputs[slot]
+
+    def _infer(self, node: Node, inputs: list[Type | None], question: Hashable) -> list[Type]:
+        call, serial = Call(node, inputs, self._attributes(node), self), self.names.serial
         try:
             outputs = self._outputs(call)
         except Exception as error:  # noqa: BLE001
-            outputs = []
+            outputs, call.is_particular = [], True
             message = report_bug(f"inferring the shapes of {node.label}", error)
             self.report(Finding(INTERNAL_ERROR, Severity.WARNING, message, node.site, node.subject))
         if call.remarks or self._downstream:
             for fault in self._without_echoes(call):
                 self._report_fault(call, fault)
-        for slot, value in enumerate(node.outputs):
+        kinds: list[Type] = [UNKNOWN] * len(node.outputs)
+        for slot, value in enumerate(node.outputs[: len(outputs)]):
             if value is not None:
-                kind = settled(outputs[slot], node, value, self) if slot < len(outputs) else UNKNOWN
-                types[value] = self._checked(value, kind) if value.declarations else kind
+                kinds[slot] = self._repeats.shared(settled(outputs[slot], node, value, self))
+        if call.remarks:
+            self._repeats.forget()
+        elif question and not call.is_particular and self.names.serial == serial:
+            self._repeats.keep(question, self.facts.state, inputs, kinds)
+        return kinds
 
     def _outputs(self, call: Call) -> list[Type]:
         if (body := self.target.called_function(call.node)) is None:
@@ -187,7 +205,7 @@ class Walk:
 
     def _attributes(self, node: Node) -> dict[str, AttributeProto]:
         attributes = {}
-        for attribute in node.proto.attribute:
+        for attribute in node.attribute_protos:
             reference = attribute.ref_attr_name
             if not reference:
                 attributes[text_of(attribute.name)] = attribute

@@ -183,7 +183,7 @@ def _transpose(call: Call) -> Output:
 def _expand(call: Call) -> Output:
     tensor, source, target = call.tensor(0), call.shape(0), requested_shape(call, 1)
     # onnxruntime takes a constant scalar for a list of one size.
-    if call.known_shape(1) == () and call.scope.is_refused_on_load(call.node):
+    if call.known_shape(1) == () and call.is_refused_on_load():
         call.warn("take its sizes from {1}", "it must be a list")
     rank = max(len(source), len(target))
     doing = f"expand {{0}} to {shape_text(target)} from {{1:name}}"
