@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from lsp_server import rules, syntax
+from lsp_server import rules
 from lsp_server.base.caching import lazy
 from lsp_server.base.diagnostics import Diagnostic, Related, Severity
 from lsp_server.base.errors import INTERNAL_ERROR, OnnxLspError, report_bug
@@ -28,12 +28,16 @@ from lsp_server.model.sites import Finding, Site
 from lsp_server.operators.target import target_for
 from lsp_server.shapes import Inference, infer
 
+if TYPE_CHECKING:
+    # A binary model without findings needs no text, and so neither the parser nor the printer.
+    from lsp_server.syntax import SourceMap
+
 
 class Listing(NamedTuple):
     """A model's text, written by the user or generated, and where its parts stand in it."""
 
     text: Text
-    source_map: syntax.SourceMap
+    source_map: "SourceMap"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +55,14 @@ class ModelDocument:
     """Why the file, or a part of its text, could not be read."""
     written: Listing | None = None
     """The user's own text, when the model is in the text syntax."""
+    scanned: tuple[Finding, ...] | None = None
+    """What `with_weights_scanned` will add, if the scan ran beside the other checks."""
 
     @lazy
     def listing(self) -> Listing:
         """The model's text. That of a binary model is printed on first use, which is slow for a large one."""
+        from lsp_server import syntax
+
         if self.written:
             return self.written
         if self.model is None:
@@ -99,16 +107,22 @@ class ModelDocument:
         """This document with what the weights' values show. It is the same object when they show nothing."""
         if self.model is None or self.unreadable or not self.settings.weights:
             return self
-        found = rules.scan_weights(rules.Context(self.model, self.inference, self.settings))
-        return replace(self, findings=(*self.findings, *found)) if found else self
+        if (found := self.scanned) is None:
+            found = tuple(rules.scan_weights(rules.Context(self.model, self.inference, self.settings)))
+        return replace(self, findings=(*self.findings, *found), scanned=()) if found else self
 
 
 OnRead = Callable[[Model], None]
 """Sees a model before anything has looked at its side files."""
 
 
-def open_document(path: Path, settings: Settings, on_read: OnRead = lambda _: None) -> ModelDocument:
-    """Reads and checks a model file. A bad file gives diagnostics; only `FileChangedError` is raised."""
+def open_document(
+    path: Path, settings: Settings, on_read: OnRead = lambda _: None, will_scan: bool = False
+) -> ModelDocument:
+    """Reads and checks a model file. A bad file gives diagnostics; only `FileChangedError` is raised.
+
+    `will_scan` saves time for a caller that shows nothing before `with_weights_scanned`.
+    """
     stamp = stamp_of(path)
     try:
         if is_text_model_path(restored_path(path)):
@@ -117,7 +131,7 @@ def open_document(path: Path, settings: Settings, on_read: OnRead = lambda _: No
             # A backup's text is not for editing, so it gets a view as a binary model does.
             return replace(document, written=None) if is_backup_path(path) else document
         on_read(model := read_model(path))
-        return document_of_model(model, settings)
+        return (_check_and_scan if will_scan and settings.weights else document_of_model)(model, settings)
     except FileChangedError:
         raise
     except Exception as error:  # noqa: BLE001
@@ -127,6 +141,8 @@ def open_document(path: Path, settings: Settings, on_read: OnRead = lambda _: No
 def document_of_text(
     text: Text, settings: Settings, stamp: Stamp | None = None, on_read: OnRead = lambda _: None
 ) -> ModelDocument:
+    from lsp_server import syntax
+
     try:
         return _parse_and_check(text, settings, stamp, on_read)
     except Exception as error:  # noqa: BLE001
@@ -136,6 +152,8 @@ def document_of_text(
 
 
 def _parse_and_check(text: Text, settings: Settings, stamp: Stamp | None, on_read: OnRead) -> ModelDocument:
+    from lsp_server import syntax
+
     with collector_paused():
         parsed = syntax.parse(text.content)
     model, written = Model(parsed.proto, text.path, stamp), Listing(text, parsed.source_map)
@@ -153,9 +171,24 @@ def _parse_and_check(text: Text, settings: Settings, stamp: Stamp | None, on_rea
 
 def document_of_model(model: Model, settings: Settings) -> ModelDocument:
     with collector_paused():
-        inference = infer(model, settings.dims, target=target_for(settings))
-        findings = tuple(rules.check_model(rules.Context(model, inference, settings)))
-    return ModelDocument(model.path or Path("model.onnx"), settings, model.stamp, model, inference, findings)
+        return _checked(_context_for(model, settings))
+
+
+def _check_and_scan(model: Model, settings: Settings) -> ModelDocument:
+    screening = rules.Screening(model)
+    with collector_paused(), screening.running():
+        context = _context_for(model, settings, screening)
+        return replace(_checked(context), scanned=tuple(rules.scan_weights(context)))
+
+
+def _context_for(model: Model, settings: Settings, screening: rules.Screening | None = None) -> rules.Context:
+    return rules.Context(model, infer(model, settings.dims, target=target_for(settings)), settings, screening)
+
+
+def _checked(context: rules.Context) -> ModelDocument:
+    model, findings = context.model, tuple(rules.check_model(context))
+    path = model.path or Path("model.onnx")
+    return ModelDocument(path, context.settings, model.stamp, model, context.inference, findings)
 
 
 def complaint_about_dims(names: Iterable[str], documents: Iterable[ModelDocument]) -> str | None:

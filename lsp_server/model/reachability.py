@@ -57,3 +57,12 @@ def called_functions(
     return {
         graph for graph in reach([model.main] if model.functions else [], inner_graphs) if graph.is_function
     }
+
+
+def needed_functions(model: Model, ignoring: Container[Node] = ()) -> set[Graph]:
+    """Those that some runtime may call. The graphs that train a model are not indexed, and may call any."""
+    return (
+        set(model.functions.values())
+        if model.proto.training_info
+        else called_functions(model, lambda node: node.namesake, ignoring)
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from onnx import GraphProto, TensorProto, TypeProto
 
@@ -10,10 +11,12 @@ from lsp_server.model.declared_types import DeclaredDim, declared_type
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
 from lsp_server.model.sites import MAIN, Part, Site
-from lsp_server.rewrite.editor import Editor
 from lsp_server.shapes import Expr, Inference, TensorType, Type, type_to_proto
 from lsp_server.shapes.dims import names_in
 from lsp_server.shapes.types import innermost
+
+if TYPE_CHECKING:
+    from lsp_server.rewrite.editor import Editor
 
 
 def declaration_of(inferred: Type, inference: Inference) -> TypeProto | None:
@@ -78,7 +81,7 @@ def _innermost(declared: TypeProto) -> TypeProto.Tensor | TypeProto.SparseTensor
 
 
 def follow_sizes(
-    editor: Editor,
+    editor: "Editor",
     after: Inference,
     successors: Mapping[str, DeclaredDim],
     trusts_numbers: bool,

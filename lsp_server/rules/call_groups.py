@@ -17,7 +17,7 @@ from lsp_server.operators.signatures import Signature, newest_standard_opsets, s
 from lsp_server.operators.target import Target, is_settled
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class CallGroup:
     """Nodes of the main graph or of one function that differ only in names and in attribute values."""
 

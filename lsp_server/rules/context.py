@@ -1,7 +1,5 @@
 """The model under check, and the views of it that several rules share."""
 
-from dataclasses import dataclass
-
 from lsp_server.base.caching import lazy
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.environment import Release
@@ -12,16 +10,20 @@ from lsp_server.model.reachability import called_functions
 from lsp_server.model.sites import MAIN
 from lsp_server.operators.target import Target
 from lsp_server.rules.call_groups import CallGroup, group_calls
+from lsp_server.rules.screening import Screening
 from lsp_server.rules.stored import Stored, find_stored
 from lsp_server.rules.undefined import Undefined, find_undefined
 from lsp_server.shapes import Inference
 
 
-@dataclass(frozen=True, eq=False)
 class Context:
-    model: Model
-    inference: Inference
-    settings: Settings
+    def __init__(
+        self, model: Model, inference: Inference, settings: Settings, screening: Screening | None = None
+    ) -> None:
+        self.model = model
+        self.inference = inference
+        self.settings = settings
+        self.screening = screening
 
     @property
     def target(self) -> Target:

@@ -1,4 +1,4 @@
-"""What a quick fix is."""
+"""What a quick fix is. The edit layer is imported only when one is planned, since most checks fix nothing."""
 
 from collections.abc import Callable, Hashable
 from enum import IntEnum, auto
@@ -8,12 +8,10 @@ from lsp_server.base.caching import lazy
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Site
-from lsp_server.rewrite.editor import Editor
-from lsp_server.rewrite.editor.names import pinned_names
-from lsp_server.rewrite.editor.unused import undefined_names
 from lsp_server.shapes import Inference
 
 if TYPE_CHECKING:
+    from lsp_server.rewrite.editor import Editor
     from lsp_server.rewrite.freeing.planning import Freeing
 
 
@@ -36,6 +34,8 @@ class RepairContext:
 
     @lazy
     def pinned_names(self) -> set[str]:
+        from lsp_server.rewrite.editor.names import pinned_names
+
         return pinned_names(self.model)
 
     @lazy
@@ -57,6 +57,8 @@ class RepairContext:
     @lazy
     def is_connected(self) -> bool:
         """False when a name is undefined. What looks unused may then be what that name was meant to be."""
+        from lsp_server.rewrite.editor.unused import undefined_names
+
         return not undefined_names(self.model, self.model.nodes())
 
 
@@ -64,7 +66,7 @@ class Repair(NamedTuple):
     title: str
     safe: bool
     """Whether it needs no guess, and code that works with the model goes on getting the same results."""
-    record: Callable[[Editor], None]
+    record: Callable[["Editor"], None]
     shared_by: Hashable = None
     """Set where several findings have the same repair, which a batch then makes once."""
 

@@ -1,6 +1,5 @@
 """Names that nodes read and nothing defines, and the tensors that they may be slips for."""
 
-from difflib import get_close_matches
 from itertools import islice
 from typing import NamedTuple
 
@@ -37,6 +36,8 @@ def find_undefined(model: Model) -> list[Undefined]:
 
 
 def _meant(name: str, use: Use) -> Value | None:
+    from difflib import get_close_matches
+
     visible: list[Value] = []
     graph: Graph | None = use.node.graph
     while graph:

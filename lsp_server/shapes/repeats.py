@@ -30,7 +30,9 @@ class Repeats:
         answer = self._answers.get(question)
         return answer[0] if answer else None
 
-    def keep(self, question: Hashable, state: object, inputs: Sequence[Type | None], outputs: list[Type]) -> None:
+    def keep(
+        self, question: Hashable, state: object, inputs: Sequence[Type | None], outputs: list[Type]
+    ) -> None:
         """`state` is that after the node. One that has changed it may give something else the next time."""
         if state is self._state:
             self._answers[question] = outputs, inputs

@@ -165,7 +165,9 @@ class Walk:
         if self._amend:
             inputs = self._amend(node, inputs)
         # Elsewhere a node also leaves traces in a call, a detour or the path of an error.
-        is_plain = self.reach is Reach.CERTAIN and not (self.frame.callers or self._downstream or node.subgraphs)
+        is_plain = self.reach is Reach.CERTAIN and not (
+            self.frame.callers or self._downstream or node.subgraphs
+        )
         question = question_of(node, inputs) if is_plain and not node.namesake else None
         outputs = self._repeats.recall(question, self.facts.state) or self._infer(node, inputs, question)
         for slot, value in enumerate(node.outputs):

@@ -15,12 +15,13 @@ from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.index import Model
 from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.protos import domain_of, text_of
+from lsp_server.model.reachability import needed_functions
 from lsp_server.model.sites import Site
 from lsp_server.model.skeleton import DEFER_INTEGERS_OVER_BYTES
 from lsp_server.rewrite.editor.applying import apply_changes, sort_nodes
 from lsp_server.rewrite.editor.changes import Changes, source_name
 from lsp_server.rewrite.editor.names import FreshNames, nested_nodes, subgraphs_of, tensor_names
-from lsp_server.rewrite.editor.pruning import needed_functions, prune_functions, prune_values
+from lsp_server.rewrite.editor.pruning import prune_functions, prune_values
 
 Stored = NDArray[Any] | TensorProto
 

@@ -1,14 +1,14 @@
 """Removes what a batch of edits left without a reader, and nothing that had none before."""
 
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.index import Model
 from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.protos import text_of
-from lsp_server.model.reachability import called_functions
+from lsp_server.model.reachability import needed_functions
 from lsp_server.model.sites import Part, Site
 from lsp_server.rewrite.editor.applying import arrange
 from lsp_server.rewrite.editor.changes import Changes, Read
@@ -58,15 +58,6 @@ def prune_functions(source: Model, edited: Model) -> Model:
     functions = edited.proto.functions
     arrange(functions, [function for index, function in enumerate(functions) if index not in bodies])
     return edited.with_proto(edited.proto)
-
-
-def needed_functions(model: Model, ignoring: Container[Node] = ()) -> set[Graph]:
-    """Those that some runtime may call. The graphs that train a model are not indexed, and may call any."""
-    return (
-        set(model.functions.values())
-        if model.proto.training_info
-        else called_functions(model, lambda node: node.namesake, ignoring)
-    )
 
 
 def _graph_reads(graph: Graph, changes: Changes) -> Iterator[Read]:

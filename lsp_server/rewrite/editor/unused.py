@@ -8,10 +8,9 @@ from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
-from lsp_server.model.reachability import needed_by
+from lsp_server.model.reachability import needed_by, needed_functions
 from lsp_server.rewrite.editor.editor import Editor
 from lsp_server.rewrite.editor.names import pinned_names
-from lsp_server.rewrite.editor.pruning import needed_functions
 
 
 class Unused(NamedTuple):

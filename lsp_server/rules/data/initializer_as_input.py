@@ -17,15 +17,18 @@ net (
 """
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
 from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.sites import MAIN, Note, Part, Site
-from lsp_server.rewrite.editor import Editor
 from lsp_server.rules.context import Context
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import MOST_NOTES, Offence, Rule
+
+if TYPE_CHECKING:
+    from lsp_server.rewrite.editor import Editor
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -51,7 +54,7 @@ def fix(context: RepairContext, site: Site) -> Repair:
     """It is unsafe, since a caller may feed the input in order to override the stored values."""
     values = [value for value in context.model.main.inputs if value.initializer is not None]
 
-    def record(editor: Editor) -> None:
+    def record(editor: "Editor") -> None:
         for value in values:
             editor.remove_input(value)
 

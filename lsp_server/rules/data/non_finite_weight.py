@@ -55,10 +55,11 @@ class _Occurrence(NamedTuple):
 
 
 def scan(context: Context) -> Iterator[Offence]:
+    finite = context.screening.finite_weights() if context.screening else ()
     for stored in context.stored:
         if stored.tensor.data_type not in dtypes.FLOATS or not (stored.value and stored.value.uses):
             continue
-        if not (found := _find(context.model, stored.tensor)):
+        if stored.value in finite or not (found := _find(context.model, stored.tensor)):
             continue
         is_fill = sum(occurrence.times for occurrence in found.values()) == math.prod(stored.shape)
         # Scales have a rule of their own.

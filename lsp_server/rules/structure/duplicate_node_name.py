@@ -14,16 +14,19 @@ net (float[4] x) => (float[4] y)
 """
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import printable, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import Note, Site
-from lsp_server.rewrite.editor import Editor
 from lsp_server.rules.context import Context
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import MOST_NOTES, Offence, Rule
+
+if TYPE_CHECKING:
+    from lsp_server.rewrite.editor import Editor
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -47,7 +50,7 @@ def fix(context: RepairContext, site: Site) -> Repair | None:
     if (culprit := context.model.node_at(site)) is None:
         return None
 
-    def record(editor: Editor) -> None:
+    def record(editor: "Editor") -> None:
         for node in context.nodes_by_name[culprit.graph, culprit.name][1:]:
             editor.rename_node(node, editor.fresh_node_name(node.name))
 

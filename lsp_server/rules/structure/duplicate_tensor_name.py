@@ -17,6 +17,7 @@ net (float[4] x) => (float[4] y)
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
@@ -24,10 +25,12 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.reachability import reach
 from lsp_server.model.sites import Note, Site
-from lsp_server.rewrite.editor import Editor
 from lsp_server.rules.context import Context
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule
+
+if TYPE_CHECKING:
+    from lsp_server.rewrite.editor import Editor
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -78,14 +81,14 @@ def fix(context: RepairContext, site: Site) -> Repair | None:
     if definitions[-1].producer and not definitions[0].producer and definitions[0].returns:
         return None
 
-    def record(editor: Editor) -> None:
+    def record(editor: "Editor") -> None:
         _drop_repeated_declarations(editor, [value for value in definitions if not value.producer])
         _rename_computed(editor, definitions)
 
     return Repair(f"Keep the definitions of {quote(again.name)} apart", False, record, definitions[0])
 
 
-def _drop_repeated_declarations(editor: Editor, declared: list[Value]) -> None:
+def _drop_repeated_declarations(editor: "Editor", declared: list[Value]) -> None:
     """Of several initializers, onnxruntime uses the last."""
     for value in [value for value in declared if value.initializer is not None][:-1]:
         editor.remove_initializer(value, keep_input=True)
@@ -93,7 +96,7 @@ def _drop_repeated_declarations(editor: Editor, declared: list[Value]) -> None:
         editor.remove_input(value)
 
 
-def _rename_computed(editor: Editor, definitions: list[Value]) -> None:
+def _rename_computed(editor: "Editor", definitions: list[Value]) -> None:
     first = definitions[0]
     computed = [value for value in definitions if value.producer]
     if not computed:

@@ -15,16 +15,19 @@ net (float[4] x, bool flip) => (float[4] y)
 """
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from onnx import helper
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.model.sites import Note, Part, Site
-from lsp_server.rewrite.editor import Editor
 from lsp_server.rules.context import Context
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule
+
+if TYPE_CHECKING:
+    from lsp_server.rewrite.editor import Editor
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -50,7 +53,7 @@ def fix(context: RepairContext, site: Site) -> Repair | None:
     if value is None or "" not in graph.opsets:
         return None
 
-    def record(editor: Editor) -> None:
+    def record(editor: "Editor") -> None:
         name = editor.fresh_name(value.name)
         editor.add_nodes(graph, [helper.make_node("Identity", [value.name], [name])])
         editor.set_returned(site, name)

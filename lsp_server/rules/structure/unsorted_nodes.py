@@ -20,7 +20,6 @@ from lsp_server.base.wording import plural, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.sites import Note, Site
-from lsp_server.rewrite.editor import Editor
 from lsp_server.rules.context import Context
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule
@@ -54,7 +53,7 @@ def _early_readers(graph: Graph) -> Iterator[tuple[Node, Value, Node]]:
 def fix(context: RepairContext, site: Site) -> Repair:
     # With a name that is defined twice, the order is the only sign of which definition a reader means.
     is_unambiguous = not any(graph.redefined for graph in context.model.graphs.values())
-    return Repair("Sort the nodes", is_unambiguous, Editor.sort, "sort")
+    return Repair("Sort the nodes", is_unambiguous, lambda editor: editor.sort(), "sort")
 
 
 _FIXER = Fixer(fix, Stage.VALIDITY, "Sort all nodes")

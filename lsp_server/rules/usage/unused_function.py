@@ -22,8 +22,8 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
+from lsp_server.model.reachability import needed_functions
 from lsp_server.model.sites import Site
-from lsp_server.rewrite.editor.pruning import needed_functions
 from lsp_server.rules.context import Context
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule

@@ -8,12 +8,12 @@ from lsp_server.base.wording import plural
 from lsp_server.base.work import checkpoint
 from lsp_server.model import limits
 from lsp_server.model.graph import Graph, Node
+from lsp_server.model.reachability import needed_functions
 from lsp_server.operators.bodies import body_opsets
 from lsp_server.operators.signatures import Signature, standard_signature_of
 from lsp_server.rewrite.drafting.draft import Draft, Tensor
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.drafting.run import Run, Skip
-from lsp_server.rewrite.editor.pruning import needed_functions
 from lsp_server.rewrite.passes.arguments import require_well_formed
 from lsp_server.rewrite.passes.lowering.inlined_sizes import inlined_sizes
 from lsp_server.rewrite.passes.lowering.inlining import inline, inline_operator
