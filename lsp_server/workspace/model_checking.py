@@ -60,18 +60,18 @@ class ModelChecker:
         self._memory = ModelCache()
         self._recordings: dict[Path, Recording] = {}
 
-    def document(self, path: Path, settings: Settings) -> ModelDocument:
+    def document(self, path: Path, settings: Settings, will_scan: bool = False) -> ModelDocument:
         document = self._memory.get(path)
         # A fix may have replaced the file since it was read.
         if document is None or document.stamp != stamp_of(path):
             self._memory.free_dropped()
             recording = self._recordings[path] = Recording(self._disk, path, settings)
-            document = open_document(path, settings, recording.on_read)
+            document = open_document(path, settings, recording.on_read, will_scan)
             self._memory.put(document)
         return document
 
     def check(self, path: Path, settings: Settings) -> CheckResult:
-        document = self.document(path, settings).with_weights_scanned()
+        document = self.document(path, settings, will_scan=True).with_weights_scanned()
         self._recordings.pop(path).finish(document)
         return result_of(document)
 

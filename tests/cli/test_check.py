@@ -187,6 +187,18 @@ def test_checking_a_model_imports_nothing_heavy(tmp_path):
     assert not {"rich", "pydot", "pygls", "tree_sitter", "onnxruntime"} & set(loaded.split())
 
 
+def test_a_sound_model_is_checked_without_the_code_for_texts_edits_and_callers(tmp_path):
+    save_model(tmp_path / "net.onnx", "net (float[2] x) => (float[2] y) { y = Relu (x) }")
+    script = (
+        "import sys; from lsp_server.cli.main import main; main(['check', 'net.onnx']); print(*sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path)
+    assert printed.startswith("No problems in 1 model")
+    layers = ("syntax", "rewrite.editor", "callers.rules", "callers.python", "operations", "model.saving")
+    unwanted = ("pathspec", "packaging", "yaml", "filelock", *(f"lsp_server.{layer}" for layer in layers))
+    assert [name for name in printed.split() if name.startswith(unwanted)] == []
+
+
 def excerpt_of(content, marked, tmp_path):
     start = content.index(marked)
     location = Location(Text(tmp_path / "a.py", content), Span(start, start + len(marked)))
