@@ -8,6 +8,7 @@ from onnx import TensorProto
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import byte_size, listed, plural, printable, shorten
+from lsp_server.cli.reports.tables import table
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.index import Model
 from lsp_server.model.interface import interface_of
@@ -25,7 +26,7 @@ def report_lines(result: Rewrite, explains: bool) -> Iterator[str]:
     for report in result.reports:
         yield from _pass_lines(report, explains)
     yield ""
-    yield from _table(result.before.require_model(), result.after.require_model())
+    yield from _before_and_after(result.before.require_model(), result.after.require_model())
     yield ""
     yield from _new_warnings(result.before, result.after)
 
@@ -42,7 +43,7 @@ def edit_report_lines(result: EditedInterface) -> Iterator[str]:
             yield printable(f"  {role:<7}{name}: {port}{change}")
     yield ""
     if _totals(before) != _totals(after):
-        yield from _table(before, after)
+        yield from _before_and_after(before, after)
         yield ""
     yield from _new_warnings(result.before, result.after)
 
@@ -86,7 +87,7 @@ def _grouped(skips: Sequence[Skip]) -> list[list[Skip]]:
     return list(groups.values())
 
 
-def _table(before: Model, after: Model) -> Iterator[str]:
+def _before_and_after(before: Model, after: Model) -> list[str]:
     old, new = _totals(before), _totals(after)
     rows = [("", "before", "after"), *((name, old[name], new[name]) for name in old)]
     was, now = (Counter(node.op_type for node in model.nodes()) for model in (before, after))
@@ -94,10 +95,7 @@ def _table(before: Model, after: Model) -> Iterator[str]:
     rows[3:3] = [
         (f"  {printable(shorten(name, 40))}", f"{was[name]:,}", f"{now[name]:,}") for name in changed
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    yield from (
-        f"{name:<{widths[0]}}  {left:>{widths[1]}}  {right:>{widths[2]}}" for name, left, right in rows
-    )
+    return table(rows, numbers=(1, 2), indent="")
 
 
 def _totals(model: Model) -> dict[str, str]:

@@ -8,13 +8,12 @@ from lsp_server.base.wording import plural, printable, quote
 from lsp_server.cli.arguments import add_format, open_model_arguments
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_json import json_text
-from lsp_server.cli.reports.gaps import gap_json, gap_text, table
+from lsp_server.cli.reports.gaps import gap_json, gap_text
+from lsp_server.cli.reports.tables import MOST_LISTED, first_rows, table
 from lsp_server.cli.run_arguments import add_inputs, add_limits, broken_limit, inputs_of
 from lsp_server.execution.records import AddedError, Drift
 from lsp_server.execution.worker import Worker
 from lsp_server.operations.running.drifting import find_drift
-
-_MOST_LISTED = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("candidate", metavar="CANDIDATE", help="a quantized, converted or optimized version")
     add_inputs(parser)
     add_limits(parser, "an output")
-    parser.add_argument("--all", action="store_true", help=f"list more than the worst {_MOST_LISTED} nodes")
+    parser.add_argument("--all", action="store_true", help=f"list more than the worst {MOST_LISTED} nodes")
     add_format(parser)
 
 
@@ -51,11 +50,9 @@ def _as_text(drift: Drift, lists_all: bool) -> Iterator[str]:
     if not drift.culprits:
         yield f"No node is to blame for more than rounding ({compared} compared)."
     else:
-        shown = drift.culprits if lists_all else drift.culprits[:_MOST_LISTED]
         yield f"Nodes that add error, worst first ({compared} compared):"
-        yield from table([(each.op_type, each.node, gap_text(each.gap), _others(each)) for each in shown])
-        if rest := drift.culprits[len(shown) :]:
-            yield f"  and {len(rest):,} more, which `--all` lists"
+        rows = [(each.op_type, each.node, gap_text(each.gap), _others(each)) for each in drift.culprits]
+        yield from first_rows(rows, lists_all)
     if drift.unquantized:
         yield ""
         yield "To keep the worst in float32, pass as `nodes_to_exclude` (for float16, `node_block_list`):"

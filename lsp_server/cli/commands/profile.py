@@ -10,12 +10,12 @@ from lsp_server.cli.arguments import add_format, open_model_argument
 from lsp_server.cli.idle_flags import report_idle
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_json import json_text
+from lsp_server.cli.reports.tables import MOST_LISTED, table
 from lsp_server.cli.run_arguments import add_inputs, inputs_of, whole_number
 from lsp_server.execution.worker import Worker
 from lsp_server.operations.running.profiling import Kernel, Profile, profile_model
 from lsp_server.operations.running.summaries import milliseconds, profile_summary
 
-_ROWS = 10
 _MOST_THREADS = 1024
 
 
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL")
     add_inputs(parser)
     add("--threads", type=_threads, default=0, metavar="N", help="for one node (default: one for each core)")
-    add("--top", type=_count, metavar="N", help=f"the rows of each table (default: {_ROWS})")
+    add("--top", type=_count, metavar="N", help=f"the rows of each table (default: {MOST_LISTED})")
     add_format(parser)
 
 
@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> int:
         report_idle({"--top": options.top}, "JSON lists everything")
         print(json_text(_record(profile)))
     else:
-        print("\n".join(map(printable, _lines(profile, options.top or _ROWS))))
+        print("\n".join(map(printable, _lines(profile, options.top or MOST_LISTED))))
     for note in profile.notes:
         print(printable(note), file=sys.stderr)
     return 0
@@ -61,17 +61,17 @@ def _record(profile: Profile) -> dict[str, Any]:
 
 
 def _lines(profile: Profile, most: int) -> Iterator[str]:
-    def table(title: str, rows: list[tuple[str, float]]) -> Iterator[str]:
-        yield from ("", title) if rows else ()
-        for label, ms in rows[:most]:
-            yield f"  {milliseconds(ms):>10}  {percentage(ms / (profile.total_ms or 1)):>10}  {label}"
-        if rest := rows[most:]:
-            yield f"  {'':10}  {'':10}  and {len(rest):,} more"
-
     yield profile_summary(profile)
-    yield from table("By kernel", [(_label(kernel), kernel.ms) for kernel in profile.kernels])
-    yield from table("By module", _telling(profile.by_module))
-    yield from table("By operator", list(profile.by_operator.items()))
+    for title, times in (
+        ("By kernel", [(_label(kernel), kernel.ms) for kernel in profile.kernels]),
+        ("By module", _telling(profile.by_module)),
+        ("By operator", list(profile.by_operator.items())),
+    ):
+        rows = [(milliseconds(ms), percentage(ms / (profile.total_ms or 1)), label) for label, ms in times]
+        if len(rows) > most:
+            rows[most:] = [("", "", f"and {len(rows) - most:,} more")]
+        if rows:
+            yield from ("", title, *table(rows, numbers=(0, 1)))
 
 
 def _label(kernel: Kernel) -> str:

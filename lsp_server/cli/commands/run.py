@@ -13,8 +13,9 @@ from lsp_server.cli.idle_flags import report_idle
 from lsp_server.cli.print_arguments import add_printing, printing_of
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_json import json_text
-from lsp_server.cli.reports.gaps import gap_json, gap_text, table
+from lsp_server.cli.reports.gaps import gap_json, gap_text
 from lsp_server.cli.reports.json_types import statistics_record
+from lsp_server.cli.reports.tables import first_rows, table
 from lsp_server.cli.run_arguments import add_inputs, add_limits, broken_limit, inputs_of
 from lsp_server.execution.records import Observation, Run
 from lsp_server.execution.worker import Worker
@@ -24,7 +25,6 @@ from lsp_server.model.saving.side_files import same_file
 from lsp_server.model.values.statistics import Statistics
 from lsp_server.operations.running.observing import run_model
 
-_MOST_LISTED = 10
 _EXPECTED_DB = 50.0
 """What another runtime computes, even in float16, is usually closer than this."""
 
@@ -82,8 +82,8 @@ def _check_expected(result: Run, max_abs: float | None, min_sqnr: float | None) 
     broken = [(name, how) for name, gap in result.expected if (how := broken_limit(gap, *limits))]
     if broken:
         name, how = broken[0]
-        first = f"{len(broken):,} tensors are not as expected. The first, " if broken[1:] else ""
-        raise OnnxLspError(f"{first}{quote(name)}{',' if first else ''} {how}")
+        first = f"{len(broken):,} tensors are not as expected. The first, {quote(name)},"
+        raise OnnxLspError(f"{first if broken[1:] else quote(name)} {how}")
 
 
 def _sections(result: Run, printing: PrintOptions, options: argparse.Namespace) -> Iterator[list[str]]:
@@ -100,12 +100,8 @@ def _sections(result: Run, printing: PrintOptions, options: argparse.Namespace) 
     if origin := result.first_non_finite:
         yield ["NaN or Inf reaches an output. It starts here:", f"  {origin.message}"]
     if overflows := result.beyond_float16:
-        shown = overflows if options.all else overflows[:_MOST_LISTED]
-        rows = table(
-            [(each.tensor, f"reaches {each.largest:.4g}", f"in {quote(each.node)}") for each in shown]
-        )
-        rest = [f"  and {len(overflows) - len(shown):,} more, which `--all` lists"] * (shown != overflows)
-        yield ["Too large for float16, which ends at 65504:", *rows, *rest]
+        rows = [(each.tensor, f"reaches {each.largest:.4g}", f"in {quote(each.node)}") for each in overflows]
+        yield ["Too large for float16, which ends at 65504:", *first_rows(rows, options.all)]
     yield [f"Saved {printable(options.save)}"] if options.save and result.tensors else []
     yield [f"Note: {note}" for note in result.notes]
 
@@ -116,12 +112,8 @@ def _figures(seen: Observation) -> str:
 
 def _described(seen: Observation, printing: PrintOptions) -> list[str]:
     finite = seen.statistics.finite if seen.statistics else None
-    rows = {
-        "Statistics": _figures(seen),
-        "Histogram": histogram_line(finite),
-    }
-    lines = [printable(f"{seen.name}: {seen.type}")]
-    lines += [f"  {label:<10}  {text}" for label, text in rows.items() if text]
+    rows = [("Statistics", _figures(seen)), ("Histogram", histogram_line(finite))]
+    lines = [printable(f"{seen.name}: {seen.type}"), *table([row for row in rows if row[1]])]
     return [*lines, "", seen.values.print(printing)] if seen.values else lines
 
 

@@ -1,9 +1,7 @@
 """How far two values are apart, for people and for scripts."""
 
 import math
-from collections.abc import Sequence
 
-from lsp_server.base.wording import printable
 from lsp_server.execution.records import Gap
 
 # JSON has no infinity, and scripts compare these figures with limits.
@@ -22,10 +20,3 @@ def gap_text(gap: Gap) -> str:
     if gap.fault or not gap.max_abs:
         return gap.fault or "equal"
     return f"{gap.sqnr_db:5.1f} dB, off by up to {gap.max_abs:.4g}"
-
-
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Indented lines whose columns line up."""
-    cells = [list(map(printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
