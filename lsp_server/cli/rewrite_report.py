@@ -4,15 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from onnx import TensorProto
-
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import byte_size, listed, plural, printable, shorten
 from lsp_server.cli.reports.tables import table
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.index import Model
 from lsp_server.model.interface import interface_of
-from lsp_server.model.tensor_data import TensorData
+from lsp_server.model.tensor_data import stored_bytes
 from lsp_server.operations.editing import EditedInterface
 from lsp_server.operations.rewriting import PassReport, Rewrite
 from lsp_server.operations.verifying.comparing import Verification
@@ -99,14 +97,12 @@ def _before_and_after(before: Model, after: Model) -> list[str]:
 
 
 def _totals(model: Model) -> dict[str, str]:
-    stored = (value.stored for value in model.values())
-    weights = sum(TensorData(model, each).byte_count for each in stored if isinstance(each, TensorProto))
     return {
         "opset": str(model.opsets.get("", "none")),
         "nodes": f"{model.node_count:,}",
         "initializers": f"{sum(len(graph.initializers) for graph in model.graphs.values()):,}",
         "functions": f"{len(model.functions):,}",
-        "weights": byte_size(weights),
+        "weights": byte_size(stored_bytes(model, (value.stored for value in model.values()))),
     }
 
 

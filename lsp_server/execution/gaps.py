@@ -15,7 +15,6 @@ EQUAL = Gap(0.0, math.inf)
 ROUNDING_DB = 80.0
 """What float32 loses in one node, or by computing in another order, stays above this."""
 FLOAT16_ROUNDING_DB = 55.0
-FLOAT16_MOST = 65504.0
 MASK_BELOW = -1e8
 """A number this negative stands for "never", and its size means nothing."""
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import listed, quote
-from lsp_server.execution.gaps import FLOAT16_MOST, MASK_BELOW, dtype_of, gap_between, is_float, type_text
+from lsp_server.execution.gaps import MASK_BELOW, dtype_of, gap_between, is_float, type_text
 from lsp_server.execution.keeping import WholeValues
 from lsp_server.execution.non_finite import NonFiniteTrail, non_finite_in
 from lsp_server.execution.records import Failure, Gap, Observation, Overflow, Run
@@ -17,6 +17,7 @@ from lsp_server.execution.runtime import ModelError, Values, open_session, run_s
 from lsp_server.execution.saved_arrays import ArrayArchive
 from lsp_server.execution.serving import report_progress
 from lsp_server.execution.stepping import NodeStep, Stepper
+from lsp_server.model.dtypes import FLOAT16_MOST
 from lsp_server.model.graph import Value
 from lsp_server.model.reading import read_model
 from lsp_server.model.values.printing import Excerpt

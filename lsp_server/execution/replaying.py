@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from lsp_server.execution.blocked_layout import blocked_in, unblocked
 from lsp_server.execution.gaps import (
-    FLOAT16_MOST,
     FLOAT16_ROUNDING_DB,
     MASK_BELOW,
     ROUNDING_DB,
@@ -29,6 +28,7 @@ from lsp_server.execution.records import AddedError, Gap
 from lsp_server.execution.refitting import Refitter
 from lsp_server.execution.runtime import Values
 from lsp_server.execution.stepping import NodeStep, Stepper
+from lsp_server.model.dtypes import FLOAT16_MOST
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.matching import Lead, TensorMatcher, roles
 from lsp_server.model.protos import element_count

@@ -16,6 +16,7 @@ SCHEMA_SPELLINGS = {number: f"tensor({name.lower()})" for name, number in Tensor
 FLOATS = frozenset(dtype for dtype, name in _NAMES.items() if "float" in name)
 INTEGERS = frozenset(dtype for dtype, name in _NAMES.items() if "int" in name)
 COMPLEX = frozenset({TensorProto.COMPLEX64, TensorProto.COMPLEX128})
+FLOAT16_MOST = 65504.0
 
 
 def dtype_name(dtype: int) -> str | None:

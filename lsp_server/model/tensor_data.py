@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -227,3 +227,8 @@ def gather(read: Callable[[int, int], NDArray[Any]], indices: NDArray[np.int64])
 
 def _field_number(name: str) -> int:
     return int(TensorProto.DESCRIPTOR.fields_by_name[name].number)
+
+
+def stored_bytes(model: Model, tensors: Iterable[object]) -> int:
+    """Those of the dense tensors among these."""
+    return sum(TensorData(model, each).byte_count for each in tensors if isinstance(each, TensorProto))

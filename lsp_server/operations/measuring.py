@@ -9,6 +9,7 @@ from lsp_server.document.model_document import ModelDocument
 from lsp_server.draw.measures import Measure, Scale
 from lsp_server.draw.options import Colouring
 from lsp_server.execution.records import Drift, Run
+from lsp_server.model.dtypes import FLOAT16_MOST
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.operations.running import summaries
@@ -34,7 +35,7 @@ _ERROR_SCALE = Scale(
     ("slight: over 60 dB", "40 to 60 dB", "30 to 40 dB", "20 to 30 dB", "severe: under 20 dB"),
 )
 _RANGE_SCALE = Scale(
-    (10, 100, 1000, math.nextafter(65504, math.inf)),
+    (10, 100, 1000, math.nextafter(FLOAT16_MOST, math.inf)),
     ("under 10", "10 to 100", "100 to 1,000", "1,000 to 65,504", "beyond float16, or NaN"),
 )
 

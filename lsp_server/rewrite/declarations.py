@@ -67,6 +67,13 @@ def with_declared_dims(old: TypeProto, dims: Sequence[DeclaredDim] | None) -> Ty
     return new
 
 
+def with_declared_dtype(old: TypeProto, dtype: int) -> TypeProto:
+    new = TypeProto()
+    new.CopyFrom(old)
+    new.tensor_type.elem_type = dtype
+    return new
+
+
 def _innermost(declared: TypeProto) -> TypeProto.Tensor | TypeProto.SparseTensor:
     match declared.WhichOneof("value"):
         case "sequence_type":

@@ -17,6 +17,7 @@ from lsp_server.shapes.facts import equal
 from lsp_server.shapes.faults import (
     DECLARED_OUTPUT_MISMATCH,
     DTYPE_MISMATCH,
+    OF_DECLARATIONS,
     SHAPE_MISMATCH,
     STALE_VALUE_INFO,
 )
@@ -47,10 +48,7 @@ def dtype_conflicts(value: Value, inferred: Type) -> Iterator[Finding]:
 
 def blamed_on_producer(finding: Finding, model: Model, types: Types) -> Finding | None:
     """Where a reader needs the dtype that is declared, the declaration is right and the node is wrong."""
-    if (
-        finding.rule not in (STALE_VALUE_INFO, DECLARED_OUTPUT_MISMATCH)
-        or finding.severity is not Severity.ERROR
-    ):
+    if finding.rule not in OF_DECLARATIONS or finding.severity is not Severity.ERROR:
         return None
     value = model.value_at(finding.site)
     if value is None or (node := value.producer) is None:

@@ -11,6 +11,8 @@ DTYPE_MISMATCH = "dtype-mismatch"
 BAKED_SIZE = "baked-size"
 STALE_VALUE_INFO = "stale-value-info"
 DECLARED_OUTPUT_MISMATCH = "declared-output-mismatch"
+OF_DECLARATIONS = (STALE_VALUE_INFO, DECLARED_OUTPUT_MISMATCH)
+"""The rules that blame what a model declares, rather than a node."""
 
 
 class Undecided(Exception):

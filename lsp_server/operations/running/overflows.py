@@ -4,8 +4,8 @@ from pathlib import Path
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.execution.gaps import FLOAT16_MOST
 from lsp_server.execution.worker import Worker
+from lsp_server.model.dtypes import FLOAT16_MOST
 from lsp_server.operations.running.observing import run_model
 
 

@@ -19,6 +19,7 @@ from lsp_server.rewrite.editor.names import FreshNames, free_reads, tensor_names
 
 FIRST_OPSET = 7
 """Before it, broadcasting was an attribute, so the same nodes meant something else."""
+OPSET_TOO_OLD = f"passes need opset {FIRST_OPSET} or later. `--opset` upgrades the model"
 _MOST_SHARED_ELEMENTS = 8
 
 
@@ -84,7 +85,7 @@ class Draft:
 
     def require_supported_opset(self) -> None:
         if 0 < self.opset < FIRST_OPSET:
-            raise Refusal(f"passes need opset {FIRST_OPSET} or later. `--opset` upgrades the model")
+            raise Refusal(OPSET_TOO_OLD)
         if self.opset != (of_model := self.facts.model.opsets.get("", self.opset)):
             raise Refusal(f"its function has opset {self.opset}, and the model has opset {of_model}")
 

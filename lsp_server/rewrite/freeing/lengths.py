@@ -17,7 +17,7 @@ from lsp_server.rewrite.freeing.refusal import Unproved
 from lsp_server.rewrite.freeing.regrouping import Regrouping, with_rest
 from lsp_server.shapes import Dim, Expr, Inference, TensorType, Type, infer
 from lsp_server.shapes.dims import names_in, substitute
-from lsp_server.shapes.faults import BAKED_SIZE, DECLARED_OUTPUT_MISMATCH, STALE_VALUE_INFO
+from lsp_server.shapes.faults import BAKED_SIZE, OF_DECLARATIONS
 from lsp_server.shapes.types import Shape
 
 
@@ -49,7 +49,7 @@ def free_lengths(
         raise Learned(trial.learned)
     stays_baked = any(name not in after.needs or after.needs[name].is_baked for name in examples)
     if stays_baked or _fault_counts(after) - _fault_counts(before) or _is_baked_elsewhere(before, after):
-        faults = (f for f in after.findings if f.rule not in (DECLARED_OUTPUT_MISMATCH, STALE_VALUE_INFO))
+        faults = (f for f in after.findings if f.rule not in OF_DECLARATIONS)
         raise Unproved(next((fault.message for fault in faults), "the inputs tie it to other dims"))
     if trial.doubts:
         raise Unproved(f"no target for {trial.doubts[0].label} is known to keep that axis whole")
@@ -69,8 +69,7 @@ def _is_reshape(node: Node) -> bool:
 
 
 def _fault_counts(inference: Inference) -> Counter[tuple[str, str]]:
-    of_declarations = DECLARED_OUTPUT_MISMATCH, STALE_VALUE_INFO
-    return Counter((f.rule, f.severity) for f in inference.findings if f.rule not in of_declarations)
+    return Counter((f.rule, f.severity) for f in inference.findings if f.rule not in OF_DECLARATIONS)
 
 
 def _is_baked_elsewhere(before: Inference, after: Inference) -> bool:

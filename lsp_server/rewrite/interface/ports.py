@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from onnx import TensorProto, TypeProto, ValueInfoProto, helper
+from onnx import TensorProto, ValueInfoProto, helper
 
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.wording import did_you_mean, listed, quote
@@ -11,7 +11,7 @@ from lsp_server.model.dtypes import COMPLEX, dtype_name, dtype_named
 from lsp_server.model.graph import Value
 from lsp_server.model.index import Model
 from lsp_server.model.sites import Part, Site
-from lsp_server.rewrite.declarations import declaration_of
+from lsp_server.rewrite.declarations import declaration_of, with_declared_dtype
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.extraction import tensor_named
 from lsp_server.rewrite.interface.renaming import rename
@@ -72,7 +72,7 @@ def change_dtypes(model: Model, dtypes: Mapping[str, str]) -> Model:
             names |= {name: inner, inner: name}
         for site, declared in value.declarations:
             if value.is_input or site.part is Part.OUTPUT:
-                editor.set_type(site, _with_dtype(declared, new))
+                editor.set_type(site, with_declared_dtype(declared, new))
             if site.part is Part.OUTPUT:
                 editor.set_returned(site, inner)
     return rename(editor.finish(), names)
@@ -100,13 +100,6 @@ def _port(model: Model, name: str) -> Value:
             f"{refusal}: it has a default value, which is stored as {dtype_name(declared.dtype)}"
         )
     return value
-
-
-def _with_dtype(old: TypeProto, dtype: int) -> TypeProto:
-    new = TypeProto()
-    new.CopyFrom(old)
-    new.tensor_type.elem_type = dtype
-    return new
 
 
 def no_such(role: str, name: str, known: Sequence[str]) -> OnnxLspError:

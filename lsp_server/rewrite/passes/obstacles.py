@@ -2,14 +2,14 @@
 
 from lsp_server.base.wording import quote
 from lsp_server.model.index import Model
-from lsp_server.rewrite.drafting.draft import FIRST_OPSET
+from lsp_server.rewrite.drafting.draft import FIRST_OPSET, OPSET_TOO_OLD
 from lsp_server.rewrite.editor.unused import undefined_names
 
 
 def obstacle_in(model: Model) -> str | None:
     """Why no change could be trusted."""
     if 0 < model.opsets.get("", 0) < FIRST_OPSET:
-        return f"passes need opset {FIRST_OPSET} or later. `--opset` upgrades the model"
+        return OPSET_TOO_OLD
     if model.proto.training_info:
         return "its training graphs may change or read any tensor"
     if undefined := undefined_names(model, model.nodes()):

@@ -8,11 +8,12 @@ from onnx import SparseTensorProto, TensorProto
 
 from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
+from lsp_server.model.dtypes import FLOAT16_MOST
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.rewrite.drafting.facts import Facts
 from lsp_server.rewrite.passes.float16.operators import MEASURING, MOVING, is_float32, operands
-from lsp_server.rewrite.passes.float16.weights import LARGEST, SMALLEST, Span, span_of
+from lsp_server.rewrite.passes.float16.weights import SMALLEST, Span, span_of
 
 _ARITHMETIC = (
     *("Abs", "Add", "Ceil", "Clip", "ConstantOfShape", "CumSum", "Div", "Exp", "Floor", "Log", "Max", "Min"),
@@ -139,7 +140,7 @@ class Risks:
         if result is None or not is_float32(facts, result):
             return None
         known = [each for each in facts.type_of(result).values or () if isinstance(each, int | float)]
-        if any(LARGEST < abs(each) < float("inf") for each in known):
+        if any(FLOAT16_MOST < abs(each) < float("inf") for each in known):
             return Risk(Kind.HUGE, f"it depends on {quote(result.name)}, which is too large for float16")
         if risk := self._in_attributes(node):
             return risk
@@ -218,7 +219,7 @@ class Risks:
             return False
         is_lower = node.is_op("Max") or (node.is_op("Clip") and slot == 1)
         is_upper = node.is_op("Min") or (node.is_op("Clip") and slot == 2)
-        return (is_lower and span.high <= LARGEST) or (is_upper and span.low >= -LARGEST)
+        return (is_lower and span.high <= FLOAT16_MOST) or (is_upper and span.low >= -FLOAT16_MOST)
 
 
 def _data_of(node: Node) -> tuple[Value | None, ...]:

@@ -11,7 +11,6 @@ from lsp_server.model.index import Model
 from lsp_server.model.skeleton import DEFER_OVER_BYTES
 from lsp_server.model.tensor_data import CHUNK_ELEMENTS, TensorData
 
-LARGEST = float(np.finfo(np.float16).max)
 SMALLEST = float(np.finfo(np.float16).smallest_normal)
 """Below this float16 loses digits, and some hardware takes the number for zero."""
 

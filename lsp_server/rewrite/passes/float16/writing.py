@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from onnx import NodeProto, TensorProto, TypeProto, helper
+from onnx import NodeProto, TensorProto, helper
 
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import element_count, text_of
 from lsp_server.model.sites import Part, Site
+from lsp_server.rewrite.declarations import with_declared_dtype
 from lsp_server.rewrite.drafting.facts import Facts
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.passes.float16.operators import MEASURING, is_float32, is_widening, takes_either
@@ -135,9 +136,7 @@ class Conversion:
         for graph in self._facts.model.main.walk():
             for index, entry in enumerate(graph.proto.value_info):
                 if graph.lookup(text_of(entry.name)) in self._retyped and entry.type.HasField("tensor_type"):
-                    declared = TypeProto()
-                    declared.CopyFrom(entry.type)
-                    declared.tensor_type.elem_type = TensorProto.FLOAT16
+                    declared = with_declared_dtype(entry.type, TensorProto.FLOAT16)
                     self._editor.set_type(Site(graph.path, Part.VALUE_INFO, index), declared)
 
 

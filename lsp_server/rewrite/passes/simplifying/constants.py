@@ -8,10 +8,10 @@ from lsp_server.base.wording import byte_size
 from lsp_server.model import dtypes
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Node, Value
-from lsp_server.model.tensor_data import TensorData
+from lsp_server.model.tensor_data import TensorData, stored_bytes
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.passes.simplifying.evaluating import FOLDED_OPERATORS, evaluate
-from lsp_server.rewrite.passes.simplifying.sweep import MOST_BYTES, Sweep, stored_bytes
+from lsp_server.rewrite.passes.simplifying.sweep import MOST_BYTES, Sweep
 
 _TITLE = "constant"
 

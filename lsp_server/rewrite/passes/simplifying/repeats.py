@@ -14,15 +14,11 @@ from onnx import TensorProto, helper
 from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes
 from lsp_server.model.graph import Graph, Node, Value
-from lsp_server.operators.signatures import standard_signature_of
+from lsp_server.operators.signatures import draws_random_numbers, standard_signature_of
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.passes.simplifying.sweep import Sweep
 from lsp_server.shapes import TensorType
 
-_RANDOM = frozenset(
-    {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
-    | {"Bernoulli", "Multinomial", "Dropout"}
-)
 _QUANTIZING = ("QuantizeLinear", "DequantizeLinear")
 # Min and Max are left out: with a NaN or with zeros of both signs, their order shows.
 _SYMMETRIC = frozenset({"Add", "Mul", "Equal", "And", "Or", "Xor"})
@@ -119,7 +115,8 @@ class _Numbering:
 
 def _may_merge(node: Node) -> bool:
     """A custom operator or a function may be random. Runtimes fuse each node with its own QDQ pairs."""
-    if node.op_type in _RANDOM or node.op_type in _QUANTIZING or standard_signature_of(node) is None:
+    may_be_random = draws_random_numbers(node) or node.is_op("Dropout")
+    if may_be_random or node.op_type in _QUANTIZING or standard_signature_of(node) is None:
         return False
     readers = (use for value in node.outputs if value for use in value.uses)
     return node.op_type == "Identity" or not any(

@@ -9,12 +9,13 @@ from onnx import TensorProto
 
 from lsp_server.base.wording import byte_size
 from lsp_server.model.graph import Node
+from lsp_server.model.tensor_data import stored_bytes
 from lsp_server.rewrite.drafting.draft import Draft
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.drafting.run import Skip
 from lsp_server.rewrite.passes.fusing import linear
 from lsp_server.rewrite.passes.simplifying import chains, no_ops, weights
-from lsp_server.rewrite.passes.simplifying.sweep import MOST_BYTES, Sweep, stored_bytes
+from lsp_server.rewrite.passes.simplifying.sweep import MOST_BYTES, Sweep
 from lsp_server.rewrite.patterns.matching import Matcher, Stage
 
 _PASSES = tuple(

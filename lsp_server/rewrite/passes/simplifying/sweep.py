@@ -1,22 +1,20 @@
 """One step of `simplify` over one version of a model, and the limits that all steps keep to."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-
-from onnx import TensorProto
 
 from lsp_server.base.caching import lazy
 from lsp_server.base.wording import byte_size
 from lsp_server.base.work import checkpoint
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
-from lsp_server.model.tensor_data import TensorData
+from lsp_server.model.tensor_data import stored_bytes
 from lsp_server.operators.signatures import standard_signature_of
 from lsp_server.rewrite.drafting.draft import Draft
 from lsp_server.rewrite.drafting.facts import Refusal
 from lsp_server.rewrite.drafting.run import Run, Skip
 from lsp_server.rewrite.passes.arguments import require_well_formed
-from lsp_server.shapes.faults import DECLARED_OUTPUT_MISMATCH, STALE_VALUE_INFO
+from lsp_server.shapes.faults import OF_DECLARATIONS
 
 MOST_BYTES = 32 << 20
 """Of the tensors that one change holds in memory."""
@@ -24,10 +22,6 @@ _NODE_BYTES = 128
 """About what a node takes in a file, so a constant of this size costs nothing in the place of one."""
 _SPARE_BYTES = 16 << 10
 _SPARE_SHARE = 0.02
-
-
-def stored_bytes(model: Model, tensors: Iterable[object]) -> int:
-    return sum(TensorData(model, each).byte_count for each in tensors if isinstance(each, TensorProto))
 
 
 class Room:
@@ -112,8 +106,7 @@ class Sweep:
     @lazy
     def _disputed(self) -> set[Node | None]:
         findings = self.facts.inference.findings
-        of_declarations = (STALE_VALUE_INFO, DECLARED_OUTPUT_MISMATCH)
-        return {self.facts.model.node_at(each.site) for each in findings if each.rule not in of_declarations}
+        return {self.facts.model.node_at(each.site) for each in findings if each.rule not in OF_DECLARATIONS}
 
     def _is_understood(self, graph: Graph) -> bool:
         """In the body of a faulty Loop, the engine's types may hold for the first iteration only."""
