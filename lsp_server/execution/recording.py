@@ -17,7 +17,7 @@ _SAMPLED = 2048
 _STRIDE = 2_654_435_761
 
 
-class _Entry(NamedTuple):
+class _Recorded(NamedTuple):
     sample: NDArray[Any]
     shape: tuple[int, ...]
     offset: int | None
@@ -35,7 +35,7 @@ class Recording:
     """It holds only tensors, and no sequences or maps."""
 
     def __init__(self, stepper: Stepper, folder: Path) -> None:
-        self.entries: dict[Value, _Entry] = {}
+        self.entries: dict[Value, _Recorded] = {}
         self._stepper, self._folder = stepper, folder
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 
@@ -54,7 +54,7 @@ class Recording:
                 offset = self._file.tell()
                 self._file.write(array.reshape(-1).view(np.uint8).data)
                 self._file.flush()
-        self.entries[value] = _Entry(sample, array.shape, offset)
+        self.entries[value] = _Recorded(sample, array.shape, offset)
 
     def read(self, value: Value) -> NDArray[Any]:
         sample, shape, offset = self.entries[value]

@@ -64,13 +64,15 @@ def run_session(session: Any, feed: Mapping[str, Any]) -> Values:
     outputs = session.get_outputs()
     names = [output.name for output in outputs]
     with explained():
-        if any(_NOT_IN_NUMPY.match(each.type) for each in outputs) or any(map(is_foreign, feed.values())):
+        if any(_NOT_IN_NUMPY.match(each.type) for each in outputs) or any(
+            map(_is_beyond_numpy, feed.values())
+        ):
             given = {name: _wrapped(value) for name, value in feed.items()}
             return dict(zip(names, map(_unwrapped, session.run_with_ort_values(names, given)), strict=True))
         return dict(zip(names, session.run(names, dict(feed)), strict=True))
 
 
-def is_foreign(value: Any) -> bool:
+def _is_beyond_numpy(value: Any) -> bool:
     """Whether it is an array of a dtype that NumPy itself lacks, such as bfloat16."""
     return isinstance(value, np.ndarray) and value.dtype.type.__module__ != "numpy"
 
@@ -79,7 +81,7 @@ def _wrapped(array: Any) -> Any:
     from onnx import numpy_helper
     from onnxruntime import OrtValue
 
-    if not is_foreign(array):
+    if not _is_beyond_numpy(array):
         return OrtValue.ortvalue_from_numpy(np.asarray(array, order="C"))
     tensor = numpy_helper.from_array(array)
     value = OrtValue.ortvalue_from_shape_and_type(list(array.shape), tensor.data_type)

@@ -27,7 +27,7 @@ _UNSAFE_IN_NAMES = re.compile(r'["\\\x00-\x1f\ufffd]')
 KernelKey = tuple[str, str]
 """A kernel's name and operator."""
 Sources = dict[KernelKey, tuple[list[int], bool]]
-"""Each kernel's `Source`, with the nodes as their places in `Model.nodes`."""
+"""Each kernel's `KernelOrigin`, with the nodes as their places in `Model.nodes`."""
 
 
 class Timing(NamedTuple):

@@ -105,7 +105,7 @@ def working_runs(
     worker: Worker, document: ModelDocument, path: Path, role: str = ORIGINAL
 ) -> tuple[list[tuple[Trial, Outputs]], list[str]]:
     """What a model gives wherever it runs, and the gaps that this leaves."""
-    search = _Search(document, LoadedModel(worker, path, role))
+    search = _FeedSearch(document, LoadedModel(worker, path, role))
     gaps, runs = list(search.explore()), list(search.runs.values())
     if search.attempts > len(runs) and any(map(draws_random_numbers, document.require_model().nodes())):
         # The runs that were dropped have drawn numbers too, which the other model will not.
@@ -114,7 +114,7 @@ def working_runs(
     return runs, gaps
 
 
-class _Search:
+class _FeedSearch:
     """Finds inputs on which the original runs. Most models need sizes that fit together."""
 
     def __init__(self, document: ModelDocument, session: LoadedModel) -> None:

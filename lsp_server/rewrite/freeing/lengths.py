@@ -43,7 +43,7 @@ def free_lengths(
 ) -> Lengths:
     """`inputs` pins a batch, which is freed afterwards."""
     sizes = {name: n.lowest for name, n in before.needs.items() if n.is_baked and n.lowest == n.highest}
-    trial = _Trial(frozenset(examples), sizes | {name: n for name, n in examples.items() if n}, before)
+    trial = _Retargeting(frozenset(examples), sizes | {name: n for name, n in examples.items() if n}, before)
     after = infer(model, inputs=inputs, target=before.target, amend=trial.amend)
     if trial.learned:
         raise Learned(trial.learned)
@@ -99,7 +99,7 @@ def _is_as_declared(output: Value, before: Inference, after: Inference, traced: 
     return all(map(fits, declared, new.shape))
 
 
-class _Trial:
+class _Retargeting:
     """Decides on each Reshape as the engine reaches it, so that each sees what the earlier ones now give."""
 
     def __init__(self, names: frozenset[str], sizes: Mapping[str, int], before: Inference) -> None:

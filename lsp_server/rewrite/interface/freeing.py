@@ -37,7 +37,7 @@ class BatchAxes(NamedTuple):
 
 
 @dataclass
-class _Change:
+class _AxisChange:
     """The axes that go from one size to one new dim."""
 
     new: DeclaredDim
@@ -85,7 +85,7 @@ def give_shapes(model: Model, before: Inference, shapes: Shapes) -> tuple[Model,
     )
 
 
-def _refusal(changes: list[_Change], reason: str) -> OnnxLspError:
+def _refusal(changes: list[_AxisChange], reason: str) -> OnnxLspError:
     message, first = f"Cannot free {listed([change.label for change in changes])}: {reason}", changes[0]
     if first.counts_rows and first.example != 1 and not is_batch(str(first.new), False):
         message += ". A first axis is taken for a batch. If it is none, give it a name such as 'length'"
@@ -138,8 +138,8 @@ def _is_missed_by_an_output(dim: DeclaredDim, model: Model, inference: Inference
     )
 
 
-def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_Change]:
-    changes: dict[object, _Change] = {}
+def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_AxisChange]:
+    changes: dict[object, _AxisChange] = {}
     resized = resized_batches(model, before)
     for name, dims in shapes.items():
         value = model.main.values[name]
@@ -157,7 +157,9 @@ def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_Change]:
             if not (example or (needs and needs.is_baked)) or new in (REST, example or REST):
                 continue
             key = old[axis] if needs and old[axis] else new if isinstance(new, str) else (example, new)
-            change = changes.setdefault(key, _Change(new, example, str(size) if needs and old[axis] else ""))
+            change = changes.setdefault(
+                key, _AxisChange(new, example, str(size) if needs and old[axis] else "")
+            )
             if change.example != example:
                 raise OnnxLspError(
                     f"Cannot free {change.label}: it is {change.example} in {quote(change.axes[0][0])}, "
@@ -178,7 +180,7 @@ def _changes(model: Model, before: Inference, shapes: Shapes) -> list[_Change]:
     return list(changes.values())
 
 
-def _free(model: Model, before: Inference, changes: list[_Change]) -> tuple[Model, Inference, Freeing]:
+def _free(model: Model, before: Inference, changes: list[_AxisChange]) -> tuple[Model, Inference, Freeing]:
     shapes: dict[str, list[DeclaredDim]] = {}
     for change in changes:
         for name, axis in change.axes:
@@ -193,7 +195,7 @@ def _free(model: Model, before: Inference, changes: list[_Change]) -> tuple[Mode
     return freed, after, plan
 
 
-def _notes(plan: Freeing, changes: list[_Change]) -> Iterator[str]:
+def _notes(plan: Freeing, changes: list[_AxisChange]) -> Iterator[str]:
     where = f"in {plural(len(plan.changed), 'node')}" if plan.changed else "in the declarations alone"
     yield f"Freed {listed([change.label for change in changes])} {where}"
     if lengths := [change.label for change in changes if change.name != plan.batch]:

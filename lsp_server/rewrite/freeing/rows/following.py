@@ -76,7 +76,7 @@ def follow_rows(batch: Batch, axes: Mapping[Value, int]) -> Rows:
     inputs = {value: axis for value, axis in axes.items() if value.is_input}
     batch.held = batch.held or _held(batch.model, inputs)
     batch.options = {value: {BatchAxis(axis): None} for value, axis in inputs.items()}
-    search = _Search(batch, axes)
+    search = _PlaceSearch(batch, axes)
     try:
         search.visit(batch.model.main)
         batch.places = search.solve()
@@ -106,7 +106,7 @@ def _held(model: Model, inputs: Iterable[Value]) -> Container[Value]:
     return reach(inputs, lambda value: filter(None, later[value]))
 
 
-class _Search:
+class _PlaceSearch:
     def __init__(self, batch: Batch, axes: Mapping[Value, int]) -> None:
         self.choices: list[OpenWays] = []
         self._batch = batch

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lsp_server.model.graph import Node, Value
-from lsp_server.rewrite.passes.float16.risks import Kind, Risks
+from lsp_server.rewrite.passes.float16.risks import RiskKind, Risks
 
 _STATISTICS = ("Abs", "Pow", "ReduceL1", "ReduceL2", "ReduceMean", "ReduceSum", "ReduceSumSquare", "Sqrt")
 
@@ -27,7 +27,7 @@ def normalization_at(node: Node, risks: Risks) -> Normalization | None:
     """The one with a scale whose division this is."""
     source, divisor = node.input(0), node.input(1)
     risk = risks.of.get(divisor) if divisor and node.is_op("Div") else None
-    if risk is None or risk.kind is not Kind.TINY:
+    if risk is None or risk.kind is not RiskKind.TINY:
         return None
     if source and source.producer and source.producer.is_op("Sub") and is_statistic(source.producer):
         source = source.producer.input(0)

@@ -36,7 +36,7 @@ _MOST_VALUES_FOLLOWED = 32
 _LEAST_EPSILON = 9e-6
 
 
-class Kind(IntEnum):
+class RiskKind(IntEnum):
     """Where several meet, the last one counts."""
 
     MEASURED = 0
@@ -47,7 +47,7 @@ class Kind(IntEnum):
 
 
 class Risk(NamedTuple):
-    kind: Kind
+    kind: RiskKind
     reason: str
 
 
@@ -67,7 +67,7 @@ class Risks:
         for name, number in measured.items():
             if value := facts.model.main.values.get(name):
                 self.of[value] = Risk(
-                    Kind.MEASURED, f"{quote(name)} reaches {number:.3g} on the given inputs"
+                    RiskKind.MEASURED, f"{quote(name)} reaches {number:.3g} on the given inputs"
                 )
         self._visit(facts.model.main)
 
@@ -100,14 +100,14 @@ class Risks:
         try:
             span = self._spans[value] = span_of(self._facts.model, tensor)
         except PayloadError as error:
-            self._add(value, Risk(Kind.MEASURED, f"{quote(value.name)} cannot be read: {error}"))
+            self._add(value, Risk(RiskKind.MEASURED, f"{quote(value.name)} cannot be read: {error}"))
             return
         if abs(span.farthest) > _LARGEST_CONSTANT:
             reason = f"it depends on {quote(value.name)}, which is too large for float16"
-            self._add(value, Risk(Kind.HUGE, reason))
+            self._add(value, Risk(RiskKind.HUGE, reason))
         elif span.has_tiny and _needs_small_numbers(value, span):
             reason = f"it depends on {quote(value.name)}, which is too small for float16"
-            self._add(value, Risk(Kind.TINY, reason))
+            self._add(value, Risk(RiskKind.TINY, reason))
 
     def _follow(self, node: Node) -> None:
         inputs, outputs = operands(self._facts, node), list(filter(None, node.outputs))
@@ -141,24 +141,26 @@ class Risks:
             return None
         known = [each for each in facts.type_of(result).values or () if isinstance(each, int | float)]
         if any(FLOAT16_MOST < abs(each) < float("inf") for each in known):
-            return Risk(Kind.HUGE, f"it depends on {quote(result.name)}, which is too large for float16")
+            return Risk(RiskKind.HUGE, f"it depends on {quote(result.name)}, which is too large for float16")
         if risk := self._in_attributes(node):
             return risk
         if node.is_op("CumSum"):
-            return Risk(Kind.PRECISE, "it works on a running sum, such as a phase, which needs its digits")
+            return Risk(
+                RiskKind.PRECISE, "it works on a running sum, such as a phase, which needs its digits"
+            )
         source = facts.type_of(node.input(0))
         if node.is_op("Range") or (node.is_op("Cast", "CastLike") and source.dtype in _WIDE_INTEGERS):
             numbers = source.values if source.values and not node.is_op("Range") else (None,)
             if not all(isinstance(each, int) and abs(each) <= _LAST_EXACT_INTEGER for each in numbers):
                 reason = "it computes with sizes or other integers, which float16 holds only up to 2048"
-                return Risk(Kind.PRECISE, reason)
+                return Risk(RiskKind.PRECISE, reason)
         if node.is_op("Add") and self._is_before_deviation(node, result):
-            self.guards[node] = Risk(Kind.TINY, "it is part of a normalization that is spelled out")
+            self.guards[node] = Risk(RiskKind.TINY, "it is part of a normalization that is spelled out")
             return self.guards[node]
         if node.is_op("Add") and any(reader.is_op("Softmax") for reader in result.consumers):
             fed = [value for value in node.inputs if value in self.plain and value not in self._constant]
             if len(fed) == 1 and (mask := _moved_input(fed[0])) and is_float32(facts, mask):
-                self._add(fed[0], risk := Risk(Kind.HUGE, f"the input {quote(mask.name)} may be a mask"))
+                self._add(fed[0], risk := Risk(RiskKind.HUGE, f"the input {quote(mask.name)} may be a mask"))
                 return risk
         return None
 
@@ -170,10 +172,12 @@ class Risks:
         if not isinstance(number, float):
             return None
         if 0 < abs(number) < SMALLEST:
-            self.guards[node] = Risk(Kind.TINY, f"{quote(node.subject)} has a number too small for float16")
+            self.guards[node] = Risk(
+                RiskKind.TINY, f"{quote(node.subject)} has a number too small for float16"
+            )
             return self.guards[node]
         if node.is_op("Pad") and _LARGEST_CONSTANT < abs(number) < float("inf"):
-            return Risk(Kind.HUGE, f"{quote(node.subject)} has a number too large for float16")
+            return Risk(RiskKind.HUGE, f"{quote(node.subject)} has a number too large for float16")
         return None
 
     def _is_before_deviation(self, node: Node, result: Value) -> bool:
@@ -191,14 +195,14 @@ class Risks:
     def _passed_on(self, node: Node, slot: int, value: Value) -> Risk | None:
         """What the outputs inherit from one input."""
         risk = self.of.get(value)
-        if risk is None or risk.kind is Kind.MEASURED or node.op_type in _BOUNDED:
+        if risk is None or risk.kind is RiskKind.MEASURED or node.op_type in _BOUNDED:
             return None
         is_divisor = node.is_op("Div") and slot == 1
-        if risk.kind is Kind.PRECISE:
+        if risk.kind is RiskKind.PRECISE:
             others = (each for each in operands(self._facts, node) if each not in self._constant)
             is_sizes = self._is_arithmetic(node) and all(each in self.of for each in others)
             return risk if is_sizes and not node.is_op("Sqrt") else None
-        if risk.kind is Kind.HUGE:
+        if risk.kind is RiskKind.HUGE:
             # A sum of exponentials divides what it was made from, and so brings it back in range.
             is_divided = (
                 node.is_op("Div") and node.input(1) in self.of and node.input(1) not in self._constant
@@ -207,7 +211,7 @@ class Risks:
         if value in self._constant:
             if node.is_op("Add", "Max", "Clip"):
                 self.guards.setdefault(node, risk)
-            return risk._replace(kind=Kind.HUGE) if is_divisor else risk
+            return risk._replace(kind=RiskKind.HUGE) if is_divisor else risk
         is_inverted = is_divisor and node.input(0) in self._constant
         if node.is_op(*_SUMMING):
             return risk if any(_is_divided_by(each, _SUMMING) for each in node.outputs if each) else None

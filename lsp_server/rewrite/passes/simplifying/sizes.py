@@ -22,7 +22,7 @@ _MOST_CANDIDATES = 8
 _Elements = tuple[Element, ...]
 
 
-class _Part(NamedTuple):
+class _ListPart(NamedTuple):
     """Some neighbouring elements: numbers, a whole list, a scalar, or those at `indices` of a list."""
 
     source: Value | None
@@ -113,23 +113,23 @@ class _Rebuilding:
                     gone.append(value.producer)
         return change, len(gone)
 
-    def _plans(self, value: Value) -> Iterable[list[_Part]]:
+    def _plans(self, value: Value) -> Iterable[list[_ListPart]]:
         elements = self._elements[value]
         for holder in self._at_hand(elements[0], value):
             if self._rank(holder) == 1 and set(elements) <= set(held := self._elements[holder]):
-                yield [_Part(holder, indices=[held.index(element) for element in elements])]
-        parts: list[_Part] = []
+                yield [_ListPart(holder, indices=[held.index(element) for element in elements])]
+        parts: list[_ListPart] = []
         for is_number, group in groupby(elements, lambda element: isinstance(element, int)):
             run = tuple(group)
-            found = [_Part(None, run)] if is_number else self._parts(run, value)
+            found = [_ListPart(None, run)] if is_number else self._parts(run, value)
             if not found:
                 return
             parts += found
         yield parts
 
-    def _parts(self, elements: _Elements, wanted: Value) -> list[_Part]:
+    def _parts(self, elements: _Elements, wanted: Value) -> list[_ListPart]:
         """Empty if one of them is not at hand."""
-        parts: list[_Part] = []
+        parts: list[_ListPart] = []
         while elements:
             options = [self._longest_part(elements, each) for each in self._at_hand(elements[0], wanted)]
             if not options:
@@ -139,14 +139,14 @@ class _Rebuilding:
             elements = elements[length:]
         return parts
 
-    def _longest_part(self, elements: _Elements, holder: Value) -> tuple[_Part, int]:
+    def _longest_part(self, elements: _Elements, holder: Value) -> tuple[_ListPart, int]:
         held = self._elements[holder]
         if self._rank(holder) == 0:
-            return _Part(holder, is_scalar=True), 1
+            return _ListPart(holder, is_scalar=True), 1
         if elements[: len(held)] == held:
-            return _Part(holder), len(held)
+            return _ListPart(holder), len(held)
         length = next((index for index, each in enumerate(elements) if each not in held), len(elements))
-        return _Part(holder, indices=[held.index(each) for each in elements[:length]]), length
+        return _ListPart(holder, indices=[held.index(each) for each in elements[:length]]), length
 
     def _at_hand(self, element: Element, wanted: Value) -> list[Value]:
         """The first values that hold it, of those that stay and that are made before `wanted`."""
