@@ -77,9 +77,8 @@ def run(options: argparse.Namespace) -> int:
 def _check_usage(options: argparse.Namespace) -> None:
     if options.save_passes and not any(isinstance(step, Path) for step in options.steps):
         raise UsageError("--save-passes saves the passes of `--passes FILE`, and no file is given")
-    if not (options.model and options.output) and (
-        options.model or options.output or not options.save_passes
-    ):
+    only_saves_passes = options.save_passes and not options.model and not options.output
+    if not only_saves_passes and not (options.model and options.output):
         raise UsageError(
             "Give a model and where to save the result: onnx-lsp rewrite MODEL -o OUT --pass NAME"
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from onnx import TensorProto
 
@@ -11,7 +11,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import listed, plural, quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.execution.feeds import Feeds, Trial, nudged
-from lsp_server.execution.runtime import ModelError
+from lsp_server.execution.runtime import ModelError, Values
 from lsp_server.execution.seeding import seeding
 from lsp_server.execution.session import LoadedModel
 from lsp_server.execution.sizes import Sizes
@@ -45,7 +45,8 @@ TOLERANCES: Mapping[int, float] = {
     TensorProto.BFLOAT16: 1e-1,
 }
 
-Outputs = dict[str, Any]
+Outcome = tuple[Trial, Values]
+"""A feed, and what a model gives on it."""
 
 
 class Comparison(NamedTuple):
@@ -78,7 +79,7 @@ def verify(
         profile = worker.scratch / "profile" if probed else None
         session = LoadedModel(worker, path, RESULT, profile=profile)
         try:
-            comparisons = [_compare(session, *run, runs[0][1], tolerance) for run in runs]
+            comparisons = [compare(session, *run, runs[0][1], tolerance) for run in runs]
         except _Disagreement as disagreement:
             raise OnnxLspError(_verdict(worker, disagreement, original, tolerance)) from None
         idle = idle_graphs(probed, session.end_profile() if probed else "")
@@ -89,7 +90,7 @@ def verify(
     return Verification(comparisons, gaps)
 
 
-def blank_outputs(runs: list[tuple[Trial, Outputs]]) -> Iterator[str]:
+def blank_outputs(runs: list[Outcome]) -> Iterator[str]:
     """Outputs that agree without showing anything. Raises `OnnxLspError` if there is no other."""
     if all(has_no_number(each) or is_empty(each) for _, outputs in runs for each in outputs.values()):
         raise OnnxLspError(f"{ORIGINAL} gives only NaN, infinity or empty outputs on made-up inputs")
@@ -103,7 +104,7 @@ def blank_outputs(runs: list[tuple[Trial, Outputs]]) -> Iterator[str]:
 
 def working_runs(
     worker: Worker, document: ModelDocument, path: Path, role: str = ORIGINAL
-) -> tuple[list[tuple[Trial, Outputs]], list[str]]:
+) -> tuple[list[Outcome], list[str]]:
     """What a model gives wherever it runs, and the gaps that this leaves."""
     search = _FeedSearch(document, LoadedModel(worker, path, role))
     gaps, runs = list(search.explore()), list(search.runs.values())
@@ -119,7 +120,7 @@ class _FeedSearch:
 
     def __init__(self, document: ModelDocument, session: LoadedModel) -> None:
         model, inference = document.require_model(), unpinned_inference(document)
-        self.runs: dict[str, tuple[Trial, Outputs]] = {}
+        self.runs: dict[str, Outcome] = {}
         self.failure: OnnxLspError | None = None
         self.attempts = 0
         self._session = session
@@ -186,22 +187,23 @@ def tolerance_of(document: ModelDocument) -> float:
     )
 
 
-def _compare(
-    session: LoadedModel, trial: Trial, expected: Outputs, typical: Outputs, tolerance: float
+def compare(
+    session: LoadedModel, trial: Trial, expected: Values, typical: Values, tolerance: float
 ) -> Comparison:
     """`typical` gives each output a scale. One of a few elements may be near 0, and all rounding error."""
     actual, largest = session.run(trial), 0.0
     for name, old in expected.items():
         try:
-            largest = max(largest, difference(old, actual.get(name), tolerance, scale_of(typical[name])))
+            largest = max(largest, difference(old, actual.get(name), tolerance, scale_of(typical.get(name))))
         except Mismatch as mismatch:
             raise _Disagreement(trial, name, mismatch) from None
     return Comparison(trial.label, largest)
 
 
-class _Disagreement(Exception):
+class _Disagreement(OnnxLspError):
     def __init__(self, trial: Trial, output: str, mismatch: Mismatch) -> None:
-        super().__init__(f"at {trial.label}, the output {quote(output)} {mismatch}")
+        self.cause = f"at {trial.label}, the output {quote(output)} {mismatch}"
+        super().__init__(f"Refused: {self.cause}")
         self.trial = trial
         self.output = output
 
@@ -215,9 +217,9 @@ def _verdict(worker: Worker, disagreement: _Disagreement, original: Path, tolera
         difference(first[disagreement.output], second[disagreement.output], tolerance)
     except Mismatch:
         return (
-            f"Cannot verify: {disagreement}. But the original's own output changes beyond the tolerance too "
-            "when its inputs move by a rounding error, so made-up inputs cannot tell"
+            f"Cannot verify: {disagreement.cause}. But the original's own output changes beyond the "
+            "tolerance too when its inputs move by a rounding error, so made-up inputs cannot tell"
         )
     except OnnxLspError:
         pass
-    return f"Refused: {disagreement}"
+    return str(disagreement)

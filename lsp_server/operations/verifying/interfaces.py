@@ -13,7 +13,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import listed, plural, quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.execution.feeds import Feeds, Trial
-from lsp_server.execution.runtime import ModelError
+from lsp_server.execution.runtime import ModelError, Values
 from lsp_server.execution.session import LoadedModel
 from lsp_server.execution.worker import Worker
 from lsp_server.model.interface import Port, interface_of
@@ -24,20 +24,18 @@ from lsp_server.operations.verifying.comparing import (
     ORIGINAL,
     RESULT,
     Comparison,
-    Outputs,
+    Outcome,
     Verification,
     blank_outputs,
+    compare,
     tolerance_of,
     working_runs,
 )
-from lsp_server.operations.verifying.differences import Mismatch, difference
 from lsp_server.operators.signatures import draws_random_numbers
 from lsp_server.shapes import Expr
 from lsp_server.shapes.types import innermost
 
 _ROW_COUNTS = (1, 2, 3)
-
-Run = tuple[Trial, Outputs]
 
 
 def verify_edit(edit: EditedInterface, folder: Path | None = None) -> Verification:
@@ -91,7 +89,7 @@ class _Check:
         before = self._edit.before
         return replace(before, settings=replace(before.settings, dims=self._pins), inference=self._inference)
 
-    def rows(self, session: LoadedModel, trial: Trial) -> Iterator[Run]:
+    def rows(self, session: LoadedModel, trial: Trial) -> Iterator[Outcome]:
         """Runs of the original that differ only in the inputs that have the batch."""
         yield self._run(session, trial)
         for seed in range(1, -(-max(self.counts) // self._example)):
@@ -104,17 +102,12 @@ class _Check:
             else:
                 raise OnnxLspError(f"{ORIGINAL} fails on other made-up rows at {trial.label}")
 
-    def compare(self, session: LoadedModel, rows: list[Run], count: int) -> Comparison:
+    def compare(self, session: LoadedModel, rows: list[Outcome], count: int) -> Comparison:
         first, outputs = rows[0]
         label = f"{first.label}, in a batch of {plural(count, 'row')}" if self.axes else first.label
         feed = self._translated([trial.feed for trial, _ in rows], first.feed, self._inputs, count)
-        actual, largest = session.run(Trial(label, first.sizes, feed)), 0.0
-        for name, old in self._translated([each for _, each in rows], outputs, self.outputs, count).items():
-            try:
-                largest = max(largest, difference(old, actual.get(name), self._tolerance))
-            except Mismatch as mismatch:
-                raise OnnxLspError(f"Refused: at {label}, the output {quote(name)} {mismatch}") from None
-        return Comparison(label, largest)
+        expected = self._translated([each for _, each in rows], outputs, self.outputs, count)
+        return compare(session, Trial(label, first.sizes, feed), expected, {}, self._tolerance)
 
     def _match_sizes(self, name: str) -> None:
         value = self._edit.before.require_model().main.values[name]
@@ -136,7 +129,7 @@ class _Check:
                 self._pins[self._inference.input_dims.get(size.name) or size.name] = dim
                 self._pins[size.name] = dim
 
-    def _run(self, session: LoadedModel, trial: Trial) -> Run:
+    def _run(self, session: LoadedModel, trial: Trial) -> Outcome:
         """The original gets the numbers that are left after a Cast to the new dtype."""
         feed = {
             name: _cast(_cast(value, self._inputs[self.new_name(name)]), self.old.accepted[name])
@@ -144,9 +137,7 @@ class _Check:
         }
         return (rounded := trial._replace(feed=feed)), session.run(rounded)
 
-    def _translated(
-        self, rows: list[Outputs], first: Outputs, ports: Mapping[str, Port], count: int
-    ) -> Outputs:
+    def _translated(self, rows: list[Values], first: Values, ports: Mapping[str, Port], count: int) -> Values:
         """What the result takes or gives for the first `count` of these rows."""
         translated = {}
         for name, new_name in self._edit.kept(first).items():

@@ -64,10 +64,6 @@ def free_lengths(
     return Lengths(targets, trial.is_certain and not is_merged, after)
 
 
-def _is_reshape(node: Node) -> bool:
-    return node.is_op("Reshape") and len(node.inputs) == 2
-
-
 def _fault_counts(inference: Inference) -> Counter[tuple[str, str]]:
     return Counter((f.rule, f.severity) for f in inference.findings if f.rule not in OF_DECLARATIONS)
 
@@ -113,7 +109,7 @@ class _Retargeting:
         self._regrouping = Regrouping(names, self.traced)
 
     def amend(self, node: Node, inputs: list[Type | None]) -> list[Type | None]:
-        if not _is_reshape(node):
+        if not node.is_op("Reshape") or len(node.inputs) != 2:
             return inputs
         data, sizes = (kind if isinstance(kind, TensorType) else TensorType() for kind in inputs)
         try:

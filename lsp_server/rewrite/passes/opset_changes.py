@@ -156,7 +156,7 @@ def _scale_per_channel(change: Upgrade) -> None:
     change.inputs[1:] = [change.draft.op("Gather", each, indices) for each in change.inputs[1:]]
 
 
-def _refusing(change: Upgrade) -> None:
+def _lost_batch_axis(change: Upgrade) -> None:
     raise Refusal("its inputs lost their batch axis")
 
 
@@ -179,7 +179,7 @@ ADAPTERS: Mapping[str, Mapping[int, Callable[[Upgrade], None]]] = MappingProxyTy
         "PRelu": {7: _slope_per_channel},
         "Resize": {11: _resize_coordinates, 13: _known_coordinates},
         "RoiAlign": {16: _old_default("coordinate_transformation_mode", "output_half_pixel")},
-        "Scan": {9: _refusing},
+        "Scan": {9: _lost_batch_axis},
         "Scatter": {11: _renaming("ScatterElements")},
         "Slice": {10: _slice_axes},
         "Split": {18: _split_count},

@@ -1,13 +1,12 @@
 """The operators that move, repeat, join and cut tensors."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from onnx import TensorProto
 
 from lsp_server.rewrite.freeing.rows.computing import aligned
 from lsp_server.rewrite.freeing.rows.places import BatchAxis, Edit, NodeView, Rule, Way
-from lsp_server.rewrite.freeing.rows.writing import Grown, NodeWriter, Piece
+from lsp_server.rewrite.freeing.rows.writing import Grown, Piece
 from lsp_server.shapes import Dim, Expr, TensorType
 from lsp_server.shapes.dims import exact_quotient
 
@@ -15,14 +14,14 @@ _OPEN_END = 2**63 - 1
 _FAR = 2**31 - 1
 
 
-def _set_sizes(slot: int, pieces: Sequence[Piece], out: NodeWriter) -> None:
-    out.set_sizes(slot, pieces)
+def _setting(slot: int, pieces: Sequence[Piece]) -> Edit:
+    return lambda out: out.set_sizes(slot, pieces)
 
 
 def _changing(step: NodeView, slot: int, position: int, piece: Piece) -> Edit:
     pieces = step.pieces(slot)
     pieces[position] = piece
-    return partial(_set_sizes, slot, pieces)
+    return _setting(slot, pieces)
 
 
 def _block(step: NodeView, slot: int, place: BatchAxis) -> Dim:
@@ -74,7 +73,7 @@ def _split(step: NodeView) -> Iterator[Way]:
         outputs = [BatchAxis(axis, count) for count in counts]
         if all(counts) and step.has(1):
             pieces = [Grown(each) for each in step.pieces(1) if not isinstance(each, Grown)]
-            yield from step.way({0: place}, outputs, partial(_set_sizes, 1, pieces))
+            yield from step.way({0: place}, outputs, _setting(1, pieces))
         elif all(counts) and len(set(counts)) == 1 and step.node.attribute("split") is None:
             yield from step.way({0: place}, outputs)
 

@@ -58,12 +58,12 @@ class Writer:
             self.editor.add_initializer(self.editor.model.main, self._made[key], array)
         return self._made[key]
 
-    def shared(self, op_type: str, *inputs: str, **attributes: int) -> str:
+    def shared(self, op_type: str, *inputs: str, **attributes: Any) -> str:
         """A node of the main graph, which is made once."""
         if (key := (op_type, inputs, *attributes.items())) not in self._made:
             main = self.editor.model.main
             self._made[key] = self.editor.fresh_name(f"batch_{op_type.lower()}")
-            node = helper.make_node(op_type, inputs, [self._made[key]], None, None, None, None, **attributes)
+            node = helper.make_node(op_type, inputs, [self._made[key]], **attributes)
             self.editor.add_nodes(main, [node], before=main.nodes[0])
         return self._made[key]
 

@@ -22,7 +22,7 @@ from lsp_server.shapes import TensorType
 _QUANTIZING = ("QuantizeLinear", "DequantizeLinear")
 # Min and Max are left out: with a NaN or with zeros of both signs, their order shows.
 _SYMMETRIC = frozenset({"Add", "Mul", "Equal", "And", "Or", "Xor"})
-_MOST_COMPARED_ELEMENTS = 8
+MOST_COMPARED_ELEMENTS = 8
 
 _Seen = ChainMap[Hashable, tuple[Value | None, ...]]
 
@@ -108,7 +108,7 @@ class _Numbering:
         tensor = self._facts.constant(value)
         if tensor is not None and tensor.data_type in dtypes.FLOATS:
             with suppress(Refusal):
-                if math.prod(shape := tuple(tensor.dims)) <= _MOST_COMPARED_ELEMENTS:
+                if math.prod(shape := tuple(tensor.dims)) <= MOST_COMPARED_ELEMENTS:
                     return tensor.data_type, shape, tensor.raw_data or self._facts.array(value).tobytes()
         return None
 

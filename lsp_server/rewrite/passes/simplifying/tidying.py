@@ -17,6 +17,7 @@ from lsp_server.model.tensor_data import TensorData
 from lsp_server.rewrite.drafting.run import Run
 from lsp_server.rewrite.editor import Editor
 from lsp_server.rewrite.editor.unused import Unused, find_unused
+from lsp_server.rewrite.passes.simplifying.repeats import MOST_COMPARED_ELEMENTS
 
 _FIRST_ELEMENTS = 64
 
@@ -57,7 +58,7 @@ def merge_equal_weights(run: Run) -> bool:
             readers = Counter(
                 _likeness(node, stored) for value in (first, *others) for node in value.consumers
             )
-            may_repeat |= stored[first].size > 8 and max(readers.values()) > 1
+            may_repeat |= stored[first].size > MOST_COMPARED_ELEMENTS and max(readers.values()) > 1
     run.go_on_with(facts.of(editor.finish(prune=True)))
     return may_repeat
 
