@@ -10,6 +10,7 @@ from onnx import TensorProto, helper
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import printable, quote
+from lsp_server.execution.gaps import is_float
 from lsp_server.execution.sizes import Sizes, Sizing
 from lsp_server.model import dtypes
 from lsp_server.model.declared_types import DeclaredType
@@ -153,8 +154,7 @@ def nudged(trial: Trial) -> Trial:
     """The same feed, with each float one step of its precision nearer to 0."""
 
     def moved(value: Any) -> Any:
-        is_float = isinstance(value, np.ndarray) and value.dtype.kind == "f"
-        return np.asarray(np.nextafter(value, np.zeros_like(value))) if is_float else value
+        return np.asarray(np.nextafter(value, np.zeros_like(value))) if is_float(value) else value
 
     return trial._replace(feed={name: moved(value) for name, value in trial.feed.items()})
 

@@ -179,3 +179,12 @@ def test_random_operators_draw_the_same_numbers():
 def test_differences_are_refused(output, old, new, message):
     with pytest.raises(OnnxLspError, match=message):
         compare(f"(float[n] x) => ({output} y)", old, new)
+
+
+def test_bfloat16_outputs_are_compared_as_floats():
+    signature, narrowing = "(float[n] x) => (bfloat16[n] y)", "y = Cast <to = 16> (t)"
+    assert compare(signature, f"t = Log (x)  {narrowing}")
+    plain, scaled = "t = Identity (x)", "k = Constant <value_float = {}> ()  t = Mul (x, k)"
+    assert compare(signature, f"{plain}  {narrowing}", f"{scaled.format(1.01)}  {narrowing}")
+    with pytest.raises(OnnxLspError, match="differs by up to"):
+        compare(signature, f"{plain}  {narrowing}", f"{scaled.format(1.5)}  {narrowing}")

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lsp_server.execution.gaps import is_float
+
 _FEW_ELEMENTS = 16
 
 
 def scale_of(output: Any) -> float:
-    is_float = isinstance(output, np.ndarray) and output.dtype.kind == "f"
-    return float(np.abs(output[np.isfinite(output)]).max(initial=0)) if is_float else 0.0
+    return float(np.abs(output[np.isfinite(output)]).max(initial=0)) if is_float(output) else 0.0
 
 
 def has_no_number(output: Any) -> bool:
     """Whether all of it is NaN or infinite, as it would be after most wrong rewrites too."""
-    is_float = isinstance(output, np.ndarray) and output.dtype.kind == "f"
-    return is_float and output.size > 0 and not np.isfinite(output).any()
+    return is_float(output) and output.size > 0 and not np.isfinite(output).any()
 
 
 def is_empty(output: Any) -> bool:
@@ -40,7 +40,7 @@ def difference(old: Any, new: Any, tolerance: float, typical: float = 0.0) -> fl
         raise Mismatch("is missing, or holds another number of items")
     if (old.dtype, old.shape) != (new.dtype, new.shape):
         raise Mismatch(f"is {new.dtype}{list(new.shape)}, and was {old.dtype}{list(old.shape)}")
-    if old.dtype.kind == "f":
+    if is_float(old):
         return _float_difference(old.astype(np.float64), new.astype(np.float64), tolerance, typical)
     if changed := np.count_nonzero(old != new):
         raise Mismatch(f"differs in {changed:,} of {old.size:,} elements")
