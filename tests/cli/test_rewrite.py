@@ -98,6 +98,12 @@ def test_saving_passes_needs_no_model():
     assert Path("saved.json").read_text() == (EXAMPLES / "tidy.json").read_text()
 
 
+def test_a_pass_that_is_given_twice_is_saved_and_counted_once():
+    given = ("--passes", "mes exemples é/tidy.py")
+    once, twice = (run("rewrite", *given * count, "--save-passes", "saved.json") for count in (1, 2))
+    assert (twice.status, twice.stdout) == (0, once.stdout)
+
+
 def test_verifying_refuses_a_wrong_pass_and_writes_nothing():
     Path("wrong.py").write_text(WRONG_PASS)
     before = set(Path().iterdir())

@@ -66,8 +66,8 @@ def run(options: argparse.Namespace) -> int:
     passes = _chosen_passes(options.steps)
     _report_idle_flags(options, passes)
     if options.save_passes:
-        saved = [each for each in passes if isinstance(each, PatternPass)]
-        _write_text(options.save_passes, dump_passes(list({each.name: each for each in saved}.values())))
+        saved = list({each.name: each for each in passes if isinstance(each, PatternPass)}.values())
+        _write_text(options.save_passes, dump_passes(saved))
         print(printable(f"Saved {plural(len(saved), 'pass', 'passes')} to {options.save_passes}"))
     if options.model:
         _rewrite_model(options, passes)
