@@ -11,7 +11,7 @@ from lsp_server.base.text import decode
 from lsp_server.base.wording import quote
 from lsp_server.cli.arguments import shown_path
 from lsp_server.rewrite.patterns import PatternPass
-from lsp_server.rewrite.patterns.mistakes import Line, PassError, located
+from lsp_server.rewrite.patterns.mistakes import LineOfCode, PassError, located
 from lsp_server.rewrite.patterns.saved import load_saved_passes
 
 _MODULE_NAME = "onnx_lsp_passes"
@@ -36,7 +36,7 @@ def _run_python(path: Path) -> tuple[PatternPass, ...]:
     except PassError:
         raise
     except (Exception, SystemExit) as error:
-        raise located(error, Line(name, 1)) from error
+        raise located(error, LineOfCode(name, 1)) from error
     finally:
         sys.path.remove(str(path.parent))
         del sys.modules[_MODULE_NAME]

@@ -11,14 +11,14 @@ from lsp_server.rewrite.patterns.structure import Search
 from lsp_server.rewrite.patterns.terms import PatternRule
 
 
-class Occurrence(NamedTuple):
+class PatternFit(NamedTuple):
     nodes: set[Node]
     meets_conditions: bool
 
 
 def occurrence_at(
     facts: Facts, rule: PatternRule, root: Node, origin: Callable[[Value], Value]
-) -> Occurrence | None:
+) -> PatternFit | None:
     """The first fit of the rule's operators, attributes and constants. Each input counts as its `origin`."""
     for binding in Search(facts, rule.pattern, root, origin).bindings():
         try:
@@ -30,6 +30,6 @@ def occurrence_at(
             for condition in rule.conditions:
                 evaluator.require(condition)
         except Refusal:
-            return Occurrence(set(binding.nodes.values()), False)
-        return Occurrence(set(binding.nodes.values()), True)
+            return PatternFit(set(binding.nodes.values()), False)
+        return PatternFit(set(binding.nodes.values()), True)
     return None

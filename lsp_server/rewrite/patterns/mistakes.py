@@ -20,13 +20,13 @@ class Mistake(Exception):
         self.culprit = culprit
 
 
-class Line(NamedTuple):
+class LineOfCode(NamedTuple):
     file: str
     number: int
 
 
 class PassError(OnnxLspError):
-    def __init__(self, line: Line, message: str) -> None:
+    def __init__(self, line: LineOfCode, message: str) -> None:
         super().__init__(f"{line.file}:{line.number}: {message}")
 
 
@@ -35,7 +35,7 @@ class Origins:
 
     def __init__(self) -> None:
         # Equal terms may come from different lines, so the key is the identity, which the entry keeps alive.
-        self._lines: dict[int, tuple[object, Line]] = {}
+        self._lines: dict[int, tuple[object, LineOfCode]] = {}
 
     def note(self, part: _Part) -> _Part:
         frame: FrameType | None = sys._getframe(1)
@@ -44,18 +44,18 @@ class Origins:
                 return part
             frame = frame.f_back
         if frame:
-            self._lines.setdefault(id(part), (part, Line(frame.f_code.co_filename, frame.f_lineno)))
+            self._lines.setdefault(id(part), (part, LineOfCode(frame.f_code.co_filename, frame.f_lineno)))
         return part
 
-    def line_of(self, part: object) -> Line | None:
+    def line_of(self, part: object) -> LineOfCode | None:
         return self._lines[id(part)][1] if id(part) in self._lines else None
 
 
-def located(error: BaseException, fallback: Line) -> PassError:
+def located(error: BaseException, fallback: LineOfCode) -> PassError:
     """An exception from a pass's own code, at the innermost line of its file."""
     if isinstance(error, SyntaxError) and error.filename == fallback.file:
-        return PassError(Line(fallback.file, error.lineno or 1), f"SyntaxError: {error.msg}")
+        return PassError(LineOfCode(fallback.file, error.lineno or 1), f"SyntaxError: {error.msg}")
     frames = traceback.walk_tb(error.__traceback__)
     numbers = [number for frame, number in frames if frame.f_code.co_filename == fallback.file]
     message = str(error) if isinstance(error, Mistake) else f"{type(error).__name__}: {error}"
-    return PassError(Line(fallback.file, numbers[-1]) if numbers else fallback, message)
+    return PassError(LineOfCode(fallback.file, numbers[-1]) if numbers else fallback, message)

@@ -6,7 +6,7 @@ from typing import Any
 
 from lsp_server.base.wording import listed, printable, quote
 from lsp_server.rewrite.patterns.builder import Builder, Recording
-from lsp_server.rewrite.patterns.mistakes import Line, Mistake, Origins, PassError, located
+from lsp_server.rewrite.patterns.mistakes import LineOfCode, Mistake, Origins, PassError, located
 from lsp_server.rewrite.patterns.specs import TensorSpec
 from lsp_server.rewrite.patterns.symbols import Symbol
 from lsp_server.rewrite.patterns.terms import (
@@ -119,5 +119,5 @@ def _require_specs(
                 recording.conditions += [Condition(test.term, "", parameter.name) for test in tests]
 
 
-def _line_of(function: Function) -> Line:
-    return Line(function.__code__.co_filename, function.__code__.co_firstlineno)
+def _line_of(function: Function) -> LineOfCode:
+    return LineOfCode(function.__code__.co_filename, function.__code__.co_firstlineno)
