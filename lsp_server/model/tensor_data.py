@@ -3,7 +3,10 @@
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
+from typing import Any, BinaryIO
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -21,10 +24,15 @@ from lsp_server.model.protos import element_count, text_of
 
 CHUNK_ELEMENTS = 1 << 18
 _NEIGHBOUR_ELEMENTS = 64
+# Where that leaves very many reads, it pays to read past this many elements, which costs as much as a read.
+_MANY_READS, _FAR_NEIGHBOUR_ELEMENTS = 1024, 4096
 _SCAN_BYTES = 1 << 16
 _VARINT_FIELDS = ("int32_data", "int64_data", "uint64_data")
 # Four elements of any packed type end on a byte boundary.
 _ALIGNMENT = 4
+
+_ReadBytes = Callable[[int, int], bytes]
+"""Takes an offset in the payload and a length, and gives fewer bytes where the payload ends."""
 
 
 class TensorData:
@@ -69,10 +77,14 @@ class TensorData:
 
     def take(self, indices: NDArray[np.int64]) -> NDArray[Any]:
         """The elements at these row-major indices."""
-        return gather(self.read, indices)
+        with self._opened() as read_bytes:
+            return gather(partial(self._read, read_bytes), indices)
 
     def read(self, start: int, count: int) -> NDArray[Any]:
         """`count` elements from element `start` on, as a flat array."""
+        return self._read(self._read_bytes, start, count)
+
+    def _read(self, read_bytes: _ReadBytes, start: int, count: int) -> NDArray[Any]:
         if dtypes.dtype_name(self.dtype) is None:
             raise PayloadError(f"its element type, {self.dtype}, is not one that ONNX defines")
         if self.dtype == TensorProto.STRING:
@@ -87,7 +99,7 @@ class TensorData:
         if self.field in _VARINT_FIELDS or (self.field != "raw_data" and not self.deferred):
             return self._read_entries(first, length)[skipped:]
         # Packed floats and doubles have the layout of raw data.
-        data = self._read_bytes(first * bits // 8, -(-length * bits // 8))
+        data = read_bytes(first * bits // 8, -(-length * bits // 8))
         self._require(len(data) * 8 >= length * bits)
         if bits >= 8:
             return np.frombuffer(data, helper.tensor_dtype_to_np_dtype(self.dtype))[skipped:]
@@ -138,24 +150,33 @@ class TensorData:
             raise PayloadError("it holds fewer values than its shape needs")
 
     def _read_bytes(self, offset: int, length: int) -> bytes:
+        with self._opened() as read_bytes:
+            return read_bytes(offset, length)
+
+    @contextmanager
+    def _opened(self) -> Iterator[_ReadBytes]:
+        """Opening the file costs more than a small read, so scattered reads share it."""
         if external := external_of(self.tensor):
             with open_regular(external.path(self.model.path)) as file:
                 available = os.fstat(file.fileno()).st_size - external.offset
                 if external.length is not None:
                     available = min(available, external.length)
-                length = min(length, available - offset)
-                return read_at(file, external.offset + offset, length) if length > 0 else b""
-        if self.deferred is None or not self._is_deferred:
-            return self._raw_data[offset : offset + length]
-        length = min(length, self.deferred.length - offset)
-        if self.deferred.in_scratch:
-            return self.model.scratch.read(self.deferred.offset + offset, max(length, 0))
+                yield _within(partial(read_at, file), external.offset, available)
+        elif self.deferred is None or not self._is_deferred:
+            yield lambda offset, length: self._raw_data[offset : offset + length]
+        elif self.deferred.in_scratch:
+            yield _within(self.model.scratch.read, self.deferred.offset, self.deferred.length)
+        else:
+            assert self.model.path is not None
+            with open_regular(self.model.path) as file:
+                self._require_unchanged(file)
+                yield _within(partial(read_at, file), self.deferred.offset, self.deferred.length)
+                self._require_unchanged(file)
+
+    def _require_unchanged(self, file: BinaryIO) -> None:
         assert self.model.path is not None
-        with open_regular(self.model.path) as file:
-            data = read_at(file, self.deferred.offset + offset, length) if length > 0 else b""
-            if Stamp.of(os.fstat(file.fileno())) != self.model.stamp:
-                raise FileChangedError(self.model.path)
-        return data
+        if Stamp.of(os.fstat(file.fileno())) != self.model.stamp:
+            raise FileChangedError(self.model.path)
 
     def _read_entries(self, first: int, length: int) -> NDArray[Any]:
         part = TensorProto(data_type=self.dtype, dims=[length])
@@ -217,12 +238,25 @@ def gather(read: Callable[[int, int], NDArray[Any]], indices: NDArray[np.int64])
         checkpoint()
         return read(first, last - first + 1)[indices - first]
     wanted, places = np.unique(indices, return_inverse=True)
-    breaks = (np.diff(wanted) > _NEIGHBOUR_ELEMENTS) | (np.diff(wanted // CHUNK_ELEMENTS) > 0)
+    gaps = np.diff(wanted)
+    is_scattered = np.count_nonzero(gaps > _NEIGHBOUR_ELEMENTS) > _MANY_READS
+    reach = _FAR_NEIGHBOUR_ELEMENTS if is_scattered else _NEIGHBOUR_ELEMENTS
+    breaks = (gaps > reach) | (np.diff(wanted // CHUNK_ELEMENTS) > 0)
     parts = []
-    for run in np.split(wanted, np.flatnonzero(breaks) + 1):
+    for start, stop in pairwise([0, *(np.flatnonzero(breaks) + 1).tolist(), len(wanted)]):
         checkpoint()
-        parts.append(read(int(run[0]), int(run[-1] - run[0]) + 1)[run - run[0]])
+        first = int(wanted[start])
+        run = read(first, int(wanted[stop - 1]) - first + 1)
+        parts.append(run if len(run) == stop - start else run[wanted[start:stop] - first])
     return np.concatenate(parts)[places]
+
+
+def _within(read: _ReadBytes, start: int, size: int) -> _ReadBytes:
+    def read_part(offset: int, length: int) -> bytes:
+        length = min(length, size - offset)
+        return read(start + offset, length) if length > 0 else b""
+
+    return read_part
 
 
 def _field_number(name: str) -> int:

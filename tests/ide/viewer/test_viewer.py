@@ -142,6 +142,19 @@ def test_only_the_window_is_read(tmp_path, monkeypatch):
     assert lengths == [12 * 4] * 30
 
 
+@pytest.mark.parametrize(("inner", "most_reads"), [(100, 2), (4100, 40 * 40)])
+def test_a_window_across_outer_axes_opens_the_file_once(tmp_path, monkeypatch, inner, most_reads):
+    array = np.random.default_rng(0).integers(0, 100, (40, 40, inner), np.int8)
+    shown = Shown(tmp_path, model_with(encoded(array)))
+    calls = []
+    for name in ("open_regular", "read_at"):
+        real = getattr(tensor_data, name)
+        monkeypatch.setattr(tensor_data, name, lambda *given, f=real: calls.append(f.__name__) or f(*given))
+    texts = shown.cells([0, 0, 7], counts=(40, 40)).texts
+    assert texts == list(map(str, array[..., 7].ravel()))
+    assert calls.count("open_regular") == 1 and calls.count("read_at") <= most_reads
+
+
 def test_texts(tmp_path):
     floats = np.float32([0.1, -0.0, 1e-7, -3e38, np.nan, np.inf])
     cells = Shown(tmp_path, model_with(encoded(floats))).cells([0], (0, None))
