@@ -30,7 +30,9 @@ from lsp_server.execution.runtime import Values
 from lsp_server.execution.stepping import NodeStep, Stepper
 from lsp_server.model.dtypes import FLOAT16_MOST
 from lsp_server.model.graph import Node, Value
-from lsp_server.model.matching import Lead, TensorMatcher, roles
+from lsp_server.model.matching import roles
+from lsp_server.model.matching.pairing import match_tensors
+from lsp_server.model.matching.tensors import Lead, TensorMatcher
 from lsp_server.model.protos import element_count
 from lsp_server.model.reading import read_model
 
@@ -83,7 +85,7 @@ def replay(reference: Side, candidate: Side, scratch: Path) -> Replay:
             [(old.model.main.values[a], new.model.main.values[b]) for a, b in zip(*names, strict=False)]
             for names in ((reference.feed, candidate.feed), (reference.outputs, candidate.outputs))
         )
-        matcher = TensorMatcher(old.model.main, new.model.main, inputs)
+        matcher = match_tensors(old.model, new.model, inputs, ends)
         is_healthy = not any(any(non_finite_in(content)) for content in outputs.values())
         comparer, nodes = (
             _Comparer(old, recording, matcher, dict(ends), blocked, is_healthy),

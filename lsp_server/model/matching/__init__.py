@@ -1,10 +1,6 @@
 """Finds nodes and tensors again in a model that was edited, optimized or quantized. Nothing is run.
 
-`roles` knows what survives such changes, and `plain` shows a model without the nodes that only round.
-`tensors` lists leads across fused nodes, among which a run's values can decide. `pairing` matches two models
-by their structure alone: node for node where it can, and by those leads where nodes were fused.
+`pairing` is the way in, for `diff` and `drift` alike. It matches node for node (`nodes`), in models that are
+seen without the nodes that only round (`plain`), by what survives such changes (`roles`). From those pairs,
+`tensors` lists leads across fused nodes, among which names or a run's values can decide.
 """
-
-from lsp_server.model.matching.tensors import Lead, TensorMatcher
-
-__all__ = ["Lead", "TensorMatcher"]

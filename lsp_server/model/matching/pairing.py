@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.model.index import Model
 from lsp_server.model.matching import roles
 from lsp_server.model.matching.absorbing import absorb, absorbable_in
 from lsp_server.model.matching.nodes import Counterparts, NodeMatcher
@@ -58,7 +59,7 @@ class Pairing:
         if not fused:
             return
         pairs = ((value, values[value]) for value in graph.values.values() if value in values)
-        matcher, placed = TensorMatcher(graph, other, pairs), set[Value]()
+        matcher, placed = TensorMatcher(graph, other, pairs, values), set[Value]()
         for value in roles.outputs_of([node for node in plain.nodes_of(graph) if node not in nodes]):
             # With no values to go by, only a lead that kept its name is firm enough.
             namesake = other.values.get(value.name)
@@ -72,3 +73,13 @@ class Pairing:
                 self.fused_into |= dict.fromkeys(matcher.step_of(value), namesake.producer)
             matcher.pair(value, [namesake])
             placed.add(namesake)
+
+
+def match_tensors(
+    old: Model, new: Model, inputs: Sequence[tuple[Value, Value]], outputs: Sequence[tuple[Value, Value]]
+) -> TensorMatcher:
+    """For a caller that chooses among the leads of the main graphs itself, such as by the values of a run."""
+    # A Cast that is wrongly looked through only costs a lead, so no types need be inferred.
+    pairing = Pairing(*(PlainModel(model, is_float=lambda _: True) for model in (old, new)))
+    pairing.match(old.main, new.main, inputs, outputs)
+    return TensorMatcher(old.main, new.main, inputs, pairing.counterparts.values)

@@ -5,7 +5,7 @@ such leads with what speaks for each, and its caller chooses: by that alone, or 
 tensor unpaired is safe, since its node then counts as a part of the next step.
 """
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -25,7 +25,8 @@ class Lead(NamedTuple):
 
     copies: list[Value]
     """The tensor, and then its rounded copies up to the one that is read."""
-    is_named_alike: bool = False
+    is_expected: bool = False
+    """Its node was matched with the old one's, or else it has the old one's name."""
     is_made_alike: bool = False
     """Its last node is the same kind of operator."""
     shares_an_operator: bool = False
@@ -36,7 +37,7 @@ class Lead(NamedTuple):
 
     @property
     def is_plausible(self) -> bool:
-        return self.has_same_sources or (self.is_named_alike and self.is_made_alike)
+        return self.has_same_sources or (self.is_expected and self.is_made_alike)
 
     @property
     def is_convincing(self) -> bool:
@@ -45,11 +46,19 @@ class Lead(NamedTuple):
 
     @property
     def strength(self) -> tuple[bool, ...]:
-        return self.is_convincing, self.has_same_sources, self.is_named_alike, self.is_made_alike
+        return self.is_convincing, self.has_same_sources, self.is_expected, self.is_made_alike
 
 
 class TensorMatcher:
-    def __init__(self, old: Graph, new: Graph, inputs: Iterable[tuple[Value, Value]]) -> None:
+    def __init__(
+        self,
+        old: Graph,
+        new: Graph,
+        inputs: Iterable[tuple[Value, Value]],
+        counterparts: Mapping[Value, Value],
+    ) -> None:
+        """`counterparts` are the outputs of nodes that were matched one for one."""
+        self._counterparts = counterparts
         self.pairs: dict[Value, Value] = {}
         """From the old graph to the new."""
         self._new = new
@@ -66,13 +75,13 @@ class TensorMatcher:
         """The strongest first, and among equals the nearest."""
         behind = self._behind(old, self.pairs)
         sources = [self.pairs[value] for value in behind if value in self.pairs][:_MOST_SOURCES]
-        namesake = self._namesake(old)
+        expected = self._expected(old)
         near = (
             islice(reach([each], self._next, _FARTHEST_LEAD), _MOST_LEADS_OF_A_SOURCE) for each in sources
         )
-        found = dict.fromkeys([*(value for values in near for value in values), *filter(None, [namesake])])
+        found = dict.fromkeys([*(value for values in near for value in values), *filter(None, [expected])])
         leads = [
-            self._lead(old, behind, new, new is namesake)
+            self._lead(old, behind, new, new is expected)
             for new in found
             if new not in self._originals and self._can_be(old, new) and fits(new)
         ]
@@ -88,7 +97,7 @@ class TensorMatcher:
         }
         return sorted(nodes, key=lambda node: node.index)
 
-    def _lead(self, old: Value, behind_old: list[Value], new: Value, is_named_alike: bool) -> Lead:
+    def _lead(self, old: Value, behind_old: list[Value], new: Value, is_expected: bool) -> Lead:
         assert old.producer and new.producer
         behind = self._behind(new, self._originals)
         sources = {self._originals[value] for value in behind if value in self._originals}
@@ -105,16 +114,16 @@ class TensorMatcher:
         )
         return Lead(
             roles.roundings_of(new, old),
-            is_named_alike,
+            is_expected,
             roles.family(old.producer) == roles.family(new.producer),
             not set(map(roles.family, old_step)).isdisjoint(map(roles.family, new_step)),
             has_same_sources,
             roles.uses_of(old, self._data) == roles.uses_of(new, self._data),
         )
 
-    def _namesake(self, old: Value) -> Value | None:
-        """Converters leave a tensor's name to its last copy."""
-        new = self._new.values.get(old.name)
+    def _expected(self, old: Value) -> Value | None:
+        """Converters leave a tensor's name to its last copy, so this goes back to the first."""
+        new = self._counterparts.get(old) or self._new.values.get(old.name)
         while new and new.producer and roles.carries(new.producer) and not roles.carries(old.producer):
             if (source := new.producer.input(0)) is None or source.producer is None:
                 break
