@@ -27,6 +27,9 @@ if not os.path.exists("large.data"):
         file.seek((1 << 30) - 16)
         file.write(np.float32([np.nan, np.inf, -1, 2.5]).tobytes())
     onnx.save(model, "large.onnx")
+    chain = " ".join(f"t{n + 1} = MatMul (t{n}, w)" for n in range(60))
+    open("chain.onnxtxt", "w").write(
+        header + "chain (float[1, 1] t0) => (float[1, 1] t60) <float[1, 1] w = {2}> {" + chain + "}")
     flags = ", ".join(f"flag{n} = {n}" for n in range(33))
     open("50% #1.onnxtxt", "w").write(header + """
 words (float[2] x) => (float[2] y)
@@ -152,6 +155,31 @@ scenario("the viewer follows a new export, and says when the model is gone", asy
   await cell("2299199").waitFor();
 });
 
+scenario("Ctrl+C copies the chosen value", async () => {
+  await cell("2299199").click();
+  await inPanel(".value", exactly("2299199")).waitFor();
+  await vscode.page.keyboard.press("Control+C");
+  await field("Index on axis 0").selectText();
+  await vscode.page.keyboard.press("Control+V");
+  await vscode.eventually(async () => assert.equal(await field("Index on axis 0").inputValue(), "2299199"));
+  await setIndex(0, 2);
+});
+
+scenario("the viewer follows a renamed model", async () => {
+  for (const [from, to] of [
+    ["stack.onnx", "moved é.onnx"],
+    ["moved é.onnx", "stack.onnx"],
+  ]) {
+    await vscode.explorerMenu(from, "Rename...");
+    await vscode.page.locator(".explorer-item input").fill(to);
+    await vscode.page.keyboard.press("Enter");
+    await vscode.page.locator(".tab", { hasText: to }).waitFor();
+    await opening(() => vscode.page.locator(".tab", { hasText: exactly("w") }).click(), ".grid");
+    await inPanel(".facts", to).waitFor();
+    await cell("2299199").waitFor();
+  }
+});
+
 scenario("a viewer outlives a reload of the window", async () => {
   await opening(() => vscode.page.reload(), ".grid");
   await cell("2299199").waitFor();
@@ -204,4 +232,32 @@ scenario("long lists of attributes have a way on", async () => {
   await opening(() => press("View the values of cuts"), ".grid");
   await setIndex(0, -1);
   await cell("399").waitFor();
+});
+
+scenario("the ranking of colours has a way on", async () => {
+  await vscode.command("View: Close All Editors");
+  await vscode.openFile("chain.onnxtxt");
+  await opening(() => vscode.command("ONNX: Preview Graph"), ".stage");
+  await press("Colour by");
+  await inPanel("button.item", "MACs").click();
+  await press("Show 10 more");
+  await inPanel(".stepper", "51 of 60").waitFor();
+  await press("Next in the list");
+  await inPanel(".stepper", "52 of 60").waitFor();
+  assert.equal(await inPanel(".ranking .link").count(), 60);
+});
+
+scenario("in Restricted Mode the viewer shows weights, and runs nothing", async () => {
+  await vscode.close();
+  vscode = await launch({ prepare: makeModels, isTrusted: false, viewport: { width: 1280, height: 720 } });
+  await vscode.page.locator(".statusbar-item", { hasText: "Restricted Mode" }).waitFor();
+  await opening(() => vscode.openFile("stack.onnx"), ".stage");
+  await part("card", "MatMul 'h'").locator("text", { hasText: "MatMul" }).click();
+  await opening(() => press("View the values of w"), ".grid");
+  await cell("2003").waitFor();
+  await opening(() => vscode.openFile("stack.onnx"), ".stage");
+  await inPanel('.part.card[aria-label="z"]').click();
+  await opening(() => press("View values"), ".message");
+  await press("Run and keep it…");
+  await vscode.notification("not run in Restricted Mode").waitFor();
 });

@@ -104,7 +104,14 @@ function chosenComparison(clicked?: vscode.Uri): vscode.Uri {
 /** The panel is that of a model. Its questions go to the comparison, and either side's changes reach it. */
 function registerDrawings(context: vscode.ExtensionContext, server: Server): void {
   const provider: vscode.CustomReadonlyEditorProvider = {
-    openCustomDocument: (uri) => ({ uri, dispose: () => undefined }),
+    openCustomDocument: (uri) => ({
+      uri,
+      // A server that does not answer has nothing to let go of.
+      dispose: () => {
+        const sides = sidesOf(uri);
+        server.command("onnx-lsp.compare.close", [sides.old, sides.new]).catch(() => undefined);
+      },
+    }),
     resolveCustomEditor: ({ uri }, panel) => {
       const sides = sidesOf(uri);
       const model = vscode.Uri.parse(sides.new === HEAD ? sides.old : sides.new);

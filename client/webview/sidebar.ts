@@ -2,13 +2,13 @@ import MarkdownIt from "markdown-it";
 import type { Details, Row, Target } from "../src/preview/messages";
 import { button, element, fill, icon, iconButton, linkButton } from "./dom";
 import type { Host } from "./host";
+import { moreButton } from "./more";
 import { createSash } from "./sash";
 import type { Stage } from "./stage";
 import { unbroken, wrapCard } from "./wrapping";
 
 const PENDING_DELAYS_MS = [250, 500, 1000, 2000, 4000, 8000, 16_000, 32_000];
 const FEW_EDITS = 3;
-const MORE_ROWS = 200;
 
 /** Shows the selection, or the whole model while nothing is selected. */
 export class Sidebar {
@@ -180,17 +180,14 @@ export class Sidebar {
   }
 
   private section(title: string, rows: HTMLElement[], total: number): HTMLElement {
-    const left = total - rows.length;
-    const extend = async (): Promise<void> => {
-      this.limits[title] = rows.length + MORE_ROWS;
+    const extend = async (length: number): Promise<void> => {
+      this.limits[title] = length;
       await this.load();
       // The keyboard goes on from the first of the new rows.
       const extended = [...this.content.children].find((each) => each.ariaLabel === title);
       extended?.children[rows.length + 1]?.querySelector("button")?.focus({ preventScroll: true });
     };
-    const text =
-      left > MORE_ROWS ? `Show ${MORE_ROWS} more of ${left.toLocaleString()}` : `Show ${left} more`;
-    const more = left > 0 && button("more", () => this.stage.report(extend()), text);
+    const more = moreButton(rows.length, total, (length) => this.stage.report(extend(length)));
     return Object.assign(element("section", "", element("h2", "", title), ...rows, more), {
       ariaLabel: title,
     });

@@ -13,7 +13,8 @@ from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.languages import JAVASCRIPT, PYTHON, TRITON, UNPARSED, language_of
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide import cards, records, sources
-from lsp_server.ide.preview.comparing import Compared, Comparisons
+from lsp_server.ide.preview.comparing import Compared
+from lsp_server.ide.preview.comparisons import Comparisons
 from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.focus import extract_focus
 from lsp_server.ide.preview.search import search
@@ -170,7 +171,6 @@ class ComparisonAnalysis(ModelAnalysis):
 
     def __init__(self, compared: Compared, previews: Previews, workspace: Workspace) -> None:
         super().__init__(snapshot := workspace.snapshot, compared.new, previews, workspace)
-        self.report = compared.report
         own, panel = self.panel(), Panel(snapshot, compared.preview)
         panel.view, panel.details = partial(compared.view), partial(compared.details, snapshot)
         # The text that the cursor is in, and a part to save, are the new model's.
@@ -178,8 +178,12 @@ class ComparisonAnalysis(ModelAnalysis):
         self.panel = lambda: panel
 
 
+def _sides(*sides: ModelAnalysis | str) -> list[ModelDocument | str]:
+    return [side if isinstance(side, str) else side.document for side in sides]
+
+
 class AnalysisHost:
-    """The event loop may call all of this but `load_model`, `compared` and `keep_results`.
+    """The event loop may call all of this but `load_model`, `keep_results` and what concerns comparisons.
 
     Work is waited for by the key of its job.
     """
@@ -188,6 +192,7 @@ class AnalysisHost:
         # The first card walks the whole model, which a hover on the event loop must not do.
         self._workspace = Workspace(jobs, listener, prepare=cards.model_card)
         self._previews, self._comparisons = Previews(), Comparisons()
+        self.release_comparison, self.close = self._comparisons.release, self._comparisons.close
         self.files_changed = self._workspace.files_changed
         self.ask_for_model = self._workspace.ask_for_model
         self.scan_key, self.is_on_disk = SCAN_KEY, is_on_disk
@@ -243,8 +248,10 @@ class AnalysisHost:
 
     def compared(self, old: ModelAnalysis | str, new: ModelAnalysis | str) -> ComparisonAnalysis:
         """A string is a git revision of the other side."""
-        sides = (side if isinstance(side, str) else side.document for side in (old, new))
-        return ComparisonAnalysis(self._comparisons.of(*sides), self._previews, self._workspace)
+        return ComparisonAnalysis(self._comparisons.drawn(*_sides(old, new)), self._previews, self._workspace)
+
+    def comparison_report(self, old: ModelAnalysis | str, new: ModelAnalysis | str) -> str:
+        return self._comparisons.report(*_sides(old, new))
 
     def workspace_symbols(self, query: str) -> list[records.WorkspaceSymbol]:
         self._workspace.models.load_recalled()

@@ -33,8 +33,13 @@ def register(server: Server) -> None:
 
     @server.editor_command("onnx-lsp.compare")
     async def compare_models(old_uri: object, new_uri: object) -> dict[str, str]:
-        comparison = await server.compared(old_uri, new_uri)
-        return {"markdown": await server.compute(comparison.report, Priority.SAVING)}
+        return {"markdown": await server.compare(server.ide.comparison_report, old_uri, new_uri)}
+
+    @server.editor_command("onnx-lsp.compare.close")
+    async def close_comparison(*uris: object) -> None:
+        names = tuple("HEAD" if uri == "HEAD" else server.path_argument(uri) for uri in uris)
+        # With the priority of comparing, it waits for one that is being made.
+        await server.compute(lambda: server.ide.release_comparison(names), Priority.SAVING)
 
     @server.editor_command("onnx-lsp.convert")
     async def convert_model(uri: object, target_uri: object) -> dict[str, object]:

@@ -46,6 +46,7 @@ def _register_views(server: Server) -> None:
         request = ViewRequest(
             _options(table.get("options")),
             unhide=bool(table.get("unhide")),
+            ranked=ranked if isinstance(ranked := table.get("ranked"), int) else 0,
             **{name: _target(table.get(name)) for name in ("selected", "open", "close", "reveal")},
         )
         return await server.ask(uri, lambda model: _plain(model.panel().view(request)))

@@ -17,7 +17,7 @@ from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.wording import quote
 from lsp_server.base.work import Cancelled
 from lsp_server.callers.languages import CELL_IDS
-from lsp_server.ide.facade import Analysis, AnalysisHost, ComparisonAnalysis, ModelAnalysis
+from lsp_server.ide.facade import Analysis, AnalysisHost, ModelAnalysis
 from lsp_server.ide.records import DocumentKind
 from lsp_server.model.reading import is_model_path
 from lsp_server.model.saving import Saved
@@ -144,7 +144,7 @@ class Server(LanguageServer):
         For `{"old": ..., "new": ...}` it is the new model, whose panel draws the comparison.
         """
         if isinstance(uri, Mapping):
-            return await self.compared(uri.get("old"), uri.get("new"))
+            return await self.compare(self.ide.compared, uri.get("old"), uri.get("new"))
         path = self.path_argument(uri)
         self.ide.ask_for_model(path)
         await self.finished(self.ide.job_key(DocumentKind.VIEW, path))
@@ -153,7 +153,7 @@ class Server(LanguageServer):
             raise OnnxLspError(f"{quote(path.name)} does not exist")
         return model
 
-    async def compared(self, *sides: object) -> ComparisonAnalysis:
+    async def compare(self, work: Callable[..., _Result], *sides: object) -> _Result:
         """One side may be "HEAD", for the version of the other that git has."""
         if not all(isinstance(side, str) for side in sides) or set(sides) == {"HEAD"}:
             raise UsageError('A comparison takes the URIs of two models, or one and "HEAD"')
@@ -162,7 +162,7 @@ class Server(LanguageServer):
         ]
         if "HEAD" in sides and not self.client.is_trusted:
             raise OnnxLspError("git is not run in a workspace that is not trusted")
-        return await self.compute(lambda: self.ide.compared(*found), Priority.SAVING)
+        return await self.compute(lambda: work(*found), Priority.SAVING)
 
     async def ask(
         self, uri: object, work: Callable[[ModelAnalysis], _Result], priority: Priority = Priority.INTERACTIVE

@@ -69,6 +69,8 @@ async def _run(server: Server, incoming: BinaryIO, outgoing: BinaryIO) -> int:
     threading.Thread(target=read, name="reader", daemon=True).start()
     status = await statuses.get()
     server.scheduler.stop(_STOP_TIMEOUT_SECONDS)
+    # The process ends without running finalizers, which would leave copies out of git behind.
+    server.ide.close()
     return status
 
 

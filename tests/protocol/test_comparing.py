@@ -2,10 +2,11 @@
 
 import json
 import subprocess
+from contextlib import closing
 
 import pytest
 
-from tests.support.editor import Refused
+from tests.support.editor import Editor, Refused
 from tests.support.models import save_model, with_header
 
 OLD = """net (bool c, float[2] x, float[2] gone) => (float[2] y, float[2] extra)
@@ -100,20 +101,50 @@ def test_it_follows_either_file(editor, sides, folder):
     assert steps(editor.command("onnx-lsp.graph.view", sides, {})) == []
 
 
-def test_git_s_version_may_be_either_side(editor, sides, folder):
-    def commit():
-        for arguments in (["add", "."], ["-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", "c"]):
-            subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
+def commit(folder):
+    for arguments in ("init", "add .", "-c user.name=a -c user.email=a@b commit -m c"):
+        subprocess.run(["git", *arguments.split()], cwd=folder, check=True, capture_output=True)
 
+
+def test_a_long_list_of_changes_has_a_way_on(editor, sides, folder):
+    nodes = " ".join(f"t{n} = Neg (x)" for n in range(1100))
+    save_model(folder / "new.onnx", OLD.replace("{\n", "{" + nodes, 1))
+    legends = [editor.command("onnx-lsp.graph.view", sides, {"ranked": n})["legend"] for n in (0, 1050)]
+    assert [(len(each["ranking"]), each["total"]) for each in legends] == [(1000, 1100), (1050, 1100)]
+
+
+def test_a_copy_out_of_git_lasts_only_while_its_comparison_is_drawn(folder, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(temporary := tmp_path_factory.mktemp("temporary")))
+    sides = {"old": "HEAD", "new": save_model(folder / "net.onnx", OLD).as_uri()}
+    commit(folder)
+
+    def copies_after(command, *arguments):
+        editor.command(f"onnx-lsp.{command}", *arguments)
+        return len(list(temporary.glob("*/net.onnx")))
+
+    with closing(Editor()) as editor:
+        editor.start(folder)
+        assert copies_after("compare", *sides.values()) == 0
+        assert copies_after("graph.view", sides, {}) == 1
+        save_model(folder / "net.onnx", NEW)
+        assert copies_after("graph.view", sides, {}) == 1
+        assert copies_after("compare.close", *sides.values()) == 0
+        assert copies_after("graph.view", sides, {}) == 1
+        editor.request("shutdown")
+        editor.notify("exit")
+        editor.process.wait()
+        assert list(temporary.glob("*/net.onnx")) == []
+
+
+def test_git_s_version_may_be_either_side(editor, sides, folder):
     def report(*uris):
         return editor.command("onnx-lsp.compare", *uris)["markdown"]
 
-    subprocess.run(["git", "init"], cwd=folder, check=True, capture_output=True)
-    commit()
+    commit(folder)
     save_model(folder / "old.onnx", NEW)
     assert "removed | Pow" in report("HEAD", sides["old"])
     assert "added | Pow" in report(sides["old"], "HEAD")
-    commit()
+    commit(folder)
     assert "No changes" in report("HEAD", sides["old"])
     with pytest.raises(Refused, match="two models"):
         report("HEAD", "HEAD")

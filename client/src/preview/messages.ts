@@ -48,6 +48,7 @@ export interface ViewRequest {
   close?: Target;
   reveal?: Target;
   unhide?: boolean;
+  ranked?: number;
 }
 
 export interface View {

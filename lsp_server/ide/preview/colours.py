@@ -12,7 +12,7 @@ from lsp_server.ide.preview.session import Preview
 from lsp_server.model.graph import Graph, Node
 from lsp_server.operations.measuring import COLOURINGS
 
-_MOST_RANKED = 50
+_FIRST_RANKED = 50
 
 
 def colour_choices(preview: Preview) -> list[ColourChoice]:
@@ -22,7 +22,7 @@ def colour_choices(preview: Preview) -> list[ColourChoice]:
     ]
 
 
-def legend_of(preview: Preview, options: DrawOptions, measure: Measure, graph: Graph) -> Legend:
+def legend_of(preview: Preview, options: DrawOptions, measure: Measure, graph: Graph, count: int) -> Legend:
     fills, ranked = measure.fills(PALETTES[options.theme]), measure.ranked(graph)
 
     def entry(node: Node) -> Link:
@@ -36,6 +36,6 @@ def legend_of(preview: Preview, options: DrawOptions, measure: Measure, graph: G
         measure.title,
         [Swatch(*step) for step in zip(measure.labels, fills, strict=True)],
         list(map(printable, measure.notes)),
-        list(map(entry, ranked[:_MOST_RANKED])),
+        list(map(entry, ranked[: max(_FIRST_RANKED, count)])),
         len(ranked),
     )

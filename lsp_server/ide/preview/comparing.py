@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from lsp_server.base import markdown
 from lsp_server.base.wording import printable
-from lsp_server.document.model_document import ModelDocument
 from lsp_server.draw import DrawOptions
 from lsp_server.draw.groups import Group
 from lsp_server.draw.measures import Measure
@@ -31,15 +30,14 @@ from lsp_server.ide.preview.views import graph_view, still_valid
 from lsp_server.model.graph import Node, Value
 from lsp_server.operations.diff import Change, rendering
 from lsp_server.operations.diff.comparison import Version, document_of
-from lsp_server.operations.diff.history import Revision, commit_of, open_revision
+from lsp_server.operations.diff.history import Revision
 from lsp_server.operations.diff.marks import ComparisonDrawer, Mark, Output, Place, error_of
 from lsp_server.operations.diff.values import share_text
 from lsp_server.operations.drawing import drawer_of
 from lsp_server.workspace.snapshot import Snapshot
 
-_MOST_STEPS = 1000
+_FIRST_STEPS = 1000
 _MOST_LISTED = 12
-_MOST_KEPT = 2
 
 
 class _Marked(Preview):
@@ -62,9 +60,6 @@ class Compared:
         self._old = Preview(document_of(old), drawer_of(document_of(old)))
         self._steps = self._ordered_steps()
 
-    def report(self) -> str:
-        return rendering.as_markdown(self.drawer.comparison)
-
     def view(self, request: ViewRequest) -> GraphView:
         view, comparison = graph_view(self.preview, request), self.drawer.comparison
         fills = self.drawer.marks.fills(PALETTES[view.options.theme])
@@ -72,7 +67,10 @@ class Compared:
             "Changes",
             [Swatch(mark.label, fills[mark]) for mark in Mark],
             [rendering.verdict_of(comparison)],
-            [replace(link, colour=fills[mark]) for link, mark in self._steps[:_MOST_STEPS]],
+            [
+                replace(link, colour=fills[mark])
+                for link, mark in self._steps[: max(_FIRST_STEPS, request.ranked)]
+            ],
             len(self._steps),
         )
         first, *others = view.breadcrumbs
@@ -192,27 +190,3 @@ def _listed(changes: list[Change]) -> str:
     items = [rendering.item_of(change) for change in sorted(changes, key=lambda each: bool(each.precision))]
     more = [f"And {len(items) - _MOST_LISTED:,} more."] if len(items) > _MOST_LISTED else []
     return "\n\n".join([*items[:_MOST_LISTED], *more])
-
-
-class Comparisons:
-    """Keeps the latest, since each view and each click asks again."""
-
-    def __init__(self) -> None:
-        self._kept: dict[tuple[object, ...], Compared] = {}
-
-    def of(self, old: ModelDocument | str, new: ModelDocument | str) -> Compared:
-        """A string is a git revision of the other side."""
-        anchor = next(side for side in (new, old) if isinstance(side, ModelDocument))
-        # Scanning its weights gives a new document of the same model.
-        key = tuple(
-            commit_of(anchor.path, side) if isinstance(side, str) else side.require_model()
-            for side in (old, new)
-        )
-        compared = self._kept.pop(key, None) or Compared(
-            *(
-                open_revision(anchor.path, side, anchor.settings) if isinstance(side, str) else side
-                for side in (old, new)
-            )
-        )
-        self._kept = dict([*self._kept.items(), (key, compared)][-_MOST_KEPT:])
-        return compared

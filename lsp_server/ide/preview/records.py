@@ -42,6 +42,8 @@ class ViewRequest:
     """Opens the way to it."""
     unhide: bool = False
     """Whether to switch shape arithmetic on, if what is revealed is a part of it."""
+    ranked: int = 0
+    """How many entries the legend's ranking is to have, if more than it starts with."""
 
 
 @dataclass(frozen=True)

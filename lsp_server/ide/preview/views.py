@@ -49,7 +49,7 @@ def graph_view(preview: Preview, request: ViewRequest) -> GraphView:
         shows_shape_arithmetic=drawing.structure.shows_shape_arithmetic,
         is_partial=bool(preview.document.unreadable),
         colourings=colour_choices(preview),
-        legend=legend_of(preview, options, measure, flow.graph) if measure else None,
+        legend=legend_of(preview, options, measure, flow.graph, request.ranked) if measure else None,
     )
 
 

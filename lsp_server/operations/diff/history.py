@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import IO, NamedTuple
@@ -24,10 +25,11 @@ _MOST_POINTER_BYTES = 1024
 
 class Revision(NamedTuple):
     document: ModelDocument
-    """Of a temporary copy, which lasts as long as this document."""
+    """Of a temporary copy, which lasts until it is discarded, or as long as this document."""
     name: str
     notes: tuple[str, ...]
     """Which side files git lacks."""
+    discard: Callable[[], object]
 
 
 def commit_of(path: Path, revision: str) -> str:
@@ -37,15 +39,15 @@ def commit_of(path: Path, revision: str) -> str:
 def open_revision(path: Path, revision: str, settings: Settings) -> Revision:
     git, folder = _Git(path.parent, revision), Path(mkdtemp(prefix="onnx-lsp-"))
     try:
-        found = _copied(git, folder / path.name, revision, settings)
+        document, notes = _copied(git, folder / path.name, revision, settings)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    finalize(found.document, shutil.rmtree, folder, ignore_errors=True)
-    return found
+    discard = finalize(document, shutil.rmtree, folder, ignore_errors=True)
+    return Revision(document, f"{path.name} at {revision}", tuple(notes), discard)
 
 
-def _copied(git: "_Git", copy: Path, revision: str, settings: Settings) -> Revision:
+def _copied(git: "_Git", copy: Path, revision: str, settings: Settings) -> tuple[ModelDocument, list[str]]:
     git.copy(copy.name, copy)
     document = open_document(copy, settings)
     try:
@@ -58,7 +60,7 @@ def _copied(git: "_Git", copy: Path, revision: str, settings: Settings) -> Revis
             git.copy(location, copy.parent / location)
         except OnnxLspError as error:
             notes.append(str(error))
-    return Revision(document, f"{copy.name} at {revision}", tuple(notes))
+    return document, notes
 
 
 class _Git:
