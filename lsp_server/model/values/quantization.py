@@ -168,8 +168,9 @@ def _from_slots(node: Node, operand: int) -> Quantization | None:
 
 
 def _scale_applied_later(node: Node, operand: int) -> Value | None:
-    """Dynamic quantization ends in `Cast(result) * (input scale * weight scale)`."""
-    casts = [child for child in _readers(node) if child.is_op("Cast")]
+    """Dynamic quantization ends in `Cast(result) * (input scale * weight scale)`. A bias may come first."""
+    sums = [node, *(child for child in _readers(node) if child.is_op("Add"))]
+    casts = [child for each in sums for child in _readers(each) if child.is_op("Cast")]
     products = [child for cast in casts for child in _readers(cast) if child.is_op("Mul")]
     for factor in (value.producer for product in products for value in product.inputs if value):
         if factor and factor.is_op("Mul"):

@@ -138,6 +138,11 @@ LINEAR = "y = QLinearMatMul (a, s, z, w, ws, z, s, z)"
         ),
         ("y = ConvInteger (a, w, , z)", "w", ("ConvInteger", "per tensor", None, "z")),
         (DYNAMIC, "w", ("MatMulInteger", "per channel on axis -1", "ws", "z")),
+        (
+            DYNAMIC.replace("f = Cast <to = 1> (i)", "biased = Add (i, a) f = Cast <to = 1> (biased)"),
+            "w",
+            ("MatMulInteger", "per channel on axis -1", "ws", "z"),
+        ),
         (DYNAMIC, "q", ("DynamicQuantizeLinear", "per tensor", "qs", "qz")),
     ],
 )
