@@ -174,9 +174,9 @@ def _scale_applied_later(node: Node, operand: int) -> Value | None:
     products = [child for cast in casts for child in _readers(cast) if child.is_op("Mul")]
     for factor in (value.producer for product in products for value in product.inputs if value):
         if factor and factor.is_op("Mul"):
-            weights = [value for value in factor.inputs if value and value.stored is not None]
-            if operand == 1 and len(weights) == 1:
-                return weights[0]
+            scales = sorted(filter(None, factor.inputs), key=lambda value: value.stored is not None)
+            if [value.stored is not None for value in scales] == [False, True]:
+                return scales[operand]
     return None
 
 

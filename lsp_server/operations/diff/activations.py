@@ -165,7 +165,7 @@ def _faults(readings: list[tuple[Use, _Scaling, _Scaling]]) -> dict[Use, str]:
 def _scaling(
     plain: PlainModel, node: Node, quantization: Quantization | None, implied: _Numbers | None = None
 ) -> _Scaling | None:
-    """None unless both parameters are known. A product of integers takes no scale, and has the `implied`."""
+    """None unless both parameters are known. Where no scale is found, it is the `implied`."""
     if quantization is None:
         return None
     scale = _numbers(plain, quantization.scale) if quantization.scale else implied

@@ -182,6 +182,13 @@ def test_a_product_that_forgets_the_dynamic_zero_point_is_a_real_change(opened):
     assert "zero point 0, but it is written with" in change
 
 
+def test_a_product_that_is_scaled_by_another_activation_s_scale_is_a_real_change(opened):
+    proto = onnx.load(opened(net(), "dynamic").path)
+    next(node for node in proto.graph.node if node.name == "left_quant_scales_mul").input[0] = "x_scale"
+    [change] = real(compare(opened(net()), opened(proto)))
+    assert change.startswith("changed left_quant: reads input 0 with scale 'x_scale'")
+
+
 ROUNDED = """net (float[3] x) => (float[3] y)
     <float[3] w = {{0.3, -1, 2}}, float s = {{{0}}}, {1} z = {{{2}}}>
     {{ q = QuantizeLinear ({3}, s, z) d = DequantizeLinear (q, s, z) y = Mul ({4}) }}"""
