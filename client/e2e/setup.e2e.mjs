@@ -27,8 +27,11 @@ function write(file, content) {
 
 const writeScript = (file, body) => write(file, `#!/bin/sh\n${body}\n`);
 
-const press = (vscode, text, button) =>
-  vscode.notification(text).getByRole("button", { name: button, exact: true }).click();
+async function press(vscode, text, button) {
+  // The last try's progress lingers below the message, which moves when that goes.
+  await vscode.notification("Setting up the ONNX language server").waitFor({ state: "hidden" });
+  await vscode.notification(text).getByRole("button", { name: button, exact: true }).click();
+}
 
 /** A user with no Python, whose home is the only folder on PATH. VSCODE_CLI keeps the shell from adding any. */
 function newUser(name) {
@@ -55,7 +58,7 @@ test("the first run says what is missing, then builds one private environment", 
   const env = newUser("first");
   const inHome = (name) => path.join(env.HOME, name);
   const vscode = await launch({ settings: { "onnx-lsp.interpreter": "" }, env });
-  context.after(() => vscode.close());
+  context.after(() => vscode.screenshot("first-run-end").finally(vscode.close));
 
   await vscode.notification("Set up the ONNX language server?").waitFor();
   await vscode.screenshot("first-run");
@@ -167,10 +170,10 @@ test("a missing interpreter is named, the workspace's runs only on request, and 
   await vscode.screenshot("missing-interpreter");
 
   await press(vscode, "Set up the ONNX language server?", "Set Up");
-  await vscode.notification("which was not run").waitFor();
+  await vscode.notification("this workspace's Python").waitFor();
   await vscode.screenshot("workspace-python");
   assert.ok(!existsSync(trace));
-  await press(vscode, "which was not run", "Use It");
+  await press(vscode, "this workspace's Python", "Use It");
   await vscode.notification("is Python 3.10.4").waitFor();
 
   const settings = { "onnx-lsp.interpreter": path.join(ROOT, ".venv") };

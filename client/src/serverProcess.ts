@@ -162,7 +162,7 @@ export class ServerProcess implements Server {
     try {
       await this.setUp.clearMessages();
       const launch = await this.setUp.locateServer();
-      this.setUp.warnOfMissingInterpreter();
+      await this.setUp.warnOfMissingInterpreter();
       if (!launch) {
         this.status.hide();
         this.isOfferDue = true;

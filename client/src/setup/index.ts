@@ -61,11 +61,11 @@ export class SetUp {
     return this.firstSuitable(onPath(["onnx-lsp"]).map((command) => ({ command, args: [] })));
   }
 
-  warnOfMissingInterpreter(): void {
+  async warnOfMissingInterpreter(): Promise<void> {
     const setting = interpreterSetting();
-    if (setting && configuredPythons().length === 0) {
-      const unless = vscode.workspace.isTrusted ? "" : " that Restricted Mode allows";
-      const message = `The setting onnx-lsp.interpreter is ignored, since "${setting}" is no Python or environment${unless} on this machine.`;
+    if (setting && configuredPythons().length === 0 && (await usesOnnx())) {
+      const allowed = vscode.workspace.isTrusted ? "" : " that Restricted Mode allows";
+      const message = `There is no Python${allowed} at "${setting}", so the setting onnx-lsp.interpreter is ignored.`;
       void this.ask(vscode.window.showWarningMessage, message, CHOOSE_PYTHON);
     }
   }
@@ -133,14 +133,19 @@ export class SetUp {
   }
 
   private showFailure(error: Error, withheld: string | undefined): void {
-    let { message } = error;
-    let remedy = error instanceof PythonError ? CHOOSE_PYTHON : {};
+    const showLog = { "Show Log": () => this.log.show() };
     if (error instanceof PythonError && withheld) {
-      message += ` This workspace has its own, ${vscode.workspace.asRelativePath(withheld)}, which was not run.`;
-      remedy = { "Use It": () => this.install(withheld) };
+      this.log.warn(error.message);
+      const question =
+        `Set up the ONNX language server with this workspace's Python, ${vscode.workspace.asRelativePath(withheld)}? ` +
+        "No other would do. It runs only if you agree, and nothing is installed into it.";
+      const actions = { "Use It": () => this.install(withheld), ...CHOOSE_PYTHON, ...showLog };
+      void this.ask(vscode.window.showWarningMessage, question, actions);
+    } else {
+      const remedy = error instanceof PythonError ? CHOOSE_PYTHON : {};
+      const actions = { "Try Again": () => this.install(), ...remedy, ...showLog };
+      void this.ask(vscode.window.showErrorMessage, error.message, actions);
     }
-    const actions = { "Try Again": () => this.install(), ...remedy, "Show Log": () => this.log.show() };
-    void this.ask(vscode.window.showErrorMessage, message, actions);
   }
 
   private async ask(
