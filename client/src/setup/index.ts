@@ -124,7 +124,10 @@ export class SetUp {
   private showSuccess({ builtWith, canRunModels }: Installed): void {
     const message = `The ONNX language server is set up${builtWith ? `, in a private environment made from ${builtWith}` : " already"}.`;
     if (canRunModels) {
-      void vscode.window.showInformationMessage(plain(message));
+      // Without a button, VS Code shows only the first line.
+      void vscode.window
+        .showInformationMessage(plain(message), "Show Log")
+        .then((pressed) => pressed && this.log.show());
     } else {
       const lack = "It checks models but cannot run them, since onnxruntime could not be installed.";
       const actions = { "Try Again": () => this.install(), "Show Log": () => this.log.show() };
