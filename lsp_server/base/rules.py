@@ -6,9 +6,8 @@ in the manual, and the examples in it run as tests.
 
 import importlib
 import pkgutil
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from lsp_server.base.diagnostics import RulePage
 
@@ -16,8 +15,7 @@ _Check = TypeVar("_Check")
 _Fixer = TypeVar("_Fixer")
 
 
-@dataclass(frozen=True)
-class Rule(Generic[_Check, _Fixer]):
+class Rule(NamedTuple, Generic[_Check, _Fixer]):
     page: RulePage
     check: _Check | None = None
     """None for a rule that only scans, or that the reader, the parser or the shape engine reports itself."""

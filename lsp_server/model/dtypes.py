@@ -9,6 +9,9 @@ _PACKED_BITS: dict[int, int] = {
 }
 _NUMPY = {dtype: helper.tensor_dtype_to_np_dtype(dtype) for dtype in helper.get_all_tensor_dtypes()}
 _NAMES = {dtype: "string" if dtype == TensorProto.STRING else kind.name for dtype, kind in _NUMPY.items()}
+_BITS = {
+    dtype: 8 * kind.itemsize for dtype, kind in _NUMPY.items() if dtype != TensorProto.STRING
+} | _PACKED_BITS
 _BY_NAME = {name: dtype for dtype, name in _NAMES.items()}
 
 SCHEMA_SPELLINGS = {number: f"tensor({name.lower()})" for name, number in TensorProto.DataType.items()}
@@ -30,6 +33,4 @@ def dtype_named(name: str) -> int:
 
 def element_bits(dtype: int) -> int | None:
     """The bits that one element takes in raw data. None for strings and unknown types."""
-    if dtype == TensorProto.STRING or dtype not in _NUMPY:
-        return None
-    return _PACKED_BITS.get(dtype, 8 * _NUMPY[dtype].itemsize)
+    return _BITS.get(dtype)

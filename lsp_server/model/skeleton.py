@@ -80,8 +80,9 @@ class _Walker:
         limits.MESSAGE_DEPTH.check(depth)
         if kind == "tensor":
             return self._tensor(start, end, depth)
-        routes, fields = TENSOR_ROUTES[kind], self._fields(start, end, depth)
-        if single := _SINGLE_TENSORS.get(kind):
+        routes, single = TENSOR_ROUTES[kind], _SINGLE_TENSORS.get(kind)
+        fields = self._fields(start, end, depth, skips_small=not single)
+        if single:
             first = list(islice(fields, _FIELDS_READ_SINGLY))
             numbers = [field.number for field in first]
             if len(first) == _FIELDS_READ_SINGLY or max(map(numbers.count, single)) > 1:
@@ -118,11 +119,14 @@ class _Walker:
         note = Deferred(payload.number, payload.content, payload.end - payload.content).note()
         return self._keep(start, payload.start) + self._keep(payload.end, end) + note
 
-    def _fields(self, start: int, end: int, depth: int) -> Iterator[_Field]:
+    def _fields(self, start: int, end: int, depth: int, skips_small: bool = False) -> Iterator[_Field]:
         """Short fields are left out once there have been very many."""
         count = 0
         while start < end:
             checkpoint()
+            if skips_small and (length := self._small_records_at(start, end)):
+                start += length
+                continue
             if (count := count + 1) > _FIELDS_READ_SINGLY and (length := self._short_fields_at(start, end)):
                 start += length
                 continue
@@ -133,6 +137,18 @@ class _Walker:
                 raise wire.WireError(f"the record at byte {start:,} is longer than the one around it")
             yield field
             start = field.end
+
+    def _small_records_at(self, start: int, end: int) -> int:
+        """The length of a run of messages, such as nodes, that are too small to hold a payload."""
+        data, at = self._read(start, min(start + _WINDOW_BYTES // 8, end)), 0
+        while at < len(data) - 2 and 8 <= (tag := data[at]) < 0x80 and tag & 7 == wire.LENGTH_DELIMITED:
+            length, content = data[at + 1], at + 2
+            if length >= 0x80:
+                length, content = length & 0x7F | data[content] << 7, content + 1
+            if length > DEFER_OVER_BYTES or start + content + length > end:
+                break
+            at = content + length
+        return at
 
     def _short_fields_at(self, start: int, end: int) -> int:
         run = wire.run_of_short_fields().match(self._read(start, min(start + _WINDOW_BYTES // 8, end)))

@@ -5,6 +5,7 @@ A model of thousands of nodes has about a hundred forms, so rules judge each for
 
 from collections import defaultdict
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from lsp_server.base.caching import lazy
@@ -15,6 +16,8 @@ from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 from lsp_server.operators.signatures import Signature, newest_standard_opsets, standard_versions
 from lsp_server.operators.target import Target, is_settled
+
+_attribute_form = attrgetter("name", "type", "ref_attr_name")
 
 
 @dataclass(eq=False)
@@ -117,7 +120,7 @@ def group_calls(model: Model, target: Target) -> list[CallGroup]:
         checkpoint()
         inputs, outputs = node.input_names, node.outputs
         form = (
-            tuple([(each.name, each.type, each.ref_attr_name) for each in node.attribute_protos]),
+            tuple(map(_attribute_form, node.attribute_protos)),
             node.function_key,
             node.graph.path[0],
             tuple(map(bool, inputs)) if "" in inputs else len(inputs),

@@ -58,5 +58,10 @@ class Context:
         return find_stored(self.model, self.calls)
 
     @lazy
+    def maybe_damaged(self) -> list[Stored]:
+        """The stored tensors whose header, size and place are worth a closer look."""
+        return [stored for stored in self.stored if not stored.is_plainly_intact]
+
+    @lazy
     def undefined(self) -> list[Undefined]:
         return find_undefined(self.model)

@@ -1,5 +1,6 @@
 """Every tensor whose values the model stores: initializers, and tensors in attributes."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from onnx import AttributeProto, SparseTensorProto, TensorProto
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.errors import OnnxLspError
+from lsp_server.base.records import new_tuple
 from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes, limits
@@ -16,6 +18,7 @@ from lsp_server.model.graph import Node, Value
 from lsp_server.model.index import Model
 from lsp_server.model.protos import constant_tensor
 from lsp_server.model.sites import Part, Site
+from lsp_server.model.skeleton import DEFER_OVER_BYTES
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.rules.call_groups import CallGroup
 
@@ -44,6 +47,15 @@ class Stored(NamedTuple):
         """Whether its element type and shape say how much data it needs."""
         is_shaped = len(self.shape) <= limits.RANK.most and min(self.shape, default=0) >= 0
         return is_shaped and dtypes.dtype_name(self.tensor.data_type) is not None
+
+    @property
+    def is_plainly_intact(self) -> bool:
+        """True of the thousands of small raw constants that exporters write."""
+        tensor, shape = self.tensor, self.shape
+        if self.sparse or tensor.data_location or len(shape) > limits.RANK.most or (shape and min(shape) < 0):
+            return False
+        bits = math.prod(shape) * (dtypes.element_bits(tensor.data_type) or 0)
+        return 0 < bits <= 8 * DEFER_OVER_BYTES and bits == 8 * len(tensor.raw_data)
 
     @property
     def severity_of_damage(self) -> Severity:
@@ -75,7 +87,7 @@ def find_stored(model: Model, calls: list[CallGroup]) -> list[Stored]:
 
 
 def _in_attribute(node: Node, slot: int) -> list[Stored]:
-    site = Site(node.graph.path, Part.ATTRIBUTE, node.index, slot)
+    site = new_tuple(Site, (node.graph.path, Part.ATTRIBUTE, node.index, slot))
     output = node.outputs[0] if node.outputs and node.is_op("Constant", "ConstantOfShape") else None
     tensor = constant_tensor(node.attribute_protos[slot])
     return _parts(tensor, site, output.name if output else node.subject, output)

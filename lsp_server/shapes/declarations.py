@@ -89,7 +89,7 @@ def reused_names(graph: Graph, types: Types, scope: Surroundings) -> Iterator[Fi
     """onnxruntime hands a tensor the buffer of an earlier one whose declared shape reads the same."""
     first: dict[str, tuple[Value, Dim]] = {}
     reported: set[tuple[str, Dim]] = set()
-    for value in graph.values.values():
+    for value in (value for value in graph.values.values() if value.declarations):
         checkpoint()
         for site, name, size in _named_sizes(value, types.get(value)):
             other, earlier = first.setdefault(name, (value, size))

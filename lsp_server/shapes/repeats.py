@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 
+from onnx import AttributeProto
+
 from lsp_server.model.graph import Node
 from lsp_server.shapes.types import TensorType, Type
 
@@ -44,5 +46,5 @@ class Repeats:
 def question_of(node: Node, inputs: Sequence[Type | None]) -> Hashable:
     """All that a rule may depend on, for a node outside functions, unless its call `is_particular`."""
     outputs = tuple(map(bool, node.outputs)) if None in node.outputs else len(node.outputs)
-    attributes = [attribute.SerializeToString() for attribute in node.attribute_protos]
+    attributes = map(AttributeProto.SerializeToString, node.attribute_protos)
     return node.op_type, node.domain, outputs, *map(id, inputs), *attributes

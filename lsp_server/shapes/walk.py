@@ -158,10 +158,9 @@ class Walk:
 
     def _visit(self, node: Node) -> None:
         types = self.frame.types
-        inputs = [
-            types.get(value, UNKNOWN) if value and value not in self._disputed else UNKNOWN if name else None
-            for value, name in zip(node.inputs, node.input_names, strict=True)
-        ]
+        inputs = [value and types.get(value) for value in node.inputs]
+        if self._disputed or not all(inputs):
+            inputs = list(map(self._input_type, node.inputs, node.input_names))
         if self._amend:
             inputs = self._amend(node, inputs)
         # Elsewhere a node also leaves traces in a call, a detour or the path of an error.
@@ -173,6 +172,11 @@ class Walk:
         for slot, value in enumerate(node.outputs):
             if value is not None:
                 types[value] = self._checked(value, outputs[slot]) if value.declarations else outputs[slot]
+
+    def _input_type(self, value: Value | None, name: str) -> Type | None:
+        if value is None or value in self._disputed:
+            return UNKNOWN if name else None
+        return self.frame.types.get(value, UNKNOWN)
 
     def _infer(self, node: Node, inputs: list[Type | None], question: Hashable) -> list[Type]:
         call, serial = Call(node, inputs, self._attributes(node), self), self.names.serial

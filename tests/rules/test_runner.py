@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 from onnx import helper
 
@@ -67,7 +65,7 @@ def test_a_failing_rule_is_reported_and_the_others_go_on(monkeypatch):
         runner,
         "rules_of",
         lambda family: [
-            replace(rule, check=fail) if rule.page.name == "dead-node" else rule for rule in rules_of(family)
+            rule._replace(check=fail) if rule.page.name == "dead-node" else rule for rule in rules_of(family)
         ],
     )
     failure, other = document_of(UNUSED).findings

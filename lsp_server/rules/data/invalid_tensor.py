@@ -23,7 +23,7 @@ _LARGEST_INDEX = 2**63 - 1
 
 
 def check(context: Context) -> Iterator[Offence]:
-    for stored in context.stored:
+    for stored in context.maybe_damaged:
         checkpoint()
         if dtypes.dtype_name(dtype := stored.tensor.data_type) is None:
             message = f"{stored.label} has the element type {dtype}, which ONNX does not define"
@@ -35,7 +35,7 @@ def check(context: Context) -> Iterator[Offence]:
 
 
 def scan(context: Context) -> Iterator[Offence]:
-    for stored in context.stored:
+    for stored in context.maybe_damaged:
         if not (stored.sparse and stored.value) or _sparse_misfit(stored.sparse):
             continue
         if (index := _stray_index(context.model, stored.sparse)) is not None:

@@ -41,13 +41,13 @@ _MOST_NEIGHBOURS = 200
 
 
 def check(context: Context) -> Iterator[Offence]:
-    for stored in context.stored:
+    for stored in context.maybe_damaged:
         if fault := _malformation(stored.tensor):
             message = f"{stored.label} cannot be loaded: {fault}"
             yield Offence(message, stored.site, stored.name, severity=stored.severity_of_damage)
     if context.model.path is None:
         return
-    files = by_side_file(context.stored)
+    files = by_side_file(context.maybe_damaged)
     for entries in files.values():
         checkpoint()
         if entries[0][1].is_confined:

@@ -30,7 +30,7 @@ from lsp_server.rules.stored import worst_severity
 
 def check(context: Context) -> Iterator[Offence]:
     model_path = context.model.path
-    for location, entries in by_side_file(context.stored).items():
+    for location, entries in by_side_file(context.maybe_damaged).items():
         checkpoint()
         tensors = [stored for stored, _ in entries]
         names = listed([quote(stored.name) for stored in tensors], 3)

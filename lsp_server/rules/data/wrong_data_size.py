@@ -12,7 +12,6 @@ net (float[4] x) => (float[4] y)
 ```
 """
 
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -26,7 +25,6 @@ from lsp_server.model import dtypes
 from lsp_server.model.deferred import deferred_payload
 from lsp_server.model.external import external_of
 from lsp_server.model.index import Model
-from lsp_server.model.skeleton import DEFER_OVER_BYTES
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
@@ -43,11 +41,15 @@ _VARINT_FIELD_NUMBERS = (
 
 
 def check(context: Context) -> Iterator[Offence]:
-    return _offences(context.model, (stored for stored in context.stored if not _must_be_read(stored.tensor)))
+    return _offences(
+        context.model, (stored for stored in context.maybe_damaged if not _must_be_read(stored.tensor))
+    )
 
 
 def scan(context: Context) -> Iterator[Offence]:
-    return _offences(context.model, (stored for stored in context.stored if _must_be_read(stored.tensor)))
+    return _offences(
+        context.model, (stored for stored in context.maybe_damaged if _must_be_read(stored.tensor))
+    )
 
 
 def _must_be_read(tensor: TensorProto) -> bool:
@@ -59,19 +61,13 @@ def _must_be_read(tensor: TensorProto) -> bool:
 def _offences(model: Model, tensors: Iterable[Stored]) -> Iterator[Offence]:
     for stored in tensors:
         checkpoint()
-        if not stored.has_sound_header or _is_plainly_right(stored):
+        if not stored.has_sound_header:
             continue
         data = TensorData(model, stored.tensor)
         with suppress(OnnxLspError):
             if fault := _raw_fault(data) if data.field == "raw_data" else _field_fault(data):
                 message = f"{stored.label} is {TensorType(data.dtype, data.shape)} and {fault}"
                 yield Offence(message, stored.site, stored.name, severity=stored.severity_of_damage)
-
-
-def _is_plainly_right(stored: Stored) -> bool:
-    """A shortcut for the thousands of small raw constants that exporters write."""
-    bits = math.prod(stored.shape) * (dtypes.element_bits(stored.tensor.data_type) or 0)
-    return 0 < bits <= 8 * DEFER_OVER_BYTES and bits == 8 * len(stored.tensor.raw_data)
 
 
 def _raw_fault(data: TensorData) -> str | None:

@@ -13,7 +13,7 @@ from lsp_server.rules.rule import Offence, Rule
 
 
 def check(context: Context) -> Iterator[Offence]:
-    for stored in context.stored:
+    for stored in context.maybe_damaged:
         if (rank := len(stored.shape)) > limits.RANK.most:
             message = f"{stored.label} has {rank:,} axes, and onnx-lsp's limit is {limits.RANK.most}"
             yield Offence(f"{message}, so its data is not checked", stored.site, stored.name)

@@ -48,7 +48,7 @@ def _is_optimized_away(node: Node, inference: Inference) -> bool:
 
 def _dtypes_at(node: Node, inference: Inference) -> tuple[int, ...]:
     """The element types of a node's inputs and then its outputs, with 0 for all that is not known."""
-    types = map(inference.type_of, node.inputs + node.outputs)
+    types = [value and inference.types.get(value) for value in node.inputs + node.outputs]
     return tuple([found.dtype if isinstance(found, TensorType) else 0 for found in types])
 
 

@@ -57,8 +57,8 @@ def _dead_branches(graph: Graph, excused: set[Value | None]) -> list[list[Node]]
             value.returns or value in excused for value in node.outputs if value
         )
 
-    unread = (node for node in graph.nodes if not any(value.uses for value in node.outputs if value))
-    lasts = [node for node in unread if not is_wanted(node)]
+    read = {value.producer for value in graph.values.values() if value.uses}
+    lasts = [node for node in graph.nodes if node not in read and not is_wanted(node)]
     taken = set(reach(filter(is_wanted, graph.nodes), lambda node: node.parents)) if lasts else set()
     branches = []
     for last in reversed(lasts):
