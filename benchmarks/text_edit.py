@@ -13,6 +13,7 @@ from lsp_server.base.text import Text
 from lsp_server.base.work import collector_paused
 from lsp_server.document.model_document import document_of_text
 from lsp_server.model.reading import read_model
+from lsp_server.syntax import parser
 
 RUNS = 15
 _BLOCK = """
@@ -67,7 +68,7 @@ def run(models: Path) -> str:
 
 def _parse(content: str) -> object:
     with collector_paused():
-        return syntax.parse(content)
+        return parser.parse(content)
 
 
 def _diagnose(content: str) -> object:

@@ -1,7 +1,6 @@
 """Reads settings from a project's files and from the editor."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -58,6 +57,8 @@ def _read_file(path: Path, rule_names: frozenset[str]) -> Configuration | None:
         return Configuration(defaults, (_invalid(str(error), Location.of_file(path)),)) if is_ours else None
     if not is_ours and not _SECTION_SPELLINGS.search(text.content):
         return None
+    import tomllib
+
     try:
         document = tomllib.loads(text.content)
     except (ValueError, RecursionError) as error:

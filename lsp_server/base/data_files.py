@@ -7,7 +7,6 @@ import io
 import itertools
 import json
 import re
-import tomllib
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Literal
@@ -46,6 +45,8 @@ def _yaml(text: str) -> object:
 
 
 def _toml(text: str) -> object:
+    import tomllib
+
     return None if re.search(_DEEP_KEY, text) else tomllib.loads(text)
 
 

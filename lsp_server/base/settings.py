@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.environment import Environment
@@ -35,8 +35,7 @@ class PrintOptions:
     sci_mode: bool | None = None
 
 
-@dataclass(frozen=True)
-class Ignore:
+class Ignore(NamedTuple):
     """Silences diagnostics that match every part given. An empty part matches anything."""
 
     rules: tuple[str, ...] = ()

@@ -1,7 +1,6 @@
 """Where each key and value stands in a TOML text. `tomllib` gives the values but not their places."""
 
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -60,6 +59,8 @@ class _Scanner:
         return path
 
     def _key(self, path: KeyPath) -> KeyPath:
+        import tomllib
+
         while True:
             (name,) = tomllib.loads(f"{self._token} = 0")
             path = (*path, name)

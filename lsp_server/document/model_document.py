@@ -152,10 +152,10 @@ def document_of_text(
 
 
 def _parse_and_check(text: Text, settings: Settings, stamp: Stamp | None, on_read: OnRead) -> ModelDocument:
-    from lsp_server import syntax
+    from lsp_server.syntax.parser import parse
 
     with collector_paused():
-        parsed = syntax.parse(text.content)
+        parsed = parse(text.content)
     model, written = Model(parsed.proto, text.path, stamp), Listing(text, parsed.source_map)
     on_read(model)
     if not parsed.faults:

@@ -17,6 +17,7 @@ from lsp_server.model.saving import Content, Format
 from lsp_server.model.saving.encoding import Piece, chunks_of, size_of
 from lsp_server.model.saving.side_files import extents_in
 from lsp_server.operations.text_losses import schema_losses, text_losses
+from lsp_server.syntax.parser import parse
 
 
 def _render(path: Path, pieces: list[Piece]) -> Content:
@@ -47,7 +48,7 @@ def _require_readable(path: Path, size: int) -> None:
 def _extents_of_file(path: Path) -> set[External]:
     with suppress(OnnxLspError):
         if is_text_model_path(path):
-            return extents_in(syntax.parse(read_model_text(path)[0]).proto)
+            return extents_in(parse(read_model_text(path)[0]).proto)
     return set()
 
 

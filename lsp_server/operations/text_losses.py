@@ -5,11 +5,11 @@ from typing import Any
 
 from onnx import ModelProto, TensorProto, numpy_helper
 
-from lsp_server import syntax
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import listed
 from lsp_server.base.work import checkpoint
 from lsp_server.model.skeleton import DATA_FIELDS
+from lsp_server.syntax.parser import parse
 
 # These do not affect what a runtime computes. Losing anything else would damage the model.
 _DISPENSABLE = {
@@ -28,7 +28,7 @@ _DISPENSABLE = {
 
 def text_losses(proto: ModelProto, text: str) -> list[str]:
     """Names what `text` lacks of `proto`. Refuses a text that would compute something else."""
-    parsed = syntax.parse(text)
+    parsed = parse(text)
     if parsed.faults:
         raise OnnxLspError(f"The text syntax cannot hold this model: {parsed.faults[0].message}")
     lost = list(_differences(proto, parsed.proto))

@@ -128,14 +128,14 @@ def shape_conflicts(value: Value, inferred: Type, scope: Surroundings) -> Iterat
     if not isinstance(inferred, TensorType) or inferred.shape is None:
         return
     for site, proto in value.declarations:
-        declared = type_from_proto(proto, lambda _: None)
-        if site.part is Part.INPUT or not isinstance(declared, TensorType) or declared.shape is None:
+        if site.part is Part.INPUT or (dims := declared_type(proto).dims) is None:
             continue
-        is_wrong = len(declared.shape) != len(inferred.shape) or any(
-            _differs(value, *pair, scope) for pair in zip(declared.shape, inferred.shape, strict=True)
+        is_wrong = len(dims) != len(inferred.shape) or any(
+            isinstance(dim, int) and _differs(value, dim, size, scope)
+            for dim, size in zip(dims, inferred.shape, strict=True)
         )
-        if is_wrong and not conflict(declared, inferred):
-            yield _finding(value, site, type_from_proto(proto), inferred, Severity.WARNING)
+        if is_wrong and not conflict(declared := type_from_proto(proto), inferred):
+            yield _finding(value, site, declared, inferred, Severity.WARNING)
 
 
 def contradicts(declared: Type, given: Type, scope: Surroundings) -> bool:
@@ -167,8 +167,8 @@ def initializer_conflict(value: Value, declared: Type, stored: TensorType) -> Fi
     return Finding(rule, Severity.ERROR, message, value.declarations[0][0], value.name, notes)
 
 
-def _differs(value: Value, declared: Dim | None, inferred: Dim | None, scope: Surroundings) -> bool:
-    if declared is None or inferred is None or declared == inferred:
+def _differs(value: Value, declared: int, inferred: Dim | None, scope: Surroundings) -> bool:
+    if inferred is None or declared == inferred:
         return False
     if (answer := equal(declared, inferred, scope.facts)) is not None:
         return not answer

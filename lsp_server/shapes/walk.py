@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from onnx import AttributeProto, FunctionProto
 
@@ -39,13 +40,12 @@ Amend = Callable[[Node, list[Type | None]], list[Type | None]]
 """Gives a node other input types than the graph does, so that one walk can try out a series of edits."""
 
 
-@dataclass
-class _Frame:
+class _Frame(NamedTuple):
     """The main graph or one call of a function, with the subgraphs in it."""
 
-    types: dict[Value, Type | None] = field(default_factory=dict)
+    types: dict[Value, Type | None]
     """None for a function's input that the call leaves out."""
-    attributes: Mapping[str, AttributeProto] = field(default_factory=dict)
+    attributes: Mapping[str, AttributeProto]
     callers: tuple[Node, ...] = ()
 
 
@@ -59,7 +59,7 @@ class Walk:
         self.conditions = Conditions()
         self.reach = Reach.CERTAIN
         self.detour = Detour()
-        self.frame = _Frame()
+        self.frame = _Frame({}, {})
         self._loading = Loading(self.frame.types)
         self._repeats = Repeats()
         self.function_types: dict[Value, Type] = {}
@@ -122,7 +122,7 @@ class Walk:
         outer = self.frame
         defaults = {text_of(attribute.name): attribute for attribute in body.proto.attribute_proto}
         inputs: list[Type | None] = [UNKNOWN] * len(body.inputs)
-        self.frame = _Frame()
+        self.frame = _Frame({}, {})
         if call is not None:
             self.frame = _Frame({}, defaults | dict(call.attributes), (*outer.callers, call.node))
             inputs = [call.types[slot] if call.has(slot) else None for slot in range(len(inputs))]

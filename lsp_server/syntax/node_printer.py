@@ -45,7 +45,7 @@ class NodePrinter:
         page = self._page
         start, exact, attributes = page.offset, page.exact, node.attribute[:]
         label = f"[{print_name(node.name, exact)}] " if node.name else ""
-        self._write_names(label, node.output, " = " if node.output else "= ", self._outputs, index)
+        self._write_names(label, node.output[:], " = " if node.output else "= ", self._outputs, index)
         operator_start = page.offset
         page.append(print_operator(node.domain, node.op_type, exact))
         operator_end = page.offset
@@ -58,7 +58,7 @@ class NodePrinter:
                 page.append(", " if slot else " <")
                 self._write_attribute(attribute, index, slot)
             page.append(">")
-        self._write_names(" (", node.input, ") " if has_subgraphs else ")", self._inputs, index)
+        self._write_names(" (", node.input[:], ") " if has_subgraphs else ")", self._inputs, index)
         if has_subgraphs:
             page.block(
                 "<>", range(len(attributes)), lambda at: self._write_attribute(attributes[at], index, at)

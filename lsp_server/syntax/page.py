@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from onnx import TensorProto
 
+from lsp_server.base.records import new_tuple
 from lsp_server.base.text import Span
 from lsp_server.base.work import checkpoint
 from lsp_server.syntax.source_map import SourceMap
@@ -42,8 +43,9 @@ class Page:
 
     def write(self, text: str) -> Span:
         """Like `append`, for when the text's place is needed."""
+        start = self.offset
         self.append(text)
-        return Span(self.offset - len(text), self.offset)
+        return new_tuple(Span, (start, self.offset))
 
     def new_line(self) -> None:
         self.append(self._line_break)

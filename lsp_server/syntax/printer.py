@@ -153,9 +153,10 @@ class _Printer:
         else:
             part, of_type = Part.SPARSE_INITIALIZER, print_tensor_type(entry.values.data_type, entry.dims)
             name, values = entry.values.name, f" = {LEFT_OUT}"
-        start = page.write(f"{of_type} " if of_type else "").start
-        name_span = page.write(page.name(name))
-        spans.add(part, name_span, Span(start, page.write(values).end))
+        start, lead, name = page.offset, f"{of_type} " if of_type else "", page.name(name)
+        page.append(f"{lead}{name}{values}")
+        table, name_start = spans.table(part), start + len(lead)
+        table.add(len(table), 0, name_start, name_start + len(name), start, page.offset)
 
     def _write_body(self, nodes: Iterable[NodeProto], spans: GraphSpans) -> None:
         page = self._page

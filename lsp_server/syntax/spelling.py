@@ -79,7 +79,7 @@ def _dotted(name: str | bytes, exact: bool) -> str:
 
 
 def _tensor_type(of_type: TypeProto.Tensor | TypeProto.SparseTensor, exact: bool) -> str:
-    dims = ", ".join([_dim(dim, exact) for dim in of_type.shape.dim])
+    dims = ", ".join([_dim(dim, exact) for dim in of_type.shape.dim[:]])
     is_scalar = not dims and of_type.HasField("shape")
     return print_dtype(of_type.elem_type) + ("" if is_scalar else f"[{dims}]")
 

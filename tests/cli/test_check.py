@@ -195,7 +195,14 @@ def test_a_sound_model_is_checked_without_the_code_for_texts_edits_and_callers(t
     printed = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path)
     assert printed.startswith("No problems in 1 model")
     layers = ("syntax", "rewrite.editor", "callers.rules", "callers.python", "operations", "model.saving")
-    unwanted = ("pathspec", "packaging", "yaml", "filelock", *(f"lsp_server.{layer}" for layer in layers))
+    unwanted = (
+        "pathspec",
+        "packaging",
+        "yaml",
+        "tomllib",
+        "filelock",
+        *(f"lsp_server.{layer}" for layer in layers),
+    )
     assert [name for name in printed.split() if name.startswith(unwanted)] == []
 
 

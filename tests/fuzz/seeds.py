@@ -7,8 +7,9 @@ from pathlib import Path
 
 from onnx import TensorProto, helper
 
-from lsp_server import rules, syntax
+from lsp_server import rules
 from lsp_server.callers import python as source
+from lsp_server.syntax.parser import parse
 from tests.callers.projects import IMPORTS, read_cases
 from tests.support.models import proto_of, with_header
 from tests.support.operator_cases import operator_cases
@@ -29,7 +30,7 @@ def model_texts():
 
 @cache
 def binary_models():
-    parsed = (syntax.parse(text.decode()) for text in model_texts())
+    parsed = (parse(text.decode()) for text in model_texts())
     protos = [each.proto for each in parsed if not each.faults]
     return [_with_stored_weights(), *(proto.SerializeToString() for proto in protos)]
 

@@ -9,8 +9,9 @@ import pytest
 from lsp_server.base.text import Text
 from lsp_server.model.index import Model
 from lsp_server.model.limits import LimitError
-from lsp_server.syntax import parse, print_exactly
+from lsp_server.syntax import print_exactly
 from lsp_server.syntax.cursor import MOST_FAULTS, NESTING
+from lsp_server.syntax.parser import parse
 from tests.support.operator_cases import operator_cases
 from tests.support.whole_grammar import WHOLE_GRAMMAR
 

@@ -10,7 +10,8 @@ from onnx import AttributeProto, ModelProto, TensorProto, helper, numpy_helper
 from lsp_server.model.dtypes import element_bits
 from lsp_server.model.index import Model
 from lsp_server.model.sites import MAIN, MODEL_SITE, Part, Site
-from lsp_server.syntax import parse, print_exactly, print_model, print_node, print_tensor
+from lsp_server.syntax import print_exactly, print_model, print_node, print_tensor
+from lsp_server.syntax.parser import parse
 from tests.support.models import proto_of
 from tests.support.whole_grammar import WHOLE_GRAMMAR
 
