@@ -158,7 +158,7 @@ class Walk:
 
     def _visit(self, node: Node) -> None:
         types = self.frame.types
-        inputs = [value and types.get(value) for value in node.inputs]
+        inputs = [types.get(value) if value else None for value in node.inputs]
         if self._disputed or not all(inputs):
             inputs = list(map(self._input_type, node.inputs, node.input_names))
         if self._amend:
