@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { rmSync } from "node:fs";
+import { copyFileSync, rmSync } from "node:fs";
 import path from "node:path";
 import { after, before } from "node:test";
 import { panelIn } from "./panel.mjs";
@@ -245,6 +245,16 @@ scenario("the ranking of colours has a way on", async () => {
   await press("Next in the list");
   await inPanel(".stepper", "52 of 60").waitFor();
   assert.equal(await inPanel(".ranking .link").count(), 60);
+});
+
+scenario("the likeliest older version is offered first", async () => {
+  copyFileSync(path.join(vscode.folder, "stack.onnx"), path.join(vscode.folder, "stack.v1.onnx"));
+  await vscode.command("View: Close All Editors");
+  await opening(() => vscode.openFile("stack.onnx"), ".stage");
+  await vscode.command("ONNX: Compare Models");
+  await vscode.page.locator('.quick-input-list [data-index="1"]', { hasText: "stack.v1.onnx" }).click();
+  await opening(() => vscode.page.locator(".tab.active", { hasText: "→" }).waitFor(), ".legend:visible");
+  await inPanel(".ranking", "No changes").waitFor();
 });
 
 scenario("in Restricted Mode the viewer shows weights, and runs nothing", async () => {

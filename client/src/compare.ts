@@ -162,7 +162,12 @@ function registerReports(context: vscode.ExtensionContext, server: Server): void
 
 async function pickBaseline(model: vscode.Uri): Promise<vscode.Uri | typeof HEAD | undefined> {
   const title = `Compare ${nameOf(model)} with an older model`;
-  const others = (await findModels()).filter((uri) => uri.toString() !== model.toString());
+  // Other versions of a model tend to lie beside it, under names that start alike.
+  const sharedStart = ({ path }: vscode.Uri): number =>
+    `${path}\n`.split("").findIndex((letter, at) => letter !== model.path[at]);
+  const others = (await findModels())
+    .filter((uri) => uri.toString() !== model.toString())
+    .sort((first, second) => sharedStart(second) - sharedStart(first));
   const items: (vscode.QuickPickItem & { uri?: vscode.Uri | typeof HEAD })[] = [
     ...(vscode.workspace.isTrusted
       ? [{ label: "$(git-commit) Its version at git HEAD", uri: HEAD } as const]

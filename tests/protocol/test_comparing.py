@@ -106,6 +106,15 @@ def commit(folder):
         subprocess.run(["git", *arguments.split()], cwd=folder, check=True, capture_output=True)
 
 
+def test_a_rounded_number_says_only_how_it_is_stored(editor, sides, folder):
+    head = "net (float[2] x) => (float[2] y) <float k = {0.3}"
+    save_model(folder / "old.onnx", head + "> { y = Mul (x, k) }")
+    rounding = "q = QuantizeLinear (k, s, z) d = DequantizeLinear (q, s, z) y = Mul (x, d)"
+    save_model(folder / "new.onnx", f"{head}, float s = {{0.25}}, int8 z = {{0}}> {{ {rounding} }}")
+    dot = editor.command("onnx-lsp.graph.view", sides, {})["dot"]
+    assert "float32 → int8" in dot and "dequantized" not in dot
+
+
 def test_a_long_list_of_changes_has_a_way_on(editor, sides, folder):
     nodes = " ".join(f"t{n} = Neg (x)" for n in range(1100))
     save_model(folder / "new.onnx", OLD.replace("{\n", "{" + nodes, 1))

@@ -52,27 +52,29 @@ class _Scaling:
         point = self.zero_point
         return point.dtype.name if self.quantization.zero_point and isinstance(point, np.ndarray) else ""
 
-    def equals(self, other: "_Scaling") -> bool:
-        layouts = {str(each.quantization) for each in (self, other)}
-        has_one_layout = len(layouts) == 1 or "tensor" in (self.granularity, other.granularity)
-        return has_one_layout and _same(self.scale, other.scale) and _same(self.zero_point, other.zero_point)
-
     @property
     def granularity(self) -> str:
         return self.quantization.granularity
 
     def covers_the_same(self, other: "_Scaling") -> bool:
         """With another dtype, the numbers are bound to differ, but not the range that they stand for."""
-        if self.equals(other) or not (self.dtype and other.dtype) or self.dtype == other.dtype:
-            return self.equals(other)
+        is_equal = not any(self.differences(other))
+        if is_equal or not (self.dtype and other.dtype) or self.dtype == other.dtype:
+            return is_equal
         if self.range is None or other.range is None:
             return True
         step = max(self.range[2], other.range[2])
         return all(abs(a - b) <= step for a, b in zip(self.range[:2], other.range[:2], strict=True))
 
-    def __str__(self) -> str:
-        layout = "" if self.granularity == "tensor" else f" ({self.quantization})"
-        return f"scale {_text(self.scale)} and zero point {_text(self.zero_point)}{layout}"
+    def differences(self, other: "_Scaling") -> Iterator[tuple[str, str, str]]:
+        """The name of each thing that differs, with what it is here and in the other."""
+        parameters = ("scale", self.scale, other.scale), ("zero point", self.zero_point, other.zero_point)
+        for name, own, theirs in parameters:
+            if not _same(own, theirs):
+                yield name, _text(own), _text(theirs) if _text(own) != _text(theirs) else "other values"
+        layouts = str(self.quantization), str(other.quantization)
+        if layouts[0] != layouts[1] and "tensor" not in (self.granularity, other.granularity):
+            yield "layout", *layouts
 
 
 class ActivationComparison:
@@ -112,15 +114,7 @@ def _range_change(olds: list[_Scaling], new: _Scaling) -> Change | None:
     old = (alike or olds)[0]
     types = f"{old.dtype} → {new.dtype}" if old.dtype and new.dtype and old.dtype != new.dtype else ""
     details = [types] if types else []
-    for name, before, after in (
-        ("scale", old.scale, new.scale),
-        ("zero point", old.zero_point, new.zero_point),
-    ):
-        if not _same(before, after):
-            texts = _text(before), _text(after)
-            details.append(f"{name}: {' → '.join(texts)}" if texts[0] != texts[1] else f"other {name}s")
-    if str(old.quantization) != str(new.quantization):
-        details.append(f"{old.quantization} → {new.quantization}")
+    details += (f"{name}: {before} → {after}" for name, before, after in old.differences(new))
     if old.range and new.range and not alike:
         ranges = (f"[{low:.4g}, {high:.4g}]" for low, high, _ in (old.range, new.range))
         details.append(f"range: {' → '.join(ranges)}")
@@ -155,11 +149,12 @@ def _readings(plain: PlainModel) -> Iterator[tuple[Use, _Scaling, _Scaling]]:
 
 
 def _faults(readings: list[tuple[Use, _Scaling, _Scaling]]) -> dict[Use, str]:
-    return {
-        use: f"with {read}, but it is written with {written}"
-        for use, written, read in readings
-        if not written.equals(read)
-    }
+    faults = {}
+    for use, written, read in readings:
+        if differences := list(read.differences(written)):
+            wrong = " and ".join(f"{name} {text}" for name, text, _ in differences)
+            faults[use] = f"with {wrong}; it is written with {' and '.join(each[2] for each in differences)}"
+    return faults
 
 
 def _scaling(

@@ -114,6 +114,8 @@ class Marks(Measure):
                 yield change.kind
             elif change.precision and change.distance and not change.distance.changed:
                 yield f"{change.precision}, exact"
+            elif change.precision and change.distance and not error:
+                yield change.precision
             elif not error or (not change.precision and _is_spelled_out(change)):
                 yield from change.detail.partition(" (read by")[0].split("; ")
             elif change.precision:

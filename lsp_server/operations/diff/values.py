@@ -86,7 +86,9 @@ def real_difference(
         distance, moved = _distance(old, new, is_rounded, is_transposed and len(old.shape) > 1)
     except (PayloadError, UnreadableFileError) as error:
         return Difference(f"not compared: {error}", kind="unknown")
-    detail = f"{types}; {'dequantized' if is_quantized else 'transposed'}, {distance_text(distance)}"
+    detail = f"{'dequantized' if is_quantized else 'transposed'}, {distance_text(distance)}"
+    if type_text(tensors[0]) != type_text(tensors[1]):
+        detail = f"{types}; {detail}"
     if not is_rounded:
         return Difference(detail, distance) if distance.changed else None
     return _rounded(detail, distance, moved, f"{_storage(old)} → {_storage(new)}")

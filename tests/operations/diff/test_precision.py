@@ -170,7 +170,9 @@ def test_reading_integers_otherwise_than_they_were_written_is_a_real_change(
     faulty = opened(with_edit(sound, f"a_{parameter}", SLIGHTLY[parameter], reader))
     for other in (opened(net()), sound):
         [change], [mended] = real(compare(other, faulty)), real(compare(faulty, other))
-        assert "reads input 0 with scale" in change and "but it is written with" in change
+        assert (
+            f"reads input 0 with {parameter.replace('_', ' ')}" in change and "it is written with" in change
+        )
         assert "in the old model, it read input 0" in mended
     assert compare(faulty, faulty).changes == ()
 
@@ -179,7 +181,7 @@ def test_a_product_that_forgets_the_dynamic_zero_point_is_a_real_change(opened):
     proto = onnx.load(opened(net(), "dynamic").path)
     next(node for node in proto.graph.node if node.op_type == "ConvInteger").input[2] = ""
     [change] = real(compare(opened(net()), opened(proto)))
-    assert "zero point 0, but it is written with" in change
+    assert "zero point 0; it is written with" in change
 
 
 def test_a_product_that_is_scaled_by_another_activation_s_scale_is_a_real_change(opened):
