@@ -34,13 +34,16 @@ class Screening:
             if isinstance(tensor := value.initializer, TensorProto) and tensor.data_type == TensorProto.FLOAT
         }
         # The largest come first, so that neither thread is left waiting for a long one.
-        large = (value for value, size in sizes.items() if size >= _LEAST_ELEMENTS and value.uses)
+        large = [value for value, size in sizes.items() if size >= _LEAST_ELEMENTS and value.uses]
         self._waiting = iter(sorted(large, key=sizes.__getitem__, reverse=True))
         self._is_wanted = True
-        self._thread = threading.Thread(target=self._work, name="weights", daemon=True)
+        self._thread = threading.Thread(target=self._work, name="weights", daemon=True) if large else None
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        if self._thread is None:
+            yield
+            return
         interval = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
         self._thread.start()
@@ -53,8 +56,9 @@ class Screening:
 
     def finite_weights(self) -> set[Value]:
         """The caller takes a share of what is left."""
-        self._work()
-        self._thread.join()
+        if self._thread:
+            self._work()
+            self._thread.join()
         return self._finite
 
     def _work(self) -> None:

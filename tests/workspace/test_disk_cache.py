@@ -206,7 +206,7 @@ def test_a_file_that_changes_during_its_check_is_not_stored(
 ):
     export(tmp_path / "net.onnx", with_side_file())
     side = write(tmp_path / "weights.bin", ONES)
-    monkeypatch.setattr(rules, "scan_weights", lambda *_: overwrite(side, NANS))
+    monkeypatch.setattr(rules, "scan_weights", lambda *_: overwrite(side, NANS) or [])
     assert (found(), entries(cache_folder)) == ([], [])
 
 
