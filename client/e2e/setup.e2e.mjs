@@ -30,6 +30,8 @@ const writeScript = (file, body) => write(file, `#!/bin/sh\n${body}\n`);
 async function press(vscode, text, button) {
   // The last try's progress lingers below the message, which moves when that goes.
   await vscode.notification("Setting up the ONNX language server").waitFor({ state: "hidden" });
+  // VS Code drops a fourth toast within 800 ms, and nothing shows when that time is over.
+  await vscode.page.waitForTimeout(800);
   await vscode.notification(text).getByRole("button", { name: button, exact: true }).click();
 }
 
@@ -164,7 +166,7 @@ test("a missing interpreter is named, the workspace's runs only on request, and 
     installPythonExtension(path.dirname(folder), path.join(folder, ".venv"));
   };
   const vscode = await launch({ prepare, settings: { "onnx-lsp.interpreter": "~/deleted/bin/python" }, env });
-  context.after(() => vscode.close());
+  context.after(() => vscode.screenshot("missing-interpreter-end").finally(vscode.close));
   await vscode.notification("~/deleted/bin/python").waitFor();
   await vscode.notification("Set up the ONNX language server?").waitFor();
   await vscode.screenshot("missing-interpreter");
