@@ -10,8 +10,8 @@ export interface Place {
 
 /** Graphviz measures in points, so this shows its text at about the size of the editor's. */
 const READABLE_SCALE = 1.2;
-/** The titles of cards can still be read at this scale. */
-const LEGIBLE_SCALE = 0.75;
+/** The rows of cards can still be read at this scale. */
+const LEGIBLE_SCALE = 0.8;
 const MARGIN = 24;
 const LINE_PIXELS = 20;
 
@@ -66,17 +66,13 @@ export class Camera {
   }
 
   fit(): void {
-    const { viewport } = this;
-    const size = this.world.getBBox();
-    const k = Math.min((viewport.width - MARGIN) / size.width, (viewport.height - MARGIN) / size.height);
-    this.behaviour.scaleTo(this.selection, Math.min(k, READABLE_SCALE));
+    this.behaviour.scaleTo(this.selection, Math.min(this.fittingScale, READABLE_SCALE));
     this.centre(this.world.getBoundingClientRect());
   }
 
   /** Shows the whole picture if it can be read so, and otherwise its beginning. */
   startAt(measure: () => DOMRect): void {
-    const [{ width, height }, size] = [this.viewport, this.world.getBBox()];
-    const fitting = Math.min((width - 2 * MARGIN) / size.width, (height - 2 * MARGIN) / size.height);
+    const fitting = this.fittingScale;
     // Small letters are worth it only if they bring most of the picture into sight.
     const least = fitting > LEGIBLE_SCALE / 2 ? LEGIBLE_SCALE : 1;
     this.place = { x: 0, y: 0, k: Math.max(least, Math.min(fitting, READABLE_SCALE)) };
@@ -126,6 +122,11 @@ export class Camera {
     );
   }
 
+  private get fittingScale(): number {
+    const [{ width, height }, size] = [this.viewport, this.world.getBBox()];
+    return Math.min((width - MARGIN) / size.width, (height - MARGIN) / size.height);
+  }
+
   private centre(rectangle: DOMRect): void {
     const [from, to] = [middleOf(rectangle), middleOf(this.viewport)];
     this.panBy(to.x - from.x, to.y - from.y);
@@ -168,7 +169,7 @@ function shiftToShow(start: number, end: number, screenStart: number, screenEnd:
 
 /** The shift along one axis that centres a picture that fits, and leaves no gap beside one that does not. */
 function shiftToFill(start: number, end: number, screenStart: number, screenEnd: number): number {
-  if (end - start <= screenEnd - screenStart - 2 * MARGIN) {
+  if (end - start <= screenEnd - screenStart) {
     return (screenStart + screenEnd - start - end) / 2;
   }
   return Math.min(0, screenStart + MARGIN - start) || Math.max(0, screenEnd - MARGIN - end);

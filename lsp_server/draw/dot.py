@@ -21,8 +21,7 @@ from lsp_server.draw.view import Edge
 # Every system has Arial or a font with its widths, and Graphviz knows them without the font.
 _FONT = "Arial"
 _TITLE_SIZE = 11
-_LISTED_SIZE = 10
-_ROW_SIZE = 9
+_ROW_SIZE = 10
 _HEADER_HEIGHT = 22
 _HEADER_DESCENT = 4
 _ROW_HEIGHT = 13
@@ -189,7 +188,7 @@ class DotWriter:
         text = shorten(row.text, _LONGEST_TEXT)
         placing = f'align="left" height="{_ROW_HEIGHT}"'
         if row.is_listed and label:
-            cells = _cell(f"{label}   ", _LISTED_SIZE, colour, placing + ("" if text else ' colspan="2"'))
+            cells = _cell(f"{label}   ", _ROW_SIZE, colour, placing + ("" if text else ' colspan="2"'))
             cells += _cell(text, _ROW_SIZE, muted, 'align="right"') if text else ""
         elif label and text:
             cells = _cell(f"{label}   ", _ROW_SIZE, muted, placing, row.is_strong)

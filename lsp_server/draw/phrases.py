@@ -20,11 +20,13 @@ from lsp_server.operators.signatures import (
     parameter_at,
     standard_signature_of,
 )
-from lsp_server.shapes import TensorType, Type
+from lsp_server.shapes import Expr, TensorType, Type
 
 _MOST_ELEMENTS = 8
 _LONGEST_DIM = 28
 _LONGEST_LIST = 44
+_LONGEST_CHANGE = 44
+_LEFT_OUT = Expr("…")
 # These defaults depend on the rank, so the schemas do not state them.
 _DEFAULT_ELEMENTS = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
 
@@ -47,7 +49,18 @@ def change_phrase(before: Sequence[Type], kind: Type, is_brief: bool) -> str:
     if isinstance(kind, TensorType) and kind.shape is not None and kind.shape in shapes:
         is_same = any(type_phrase(each) == type_phrase(kind) for each in before)
         return "" if is_same else dtype_name(kind.dtype) or ""
-    return type_phrase(kind, is_brief)
+    return _short_phrase(kind) if is_brief else type_phrase(kind)
+
+
+def _short_phrase(kind: Type) -> str:
+    """The longest names and formulas give way whole, so that the fixed sizes stay."""
+    while len(phrase := type_phrase(kind, is_brief=True)) > _LONGEST_CHANGE and isinstance(kind, TensorType):
+        lengths = [0 if isinstance(dim, int | None) else len(str(dim)) for dim in kind.shape or ()]
+        if max(lengths, default=0) <= 1:
+            break
+        dims = zip(kind.shape or (), lengths, strict=True)
+        kind = TensorType(kind.dtype, tuple(_LEFT_OUT if size == max(lengths) else dim for dim, size in dims))
+    return phrase
 
 
 def stored_type(origin: Value) -> TensorType:
@@ -128,7 +141,7 @@ def distant_names(names: Iterable[str], limit: int) -> dict[str, str]:
 
 def is_made_up(name: str, op_type: str) -> bool:
     """Whether an exporter made the name from the operator, a counter and perhaps a tensor's name."""
-    return re.sub(r"^node_|_output_|[_\d]", "", name).lower().endswith(op_type.lower()) or not name.strip(
+    return re.sub(r"^node_|_output_|[_.@\d]", "", name).lower().endswith(op_type.lower()) or not name.strip(
         "_0123456789"
     )
 

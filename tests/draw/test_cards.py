@@ -59,6 +59,12 @@ def test_a_shape_stands_where_it_changes_and_every_edge_has_it_on_hover():
     assert [edge.get("tooltip") for edge in drawing.dot.get_edges()][3] == '"c&#10;float32[3, 2] "'
 
 
+def test_a_long_shape_on_an_edge_keeps_its_fixed_sizes():
+    net = Network(shape=("batch", 480, "p2o_DynamicDimension_1", "p2o_DynamicDimension_2"))
+    drawing = drawn(net.document(net.Exp(net.Transpose("x", perm=[0, 2, 1, 3]))))
+    assert [label for label in edge_labels(drawing) if label] == ["[batch, …, 480, …]"]
+
+
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 def test_a_labelled_edge_stays_in_its_frame_beside_a_residual_connection():
     net = Network(shape=("a_long_batch_size", "a_long_sequence_length", 8))
