@@ -11,8 +11,10 @@ export interface Place {
 /** Graphviz measures in points, so this shows its text at about the size of the editor's. */
 const READABLE_SCALE = 1.2;
 /** The rows of cards can still be read at this scale. */
-const LEGIBLE_SCALE = 0.8;
+const LEGIBLE_SCALE = 0.75;
 const MARGIN = 24;
+/** About what the minimap of a tall picture covers, at the right. */
+const MINIMAP_WIDTH = 90;
 const LINE_PIXELS = 20;
 
 /** Pans and zooms. Rectangles are in the screen's pixels, as `getBoundingClientRect` gives them. */
@@ -83,8 +85,9 @@ export class Camera {
   lookAt(rectangle: DOMRect): void {
     this.centre(rectangle);
     const [{ viewport }, whole] = [this, this.world.getBoundingClientRect()];
+    const right = viewport.right - (whole.height > viewport.height ? MINIMAP_WIDTH : 0);
     this.panBy(
-      shiftToFill(whole.left, whole.right, viewport.left, viewport.right),
+      shiftToFill(whole.left, whole.right, viewport.left, right),
       shiftToFill(whole.top, whole.bottom, viewport.top, viewport.bottom),
     );
   }

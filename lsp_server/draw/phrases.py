@@ -43,7 +43,7 @@ def type_phrase(kind: Type, is_brief: bool = False) -> str:
 
 def change_phrase(before: Sequence[Type], kind: Type, is_brief: bool) -> str:
     """Nothing for a type that is among those `before`, and only the dtype if its shape is."""
-    if kind in before:
+    if kind in before or (is_brief and kind == TensorType(TensorProto.FLOAT, None)):
         return ""
     shapes = (each.shape for each in before if isinstance(each, TensorType))
     if isinstance(kind, TensorType) and kind.shape is not None and kind.shape in shapes:

@@ -65,6 +65,12 @@ def test_a_long_shape_on_an_edge_keeps_its_fixed_sizes():
     assert [label for label in edge_labels(drawing) if label] == ["[batch, …, 480, …]"]
 
 
+def test_an_edge_of_unknown_rank_has_no_label():
+    model = "net (float[6] x, int64[n] s) => (float[] y) { a = Reshape (x, s)  y = Exp (a) }"
+    assert not any(edge_labels(drawn(model)))
+    assert "float32[...]" in edge_labels(drawn(model, detail="detailed"))
+
+
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 def test_a_labelled_edge_stays_in_its_frame_beside_a_residual_connection():
     net = Network(shape=("a_long_batch_size", "a_long_sequence_length", 8))
