@@ -68,9 +68,12 @@ class Group:
     contents: Contents | None = None
     """Kept by `contents_of`."""
 
+    def is_like(self, other: Group) -> bool:
+        """Whether they have the same steps, and names that differ only in their numbers."""
+        return self._pattern == other._pattern and self.steps == other.steps
+
     @lazy
-    def pattern(self) -> str:
-        """What the names of repeated layers have in common."""
+    def _pattern(self) -> str:
         return unnumbered(self.name)
 
     @lazy

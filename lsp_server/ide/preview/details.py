@@ -133,9 +133,7 @@ def _opening_choices(tree: Tree, options: DrawOptions, group: Group) -> list[Cho
     verb, change = ("Close", navigation.with_closed) if is_open else ("Open", navigation.with_open)
     choices = [Choice(verb, change(options, [group]))]
     # The one that is selected comes last, so that it is the first to get room.
-    others = [
-        other for other in tree.groups.values() if other.pattern == group.pattern and other is not group
-    ]
+    others = [other for other in tree.groups.values() if other.is_like(group) and other is not group]
     if others and group.kind not in (GroupKind.SECTION, GroupKind.BUNDLE):
         choices.append(Choice(f"{verb} all {len(others) + 1:,} alike", change(options, [*others, group])))
     return choices

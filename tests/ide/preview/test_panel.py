@@ -141,6 +141,12 @@ def test_a_module_offers_to_open_all_like_it():
     assert graph_view(shown, ViewRequest(choice.options)).summary == "120 nodes in 122 boxes"
 
 
+def test_modules_with_other_steps_are_not_alike():
+    nodes = chain([f"/model.{n // 2}/n{n}" for n in range(8)])
+    nodes[3].op_type = "Softmax"
+    assert details(preview_of(document_of_nodes(nodes)), "model.0").choices[-1].title == "Close all 3 alike"
+
+
 def test_the_ends_of_a_cut_read_differently():
     start, end = (f"/encoder/layer.{n}/attention/output/LayerNorm/Add_1" for n in (1, 4))
     shown = preview_of(document_of_nodes(chain([start, end])))
