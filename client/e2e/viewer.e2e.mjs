@@ -248,11 +248,11 @@ scenario("the ranking of colours has a way on", async () => {
 });
 
 scenario("the likeliest older version is offered first", async () => {
-  copyFileSync(path.join(vscode.folder, "stack.onnx"), path.join(vscode.folder, "stack.v1.onnx"));
+  copyFileSync(path.join(vscode.folder, "stack.onnx"), path.join(vscode.folder, "stable.onnx"));
   await vscode.command("View: Close All Editors");
   await opening(() => vscode.openFile("stack.onnx"), ".stage");
   await vscode.command("ONNX: Compare Models");
-  await vscode.page.locator('.quick-input-list [data-index="1"]', { hasText: "stack.v1.onnx" }).click();
+  await vscode.page.locator('.quick-input-list [data-index="1"]', { hasText: "stable.onnx" }).click();
   await opening(() => vscode.page.locator(".tab.active", { hasText: "→" }).waitFor(), ".legend:visible");
   await inPanel(".ranking", "No changes").waitFor();
 });
