@@ -61,16 +61,17 @@ class ModelDocument:
     @lazy
     def listing(self) -> Listing:
         """The model's text. That of a binary model is printed on first use, which is slow for a large one."""
+        return self.written or self._printed()
+
+    def _printed(self, only: Iterable[Site] | None = None) -> Listing:
         from lsp_server import syntax
 
-        if self.written:
-            return self.written
         if self.model is None:
             content = "".join(f"# {diagnostic.message}\n" for diagnostic in self.unreadable)
             return Listing(Text(self.path, content, is_view=True), syntax.SourceMap())
         try:
             with collector_paused():
-                content, source_map = syntax.print_model(self.model.proto)
+                content, source_map = syntax.print_model(self.model.proto, only)
         except Exception as error:  # noqa: BLE001
             content, source_map = (
                 f"# {printable(report_bug('printing the model', error))}\n",
@@ -86,6 +87,15 @@ class ModelDocument:
     @lazy
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         return filter_diagnostics([*self.unreadable, *map(self.diagnostic_of, self.findings)], self.settings)
+
+    @lazy
+    def brief_diagnostics(self) -> tuple[Diagnostic, ...]:
+        """The same for a report, without printing a binary model: their text has only the lines they name."""
+        if self.has_listing or not self.findings:
+            return self.diagnostics
+        noted = (note.site for finding in self.findings for note in finding.notes)
+        sites = [*(finding.site for finding in self.findings), *noted]
+        return replace(self, written=self._printed(sites)).diagnostics
 
     def locate(self, site: Site) -> Location:
         return Location(self.listing.text, self.listing.source_map.span_of(site))

@@ -17,7 +17,7 @@ from lsp_server.model.external import PayloadError, external_of
 from lsp_server.model.graph import Graph, Node, Use, Value
 from lsp_server.model.protos import domain_of, graphs_in, text_of
 from lsp_server.model.scratch import Scratch
-from lsp_server.model.sites import MAIN, GraphPath, Part, Site
+from lsp_server.model.sites import IN_NODE, MAIN, GraphPath, Part, Site
 
 
 class Model:
@@ -80,8 +80,7 @@ class Model:
 
     def node_at(self, site: Site) -> Node | None:
         """The node that a site lies in."""
-        in_node = site.part in (Part.NODE, Part.NODE_INPUT, Part.NODE_OUTPUT, Part.ATTRIBUTE)
-        return self.graphs[site.graph].nodes[site.index] if in_node else None
+        return self.graphs[site.graph].nodes[site.index] if site.part in IN_NODE else None
 
     def value_at(self, site: Site) -> Value | None:
         """The value that a site defines, declares or reads."""

@@ -32,6 +32,10 @@ class Part(Enum):
     ATTRIBUTE = auto()
 
 
+IN_NODE = (Part.NODE, Part.NODE_INPUT, Part.NODE_OUTPUT, Part.ATTRIBUTE)
+"""The parts whose `index` is that of a node."""
+
+
 class Site(NamedTuple):
     """Entry `index` of one of a graph's lists. `slot` picks a node's input, output or attribute."""
 

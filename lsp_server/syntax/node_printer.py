@@ -1,6 +1,6 @@
 """Prints nodes and their attributes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto
@@ -52,7 +52,7 @@ class NodePrinter:
         if node.overload:
             page.append(f":{print_name(node.overload, exact)}")
         # Subgraphs take many lines, so they go last, and the inputs stay on the node's own line.
-        has_subgraphs = bool(attributes) and any(_type_of(entry) in _GRAPH_TYPES for entry in attributes)
+        has_subgraphs = hold_subgraphs(attributes)
         if attributes and not has_subgraphs:
             for slot, attribute in enumerate(attributes):
                 page.append(", " if slot else " <")
@@ -135,6 +135,11 @@ class NodePrinter:
         # Without the equals sign, square brackets would be read as more dims.
         sign = " =" if name or values.startswith("[") else ""
         return f"{print_tensor_type(tensor.data_type, tensor.dims)}{name}{sign} {values}"
+
+
+def hold_subgraphs(attributes: Sequence[AttributeProto]) -> bool:
+    """A node takes more than one line only then."""
+    return bool(attributes) and any(_type_of(entry) in _GRAPH_TYPES for entry in attributes)
 
 
 def _type_of(attribute: AttributeProto) -> int:

@@ -17,8 +17,8 @@ from onnx import (
 
 from lsp_server.base.text import Span
 from lsp_server.base.work import checkpoint
-from lsp_server.model.sites import MAIN, GraphPath, Part
-from lsp_server.syntax.node_printer import NodePrinter
+from lsp_server.model.sites import IN_NODE, MAIN, GraphPath, Part, Site
+from lsp_server.syntax.node_printer import NodePrinter, hold_subgraphs
 from lsp_server.syntax.page import Page, SupplyValues
 from lsp_server.syntax.source_map import GraphSpans, SourceMap
 from lsp_server.syntax.spelling import print_name, print_string, print_type, subgraph_name
@@ -26,12 +26,20 @@ from lsp_server.syntax.tensor_text import LEFT_OUT, print_pair, print_tensor_typ
 from lsp_server.syntax.vocabulary import FUNCTION_KEYS, MODEL_KEYS
 
 _MOST_NAMES_IN_A_ROW = 3
+_DECLARED_PARTS = {
+    ValueInfoProto: Part.VALUE_INFO,
+    TensorProto: Part.INITIALIZER,
+    SparseTensorProto: Part.SPARSE_INITIALIZER,
+}
 
 
-def print_model(proto: ModelProto) -> tuple[str, SourceMap]:
-    """The text view: one node per line, with large weights left out."""
+def print_model(proto: ModelProto, only: Iterable[Site] | None = None) -> tuple[str, SourceMap]:
+    """The text view: one node per line, with large weights left out.
+
+    With `only`, the lines of those sites keep their text and their numbers, and most others are left blank.
+    """
     page = Page()
-    _Printer(page).write_model(proto)
+    _Printer(page, only).write_model(proto)
     return page.text, page.source_map
 
 
@@ -60,8 +68,12 @@ def print_tensor(tensor: TensorProto, exact: bool = True) -> str:
 
 
 class _Printer:
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Page, only: Iterable[Site] | None = None) -> None:
         self._page = page
+        self._is_partial = only is not None
+        self._wanted = {
+            (site.graph, Part.NODE if site.part in IN_NODE else site.part, site.index) for site in only or ()
+        }
 
     def write_model(self, model: ModelProto) -> None:
         page = self._page
@@ -138,8 +150,18 @@ class _Printer:
         if entries:
             self._page.new_line()
             spans.brackets[Part.VALUE_INFO] = self._page.block(
-                "<>", entries, partial(self._declare, spans, Part.VALUE_INFO)
+                "<>", entries, partial(self._declare_on_line, spans)
             )
+
+    def _declare_on_line(
+        self, spans: GraphSpans, entry: ValueInfoProto | TensorProto | SparseTensorProto
+    ) -> None:
+        part = _DECLARED_PARTS[type(entry)]
+        table = spans.table(part)
+        if self._is_partial and (spans.path, part, index := len(table)) not in self._wanted:
+            table.add(index, 0, *[self._page.offset] * 4)
+        else:
+            self._declare(spans, part, entry)
 
     def _declare(
         self, spans: GraphSpans, part: Part, entry: ValueInfoProto | TensorProto | SparseTensorProto
@@ -148,10 +170,10 @@ class _Printer:
         if isinstance(entry, ValueInfoProto):
             of_type, name, values = print_type(entry.type, page.exact), entry.name, ""
         elif isinstance(entry, TensorProto):
-            part, of_type = Part.INITIALIZER, print_tensor_type(entry.data_type, entry.dims)
+            of_type = print_tensor_type(entry.data_type, entry.dims)
             name, values = entry.name, f" = {page.values(entry)}"
         else:
-            part, of_type = Part.SPARSE_INITIALIZER, print_tensor_type(entry.values.data_type, entry.dims)
+            of_type = print_tensor_type(entry.values.data_type, entry.dims)
             name, values = entry.values.name, f" = {LEFT_OUT}"
         start, lead, name = page.offset, f"{of_type} " if of_type else "", page.name(name)
         page.append(f"{lead}{name}{values}")
@@ -170,6 +192,8 @@ class _Printer:
             for index, node in enumerate(nodes):
                 checkpoint()
                 page.new_line()
-                printer.write(node, index)
+                is_spared = self._is_partial and (spans.path, Part.NODE, index) not in self._wanted
+                if not is_spared or hold_subgraphs(node.attribute[:]):
+                    printer.write(node, index)
         page.new_line()
         spans.brackets[Part.NODE] = Span(start, page.write("}").end)

@@ -84,7 +84,7 @@ class ModelChecker:
 
 
 def result_of(document: ModelDocument) -> CheckResult:
-    return CheckResult(document.path, document.diagnostics, "model", dim_names=_dim_names(document))
+    return CheckResult(document.path, document.brief_diagnostics, "model", dim_names=_dim_names(document))
 
 
 def _dim_names(document: ModelDocument) -> frozenset[str]:

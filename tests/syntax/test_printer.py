@@ -1,5 +1,6 @@
 import contextlib
 import random
+from pathlib import Path
 
 import numpy as np
 import onnx.parser
@@ -7,6 +8,7 @@ import pytest
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto, ModelProto, TensorProto, helper, numpy_helper
 
+from lsp_server.base.text import Text
 from lsp_server.model.dtypes import element_bits
 from lsp_server.model.index import Model
 from lsp_server.model.sites import MAIN, MODEL_SITE, Part, Site
@@ -28,6 +30,19 @@ def sites_of(model):
         for node in graph.nodes:
             yield node.site
             yield from (node.attribute_site(attribute.name) for attribute in node.proto.attribute)
+
+
+def test_a_partial_text_has_each_wanted_site_on_the_same_line_with_the_same_neighbours():
+    def place(site, content, source_map):
+        text, span = Text(Path(), content), source_map.span_of(site)
+        return [text.position(offset) for offset in span], text[text.line_span(text.line_of(span.start))]
+
+    proto = parse(WHOLE_GRAMMAR).proto
+    model, whole = Model(proto), print_model(proto)
+    declared = [site for value in model.values() for site, _ in value.declarations]
+    for site in (MODEL_SITE, *sites_of(model), *declared):
+        assert place(site, *print_model(proto, [site])) == place(site, *whole)
+    assert "Split" in whole[0] and "Split" not in print_model(proto, [])[0]
 
 
 def test_the_layout():
