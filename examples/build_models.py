@@ -1,12 +1,21 @@
-"""Writes the example's two models, with random weights. It stands in for a training and export script."""
+"""Writes the example's models, with random weights. It stands in for a training and export script."""
 
+import logging
+import re
+import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.quantization import quantize_dynamic
 
+MODELS = Path(__file__).parent / "models"
 DISEASES = 5
+VOCABULARY, POSITIONS, WIDTH, HEADS, LAYERS = 1000, 64, 64, 4, 4
+
+Shapes = dict[str, list[int | str]]
 
 
 class Network:
@@ -15,20 +24,26 @@ class Network:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.weights: list[TensorProto] = []
+        self.uses: Counter[tuple[str, str]] = Counter()
         self.random = np.random.default_rng(0)
 
-    def weight(self, name: str, *shape: int) -> str:
-        values = self.random.normal(0, 0.1, shape).astype(np.float32)
-        self.weights.append(numpy_helper.from_array(values, name))
+    def floats(self, name: str, values: float | np.ndarray) -> str:
+        self.weights.append(numpy_helper.from_array(np.array(values, np.float32), name))
         return name
+
+    def weight(self, name: str, *shape: int) -> str:
+        return self.floats(name, self.random.normal(0, 0.1, shape))
 
     def integers(self, name: str, values: int | list[int]) -> str:
         self.weights.append(numpy_helper.from_array(np.array(values, np.int64), name))
         return name
 
     def node(self, module: str, op_type: str, *inputs: str, output: str = "", **attributes: object) -> str:
-        output = output or f"{module}.{op_type.lower()}"
-        name = f"/{module.replace('.', '/')}/{op_type}"
+        earlier = self.uses[module, op_type]
+        self.uses[module, op_type] += 1
+        label = f"{op_type}_{earlier}" if earlier else op_type
+        output = output or f"{module}.{label.lower()}"
+        name = "/".join(["", *re.split(r"\.(?!\d)", module), label])
         self.nodes.append(helper.make_node(op_type, inputs, [output], name, **attributes))
         return output
 
@@ -42,17 +57,48 @@ class Network:
         summed = self.node(module, "Add", x, self.conv(f"{module}.conv2", hidden, (channels, channels)))
         return self.node(module, "Relu", summed)
 
-    def save(
-        self, name: str, inputs: dict[str, list[int | str]], outputs: dict[str, list[int | str]]
-    ) -> None:
+    def linear(self, module: str, x: str, features: tuple[int, int], outlier: float = 0) -> str:
+        values = self.random.normal(0, 0.1, features)
+        values[3, 5] += outlier
+        product = self.node(module, "MatMul", x, self.floats(f"{module}.weight", values))
+        return self.node(module, "Add", product, self.weight(f"{module}.bias", features[1]))
+
+    def norm(self, module: str, x: str) -> str:
+        scale = self.floats(f"{module}.weight", self.random.normal(1, 0.1, WIDTH))
+        return self.node(module, "LayerNormalization", x, scale, self.weight(f"{module}.bias", WIDTH))
+
+    def attention(self, module: str, x: str, mask: str) -> str:
+        split = self.integers(f"{module}.split", [0, 0, HEADS, WIDTH // HEADS])
+
+        def heads(name: str, order: list[int]) -> str:
+            projected = self.linear(f"{module}.{name}", x, (WIDTH, WIDTH))
+            return self.node(module, "Transpose", self.node(module, "Reshape", projected, split), perm=order)
+
+        scores = self.node(module, "MatMul", heads("query", [0, 2, 1, 3]), heads("key", [0, 2, 3, 1]))
+        scores = self.node(module, "Mul", scores, self.floats(f"{module}.scale", (WIDTH // HEADS) ** -0.5))
+        shares = self.node(module, "Softmax", self.node(module, "Add", scores, mask))
+        mixed = self.node(module, "MatMul", shares, heads("value", [0, 2, 1, 3]))
+        mixed = self.node(module, "Transpose", mixed, perm=[0, 2, 1, 3])
+        merged = self.node(module, "Reshape", mixed, self.integers(f"{module}.merge", [0, 0, WIDTH]))
+        return self.linear(f"{module}.out", merged, (WIDTH, WIDTH))
+
+    def transformer_layer(self, module: str, x: str, mask: str, outlier: float) -> str:
+        attended = self.attention(f"{module}.attention", x, mask)
+        x = self.norm(f"{module}.norm1", self.node(module, "Add", x, attended))
+        hidden = self.linear(f"{module}.mlp.up", x, (WIDTH, 4 * WIDTH))
+        hidden = self.node(f"{module}.mlp", "Mul", hidden, self.node(f"{module}.mlp", "Sigmoid", hidden))
+        hidden = self.linear(f"{module}.mlp.down", hidden, (4 * WIDTH, WIDTH), outlier)
+        return self.norm(f"{module}.norm2", self.node(module, "Add", x, hidden))
+
+    def save(self, name: str, inputs: Shapes, outputs: Shapes, takes: int = TensorProto.FLOAT) -> None:
         declared = [
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in side.items()]
-            for side in (inputs, outputs)
+            [helper.make_tensor_value_info(name, dtype, shape) for name, shape in side.items()]
+            for side, dtype in ((inputs, takes), (outputs, TensorProto.FLOAT))
         ]
         graph = helper.make_graph(self.nodes, name, *declared, self.weights)
         opsets = [helper.make_opsetid("", 18)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=10, producer_name="leaf-scan")
-        onnx.save(model, Path(__file__).parent / "models" / f"{name}.onnx")
+        onnx.save(model, MODELS / f"{name}.onnx")
 
 
 def build_classifier() -> None:
@@ -91,6 +137,40 @@ def build_segmenter() -> None:
     )
 
 
+def build_symptoms() -> None:
+    net = Network()
+    words = net.node("embed", "Gather", net.weight("embed.words", VOCABULARY, WIDTH), "input_ids")
+    length = net.node("embed", "Shape", "input_ids", start=1)
+    table = net.weight("embed.positions", POSITIONS, WIDTH)
+    positions = net.node("embed", "Slice", table, net.integers("embed.start", [0]), length)
+    x = net.norm("embed.norm", net.node("embed", "Add", words, positions))
+    mask = net.node("mask", "Unsqueeze", "attention_mask", net.integers("mask.axes", [1, 2]))
+    mask = net.node("mask", "Cast", mask, to=TensorProto.FLOAT)
+    mask = net.node("mask", "Sub", net.floats("mask.one", 1), mask)
+    mask = net.node("mask", "Mul", mask, net.floats("mask.penalty", -1e9))
+    for index in range(LAYERS):
+        # Planted: one huge weight, which leaves the rest of its matrix few of int8's steps.
+        x = net.transformer_layer(f"layers.{index}", x, mask, outlier=20 if index == 2 else 0)
+    x = net.node("head", "ReduceMean", x, net.integers("head.axes", [1]), keepdims=0)
+    weight, bias = net.weight("head.weight", WIDTH, DISEASES), net.weight("head.bias", DISEASES)
+    net.node("head", "Gemm", x, weight, bias, output="logits")
+    tokens: Shapes = {"input_ids": ["batch", "tokens"], "attention_mask": ["batch", "tokens"]}
+    net.save("symptoms", tokens, {"logits": ["batch", DISEASES]}, takes=TensorProto.INT64)
+
+
+def deploy_symptoms() -> None:
+    """Quantizes the model for the browser, copies it for Triton, and saves a feed to try both on."""
+    logging.disable(logging.WARNING)
+    quantize_dynamic(MODELS / "symptoms.onnx", MODELS / "symptoms.int8.onnx", op_types_to_quantize=["MatMul"])
+    version = MODELS.parent / "triton" / "symptoms" / "1"
+    version.mkdir(exist_ok=True)
+    shutil.copy(MODELS / "symptoms.onnx", version / "model.onnx")
+    ids = np.random.default_rng(0).integers(VOCABULARY, size=(8, 32))
+    np.savez(MODELS / "notes.npz", input_ids=ids, attention_mask=np.ones_like(ids))
+
+
 if __name__ == "__main__":
     build_classifier()
     build_segmenter()
+    build_symptoms()
+    deploy_symptoms()
