@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import path from "node:path";
 import { after, before } from "node:test";
-import { launch, PYTHON } from "./vscode.mjs";
+import { launch, saveModel } from "./vscode.mjs";
 import { scenariosIn } from "./workbench.mjs";
 
 const MODEL = `<ir_version: 10, opset_import: ["" : 18]>
@@ -20,11 +19,10 @@ import onnxruntime as ort
 session = ort.InferenceSession(${model})
 [best] = session.run(["score"], {"features": np.zeros((1, 3), np.float32)})
 `;
-const SAVE =
-  "import sys, onnx; [onnx.save(onnx.parser.parse_model(sys.argv[1]), path) for path in sys.argv[2:]]";
 
 function prepare(folder) {
-  execFileSync(PYTHON, ["-c", SAVE, MODEL, "ranker.onnx", "spare.onnx"], { cwd: folder });
+  saveModel(folder, "ranker.onnx", MODEL);
+  saveModel(folder, "spare.onnx", MODEL);
   writeFileSync(path.join(folder, "draft.onnxtxt"), MODEL);
   writeFileSync(path.join(folder, "rank.py"), caller('"ranker.onnx"'));
   writeFileSync(path.join(folder, "either.py"), caller('"ranker.onnx" if input() else "spare.onnx"'));
@@ -38,9 +36,6 @@ before(async () => {
 });
 after(() => vscode?.close());
 const scenario = scenariosIn(() => vscode);
-const read = (name) => readFileSync(path.join(vscode.folder, name), "latin1");
-const line = (text) => vscode.editor.locator(".view-line", { hasText: text }).first();
-const row = (text) => vscode.page.locator(".quick-input-list .monaco-list-row", { hasText: text });
 const card = (label) => vscode.webview.locator(".part.card", { hasText: label }).first();
 const sidebar = (name) => vscode.webview.locator(".sidebar").getByRole("button", { name });
 const inserted = () => vscode.page.locator(".monaco-diff-editor .char-insert");
@@ -67,15 +62,15 @@ scenario("an input is renamed in the graph, and its caller follows", async () =>
   await vscode.screenshot("edits-in-the-sidebar");
   await sidebar("Rename…").click();
   await answer("Rename 'features'", "signals");
-  await row("either.py:5").waitFor();
+  await vscode.row("either.py:5").waitFor();
   await vscode.page.locator(".multiDiffEntry", { hasText: "rank.py" }).getByText("signals").waitFor();
   await vscode.screenshot("reviewing-a-rename");
-  assert.doesNotMatch(read("ranker.onnx") + read("rank.py"), /signals/);
-  await vscode.pick("Replace");
+  assert.doesNotMatch(vscode.read("ranker.onnx") + vscode.read("rank.py"), /signals/);
+  await vscode.acceptReview("Replace");
   await vscode.notification("Changed rank.py. Left alone: either.py:5").waitFor();
   await card("signals").waitFor();
-  assert.equal(read("rank.py"), caller('"ranker.onnx"').replace("features", "signals"));
-  assert.match(read("either.py"), /"features"/);
+  assert.equal(vscode.read("rank.py"), caller('"ranker.onnx"').replace("features", "signals"));
+  assert.match(vscode.read("either.py"), /"features"/);
 });
 
 scenario("a shape that cannot work is refused with its reason", async () => {
@@ -91,17 +86,17 @@ scenario("a shape that cannot work is refused with its reason", async () => {
 scenario("F2 in a caller renames an output, unless it is declined", async () => {
   await vscode.openFile("rank.py");
   await renameAt("score", "declined");
-  await row("Replace").waitFor();
+  await vscode.row("Replace").waitFor();
   await vscode.page.keyboard.press("Escape");
-  await row("Replace").waitFor({ state: "hidden" });
+  await vscode.row("Replace").waitFor({ state: "hidden" });
   await vscode.page.locator(".multiDiffEntry").first().waitFor({ state: "hidden" });
-  await line("InferenceSession").waitFor();
+  await vscode.line("InferenceSession").waitFor();
   await renameAt("score", "relevance");
-  await vscode.pick("Replace");
+  await vscode.acceptReview("Replace");
   await vscode.notification("Changed rank.py").waitFor();
-  await line('["relevance"]').waitFor();
-  assert.match(read("ranker.onnx"), /relevance/);
-  assert.match(read("rank.py"), /relevance/);
+  await vscode.line('["relevance"]').waitFor();
+  assert.match(vscode.read("ranker.onnx"), /relevance/);
+  assert.match(vscode.read("rank.py"), /relevance/);
 });
 
 scenario("the text view renames and simplifies", async () => {
@@ -110,18 +105,16 @@ scenario("the text view renames and simplifies", async () => {
   await vscode.click("hidden");
   await vscode.page.keyboard.press("F2");
   await answer("Rename 'hidden'", "logit");
-  await vscode.pick("Replace");
+  await vscode.acceptReview("Replace");
   await vscode.notification("Saved spare.onnx").waitFor();
-  await vscode.page.locator(".monaco-diff-editor:visible").waitFor({ state: "hidden" });
   await vscode.click("logit");
   await vscode.page.keyboard.press("Control+Period");
   await vscode.pick("Simplify");
   await vscode.page.locator(".quick-input-title", { hasText: "From 3 nodes to 2" }).waitFor();
   await inserted().first().waitFor();
   await vscode.screenshot("reviewing-simplify");
-  await vscode.pick("Replace");
-  await vscode.page.locator(".monaco-diff-editor:visible").waitFor({ state: "hidden" });
-  assert.doesNotMatch(read("spare.onnx"), /Identity/);
+  await vscode.acceptReview("Replace");
+  assert.doesNotMatch(vscode.read("spare.onnx"), /Identity/);
 });
 
 scenario("a text model with unsaved edits changes in place, with its caller", async () => {
@@ -130,18 +123,21 @@ scenario("a text model with unsaved edits changes in place, with its caller", as
   await vscode.page.keyboard.press("End");
   await vscode.page.keyboard.type("  # unsaved");
   await renameAt("features", "signals");
-  await vscode.pick("Apply");
+  await vscode.acceptReview("Apply");
   await vscode.notification("Changed draft.onnxtxt, trial.py").waitFor();
-  await line(/Identity\s\(signals\)/).waitFor();
-  await line("unsaved").waitFor();
-  assert.equal(read("draft.onnxtxt"), MODEL);
+  await vscode.line(/Identity\s\(signals\)/).waitFor();
+  await vscode.line("unsaved").waitFor();
+  assert.equal(vscode.read("draft.onnxtxt"), MODEL);
   await vscode.openFile("trial.py");
-  await line('"signals"').waitFor();
+  await vscode.line('"signals"').waitFor();
 });
 
 scenario("other names are still renamed by their own language", async () => {
   await vscode.openFile("plain.js");
+  await vscode.click("apples");
+  // The breadcrumbs name the symbol once VS Code's own JavaScript support has started.
+  await vscode.page.locator(".breadcrumbs-control", { hasText: "apples" }).waitFor();
   await vscode.hover("apples", "const apples");
   await renameAt("apples", "pears");
-  await line("log(pears)").waitFor();
+  await vscode.line("log(pears)").waitFor();
 });

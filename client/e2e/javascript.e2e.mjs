@@ -31,9 +31,7 @@ scenario("a wrong name in TypeScript has a squiggle, and the model a lens", asyn
 });
 
 scenario("a quick fix corrects the name in TypeScript", async () => {
-  await vscode.page.keyboard.press("Escape");
-  await vscode.click("pixel_value:");
-  await vscode.quickFix("Change to 'pixel_values'");
-  await vscode.editor.locator(".view-line", { hasText: "{ pixel_values: pixels }" }).waitFor();
+  await vscode.quickFix("pixel_value:", "Change to 'pixel_values'");
+  await vscode.line("{ pixel_values: pixels }").waitFor();
   await vscode.editor.locator(".squiggly-error").waitFor({ state: "detached" });
 });

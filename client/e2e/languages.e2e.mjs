@@ -77,9 +77,8 @@ scenario("hover on a backend describes the served model", async () => {
 });
 
 scenario("a Triton config is written from its model", async () => {
-  await vscode.page.keyboard.press("Escape");
-  await vscode.quickFix("Write input and output");
-  await vscode.editor.locator(".view-line", { hasText: "output [" }).waitFor();
+  await vscode.quickFix("leaves", "Write input and output");
+  await vscode.line("output [").waitFor();
   await vscode.editor.locator(".squiggly-error").first().waitFor({ state: "detached" });
 });
 
@@ -92,13 +91,11 @@ scenario("strings in C++ lead to models and tensors", async () => {
 });
 
 scenario("an Android resource leads to its model, whose warning a comment silences", async () => {
-  await vscode.page.keyboard.press("Escape");
   addModel("segmenter.onnx", "app/src/main/res/raw/leaf_masks.onnx");
   await vscode.openFile("app/src/main/java/Main.kt");
-  await vscode.editor.locator(".view-line", { hasText: "openRawResource" }).waitFor();
+  await vscode.line("openRawResource").waitFor();
   await vscode.editor.locator(".squiggly-warning").first().waitFor();
   await vscode.editor.getByText("Preview Graph").first().waitFor();
-  await vscode.click("leaf_masks");
-  await vscode.quickFix("Ignore model-has-errors");
+  await vscode.quickFix("leaf_masks", "Ignore model-has-errors");
   await vscode.editor.locator(".squiggly-warning").first().waitFor({ state: "detached" });
 });

@@ -13,7 +13,6 @@ before(async () => (vscode = await launch({ viewport: { width: 1500, height: 110
 after(() => vscode?.close());
 const scenario = scenariosIn(() => vscode);
 const model = (name) => path.join(vscode.folder, "models", name);
-const line = (text) => vscode.editor.locator(".view-line", { hasText: text });
 
 /** It does not type, since a tab that has just closed may take the focus at any moment. */
 async function filterProblems(filter) {
@@ -34,13 +33,13 @@ scenario("a problem leads to the line of the culprit", async () => {
   const problem = vscode.problem(/cannot convolve.*shape-mismatch/);
   await problem.dblclick({ position: { x: 100, y: 10 } });
   assert.equal(await problem.count(), 1);
-  await line("/decoder/Conv").waitFor();
+  await vscode.line("/decoder/Conv").waitFor();
   const view = execFileSync(PYTHON, ["-m", "lsp_server", "show", model("segmenter.onnx")], {
     encoding: "utf8",
   });
   const culprit = view.split("\n").findIndex((text) => text.includes("/decoder/Conv")) + 1;
   await vscode.page.locator(".statusbar-item", { hasText: `Ln ${culprit},` }).waitFor();
-  await line("float32[batch, 16, height, width]").waitFor();
+  await vscode.line("float32[batch, 16, height, width]").waitFor();
 });
 
 scenario("the model is badged in the Explorer", async () => {
@@ -51,7 +50,7 @@ scenario("the model is badged in the Explorer", async () => {
 scenario("the error of a binary model outlives its tab", async () => {
   const file = (label) => vscode.page.locator(`.markers-panel [aria-level="1"][aria-label*="${label}"]`);
   const error = vscode.problem(/cannot convolve.*shape-mismatch/);
-  const tab = vscode.page.locator(".tab", { hasText: "segmenter.onnx" });
+  const tab = vscode.tab("segmenter.onnx");
   const position = { x: 100, y: 10 };
   const errorStays = async () => {
     await tab.waitFor({ state: "detached" });
@@ -71,14 +70,14 @@ scenario("the error of a binary model outlives its tab", async () => {
 
   // A single click opens a preview tab, which the next one replaces.
   await error.click({ position });
-  await line("/decoder/Conv").waitFor();
+  await vscode.line("/decoder/Conv").waitFor();
   await filterProblems("unused-initializer");
   await vscode.problem("unused-initializer").click({ position });
   await errorStays();
   await vscode.screenshot("an-error-without-its-tab");
 
   await error.dblclick({ position });
-  await line("/decoder/Conv").waitFor();
+  await vscode.line("/decoder/Conv").waitFor();
 });
 
 scenario("hover on a weight shows its statistics and values", async () => {
@@ -88,16 +87,17 @@ scenario("hover on a weight shows its statistics and values", async () => {
 });
 
 scenario("the text view survives a reload and follows a re-export", async () => {
-  // The command stores the open tabs first. The browser's own reload may bring back those of a moment ago.
-  await Promise.all([vscode.page.waitForEvent("load"), vscode.command("Developer: Reload Window")]);
-  await line("/decoder/Conv").waitFor();
+  await vscode.reload();
+  await vscode.line("/decoder/Conv").waitFor();
   copyFileSync(ORIGINAL, model("segmenter.onnx"));
-  await line("stem.num_batches_tracked").waitFor();
-  const [, y] = await vscode.pointOf("stem.num_batches_tracked");
-  const squiggles = vscode.editor.locator(".squiggly-warning");
-  const isUnderlined = (elements, y) =>
-    elements.some((each) => Math.abs(each.getBoundingClientRect().y - y) < 19);
-  await vscode.eventually(async () => assert.ok(await squiggles.evaluateAll(isUnderlined, y)));
+  await vscode.line("stem.num_batches_tracked").waitFor();
+  const isUnderlined = async () => {
+    const [, y] = await vscode.pointOf("stem.num_batches_tracked");
+    return vscode.editor
+      .locator(".squiggly-warning")
+      .evaluateAll((all, y) => all.some((each) => Math.abs(each.getBoundingClientRect().y - y) < 19), y);
+  };
+  await vscode.becomes(isUnderlined, true, "The warning is not on its line");
 });
 
 scenario("a quick fix removes an unused initializer from a binary model", async () => {
@@ -113,7 +113,7 @@ scenario("a quick fix removes an unused initializer from a binary model", async 
   await vscode.page.locator(".monaco-diff-editor .line-delete").first().waitFor();
   await vscode.screenshot("reviewing-an-edit");
   assert.deepEqual(readFileSync(model("classifier.onnx")), readFileSync(ORIGINAL));
-  await vscode.pick("Replace");
+  await vscode.acceptReview("Replace");
   await vscode.notification("Saved classifier.onnx").waitFor();
   await vscode.problem("unused-initializer").waitFor({ state: "detached" });
 
@@ -126,9 +126,9 @@ scenario("a quick fix removes an unused initializer from a binary model", async 
 
 scenario("two models are compared", async () => {
   await vscode.command("ONNX: Compare Models");
-  await vscode.pick("segmenter.onnx");
+  await vscode.opening(() => vscode.pick("segmenter.onnx"));
   await vscode.webview.locator(".legend", { hasText: "removed" }).waitFor();
-  await vscode.command("ONNX: Open Comparison Report");
+  await vscode.opening(() => vscode.command("ONNX: Open Comparison Report"));
   await vscode.webview.getByRole("cell", { name: "stem.num_batches_tracked" }).first().waitFor();
 });
 
@@ -140,13 +140,13 @@ scenario("a text model is checked as it is typed", async () => {
   await vscode.page.keyboard.press("Shift+End");
   await vscode.page.keyboard.insertText("float[5, 1] harm = {0.0, 0.9, 0.4, 0.6, 0.3}");
   await vscode.editor.locator(".squiggly-error").waitFor({ state: "detached" });
-  await line("float32[batch, 1]").first().waitFor();
+  await vscode.line("float32[batch, 1]").first().waitFor();
   await vscode.hover("Sigmoid", "opset");
 });
 
 scenario("a model is converted to text", async () => {
   await vscode.explorerMenu("classifier.onnx", "Convert to Text");
-  await vscode.page.locator(".quick-input-widget .monaco-button", { hasText: "OK" }).click();
+  await vscode.saveAsSuggested();
   await vscode.page.locator(".tab.active", { hasText: "classifier.onnxtxt" }).waitFor();
   assert.match(readFileSync(model("classifier.onnxtxt"), "utf8"), /Softmax/);
 });

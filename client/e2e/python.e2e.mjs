@@ -58,10 +58,8 @@ scenario("hover on a name describes the tensor", async () => {
 });
 
 scenario("a quick fix corrects a name", async () => {
-  await vscode.page.keyboard.press("Escape");
-  await vscode.click('pixel_value": blank');
-  await vscode.quickFix("pixel_values");
-  await vscode.editor.locator(".view-line", { hasText: '{"pixel_values": blank}' }).waitFor();
+  await vscode.quickFix('pixel_value": blank', "pixel_values");
+  await vscode.line('{"pixel_values": blank}').waitFor();
   await vscode.command("View: Toggle Problems");
   await vscode.problem("wrong-input-dtype").waitFor();
   await vscode.problem("'pixel_value'").waitFor({ state: "detached" });
@@ -81,9 +79,7 @@ scenario("an unchecked call has a hint that says why", async () => {
 });
 
 scenario("picking a model gets the call checked, and hover says against what", async () => {
-  await vscode.page.keyboard.press("Escape");
-  await vscode.click(".run(");
-  await vscode.quickFix("Check against 'models/classifier.onnx'");
+  await vscode.quickFix(".run(", "Check against 'models/classifier.onnx'");
   await vscode.editor.locator(".squiggly-hint").waitFor({ state: "detached" });
   const card = await vscode.hover(".run(", "Checked in part against");
   assert.match(card, /models\/classifier\.onnx[^]*pixel_values[^]*float32\[1, 3, 224, 224\]/);

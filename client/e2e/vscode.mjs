@@ -1,12 +1,12 @@
 // Starts real VS Code (code-server) with the built .vsix in a fresh profile, and drives it in Chromium.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
-import { Workbench } from "./workbench.mjs";
+import { PATIENCE_MS, Workbench } from "./workbench.mjs";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const PYTHON = path.join(ROOT, ".venv/bin/python");
@@ -31,6 +31,12 @@ const QUIET_SETTINGS = {
   "telemetry.telemetryLevel": "off",
   "security.workspace.trust.startupPrompt": "never",
 };
+
+/** Saves a model's text as a binary model. */
+export function saveModel(folder, name, text) {
+  const script = "import sys, onnx; onnx.save(onnx.parser.parse_model(sys.argv[1]), sys.argv[2])";
+  execFileSync(PYTHON, ["-c", script, text, name], { cwd: folder });
+}
 
 export function launchBrowser() {
   const folders = process.env.PATH.split(path.delimiter);
@@ -93,10 +99,13 @@ export async function launch({ prepare, settings, env, isTrusted = true, viewpor
     const address = await addressOf(server);
     browser = await launchBrowser();
     const page = await browser.newPage({ viewport: viewport ?? { width: 1400, height: 860 } });
-    page.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 60_000));
+    page.setDefaultTimeout(PATIENCE_MS);
     await page.goto(`${address}?folder=${encodeURIComponent(folder)}`);
     await page.locator(".explorer-folders-view .monaco-list-row").first().waitFor();
-    return Object.assign(new Workbench(page, path.join(ROOT, ".cache/screenshots")), { folder, home, close });
+    const workbench = new Workbench(page, path.join(ROOT, ".cache/screenshots"));
+    await workbench.hasStarted();
+    const read = (name) => readFileSync(path.join(folder, name), "latin1");
+    return Object.assign(workbench, { folder, home, read, close });
   } catch (error) {
     await close();
     throw error;
