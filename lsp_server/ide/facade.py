@@ -115,6 +115,9 @@ class Analysis:
         document = self._document
         return document.text if isinstance(document, SourceDocument) else document.listing.text
 
+    def is_near_model(self, offset: int) -> bool:
+        return not isinstance(self._document, SourceDocument) or sources.is_near_model(self._document, offset)
+
 
 class Panel:
     """The queries on a model's drawing. Making the first for a model is work for the analysis thread."""

@@ -21,7 +21,7 @@ def register(server: Server) -> None:
     _register_actions(server)
     _register_rename(server)
 
-    @server.query(types.TEXT_DOCUMENT_COMPLETION, _COMPLETION)
+    @server.position_query(types.TEXT_DOCUMENT_COMPLETION, _COMPLETION)
     async def complete(analysis: Analysis, params: types.CompletionParams) -> types.CompletionList | None:
         if params.context and params.context.trigger_character == "." and not analysis.completes_after_dot:
             return None
@@ -46,7 +46,7 @@ def register(server: Server) -> None:
 
 
 def _register_rename(server: Server) -> None:
-    @server.query(types.TEXT_DOCUMENT_PREPARE_RENAME)
+    @server.position_query(types.TEXT_DOCUMENT_PREPARE_RENAME)
     async def prepare_rename(
         analysis: Analysis, params: types.PrepareRenameParams
     ) -> types.PrepareRenameResult | None:
@@ -59,7 +59,7 @@ def _register_rename(server: Server) -> None:
             server.places.range(analysis.text, port.span), port.name
         )
 
-    @server.query(types.TEXT_DOCUMENT_RENAME)
+    @server.position_query(types.TEXT_DOCUMENT_RENAME)
     async def rename(analysis: Analysis, params: types.RenameParams) -> types.WorkspaceEdit | None:
         offset = server.offset_in(analysis, params)
         port = await server.compute(lambda: analysis.port_at(offset))

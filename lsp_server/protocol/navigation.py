@@ -8,7 +8,7 @@ from lsp_server.protocol.server import Server
 
 
 def register(server: Server) -> None:
-    @server.query(types.TEXT_DOCUMENT_DEFINITION)
+    @server.position_query(types.TEXT_DOCUMENT_DEFINITION)
     async def definition(analysis: Analysis, params: types.DefinitionParams) -> list[types.Location] | None:
         offset = server.offset_in(analysis, params)
         return (

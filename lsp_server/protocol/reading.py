@@ -1,8 +1,5 @@
 """Requests that explain a text: hover, inlay hints, lenses, semantic tokens and folding."""
 
-import asyncio
-from contextlib import suppress
-
 from lsprotocol import types
 
 from lsp_server.base.text import Span
@@ -12,13 +9,18 @@ from lsp_server.protocol import conversion
 from lsp_server.protocol.server import Server
 
 _LEGEND = types.SemanticTokensLegend(list(records.TOKEN_TYPES), list(records.TOKEN_MODIFIERS))
-# A hover that finds nothing waits this long for the models that its file names to load.
-_LOADING_GRACE_SECONDS = 0.15
 
 
 def register(server: Server) -> None:
-    _register_hover(server)
     _register_layout(server)
+
+    @server.position_query(types.TEXT_DOCUMENT_HOVER)
+    async def hover(analysis: Analysis, params: types.HoverParams) -> types.Hover | None:
+        if (found := analysis.hover(server.offset_in(analysis, params))) is None:
+            return None
+        markup = server.markup("text_document.hover.content_format")
+        text = conversion.hover_text(found) if server.client.views_tensors else found.markdown
+        return types.Hover(markup(text), server.places.range(analysis.text, found.span))
 
     @server.query(types.TEXT_DOCUMENT_INLAY_HINT)
     async def inlay_hints(analysis: Analysis, params: types.InlayHintParams) -> list[types.InlayHint] | None:
@@ -41,27 +43,6 @@ def register(server: Server) -> None:
             for span, command in await server.compute(analysis.lenses)
             if server.places.extent(analysis.text, params.text_document.uri).touches(span.start)
         ]
-
-
-def _register_hover(server: Server) -> None:
-    async def find(params: types.HoverParams) -> types.Hover | None:
-        analysis = await server.analysis(params.text_document.uri)
-        if analysis and (found := analysis.hover(server.offset_in(analysis, params))):
-            markup = server.markup("text_document.hover.content_format")
-            text = conversion.hover_text(found) if server.client.views_tensors else found.markdown
-            return types.Hover(markup(text), server.places.range(analysis.text, found.span))
-        return None
-
-    @server.request(types.TEXT_DOCUMENT_HOVER)
-    async def hover(params: types.HoverParams) -> types.Hover | None:
-        found, opened = await find(params), server.documents.find(params.text_document.uri)
-        if found or not opened or not (awaited := server.ide.awaited_jobs(opened.text.path)):
-            return found
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_LOADING_GRACE_SECONDS):
-                for key in awaited:
-                    await server.finished(key)
-        return await find(params)
 
 
 def _register_layout(server: Server) -> None:

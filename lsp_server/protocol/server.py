@@ -5,6 +5,7 @@ import functools
 import logging
 import sys
 from collections.abc import Awaitable, Callable, Hashable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -34,6 +35,9 @@ _Found = TypeVar("_Found")
 _Handler = Callable[..., Awaitable[Any]]
 _Query = Callable[[_Found, Any], Awaitable[object]]
 
+# Away from a model's path and calls, a request is probably for the language's own server, and some editors
+# show its answer only together with ours. So it waits no longer than this for models to load.
+_LOADING_GRACE_SECONDS = 0.15
 # Cells of every language are asked for, since a message numbers them as the user sees them.
 _NOTEBOOKS = types.NotebookDocumentSyncOptions(
     [
@@ -85,6 +89,18 @@ class Server(LanguageServer):
     def query(self, method: str, options: object = None) -> Callable[[_Query[Analysis]], object]:
         """Like `request`, for a handler that takes the document's analysis too. With none, it is not run."""
         return lambda handler: self.request(method, options)(_about(self.analysis, handler))
+
+    def position_query(self, method: str, options: object = None) -> Callable[[_Query[Analysis]], object]:
+        """Like `query`, for what the user asks at one place. No editor asks again when a model has loaded."""
+
+        def register(handler: _Query[Analysis]) -> object:
+            async def with_models(analysis: Analysis, params: _AtPosition) -> object:
+                found = await self._once_loaded(analysis, params)
+                return None if found is None else await handler(found, params)
+
+            return self.query(method, options)(with_models)
+
+        return register
 
     def model_query(self, method: str, options: object = None) -> Callable[[_Query[ModelAnalysis]], object]:
         return lambda handler: self.request(method, options)(_about(self._model_analysis, handler))
@@ -199,6 +215,18 @@ class Server(LanguageServer):
             case {"line": int(line), "character": int(character)} if line >= 0 and character >= 0:
                 return model.text.offset(line, character, self.documents.encoding)
         raise UsageError("A position needs a line and a character")
+
+    async def _once_loaded(self, analysis: Analysis, params: _AtPosition) -> Analysis | None:
+        """The analysis of the same text with the models that it names. None if it is edited meanwhile."""
+        opened = self.documents.find(uri := params.text_document.uri)
+        if not opened or not (awaited := self.ide.awaited_jobs(opened.text.path)):
+            return analysis
+        is_near = analysis.is_near_model(self.offset_in(analysis, params))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if is_near else _LOADING_GRACE_SECONDS):
+                for key in awaited:
+                    await self.finished(key)
+        return await self.analysis(uri) if self.documents.find(uri) is opened else None
 
     async def _model_analysis(self, uri: str) -> ModelAnalysis | None:
         opened = self.documents.find(uri)

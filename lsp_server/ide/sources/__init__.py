@@ -5,5 +5,6 @@ from lsp_server.ide.sources.hints import inlay_hints
 from lsp_server.ide.sources.hovering import hover
 from lsp_server.ide.sources.languages import complete
 from lsp_server.ide.sources.navigation import definition, lenses
+from lsp_server.ide.sources.targets import is_near_model
 
-__all__ = ["actions", "complete", "definition", "hover", "inlay_hints", "lenses"]
+__all__ = ["actions", "complete", "definition", "hover", "inlay_hints", "is_near_model", "lenses"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lsp_server.base.text import Span
 from lsp_server.callers.analysis import Mark
+from lsp_server.callers.languages import TRITON, language_of
 from lsp_server.callers.linking import nearest_first
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.graph import Value
@@ -55,6 +56,15 @@ def _tensor_named_at(snapshot: Snapshot, document: SourceDocument, offset: int) 
     models = (snapshot.models[path] for path in paths if path in snapshot.models)
     targets = (Referent(Mark(span, "name", model.path, (name,)), model) for model in models)
     return [target for target in targets if target.value][:1]
+
+
+def is_near_model(document: SourceDocument, offset: int) -> bool:
+    """Whether a place is known to concern a model, even before that has loaded."""
+    analysis = document.analysis
+    here = span_at(analysis.statements, offset) or Span(offset, offset)
+    calls = (call.location.span for call in analysis.calls if call.location.text is document.text)
+    spans = (*(mark.span for mark in analysis.marks), *calls)
+    return language_of(document.text) is TRITON or any(span and span.overlaps(here) for span in spans)
 
 
 def binary_models(snapshot: Snapshot, document: SourceDocument) -> list[Path]:
