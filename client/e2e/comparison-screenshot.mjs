@@ -21,7 +21,7 @@ try {
   await vscode.command("View: Toggle Primary Side Bar Visibility");
   await vscode.openFile("retrained.onnx");
   await vscode.command("ONNX: Compare Models");
-  await vscode.pick("segmenter.onnx");
+  await vscode.opening(() => vscode.pick("segmenter.onnx"));
   await vscode.webview.getByRole("button", { name: "Next in the list" }).click();
   await vscode.webview.locator(".sidebar").getByText("values changed").waitFor();
   await vscode.page

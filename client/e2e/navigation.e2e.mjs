@@ -31,7 +31,6 @@ before(async () => {
 after(() => vscode?.close());
 const scenario = scenariosIn(() => vscode);
 const { inPanel, part, press, search } = panelIn(() => vscode);
-const tabs = (name) => vscode.page.locator(".tab", { hasText: name });
 const goBack = () => press("Back (Alt+Left)");
 const goToOpening = () => press("Back to the opening view");
 
@@ -42,12 +41,6 @@ async function clickSideButton(button) {
   for (const type of ["mousePressed", "mouseReleased"]) {
     await session.send("Input.dispatchMouseEvent", { type, button, x: x + 9, y: y + 9, clickCount: 1 });
   }
-}
-
-async function rename(name, newName) {
-  await vscode.explorerMenu(name, "Rename...");
-  await vscode.page.locator(".explorer-folders-view input").fill(newName);
-  await vscode.page.keyboard.press("Enter");
 }
 
 let opening;
@@ -99,10 +92,10 @@ scenario("the way back outlasts a hidden tab and a change of the model", async (
   const place = await topOf(part("selected", RELU));
   await search("layers.41 matmul");
   await part("selected", CULPRIT).waitFor();
-  await tabs("deep.onnx").dblclick();
+  await vscode.tab("deep.onnx").dblclick();
   await vscode.openFile("classify.py");
   execFileSync(PYTHON, ["-c", PREPEND_NODE, path.join(vscode.folder, "deep.onnx")]);
-  await tabs("deep.onnx").click();
+  await vscode.tab("deep.onnx").click();
   await part("card", "raw").waitFor();
   await goBack();
   assertNear(await topOf(part("selected", RELU)), place);
@@ -110,7 +103,7 @@ scenario("the way back outlasts a hidden tab and a change of the model", async (
 
 scenario("the minimap shows the fault and the selection, and moves the camera", async () => {
   await inPanel(".minimap .selected-dot").waitFor({ state: "attached" });
-  await vscode.eventually(async () => assert.equal(await inPanel(".minimap .fault-dot").count(), 1));
+  await vscode.becomes(() => inPanel(".minimap .fault-dot").count(), 1);
   const [fault, map] = [
     await inPanel(".minimap .fault-dot").boundingBox(),
     await inPanel(".minimap").boundingBox(),
@@ -123,7 +116,7 @@ scenario("the minimap shows the fault and the selection, and moves the camera", 
   await mouse.up();
   assert.ok(await isInSight(part("card", "raw")));
   await goBack();
-  await vscode.eventually(async () => assert.ok(await isInSight(part("selected", RELU))));
+  await vscode.becomes(() => isInSight(part("selected", RELU)), true);
   await press("Fit");
   await inPanel(".minimap").waitFor({ state: "hidden" });
   await goBack();
@@ -148,45 +141,45 @@ scenario("the opening view leaves a body, and going back enters it", async () =>
 });
 
 scenario("after a click in Problems, the graph opens on the culprit", async () => {
-  await vscode.command("View: Close All Editors");
+  await vscode.closeAllEditors();
   await vscode.command("View: Toggle Problems");
   await vscode.page.locator(".viewpane-filter input:visible").fill("layers.41");
   await vscode.problem("layers.41").click();
-  await tabs("deep.onnx.onnxtxt").waitFor();
+  await vscode.tab("deep.onnx.onnxtxt").waitFor();
   await vscode.command("View: Toggle Panel Visibility");
-  await vscode.command("ONNX: Preview Graph");
+  await vscode.opening(() => vscode.command("ONNX: Preview Graph"));
   assert.ok(await isInSight(part("selected", CULPRIT)));
   await inPanel(".sidebar .fault", "2 is not 4").waitFor();
 });
 
 scenario("a renamed binary model keeps its graph, its place and its text view", async () => {
-  await rename("deep.onnx", "très deep.onnx");
+  await vscode.renameFile("deep.onnx", "très deep.onnx");
   await inPanel(".crumb", "très deep.onnx").waitFor();
   await part("selected", CULPRIT).waitFor();
-  await tabs("très deep.onnx.onnxtxt").waitFor();
-  await vscode.eventually(async () => assert.equal(await tabs().count(), 2));
+  await vscode.tab("très deep.onnx.onnxtxt").waitFor();
+  await vscode.becomes(() => vscode.tab().count(), 2);
 });
 
 scenario("a text model's graph opens on the cursor", async () => {
-  await vscode.command("View: Close All Editors");
+  await vscode.closeAllEditors();
   await vscode.openFile("urgency.onnxtxt");
   await vscode.click("Sigmoid");
-  await vscode.command("ONNX: Preview Graph");
+  await vscode.opening(() => vscode.command("ONNX: Preview Graph"));
   assert.ok(await isInSight(part("selected", "Sigmoid 'score'")));
 });
 
 scenario("renaming a text model or its folder keeps its graph a graph", async () => {
-  await rename("urgency.onnxtxt", "triage.onnxtxt");
+  await vscode.renameFile("urgency.onnxtxt", "triage.onnxtxt");
   await inPanel(".crumb", "triage.onnxtxt").waitFor();
-  await vscode.eventually(async () => assert.equal(await tabs().count(), 2));
-  await rename("models", "nets");
+  await vscode.becomes(() => vscode.tab().count(), 2);
+  await vscode.renameFile("models", "nets");
   await vscode.page
     .locator(".editor-group-container")
     .last()
     .locator(".breadcrumbs-control", { hasText: "nets" })
     .waitFor();
   await part("selected", "Sigmoid 'score'").waitFor();
-  await vscode.eventually(async () => assert.equal(await tabs("triage.onnxtxt").count(), 2));
+  await vscode.becomes(() => vscode.tab("triage.onnxtxt").count(), 2);
   assert.equal(await vscode.page.locator(".editor-instance .monaco-editor:visible").count(), 1);
 });
 

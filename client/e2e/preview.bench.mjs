@@ -70,7 +70,7 @@ async function timeOurs(models, runs) {
       for (const [index, model] of models.entries()) {
         results[index].ours.push(await timeOpening(vscode, path.basename(model.path)));
         results[index].module.push(await timeModule(vscode));
-        await vscode.command("View: Close All Editors");
+        await vscode.closeAllEditors();
         await sleep(SETTLE_MS);
       }
     }

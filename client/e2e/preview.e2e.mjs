@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { copyFileSync, readFileSync } from "node:fs";
+import { copyFileSync } from "node:fs";
 import path from "node:path";
 import { after, before } from "node:test";
 import { assertNear, isInSight, makeModels, panelIn, topOf } from "./panel.mjs";
@@ -13,8 +13,6 @@ before(async () => {
 after(() => vscode?.close());
 const scenario = scenariosIn(() => vscode);
 const { inPanel, part, press, search } = panelIn(() => vscode);
-const saveUnderSuggestedName = () =>
-  vscode.page.locator(".quick-input-widget .monaco-button", { hasText: "OK" }).click();
 
 scenario("a model opens as a graph, on its input", async () => {
   await vscode.serverIsRunning();
@@ -82,11 +80,10 @@ scenario("the view survives a tab switch and a reload", async () => {
   const place = await topOf(selected());
   await vscode.page.locator(".tab.active").dblclick();
   await vscode.openFile("classify.py");
-  await vscode.page.locator(".tab", { hasText: "deep.onnx" }).click();
+  await vscode.tab("deep.onnx").click();
   assertNear(await topOf(selected()), place);
-  await Promise.all([vscode.page.waitForEvent("load"), vscode.command("Developer: Reload Window")]);
-  // The way to the command palette presses Escape, which clears the selection.
-  assertNear(await topOf(part("card", "Add '/layers.41/Add'")), place);
+  await vscode.reload();
+  assertNear(await topOf(selected()), place);
 });
 
 scenario("a focus view is saved as a model", async () => {
@@ -96,7 +93,7 @@ scenario("a focus view is saved as a model", async () => {
   await press("Upstream");
   await inPanel(".focus", "Upstream of b7").waitFor();
   await press("Save as model");
-  await saveUnderSuggestedName();
+  await vscode.saveAsSuggested();
   await inPanel(".breadcrumbs", "deep.part.onnx").getByText("23 nodes").waitFor();
 });
 
@@ -118,9 +115,9 @@ scenario("a branch is entered, exported and left", async () => {
     const name = `branchy.${format.toLowerCase()}`;
     await press(/^Export$/);
     await press(`Export as ${format}`);
-    await saveUnderSuggestedName();
+    await vscode.saveAsSuggested();
     await vscode.page.locator(".statusbar-item", { hasText: `Saved ${name}` }).waitFor();
-    assert.match(readFileSync(path.join(vscode.folder, name), "latin1"), content);
+    assert.match(vscode.read(name), content);
   }
   await inPanel(".crumb", "branchy.onnx").click();
   await part("card", "If 'y'").waitFor();
@@ -132,19 +129,21 @@ scenario("the graph follows a re-export and offers fixes", async () => {
   await inPanel(".sidebar .fault button.message", "num_batches_tracked").click();
   await inPanel(".sidebar .fix", "Remove").first().click();
   await vscode.page.locator(".monaco-diff-editor .line-delete").first().waitFor();
+  await vscode.row("Replace").waitFor();
   await vscode.page.keyboard.press("Escape");
+  await vscode.page.locator(".monaco-diff-editor:visible").waitFor({ state: "hidden" });
 });
 
 scenario("a text model and its graph follow each other", async () => {
-  await vscode.command("View: Close All Editors");
+  await vscode.closeAllEditors();
   await vscode.openFile("urgency.onnxtxt");
   await vscode.command("ONNX: Preview Graph");
   await part("faulty", "MatMul 'expected'").waitFor();
-  await vscode.page.locator(".tab", { hasText: "urgency.onnxtxt" }).first().click();
+  await vscode.tab("urgency.onnxtxt").first().click();
   await vscode.click("Sigmoid");
   await part("selected", "Sigmoid 'score'").waitFor();
   await part("card", "Mul 'weighted'").click();
-  await vscode.page.locator(".tab", { hasText: "urgency.onnxtxt" }).first().click();
+  await vscode.tab("urgency.onnxtxt").first().click();
   await vscode.page.locator(".statusbar-item", { hasText: "(3 selected)" }).waitFor();
   await vscode.page.keyboard.insertText("Div");
   await part("selected", "Div 'weighted'").waitFor();

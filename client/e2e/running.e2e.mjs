@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
-import path from "node:path";
 import { after, before } from "node:test";
+import { panelIn } from "./panel.mjs";
 import { launch, PYTHON } from "./vscode.mjs";
 import { scenariosIn } from "./workbench.mjs";
 
@@ -45,9 +44,7 @@ before(async () => {
 });
 after(() => vscode?.close());
 const scenario = scenariosIn(() => vscode);
-const inPanel = (selector, hasText) => vscode.webview.locator(selector, { hasText });
-const part = (kind, label) => inPanel(`.part.${kind}[aria-label="${label}"]`);
-const line = (text) => vscode.editor.locator(".view-line", { hasText: text });
+const { inPanel, part } = panelIn(() => vscode);
 
 async function colourBy(title) {
   await vscode.webview.getByRole("button", { name: "Colour by" }).click();
@@ -60,7 +57,7 @@ scenario("a run shows real values in the text", async () => {
   await vscode.command("ONNX: Run");
   await vscode.pick("batch.npz");
   await vscode.notification("Ran on batch.npz").waitFor();
-  await line(/-20\s…\s30/).waitFor();
+  await vscode.line(/-20\s…\s30/).waitFor();
   assert.match(await vscode.hover("scaled", "Run on batch.npz"), /min -20 · max 30[^]*-20\.0000/);
 });
 
@@ -73,10 +70,10 @@ scenario("the graph leads to where a NaN starts", async () => {
 
 scenario("an edit drops the results", async () => {
   await vscode.page.locator(".editor-group-container").last().locator(".tab .codicon-close").click();
-  await line(/-20\s…\s30/).click();
+  await vscode.line(/-20\s…\s30/).click();
   await vscode.page.keyboard.press("End");
   await vscode.page.keyboard.type(" ");
-  await line(/-20\s…\s30/).waitFor({ state: "hidden" });
+  await vscode.line(/-20\s…\s30/).waitFor({ state: "hidden" });
   await vscode.command("File: Revert File");
 });
 
@@ -120,9 +117,9 @@ scenario("an exported picture has the legend", async () => {
   assert.equal(await inPanel(".stage").getByText("under 20 dB").count(), 0);
   await vscode.webview.getByRole("button", { name: "Export", exact: true }).click();
   await vscode.webview.getByRole("button", { name: "Export as SVG" }).click();
-  await vscode.page.locator(".quick-input-widget .monaco-button", { hasText: "OK" }).click();
+  await vscode.saveAsSuggested();
   await vscode.page.locator(".statusbar-item", { hasText: "Saved mixer.svg" }).waitFor();
-  assert.match(readFileSync(path.join(vscode.folder, "mixer.svg"), "utf8"), /under 20 dB/);
+  assert.match(vscode.read("mixer.svg"), /under 20 dB/);
 });
 
 scenario("a model that never ends can be cancelled", async () => {

@@ -20,7 +20,7 @@ try {
   await vscode.webview.locator(".fault .message").first().click();
   await vscode.command("View: Focus First Editor Group");
   await vscode.hover('pixel_value": blank', "Did you mean");
-  await vscode.page.waitForTimeout(1000);
+  await vscode.page.locator(".monaco-hover", { hasText: "Quick Fix" }).waitFor();
   await vscode.page.screenshot({ path: path.join(ROOT, "docs/images/editor.png") });
 } finally {
   await vscode.close();

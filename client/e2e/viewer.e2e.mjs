@@ -58,12 +58,6 @@ async function setIndex(axis, at) {
   await field(`Index on axis ${axis}`).press("Enter");
 }
 
-/** While tabs change, the page that is leaving may still be the visible one. */
-async function opening(action, selector) {
-  await action();
-  await vscode.eventually(() => inPanel(selector).first().waitFor({ timeout: 10_000 }));
-}
-
 scenario("a weight's row selects the weight, on the card and in the sidebar", async () => {
   await vscode.serverIsRunning();
   await vscode.openFile("stack.onnx");
@@ -83,7 +77,7 @@ scenario("the sidebar is resized by pointer and keyboard, and cuts no number", a
   await vscode.page.mouse.down();
   await vscode.page.mouse.move(x + 63, y + 200, { steps: 3 });
   await vscode.page.mouse.up();
-  await vscode.eventually(async () => assert.equal(await widthOfSidebar(), first - 60));
+  await vscode.becomes(widthOfSidebar, first - 60);
   await inPanel(".sidebar .card", "Real values").waitFor();
   const cut = await inPanel(".sidebar").evaluate(
     (sidebar) =>
@@ -97,8 +91,8 @@ scenario("the sidebar is resized by pointer and keyboard, and cuts no number", a
   await inPanel(".sash").press("ArrowLeft");
   assert.equal(await widthOfSidebar(), first - 36);
 
-  await vscode.command("View: Close All Editors");
-  await opening(() => vscode.openFile("stack.onnx"), ".sash");
+  await vscode.closeAllEditors();
+  await vscode.openFile("stack.onnx");
   assert.equal(await widthOfSidebar(), first - 36);
   await inPanel(".sash").press("Home");
   assert.equal(await widthOfSidebar(), first);
@@ -106,7 +100,7 @@ scenario("the sidebar is resized by pointer and keyboard, and cuts no number", a
 
 scenario("the grid shows any two axes of any slice", async () => {
   await part("card", "MatMul 'h'").locator("text", { hasText: "MatMul" }).click();
-  await opening(() => press("View the values of w"), ".grid");
+  await vscode.opening(() => press("View the values of w"));
   await cell("2003").click();
   await inPanel(".value", exactly("2003")).waitFor();
   await setIndex(0, 2);
@@ -122,7 +116,7 @@ scenario("dequantized values are shown and saved", async () => {
   await press("Dequantized");
   await inPanel(".value", /^1.?149599\.?5/).waitFor();
   await press("Save as .npy");
-  await vscode.page.locator(".quick-input-widget .monaco-button", { hasText: "OK" }).click();
+  await vscode.saveAsSuggested();
   await vscode.notification("Saved stack.w.dequantized.npy").waitFor();
   const load = "import sys, numpy; a = numpy.load(sys.argv[1]); print(a.dtype, a.shape, a[1, 2, 3])";
   const saved = execFileSync(PYTHON, ["-c", load, path.join(vscode.folder, "stack.w.dequantized.npy")]);
@@ -161,7 +155,7 @@ scenario("Ctrl+C copies the chosen value", async () => {
   await vscode.page.keyboard.press("Control+C");
   await field("Index on axis 0").selectText();
   await vscode.page.keyboard.press("Control+V");
-  await vscode.eventually(async () => assert.equal(await field("Index on axis 0").inputValue(), "2299199"));
+  await vscode.becomes(() => field("Index on axis 0").inputValue(), "2299199");
   await setIndex(0, 2);
 });
 
@@ -170,25 +164,23 @@ scenario("the viewer follows a renamed model", async () => {
     ["stack.onnx", "moved é.onnx"],
     ["moved é.onnx", "stack.onnx"],
   ]) {
-    await vscode.explorerMenu(from, "Rename...");
-    await vscode.page.locator(".explorer-item input").fill(to);
-    await vscode.page.keyboard.press("Enter");
-    await vscode.page.locator(".tab", { hasText: to }).waitFor();
-    await opening(() => vscode.page.locator(".tab", { hasText: exactly("w") }).click(), ".grid");
+    await vscode.renameFile(from, to);
+    await vscode.tab(to).waitFor();
+    await vscode.opening(() => vscode.tab(exactly("w")).click());
     await inPanel(".facts", to).waitFor();
     await cell("2299199").waitFor();
   }
 });
 
 scenario("a viewer outlives a reload of the window", async () => {
-  await opening(() => vscode.page.reload(), ".grid");
+  await vscode.reload();
   await cell("2299199").waitFor();
 });
 
 scenario("a computed tensor gets its values from a run that the user starts", async () => {
-  await opening(() => vscode.openFile("stack.onnx"), ".stage");
+  await vscode.openFile("stack.onnx");
   await inPanel('.part.card[aria-label="z"]').click();
-  await opening(() => press("View values"), ".message");
+  await vscode.opening(() => press("View values"));
   await inPanel(".message", "has not been run").waitFor();
   await press("Run and keep it…");
   await vscode.pick("Made up");
@@ -198,10 +190,10 @@ scenario("a computed tensor gets its values from a run that the user starts", as
 });
 
 scenario("the last of 67 million rows is one drag away", async () => {
-  await vscode.command("View: Close All Editors");
-  await opening(() => vscode.openFile("large.onnx"), ".stage");
+  await vscode.closeAllEditors();
+  await vscode.openFile("large.onnx");
   await search("table");
-  await opening(() => press("View values"), ".grid");
+  await vscode.opening(() => press("View values"));
   await cell("0.0000").first().waitFor();
   const { x, y } = await inPanel(".vertical .thumb").boundingBox();
   await vscode.page.mouse.move(x + 4, y + 4);
@@ -214,30 +206,30 @@ scenario("the last of 67 million rows is one drag away", async () => {
 });
 
 scenario("a hover leads to the viewer, where strings stay text", async () => {
-  await vscode.command("View: Close All Editors");
+  await vscode.closeAllEditors();
   await vscode.openFile("50% #1.onnxtxt");
   await vscode.hover("vocabulary", "View values");
-  await opening(() => vscode.page.locator(".monaco-hover a", { hasText: "View values" }).click(), ".grid");
+  await vscode.opening(() => vscode.page.locator(".monaco-hover a", { hasText: "View values" }).click());
   await cell('"<img src=x>"').waitFor();
   assert.equal(await inPanel("img").count(), 0);
 });
 
 scenario("long lists of attributes have a way on", async () => {
-  await vscode.command("View: Close All Editors");
+  await vscode.closeAllEditors();
   await vscode.openFile("50% #1.onnxtxt");
   await vscode.click("Tokens");
-  await opening(() => vscode.command("ONNX: Preview Graph"), ".stage");
+  await vscode.opening(() => vscode.command("ONNX: Preview Graph"));
   await press("Show 4 more");
   await inPanel(".sidebar .row", "flag32").waitFor();
-  await opening(() => press("View the values of cuts"), ".grid");
+  await vscode.opening(() => press("View the values of cuts"));
   await setIndex(0, -1);
   await cell("399").waitFor();
 });
 
 scenario("the ranking of colours has a way on", async () => {
-  await vscode.command("View: Close All Editors");
+  await vscode.closeAllEditors();
   await vscode.openFile("chain.onnxtxt");
-  await opening(() => vscode.command("ONNX: Preview Graph"), ".stage");
+  await vscode.opening(() => vscode.command("ONNX: Preview Graph"));
   await press("Colour by");
   await inPanel("button.item", "MACs").click();
   await press("Show 10 more");
@@ -249,11 +241,13 @@ scenario("the ranking of colours has a way on", async () => {
 
 scenario("the likeliest older version is offered first", async () => {
   copyFileSync(path.join(vscode.folder, "stack.onnx"), path.join(vscode.folder, "stable.onnx"));
-  await vscode.command("View: Close All Editors");
-  await opening(() => vscode.openFile("stack.onnx"), ".stage");
+  await vscode.closeAllEditors();
+  await vscode.openFile("stack.onnx");
   await vscode.command("ONNX: Compare Models");
-  await vscode.page.locator('.quick-input-list [data-index="1"]', { hasText: "stable.onnx" }).click();
-  await opening(() => vscode.page.locator(".tab.active", { hasText: "→" }).waitFor(), ".legend:visible");
+  const first = vscode.row("stable.onnx").and(vscode.page.locator('[data-index="1"]'));
+  await vscode.opening(() => first.click());
+  await vscode.page.locator(".tab.active", { hasText: "→" }).waitFor();
+  await inPanel(".legend:visible").first().waitFor();
   await inPanel(".ranking", "No changes").waitFor();
 });
 
@@ -261,13 +255,13 @@ scenario("in Restricted Mode the viewer shows weights, and runs nothing", async 
   await vscode.close();
   vscode = await launch({ prepare: makeModels, isTrusted: false, viewport: { width: 1280, height: 720 } });
   await vscode.page.locator(".statusbar-item", { hasText: "Restricted Mode" }).waitFor();
-  await opening(() => vscode.openFile("stack.onnx"), ".stage");
+  await vscode.openFile("stack.onnx");
   await part("card", "MatMul 'h'").locator("text", { hasText: "MatMul" }).click();
-  await opening(() => press("View the values of w"), ".grid");
+  await vscode.opening(() => press("View the values of w"));
   await cell("2003").waitFor();
-  await opening(() => vscode.openFile("stack.onnx"), ".stage");
+  await vscode.openFile("stack.onnx");
   await inPanel('.part.card[aria-label="z"]').click();
-  await opening(() => press("View values"), ".message");
+  await vscode.opening(() => press("View values"));
   await press("Run and keep it…");
   await vscode.notification("not run in Restricted Mode").waitFor();
 });

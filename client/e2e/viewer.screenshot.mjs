@@ -11,8 +11,8 @@ try {
   await vscode.openFile("classifier.onnx");
   await inPanel(".sidebar .card").waitFor();
   await search("block2.conv1.weight");
-  await press("View values");
-  await vscode.eventually(() => inPanel(".bins").waitFor({ timeout: 10_000 }));
+  await vscode.opening(() => press("View values"));
+  await inPanel(".bins").waitFor();
   await inPanel("select").first().selectOption({ index: 0 });
   await inPanel("select").last().selectOption({ index: 1 });
   await inPanel('.grid[aria-busy="false"] [role=gridcell]').nth(17).click();

@@ -91,6 +91,11 @@ export class Workbench {
     await this.#webviewsHaveLoaded();
   }
 
+  async closeAllEditors() {
+    await this.command("View: Close All Editors");
+    await this.becomes(() => this.tab().count(), 0, "Tabs are still open");
+  }
+
   /** Does an `action` that shows another webview. Until that is there, `webview` would be the one that leaves. */
   async opening(action) {
     const before = await this.page.evaluate(webviewsOnShow);
@@ -102,7 +107,10 @@ export class Workbench {
 
   async explorerMenu(name, title) {
     await this.#webviewsHaveLoaded();
-    await this.page.locator(".explorer-folders-view").getByText(name, { exact: true }).click({ button: "right" });
+    await this.page
+      .locator(".explorer-folders-view")
+      .getByText(name, { exact: true })
+      .click({ button: "right" });
     const item = this.page.locator(".monaco-menu .action-item", { hasText: title });
     // A menu ignores clicks for a moment after it opens, and shows no sign of that. It takes keys at once.
     await item.hover();
@@ -162,7 +170,10 @@ export class Workbench {
   async quickFix(text, title) {
     await this.click(text);
     // VS Code asks for actions by itself after the cursor has moved, which cancels a request that is under way.
-    await this.editor.locator(".lightBulbWidget:visible, [class*=codicon-gutter-lightbulb]").first().waitFor();
+    await this.editor
+      .locator(".lightBulbWidget:visible, [class*=codicon-gutter-lightbulb]")
+      .first()
+      .waitFor();
     await this.page.keyboard.press("Control+Period");
     const row = this.page.locator(".action-widget .monaco-list-row", { hasText: title }).first();
     // An invisible layer shields the menu from clicks until the mouse has moved.
@@ -210,7 +221,9 @@ function webviewsOnShow() {
   return editors
     .filter((editor) => editor.checkVisibility())
     .map(({ id }) => {
-      const frames = document.querySelectorAll(`[data-parent-flow-to-element-id="${id}"] iframe.webview.ready`);
+      const frames = document.querySelectorAll(
+        `[data-parent-flow-to-element-id="${id}"] iframe.webview.ready`,
+      );
       const frame = [...frames].find((each) => each.checkVisibility({ visibilityProperty: true }));
       return frame?.contentDocument?.getElementById("active-frame") ? frame.name : null;
     });
