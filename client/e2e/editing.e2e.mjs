@@ -114,7 +114,7 @@ scenario("the text view renames and simplifies", async () => {
   await inserted().first().waitFor();
   await vscode.screenshot("reviewing-simplify");
   await vscode.acceptReview("Replace");
-  assert.doesNotMatch(vscode.read("spare.onnx"), /Identity/);
+  await vscode.becomes(() => vscode.read("spare.onnx").includes("Identity"), false);
 });
 
 scenario("a text model with unsaved edits changes in place, with its caller", async () => {

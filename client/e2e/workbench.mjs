@@ -129,7 +129,7 @@ export class Workbench {
     await this.#choose(this.row(text));
   }
 
-  /** Ends a review with `choice`. Its diff closes last, and then hands the focus to the tab behind it. */
+  /** Ends a review with `choice`. Its diff closes, and hands the focus to the tab behind it. */
   async acceptReview(choice) {
     const diff = this.page.locator(".monaco-diff-editor:visible").first();
     await diff.waitFor();
@@ -268,7 +268,7 @@ export function scenariosIn(workbench) {
         throw error;
       } finally {
         const file = await workbench()?.screenshot(name.replace(/\W+/g, "-"));
-        if (failed && file) {
+        if (failed === name && file) {
           context.diagnostic(`See ${file}`);
         }
       }

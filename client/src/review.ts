@@ -50,15 +50,18 @@ export function registerReview(context: vscode.ExtensionContext, server: Server,
       server.command<Review>("onnx-lsp.previewEdit", [uri, edit, answer ?? null], token),
     );
     const isOwn = await showDiffs(scratch, model, review);
+    let target: vscode.Uri | undefined;
     try {
       const outcome = await choose(model, review, isOwn);
-      if (outcome === "copy") {
-        await saveCopy(server, model, review);
-      } else if (outcome) {
-        await changeInPlace(server, model, review);
-      }
+      target = outcome === "copy" ? await askWhereToCopy(model) : outcome && model;
     } finally {
+      // The edit opens tabs for the callers behind the diff. Closing it later would bring one of those forward.
       await vscode.window.tabGroups.close(allTabs().filter(isOwn));
+    }
+    if (target?.toString() === model.toString()) {
+      await changeInPlace(server, model, review);
+    } else if (target) {
+      await saveCopy(server, model, review, target);
     }
   };
   registerCommand(context, "onnx.reviewEdit", run);
@@ -154,21 +157,24 @@ function choose(model: vscode.Uri, review: Review, isOwn: TabTest): Promise<Outc
   });
 }
 
-async function saveCopy(server: Server, model: vscode.Uri, review: Review): Promise<void> {
+function askWhereToCopy(model: vscode.Uri): Thenable<vscode.Uri | undefined> {
   const suffix = isTextModel(model) ? "onnxtxt" : "onnx";
-  const target = await vscode.window.showSaveDialog({
+  return vscode.window.showSaveDialog({
     defaultUri: sibling(model, `-fixed.${suffix}`),
     filters: { "ONNX model": [...new Set([suffix, "onnx"])] },
   });
-  if (target?.toString() === model.toString()) {
-    await changeInPlace(server, model, review);
-  } else if (target) {
-    const kept =
-      review.callers.length > 0 ? [`Your code still loads ${nameOf(model)}, and is unchanged.`] : [];
-    void vscode.window.showInformationMessage(
-      plain([(await save(server, model, review, target)).message, ...kept].join(" ")),
-    );
-  }
+}
+
+async function saveCopy(
+  server: Server,
+  model: vscode.Uri,
+  review: Review,
+  target: vscode.Uri,
+): Promise<void> {
+  const kept = review.callers.length > 0 ? [`Your code still loads ${nameOf(model)}, and is unchanged.`] : [];
+  void vscode.window.showInformationMessage(
+    plain([(await save(server, model, review, target)).message, ...kept].join(" ")),
+  );
 }
 
 async function save(
