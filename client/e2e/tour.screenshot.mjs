@@ -1,9 +1,15 @@
 // Follows the tour of examples/README.md, and takes the manual's pictures of it. Run `./dev package` first.
+import { execFileSync } from "node:child_process";
 import path from "node:path";
 import { after, before } from "node:test";
 import { panelIn } from "./panel.mjs";
-import { launch, ROOT } from "./vscode.mjs";
+import { launch, PYTHON, ROOT } from "./vscode.mjs";
 import { scenariosIn } from "./workbench.mjs";
+
+const TO_PALETTE = `import sys
+from PIL import Image
+Image.open(sys.argv[1]).quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1).save(sys.argv[1], optimize=True)`;
+const GRAPH = { x: 48, y: 70, width: 1232, height: 610 };
 
 let vscode;
 before(async () => {
@@ -12,15 +18,16 @@ before(async () => {
 });
 after(() => vscode?.close());
 const scenario = scenariosIn(() => vscode);
-const { inPanel, press, search } = panelIn(() => vscode);
-const line = (text) => vscode.editor.locator(".view-line", { hasText: text });
+const { inPanel, part, press } = panelIn(() => vscode);
+const lens = (text) => vscode.editor.locator(".codelens-decoration a", { hasText: text });
 
-async function picture(name, crop) {
-  const editor = await vscode.page.locator(".part.editor").boundingBox();
-  await vscode.page.screenshot({ path: path.join(ROOT, "docs/images", name), clip: { ...editor, ...crop } });
+async function picture(name, clip) {
+  const file = path.join(ROOT, "docs/images", name);
+  await vscode.page.screenshot({ path: file, clip });
+  execFileSync(PYTHON, ["-c", TO_PALETTE, file]);
 }
 
-async function showRanking(legend) {
+async function colouredBy(legend) {
   await inPanel(".legend", legend).waitFor();
   await inPanel('.stage[aria-busy="false"]').waitFor();
   await vscode.command("Notifications: Clear All Notifications");
@@ -31,83 +38,89 @@ scenario("tour: Python", async () => {
   await vscode.openFile("classify.py");
   await vscode.command("View: Toggle Primary Side Bar Visibility");
   await vscode.editor.locator(".squiggly-error").first().waitFor();
+  await vscode.line("float32[1, 5]").waitFor();
   await vscode.hover("preprocess(photo)}", "takes float32");
-  await picture("python-code.png", { y: 340, height: 300, width: 1230 });
-  await vscode.click("preprocess(photo)}");
-  await vscode.quickFix("Cast to float32");
-  await line(".astype(").waitFor();
+  await picture("python-code.png", { x: 48, y: 380, width: 1220, height: 210 });
+  await vscode.quickFix("preprocess(photo)}", "Cast to float32");
+  await vscode.line(".astype(").waitFor();
 });
 
 scenario("tour: TypeScript", async () => {
   await vscode.openFile("diagnose.ts");
-  await vscode.click("mask, [tokens");
-  await vscode.quickFix("Add the batch axis");
-  await line(/mask,\s\[1,/).waitFor();
+  await vscode.quickFix("mask, [tokens", "Add the batch axis");
+  await vscode.line("mask, [1,").waitFor();
 });
 
 scenario("tour: Triton", async () => {
   await vscode.openFile("config.pbtxt");
-  await vscode.click("[ 4 ]");
-  await vscode.quickFix("Write input and output from the model");
-  await line("attention_mask").waitFor();
+  await vscode.quickFix("[ 4 ]", "Write input and output");
+  await vscode.line("attention_mask").waitFor();
 });
 
-scenario("tour: the graph", async () => {
-  await vscode.openFile("models/symptoms.onnx");
+scenario("tour: the broken model", async () => {
+  await vscode.openFile("segment.py");
+  await vscode.opening(() => lens("Preview Graph").click());
+  await inPanel(".sidebar", "cannot convolve").waitFor();
+  await vscode.screenshot("tour-segmenter");
+  await vscode.command("View: Join All Editor Groups");
+});
+
+scenario("tour: the transformer", async () => {
+  await vscode.openFile("symptoms.onnx");
   await inPanel(".part.closed", "4 × Transformer layer").dblclick();
-  await inPanel('.part.closed[aria-label="layers.0"]').waitFor();
+  await part("closed", "layers.0").waitFor();
+  await press("Back to the opening view");
+});
+
+scenario("tour: profile", async () => {
+  await vscode.command("ONNX: Profile");
+  await vscode.pick("notes.npz");
+  await colouredBy("Time");
+  await picture("profile.png", GRAPH);
 });
 
 scenario("tour: drift", async () => {
   await vscode.command("ONNX: Find Drift");
   await vscode.pick("symptoms.int8.onnx");
   await vscode.pick("notes.npz");
-  await showRanking("Added error");
+  await colouredBy("Added error");
   await inPanel(".ranking .link").first().click();
   await inPanel(".sidebar .card", "rank 1 of").waitFor();
   await inPanel('.stage[aria-busy="false"]').waitFor();
-  await picture("drift.png");
-});
-
-scenario("tour: profile", async () => {
-  await press("Back to the opening view");
-  await vscode.command("ONNX: Profile");
-  await vscode.pick("notes.npz");
-  await showRanking("Time");
-  await picture("profile.png");
+  await picture("drift.png", GRAPH);
 });
 
 scenario("tour: the viewer", async () => {
-  await search("layers.2.mlp.down.weight");
-  await press("View values");
-  await vscode.page.locator(".tab.active", { hasText: "down.weight" }).waitFor();
-  await inPanel(".bins").waitFor();
+  await part("selected", "MatMul '/layers.2/mlp/down/MatMul'").getByText("[256, 64]").click();
+  await inPanel(".sidebar .card", "Initializer").waitFor();
+  await vscode.opening(() => press("View values"));
+  await inPanel("[role=gridcell]", /^20\./).waitFor();
 });
 
 scenario("tour: the comparison", async () => {
   await vscode.openFile("symptoms.int8.onnx");
   await vscode.command("ONNX: Compare Models");
-  await vscode.pick("symptoms.onnx");
+  await vscode.opening(() => vscode.pick("symptoms.onnx"));
   await press("Next in the list");
-  await inPanel(".sidebar", "24.5%").waitFor();
+  await inPanel(".part.selected", "error 24.5%").waitFor();
 });
 
 scenario("tour: the text view", async () => {
   await vscode.openFile("classifier.onnx");
   await vscode.command("ONNX: Open as Text");
-  await line("pixel_values").first().waitFor();
+  await vscode.line("pixel_values").waitFor();
   await vscode.command("View: Close Editors in Other Groups");
   await vscode.page.keyboard.press("Control+End");
-  await vscode.page.locator(".codelens-decoration", { hasText: "batch" }).waitFor();
+  await lens("Free batch").waitFor();
+  await vscode.line("float32[1, 32]").waitFor();
   await vscode.hover('"head.weight", "head', "std");
-  await picture("text-view.png");
+  await picture("text-view.png", { x: 48, y: 310, width: 1220, height: 378 });
 });
 
 scenario("tour: freeing the batch", async () => {
-  await vscode.page.keyboard.press("Escape");
-  await vscode.page.locator(".codelens-decoration a", { hasText: "batch" }).click();
-  await vscode.page.locator(".quick-input-list .monaco-list-row", { hasText: "Replace" }).waitFor();
+  await lens("Free batch").click();
+  await vscode.page.locator(".monaco-diff-editor .line-insert").first().waitFor();
   await vscode.screenshot("tour-review");
-  await vscode.pick("Replace");
-  await vscode.notification("classifier.onnx.bak").waitFor();
+  await vscode.acceptReview("Replace");
+  await vscode.notification("Saved classifier.onnx").waitFor();
 });

@@ -1,4 +1,5 @@
 // Names the disease from a grower's note, in the browser.
+// @ts-nocheck: the package is not installed, and onnx-lsp does not need it.
 import * as ort from "onnxruntime-web";
 
 const DISEASES = ["healthy", "blight", "mildew", "rust", "scab"];
