@@ -32,7 +32,8 @@ turn it off, or silence it for some files or tensors.
 |---|---|
 | error | Proven: the model does not load, or it or the calling code fails on every run |
 | warning | It runs, but at one size only, with wrong numbers, wastefully, or against the specification. \
-Also whatever depends on the runtime that is installed |
+Also whatever depends on the runtime that is installed, fails on some paths only, \
+or rests on an assumption that the message names |
 | info, hint | Worth knowing. Nothing is wrong |
 
 The tables give each rule's usual severity. Where onnxruntime tolerates a case of a fault, or refuses a case
