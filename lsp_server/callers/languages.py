@@ -40,6 +40,8 @@ class Language:
     """Changes one spelling of a tensor's name. None if that cannot be done."""
     bare_keys: Callable[[Text, str], Iterable[Span]] | None = None
     """Finds a name as a key without quotes, in a language where `results.logits` may name an output."""
+    is_generated: Callable[[Text], bool] = lambda _: False
+    """Whether a tool made the file, as a bundler does, so that nobody expects it to be checked."""
     suffixes: Sequence[str] = ()
     file_names: Sequence[str] = ()
     """Whole names. They count for more than what an editor calls the file."""
@@ -67,6 +69,7 @@ JAVASCRIPT = Language(
     _later("javascript", "analyse_source"),
     respell=_later("javascript.renaming", "respell"),
     bare_keys=_later("javascript.renaming", "keys_named"),
+    is_generated=_later("javascript.files", "is_generated"),
     **_FACTS["javascript"],
 )
 TRITON = Language(

@@ -2,17 +2,18 @@
 
 from pathlib import Path
 
+from lsp_server.base.wording import byte_size
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.errors import INTERNAL_ERROR, OnnxLspError, report_bug
 from lsp_server.base.filtering import filter_diagnostics
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Location, Text
-from lsp_server.callers.analysis import SourceAnalysis
+from lsp_server.callers.analysis import SourceAnalysis, past_limit
 from lsp_server.callers.languages import language_of
 from lsp_server.callers.rules import unchecked_call
 from lsp_server.workspace.host import RecordingHost
 from lsp_server.workspace.snapshot import SourceDocument
-from lsp_server.workspace.source_texts import MOST_SOURCE_BYTES, SourceTooLargeError, read_source
+from lsp_server.workspace.source_texts import MOST_SOURCE_BYTES, SourceTooLargeError, read_source, start_of_source
 
 
 def check_source(
@@ -20,8 +21,7 @@ def check_source(
 ) -> SourceDocument:
     host.environment = settings.environment
     try:
-        is_analysed = len(text.content) <= MOST_SOURCE_BYTES
-        analysis = language_of(text).analyse(text, host) if is_analysed else SourceAnalysis()
+        analysis = _analysis(text, host)
     except Exception as error:  # noqa: BLE001
         message = report_bug("analysing this file", error)
         analysis = SourceAnalysis((Diagnostic(INTERNAL_ERROR, Severity.WARNING, message, Location(text)),))
@@ -36,9 +36,23 @@ def check_source_file(path: Path, host: RecordingHost, settings: Settings) -> So
     except OnnxLspError as error:
         text, is_large = Text(path, ""), isinstance(error, SourceTooLargeError)
         kind = ("limit-exceeded", Severity.INFO) if is_large else ("unreadable-file", Severity.WARNING)
-        # In most languages a huge file is a bundle, or generated.
-        is_told = not is_large or language_of(text).is_presumed_relevant
+        is_told = not is_large or _is_expected_to_be_checked(start_of_source(path))
         faults = [Diagnostic(*kind, str(error), Location(text), path.name)] if is_told else []
     if language_of(text).could_use_models(text.content):
         return check_source(text, host, settings)
     return SourceDocument(text, host.root, settings, SourceAnalysis(), filter_diagnostics(faults, settings))
+
+
+def _analysis(text: Text, host: RecordingHost) -> SourceAnalysis:
+    if len(text.content) <= MOST_SOURCE_BYTES:
+        return language_of(text).analyse(text, host)
+    excess = f"is larger than {byte_size(MOST_SOURCE_BYTES)}"
+    return past_limit(text, excess) if _is_expected_to_be_checked(text) else SourceAnalysis()
+
+
+def _is_expected_to_be_checked(huge: Text) -> bool:
+    """In most languages a huge file is a bundle or a table of data, of which the user need not hear."""
+    language = language_of(huge)
+    if language.is_presumed_relevant:
+        return True
+    return not language.is_generated(huge) and language.could_use_models(huge.content)
