@@ -89,9 +89,13 @@ _PARSERS: dict[Format, tuple[Callable[[str], object], int]] = {
 """Each with the most bytes that it reads without a noticeable pause."""
 
 
+def most_bytes_of(kind: Format) -> int:
+    return _PARSERS[kind][1]
+
+
 def parse_data(data: bytes, kind: Format) -> Any:
     """None when the file is too long or broken. The result is shared, and must not be changed."""
-    return _parsed(data, kind) if len(data) <= _PARSERS[kind][1] else None
+    return _parsed(data, kind) if len(data) <= most_bytes_of(kind) else None
 
 
 @lru_cache(maxsize=16)

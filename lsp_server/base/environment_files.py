@@ -12,17 +12,19 @@ from operator import and_
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lsp_server.base.data_files import parse_data, parse_text
+from lsp_server.base.data_files import most_bytes_of, parse_text
 from lsp_server.base.environment import Environment, Pin
 from lsp_server.base.files import Stamp, UnreadableFileError, absolute, read_bytes, stamp_of
 from lsp_server.base.text import decode
-from lsp_server.base.wording import printable
+from lsp_server.base.wording import byte_size, printable
 
 if TYPE_CHECKING:
     from packaging.version import Version
 
 Stamps = dict[Path, Stamp | None]
 """The files and folders that an answer rests on, whether or not they exist."""
+Excesses = dict[Path, str]
+"""The files that are past a limit, each with a phrase such as "includes more than 100 files"."""
 
 _VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env", ".conda")
 _SITE_PACKAGES = ("lib/python*/site-packages", "Lib/site-packages")
@@ -74,7 +76,7 @@ def _in_standard_notation(poetry: str) -> str:
 
 
 def _for_conda(content: str) -> Iterator[str]:
-    for entry in parse_data(content.encode(), "yaml").get("dependencies", ()):
+    for entry in parse_text(content, "yaml").get("dependencies", ()):
         if isinstance(entry, dict):
             yield from entry.get("pip", ())
         else:
@@ -102,15 +104,17 @@ def starts_environment(folder: Path) -> bool:
     return any(os.access(f"{folder}/{name}", os.F_OK) for name in (".git", *ENVIRONMENT_FILES))
 
 
-def read_environment(folder: Path, stamps: Stamps) -> Environment:
+def read_environment(folder: Path, stamps: Stamps, excesses: Excesses) -> Environment:
     """The nearest file that names a library decides. A later one may only narrow the range that it gives."""
     pins: dict[str, Pin] = {}
     for path in (parent / name for parent in _project_folders(folder) for name in ENVIRONMENT_FILES):
-        read = _installed if path.name in _VIRTUAL_ENVIRONMENTS else _required
-        requirements = list(read(path, stamps))
+        is_installed = path.name in _VIRTUAL_ENVIRONMENTS
+        requirements = list(_installed(path, stamps) if is_installed else _required(path, stamps, excesses))
         for library, pattern in _DISTRIBUTIONS.items():
             named = [each for each in requirements if re.match(pattern, each, re.IGNORECASE)]
-            if named and (pin := _pin(named, path.name)):
+            if sum(line.count(",") + 1 for line in named) > _MOST_BOUNDS:
+                excesses[path] = f"has more than {_MOST_BOUNDS} bounds on {library}"
+            elif named and (pin := _pin(named, path.name)):
                 old = pins.setdefault(library, pin)
                 if pin[:2] != old[:2] and old.oldest <= pin.oldest and pin.newest <= old.newest:
                     pins[library] = pin
@@ -141,17 +145,19 @@ def _installed(environment: Path, stamps: Stamps) -> Iterator[str]:
             yield from filter(_OURS.match, (Path(name).stem.replace("-", "==") for name in records))
 
 
-def _required(path: Path, stamps: Stamps) -> Iterator[str]:
-    files = [path]
+def _required(path: Path, stamps: Stamps, excesses: Excesses) -> Iterator[str]:
+    files, most = [path], most_bytes_of("yaml") if _READERS[path.name] is _for_conda else _MOST_BYTES
     for file in files:
         stamps[file] = stamp = stamp_of(file)
-        for line in _lines_of(file, stamp, path.name) if stamp and stamp.size <= _MOST_BYTES else ():
+        if stamp and stamp.size > most:
+            excesses[file] = f"is larger than {byte_size(most)}"
+            continue
+        for line in _lines_of(file, stamp, path.name) if stamp else ():
             if not (include := _INCLUDE.match(line)):
                 yield line
-            elif (
-                len(files) <= _MOST_INCLUDED_FILES
-                and (other := absolute(file.parent / include[1])) not in files
-            ):
+            elif len(files) > _MOST_INCLUDED_FILES:
+                excesses[path] = f"includes more than {_MOST_INCLUDED_FILES} files"
+            elif (other := absolute(file.parent / include[1])) not in files:
                 files.append(other)
 
 
@@ -174,8 +180,6 @@ def _pin(lines: list[str], source: str) -> Pin | None:
     from packaging.specifiers import SpecifierSet
     from packaging.version import Version
 
-    if sum(line.count(",") + 1 for line in lines) > _MOST_BOUNDS:
-        return None
     read: list[tuple[Requirement, list[Version]]] = []
     for line in lines:
         with suppress(ValueError, RecursionError):

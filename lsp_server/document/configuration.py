@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 from lsp_server.base.configuration import Configuration, load_configuration
-from lsp_server.base.diagnostics import RulePage
-from lsp_server.base.environment_files import Stamps, read_environment
+from lsp_server.base.diagnostics import Diagnostic, RulePage, Severity
+from lsp_server.base.environment_files import Excesses, Stamps, read_environment
+from lsp_server.base.filtering import filter_diagnostics
+from lsp_server.base.text import Location
+from lsp_server.base.wording import quote
 from lsp_server.document.manual import rule_names
 
 
@@ -26,5 +30,12 @@ def configuration_for(
 
 
 def with_environment_of(folder: Path, configuration: Configuration, stamps: Stamps) -> Configuration:
-    settings = replace(configuration.settings, environment=read_environment(folder, stamps))
-    return configuration._replace(settings=settings)
+    excesses: Excesses = {}
+    settings = replace(configuration.settings, environment=read_environment(folder, stamps, excesses))
+    unread = filter_diagnostics(starmap(_past_limit, excesses.items()), settings)
+    return configuration._replace(settings=settings, diagnostics=(*configuration.diagnostics, *unread))
+
+
+def _past_limit(path: Path, excess: str) -> Diagnostic:
+    message = f"{quote(path.name)} {excess}, so versions that it gives for onnxruntime or NumPy may be missed"
+    return Diagnostic("limit-exceeded", Severity.INFO, message, Location.of_file(path), path.name)

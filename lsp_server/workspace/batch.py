@@ -71,10 +71,10 @@ class _Batch:
     def run(self) -> Iterator[CheckResult]:
         yield from self._check_models()
         yield from self._check_sources()
-        for path, configuration in self._projects.faulty_configurations().items():
+        for path, diagnostics in self._projects.faulty_configurations().items():
             is_about_any = any(file.is_relative_to(path.parent) for file in self._queue)
             if is_about_any or not self._options.is_tracked_only:
-                yield CheckResult(path, configuration.diagnostics)
+                yield CheckResult(path, diagnostics)
         if self._sources:
             yield from self._source_batch.accounts(self._options.is_strict)
 

@@ -257,7 +257,7 @@ class Workspace:
         return root is not None and not SKIPPED_FOLDERS.isdisjoint(path.relative_to(root).parts)
 
     def _report_configurations(self, projects: Projects) -> None:
-        faulty = {path: read.diagnostics for path, read in projects.faulty_configurations().items()}
+        faulty = projects.faulty_configurations()
         for path in self._faulty_configurations | faulty.keys():
             self._listener.diagnosed(path, faulty.get(path, ()), None)
         self._faulty_configurations = set(faulty)

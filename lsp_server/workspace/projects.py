@@ -1,10 +1,12 @@
 """Which workspace folder a file belongs to, and which settings apply to it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from lsp_server.base.configuration import CONFIGURATION_FILES, Configuration
+from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.environment_files import ENVIRONMENT_FILES, Stamps, starts_environment
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import read_bytes, stamp_of
@@ -45,9 +47,12 @@ class Projects:
         """Whether an environment has changed since it was read. Editors do not report an installation."""
         return any(stamp_of(path) != stamp for path, stamp in list(self._stamps.items()))
 
-    def faulty_configurations(self) -> dict[Path, Configuration]:
-        """The files read so far that have mistakes. Several folders may share one."""
-        return {read.diagnostics[0].location.path: read for read in self.configurations if read.diagnostics}
+    def faulty_configurations(self) -> dict[Path, tuple[Diagnostic, ...]]:
+        """The files read so far that have mistakes or are past a limit. Several folders may share one."""
+        by_file: defaultdict[Path, dict[object, Diagnostic]] = defaultdict(dict)
+        for found in (found for read in self.configurations for found in read.diagnostics):
+            by_file[found.location.path][found.location.span, found.message] = found
+        return {path: tuple(own.values()) for path, own in by_file.items()}
 
     def root_of(self, path: Path) -> Path | None:
         """The innermost workspace folder that holds `path`."""
@@ -69,7 +74,8 @@ class Projects:
                 self._by_folder[folder] = read._replace(settings=self._adjust(read.settings))
             elif starts_environment(folder):
                 inherited = self._configuration(folder.parent)
-                self._by_folder[folder] = with_environment_of(folder, inherited, self._stamps)
+                read = self._by_folder[folder] = with_environment_of(folder, inherited, self._stamps)
+                self.configurations.append(read)
             else:
                 self._by_folder[folder] = self._configuration(folder.parent)
         return self._by_folder[folder]

@@ -2,18 +2,23 @@
 
 from pathlib import Path
 
-from lsp_server.base.wording import byte_size
 from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.errors import INTERNAL_ERROR, OnnxLspError, report_bug
 from lsp_server.base.filtering import filter_diagnostics
 from lsp_server.base.settings import Settings
 from lsp_server.base.text import Location, Text
+from lsp_server.base.wording import byte_size
 from lsp_server.callers.analysis import SourceAnalysis, past_limit
 from lsp_server.callers.languages import language_of
 from lsp_server.callers.rules import unchecked_call
 from lsp_server.workspace.host import RecordingHost
 from lsp_server.workspace.snapshot import SourceDocument
-from lsp_server.workspace.source_texts import MOST_SOURCE_BYTES, SourceTooLargeError, read_source, start_of_source
+from lsp_server.workspace.source_texts import (
+    MOST_SOURCE_BYTES,
+    SourceTooLargeError,
+    read_source,
+    start_of_source,
+)
 
 
 def check_source(

@@ -50,7 +50,7 @@ def write(folder, files):
     ],
 )
 def test_each_kind_of_file(tmp_path, name, content):
-    pin = read_environment(write(tmp_path, {name: content}) / "models", {}).onnxruntime
+    pin = read_environment(write(tmp_path, {name: content}) / "models", {}, {}).onnxruntime
     assert (pin.newest, pin.source) == ((1, 20), name.partition("/")[0])
 
 
@@ -71,12 +71,12 @@ def test_each_kind_of_file(tmp_path, name, content):
     ],
 )
 def test_files_that_name_no_version(tmp_path, name, content):
-    assert read_environment(write(tmp_path, {name: content}), {}) == Environment()
+    assert read_environment(write(tmp_path, {name: content}), {}, {}) == Environment()
 
 
 def test_ranges_and_included_files(tmp_path):
     write(tmp_path, {"requirements.txt": "-r more/base.txt", "more/base.txt": "numpy>=1.22,<2"})
-    pin = read_environment(tmp_path, {}).numpy
+    pin = read_environment(tmp_path, {}, {}).numpy
     assert (1, 22) == pin.oldest < (1, 26) <= pin.newest < (2, 0)
     assert str(pin) == "requirements.txt has numpy<2,>=1.22"
 

@@ -108,14 +108,23 @@ def test_data_past_a_limit_is_not_known(tmp_path):
     assert all(FOUND in output for output in said)
 
 
-def test_requirements_past_a_limit_name_no_version(tmp_path):
+def test_requirements_past_a_limit_get_a_message(tmp_path):
+    cases = [
+        ("environment.yml", "dependencies:\n" + "- a\n" * 1_000_000, "is larger than 32.0 KiB"),
+        ("requirements.txt", "".join(f"numpy!=1.{n}\n" for n in range(50_000)), "100 bounds on numpy"),
+        ("net/requirements.txt", "".join(f"-r {n}\n" for n in range(100_000)), "more than 100 files"),
+        ("uv.lock", HUGE, "'uv.lock' is larger than 16.0 MiB"),
+    ]
+    said = outputs(tmp_path, [{name: content} for name, content, _ in cases])
+    for output, (_, _, part) in zip(said, cases, strict=True):
+        assert part in output
+        assert output.count("[limit-exceeded]") == 1
+
+
+def test_damaged_requirements_name_no_version(tmp_path):
     projects = [
         {"environment.yml": doubling("{<<: [@, @]}")},
-        {"environment.yml": "dependencies:\n" + "- a\n" * 1_000_000},
-        {"requirements.txt": "".join(f"numpy!=1.{n}\n" for n in range(50_000))},
-        {"requirements.txt": "".join(f"-r {n}\n" for n in range(100_000))},
         {"requirements.txt": "numpy<2;" + "(" * 5000},
         {"uv.lock": "a." * 100_000 + "a = 1"},
-        {"uv.lock": HUGE},
     ]
     assert set(outputs(tmp_path, projects)) == {"No problems in 2 models.\n"}

@@ -48,7 +48,7 @@ def fuzz_sources(data, folder):
 
 def fuzz_environment(data, folder):
     bundles.write(bundles.unpack(data), folder / "project")
-    for pin in filter(None, read_environment(folder / "project", {})):
+    for pin in filter(None, read_environment(folder / "project", {}, {})):
         assert pin.oldest <= pin.newest
 
 

@@ -40,3 +40,15 @@ def test_an_upgrade_that_the_editor_does_not_report(tmp_path, model):
     record.rename(record.with_name("onnxruntime-1.23.2.dist-info"))
     rig.wait(3)
     assert rig.rules(model) == []
+
+
+def test_requirements_past_a_limit_are_reported_until_they_shrink(tmp_path, model):
+    requirements = model.with_name("requirements.txt")
+    requirements.write_text("numpy>1\n" * 101)
+    rig = Rig(tmp_path)
+    rig.wait()
+    assert rig.rules(requirements) == ["limit-exceeded"]
+    requirements.write_text("numpy>1\n")
+    rig.touched(requirements)
+    rig.wait()
+    assert rig.rules(requirements) == []
