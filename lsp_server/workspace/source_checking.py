@@ -37,15 +37,17 @@ def check_source(
 def check_source_file(path: Path, host: RecordingHost, settings: Settings) -> SourceDocument:
     """Checks a file that is not open in the editor."""
     try:
-        text, faults = read_source(path), []
+        text = read_source(path)
     except OnnxLspError as error:
         text, is_large = Text(path, ""), isinstance(error, SourceTooLargeError)
         kind = ("limit-exceeded", Severity.INFO) if is_large else ("unreadable-file", Severity.WARNING)
         is_told = not is_large or _is_expected_to_be_checked(start_of_source(path))
-        faults = [Diagnostic(*kind, str(error), Location(text), path.name)] if is_told else []
+        fault = Diagnostic(*kind, str(error), Location(text), path.name)
+        faults = filter_diagnostics([fault], settings) if is_told else ()
+        return SourceDocument(text, host.root, settings, SourceAnalysis(), faults)
     if language_of(text).could_use_models(text.content):
         return check_source(text, host, settings)
-    return SourceDocument(text, host.root, settings, SourceAnalysis(), filter_diagnostics(faults, settings))
+    return SourceDocument(text, host.root, settings, SourceAnalysis(), ())
 
 
 def _analysis(text: Text, host: RecordingHost) -> SourceAnalysis:
