@@ -22,6 +22,10 @@ class TextEdit(NamedTuple):
     new_text: str
 
 
+def insertion(offset: int, new_text: str) -> TextEdit:
+    return TextEdit(Span(offset, offset), new_text)
+
+
 @dataclass(frozen=True)
 class Fix:
     """Edits to the text that a diagnostic is in. A safe fix cannot change what working code computes."""

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lsp_server.base.diagnostics import TextEdit
+from lsp_server.base.diagnostics import TextEdit, insertion
 from lsp_server.base.text import Span, Text
 
 VERBS = ("ignore", "model")
@@ -60,11 +60,11 @@ class PragmaSyntax:
         """Adds one to a statement's last line. An earlier line may end in a backslash, or inside a string."""
         end = text.line_span(text.line_of(statement.end)).end
         if self._is_hash:
-            return TextEdit(Span(end, end), f"  # onnx-lsp: {words}")
+            return insertion(end, f"  # onnx-lsp: {words}")
         # Markup or a template may follow on the line.
         if text.content[statement.end : end].strip()[:2] not in ("", "//"):
-            return TextEdit(Span(statement.end, statement.end), f" /* onnx-lsp: {words} */")
-        return TextEdit(Span(end, end), f" // onnx-lsp: {words}")
+            return insertion(statement.end, f" /* onnx-lsp: {words} */")
+        return insertion(end, f" // onnx-lsp: {words}")
 
     def read(self, text: Text, comments: Sequence[Span], statements: Sequence[Span]) -> Pragmas:
         choices, silences, verbs, rule_names = [], [], list[Span](), list[Span]()

@@ -5,12 +5,13 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from lsp_server.base.diagnostics import Fix, TextEdit
+from lsp_server.base.diagnostics import Fix, TextEdit, insertion
 from lsp_server.base.text import Span
 from lsp_server.callers import remedies
 from lsp_server.callers.javascript.notation import access, is_name, key, literal
 from lsp_server.callers.javascript.parsing import FUNCTIONS, Source, has_keyword, parts, unwrapped
 from lsp_server.callers.javascript.runtime import DTYPES, TYPED_ARRAYS
+from lsp_server.callers.tree_edits import appended, without, wrapped
 from lsp_server.callers.trees import span_of
 from lsp_server.model.interface import Port
 
@@ -33,10 +34,10 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
         # Other dims alone would not move the data, so there is no fix for a layout.
         case remedies.Rearrange(added, ()) if is_tensor and given[-1].type == "array" and given[2:]:
             edits = [
-                _insertion(given[-1].start_byte + 1, ", ".join("1" * added) + ", " * bool(parts(given[-1])))
+                insertion(given[-1].start_byte + 1, ", ".join("1" * added) + ", " * bool(parts(given[-1])))
             ]
         case "take_first" if is_tensor and given[-1].type == "array" and given[2:] and parts(given[-1])[1:]:
-            edits = _without(parts(given[-1])[0])
+            edits = without(parts(given[-1])[0])
         case remedies.MakeArray(port, added):
             edits = _as_tensor(source, node, port, is_single=bool(added))
         case remedies.Rename() as rename:
@@ -44,7 +45,7 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
         case list(entries):
             edits = _with_entries(source, node, entries)
         case remedies.NameInputs([name], is_single=True):
-            edits = _wrapped(node, f"{{ {key(name, _mark(source))}: ", " }")
+            edits = wrapped(node, f"{{ {key(name, _mark(source))}: ", " }")
         case remedies.NameInputs(names) if node.type == "array" and len(parts(node)) == len(names):
             pairs = (
                 f"{key(name, _mark(source))}: {source[item]}"
@@ -53,16 +54,16 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
             edits = [] if "..." in source[node] else [TextEdit(span_of(node), f"{{ {', '.join(pairs)} }}")]
         case remedies.AskFor(names) if listed := parts(node.child_by_field_name("arguments")):
             edits = [
-                _insertion(
+                insertion(
                     listed[0].end_byte, f", [{', '.join(literal(name, _mark(source)) for name in names)}]"
                 )
             ]
         case remedies.Await() if _may_await(source, node):
             is_owner = node.parent is not None and node.parent.child_by_field_name("object") == node
-            edits = _wrapped(node, "(await ", ")") if is_owner else _wrapped(node, "await ", "")
+            edits = wrapped(node, "(await ", ")") if is_owner else wrapped(node, "await ", "")
         case "remove":
             entry = node if node.type in _SHORTHANDS else node.parent
-            edits = _without(entry) if entry and entry.parent and entry.parent.type == "object" else []
+            edits = without(entry) if entry and entry.parent and entry.parent.type == "object" else []
     # A tensor that is made elsewhere may serve other code too.
     is_inline = is_tensor and node.parent is not None and node.parent.type == "pair"
     is_inline &= not any(_may_view_bytes(each) for each in given[1:2])
@@ -76,14 +77,6 @@ def _mark(source: Source) -> str:
     """The quotation mark that the file uses."""
     marks = [source.text.content[span.start] for span in source.layout.strings]
     return "'" if marks.count("'") > marks.count('"') else '"'
-
-
-def _insertion(offset: int, code: str) -> TextEdit:
-    return TextEdit(Span(offset, offset), code)
-
-
-def _wrapped(node: Node, before: str, after: str) -> list[TextEdit]:
-    return [_insertion(at, code) for at, code in ((node.start_byte, before), (node.end_byte, after)) if code]
 
 
 def _may_await(source: Source, node: Node) -> bool:
@@ -122,7 +115,7 @@ def _converted(source: Source, data: Node, dtype: str, is_big: bool | None = Non
     if made and is_alike and "buffer" not in source[data].lower():
         return [TextEdit(span_of(made), _HOLDERS[dtype])]
     mapper = "BigInt" if _is_big(dtype) else "Number"
-    return _wrapped(data, f"{_HOLDERS[dtype]}.from(", ")" if is_big == _is_big(dtype) else f", {mapper})")
+    return wrapped(data, f"{_HOLDERS[dtype]}.from(", ")" if is_big == _is_big(dtype) else f", {mapper})")
 
 
 @lru_cache(maxsize=1)
@@ -144,7 +137,7 @@ def _as_tensor(source: Source, node: Node, port: Port, is_single: bool) -> list[
         sizes[-1] = f"{code}.length" if is_name(code) else str(len(parts(node)))
     is_single |= node.type in ("number", "string")
     before = f"{code}: " * (node.type in _SHORTHANDS) + f"new {tensor}({literal(port.dtype, _mark(source))}, "
-    return _wrapped(node, before + "[" * is_single, f"{']' * is_single}, [{', '.join(sizes)}])")
+    return wrapped(node, before + "[" * is_single, f"{']' * is_single}, [{', '.join(sizes)}])")
 
 
 def _renamed(source: Source, span: Span, rename: remedies.Rename) -> list[TextEdit]:
@@ -166,7 +159,7 @@ def _renamed(source: Source, span: Span, rename: remedies.Rename) -> list[TextEd
     if node.type in ("string", "template_string"):
         return [TextEdit(span_of(node), literal(rename.new, source[node][0]))]
     if node.type in _SHORTHANDS:
-        return [_insertion(node.start_byte, f"{key(rename.new, mark)}: ")]
+        return [insertion(node.start_byte, f"{key(rename.new, mark)}: ")]
     if node.parent and node.parent.type == "member_expression" and (dot := node.prev_sibling):
         code = access(rename.new, mark)
         return [
@@ -179,16 +172,13 @@ def _renamed(source: Source, span: Span, rename: remedies.Rename) -> list[TextEd
 
 def _with_entries(source: Source, display: Node, entries: list[remedies.NewEntry]) -> list[TextEdit]:
     """Adds entries at the end of an object, laid out as the last one is."""
-    text, tensor, mark = source.text, _tensor_class(source), _mark(source)
+    tensor, mark = _tensor_class(source), _mark(source)
     if display.type != "object" or not tensor or any(entry.port.dtype not in _HOLDERS for entry in entries):
         return []
     codes = [f"{key(each.port.name, mark)}: new {tensor}({_placeholder(each, mark)})" for each in entries]
     if not parts(display):
-        return [_insertion(display.start_byte + 1, f" {', '.join(codes)} ")]
-    last = parts(display)[-1]
-    indent = text.content[text.line_starts[text.line_of(last.start_byte)] : last.start_byte]
-    separator = f",{text.newline}{indent}" if indent.isspace() else ", "
-    return [_insertion(last.end_byte, "".join(separator + code for code in codes))]
+        return [insertion(display.start_byte + 1, f" {', '.join(codes)} ")]
+    return appended(source.text, parts(display)[-1], codes)
 
 
 def _placeholder(entry: remedies.NewEntry, mark: str) -> str:
@@ -204,11 +194,3 @@ def _placeholder(entry: remedies.NewEntry, mark: str) -> str:
     ones = f".fill(1{'n' * _is_big(dtype)})" * ("mask" in port.name.lower())
     holder = "Uint16Array" if dtype == "float16" else _HOLDERS[dtype]
     return f"{literal(dtype, mark)}, new {holder}({length}){ones}, {dims}"
-
-
-def _without(item: Node) -> list[TextEdit]:
-    if following := item.next_named_sibling:
-        return [TextEdit(Span(item.start_byte, following.start_byte), "")]
-    if (previous := item.prev_named_sibling) and not previous.is_extra:
-        return [TextEdit(Span(previous.end_byte, item.end_byte), "")]
-    return []

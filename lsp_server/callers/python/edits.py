@@ -5,11 +5,12 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from lsp_server.base.diagnostics import Fix, TextEdit
+from lsp_server.base.diagnostics import Fix, TextEdit, insertion
 from lsp_server.base.text import Span
 from lsp_server.callers import remedies
 from lsp_server.callers.python.notation import literal
 from lsp_server.callers.python.parsing.tree import Source, parts, span_of
+from lsp_server.callers.tree_edits import appended, without, wrapped
 
 _PRIMARIES = ("identifier", "attribute", "subscript", "call", "parenthesized_expression", "list")
 _NUMPY_IMPORT = re.compile(r"import +(?:[\w. ]+, *)*numpy(?: +as +(\w+))?(?![\w.])")
@@ -69,11 +70,7 @@ def numpy_name(source: Source) -> tuple[str, list[TextEdit]]:
         if match := _NUMPY_IMPORT.match(text.content, start):
             return match[1] or "numpy", []
     at = next((start for start in starts if _IMPORT.match(text.content, start)), starts[0] if starts else 0)
-    return "np", [_insertion(at, f"import numpy as np{text.newline}")]
-
-
-def _insertion(offset: int, code: str) -> TextEdit:
-    return TextEdit(Span(offset, offset), code)
+    return "np", [insertion(at, f"import numpy as np{text.newline}")]
 
 
 def _dtype_code(numpy: str, dtype: str | None) -> str:
@@ -83,7 +80,7 @@ def _dtype_code(numpy: str, dtype: str | None) -> str:
 def _wrapped(node: Node, before: str, after: str) -> list[TextEdit]:
     if node.type == "expression_list" or (not before and node.type not in _PRIMARIES):
         before, after = f"{before}(", f"){after}"
-    return [_insertion(at, code) for at, code in ((node.start_byte, before), (node.end_byte, after)) if code]
+    return wrapped(node, before, after)
 
 
 def _renamed(code: str, span: Span, node: Node, old: str, new: str) -> list[TextEdit]:
@@ -128,7 +125,7 @@ def _named(source: Source, node: Node, names: list[str]) -> list[TextEdit]:
 
 def _with_entries(source: Source, display: Node, entries: dict[str, str]) -> list[TextEdit]:
     """Adds entries at the end of `{...}` or `dict(...)`, laid out as the last one is."""
-    text, is_call = source.text, display.type == "call"
+    is_call = display.type == "call"
     brackets = display.children[-1] if is_call else display
     if brackets.type not in ("dictionary", "argument_list"):
         return []
@@ -136,10 +133,8 @@ def _with_entries(source: Source, display: Node, entries: dict[str, str]) -> lis
     mark = "'" if last and source[last].startswith("'") else '"'
     codes = [_entry_code(name, value, mark, is_call) for name, value in entries.items()]
     if last is None:
-        return [_insertion(brackets.start_byte + 1, ", ".join(codes))]
-    indent = text.content[text.line_starts[text.line_of(last.start_byte)] : last.start_byte]
-    separator = f",{text.newline}{indent}" if indent.isspace() else ", "
-    return [_insertion(last.end_byte, "".join(separator + code for code in codes))]
+        return [insertion(brackets.start_byte + 1, ", ".join(codes))]
+    return appended(source.text, last, codes)
 
 
 def _entry_code(name: str, value: str, mark: str, is_keyword: bool) -> str:
@@ -165,8 +160,4 @@ def _without_entry(key: Node) -> list[TextEdit]:
     pair = key.parent
     if pair is None or pair.parent is None or pair.parent.type not in ("dictionary", "argument_list"):
         return []
-    if following := pair.next_named_sibling:
-        return [TextEdit(Span(pair.start_byte, following.start_byte), "")]
-    if (previous := pair.prev_named_sibling) and not previous.is_extra:
-        return [TextEdit(Span(previous.end_byte, pair.end_byte), "")]
-    return []
+    return without(pair)

@@ -5,8 +5,8 @@ import re
 
 from tree_sitter import Node
 
-from lsp_server.base.diagnostics import TextEdit
-from lsp_server.base.text import Location, Span
+from lsp_server.base.diagnostics import TextEdit, insertion
+from lsp_server.base.text import Location
 from lsp_server.callers.python.edits import numpy_name
 from lsp_server.callers.python.notation import literal
 from lsp_server.callers.python.parsing.tree import Source, parse, parts, span_of
@@ -54,7 +54,7 @@ def feed_saving_edits(method: Location, file_name: str) -> list[TextEdit]:
         naming.append(TextEdit(span_of(feed), name))
     lines.append(f"{numpy}.savez({literal(file_name)}, **{name})")
     inserted = "".join(f"{line}{text.newline}{indent}" for line in lines)
-    return [*imports, TextEdit(Span(start, start), inserted), *naming]
+    return [*imports, insertion(start, inserted), *naming]
 
 
 def _feed_of(source: Source, call: Node) -> Node | None:

@@ -7,7 +7,7 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lsp_server.base.diagnostics import TextEdit
+from lsp_server.base.diagnostics import TextEdit, insertion
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.name_uses import Respelling
 from lsp_server.callers.python.notation import literal
@@ -49,7 +49,7 @@ def _of_keyword(source: Source, name: Node, new: str) -> Respelling | None:
     if new.isascii() and new.isidentifier() and not keyword.iskeyword(new):
         return _of_key(source, (TextEdit(span_of(name), new),), feed, holder)
     start, end = argument.children[-1].byte_range
-    edits = TextEdit(Span(name.start_byte, start), f"**{{{literal(new)}: "), TextEdit(Span(end, end), "}")
+    edits = TextEdit(Span(name.start_byte, start), f"**{{{literal(new)}: "), insertion(end, "}")
     return _of_key(source, edits, feed, holder)
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from lsp_server.base.diagnostics import Fix, TextEdit
+from lsp_server.base.diagnostics import Fix, TextEdit, insertion
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.base.wording import quote
 from lsp_server.callers.deployments import SIDES, TYPE_NAMES, Declaration, Dims, Serving, Setting, may_batch
@@ -165,18 +165,14 @@ def _adding(root: Setting, side: str, kept: Sequence[Setting], added: Sequence[_
         end = len(text.content.rstrip())
         for anchor in (root.named(side) or ahead)[:1]:
             end = _past(_LAST_COMMENT, text, _past(_COMMA, text, anchor.written.end))
-        return [_inserted(end, f"{newline * bool(end or side == 'output')}{side} [{blocks}{newline}]")]
+        return [insertion(end, f"{newline * bool(end or side == 'output')}{side} [{blocks}{newline}]")]
     last = kept[-1].span
     *others, final = (
         _block(f, _line_start(text, last.start) if newline in text[last] else " ") for f in added
     )
     if last == kept[-1].written:
         return [_following(text, _whole(kept[-1]), *(f"{side} {block}" for block in (*others, final)))]
-    return [_inserted(last.end, ","), _following(text, last, *(f"{block}," for block in others), final)]
-
-
-def _inserted(offset: int, new: str) -> TextEdit:
-    return TextEdit(Span(offset, offset), new)
+    return [insertion(last.end, ","), _following(text, last, *(f"{block}," for block in others), final)]
 
 
 def _block(fields: _Fields, gap: str) -> str:
@@ -206,7 +202,7 @@ def _following(text: Text, after: Span, *items: str) -> TextEdit:
     end = _past(_LAST_COMMENT, text, after.end)
     is_alone = end > after.end or text.unindented(text.line_of(after.start)).start == after.start
     gap = _line_start(text, after.start) if is_alone else " "
-    return _inserted(end, "".join(gap + item for item in items))
+    return insertion(end, "".join(gap + item for item in items))
 
 
 def _removal(text: Text, span: Span, is_commented_out: bool = False) -> TextEdit:

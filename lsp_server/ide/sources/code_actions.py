@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lsp_server.base.diagnostics import Diagnostic, TextEdit
+from lsp_server.base.diagnostics import Diagnostic, TextEdit, insertion
 from lsp_server.base.text import Span
 from lsp_server.base.wording import quote
 from lsp_server.callers import unparsed
@@ -41,7 +41,7 @@ def _silence(document: SourceDocument, diagnostic: Diagnostic) -> Action | None:
     line, pragmas = _last_line(document, statement), _pragmas(document)
     existing = pragmas.ignore.search(document.text.content, statement.end, line.end)
     if existing and existing[1]:
-        edit = TextEdit(Span(existing.end(1), existing.end(1)), f", {diagnostic.rule}")
+        edit = insertion(existing.end(1), f", {diagnostic.rule}")
     else:
         edit = pragmas.comment(document.text, statement, f"ignore[{diagnostic.rule}]")
     return Action(f"Ignore {diagnostic.rule} on this line", (edit,), fixes=diagnostic)
