@@ -53,8 +53,11 @@ class SourceAnalysis:
 
 def past_limit(text: Text, excess: str) -> SourceAnalysis:
     """That of a file which is not checked. `excess` is a phrase such as "has more than 10 lines"."""
-    message, location = f"This file {excess}, so it is not checked", Location(text, Span(0, 0))
-    return SourceAnalysis((Diagnostic("limit-exceeded", Severity.HINT, message, location, text.path.name),))
+    return SourceAnalysis((limit_exceeded(text, f"This file {excess}, so it is not checked"),))
+
+
+def limit_exceeded(text: Text, message: str) -> Diagnostic:
+    return Diagnostic("limit-exceeded", Severity.HINT, message, Location(text, Span(0, 0)), text.path.name)
 
 
 def add_mark(marks: dict[tuple[Span, Path], Mark], mark: Mark) -> None:

@@ -13,6 +13,7 @@ from lsp_server.callers.evidence import Fit
 from lsp_server.model.interface import Port
 
 UNCHECKED_CALL = "unchecked-call"
+UNREACHED = Gap("no way through the code was found to lead to it")
 _SPELL_OUT = "A feed whose keys are written out can be checked in full"
 _UNKNOWN_FEED = Gap("its feed is not known", _SPELL_OUT)
 

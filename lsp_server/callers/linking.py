@@ -24,6 +24,8 @@ from lsp_server.shapes import Expr, TensorType
 HOLE = "\0"
 """Stands in a string for a part that is not known."""
 MOST_CANDIDATES = 8
+MOST_MENTIONS = 200
+"""Of the strings in one file that only mention a model."""
 _MOST_SEARCHED = 24
 """How many of the nearest models a feed's keys are compared with."""
 _LEAST_LETTERS = 3

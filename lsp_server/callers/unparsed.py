@@ -16,7 +16,7 @@ from lsp_server.callers.analysis import Mark, SourceAnalysis
 from lsp_server.callers.call_sites import Load, Trace
 from lsp_server.callers.evidence import of_name
 from lsp_server.callers.host import Host
-from lsp_server.callers.linking import HOLE, MOST_CANDIDATES, Linker, Resolution
+from lsp_server.callers.linking import HOLE, MOST_CANDIDATES, MOST_MENTIONS, Linker, Resolution
 from lsp_server.callers.pragmas import PragmaSyntax
 from lsp_server.model.interface import Interface, interface_of
 
@@ -40,7 +40,6 @@ _MODEL_PATH = re.compile(r"(?i).{1,1000}\.onnx(?:te?xt)?")
 # Apple's bundles take a file's name and its suffix apart.
 _SUFFIX_FOLLOWS = re.compile(r'[\s,]*+\w++\s*+:\s*+@?"\.?onnx"')
 _BUNDLED_FOLDERS = ("", "assets", "res/raw", "resources", "Resources", "Resources/Raw")
-_MOST_MENTIONS = 200
 
 
 def could_use_models(content: str) -> bool:
@@ -55,7 +54,7 @@ def analyse_source(text: Text, host: Host) -> SourceAnalysis:
     strings, comments = _strings_and_comments(text)
     linker = Linker(text.path, host, {})
     resolve = cache(partial(_resolve, linker, text.path, frozenset(strings.values())))
-    named = islice(_paths_among(strings, text, host), _MOST_MENTIONS)
+    named = islice(_paths_among(strings, text, host), MOST_MENTIONS)
     found = {span: resolve(path) for span, path in named if resolve(path).paths}
     lines = sorted({text.line_span(text.line_of(span.start)) for span in found})
     pragmas = PRAGMAS.read(text, comments, lines)

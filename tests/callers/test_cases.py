@@ -9,8 +9,9 @@ import pytest
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.settings import Settings
 from lsp_server.callers.coverage import UNCHECKED_CALL
-from lsp_server.callers.python import budget, rule_pages
+from lsp_server.callers.python import budget
 from lsp_server.callers.python.interpreter import skipping
+from lsp_server.callers.rules import rule_pages
 from lsp_server.callers.rules.unchecked_call import hints
 from lsp_server.document.model_document import open_document
 from tests.callers.projects import MODELS, read_cases

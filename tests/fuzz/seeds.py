@@ -8,7 +8,7 @@ from pathlib import Path
 from onnx import TensorProto, helper
 
 from lsp_server import rules
-from lsp_server.callers import python as source
+from lsp_server.callers import rules as caller_rules
 from lsp_server.syntax.parser import parse
 from tests.callers.projects import IMPORTS, read_cases
 from tests.support.models import proto_of, with_header
@@ -51,7 +51,7 @@ def models_of_every_operator():
 def scripts():
     cases = [files for path in sorted(_TESTS.glob("callers/cases/*.md")) for _, files in read_cases(path)]
     codes = [code for files in cases for name, code in files.items() if name.endswith(".py")]
-    codes += [block for page in source.rule_pages() for block in _blocks(page.text, "python")]
+    codes += [block for page in caller_rules.rule_pages() for block in _blocks(page.text, "python")]
     return [f"{IMPORTS}\n{code}".encode() for code in codes]
 
 

@@ -21,7 +21,7 @@ from lsp_server.callers.call_sites import (
     Trace,
     Visit,
 )
-from lsp_server.callers.coverage import ModelCall, model_calls
+from lsp_server.callers.coverage import UNREACHED, ModelCall, model_calls
 from lsp_server.callers.evidence import Evidence
 from lsp_server.callers.host import Host
 from lsp_server.callers.javascript import loading
@@ -34,21 +34,19 @@ from lsp_server.callers.javascript.notation import PICK
 from lsp_server.callers.javascript.parsing import Source, method_name, parse
 from lsp_server.callers.javascript.program import Interpreter
 from lsp_server.callers.javascript.runtime import looks_like_a_run
-from lsp_server.callers.linking import HOLE, Linker, nearest_first
+from lsp_server.callers.linking import HOLE, MOST_MENTIONS, Linker, nearest_first
 from lsp_server.callers.name_uses import name_uses
 from lsp_server.callers.reporting import FAILS_HERE, diagnose
 from lsp_server.callers.trees import span_of
 
 _MOST_CALLERS = 8
 _MOST_STEPS_OF_RERUNS = 300_000
-_MOST_MENTIONS = 200
 _MOCKS_THE_RUNTIME = re.compile(
     r"""\.(?:mock|doMock|unstable_mockModule|module)\(\s*["']onnxruntime"""
     r"|\.(?:spyOn|stub|method)\((?:\w+\.)?InferenceSession\b|(?:Session\.create|[sS]ession\.run) = "
 )
 _CREATES_FILES = re.compile(r"(?i:download)\w*\(|writeFile|createWriteStream|child_process")
 _PATH_BEFORE = re.compile(r"(?:\+|(?:join|resolve)\(.*,)\s*$")
-_UNREACHED = Gap("no way through the code was found to lead to it")
 _TOO_LONG = Gap("the file takes too many steps to follow")
 _MOCKED = Gap("the file puts its own code in the place of onnxruntime's")
 
@@ -142,7 +140,7 @@ def _analysis(source: Source, host: Host, callers: Sequence[Source]) -> SourceAn
         diagnostics=tuple(filter(_is_own, diagnose(trace, rerun, partial(spell, source)))),
         marks=(*dict.fromkeys(path_marks(trace)), *names.values(), *marks.values()),
         feeds=tuple(dict.fromkeys(record for record in records if isinstance(record, Feed))),
-        calls=_calls(source, trace, _UNREACHED),
+        calls=_calls(source, trace, UNREACHED),
         unlinked=tuple(dict.fromkeys(span for text, span in unlinked if text is source.text and span)),
         names=name_uses(trace),
         statements=tuple(source.layout.statements),
@@ -181,7 +179,7 @@ def _mentions(machine: Interpreter, records: list[Record]) -> Iterator[Load]:
     loaded = [each.location.span for each in records if isinstance(each, Load) and each.resolution.paths]
     named = (span for span in source.layout.strings if re.search(r"(?i)\.onnx(\?\S*)?.$", text[span][-200:]))
     unloaded = (span for span in named if not any(each and each.overlaps(span) for each in loaded))
-    for span in islice(unloaded, _MOST_MENTIONS):
+    for span in islice(unloaded, MOST_MENTIONS):
         resolution = loading.resolve(machine, source, re.sub(r"\$\{[^}]*\}", HOLE, text[span][1:-1][-1000:]))
         if _PATH_BEFORE.search(text.content, max(span.start - 120, 0), span.start):
             resolution = resolution._replace(evidence=Evidence.NAME)

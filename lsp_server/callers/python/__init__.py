@@ -6,9 +6,8 @@ from lsp_server.callers.analysis import SourceAnalysis
 from lsp_server.callers.host import Host
 from lsp_server.callers.python.imports import could_use_models
 from lsp_server.callers.python.modules import leads_to_models
-from lsp_server.callers.rules import rule_pages
 
-__all__ = ["SourceAnalysis", "analyse_source", "could_use_models", "rule_pages"]
+__all__ = ["analyse_source", "could_use_models"]
 
 
 def analyse_source(text: Text, host: Host) -> SourceAnalysis:

@@ -9,7 +9,7 @@ from tree_sitter import Node
 from lsp_server.base.text import Location, Span
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.call_sites import Gap, Trace
-from lsp_server.callers.coverage import ModelCall, model_calls
+from lsp_server.callers.coverage import UNREACHED, ModelCall, model_calls
 from lsp_server.callers.evidence import SESSION_NAME
 from lsp_server.callers.python.notation import RUN
 from lsp_server.callers.python.parsing.tree import Place, Source, parts
@@ -22,7 +22,6 @@ _PORT_GETTERS = ("get_inputs", "get_outputs")
 _COMPUTED = ("identifier", "attribute", "subscript", "call")
 _IMPORTS = ("import_statement", "import_from_statement")
 _MOCKED = Gap("the file replaces onnxruntime with a mock")
-_UNREACHED = Gap("no way through the code was found to lead to it")
 
 
 def calls_in(
@@ -43,7 +42,7 @@ def calls_in(
 
 def _reason(span: Span, unfollowed: Mapping[Span, str]) -> Gap:
     around = [other for other in unfollowed if other.touches(span.start)]
-    return Gap(unfollowed[max(around)]) if around else _UNREACHED
+    return Gap(unfollowed[max(around)]) if around else UNREACHED
 
 
 def _lookalikes(source: Source, seen: set[Location]) -> Iterator[tuple[Place, Place]]:

@@ -6,10 +6,10 @@ from pathlib import Path
 from lsp_server.base.text import Location
 from lsp_server.callers.call_sites import Load
 from lsp_server.callers.evidence import Evidence
+from lsp_server.callers.linking import MOST_MENTIONS
 from lsp_server.callers.python.machine import Machine
 from lsp_server.model.reading import is_model_path
 
-_MOST_MENTIONS = 200
 _MOST_CHARACTERS = 1000
 _PATH_BEFORE = re.compile(r"(?:[/+]|(?:join\w*|Path)\(.*,)\s*$")
 # These can make a file without naming it.
@@ -29,7 +29,7 @@ def add_mentions(machine: Machine) -> None:
     named = [
         span for span in source.layout.strings if span.end not in followed and _names_a_model(text[span])
     ]
-    for span in named[:_MOST_MENTIONS]:
+    for span in named[:MOST_MENTIONS]:
         path = machine.built.get(span.end) or text[span].strip("'\"").replace("\\\\", "\\")
         resolution = linker.resolve(path)
         # It may be only the end of a path, as in `os.path.join(folder, "model.onnx")`.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lsp_server.base.text import Text
+from lsp_server.base.text import Text, decode
 from lsp_server.callers.host import Host
 from lsp_server.callers.python.imports import (
     count_sessions,
@@ -61,7 +61,7 @@ class Modules:
             return frozenset()
         if (named := host.ask(ModuleIndex, ModuleIndex.models_named_for, text.path)) is None:
             return frozenset()
-        return named | models_named_in((host.read(host.root / "README.md") or b"").decode(errors="replace"))
+        return named | models_named_in(decode(host.read(host.root / "README.md") or b""))
 
     def is_lead(self, path: Path, name: str | None) -> bool:
         return self._host.ask(ModuleIndex, ModuleIndex.is_lead, path, name)

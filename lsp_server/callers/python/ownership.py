@@ -19,6 +19,7 @@ from lsp_server.callers.python.machine import Machine, Served
 from lsp_server.callers.python.module_index import ModuleIndex
 from lsp_server.callers.python.modules import leads_to_models
 from lsp_server.callers.python.parsing.tree import Source, parse_imported
+from lsp_server.callers.reporting import FAILS_HERE
 
 _MOST_CALLERS = 2
 """Each is followed again at every edit of the file that it calls."""
@@ -125,7 +126,7 @@ def _texts_on_routes(machine: Machine) -> dict[Text, None]:
 def _failure(diagnostic: Diagnostic) -> Location:
     """Where the code fails, which for a fault in another file is not where it is reported."""
     first = diagnostic.related[0] if diagnostic.related else None
-    return first.location if first and first.message == "It fails here" else diagnostic.location
+    return first.location if first and first.message == FAILS_HERE else diagnostic.location
 
 
 def _fault(diagnostic: Diagnostic) -> object:
