@@ -14,16 +14,8 @@ from lsp_server.callers.python.parsing.tree import Source, parse, parts, span_of
 _STATEMENTS = ("expression_statement", "return_statement")
 # Inside anything else, such as a comprehension, the feed may not exist before the statement.
 _EVALUATED_ONCE = (
-    *(
-        "assignment",
-        "augmented_assignment",
-        "attribute",
-        "subscript",
-        "call",
-        "argument_list",
-        "await",
-        "yield",
-    ),
+    *("assignment", "augmented_assignment", "attribute", "subscript", "call", "argument_list"),
+    *("await", "yield"),
     *("keyword_argument", "parenthesized_expression", "tuple", "list", "expression_list", "binary_operator"),
 )
 

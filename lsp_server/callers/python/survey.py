@@ -110,7 +110,7 @@ class Survey:
         names = [*(self._by_name.keys() & outline.words) - {function.name}]
         # An attribute that is called, yet is no method, may be anything that the class sets up.
         if owner and ("super" in outline.words or not outline.called_on_self <= self._by_name.keys()):
-            names += [kin.name for kin in (owner, *owner.bases)]
+            names += [kin.name for kin in owner.lineage]
         return sorted(names)
 
     def _uses_an_import(self, function: Function) -> bool:

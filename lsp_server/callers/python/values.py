@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -91,6 +92,11 @@ class Table:
     """The only entry, when its key is not known."""
     element: Value = UNKNOWN
     """The kind of number that every value of an open table is, as in a vocabulary."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it certainly has these keys and no others."""
+        return not self.is_open and all(entry.is_certain for entry in self.entries.values())
 
     def common_with(self, other: Table) -> Value:
         """The `element` of a table that has the values of both."""
@@ -258,6 +264,14 @@ class Class:
     """That of its name."""
     heirs: list[Class] = field(default_factory=list)
     instances: list[Instance] = field(default_factory=list)
+
+    @property
+    def lineage(self) -> tuple[Class, ...]:
+        return self, *self.bases
+
+    def members(self) -> Iterator[Value]:
+        """With those that are inherited, even if they are overridden."""
+        return (member for kin in self.lineage for member in kin.scope.slots.values())
 
 
 class Instance(Cell):

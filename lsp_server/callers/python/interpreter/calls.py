@@ -183,7 +183,7 @@ def _spread(call: Invocation, node: Node) -> None:
         call.keywords |= {
             str(key): Argument(e.value, e.place or place) for key, e in entries.items() if e.is_certain
         }
-        call.is_open |= value.table.is_open or not all(entry.is_certain for entry in entries.values())
+        call.is_open |= not value.table.is_exact
     else:
         call.is_open = True
 

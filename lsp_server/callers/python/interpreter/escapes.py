@@ -105,7 +105,7 @@ def _reachable(value: Value) -> tuple[Value, ...]:
 def attributes_of(instance: Instance) -> dict[str, Value]:
     # What an enumeration holds cannot be replaced, and there may be hundreds of members.
     of_class = instance.of_class
-    classes = (of_class, *of_class.bases) if of_class and of_class.foreign.isdisjoint(_ENUMS) else ()
+    classes = of_class.lineage if of_class and of_class.foreign.isdisjoint(_ENUMS) else ()
     return {
         name: value for kin in reversed(classes) for name, value in kin.scope.slots.items()
     } | instance.slots

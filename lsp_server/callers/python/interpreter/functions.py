@@ -9,6 +9,7 @@ from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.interpreter import escapes, skipping
 from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.call import Invocation
+from lsp_server.callers.python.library.strings import trusted
 from lsp_server.callers.python.machine import Exits, Frame, Machine
 from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
@@ -156,4 +157,4 @@ def assumed(machine: Machine, default: Value) -> Value:
 def _trusted(machine: Machine, value: Value, trust: Trust) -> Value:
     if not isinstance(value, String) or value.trust >= trust:
         return value
-    return machine.store.mapped(value, lambda string: replace(string, trust=max(string.trust, trust)))
+    return trusted(machine.store, value, trust)

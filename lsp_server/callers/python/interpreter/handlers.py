@@ -39,9 +39,8 @@ def execute_try(machine: Machine, node: Node) -> bool:
         machine.trace.excused += sites[first_site:]
         del sites[first_site:]
     store.merge(since, worlds)
-    return all(_execute_last_block(machine, c) for c in clauses if c.type == "finally_clause") and bool(
-        worlds
-    )
+    is_finished = all(_execute_last_block(machine, c) for c in clauses if c.type == "finally_clause")
+    return is_finished and bool(worlds)
 
 
 def _execute_body(machine: Machine, node: Node, swallowing: list[Node]) -> bool:
@@ -51,9 +50,8 @@ def _execute_body(machine: Machine, node: Node, swallowing: list[Node]) -> bool:
     if swallowing:
         tried, sites[first_site:] = sites[first_site:], []
         for site in tried:
-            (machine.trace.excused if probes.is_expected(machine, node, swallowing, site) else sites).append(
-                site
-            )
+            is_expected = probes.is_expected(machine, node, swallowing, site)
+            (machine.trace.excused if is_expected else sites).append(site)
         loads[first_load:] = [load._replace(is_certain=False) for load in loads[first_load:]]
     return is_passed
 

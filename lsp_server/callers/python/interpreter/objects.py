@@ -57,7 +57,7 @@ _CONSTANTS: dict[str, Value] = {
 def define_class(machine: Machine, node: Node) -> Class:
     listed = node.child_by_field_name("superclasses")
     parents = [machine.evaluate(base) for base in parts(listed)] if listed else []
-    lineage = [kin for parent in parents if isinstance(parent, Class) for kin in (parent, *parent.bases)]
+    lineage = [kin for parent in parents if isinstance(parent, Class) for kin in parent.lineage]
     # An ancestor that several parents share comes after all of them.
     bases = tuple(reversed(dict.fromkeys(reversed(lineage))))[:_MOST_ANCESTORS]
     outer, statements = machine.frame.scope, parts(field(node, "body"))
@@ -99,9 +99,9 @@ def _is_argument(machine: Machine, assignment: Node) -> bool:
 
 
 def member(of_class: Class | None, name: str, after: Class | None = None) -> Value | None:
-    lineage = [of_class, *of_class.bases] if of_class else []
+    lineage = of_class.lineage if of_class else ()
     if after:
-        lineage = lineage[lineage.index(after) + 1 :] if after in lineage else list(after.bases)
+        lineage = lineage[lineage.index(after) + 1 :] if after in lineage else after.bases
     for kin in lineage:
         if name in kin.scope.slots:
             return kin.scope.slots[name]

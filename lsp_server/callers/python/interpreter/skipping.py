@@ -149,8 +149,7 @@ def _escape_bar_models(machine: Machine, value: Value, method: Function) -> None
         escapes.escape(machine, value)
         return
     kept = {name: each for name, each in value.slots.items() if _holds_a_session(each)}
-    members = (each for kin in (value.of_class, *value.of_class.bases) for each in kin.scope.slots.values())
-    for member in (method, *members) if kept else ():
+    for member in (method, *value.of_class.members()) if kept else ():
         if isinstance(member, Function) and (member is method or member.name != "__init__"):
             outline = outline_of(member)
             is_bounded = outline.words.isdisjoint(("setattr", "__dict__"))

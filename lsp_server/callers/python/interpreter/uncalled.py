@@ -125,7 +125,7 @@ class Uncalled:
         if survey.leads_to_model(function) or may_write_model(outline):
             return True
         if function.owner:
-            is_near = any(map(survey.class_leads_to_model, (function.owner, *function.owner.bases)))
+            is_near = any(map(survey.class_leads_to_model, function.owner.lineage))
         else:
             variables = function.closure.slots
             is_near = any(

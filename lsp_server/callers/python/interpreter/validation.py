@@ -43,12 +43,12 @@ def is_pydantic(of_class: Class | None) -> bool:
 
 def is_validated(of_class: Class) -> bool:
     """A validator may put anything in the place of what it is given."""
-    members = (each for kin in (of_class, *of_class.bases) for each in kin.scope.slots.values())
-    return any("validator" in name for m in members if isinstance(m, Function) for name in m.decorators)
+    methods = (member for member in of_class.members() if isinstance(member, Function))
+    return any("validator" in name for method in methods for name in method.decorators)
 
 
 def _words(of_class: Class) -> frozenset[str]:
-    places = (kin.place for kin in (of_class, *of_class.bases))
+    places = (kin.place for kin in of_class.lineage)
     return frozenset().union(
         *(outline_at(Place(source, name.parent or name)).words for source, name in places)
     )
@@ -74,8 +74,7 @@ def from_mapping(of_class: Class, mapping: Value, call: Invocation) -> Value:
         return UNKNOWN
     table = mapping.table
     given = {str(key): Argument(e.value, call.place) for key, e in table.entries.items() if e.is_certain}
-    is_open = table.is_open or len(given) < len(table.entries)
-    return call.machine.call(of_class, Invocation(call.machine, call.place, [], given, is_open))
+    return call.machine.call(of_class, Invocation(call.machine, call.place, [], given, not table.is_exact))
 
 
 def converted(of_class: Class, name: str, value: Value, call: Invocation) -> Value:

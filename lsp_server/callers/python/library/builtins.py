@@ -55,8 +55,7 @@ def _len(call: Invocation) -> Value:
     if isinstance(value, Array) or (row_of(value) or ItemRow()).array:
         return length_of(value)
     if isinstance(value, Dict):
-        is_known = not value.table.is_open and all(entry.is_certain for entry in value.table.entries.values())
-        return number(len(value.table.entries) if is_known else None)
+        return number(len(value.table.entries) if value.table.is_exact else None)
     items = None if isinstance(value, List) and value.is_set else items_of(value)
     return ABOUT_MODEL if value is ABOUT_MODEL else number(None if items is None else len(items))
 

@@ -58,7 +58,7 @@ def iterated(value: Value) -> ItemRow:
 
 
 def _view(table: Table, kind: str) -> ItemRow:
-    if table.is_open or not all(entry.is_certain for entry in table.entries.values()):
+    if not table.is_exact:
         return ItemRow()
     pairs = [(entry.key, entry.value) for entry in table.entries.values()]
     return ItemRow(tuple(ItemRow(pair) if kind == "items" else pair[kind == "values"] for pair in pairs))

@@ -47,8 +47,8 @@ def _examples(call: Invocation) -> tuple[Value, ...] | None:
 def _forward(model: Value | None) -> Function | None:
     if not isinstance(model, Instance) or not model.of_class or model.is_lost or "forward" in model.slots:
         return None
-    lineage = (model.of_class, *model.of_class.bases)
-    forward = next((kin.scope.slots["forward"] for kin in lineage if "forward" in kin.scope.slots), None)
+    scopes = (kin.scope.slots for kin in model.of_class.lineage)
+    forward = next((slots["forward"] for slots in scopes if "forward" in slots), None)
     if (
         not isinstance(forward, Function)
         or forward.is_opaque

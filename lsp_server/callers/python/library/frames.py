@@ -75,13 +75,11 @@ def _data_frame(call: Invocation) -> Value:
     record = call.machine.store.element_of(row) if row else data
     if isinstance(record, Dict):
         cells = [as_array(entry.value).dtype for entry in record.table.entries.values()]
-        is_plain = (
-            cells and not record.table.is_open and set(cells) <= {*dtypes.OF_PYTHON.values(), _OF_NUMBERS}
-        )
+        is_plain = cells and not record.table.is_open and set(cells) <= _OF_PYTHON_NUMBERS
         array = Array(_OF_TEXT if is_plain else None)
     elif array.dtype and not isinstance(data, Array):
         # Each column gets a dtype of its own, which a selection of them brings out.
-        array = array.cast(_OF_TEXT if array.dtype in (*dtypes.OF_PYTHON.values(), _OF_NUMBERS) else None)
+        array = array.cast(_OF_TEXT if array.dtype in _OF_PYTHON_NUMBERS else None)
     names = [name for item in items_of(columns) or () if (name := text_of(item)) is not None]
     # A name that stands twice selects both columns.
     if len(set(names)) < len(names):
@@ -89,8 +87,7 @@ def _data_frame(call: Invocation) -> Value:
     count = len(items_of(columns) or ()) or None
     # One record among several may lack keys, but a lone one has them all.
     if columns is None and isinstance(record, Dict) and (row is None or len(row.items or ()) == 1):
-        is_whole = not record.table.is_open and all(e.is_certain for e in record.table.entries.values())
-        count = len(record.table.entries) if is_whole else None
+        count = len(record.table.entries) if record.table.is_exact else None
     shape = array.shape if len(array.shape or ()) == 2 else (None, count)
     return _frame(call, Array(dtype_argument(call, 3, array.dtype), shape))
 
@@ -213,19 +210,16 @@ def _split(call: Invocation) -> Value:
     def part(whole: Value) -> Value:
         if isinstance(whole, LibraryObject) and whole.of_class is _FRAME:
             return _frame(call, part(_array(whole)))
-        is_ranked = isinstance(whole, Array) and whole.shape
-        return (
-            arrays.index(whole, Slice(UNKNOWN, UNKNOWN, UNKNOWN))
-            if isinstance(whole, Array) and is_ranked
-            else UNKNOWN
-        )
+        if isinstance(whole, Array) and whole.shape:
+            return arrays.index(whole, Slice(UNKNOWN, UNKNOWN, UNKNOWN))
+        return UNKNOWN
 
     parts = tuple(part(whole) for whole in call.rest() for _ in ("train", "test"))
     return UNKNOWN if call.is_open else call.machine.store.new_list(ItemRow(parts))
 
 
 _NAMES_COLUMNS = re.compile(r"(?i)(?:columns|cols|features|names|order)_?\]$")
-_OF_NUMBERS = dtypes.OF_ANY_NUMBER
+_OF_PYTHON_NUMBERS = frozenset({*dtypes.OF_PYTHON.values(), dtypes.OF_ANY_NUMBER})
 _OF_TEXT = one_of({"bool", "int64", "float64"})
 _BY_POSITION = LibraryClass("an indexer", {"__getitem__": _by_position})
 _BY_LABEL = LibraryClass("an indexer", {"__getitem__": lambda _: UNKNOWN})

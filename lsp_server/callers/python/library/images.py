@@ -52,8 +52,13 @@ def _height_and_width(call: Invocation, size: Value | None) -> Shape:
     return (sizes[1] or None, sizes[0] or None) if sizes and len(sizes) == 2 else (None, None)
 
 
-def _plane(image: Array) -> Shape:
+def plane_of(image: Array) -> Shape:
     return (*image.known_sizes, None, None)[:2]
+
+
+def channel_count(image: Array) -> int | None:
+    """A grey image has one, though it has no axis for it."""
+    return None if image.shape is None else (*image.shape[2:], 1)[0]
 
 
 def resized(image: Array, plane: Shape) -> Array:
@@ -100,7 +105,7 @@ def _as_raw_as(call: Invocation, result: Array) -> Array:
 def _same_size(call: Invocation) -> Array:
     """OpenCV 4 makes a column of an array with one axis, and OpenCV 5 does not."""
     image = as_array(call.get(0, "src"))
-    result = _resized_by_opencv(image, _plane(image))
+    result = _resized_by_opencv(image, plane_of(image))
     return result if len(image.known_sizes) > 1 else result.shaped(None)
 
 
@@ -128,7 +133,7 @@ def _combined(call: Invocation) -> Value:
     return (
         (image if is_plain else image.cast(None))
         if is_alike
-        else image.shaped(None, _plane(image)).cast(None)
+        else image.shaped(None, plane_of(image)).cast(None)
     )
 
 
@@ -149,13 +154,13 @@ def _resample(call: Invocation) -> Value:
 
 def _mask(call: Invocation) -> Value:
     image = _same_size(call)
-    return UNKNOWN if len(image.known_sizes) < 2 else Array("uint8", _plane(image))
+    return UNKNOWN if len(image.known_sizes) < 2 else Array("uint8", plane_of(image))
 
 
 def _make_border(call: Invocation) -> Value:
     image = as_array(call.get(0, "src"))
     top, bottom, left, right = (integer_of(call[index]) for index in range(1, 5))
-    height, width = _plane(image)
+    height, width = plane_of(image)
     plane = _total(height, top, bottom), _total(width, left, right)
     return _as_raw_as(call, _resized_by_opencv(image, plane))
 
@@ -169,7 +174,9 @@ def _convert_colour(call: Invocation) -> Value:
     conversion = _CONVERSION.fullmatch(code.name) if isinstance(code, External) else None
     if not conversion or conversion[1] not in _CHANNELS:
         return image.shaped(None)
-    return _as_raw_as(call, image.shaped((*_plane(image), *_CHANNELS[conversion[1]]), storage=Storage.PLAIN))
+    return _as_raw_as(
+        call, image.shaped((*plane_of(image), *_CHANNELS[conversion[1]]), storage=Storage.PLAIN)
+    )
 
 
 def _blob(call: Invocation) -> Value:
@@ -179,16 +186,15 @@ def _blob(call: Invocation) -> Value:
         count = len(items_of(given) or ()) or None
         given = call.machine.store.element_of(row_of(given) or ItemRow())
     image = as_array(given)
-    channels = None if image.shape is None else (*image.shape[2:], 1)[0]
-    plane = _plane(image) if size is None else _height_and_width(call, size)
-    return Array(None if call.get(6, "ddepth") else "float32", (count, channels, *plane))
+    plane = plane_of(image) if size is None else _height_and_width(call, size)
+    return Array(None if call.get(6, "ddepth") else "float32", (count, channel_count(image), *plane))
 
 
 def _split(call: Invocation) -> Value:
     image = as_array(call[0])
     if len(image.known_sizes) < 2:
         return ItemRow(None, _same_size(call))
-    plane, count = _resized_by_opencv(image.shaped(_plane(image)), _plane(image)), (image.shape or ())[2:]
+    plane, count = _resized_by_opencv(image.shaped(plane_of(image)), plane_of(image)), (image.shape or ())[2:]
     return ItemRow((plane,) * count[0]) if count in ((3,), (4,)) and count[0] else ItemRow(None, plane)
 
 
@@ -196,7 +202,7 @@ def _merge(call: Invocation) -> Value:
     planes = [as_array(item) for item in items_of(call[0]) or ()]
     if len(planes) < 2 or any(len(plane.shape or ()) != 2 for plane in planes):
         return UNKNOWN
-    return _resized_by_opencv(planes[0].shaped((*_plane(planes[0]), len(planes))), _plane(planes[0]))
+    return _resized_by_opencv(planes[0].shaped((*plane_of(planes[0]), len(planes))), plane_of(planes[0]))
 
 
 def _read_frame(_: Invocation) -> Value:
@@ -220,7 +226,7 @@ def _open(call: Invocation) -> Value:
 def _from_array(call: Invocation) -> Value:
     array = as_array(call[0])
     if array.dtype != "uint8" or call.get(1, "mode"):
-        return _in_mode(call.get(1, "mode"), _plane(array))
+        return _in_mode(call.get(1, "mode"), plane_of(array))
     return array.cast("uint8").formed(Form.IMAGE)
 
 
@@ -233,7 +239,7 @@ def convert_mode(call: Invocation) -> Value:
     """`convert("RGB")` says enough to take even an unknown receiver for an image."""
     mode = call.get(1, "mode")
     is_image = isinstance(call[0], Array) or text_of(mode) in ("RGB", "RGBA", "L")
-    return _in_mode(mode, _plane(_image(call))) if is_image else UNKNOWN
+    return _in_mode(mode, plane_of(_image(call))) if is_image else UNKNOWN
 
 
 def _crop(call: Invocation) -> Value:
@@ -257,7 +263,7 @@ def resize_unknown(call: Invocation) -> Value | None:
 
 
 def attribute(image: Array, name: str) -> Value:
-    height, width = map(number, _plane(image))
+    height, width = map(number, plane_of(image))
     sizes: dict[str, Value] = {"size": ItemRow((width, height)), "width": width, "height": height}
     return sizes.get(name, UNKNOWN)
 
@@ -266,7 +272,7 @@ METHODS: dict[str, Handler] = {
     "convert": convert_mode,
     "resize": _resize_image,
     "crop": _crop,
-    "getchannel": lambda call: Array(None, _plane(_image(call)), form=Form.IMAGE),
+    "getchannel": lambda call: Array(None, plane_of(_image(call)), form=Form.IMAGE),
     **dict.fromkeys(("copy", "filter"), _image),
     "point": lambda call: UNKNOWN if call.get(2, "mode") else _image(call),
     **dict.fromkeys(("rotate", "transpose", "reduce"), lambda call: resized(_image(call), (None, None))),
@@ -311,6 +317,6 @@ FUNCTIONS: dict[str, Handler] = {
     "PIL.Image.fromarray": _from_array,
     **dict.fromkeys(("PIL.ImageOps.fit", "PIL.ImageOps.pad"), _resize_image),
     **{f"PIL.ImageOps.{name}": _image for name in ("invert", "mirror", "flip", "autocontrast", "equalize")},
-    "PIL.ImageOps.grayscale": lambda call: _in_mode(String("L"), _plane(_image(call))),
+    "PIL.ImageOps.grayscale": lambda call: _in_mode(String("L"), plane_of(_image(call))),
     **tables.named("PIL.ImageOps.", {"exif_transpose expand contain cover crop scale": METHODS["rotate"]}),
 }

@@ -5,6 +5,7 @@ from lsp_server.callers.python.array_values import Array, Form, Storage
 from lsp_server.callers.python.library import dtypes, tables
 from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Handler, Invocation
+from lsp_server.callers.python.library.images import channel_count, plane_of
 from lsp_server.callers.python.library.numpy import dtype_argument
 from lsp_server.callers.python.library.reshaping import natural, sizes_of
 from lsp_server.callers.python.library.tables import gives, kept, same_shape, size_argument
@@ -25,10 +26,7 @@ def _load(call: Invocation) -> Value:
 
 def _to_array(call: Invocation) -> Value:
     image = as_array(call.get(0, "img"))
-    channels = None if image.shape is None else (*image.shape[2:], 1)[0]
-    shape = (
-        (None,) * 3 if call.option(1, "data_format") else (*(*image.known_sizes, None, None)[:2], channels)
-    )
+    shape = (None,) * 3 if call.option(1, "data_format") else (*plane_of(image), channel_count(image))
     return Array(dtype_argument(call, 2, "float32"), shape, storage=Storage.UNSURE)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.library.call import Invocation
+from lsp_server.callers.python.library.images import channel_count, plane_of
 from lsp_server.callers.python.library_objects import LibraryClass, LibraryObject
 from lsp_server.callers.python.values import UNKNOWN, items_of
 
@@ -33,5 +34,4 @@ def applied(steps: tuple[Step, ...], image: Array) -> Array:
 
 def channels_first(image: Array) -> Array:
     """A grey image gets a channel axis."""
-    channels = None if image.shape is None else (*image.shape[2:], 1)[0]
-    return Array(image.dtype, (channels, *(*image.known_sizes, None, None)[:2]))
+    return Array(image.dtype, (channel_count(image), *plane_of(image)))

@@ -18,5 +18,4 @@ def ctypes_of(array: Array) -> Value:
 
 
 def array_at(pointer: Value | None) -> Array | None:
-    is_pointer = isinstance(pointer, LibraryObject) and pointer.of_class is _POINTER
-    return pointer.state if isinstance(pointer, LibraryObject) and is_pointer else None
+    return pointer.state if isinstance(pointer, LibraryObject) and pointer.of_class is _POINTER else None

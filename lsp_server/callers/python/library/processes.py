@@ -98,7 +98,7 @@ def _pickled_with(value: Value) -> list[tuple[str | None, Value]]:
         case Partial():
             return [(None, value.callee), *((None, given.value) for _, given in value.arguments)]
         case Instance(of_class=own) if not value.is_lost:
-            has_hook = own and any(_PICKLING_HOOKS & kin.scope.slots.keys() for kin in (own, *own.bases))
+            has_hook = own and any(_PICKLING_HOOKS & kin.scope.slots.keys() for kin in own.lineage)
             return [] if has_hook else [*value.slots.items()]
     return []
 

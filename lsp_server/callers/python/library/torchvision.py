@@ -64,7 +64,7 @@ def _grey(call: Invocation) -> Step:
             # The first version leaves a grey tensor as it is.
             channels = 1 if count == 1 else None
             return image.shaped(image.shape and (*image.shape[:-3], channels, *image.shape[-2:]))
-        plane = (*image.known_sizes, None, None)[:2]
+        plane = images.plane_of(image)
         is_image = count in (1, 3) and (image.form is Form.IMAGE or image == Array())
         return Array("uint8", (*plane, 3)[: 2 + (count == 3)], form=Form.IMAGE) if is_image else Array()
 
