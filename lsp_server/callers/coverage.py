@@ -33,7 +33,7 @@ class InputKnowledge(NamedTuple):
     """What could not be compared, such as "dtype"."""
 
 
-class Reading(NamedTuple):
+class CallReading(NamedTuple):
     """What one way of getting to a call showed."""
 
     models: tuple[Path, ...] = ()
@@ -55,7 +55,7 @@ class ModelCall(NamedTuple):
 
     location: Location
     """The name of the method."""
-    readings: tuple[Reading, ...]
+    readings: tuple[CallReading, ...]
     is_silenced: bool = False
     """Whether a comment accepts that it is not checked."""
 
@@ -73,7 +73,7 @@ class ModelCall(NamedTuple):
         return sorted({model for reading in self.readings for model in reading.models})
 
     def without_checks(self, gap: Gap) -> "ModelCall":
-        return self._replace(readings=(Reading(gap=gap),))
+        return self._replace(readings=(CallReading(gap=gap),))
 
 
 def model_calls(trace: Trace, unvisited: Mapping[Span, Gap]) -> tuple[ModelCall, ...]:
@@ -82,7 +82,8 @@ def model_calls(trace: Trace, unvisited: Mapping[Span, Gap]) -> tuple[ModelCall,
     for run in trace.of_kind(SessionRun):
         runs[run.location, run.route.calls].append(run)
     found = [
-        (Location(trace.text, span), Reading(gap=gap, is_tentative=True)) for span, gap in unvisited.items()
+        (Location(trace.text, span), CallReading(gap=gap, is_tentative=True))
+        for span, gap in unvisited.items()
     ]
     for visit in trace.visits:
         readings = _readings(trace, visit, runs[visit.location, visit.calls])
@@ -106,7 +107,7 @@ def _as_one(alike: list[ModelCall]) -> ModelCall:
     return alike[0]._replace(readings=tuple(sorted(kept, key=lambda r: (r.depth, r.is_tentative))))
 
 
-def _limited(reading: Reading, limit: Gap | None) -> Reading:
+def _limited(reading: CallReading, limit: Gap | None) -> CallReading:
     if limit is None or reading.gap is _UNKNOWN_FEED:
         return reading
     if own := reading.gap:
@@ -119,28 +120,28 @@ def _is_silenced(trace: Trace, location: Location) -> bool:
     return span is not None and trace.pragmas[text].is_silenced(UNCHECKED_CALL, span.start)
 
 
-def _readings(trace: Trace, visit: Visit, runs: list[SessionRun]) -> Iterator[Reading]:
+def _readings(trace: Trace, visit: Visit, runs: list[SessionRun]) -> Iterator[CallReading]:
     # A run with an assumption is a second look at a call, for one of the ways that lead to it.
     for run in [run for run in runs if run.route.assumption is None] or runs:
         yield _reading(trace, run)._replace(is_tentative=visit.is_tentative)
     if not runs:
         # Without a gap of its own, the visit was on a way that the front end has since taken back.
         gap = visit.gap or Gap("the function around it could not be followed from its callers")
-        yield Reading(gap=gap, is_tentative=visit.is_tentative or visit.gap is None)
+        yield CallReading(gap=gap, is_tentative=visit.is_tentative or visit.gap is None)
 
 
-def _reading(trace: Trace, run: SessionRun) -> Reading:
+def _reading(trace: Trace, run: SessionRun) -> CallReading:
     fed = {port.name: entry for port, entry in run.fed()} | run.entries.by_name
     ports = [port for port in run.link.interface.accepted.values() if port.is_required or port.name in fed]
     inputs = tuple(_knowledge(run, port, fed.get(port.name)) for port in ports)
     gap = _gap(run, inputs) or run.gap
     if (evidence := trace.evidence_for(run.link)) is None or gap is _UNKNOWN_FEED:
-        return Reading(run.link.candidates, inputs, gap)
+        return CallReading(run.link.candidates, inputs, gap)
     if evidence.is_weak and run.fit is Fit.NONE:
-        return Reading(
+        return CallReading(
             gap=Gap(f"its feed does not suit {quote(run.link.path.name)}, which was only a guess", trace.pick)
         )
-    return Reading(
+    return CallReading(
         run.link.candidates, inputs, Gap(f"it is assumed that {run.link.assuming(evidence)}", trace.pick)
     )
 

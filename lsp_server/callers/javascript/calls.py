@@ -137,7 +137,7 @@ def _has_to_do_with_models(machine: Machine, *given: Value, depth: int = 3) -> b
         machine.spend()
         content = machine.content(value)
         inner = [entry.value for entry in content.entries.values()] if isinstance(content, Table) else []
-        inner = [content.element] if isinstance(content, values.Row) else inner
+        inner = [content.element] if isinstance(content, values.ItemRow) else inner
         if isinstance(value, _OF_MODELS) or (
             depth and _has_to_do_with_models(machine, *inner, depth=depth - 1)
         ):

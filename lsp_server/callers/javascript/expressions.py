@@ -16,9 +16,9 @@ from lsp_server.callers.javascript.values import (
     UNDEFINED,
     UNKNOWN,
     Entry,
+    ItemRow,
     Nothing,
     Number,
-    Row,
     String,
     Table,
     Value,
@@ -81,11 +81,11 @@ def concatenated(left: Value, right: Value) -> Value:
 
 def _array(machine: Machine, node: Node) -> Value:
     if node.named_child_count > 2 * values.MOST_ITEMS and "..." not in machine.source[node]:
-        return machine.new(node, Row(None, len(parts(node)), UNKNOWN))
+        return machine.new(node, ItemRow(None, len(parts(node)), UNKNOWN))
     given = calls.arguments_of(machine, node, node)
     if given.rest is UNDEFINED and not node.has_error:
         return machine.new(node, values.row_of(given.values))
-    return machine.new(node, Row(None, None, joined([*given.values, UNKNOWN])))
+    return machine.new(node, ItemRow(None, None, joined([*given.values, UNKNOWN])))
 
 
 def _object(machine: Machine, node: Node, this: Value | None = None) -> Value:
@@ -188,7 +188,11 @@ def _operation(machine: Machine, kind: str, left: Value, right: Value) -> Value:
         return UNKNOWN if HOLE in (name := values.text_of(left)) else Number(name in table.entries)
     if kind == "instanceof" and isinstance(right, values.Library) and right.name.endswith("Array"):
         content = machine.content(left)
-        own = content.kind if isinstance(content, values.TypedArray) else isinstance(content, Row) and "Array"
+        own = (
+            content.kind
+            if isinstance(content, values.TypedArray)
+            else isinstance(content, ItemRow) and "Array"
+        )
         return Number(own == right.name) if own else UNKNOWN
     if kind == "+" and any(isinstance(each, String) for each in (*options(left), *options(right))):
         return concatenated(left, right)

@@ -12,11 +12,11 @@ from lsp_server.callers.javascript.values import (
     UNDEFINED,
     UNKNOWN,
     Entry,
+    ItemRow,
     Library,
     Number,
     Promise,
     Reference,
-    Row,
     String,
     Table,
     TypedArray,
@@ -105,17 +105,17 @@ def call_function(machine: Machine, function: Library, arguments: Arguments) -> 
             settled = (
                 row_of(map(values.awaited, row.items))
                 if row.items
-                else Row(None, None, values.awaited(row.element))
+                else ItemRow(None, None, values.awaited(row.element))
             )
             return Promise(machine.new(node, settled), arguments.call)
         case "Array":
             return machine.new(
-                node, Row(None, integer(first) if len(arguments.values) == 1 else None, UNKNOWN)
+                node, ItemRow(None, integer(first) if len(arguments.values) == 1 else None, UNKNOWN)
             )
         case "Array.from":
             return machine.new(node, _copied(machine, arguments))
-        case "Array.isArray" if isinstance(content := machine.content(first), Row | TypedArray | Table):
-            return Number(isinstance(content, Row))
+        case "Array.isArray" if isinstance(content := machine.content(first), ItemRow | TypedArray | Table):
+            return Number(isinstance(content, ItemRow))
         case "Map" if not arguments.values:
             return machine.new(node, Table(display=arguments.call), "Map")
         case "useState" | "createContext" | "useRef" | "ref" | "shallowRef" | "useContext" | "useMemo":
@@ -138,10 +138,10 @@ def _typed_array(machine: Machine, kind: str, method: str, arguments: Arguments)
     return TypedArray(kind, integer(arguments.at(2)) or integer(first) or machine.row(first).length)
 
 
-def _copied(machine: Machine, arguments: Arguments) -> Row:
+def _copied(machine: Machine, arguments: Arguments) -> ItemRow:
     row = machine.row(arguments.at(0))
     if isinstance(table := machine.content(arguments.at(0)), Table) and "length" in table.entries:
-        row = Row(None, integer(table.entries["length"].value), UNKNOWN)
+        row = ItemRow(None, integer(table.entries["length"].value), UNKNOWN)
     return _visited(machine, row, arguments.at(1), arguments) if len(arguments.values) > 1 else row
 
 
@@ -231,7 +231,7 @@ def call_method(machine: Machine, owner: Value, name: str, arguments: Arguments)
     match content := machine.content(owner):
         case values.Tensor():
             return runtime.call_tensor_method(machine, content, name, arguments)
-        case Row():
+        case ItemRow():
             return _of_array(machine, owner, content, name, arguments)
         case TypedArray(kind, length):
             machine.release(arguments.values, may_change=False)
@@ -307,8 +307,8 @@ def _chained(machine: Machine, value: Value, name: str, arguments: Arguments) ->
 def scramble(machine: Machine, array: Value) -> None:
     """Forgets the items of an array, and how many they are."""
     for each in values.options(array):
-        if isinstance(each, Reference) and isinstance(row := machine.content(each), Row):
-            machine.store.write(each.cell, Row(None, None, values.join(row.element, UNKNOWN)))
+        if isinstance(each, Reference) and isinstance(row := machine.content(each), ItemRow):
+            machine.store.write(each.cell, ItemRow(None, None, values.join(row.element, UNKNOWN)))
 
 
 def _sliced(length: int | None, arguments: Arguments) -> range | None:
@@ -316,13 +316,13 @@ def _sliced(length: int | None, arguments: Arguments) -> range | None:
     return None if length is None or None in ends else range(length)[slice(*(*ends, None, None)[:2])]
 
 
-def _of_array(machine: Machine, owner: Value, row: Row, name: str, arguments: Arguments) -> Value:
+def _of_array(machine: Machine, owner: Value, row: ItemRow, name: str, arguments: Arguments) -> Value:
     node, given, items = arguments.call.node, tuple(arguments.values), row.items
     target = only(owner, Reference)
     if name in ("push", "unshift") and target and items is not None and arguments.rest is UNDEFINED:
         machine.store.write(target.cell, row_of(items + given if name == "push" else given + items))
     elif name == "fill" and target and len(given) == 1:
-        machine.store.write(target.cell, Row(None, row.length, given[0]))
+        machine.store.write(target.cell, ItemRow(None, row.length, given[0]))
         return owner
     elif name in _CHANGES_ARRAY:
         machine.release(given)
@@ -330,7 +330,7 @@ def _of_array(machine: Machine, owner: Value, row: Row, name: str, arguments: Ar
         return owner if name in ("sort", "reverse", "fill") else UNKNOWN
     elif name == "slice" and (taken := _sliced(row.length, arguments)) is not None:
         return machine.new(
-            node, row_of(items[at] for at in taken) if items else Row(None, len(taken), row.element)
+            node, row_of(items[at] for at in taken) if items else ItemRow(None, len(taken), row.element)
         )
     elif name == "includes" and items and all(isinstance(each, String) for each in (*items, arguments.at(0))):
         texts = [text_of(each) for each in (arguments.at(0), *items)]
@@ -350,8 +350,8 @@ def _of_array(machine: Machine, owner: Value, row: Row, name: str, arguments: Ar
 
 
 def _visited(
-    machine: Machine, row: Row, callback: Value, arguments: Arguments, whole: Value = UNKNOWN
-) -> Row:
+    machine: Machine, row: ItemRow, callback: Value, arguments: Arguments, whole: Value = UNKNOWN
+) -> ItemRow:
     """Calls a function with each item, and gives what it returns."""
     results: list[Value] = []
 
@@ -363,4 +363,4 @@ def _visited(
         machine.unroll(arguments.call.node, len(items), lambda at: visit(items[at], Number(at)))
         return row_of(results)
     machine.repeat(lambda: visit(values.join(row.element, UNKNOWN), UNKNOWN))
-    return Row(None, row.length, values.joined(results))
+    return ItemRow(None, row.length, values.joined(results))

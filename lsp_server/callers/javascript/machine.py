@@ -32,8 +32,8 @@ from lsp_server.callers.javascript.values import (
     UNDEFINED,
     UNKNOWN,
     Closure,
+    ItemRow,
     Reference,
-    Row,
     Scope,
     Table,
     Value,
@@ -230,11 +230,11 @@ class Machine(ABC):
         return scope or self.round.globals.get(name), name
 
     def new_cell(self, node: Node, content: Value, part: Hashable = None) -> Hashable:
-        cell = self.frame.context, node.id, type(content) is Row, part
+        cell = self.frame.context, node.id, type(content) is ItemRow, part
         self.store.create(cell, content)
         return cell
 
-    def new(self, node: Node, content: Table | Row, part: Hashable = None) -> Reference:
+    def new(self, node: Node, content: Table | ItemRow, part: Hashable = None) -> Reference:
         return Reference(self.new_cell(node, content, part))
 
     def content(self, value: Value) -> Value:
@@ -244,11 +244,11 @@ class Machine(ABC):
         found = values.present(value)
         return joined(map(self.content, found)) if found else value
 
-    def row(self, value: Value) -> Row:
+    def row(self, value: Value) -> ItemRow:
         content = self.content(value)
         if isinstance(content, values.TypedArray):
-            return Row(None, content.length, UNKNOWN)
-        return content if isinstance(content, Row) else ANY_ROW
+            return ItemRow(None, content.length, UNKNOWN)
+        return content if isinstance(content, ItemRow) else ANY_ROW
 
     def closure(self, node: Node, this: Value | None = None) -> Closure:
         made = Closure(self.place(node), self.frame.scope, this)
@@ -276,7 +276,7 @@ class Machine(ABC):
 
     def _release_cell(self, cell: Hashable, may_change: bool) -> Iterable[Value]:
         content = self.store.read(cell)
-        if isinstance(content, Row):
+        if isinstance(content, ItemRow):
             # Lists of names, paths and objects are kept, or their models would be lost.
             is_kept = any(isinstance(each, values.String | Reference) for each in content.items or ())
             if may_change and not is_kept:
@@ -336,7 +336,7 @@ class Machine(ABC):
             for cell in junction.changed if passes >= _MOST_PASSES else ():
                 content = self.store.cells[cell]
                 vague = Table(is_open=True, is_loose=True) if isinstance(content, Table) else UNKNOWN
-                self.store.write(cell, ANY_ROW if isinstance(content, Row) else vague)
+                self.store.write(cell, ANY_ROW if isinstance(content, ItemRow) else vague)
 
     def unroll(self, node: Node, count: int, body: Callable[[int], bool]) -> bool:
         frame, junction = self.frame, Junction(self.store)

@@ -15,9 +15,9 @@ from lsp_server.callers.javascript.values import (
     UNKNOWN,
     Closure,
     Entry,
+    ItemRow,
     Library,
     Reference,
-    Row,
     String,
     Table,
     Value,
@@ -95,9 +95,9 @@ def _read(machine: Machine, owner: Value, key: String, place: Place) -> Value:
     match machine.content(owner):
         case Table() as table:
             return _entry(machine, owner, table, key, place)
-        case Row(length=length) | values.TypedArray(length=length) if name == "length":
+        case ItemRow(length=length) | values.TypedArray(length=length) if name == "length":
             return values.number(length)
-        case Row(items, element=element, outputs_of=link):
+        case ItemRow(items, element=element, outputs_of=link):
             if items is not None and name.isdecimal():
                 absent = values.Undefined(place, key, link, is_index=True) if link else UNDEFINED
                 return items[int(name)] if int(name) < len(items) else absent
@@ -169,7 +169,7 @@ def write(machine: Machine, owner: Value, key: Value, entry: Entry) -> None:
         content = machine.content(target)
         if isinstance(target, Reference) and isinstance(content, Table):
             machine.store.write(target.cell, change_of(content, key, entry), len(targets) == 1)
-        elif isinstance(target, Reference) and isinstance(content, Row):
+        elif isinstance(target, Reference) and isinstance(content, ItemRow):
             machine.store.write(target.cell, _with_item(content, name, entry.value), len(targets) == 1)
         elif isinstance(target, Library) and target.name in GLOBAL_OBJECT:
             write_variable(machine, name, entry.value, is_global=True)
@@ -219,11 +219,11 @@ def spread(machine: Machine, table: Table, value: Value) -> Table:
     return replace(content, entries=hit | content.entries)
 
 
-def _with_item(row: Row, name: str, value: Value) -> Row:
+def _with_item(row: ItemRow, name: str, value: Value) -> ItemRow:
     if row.items is not None and name.isdecimal() and int(name) <= len(row.items):
         return values.row_of((*row.items[: int(name)], value, *row.items[int(name) + 1 :]))
     is_inside = name.isdecimal() and int(name) < (row.length or 0)
-    return Row(None, row.length if is_inside else None, join(row.element, value))
+    return ItemRow(None, row.length if is_inside else None, join(row.element, value))
 
 
 def key_of(machine: Machine, node: Node) -> Value:

@@ -33,8 +33,8 @@ from lsp_server.callers.javascript.parsing import Place, Source, parts, unwrappe
 from lsp_server.callers.javascript.values import (
     UNKNOWN,
     Entry,
+    ItemRow,
     Promise,
-    Row,
     Session,
     String,
     Table,
@@ -113,8 +113,10 @@ def call_function(machine: Machine, name: str, runtime: Runtime, arguments: Argu
 
 def _new_tensor(machine: Machine, arguments: Arguments) -> Value:
     first = machine.content(arguments.at(0))
-    has_type = not isinstance(first, TypedArray | Row) and (only(first, String) or len(arguments.values) > 2)
-    if not has_type and not isinstance(first, TypedArray | Row):
+    has_type = not isinstance(first, TypedArray | ItemRow) and (
+        only(first, String) or len(arguments.values) > 2
+    )
+    if not has_type and not isinstance(first, TypedArray | ItemRow):
         # Of two arguments, the second is either the data or the dims.
         is_listed = len(arguments.values) == 2 and unwrapped(arguments.place(1).node).type == "array"
         is_data = (
@@ -138,7 +140,7 @@ def _new_tensor(machine: Machine, arguments: Arguments) -> Value:
 
 def _data(machine: Machine, value: Value, place: Place) -> Given:
     content = machine.content(value)
-    if not isinstance(content, TypedArray | Row):
+    if not isinstance(content, TypedArray | ItemRow):
         return Given(place.location)
     noun = with_article(content.kind) if isinstance(content, TypedArray) else "an array"
     # Empty data is a placeholder, which code that we do not see may replace.
@@ -302,7 +304,7 @@ def _given(machine: Machine, value: Value, place: Place | None) -> Given:
     match content := machine.content(value):
         case Tensor():
             return Given(location, ValueForm.ARRAY, "a tensor", _type_of(machine, content))
-        case Row() | TypedArray() if place:
+        case ItemRow() | TypedArray() if place:
             return _data(machine, content, place)
         case values.Number():
             return Given(location, ValueForm.SCALAR, "a number")

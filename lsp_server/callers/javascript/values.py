@@ -186,7 +186,7 @@ class Table(Value):
 
 
 @record
-class Row(Value):
+class ItemRow(Value):
     """The content of an array."""
 
     items: tuple[Value, ...] | None
@@ -197,14 +197,14 @@ class Row(Value):
     """Set for a session's `outputNames`."""
 
 
-ANY_ROW = Row(None, None, UNKNOWN)
+ANY_ROW = ItemRow(None, None, UNKNOWN)
 _Kind = TypeVar("_Kind", bound=Value)
 
 
-def row_of(items: Iterable[Value]) -> Row:
+def row_of(items: Iterable[Value]) -> ItemRow:
     items = tuple(items)
     is_short = len(items) <= MOST_ITEMS
-    return Row(items if is_short else None, len(items), joined(items) if is_short else UNKNOWN)
+    return ItemRow(items if is_short else None, len(items), joined(items) if is_short else UNKNOWN)
 
 
 def known_entries(content: Value) -> dict[str, Entry] | None:
@@ -294,10 +294,10 @@ def join(one: Value, other: Value) -> Value:
         return other if one is NEVER else one
     if isinstance(one, Table) and isinstance(other, Table):
         return _join_tables(one, other)
-    if isinstance(one, Row) and isinstance(other, Row):
+    if isinstance(one, ItemRow) and isinstance(other, ItemRow):
         if one.items is not None and other.items is not None and one.length == other.length:
             return row_of(map(join, one.items, other.items))
-        return Row(None, _same(one.length, other.length), join(one.element, other.element))
+        return ItemRow(None, _same(one.length, other.length), join(one.element, other.element))
     found = list(options(one))
     for option in options(other):
         if option in found:

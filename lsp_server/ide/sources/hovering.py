@@ -2,7 +2,7 @@
 
 from lsp_server.base import markdown
 from lsp_server.base.wording import listed
-from lsp_server.callers.coverage import ModelCall, Reading
+from lsp_server.callers.coverage import CallReading, ModelCall
 from lsp_server.ide.cards import model_card, tensor_card
 from lsp_server.ide.records import Command, Hover
 from lsp_server.ide.sources.targets import Referent, path_from, targets_at
@@ -39,7 +39,7 @@ def _call_card(document: SourceDocument, call: ModelCall) -> str:
     )
 
 
-def _reading_card(document: SourceDocument, reading: Reading) -> str:
+def _reading_card(document: SourceDocument, reading: CallReading) -> str:
     why = f": {markdown.escape(str(reading.gap))}" if reading.gap else ""
     if not reading.models:
         return f"**Not checked**{why}"
