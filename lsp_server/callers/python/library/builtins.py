@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.arrays import length_of
 from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
 from lsp_server.callers.python.library.operators import as_bool, truth, verdict
 from lsp_server.callers.python.library.results import is_result
+from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.model_values import DynamicDim, Session, String
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     INTEGER,
     NONE,
     UNKNOWN,
+    Cell,
     Dict,
     Entry,
     External,
@@ -26,6 +29,7 @@ from lsp_server.callers.python.values import (
     integer_of,
     items_of,
     number,
+    present,
     row_of,
     text_of,
     unknown_from,
@@ -160,10 +164,33 @@ def _vars(call: Invocation) -> Value:
 
 
 def _copy(call: Invocation) -> Value:
-    store, value = call.machine.store, call[0]
-    if isinstance(value, List | Dict):
-        return store.new_list(value.row) if isinstance(value, List) else store.new_dict(value.table)
-    return value if isinstance(value, Array | Number | String | ItemRow) else UNKNOWN
+    store, copies = call.machine.store, dict[int, Value]()
+
+    def inner(value: Value) -> Value:
+        if call.name != "deepcopy" or not isinstance(present(value), Cell | ItemRow | LibraryObject):
+            return value
+        if id(value) not in copies:
+            call.machine.budget.spend()
+            # A container may hold itself.
+            copies[id(value)] = UNKNOWN
+            copies[id(value)] = copied(value)
+        return copies[id(value)]
+
+    def copied_row(row: ItemRow) -> ItemRow:
+        return ItemRow(row.items and tuple(map(inner, row.items)), inner(row.element), row.array)
+
+    def copied(value: Value) -> Value:
+        match value:
+            case ItemRow():
+                return copied_row(value)
+            case List():
+                return store.new_list(copied_row(value.row), value.is_set)
+            case Dict(table=table):
+                entries = {key: replace(e, value=inner(e.value)) for key, e in table.entries.items()}
+                return store.new_dict(replace(table, entries=entries))
+        return value if isinstance(value, Array | Number | String) else UNKNOWN
+
+    return copied(call[0])
 
 
 FUNCTIONS: dict[str, Handler] = {

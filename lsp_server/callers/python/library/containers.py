@@ -307,6 +307,8 @@ def _next(call: Invocation) -> Value:
     """We do not follow how far an iterator has got, except for one that is made on the spot."""
     items, argument = items_of(call[0]), call.argument(0)
     is_fresh = argument is not None and argument.place.node.type in ("call", "generator_expression")
+    if isinstance(iterator := call[0], List) and not is_fresh:
+        remove_item(call.machine.store, iterator, UNKNOWN)
     if items is None and (row := row_of(call[0])) and len(call.positional) == 1:
         return row.element
     return items[0] if items and is_fresh else unknown_from(*(items or ()))
@@ -315,7 +317,8 @@ def _next(call: Invocation) -> Value:
 FUNCTIONS: dict[str, Handler] = {
     **dict.fromkeys(("builtins.dict", "collections.OrderedDict"), _dict),
     **{f"builtins.{name}": _sequence for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed")},
-    **dict.fromkeys(("builtins.iter", "tqdm.tqdm", "tqdm.auto.tqdm"), lambda call: iterated(call[0])),
+    **dict.fromkeys(("tqdm.tqdm", "tqdm.auto.tqdm"), lambda call: iterated(call[0])),
+    "builtins.iter": lambda call: call.machine.store.new_list(iterated(call[0])),
     "builtins.dict.fromkeys": _from_keys,
     "collections.deque": _queue,
     "builtins.zip": _zip,
