@@ -84,7 +84,7 @@ def test_the_prefilter_keeps_files_that_may_import_a_session():
 
 
 def test_listing_the_rules_loads_neither_the_parser_nor_the_interpreter():
-    code = "import sys, lsp_server.callers.python as source; source.rule_pages(); print(*sys.modules)"
+    code = "import sys; from lsp_server.callers import python, rules; rules.rule_pages(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "tree_sitter" not in loaded
     assert "python.interpreter" not in loaded
