@@ -17,13 +17,14 @@ from lsp_server.callers.linking import ModelLink, Resolution, is_foreign
 from lsp_server.callers.name_uses import NameUse
 from lsp_server.callers.reporting import diagnose
 from lsp_server.callers.rules.config_fields import can_be_parsed
-from lsp_server.callers.triton.config import ConfigFile
+from lsp_server.callers.triton.config import MOST_VERSIONS, ConfigFile
 from lsp_server.callers.triton.edits import spell, writing
 from lsp_server.callers.triton.ensembles import Member, names_onnx_step, steps_of
 from lsp_server.callers.triton.serving import serving
 
 _TEMPLATE = Gap("this config is a template", "Check the file that is made from it")
 _UNPARSED = Gap("this config cannot be parsed", "Mend that first")
+_MANY_VERSIONS = Gap(f"only the {MOST_VERSIONS} highest of its versions were compared", is_limit=True)
 _MOST_TENSORS = 1000
 _Marks = Iterator[tuple[Mark, NameUse | None]]
 
@@ -73,6 +74,8 @@ def _add_versions(trace: Trace, file: ConfigFile, gap: Gap | None) -> _Marks:
     if not gap:
         trace.sites += [serving(file, link) for link in links]
         _visit(trace, file.config.heading, Gap("the model that Triton would serve is not there", PICK))
+    if len(file.served_versions) > MOST_VERSIONS and links and not (gap or file.pragmas.choices):
+        trace.skipped[file.config.heading] = _MANY_VERSIONS
     if links:
         keys = [(side, entry.key) for side in SIDES for entry in file.config.declared(side)]
         yield from _marks(loads[0].location, keys, links[0], tuple(link.path for link in links), file.doubt)

@@ -16,7 +16,7 @@ _PRAGMAS = PragmaSyntax("#", r"(?!)")
 # Triton reads a folder's name as far as it is a number.
 _VERSION = re.compile(r"0$|[1-9][0-9]{0,17}")
 _PLACEHOLDER = re.compile(r"\$[{(]?\w|\{\{|\{%|%\(\w+\)|%[sd]\b|:\s*\{\w+\}|@\w+@")
-_MOST_VERSIONS = 8
+MOST_VERSIONS = 8
 
 
 class ConfigFile:
@@ -76,14 +76,18 @@ class ConfigFile:
         return sorted({int(match[0]) for match in matches if match}, reverse=True)
 
     @lazy
-    def served_paths(self) -> list[Path]:
-        """Where Triton looks for the model of each version that it would serve, the highest first."""
+    def served_versions(self) -> list[int]:
         policy, versions = self.root["version_policy"], self.versions
         if policy["specific"]:
             versions = [each for each in versions if each in policy["specific"].integers("versions")]
         elif policy["latest"] or not policy:
             versions = versions[: policy["latest"]["num_versions"].integer or 0 if policy else 1]
-        return [self.file_of(str(version)) for version in versions[:_MOST_VERSIONS]]
+        return versions
+
+    @lazy
+    def served_paths(self) -> list[Path]:
+        """Where Triton looks for the model of each version that it would serve, the highest first."""
+        return [self.file_of(str(version)) for version in self.served_versions[:MOST_VERSIONS]]
 
     def file_of(self, version: str, default: str = _MODEL_FILE) -> Path:
         path = self.folder / version / (self.root["default_model_filename"].text or default).lstrip("/\\")

@@ -230,3 +230,23 @@ def test_the_command_counts_configs_and_fixes_them(project):
         == '\ufeffmax_batch_size: 2\r\ninput { name: "x" data_type: TYPE_FP32 dims: 3 }'
     )
     assert "is not there" in run("check", "--strict", project.root).stdout
+
+
+def test_versions_past_the_limit_are_said_to_be_left_out(project):
+    for version in range(1, 10):
+        project.write(f"net/{version}/model.onnx", MODELS["rows.onnx"])
+    gaps = [
+        analyse(project, f'backend: "onnxruntime" version_policy {{ latest {{ num_versions: {count} }} }}')[1]
+        .calls[0]
+        .gap
+        for count in (8, 9)
+    ]
+    assert [gap and gap.reason for gap in gaps] == [None, "only the 8 highest of its versions were compared"]
+
+
+def test_a_config_that_cannot_be_read_is_not_taken_for_an_empty_one(project):
+    project.write("net/1/model.onnx", MODELS["rows.onnx"])
+    (project.root / CONFIG).symlink_to("absent")
+    said = run("check", project.root / CONFIG).stdout
+    assert "[unreadable-file]" in said
+    assert "1 checked" not in said
