@@ -27,6 +27,13 @@ function write(file, content) {
 
 const writeScript = (file, body) => write(file, `#!/bin/sh\n${body}\n`);
 
+/** Launches VS Code for one test, and keeps a screenshot of how that ended. */
+async function launchFor(context, options) {
+  const vscode = await launch(options);
+  context.after(() => vscode.screenshot(context.name).finally(vscode.close));
+  return vscode;
+}
+
 async function press(vscode, text, button) {
   // The last try's progress lingers below the message, which moves when that goes.
   await vscode.notification("Setting up the ONNX language server").waitFor({ state: "hidden" });
@@ -59,8 +66,7 @@ async function closedPort() {
 test("the first run says what is missing, then builds one private environment", async (context) => {
   const env = newUser("first");
   const inHome = (name) => path.join(env.HOME, name);
-  const vscode = await launch({ settings: { "onnx-lsp.interpreter": "" }, env });
-  context.after(() => vscode.screenshot("first-run-end").finally(vscode.close));
+  const vscode = await launchFor(context, { settings: { "onnx-lsp.interpreter": "" }, env });
 
   await vscode.notification("Set up the ONNX language server?").waitFor();
   await vscode.screenshot("first-run");
@@ -165,8 +171,11 @@ test("a missing interpreter is named, the workspace's runs only on request, and 
     writeScript(path.join(folder, ".venv/bin/python"), `echo > '${trace}'; echo Python 3.10.4`);
     installPythonExtension(path.dirname(folder), path.join(folder, ".venv"));
   };
-  const vscode = await launch({ prepare, settings: { "onnx-lsp.interpreter": "~/deleted/bin/python" }, env });
-  context.after(() => vscode.screenshot("missing-interpreter-end").finally(vscode.close));
+  const vscode = await launchFor(context, {
+    prepare,
+    settings: { "onnx-lsp.interpreter": "~/deleted/bin/python" },
+    env,
+  });
   await vscode.notification("~/deleted/bin/python").waitFor();
   await vscode.notification("Set up the ONNX language server?").waitFor();
   await vscode.screenshot("missing-interpreter");
@@ -185,8 +194,7 @@ test("a missing interpreter is named, the workspace's runs only on request, and 
 });
 
 test("a checkbox in Settings hides the inlay hints", async (context) => {
-  const vscode = await launch({ settings: { "workbench.editor.useModal": "off" } });
-  context.after(() => vscode.close());
+  const vscode = await launchFor(context, { settings: { "workbench.editor.useModal": "off" } });
   await vscode.openFile("urgency.onnxtxt");
   const hints = vscode.page.locator(".view-line span[class*='dyn-rule']", { hasText: "float32" }).first();
   await hints.waitFor();
@@ -210,8 +218,7 @@ test("Restricted Mode works, and runs nothing that the workspace names", async (
     writeFileSync(path.join(folder, ".vscode/settings.json"), '{"onnx-lsp.interpreter": "./python"}');
     writeFileSync(path.join(folder, "lsp_server.py"), `open(${JSON.stringify(trace)}, "w")`);
   };
-  const vscode = await launch({ prepare, isTrusted: false });
-  context.after(() => vscode.close());
+  const vscode = await launchFor(context, { prepare, isTrusted: false });
   await vscode.page.locator(".statusbar-item", { hasText: "Restricted Mode" }).waitFor();
   await vscode.openFile("classify.py");
   await vscode.editor.locator(".squiggly-error").first().waitFor();

@@ -182,7 +182,7 @@ export class Workbench {
   }
 
   async screenshot(name) {
-    const file = path.join(this.screenshots, `${name}.png`);
+    const file = path.join(this.screenshots, `${name.replace(/\W+/g, "-")}.png`);
     await this.page.screenshot({ path: file });
     return file;
   }
@@ -267,7 +267,7 @@ export function scenariosIn(workbench) {
         failed = name;
         throw error;
       } finally {
-        const file = await workbench()?.screenshot(name.replace(/\W+/g, "-"));
+        const file = await workbench()?.screenshot(name);
         if (failed === name && file) {
           context.diagnostic(`See ${file}`);
         }
