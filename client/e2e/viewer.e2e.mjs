@@ -166,7 +166,6 @@ scenario("the viewer follows a renamed model", async () => {
   ]) {
     await vscode.renameFile(from, to);
     await vscode.tab(to).waitFor();
-    await vscode.opening(() => vscode.tab(exactly("w")).click());
     await inPanel(".facts", to).waitFor();
     await cell("2299199").waitFor();
   }

@@ -258,7 +258,7 @@ export function scenariosIn(workbench) {
   let failed;
   return (name, body) =>
     test(name, async (context) => {
-      if (failed) {
+      if (failed !== undefined) {
         return context.skip(`"${failed}" failed`);
       }
       try {
