@@ -1,5 +1,6 @@
 """Where a tensor's external data lies, and whether we may read it."""
 
+from itertools import accumulate
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
@@ -22,15 +23,10 @@ class External(NamedTuple):
     @property
     def is_confined(self) -> bool:
         """Whether the location stays inside the model's folder, on every operating system."""
-        windows = PureWindowsPath(self.location)
-        if windows.anchor or PurePosixPath(self.location).is_absolute():
-            return False
-        depth = 0
-        for part in windows.parts:
-            depth += -1 if part == ".." else 1
-            if depth < 0:
-                return False
-        return True
+        return not any(
+            path.anchor or -1 in accumulate(-1 if part == ".." else 1 for part in path.parts)
+            for path in (PureWindowsPath(self.location), PurePosixPath(self.location))
+        )
 
     def path(self, model_path: Path | None) -> Path:
         """The side file. It may be a link out of the folder, as it is in the caches of model hubs."""

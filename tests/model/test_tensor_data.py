@@ -96,5 +96,16 @@ def test_bad_external_data_is_refused(tmp_path, entries, message):
 def test_locations_are_confined_on_every_system():
     for location in ("w.bin", "./w.bin", "data/w.bin", "data/../w.bin", "..w"):
         assert External(location, 0, None).is_confined, location
-    for location in ("../w", "a/../../w", "..\\w", "/w", "\\w", "C:\\w", "C:w", "\\\\host\\share\\w"):
+    outside = (
+        "../w",
+        "a/../../w",
+        "..\\w",
+        "a\\b/../../w",
+        "/w",
+        "\\w",
+        "C:\\w",
+        "C:w",
+        "\\\\host\\share\\w",
+    )
+    for location in outside:
         assert not External(location, 0, None).is_confined, location
