@@ -1,9 +1,11 @@
 """Finds the models and the sources of a folder."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from lsp_server.base.errors import OnnxLspError
@@ -139,5 +141,18 @@ def _read_ignore_file(folder: Path) -> tuple[_IgnoreFile, ...]:
         lines = decode(read_bytes(folder / IGNORE_FILE)).splitlines()
     except OnnxLspError:
         return ()
-    patterns = PathPatterns(filter(is_path_pattern, lines))
-    return (lambda path, is_folder: patterns.verdict(path.relative_to(folder), is_folder),)
+    # A common .gitignore has 150 patterns, and compiling all would take longer than a cached check.
+    words = [(_word_in(line), line) for line in lines if line.strip() and not line.startswith("#")]
+    compiled = cache(lambda chosen: PathPatterns(filter(is_path_pattern, chosen)))
+
+    def verdict(path: Path, is_folder: bool) -> bool | None:
+        text = str(relative := path.relative_to(folder))
+        chosen = tuple(line for word, line in words if word in text)
+        return compiled(chosen).verdict(relative, is_folder) if chosen else None
+
+    return (verdict,)
+
+
+def _word_in(pattern: str) -> str:
+    """Text that is part of every path that the pattern matches."""
+    return max(re.findall(r"[\w.-]+", pattern.partition("[")[0]), key=len, default="")

@@ -16,6 +16,7 @@ PATTERNS = [
     *("*", "**", "*/", "**/", "/*", "*.py", "*.onnx", "a.py  ", "/a.py", "?.py", "[!a]*.py", "c\\ d.py"),
     *("lib", "lib/", "/lib", "lib/*", "lib/*/", "lib/**", "lib/**/", "lib/**/*", "**/lib/**", "**/deep"),
     *("lib/net.onnx", "lib/**/net.onnx", "*/lib", "[[:upper:]]*", "x[[:digit:]]/", "# lib", "a.py/", "\\"),
+    *("./a.py", "\\a.py", "*.p[xy]", "[unused].py", "ne?.onnx", "lib/./a.py", " a.py"),
 ]
 
 
