@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, lru_cache, reduce
+from functools import lru_cache, reduce
 from operator import and_
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -189,7 +189,7 @@ def _pin(lines: list[str], source: str) -> Pin | None:
     binding = [requirement for requirement, bounds in read if bounds and not requirement.marker]
     if not binding and not all(bounds for _, bounds in read):
         return None
-    candidates = [*(bound for _, bounds in read for bound in bounds), *_versions()]
+    candidates = _versions_around([bound for _, bounds in read for bound in bounds])
     together = reduce(and_, (requirement.specifier for requirement in binding), SpecifierSet())
     if binding and any(together.filter(candidates, True)):
         choices = [(binding[0].name, together)]
@@ -206,14 +206,11 @@ def _pin(lines: list[str], source: str) -> Pin | None:
     return Pin((oldest.major, oldest.minor), (newest.major, newest.minor), allowed[newest], source)
 
 
-@cache
-def _versions() -> "list[Version]":
-    """Both ends of every release that there is or will be, to try a range of versions on."""
+def _versions_around(bounds: "list[Version]") -> "list[Version]":
+    """The versions to try a range on: its bounds, and both ends of each release at which it could end."""
     from packaging.version import Version
 
-    return [
-        Version(f"{major}.{minor}.{patch}")
-        for major in (1, 2, 3)
-        for minor in range(100)
-        for patch in (0, 99)
-    ]
+    near = {bound.minor + step for bound in bounds for step in (-1, 0, 1)}
+    minors = sorted({0, 99} | near.intersection(range(100)))
+    ends = (f"{major}.{minor}.{patch}" for major in (1, 2, 3) for minor in minors for patch in (0, 99))
+    return [*bounds, *map(Version, ends)]
