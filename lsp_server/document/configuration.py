@@ -25,7 +25,8 @@ def configuration_for(
     folder: Path, editor: Mapping[str, object] | None = None, stamps: Stamps | None = None
 ) -> Configuration:
     """`stamps` gains the files that the environment was read from."""
-    configuration = load_configuration(folder, rule_names(), editor)
+    # Container images are often stripped of Markdown files.
+    configuration = load_configuration(folder, rule_names() or frozenset(all_rule_pages()), editor)
     return with_environment_of(folder, configuration, {} if stamps is None else stamps)
 
 

@@ -13,7 +13,7 @@ from onnx import TensorProto, numpy_helper
 import lsp_server
 from lsp_server import rules
 from lsp_server.base.errors import FATAL_BUGS_VARIABLE
-from lsp_server.document.configuration import all_rule_pages
+from lsp_server.document.configuration import all_rule_pages, configuration_for
 from lsp_server.document.manual import rule_names
 from lsp_server.workspace import disk_cache, fingerprints, model_checking
 from tests.protocol.samples import BROKEN, CALLER, GOOD, WASTEFUL, export, write
@@ -120,6 +120,12 @@ def test_it_answers_before_onnx_is_imported(tmp_path):
 
 def test_the_manual_names_every_rule():
     assert rule_names() == all_rule_pages().keys()
+
+
+def test_settings_know_the_rules_without_the_manual(tmp_path, monkeypatch):
+    monkeypatch.setattr("lsp_server.document.configuration.rule_names", frozenset)
+    (tmp_path / "onnx-lsp.toml").write_text('rules = { dead-node = "off" }')
+    assert configuration_for(tmp_path).settings.rules == {"dead-node": None}
 
 
 @pytest.mark.parametrize("is_in_place", [True, False])
