@@ -7,16 +7,29 @@ configuration says, so opening someone else's repository is safe.
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import printable, quote
+
+# Windows limits the length of a command.
+_MOST_PATHS = 100
 
 
 def tracked_files(folder: Path) -> list[Path]:
     """Those below `folder` that the next commit would hold, with those of submodules."""
     names = ask_git(folder, outside_git(folder), "ls-files", "-z", "--recurse-submodules")
     return [folder / name for name in names.split("\0") if name]
+
+
+def untracked_among(folder: Path, files: Sequence[Path], *flags: str) -> list[Path]:
+    """Those that exist and are not in the index. Git looks beyond no link, and in no submodule."""
+    command, names = ["--literal-pathspecs", "ls-files", "-z", "--others", *flags, "--"], list[str]()
+    for start in range(0, len(files), _MOST_PATHS):
+        some = (str(file.relative_to(folder)) for file in files[start : start + _MOST_PATHS])
+        names += ask_git(folder, outside_git(folder), *command, *some).split("\0")
+    return [folder / name for name in names if name]
 
 
 def outside_git(folder: Path) -> str:

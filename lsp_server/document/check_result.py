@@ -22,6 +22,8 @@ class CheckResult(NamedTuple):
     is_fix_refused: bool = False
     calls: "tuple[ModelCall, ...]" = ()
     """The calls of models in a source, as all the sources that lead to them together show them."""
+    side_files: tuple[Path, ...] = ()
+    """Those that a model names, whether or not they exist."""
 
 
 def model_result_to_json(result: CheckResult) -> dict[str, Any]:
@@ -43,6 +45,7 @@ def model_result_to_json(result: CheckResult) -> dict[str, Any]:
         "diagnostics": diagnostics,
         "texts": [(text.content, text.is_view) for text in texts],
         "dims": sorted(result.dim_names),
+        "side_files": list(map(str, result.side_files)),
     }
 
 
@@ -56,4 +59,5 @@ def model_result_from_json(path: Path, stored: dict[str, Any]) -> CheckResult:
     for (rule, severity, message, subject), place, notes in stored["diagnostics"]:
         related = tuple(Related(location(*at), note) for at, note in notes)
         diagnostics.append(Diagnostic(rule, Severity(severity), message, location(*place), subject, related))
-    return CheckResult(path, tuple(diagnostics), "model", dim_names=frozenset(stored["dims"]))
+    dims, side_files = frozenset(stored["dims"]), tuple(map(Path, stored["side_files"]))
+    return CheckResult(path, tuple(diagnostics), "model", dim_names=dims, side_files=side_files)

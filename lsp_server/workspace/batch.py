@@ -69,7 +69,8 @@ class _Batch:
         self._queue = [*sorted(self._models), *sorted(self._sources)]
 
     def run(self) -> Iterator[CheckResult]:
-        yield from self._check_models()
+        models = self._check_models()
+        yield from map(self._as_in_a_clone, models) if self._options.is_tracked_only else models
         yield from self._check_sources()
         for path, diagnostics in self._projects.faulty_configurations().items():
             is_about_any = any(file.is_relative_to(path.parent) for file in self._queue)
@@ -93,6 +94,14 @@ class _Batch:
                 self._progress(done, len(self._queue), path.name)
                 done += 1
             yield ready.get(path) or self._check_model(path)
+
+    def _as_in_a_clone(self, result: CheckResult) -> CheckResult:
+        root = self._projects.root_of(result.path)
+        if not (root and result.side_files and result.path in self._found_in(root).models):
+            return result
+        from lsp_server.workspace.untracked import with_untracked_side_files
+
+        return with_untracked_side_files(result, root, self._projects.settings_of(result.path))
 
     def _check_in_workers(self, models: list[Path]) -> Iterator[CheckResult]:
         """Gives nothing when workers would not pay."""

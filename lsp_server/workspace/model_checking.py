@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lsp_server.base.errors import bug_count
-from lsp_server.base.files import stamp_of
+from lsp_server.base.files import absolute, stamp_of
 from lsp_server.base.settings import Settings
 from lsp_server.document.check_result import CheckResult
 from lsp_server.document.model_document import ModelDocument, open_document
@@ -25,21 +25,28 @@ class Recording:
         self._entry = cache and cache.entry_for(path, settings)
         self._files = Fingerprinter()
         self._bugs = bug_count()
+        self._side_files: list[Path] = []
         self._note([path])
 
     def on_read(self, model: Model) -> None:
         # Few models have side files, and this is far quicker than looking at every tensor.
-        if self._cache and b"location" in model.proto.SerializeToString():
+        if b"location" in model.proto.SerializeToString():
             from lsp_server.model.saving.side_files import extents_in
 
             places = {place.location: place for place in extents_in(model.proto)}.values()
-            self._note([place.path(model.path) for place in places if place.is_confined])
+            self._side_files = [place.path(model.path) for place in places if place.is_confined]
+            self._note(self._side_files)
+
+    def result_of(self, document: ModelDocument) -> CheckResult:
+        dims, side_files = _dim_names(document), tuple(sorted(map(absolute, self._side_files)))
+        diagnostics = document.brief_diagnostics
+        return CheckResult(document.path, diagnostics, "model", dim_names=dims, side_files=side_files)
 
     def finish(self, document: ModelDocument) -> None:
         """Takes the document with its weights scanned."""
         if self._cache is None or self._entry is None:
             return
-        result = result_of(document)
+        result = self.result_of(document)
         is_lasting = all(found.rule in _LASTING_REFUSALS for found in document.unreadable)
         if is_lasting and bug_count() == self._bugs and self._files.is_unchanged():
             self._cache.store(self._entry, result, self._files.taken)
@@ -72,19 +79,17 @@ class ModelChecker:
 
     def check(self, path: Path, settings: Settings) -> CheckResult:
         document = self.document(path, settings, will_scan=True).with_weights_scanned()
-        self._recordings.pop(path).finish(document)
-        return result_of(document)
+        recording = self._recordings.pop(path)
+        recording.finish(document)
+        return recording.result_of(document)
 
     def mend(self, path: Path, settings: Settings, is_unsafe: bool) -> CheckResult:
         from lsp_server.workspace.fixing import mend_model
 
         document = self.document(path, settings).with_weights_scanned()
+        result = self._recordings.pop(path).result_of(document)
         diagnostics, notes, is_refused = mend_model(document, is_unsafe)
-        return CheckResult(path, diagnostics, "model", notes, _dim_names(document), is_refused)
-
-
-def result_of(document: ModelDocument) -> CheckResult:
-    return CheckResult(document.path, document.brief_diagnostics, "model", dim_names=_dim_names(document))
+        return result._replace(diagnostics=diagnostics, fix_notes=notes, is_fix_refused=is_refused)
 
 
 def _dim_names(document: ModelDocument) -> frozenset[str]:

@@ -139,6 +139,37 @@ def test_tracked_code_finds_an_ignored_model_but_no_scratch_copy(tmp_path, git):
     ]
 
 
+def with_side_file(tmp_path, location):
+    weight = f'<float[2] w = ["location": "{location}"]>'
+    save_model(tmp_path / "m/net.onnx", f"net (float[2] x) => (float[2] y) {weight} {{ y = Add (x, w) }}")
+    (tmp_path / "m" / location).write_bytes(bytes(8))
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-cache",), ("--fix",), ("m",)])
+def test_a_tracked_model_needs_its_side_file_tracked(tmp_path, git, flags):
+    def found():
+        report = run("check", "--tracked", "--format", "json", *flags).json
+        return [(each["rule"], each["severity"]) for each in report["diagnostics"]]
+
+    with_side_file(tmp_path, "poids [é].bin")
+    assert found() == []
+    git("add", "m/net.onnx")
+    assert found() == found() == [("missing-external-data", "error")]
+    assert run("check").stdout == "No problems in 1 model.\n"
+    (tmp_path / ".gitignore").write_text("*.bin")
+    assert found() == [("missing-external-data", "warning")]
+    git("add", "--force", "m")
+    assert found() == []
+
+
+def test_a_side_file_behind_a_tracked_link_is_not_called_untracked(tmp_path, git):
+    (tmp_path / "m/v2").mkdir(parents=True)
+    (tmp_path / "m/latest").symlink_to("v2")
+    with_side_file(tmp_path, "latest/w.bin")
+    git("add", "m")
+    assert run("check", "--tracked").stdout == "No problems in 1 model.\n"
+
+
 def test_tracked_needs_a_repository(tmp_path):
     assert run("check", "--tracked") == (
         1,

@@ -51,9 +51,11 @@ def configure(project, git, arguments="[]"):
     write(project / ".pre-commit-config.yaml", f"repos: [{hook}]")
 
 
-def test_a_deleted_side_file_is_refused(project, git, refusal):
+def test_a_forgotten_or_deleted_side_file_is_refused(project, git, refusal):
     export(project / "big.onnx", WITH_SIDE_FILE)
     write(project / "poids é.bin", bytes(8))
+    git("-C", project, "add", "big.onnx")
+    assert "git does not track it" in refusal()
     git("-C", project, "add", ".")
     assert refusal() is None
     git("-C", project, "rm", "poids é.bin")
