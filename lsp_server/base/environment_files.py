@@ -33,6 +33,8 @@ _DISTRIBUTIONS = {
     "numpy": "numpy",
 }
 _OURS = re.compile(rf"(?:{'|'.join(_DISTRIBUTIONS.values())})(?![\w.-])", re.IGNORECASE)
+# packaging's parser of whole requirements is slow to import, and every cached check would wait for it.
+_PARTS = re.compile(r"([\w.-]+)\s*(?:\[.*?\])?\s*(?:@[^;]*|\(?([^;)]*)\)?)\s*(;?)")
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*(.+)")
 _MOST_BYTES = 16 << 20
 _MOST_INCLUDED_FILES = 100
@@ -176,26 +178,28 @@ def _lines_of(file: Path, _stamp: Stamp, kind: str) -> tuple[str, ...]:
 
 def _pin(lines: list[str], source: str) -> Pin | None:
     """A line without a marker always holds. Of those for some platforms or extras, any one may."""
-    from packaging.requirements import Requirement
     from packaging.specifiers import SpecifierSet
     from packaging.version import Version
 
-    read: list[tuple[Requirement, list[Version]]] = []
-    for line in lines:
-        with suppress(ValueError, RecursionError):
-            requirement = Requirement(line)
-            bounds = [Version(bound.version.removesuffix(".*")) for bound in requirement.specifier]
-            read.append((requirement, bounds))
-    binding = [requirement for requirement, bounds in read if bounds and not requirement.marker]
-    if not binding and not all(bounds for _, bounds in read):
+    read: list[tuple[str, SpecifierSet]] = []
+    binding: list[tuple[str, SpecifierSet]] = []
+    bounds: list[Version] = []
+    for name, wanted, marker in (parts.groups("") for parts in map(_PARTS.match, lines) if parts):
+        with suppress(ValueError):
+            specifier = SpecifierSet(wanted)
+            bounds += [Version(bound.version.removesuffix(".*")) for bound in specifier]
+            read.append((name, specifier))
+            if specifier and not marker:
+                binding.append((name, specifier))
+    if not binding and not all(specifier for _, specifier in read):
         return None
-    candidates = _versions_around([bound for _, bounds in read for bound in bounds])
-    together = reduce(and_, (requirement.specifier for requirement in binding), SpecifierSet())
+    candidates = _versions_around(bounds)
+    together = reduce(and_, (specifier for _, specifier in binding), SpecifierSet())
     if binding and any(together.filter(candidates, True)):
-        choices = [(binding[0].name, together)]
+        choices = [(binding[0][0], together)]
     else:
         # A lock file lists each platform's version without a marker.
-        choices = [(requirement.name, requirement.specifier) for requirement, bounds in read if bounds]
+        choices = [(name, specifier) for name, specifier in read if specifier]
     allowed: dict[Version, str] = {}
     for name, specifier in choices:
         wording = printable(name + re.sub("^==(?!.*,)", " ", str(specifier)))

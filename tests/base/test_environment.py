@@ -74,6 +74,21 @@ def test_files_that_name_no_version(tmp_path, name, content):
     assert read_environment(write(tmp_path, {name: content}), {}, {}) == Environment()
 
 
+@pytest.mark.parametrize(
+    ("lines", "newest"),
+    [
+        ("numpy [extra] (>=1.20, <2)", (1, 99)),
+        ("numpy>=1.20,<1.26,!=1.25.*", (1, 24)),
+        ("numpy==1.24.4 ; os_name == 'nt'\nnumpy==2.1 ; os_name != 'nt'", (2, 1)),
+        ("numpy==1.24.4 ; os_name == 'nt'\nnumpy @ file:///numpy.whl ; os_name != 'nt'", None),
+    ],
+)
+def test_the_forms_of_a_requirement(tmp_path, lines, newest):
+    (tmp_path / "requirements.txt").write_text(lines)
+    pin = read_environment(tmp_path, {}, {}).numpy
+    assert (pin and pin.newest) == newest
+
+
 def test_ranges_and_included_files(tmp_path):
     write(tmp_path, {"requirements.txt": "-r more/base.txt", "more/base.txt": "numpy>=1.22,<2"})
     pin = read_environment(tmp_path, {}, {}).numpy
