@@ -98,6 +98,7 @@ export class Workbench {
 
   /** Does an `action` that shows another webview. Until that is there, `webview` would be the one that leaves. */
   async opening(action) {
+    await this.#webviewsHaveLoaded();
     const before = await this.page.evaluate(webviewsOnShow);
     await action();
     const isNew = (name) => name !== null && !before.includes(name);
