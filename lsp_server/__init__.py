@@ -1,3 +1,3 @@
 """A language server for ONNX models. The public Python API is `lsp_server.api`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
