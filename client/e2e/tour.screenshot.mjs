@@ -61,8 +61,6 @@ scenario("tour: the broken model", async () => {
   await vscode.openFile("segment.py");
   await vscode.opening(() => lens("Preview Graph").click());
   await inPanel(".sidebar", "cannot convolve").waitFor();
-  await vscode.screenshot("tour-segmenter");
-  await vscode.command("View: Join All Editor Groups");
 });
 
 scenario("tour: the transformer", async () => {
@@ -76,6 +74,8 @@ scenario("tour: profile", async () => {
   await vscode.command("ONNX: Profile");
   await vscode.pick("notes.npz");
   await colouredBy("Time");
+  await press("Back to the opening view");
+  await inPanel('.stage[aria-busy="false"]').waitFor();
   await picture("profile.png", GRAPH);
 });
 
@@ -108,12 +108,10 @@ scenario("tour: the comparison", async () => {
 scenario("tour: the text view", async () => {
   await vscode.openFile("classifier.onnx");
   await vscode.command("ONNX: Open as Text");
-  await vscode.line("pixel_values").waitFor();
-  await vscode.command("View: Close Editors in Other Groups");
+  await vscode.click("producer_name");
   await vscode.page.keyboard.press("Control+End");
   await lens("Free batch").waitFor();
   await vscode.line("float32[1, 32]").waitFor();
-  await vscode.hover('"head.weight", "head', "std");
   await picture("text-view.png", { x: 48, y: 310, width: 1220, height: 378 });
 });
 
