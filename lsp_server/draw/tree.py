@@ -9,7 +9,7 @@ from lsp_server.draw.flow import Flow, Role, Unit
 from lsp_server.draw.groups import Group, GroupKind, Item, Repetition, units_of, unnumbered
 from lsp_server.draw.meaning.parts import MINOR, Block, Job, Parts
 from lsp_server.draw.meaning.placing import gathered
-from lsp_server.draw.meaning.repeats import Row, RowBox, numbered_owners
+from lsp_server.draw.meaning.repeats import BoxRow, RowBox, numbered_owners
 from lsp_server.draw.meaning.stretches import stretches_in
 from lsp_server.draw.runs import cut_at_narrows, runs_by_label
 from lsp_server.draw.scopes import Scope, adopt_fused, common_scope, scopes_of
@@ -150,7 +150,7 @@ class Tree:
         boxes = list(map(self._row_box, items))
         stacked: list[Item] = []
         taken = 0
-        for repeat in Row(boxes).repeats():
+        for repeat in BoxRow(boxes).repeats():
             places = [*repeat.shared, *(place for layer in repeat.layers for place in layer)]
             stacked += [*items[taken : min(places)], *(items[place] for place in repeat.shared)]
             layers = [[items[place] for place in layer] for layer in repeat.layers]

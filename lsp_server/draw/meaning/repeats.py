@@ -41,7 +41,7 @@ def numbered_owners(units: Sequence[Unit]) -> set[tuple[str, str]]:
     return {(match[1], match[2]) for match in matches if match}
 
 
-class Row:
+class BoxRow:
     """Boxes in topological order. Any stretch of them can be closed without making a cycle."""
 
     def __init__(self, boxes: Sequence[RowBox]) -> None:

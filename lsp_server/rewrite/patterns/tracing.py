@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lsp_server.base.wording import listed, printable, quote
-from lsp_server.rewrite.patterns.builder import Builder, Recording
+from lsp_server.rewrite.patterns.builder import Builder, Transcript
 from lsp_server.rewrite.patterns.mistakes import LineOfCode, Mistake, Origins, PassError, located
 from lsp_server.rewrite.patterns.specs import TensorSpec
 from lsp_server.rewrite.patterns.symbols import Symbol
@@ -74,7 +74,7 @@ def _trace_body(
     function: Function, origins: Origins, offered: list[str] | None
 ) -> tuple[Body, tuple[Condition, ...]]:
     """`offered` holds the pattern's parameters when `function` is its replacement."""
-    recording = Recording(origins)
+    transcript = Transcript(origins)
     try:
         parameters = _parameters(function, offered)
         symbols = {
@@ -83,14 +83,14 @@ def _trace_body(
             )
             for each in parameters
         }
-        _require_specs(recording, parameters, symbols)
-        returned = function(Builder(recording), **symbols)
+        _require_specs(transcript, parameters, symbols)
+        returned = function(Builder(transcript), **symbols)
         if returned is None:
             raise Mistake(f"{quote(function.__name__)} returns nothing. Return the tensors that it computes")
-        results = tuple(map(recording.term, returned if isinstance(returned, tuple | list) else [returned]))
+        results = tuple(map(transcript.term, returned if isinstance(returned, tuple | list) else [returned]))
     except Exception as error:
         raise located(error, _line_of(function)) from error
-    return Body(tuple(recording.steps), results), tuple(recording.conditions)
+    return Body(tuple(transcript.steps), results), tuple(transcript.conditions)
 
 
 def _parameters(function: Function, offered: list[str] | None) -> list[inspect.Parameter]:
@@ -109,14 +109,14 @@ def _parameters(function: Function, offered: list[str] | None) -> list[inspect.P
 
 
 def _require_specs(
-    recording: Recording, parameters: list[inspect.Parameter], symbols: dict[str, Symbol]
+    transcript: Transcript, parameters: list[inspect.Parameter], symbols: dict[str, Symbol]
 ) -> None:
     named_sizes: dict[str, Symbol] = {}
     for parameter in parameters:
         for spec in (parameter.annotation, parameter.default):
             if isinstance(spec, TensorSpec):
                 tests = spec.tests(symbols[parameter.name], named_sizes)
-                recording.conditions += [Condition(test.term, "", parameter.name) for test in tests]
+                transcript.conditions += [Condition(test.term, "", parameter.name) for test in tests]
 
 
 def _line_of(function: Function) -> LineOfCode:
