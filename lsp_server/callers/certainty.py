@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_server.base.caching import lazy
-from lsp_server.base.diagnostics import Severity
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.base.errors import INTERNAL_ERROR, report_bug
 from lsp_server.base.text import Location
 from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
@@ -32,6 +33,7 @@ from lsp_server.model.interface import interface_of
 
 Rerun = Callable[[dict[Path, Path]], Trace]
 """Follows the file again, with some models swapped for others."""
+_BUG = Rule(RulePage(INTERNAL_ERROR, Severity.WARNING, ""))
 _MOST_STAND_INS = 6
 _MOST_RERUNS = 3 * MOST_CANDIDATES
 _TOO_MANY_MODELS = Gap(
@@ -217,8 +219,12 @@ def _offences(trace: Trace) -> dict[CallSite | None, list[Charge]]:
     by_site: defaultdict[CallSite | None, list[Charge]] = defaultdict(list)
     for rule in all_rules():
         checkpoint()
-        for offence in rule.check(trace) if rule.check else ():
-            by_site[offence.site].append(Charge(rule, offence))
+        try:
+            for offence in rule.check(trace) if rule.check else ():
+                by_site[offence.site].append(Charge(rule, offence))
+        except Exception as error:  # noqa: BLE001
+            message = report_bug(f"running the rule {rule.page.name}", error)
+            by_site[None].append(Charge(_BUG, Offence(message, Location(trace.text), rule.page.name)))
     clean = [site for site in trace.sites if site not in by_site]
     return {site: charges for site, charges in by_site.items() if site is None or _is_sure(site, clean)}
 

@@ -6,8 +6,13 @@ import sys
 
 import pytest
 
+from lsp_server.base.diagnostics import RulePage, Severity
+from lsp_server.base.errors import FATAL_BUGS_VARIABLE
 from lsp_server.base.text import Text
+from lsp_server.callers import certainty
 from lsp_server.callers.python import analyse_source, could_use_models
+from lsp_server.callers.rules import all_rules
+from lsp_server.callers.rules.rule import Rule
 from tests.callers.projects import IMPORTS, MODELS
 from tests.callers.test_cases import CASES
 
@@ -88,3 +93,12 @@ def test_listing_the_rules_loads_neither_the_parser_nor_the_interpreter():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "tree_sitter" not in loaded
     assert "python.interpreter" not in loaded
+
+
+def test_a_rule_that_fails_hides_no_other(project, monkeypatch):
+    broken = Rule(RulePage("broken", Severity.ERROR, ""), lambda trace: 1 / 0)
+    monkeypatch.setattr(certainty, "all_rules", lambda: (broken, *all_rules()))
+    monkeypatch.delenv(FATAL_BUGS_VARIABLE)
+    _, analysis = project.analyse(FAULT)
+    assert [d.rule for d in analysis.diagnostics] == ["internal-error", "missing-input"]
+    assert "running the rule broken" in analysis.diagnostics[0].message
