@@ -83,6 +83,10 @@ def _given(value: Value, place: Place | None, is_fed: bool = False) -> Given:
         case Array(dtype=dtype, form=form, origin=origin):
             cause = _origin(origin.place) if origin and origin.dtype == dtype else None
             return Given(location, *_ARRAY_FORMS[form], value.array_type, cause)
+        case values.Series(noun=noun):
+            return Given(
+                location, ValueForm.LIST if isinstance(value, values.Stream) else ValueForm.TUPLE, noun
+            )
         case List():
             given = Given(location, ValueForm.LIST, "a set" if value.is_set else "a list")
             return given._replace(type=as_array(value).array_type) if is_fed else given

@@ -35,6 +35,8 @@ from lsp_server.callers.python.values import (
     Method,
     Number,
     Scope,
+    Series,
+    Stream,
     Table,
     Value,
     function_in,
@@ -115,6 +117,9 @@ class Store:
         made = List(self.clock, {CONTENTS: row})
         made.is_set = is_set
         return made
+
+    def new_series(self, row: ItemRow, kind: type[Series] = Stream) -> Series:
+        return kind(self.clock, {CONTENTS: row})
 
     def new_dict(self, table: Table, display: Place | None = None) -> Dict:
         self._charge_for(table)

@@ -98,6 +98,13 @@ class Table:
         """Whether it certainly has these keys and no others."""
         return not self.is_open and all(entry.is_certain for entry in self.entries.values())
 
+    def row(self, part: str) -> ItemRow:
+        """Its "keys", "values" or "items"."""
+        if not self.is_exact:
+            return ItemRow()
+        pairs = [(entry.key, entry.value) for entry in self.entries.values()]
+        return ItemRow(tuple(ItemRow(pair) if part == "items" else pair[part == "values"] for pair in pairs))
+
     def common_with(self, other: Table) -> Value:
         """The `element` of a table that has the values of both."""
         values = [
@@ -197,6 +204,30 @@ class List(Container):
     def row_to_extend(self) -> ItemRow:
         row = self.slots[CONTENTS]
         return row if isinstance(row, ItemRow) and not self.is_lost else ItemRow()
+
+
+class Series(List):
+    """Something that has items but is neither a list nor a tuple, such as a range."""
+
+    noun = "an iterable"
+
+
+class Stream(Series):
+    """An iterator or a generator. What is taken from it is gone."""
+
+    noun = "an iterator"
+
+
+class DictView(Series):
+    """What `keys`, `values` and `items` return. Its contents are the dict itself."""
+
+    noun = "a view of a dict"
+    part = "keys"
+
+    @property
+    def row_to_extend(self) -> ItemRow:
+        viewed = self.slots[CONTENTS]
+        return viewed.table.row(self.part) if isinstance(viewed, Dict) else super().row_to_extend
 
 
 class Dict(Container):

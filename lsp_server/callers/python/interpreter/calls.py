@@ -274,7 +274,7 @@ def _map(call: Invocation) -> Value:
         return call_value(call[0], Invocation(machine, call.place, [call.positional[1]._replace(value=item)]))
 
     if row.items is not None and len(row.items) <= _MOST_MAPPED:
-        return ItemRow(tuple(map(apply, row.items)))
+        return machine.store.new_series(ItemRow(tuple(map(apply, row.items))))
     results = []
 
     def turn() -> bool:
@@ -282,7 +282,7 @@ def _map(call: Invocation) -> Value:
         return True
 
     loops.repeat(machine, turn)
-    return ItemRow(None, results[-1])
+    return machine.store.new_series(ItemRow(None, results[-1]))
 
 
 def _call_unknown(call: Invocation) -> Value:

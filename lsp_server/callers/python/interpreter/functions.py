@@ -60,7 +60,10 @@ def call_function(function: Function, call: Invocation) -> Value:
     # On an object whose attributes are unknown, a method learns less than in a turn of its own.
     if not (function.owner and isinstance(receiver := call[0], Instance) and receiver.is_lost):
         machine.entered.add(function.place.node)
-    return run_perhaps(function, call, is_muted=False) if function.is_generator else run_body(function, call)
+    if not function.is_generator:
+        return run_body(function, call)
+    yielded = run_perhaps(function, call, is_muted=False)
+    return machine.store.new_series(yielded) if isinstance(yielded, ItemRow) else yielded
 
 
 def _ends_the_script(function: Function, call: Invocation) -> bool:

@@ -130,6 +130,8 @@ def evaluate_comprehension(machine: Machine, node: Node) -> Value:
     body, *clauses = parts(node)
     is_set = node.type == "set_comprehension"
     result = store.new_dict(Table()) if body.type == "pair" else store.new_list(ItemRow(()), is_set)
+    if node.type == "generator_expression":
+        result = store.new_series(ItemRow(()))
 
     def add() -> None:
         if isinstance(result, List):

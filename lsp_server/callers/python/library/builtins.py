@@ -7,6 +7,7 @@ from dataclasses import replace
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.arrays import length_of
 from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
+from lsp_server.callers.python.library.containers import Queue
 from lsp_server.callers.python.library.operators import as_bool, truth, verdict
 from lsp_server.callers.python.library.results import is_result
 from lsp_server.callers.python.library_objects import LibraryObject
@@ -24,6 +25,7 @@ from lsp_server.callers.python.values import (
     ItemRow,
     List,
     Number,
+    Series,
     Table,
     Value,
     integer_of,
@@ -97,8 +99,8 @@ def _range(call: Invocation) -> Value:
     bounds = [known for value in call.rest() if (known := integer_of(value)) is not None]
     is_known = len(bounds) == len(call.positional) and 1 <= len(bounds) <= 3 and bounds[2:] != [0]
     if not is_known or call.is_open or len(range(*bounds)) > _MOST_COUNTED:
-        return ItemRow(None, INTEGER)
-    return ItemRow(tuple(Number(int, item) for item in range(*bounds)))
+        return call.machine.store.new_series(ItemRow(None, INTEGER), Series)
+    return call.machine.store.new_series(ItemRow(tuple(Number(int, item) for item in range(*bounds))), Series)
 
 
 def _type_name(value: Value) -> str | None:
@@ -109,6 +111,8 @@ def _type_name(value: Value) -> str | None:
             return "pathlib.Path" if value.is_path else "builtins.str"
         case DynamicDim(name=name):
             return "builtins.NoneType" if name is None else "builtins.str"
+        case Series() | Queue():
+            return None
         case List(is_set=False):
             return "builtins.list"
         case Dict():
@@ -131,7 +135,9 @@ def _is_instance(call: Invocation) -> Value:
     wanted = [kind.name if isinstance(kind, External) else None for kind in items_of(call[1]) or (call[1],)]
     if name and (name in wanted or (name == "builtins.bool" and "builtins.int" in wanted)):
         return verdict(True)
-    return verdict(False if name and _PLAIN_TYPES.issuperset(wanted) else None, _unless_a_session(value))
+    # What branches joined into a set may be a list on one of them.
+    is_known = name or (isinstance(value, List) and not (value.is_set and value.aliases))
+    return verdict(False if is_known and _PLAIN_TYPES.issuperset(wanted) else None, _unless_a_session(value))
 
 
 def _any_or_all(call: Invocation) -> Value:
@@ -183,7 +189,7 @@ def _copy(call: Invocation) -> Value:
         match value:
             case ItemRow():
                 return copied_row(value)
-            case List():
+            case List() if not isinstance(value, Series | Queue):
                 return store.new_list(copied_row(value.row), value.is_set)
             case Dict(table=table):
                 entries = {key: replace(e, value=inner(e.value)) for key, e in table.entries.items()}

@@ -20,11 +20,14 @@ from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
     Dict,
+    DictView,
     Entry,
     ItemRow,
     List,
     Number,
+    Series,
     Slice,
+    Stream,
     Table,
     Value,
     integer_of,
@@ -48,20 +51,17 @@ def iterated(value: Value) -> ItemRow:
     """What a `for` loop gets out of a value."""
     value = present(value)
     if isinstance(value, Dict):
-        return _view(value.table, "keys")
+        return value.table.row("keys")
+    if isinstance(value, Stream) and (row := value.row).items:
+        # How far the loop gets is not followed.
+        value.is_lost = True
+        return row
     if isinstance(value, LibraryObject) and value.of_class.element:
         return ItemRow(None, value.of_class.element(value))
     if isinstance(value, Array) and value.known_sizes:
         element, length = arrays.index(value, INTEGER), value.known_sizes[0]
         return ItemRow((element,) * length) if length is not None and length <= 8 else ItemRow(None, element)
     return row_of(value) or ItemRow(None, unknown_from(value))
-
-
-def _view(table: Table, kind: str) -> ItemRow:
-    if not table.is_exact:
-        return ItemRow()
-    pairs = [(entry.key, entry.value) for entry in table.entries.values()]
-    return ItemRow(tuple(ItemRow(pair) if kind == "items" else pair[kind == "values"] for pair in pairs))
 
 
 def chained(store: Store, first: ItemRow, second: ItemRow) -> ItemRow:
@@ -136,6 +136,8 @@ def item_of(store: Store, container: Value, key: Value) -> Value:
         bounds = arrays.python_slice(key)
         items = row.items[bounds] if row.items is not None and bounds else None
         row = ItemRow(None, store.element_of(row)) if items is None else ItemRow(items)
+        if isinstance(container, Series):
+            return store.new_series(row, Series)
         return store.new_list(row) if isinstance(container, List) else row
     at = integer_of(key)
     if row.items is None or at is None:
@@ -222,7 +224,9 @@ def call_dict_method(call: Invocation, target: Dict) -> Value:
     store, table = call.machine.store, target.table
     match call.name:
         case "keys" | "values" | "items":
-            return _view(table, call.name)
+            view = DictView(store.clock, {CONTENTS: target})
+            view.part = call.name
+            return view
         case "copy":
             return store.new_dict(table)
         case "update":
@@ -274,8 +278,8 @@ def _sequence(call: Invocation) -> Value:
     if call.name == "sorted" or (isinstance(call[0], List) and call[0].is_set):
         row = ItemRow(None, store.element_of(row))
     if call.name == "reversed":
-        row = ItemRow(row.items and row.items[::-1], row.element)
-    if call.name in ("tuple", "reversed"):
+        return store.new_series(ItemRow(row.items and row.items[::-1], row.element))
+    if call.name == "tuple":
         return row
     return store.new_list(row, is_set=call.name in ("set", "frozenset"))
 
@@ -292,22 +296,31 @@ def _zip(call: Invocation) -> Value:
     if call.is_open:
         return UNKNOWN
     if any(row.items is None for row in rows):
-        return ItemRow(None, ItemRow(tuple(map(store.element_of, rows))))
-    return ItemRow(tuple(map(ItemRow, zip(*(row.items or () for row in rows), strict=False))))
+        return store.new_series(ItemRow(None, ItemRow(tuple(map(store.element_of, rows)))))
+    tuples = zip(*(row.items or () for row in rows), strict=False)
+    return store.new_series(ItemRow(tuple(map(ItemRow, tuples))))
 
 
 def _enumerate(call: Invocation) -> Value:
+    store = call.machine.store
     row, start = iterated(call[0]), integer_of(call.get(1, "start") or number(0))
     if row.items is None or start is None:
-        return ItemRow(None, ItemRow((INTEGER, call.machine.store.element_of(row))))
-    return ItemRow(tuple(ItemRow((number(at), item)) for at, item in enumerate(row.items, start)))
+        return store.new_series(ItemRow(None, ItemRow((INTEGER, store.element_of(row)))))
+    pairs = (ItemRow((number(at), item)) for at, item in enumerate(row.items, start))
+    return store.new_series(ItemRow(tuple(pairs)))
+
+
+def _progress_bar(call: Invocation) -> Value:
+    if isinstance(call[0], Series):
+        return call[0]
+    return call.machine.store.new_series(iterated(call[0]), Series)
 
 
 def _next(call: Invocation) -> Value:
     """We do not follow how far an iterator has got, except for one that is made on the spot."""
     items, argument = items_of(call[0]), call.argument(0)
     is_fresh = argument is not None and argument.place.node.type in ("call", "generator_expression")
-    if isinstance(iterator := call[0], List) and not is_fresh:
+    if isinstance(iterator := call[0], List) and items:
         remove_item(call.machine.store, iterator, UNKNOWN)
     if items is None and (row := row_of(call[0])) and len(call.positional) == 1:
         return row.element
@@ -317,8 +330,8 @@ def _next(call: Invocation) -> Value:
 FUNCTIONS: dict[str, Handler] = {
     **dict.fromkeys(("builtins.dict", "collections.OrderedDict"), _dict),
     **{f"builtins.{name}": _sequence for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed")},
-    **dict.fromkeys(("tqdm.tqdm", "tqdm.auto.tqdm"), lambda call: iterated(call[0])),
-    "builtins.iter": lambda call: call.machine.store.new_list(iterated(call[0])),
+    **dict.fromkeys(("tqdm.tqdm", "tqdm.auto.tqdm"), _progress_bar),
+    "builtins.iter": lambda call: call.machine.store.new_series(iterated(call[0])),
     "builtins.dict.fromkeys": _from_keys,
     "collections.deque": _queue,
     "builtins.zip": _zip,

@@ -22,12 +22,14 @@ from lsp_server.callers.python.values import (
     Binding,
     Class,
     Dict,
+    DictView,
     External,
     Function,
     ItemRow,
     List,
     Maybe,
     Number,
+    Stream,
     Value,
     flag,
     integer_of,
@@ -64,6 +66,8 @@ def truth(value: Value) -> bool | None:
             return None if value.known is None else bool(value.text)
         case DynamicDim(name=name):
             return name is not None
+        case Stream():
+            return True
         case ItemRow(items=items) | List(row=ItemRow(items=items)):
             return None if items is None else bool(items)
         case Dict(table=table):
@@ -224,7 +228,8 @@ def _at_run_time(value: Value) -> Value:
     if isinstance(value, DynamicDim):
         return NONE if value.name is None else String(value.name)
     # Two sets are equal in any order.
-    return ABOUT_MODEL if isinstance(value, List) and value.is_set else value
+    is_unordered = isinstance(value, List) and (value.is_set or isinstance(value, DictView))
+    return ABOUT_MODEL if is_unordered else value
 
 
 def _equal_rows(first: ItemRow, second: ItemRow, depth: int) -> bool | None:
