@@ -60,7 +60,7 @@ scenario("files with no sign of ONNX start nothing", async () => {
   await vscode.page.locator(".output-view").waitFor();
   assert.equal(await vscode.page.locator(".statusbar-item", { hasText: "ONNX" }).count(), 0);
   assert.equal(await vscode.notification("ONNX").count(), 0);
-  await vscode.command("View: Toggle Panel Visibility");
+  await vscode.closePanel();
 });
 
 scenario("a Triton config starts the server, and is checked once its model arrives", async () => {

@@ -76,8 +76,11 @@ scenario("the error of a binary model outlives its tab", async () => {
   await errorStays();
   await vscode.screenshot("an-error-without-its-tab");
 
+  // Each of the two clicks opens the text and scrolls to the fault, which would end a hover.
   await error.dblclick({ position });
-  await vscode.line("/decoder/Conv").waitFor();
+  await tab.locator(".monaco-icon-label:not(.italic)").waitFor();
+  await vscode.editor.and(vscode.page.locator(".focused")).waitFor();
+  await vscode.line(/decoder\/Concat.*float32/).waitFor();
 });
 
 scenario("hover on a weight shows its statistics and values", async () => {

@@ -146,7 +146,7 @@ scenario("after a click in Problems, the graph opens on the culprit", async () =
   await vscode.page.locator(".viewpane-filter input:visible").fill("layers.41");
   await vscode.problem("layers.41").click();
   await vscode.tab("deep.onnx.onnxtxt").waitFor();
-  await vscode.command("View: Toggle Panel Visibility");
+  await vscode.closePanel();
   await vscode.opening(() => vscode.command("ONNX: Preview Graph"));
   assert.ok(await isInSight(part("selected", CULPRIT)));
   await inPanel(".sidebar .fault", "2 is not 4").waitFor();

@@ -40,12 +40,13 @@ scenario("faults show before any file is opened", async () => {
   await vscode.command("View: Toggle Problems");
   await vscode.problem("wrong-input-dtype").waitFor();
   await vscode.problem("shape-mismatch").first().waitFor();
-  await vscode.command("View: Toggle Problems");
+  await vscode.closePanel();
 });
 
 scenario("a wrong dtype has a squiggle that explains it", async () => {
   await vscode.openFile("classify.py");
   await vscode.editor.locator(".squiggly-error").first().waitFor();
+  await vscode.editor.getByText("Preview Graph").waitFor();
   assert.match(await vscode.hover("preprocess(photo)})", "float64"), /pixel_values.*float32/);
 });
 
@@ -63,7 +64,7 @@ scenario("a quick fix corrects a name", async () => {
   await vscode.command("View: Toggle Problems");
   await vscode.problem("wrong-input-dtype").waitFor();
   await vscode.problem("'pixel_value'").waitFor({ state: "detached" });
-  await vscode.command("View: Toggle Problems");
+  await vscode.closePanel();
 });
 
 scenario("a code lens opens the graph", async () => {

@@ -91,6 +91,12 @@ export class Workbench {
     await this.#webviewsHaveLoaded();
   }
 
+  /** "Toggle Problems" would close the panel only if it had the focus. */
+  async closePanel() {
+    await this.command("View: Toggle Panel Visibility");
+    await this.page.locator(".markers-panel").waitFor({ state: "hidden" });
+  }
+
   async closeAllEditors() {
     await this.command("View: Close All Editors");
     await this.becomes(() => this.tab().count(), 0, "Tabs are still open");
