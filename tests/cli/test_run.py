@@ -42,6 +42,23 @@ def test_run_as_json():
     assert (k["text"], found["first_non_finite"]["node"], found["failure"]) == ("2.", "log", None)
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["run @", "profile @", "drift @ @", "rewrite @ --pass simplify --verify -o out.onnx"],
+)
+def test_a_size_past_a_proven_bound_names_the_bound(command):
+    save_model(
+        Path("short.onnx"),
+        """net (float[n] x) => (float[n] y) <float[4] table = {1, 2, 3, 4}, int64[1] zero = {0}> {
+        size = Shape (x)  places = Slice (table, zero, size)  same = Identity (x)
+        y = Add (same, places) }""",
+    )
+    words = command.replace("@", "short.onnx").split()
+    assert run(*words, "--dim", "n=4").status == 0
+    result = run(*words, "--dim", "n=6")
+    assert result.status == 1 and "the model runs only when n is at most 4" in result.stderr
+
+
 def test_a_failure_exits_1():
     save_model(Path("pick.onnx"), "net (float[2] x, int64[1] i) => (float[1] y) { [pick] y = Gather (x, i) }")
     np.savez("far.npz", x=np.ones(2, np.float32), i=np.array([5]))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_server.base.errors import OnnxLspError
-from lsp_server.base.wording import printable
+from lsp_server.base.wording import printable, quote
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.execution.array_files import read_arrays
 from lsp_server.execution.feeds import Feeds, Trial
@@ -16,7 +16,7 @@ from lsp_server.execution.session import LoadedModel
 from lsp_server.execution.worker import Worker
 from lsp_server.model.interface import interface_of
 from lsp_server.operations.fixing import unpinned_inference
-from lsp_server.operations.running.feed_faults import check_feed
+from lsp_server.operations.running.feed_faults import check_feed, check_pinned_sizes
 
 _MOST_SIZES_TRIED = 8
 
@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
 def given_inputs(document: ModelDocument, source: Path) -> Inputs:
     """Raises `FeedError` unless they fit. Nothing runs."""
     feed = read_arrays(source, list(interface_of(document.require_model()).inputs.values()), "input")
-    check_feed(document, feed, source)
+    check_feed(document, feed, quote(source.name))
     return Inputs(feed, printable(source.name))
 
 
@@ -50,6 +50,7 @@ def made_up_inputs(worker: Worker, document: ModelDocument, file: Path, seed: in
         worker, file, feeds, [each for at, each in enumerate(guesses) if each not in guesses[:at]]
     )
     if trial is None:
+        check_pinned_sizes(document, first)
         note = "The inputs are made up, and the model may fail only on those. Give real ones, or other sizes."
     elif all(map(is_float, trial.feed.values())):
         note = "The inputs are made up. Real ones may give quite other ranges and errors."

@@ -19,6 +19,7 @@ from lsp_server.execution.worker import Worker, WorkerError
 from lsp_server.model.index import Model
 from lsp_server.model.saving import save_model
 from lsp_server.operations.fixing import unpinned_inference
+from lsp_server.operations.running.feed_faults import check_pinned_sizes
 from lsp_server.operations.running.files import runnable_file
 from lsp_server.operations.verifying.branches import branch_choices
 from lsp_server.operations.verifying.coverage import add_probes, idle_graphs, untested_nodes
@@ -123,11 +124,13 @@ class _FeedSearch:
         self.runs: dict[str, Outcome] = {}
         self.failure: OnnxLspError | None = None
         self.attempts = 0
+        self._document = document
         self._session = session
         self._feeds = Feeds(model, inference, document.settings.dims)
         choices = branch_choices(model, inference)
         self._choices = [choice for choice in choices if self._feeds.sizing.can_be(choice.sizes)]
         self._failed: set[str] = set()
+        self._first_failed: Trial | None = None
 
     def explore(self) -> Iterator[str]:
         sizing = self._feeds.sizing
@@ -139,6 +142,8 @@ class _FeedSearch:
             guesses = islice(chain(working, sizing.guesses()), 1 if chosen else _MOST_SIZES_FOR_A_BRANCH)
             self._try((sizing.fitted(sizes | chosen) for sizes in guesses), fills)
         if not self.runs:
+            if self._first_failed:
+                check_pinned_sizes(self._document, self._first_failed)
             raise OnnxLspError(f"{self.failure}. Give sizes that fit with `--dim NAME=N`")
         first, _ = next(iter(self.runs.values()))
         smallest = [sizes for sizes in sizing.smallest(first.sizes) if 1 in sizes.values()]
@@ -167,7 +172,7 @@ class _FeedSearch:
             try:
                 outputs = self._session.run(trial)
             except ModelError as error:
-                self.failure = self.failure or error
+                self.failure, self._first_failed = self.failure or error, self._first_failed or trial
                 continue
             ran.append((blanks := sum(map(has_no_number, outputs.values())), trial, outputs))
             if not blanks:
