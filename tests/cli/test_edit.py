@@ -216,17 +216,18 @@ def test_verify_translates_names_dtypes_and_pins(tmp_path):
     assert "Not verified: the original does not give 'h'" in result.stdout
 
 
-def test_verify_compares_each_row(tmp_path):
-    result = verified(tmp_path, BAKED, "--shape x=batch,...")
+@pytest.mark.parametrize("declared", ["1", "batch"])
+def test_verify_compares_each_row(tmp_path, declared):
+    result = verified(tmp_path, BAKED.replace("[1,", f"[{declared},"), "--shape x=batch,...")
     assert "Freed 'batch' in 1 node" in result.stdout
-    assert "seq=5, in a batch of 3 rows: outputs differ by at most 0\n" in result.stdout
+    assert "Verified at a batch of 3 rows, seq=5: outputs differ by at most 0\n" in result.stdout
 
 
 def test_verify_refuses_rows_that_mix(tmp_path, monkeypatch):
     monkeypatch.setitem(following._RULES, ("", "Softmax"), computing.aligned)
     text = "net (float[1, 6] x) => (float[1, 6] y) { y = Softmax <axis = 0> (x) }"
     result = verified(tmp_path, text, "--shape x=batch,6")
-    assert "in a batch of 2 rows, the output 'y' differs" in result.stderr
+    assert "at a batch of 2 rows, the output 'y' differs" in result.stderr
     assert not (tmp_path / "out.onnx").exists()
 
 
