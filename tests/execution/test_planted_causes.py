@@ -119,6 +119,15 @@ def test_an_unchanged_model_is_never_blamed(drift, tmp_path, tool):
         assert len(found.added) > 3 and all(each.gap.sqnr_db > 55 for each in found.added.values()), seed
 
 
+@pytest.mark.parametrize(("second", "names"), [(1.01, ("a",)), (1.08, ("a", "b"))])
+def test_the_list_leaves_out_nodes_that_add_far_less_than_the_worst(drift, second, names):
+    text = """net (float[2] x) => (float[2] y) <float u = {%s}, float v = {%s}, int8 narrow = {1}> {
+        [a] h = Mul (x, u)  [b] y = Mul (h, v) }"""
+    reference, candidate = proto_of((text % (1, 1)).replace("int8", "int32")), proto_of(text % (1.1, second))
+    found = drift(reference, candidate, {"x": np.ones(2, np.float32)})
+    assert len(found.culprits) == 2 and found.unquantized == names
+
+
 @pytest.mark.parametrize("tool", [dynamic_int8, static_int8])
 def test_the_list_works_in_the_quantizer(drift, tmp_path, tool):
     reference, feed = planting.network(2)

@@ -27,7 +27,9 @@ from lsp_server.operations.running.files import runnable_file
 from lsp_server.operations.running.inputs import given_inputs, made_up_inputs
 from lsp_server.operations.running.observing import blind_spots
 
-MOST_LEFT_UNQUANTIZED = 5
+_MOST_LEFT_UNQUANTIZED = 10
+_NEAR_WORST_DB = 6.0
+"""A node this much better than another adds a quarter of its error."""
 _SAME_DB = 110.0
 """Outputs this close differ by the last bits alone."""
 _NOTABLE_DB = 10.0
@@ -83,7 +85,7 @@ def find_drift(
         outputs,
         tuple(each.error for each in culprits),
         {each.error.tensor: each.error for each in nodes},
-        tuple(dict.fromkeys(_to_leave_alone(*models, culprits[:MOST_LEFT_UNQUANTIZED]))),
+        tuple(dict.fromkeys(_to_leave_alone(*models, _worst(culprits)))),
         (*remarks, *notes, *blind_spots(models[0])),
     )
 
@@ -133,6 +135,15 @@ def _culprits(nodes: list[Replayed], outputs_db: float) -> list[Replayed]:
     for each in sorted(found, key=lambda each: each.error.gap.sqnr_db):
         worst.setdefault(each.error.node, each)
     return list(worst.values())
+
+
+def _worst(culprits: Sequence[Replayed]) -> list[Replayed]:
+    """Those whose error is like that of the first. At 0 dB a tensor is ruined, and less is no worse."""
+    return [
+        each
+        for each in culprits[:_MOST_LEFT_UNQUANTIZED]
+        if each.error.gap.sqnr_db <= max(culprits[0].error.gap.sqnr_db, 0) + _NEAR_WORST_DB
+    ]
 
 
 def _remarks(
