@@ -22,7 +22,7 @@ from lsp_server.shapes import Inference, infer
 
 _ERRORS_SHOWN = 5
 # One rule's fix may leave work for an earlier rule. The limit stops two fixes that undo each other.
-_MOST_ROUNDS = 10
+MOST_ROUNDS = 10
 
 
 class Edited(NamedTuple):
@@ -43,12 +43,14 @@ class Fixed:
     refusals: dict[str, str] = field(default_factory=dict)
     """Why the fixes of a rule were not applied."""
     unsafe_left: int = 0
+    is_cut_short: bool = False
+    """Whether the last round that is allowed still changed something."""
 
 
 def fix_all(document: ModelDocument, unsafe: bool) -> Fixed:
     """Applies fixes, one rule at a time, until none is left."""
     fixed = Fixed(document)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(MOST_ROUNDS):
         before = fixed.document
         for rule in [rule for rule in fixers() if rule not in fixed.refusals]:
             try:
@@ -59,6 +61,8 @@ def fix_all(document: ModelDocument, unsafe: bool) -> Fixed:
                 fixed.refusals[rule] = str(error)
         if fixed.document is before:
             break
+    else:
+        fixed.is_cut_short = True
     left = plan_repairs(fixed.document, [] if unsafe else fixable_findings(fixed.document))
     fixed.unsafe_left = sum(not repair.safe for repair in left.values())
     return fixed

@@ -15,15 +15,14 @@ from lsp_server.base.text import Text, decode
 from lsp_server.base.wording import plural
 from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.saving import replace_text
-from lsp_server.operations.fixing import fix_all, fixable_findings
+from lsp_server.operations.fixing import MOST_ROUNDS, fix_all, fixable_findings
 from lsp_server.operations.saving import save_edited
 from lsp_server.workspace.host import RecordingHost
 from lsp_server.workspace.snapshot import SourceDocument
 from lsp_server.workspace.source_checking import check_source
 from lsp_server.workspace.source_texts import read_source
 
-# Fixes that overlap wait for the next round, as do those that another one brings to light.
-_MOST_ROUNDS = 10
+_CUT_SHORT = f"fixing stops after {MOST_ROUNDS} rounds. Another run may fix more"
 
 
 class Mended(NamedTuple):
@@ -48,14 +47,15 @@ def mend_model(document: ModelDocument, unsafe: bool) -> Mended:
     except OnnxLspError as error:
         return Mended(document.diagnostics, [f"not fixed. {error}"], is_refused=True)
     refusals = [f"{rule} not fixed. {reason}" for rule, reason in fixed.refusals.items()]
-    notes = _summary(fixed.applied, fixed.unsafe_left, details) + refusals
+    notes = _summary(fixed.applied, fixed.unsafe_left, details) + refusals + [_CUT_SHORT] * fixed.is_cut_short
     return Mended(document.diagnostics, notes, is_refused=bool(refusals))
 
 
 def mend_source(original: SourceDocument, host: RecordingHost, unsafe: bool) -> Mended:
     document = original
     applied: Counter[str] = Counter()
-    for _ in range(_MOST_ROUNDS):
+    # Fixes that overlap wait for the next round, as do those that another one brings to light.
+    for _ in range(MOST_ROUNDS):
         edits: list[TextEdit] = []
         for diagnostic in _fixable(document):
             fix = _chosen_fix(diagnostic, unsafe)
@@ -73,7 +73,7 @@ def mend_source(original: SourceDocument, host: RecordingHost, unsafe: bool) -> 
             _write(original.text, document.text)
     except OnnxLspError as error:
         return Mended(original.diagnostics, [f"not fixed. {error}"], is_refused=True)
-    return Mended(document.diagnostics, _summary(applied, len(left)))
+    return Mended(document.diagnostics, _summary(applied, len(left)) + [_CUT_SHORT] * bool(edits))
 
 
 def _summary(applied: Counter[str], unsafe_left: int, details: str = "") -> list[str]:

@@ -30,6 +30,16 @@ def test_a_binary_model_is_fixed_and_backed_up(tmp_path):
     assert len(onnx.load(path).graph.input) == 1
 
 
+@pytest.mark.parametrize(("rounds", "count"), [(1, 2), (10, 0)])
+def test_fixing_says_when_its_rounds_run_out(tmp_path, monkeypatch, rounds, count):
+    for package in ("operations", "workspace"):
+        monkeypatch.setattr(f"lsp_server.{package}.fixing.MOST_ROUNDS", rounds)
+    save_model(tmp_path / "net.onnx", CLEAN)
+    save_model(tmp_path / "other.onnx", FAULTY)
+    (tmp_path / "use.py").write_bytes(SCRIPT.encode())
+    assert run("check", "--unsafe-fixes", tmp_path).stderr.count("Another run may fix more") == count
+
+
 def test_a_file_with_nothing_to_fix_is_not_touched(tmp_path):
     before = save_model(tmp_path / "net.onnx", CLEAN).stat()
     (tmp_path / "broken.onnx").write_bytes(b"\x08")

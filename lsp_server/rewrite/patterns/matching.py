@@ -31,6 +31,8 @@ class Stage(IntEnum):
     PRIVACY = 3
     REPLACEMENT = 4
     SELECTION = 5
+    CUT_SHORT = 6
+    """A limit ended the search, so that no other reason is sure."""
 
 
 class NearMatch(NamedTuple):
@@ -120,6 +122,8 @@ class Matcher:
                 if isinstance(outcome, Draft):
                     return outcome
                 misses += [outcome] if outcome else []
+            if search.shortfall:
+                misses.append(NearMatch(Stage.CUT_SHORT, [root], root, search.shortfall))
             nodes, reason = search.furthest
             if len(nodes) >= min(2, len(rule.pattern.steps) - 1) and reason:
                 misses.append(NearMatch(Stage.OPERATORS, nodes, root, reason))

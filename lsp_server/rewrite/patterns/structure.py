@@ -4,6 +4,7 @@ Attributes, the values of constants and conditions are left to the second half, 
 fails only on those is known as a near match.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice, permutations
@@ -69,6 +70,8 @@ class Search:
         self._root = root
         self.furthest: tuple[Sequence[Node], str] = ((), "")
         """The most nodes that fitted in an attempt that failed, and what stopped it."""
+        self.shortfall = ""
+        """What a limit kept the search from trying, where a match may therefore have been missed."""
 
     def bindings(self) -> Iterator[Binding]:
         first, empty = self._pattern.results[0], Binding({}, {}, ())
@@ -87,6 +90,7 @@ class Search:
                 stack.append(self._find_result(binding, open_results[0]))
             elif binding.nodes:
                 yield binding
+        self.shortfall = f"the search for a match stops after {_MOST_TRIES:,} tries"
 
     def _reach(self, binding: Binding, goal: _Goal, rest: tuple[_Goal, ...]) -> Iterator[_State]:
         term, value, reader = goal
@@ -125,7 +129,7 @@ class Search:
         else:
             bound = binding._replace(nodes={**binding.nodes, output.step: node})
             inputs = [each and self._origin(each) for each in node.inputs] if self._origin else node.inputs
-            for values in _arrangements(self._pattern, step, node, inputs):
+            for values in self._arrangements(step, node, inputs):
                 yield bound, (*(_Goal(*pair, node) for pair in zip(step.inputs, values, strict=True)), *rest)
 
     def _find_result(self, binding: Binding, result: Term) -> Iterator[_State]:
@@ -144,6 +148,8 @@ class Search:
                 found = [value for each in step.options for value in self._candidates(binding, each, known)]
             else:
                 sources = [value for each in step.inputs for value in self._candidates(binding, each, known)]
+                if any(len(value.uses) > _MOST_TRIES for value in sources):
+                    self.shortfall = f"only {_MOST_TRIES:,} readers of a tensor are searched"
                 readers = (use.node for value in sources for use in value.uses[:_MOST_TRIES])
                 makers = (node for node in readers if node.op_type == step.op_type)
                 found = [
@@ -160,28 +166,33 @@ class Search:
                 reason = f"{goal.reader.label} has {plural(len(goal.reader.inputs), 'input')} that do not fit"
             self.furthest = list(binding.nodes.values()), reason
 
-
-def _arrangements(
-    pattern: Body, step: Operation, node: Node, given: Sequence[Value | None]
-) -> Iterator[Sequence[Any]]:
-    """The node's inputs, one for each of the step's, in every order that computes the same."""
-    has_spread = bool(step.inputs) and isinstance(step.inputs[-1], Spread)
-    single = len(step.inputs) - has_spread
-    inputs = (*given, *[None] * (single - len(given)))
-    commutes = node.op_type in COMMUTATIVE and not node.domain
-    if commutes and not has_spread and len(inputs) != single:
-        return
-    if not commutes or single > _MOST_PERMUTED_INPUTS:
-        yield (*inputs[:single], inputs[single:]) if has_spread else inputs[:single]
-        return
-    # A Sum may have thousands of inputs, so only those from the right operator are tried.
-    for slots in islice(permutations(range(len(inputs)), single), _MOST_ORDERS):
-        checkpoint()
-        picked = [inputs[slot] for slot in slots]
-        if not has_spread:
-            yield picked
-        elif all(map(partial(_may_fit, pattern), step.inputs, picked)):
-            yield (*picked, tuple(value for slot, value in enumerate(inputs) if slot not in slots))
+    def _arrangements(
+        self, step: Operation, node: Node, given: Sequence[Value | None]
+    ) -> Iterator[Sequence[Any]]:
+        """The node's inputs, one for each of the step's, in every order that computes the same."""
+        has_spread = bool(step.inputs) and isinstance(step.inputs[-1], Spread)
+        single = len(step.inputs) - has_spread
+        inputs = (*given, *[None] * (single - len(given)))
+        commutes = node.op_type in COMMUTATIVE and not node.domain
+        if commutes and not has_spread and len(inputs) != single:
+            return
+        if not commutes or single > _MOST_PERMUTED_INPUTS:
+            if commutes:
+                self.shortfall = (
+                    f"more than {_MOST_PERMUTED_INPUTS} inputs of {node.label} match in one order only"
+                )
+            yield (*inputs[:single], inputs[single:]) if has_spread else inputs[:single]
+            return
+        # A Sum may have thousands of inputs, so only those from the right operator are tried.
+        for slots in islice(permutations(range(len(inputs)), single), _MOST_ORDERS):
+            checkpoint()
+            picked = [inputs[slot] for slot in slots]
+            if not has_spread:
+                yield picked
+            elif all(map(partial(_may_fit, self._pattern), step.inputs, picked)):
+                yield (*picked, tuple(value for slot, value in enumerate(inputs) if slot not in slots))
+        if math.perm(len(inputs), single) > _MOST_ORDERS:
+            self.shortfall = f"only {_MOST_ORDERS:,} orders of the inputs of {node.label} are tried"
 
 
 def _may_fit(pattern: Body, term: Term, value: Value | None) -> bool:

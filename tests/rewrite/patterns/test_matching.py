@@ -27,6 +27,19 @@ def test_commutative_operators_match_in_both_orders(operands):
     assert outcome.node("Sub").input_names == ("x", "w")
 
 
+@pytest.mark.parametrize(
+    ("limit", "reason"),
+    [
+        ("_MOST_TRIES", "the search for a match stops after 1 tries"),
+        ("_MOST_ORDERS", "only 1 orders of the inputs of Add 'y' are tried"),
+        ("_MOST_PERMUTED_INPUTS", "more than 1 inputs of Add 'y' match in one order only"),
+    ],
+)
+def test_a_search_that_a_limit_ends_says_so(monkeypatch, limit, reason):
+    monkeypatch.setattr(f"lsp_server.rewrite.patterns.structure.{limit}", 1)
+    assert rewritten(net("m = Neg (w)  y = Add (m, x)", w=(4,)), SUBTRACT).reasons == reason
+
+
 def test_other_operators_match_in_one_order():
     add = pass_of(lambda op, a, b: op.Sub(a, op.Neg(b)), lambda op, a, b: op.Add(a, b))
     outcome = rewritten(net("m = Neg (w)  y = Sub (m, x)", w=(4,)), add)
