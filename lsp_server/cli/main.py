@@ -18,6 +18,7 @@ from lsp_server import __version__
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.wording import printable
 from lsp_server.base.work import collector_paused
+from lsp_server.cli.light_onnx import postpone_onnx_init
 
 COMMANDS = {
     "check": "Find faults in models, and in the Python files and notebooks that call them",
@@ -43,6 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _run(arguments)
     statuses: list[int] = []
     if sys.argv[1:2] == ["check"]:
+        postpone_onnx_init()
         # Exit handlers run in reverse, so this follows those that the work registers.
         atexit.register(_leave_at_once, statuses)
     statuses.append(_run(sys.argv[1:]))
@@ -91,7 +93,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"onnx-lsp {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=f"{summary}.")
+        command = commands.add_parser(name, help=summary, description=f"{summary}.", add_help=name == chosen)
         if name == chosen:
             with collector_paused():
                 module = importlib.import_module(f"lsp_server.cli.commands.{name}")
