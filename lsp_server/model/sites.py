@@ -31,6 +31,9 @@ class Part(Enum):
     NODE_OUTPUT = auto()
     ATTRIBUTE = auto()
 
+    # Enum's own hash is written in Python, and sites are keys throughout.
+    __hash__ = object.__hash__
+
 
 IN_NODE = (Part.NODE, Part.NODE_INPUT, Part.NODE_OUTPUT, Part.ATTRIBUTE)
 """The parts whose `index` is that of a node."""

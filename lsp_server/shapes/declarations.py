@@ -1,6 +1,6 @@
 """Compares the types that a model declares with those that its graph gives."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import quote
@@ -9,7 +9,7 @@ from lsp_server.model.declared_types import declared_type
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Graph, Node, Value
 from lsp_server.model.index import Model
-from lsp_server.model.sites import Finding, Note, Part, Site
+from lsp_server.model.sites import MAIN, Finding, Note, Part, Site
 from lsp_server.operators.signatures import parameter_at, standard_signature_of
 from lsp_server.shapes.call import Surroundings
 from lsp_server.shapes.dims import Dim, Expr
@@ -85,11 +85,29 @@ def _reader_that_needs(value: Value, dtype: int, types: Types) -> Node | None:
     return None
 
 
-def reused_names(graph: Graph, types: Types, scope: Surroundings) -> Iterator[Finding]:
+def stale_declarations(graph: Graph, types: Types, scope: Surroundings) -> Iterator[Finding]:
+    """Most tensors are declared and inferred just like an earlier one, so each such kind is judged once."""
+    alike: dict[Hashable, list[Value]] = {}
+    for value in graph.values.values():
+        checkpoint()
+        if value.declarations:
+            declared = [(site.part, proto.SerializeToString()) for site, proto in value.declarations]
+            alike.setdefault((id(types.get(value)), bool(value.returns), *declared), []).append(value)
+    for values in alike.values():
+        for value in values:
+            checkpoint()
+            if not (found := list(_shape_conflicts(value, types.get(value) or UNKNOWN, scope))):
+                break
+            yield from found
+    if graph.path == (MAIN,):
+        yield from _reused_names([values[0] for values in alike.values()], types, scope)
+
+
+def _reused_names(values: list[Value], types: Types, scope: Surroundings) -> Iterator[Finding]:
     """onnxruntime hands a tensor the buffer of an earlier one whose declared shape reads the same."""
     first: dict[str, tuple[Value, Dim]] = {}
     reported: set[tuple[str, Dim]] = set()
-    for value in (value for value in graph.values.values() if value.declarations):
+    for value in values:
         checkpoint()
         for site, name, size in _named_sizes(value, types.get(value)):
             other, earlier = first.setdefault(name, (value, size))
@@ -124,7 +142,7 @@ def _cannot_agree(left: Dim, right: Dim, scope: Surroundings) -> bool:
         return False
 
 
-def shape_conflicts(value: Value, inferred: Type, scope: Surroundings) -> Iterator[Finding]:
+def _shape_conflicts(value: Value, inferred: Type, scope: Surroundings) -> Iterator[Finding]:
     if not isinstance(inferred, TensorType) or inferred.shape is None:
         return
     for site, proto in value.declarations:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.base.wording import listed, quote
@@ -18,8 +17,7 @@ from lsp_server.shapes.call import Reach
 from lsp_server.shapes.declarations import (
     blamed_on_producer,
     initializer_conflict,
-    reused_names,
-    shape_conflicts,
+    stale_declarations,
 )
 from lsp_server.shapes.faults import BAKED_SIZE, SHAPE_MISMATCH, Undecided
 from lsp_server.shapes.inference import Inference
@@ -151,14 +149,11 @@ def _check_declarations(walk: Walk) -> None:
         if other := blamed_on_producer(finding, walk.model, walk.frame.types):
             del walk.findings[key]
             walk.report(other)
-    for value in chain.from_iterable(graph.values.values() for graph in walk.reached):
-        checkpoint()
+    for graph in walk.reached:
         # What an unfinished pass found in a subgraph holds for one iteration only.
-        if value.declarations and (value.graph is walk.model.main or not walk.cut_short):
-            for finding in shape_conflicts(value, walk.frame.types.get(value) or UNKNOWN, walk):
+        if graph is walk.model.main or not walk.cut_short:
+            for finding in stale_declarations(graph, walk.frame.types, walk):
                 walk.report(finding)
-    for finding in reused_names(walk.model.main, walk.frame.types, walk):
-        walk.report(finding)
 
 
 def _run_functions_alone(walk: Walk) -> None:
