@@ -63,6 +63,13 @@ class TensorData:
         """Whether any element is quickly reached. A long run of varints has to be scanned from its start."""
         return self.field not in _VARINT_FIELDS or self.stored_bytes() <= 16 * _SCAN_BYTES
 
+    @property
+    def own_offset(self) -> int | None:
+        """Where the model's own file holds all of its elements as raw data, if it does."""
+        place = self.deferred if self._is_deferred and self.field not in _VARINT_FIELDS else None
+        is_elsewhere = self.tensor.data_location == TensorProto.EXTERNAL or (place and place.in_scratch)
+        return place.offset if place and not is_elsewhere and place.length >= self.byte_count else None
+
     def array(self) -> NDArray[Any]:
         """All of it at once. Use `chunks` for a tensor that may be large."""
         try:

@@ -4,6 +4,7 @@ import sys
 import threading
 
 import numpy as np
+import onnx
 import pytest
 from onnx import numpy_helper
 
@@ -16,7 +17,7 @@ from tests.support.models import proto_of, save_model
 _ROWS = 1100
 
 
-def _saved(folder, last):
+def _saved(folder, last, form="raw"):
     proto = proto_of(
         f"net (float[1, {_ROWS}] x) => (float[1, 1000] y) "
         "{ a = MatMul (x, sound) b = MatMul (x, odd) y = Add (a, b) }"
@@ -25,6 +26,14 @@ def _saved(folder, last):
     proto.graph.initializer.append(numpy_helper.from_array(weight, "sound"))
     weight[-1, -1] = last
     proto.graph.initializer.append(numpy_helper.from_array(weight, "odd"))
+    for tensor in proto.graph.initializer if form == "floats" else ():
+        tensor.float_data.extend(numpy_helper.to_array(tensor).ravel().tolist())
+        tensor.ClearField("raw_data")
+    if form == "short":
+        proto.graph.initializer[0].raw_data = proto.graph.initializer[0].raw_data[:-4]
+    if form == "external":
+        onnx.save(proto, folder / "net.onnx", save_as_external_data=True, location="net.data")
+        return folder / "net.onnx"
     return save_model(folder / "net.onnx", proto)
 
 
@@ -39,13 +48,21 @@ def test_the_findings_are_those_of_a_plain_scan(tmp_path, last, count):
     assert [finding.rule for finding in findings] == ["non-finite-weight"] * count
 
 
-def test_only_what_was_read_to_its_end_is_vouched_for(tmp_path):
-    def finite_names(model):
-        screening = Screening(model)
-        with screening.running():
-            return [value.name for value in screening.finite_weights()]
+def _finite_names(model):
+    screening = Screening(model)
+    with screening.running():
+        return sorted(value.name for value in screening.finite_weights())
 
+
+@pytest.mark.parametrize(
+    ("form", "finite"), [("raw", ["sound"]), ("floats", ["sound"]), ("external", ["sound"]), ("short", [])]
+)
+def test_only_what_was_read_to_its_end_is_vouched_for(tmp_path, form, finite):
+    assert _finite_names(read_model(_saved(tmp_path, np.nan, form))) == finite
+
+
+@pytest.mark.parametrize("size", [0, 1 << 24])
+def test_nothing_is_vouched_for_in_a_file_that_has_changed(tmp_path, size):
     model = read_model(path := _saved(tmp_path, np.nan))
-    assert finite_names(model) == ["sound"]
-    path.write_bytes(b"")
-    assert finite_names(model) == []
+    path.write_bytes(bytes(size))
+    assert _finite_names(model) == []
