@@ -66,7 +66,7 @@ def is_excluded(path: Path, settings: Settings, is_folder: bool = False) -> bool
 def is_path_pattern(pattern: str) -> bool:
     try:
         _compiled((pattern,))
-    except (ValueError, re.error):
+    except ValueError:
         return False
     return True
 

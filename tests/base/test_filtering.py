@@ -4,7 +4,13 @@ from pathlib import Path
 import pytest
 
 from lsp_server.base.diagnostics import Diagnostic, Severity
-from lsp_server.base.filtering import FOLD_OVER, filter_diagnostics, fold_housekeeping, is_excluded
+from lsp_server.base.filtering import (
+    FOLD_OVER,
+    filter_diagnostics,
+    fold_housekeeping,
+    is_excluded,
+    is_path_pattern,
+)
 from lsp_server.base.settings import Ignore, Settings
 from lsp_server.base.text import Location
 
@@ -53,10 +59,19 @@ def test_ignores(ignore, is_silenced):
         (["*.onnx", "!keep.onnx"], "keep.onnx", False),
         (["project"], "net.onnx", False),
         (["*"], "./", False),
+        (["*a" * 50 + "*b*"], "a" * 200, False),
+        (["*a" * 50 + "*b*"], "a" * 200 + "b", True),
+        (["**/a/" * 50 + "b/*"], "a/" * 200 + "net.onnx", False),
+        (["**/a/" * 50 + "b/*"], "a/" * 200 + "b/net.onnx", True),
     ],
 )
 def test_excludes(patterns, path, expected):
     assert is_excluded(ROOT / path, Settings(ROOT, exclude=tuple(patterns)), path.endswith("/")) == expected
+
+
+@pytest.mark.parametrize("pattern", ["models\\", "net[0-9.onnx", "[!]"])
+def test_an_open_escape_or_bracket_is_no_pattern(pattern):
+    assert not is_path_pattern(pattern)
 
 
 def test_hundreds_of_one_kind_fold_into_one():

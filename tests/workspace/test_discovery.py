@@ -17,6 +17,7 @@ PATTERNS = [
     *("lib", "lib/", "/lib", "lib/*", "lib/*/", "lib/**", "lib/**/", "lib/**/*", "**/lib/**", "**/deep"),
     *("lib/net.onnx", "lib/**/net.onnx", "*/lib", "[[:upper:]]*", "x[[:digit:]]/", "# lib", "a.py/", "\\"),
     *("./a.py", "\\a.py", "*.p[xy]", "[unused].py", "ne?.onnx", "lib/./a.py", " a.py"),
+    *("[^a]*.py", "[]a].py", "\\*.py", "[a.py", "/**", "**/**/net.onnx", "lib/**.onnx", "*t*.*n*x", "/"),
 ]
 
 
