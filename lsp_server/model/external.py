@@ -10,6 +10,10 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import quote
 from lsp_server.model.protos import text_of
 
+PLACE_KEYS = ("location", "offset", "length", "checksum")
+PREPACKED = "prepacked"
+"""Starts the keys under which onnxruntime lists where the side file has packed copies of the tensor."""
+
 
 class PayloadError(OnnxLspError):
     """A tensor's values cannot be read."""
@@ -19,6 +23,7 @@ class External(NamedTuple):
     location: str
     offset: int
     length: int | None
+    """None when it is left to the tensor's shape. onnxruntime takes a length of 0 to mean that too."""
 
     @property
     def is_confined(self) -> bool:
@@ -52,4 +57,4 @@ def external_of(tensor: TensorProto) -> External | None:
             raise PayloadError(f"the {key} of its external data is {quote(text)}, not a number of bytes")
         return int(text)
 
-    return External(entries["location"], number("offset") or 0, number("length"))
+    return External(entries["location"], number("offset") or 0, number("length") or None)

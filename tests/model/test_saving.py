@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import psutil
 import pytest
 from onnx import numpy_helper
@@ -16,7 +17,9 @@ from lsp_server.model.reading import read_model
 from lsp_server.model.saving import inlined, layout, save_model, write_atomically
 from lsp_server.model.saving.payloads import tensors_in
 from lsp_server.rewrite.editor import Editor
-from tests.model.saved import UNKNOWN_FIELD, assert_works, cleaned, names_in, posix_only, sample
+from tests.model.saved import UNKNOWN_FIELD, assert_works, cleaned, names_in, posix_only, sample, weight
+from tests.support.models import proto_of
+from tests.support.random_runs import outputs_of
 
 
 def test_an_unchanged_model_keeps_every_byte(inline, tmp_path):
@@ -43,6 +46,40 @@ def test_weights_move_out_by_themselves_past_the_limit(inline, tmp_path, monkeyp
         save_model(read_model(inline), tmp_path / "out.onnx", external=False)
     assert save_model(read_model(inline), inline).side_file.exists()
     assert_works(inline)
+
+
+def with_lengths(path, length, dtype=None):
+    proto = onnx.load(path, load_external_data=False)
+    for tensor, _ in tensors_in(proto):
+        for entry in tensor.external_data:
+            if entry.key == "length":
+                entry.value, tensor.data_type = length, dtype or tensor.data_type
+    path.write_bytes(proto.SerializeToString())
+    return path
+
+
+@pytest.mark.parametrize("external", [None, False, True])
+def test_a_length_of_zero_means_all_that_the_shape_needs(split, external):
+    save_model(cleaned(with_lengths(split, "0")), split, external=external)
+    assert_works(split)
+
+
+def test_data_of_an_unknown_length_is_not_copied_as_empty(split, tmp_path):
+    with pytest.raises(OnnxLspError, match="states no length"):
+        save_model(read_model(with_lengths(split, "0", dtype=99)), tmp_path / "out.onnx")
+
+
+def test_a_new_side_file_is_not_said_to_hold_the_packed_weights_of_the_old(tmp_path):
+    proto = proto_of("net (float[1, 32] x) => (float[1, 32] y) { h = MatMul (x, v) y = MatMul (h, w) }")
+    proto.graph.initializer.extend([weight("v", 1), weight("w", 2)])
+    options, packed = onnxruntime.SessionOptions(), tmp_path / "packed.onnx"
+    options.optimized_model_filepath = str(packed)
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "packed.bin")
+    options.add_session_config_entry("session.save_external_prepacked_constant_initializers", "1")
+    onnxruntime.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
+    assert b"prepacked" in packed.read_bytes()
+    copy = save_model(read_model(packed), tmp_path / "copy.onnx").path
+    assert np.array_equal(outputs_of(copy)[0], outputs_of(proto)[0])
 
 
 def test_a_copy_in_another_folder_stands_alone(split, tmp_path_factory):

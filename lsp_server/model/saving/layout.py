@@ -9,7 +9,9 @@ from onnx import ModelProto, TensorProto
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import byte_size
 from lsp_server.model.deferred import deferred_payload
+from lsp_server.model.external import PLACE_KEYS, PREPACKED
 from lsp_server.model.index import Model
+from lsp_server.model.protos import text_of
 from lsp_server.model.saving.atomic import WriteError
 from lsp_server.model.saving.encoding import Piece, encode, size_of
 from lsp_server.model.saving.payloads import Found, Payload, detach, raw_payload, stored_payload, tensors_in
@@ -22,7 +24,6 @@ LARGEST_MODEL_BYTES = 2**31 - 1
 Placement = Literal["inline", "external", "as before", "untouched"]
 """With "untouched", external tensors go on naming the side files that they name now."""
 
-_PLACE_KEYS = ("location", "offset", "length", "checksum", "basepath")
 # Runtimes map a large tensor into memory if it starts on the boundary that Windows asks for.
 _LARGE_BYTES, _LARGE_ALIGNMENT, _ALIGNMENT = 1 << 20, 1 << 16, 64
 
@@ -68,9 +69,7 @@ class FileLayout:
             offset = self._offsets[payload.origin] = self.side_bytes + padding
             self.side_pieces += [bytes(padding), payload]
             self.side_bytes = offset + payload.length
-        kept = [
-            entry for entry in tensor.external_data if _is_external(tensor) and entry.key not in _PLACE_KEYS
-        ]
+        kept = [entry for entry in tensor.external_data if _is_external(tensor) and not _is_place(entry.key)]
         for field in (*DATA_FIELDS, "external_data"):
             tensor.ClearField(field)
         tensor.data_location = TensorProto.EXTERNAL
@@ -102,6 +101,11 @@ def is_new(tensor: TensorProto) -> bool:
 
 def _is_external(tensor: TensorProto) -> bool:
     return tensor.data_location == TensorProto.EXTERNAL
+
+
+def _is_place(key: str) -> bool:
+    """Whether an entry of external data speaks of the old side file. onnxruntime packs weights anew."""
+    return key in (*PLACE_KEYS, "basepath") or text_of(key).startswith(PREPACKED)
 
 
 def _was_external(tensor: TensorProto) -> bool:

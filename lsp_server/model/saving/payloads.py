@@ -13,7 +13,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import FileChangedError, UnreadableFileError, open_regular, read_at, stamp_of
 from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
-from lsp_server.model import wire
+from lsp_server.model import dtypes, wire
 from lsp_server.model.deferred import deferred_payload, drop_note
 from lsp_server.model.external import External, PayloadError, external_of
 from lsp_server.model.index import Model
@@ -144,7 +144,9 @@ def _chunks(read: Callable[[int, int], bytes], offset: int, length: int) -> Iter
 
 def _external_payload(model: Model, tensor: TensorProto, external: External) -> Payload:
     path = external.path(model.path)
-    length = TensorData(model, tensor).byte_count if external.length is None else external.length
+    if external.length is None and dtypes.element_bits(tensor.data_type) is None:
+        raise PayloadError("it states no length, and the size of its elements is not known")
+    length = external.length or TensorData(model, tensor).byte_count
     with open_regular(path) as file:
         if os.fstat(file.fileno()).st_size < external.offset + length:
             raise PayloadError(f"{quote(external.location)} ends before its data does")

@@ -25,7 +25,7 @@ from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.files import UnreadableFileError, open_regular
 from lsp_server.base.wording import closest, listed, plural, quote
 from lsp_server.base.work import checkpoint
-from lsp_server.model.external import External, PayloadError, external_of
+from lsp_server.model.external import PLACE_KEYS, PREPACKED, External, PayloadError, external_of
 from lsp_server.model.index import Model
 from lsp_server.model.protos import text_of
 from lsp_server.model.reading import is_model_path
@@ -35,7 +35,6 @@ from lsp_server.rules.data.side_files import by_side_file
 from lsp_server.rules.rule import Offence, Rule
 from lsp_server.rules.stored import Stored, worst_severity
 
-_KEYS = ("location", "offset", "length", "checksum")
 _LFS_POINTER = b"version https://git-lfs"
 _MOST_NEIGHBOURS = 200
 
@@ -62,7 +61,7 @@ def _malformation(tensor: TensorProto) -> str | None:
     except PayloadError as error:
         return str(error)
     for key in (text_of(entry.key) for entry in tensor.external_data):
-        if key not in _KEYS and not key.startswith("prepacked"):
+        if key not in PLACE_KEYS and not key.startswith(PREPACKED):
             return f"its external data has the key {quote(key)}, which onnxruntime refuses"
     return None
 

@@ -74,7 +74,6 @@ def _raw_fault(data: TensorData) -> str | None:
     if data.dtype == TensorProto.STRING:
         return "is stored as raw bytes, which strings cannot be"
     external, needed = external_of(data.tensor), data.byte_count
-    # onnxruntime takes a length of 0 to mean that none is given.
     held = (external.length or needed) if external else data.stored_bytes()
     if held == needed:
         return None
