@@ -280,6 +280,19 @@ CASES = {
         "float s = {1}, float8e4m3fn z = {60}",
         "q = QuantizeLinear (x, s, z) \n y = DequantizeLinear (q, s, z) # error: invalid-zero-point",
     ),
+    "the same in a function that is not reached": """
+        <ir_version: 10, opset_import: ["" : 21, "local" : 1]>
+        net (float[2] x, bool c) => (float[2] y) {
+          y = If (c) <then_branch = t () => (float[2] a) { a = Neg (x) },
+                      else_branch = e () => (float[2] b) { b = local.Round (x) }>
+        }
+        <domain: "local", opset_import: ["" : 21]>
+        Round (a) => (b) {
+          s = Constant <value = float {1}> ()
+          z = Constant <value = float8e4m3fn {60}> ()
+          q = QuantizeLinear (a, s, z)
+          b = DequantizeLinear (q, s, z)  # warning: invalid-zero-point
+        }""",
 }
 
 

@@ -111,6 +111,13 @@ CASES = {
         f"w = {PAIR} # warning: unknown-attribute \n y = Add (x, w)", opsets='"" : 11'
     ),
     "a cast to nothing": graph("y = Cast <to = 99> (x) # error: invalid-attribute-value"),
+    "an unknown approximation": graph(
+        'y = Gelu <approximate = "fast"> (x) # error: invalid-attribute-value', opsets='"" : 20'
+    ),
+    "the same in a branch that is not taken": '<ir_version: 10, opset_import: ["" : 20]>'
+    + branch('o = Gelu <approximate = "fast"> (x) # warning: invalid-attribute-value').replace(
+        "z = If (c)", "d = Not (c) z = If (d)"
+    ),
     "a fused operator lacks an input": graph("y = com.microsoft.BiasGelu (x) # error: wrong-arity"),
     "a known domain is not imported": graph(
         "y = com.microsoft.Gelu (x) # warning: missing-opset-import", opsets='"" : 18'

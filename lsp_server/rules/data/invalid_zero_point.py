@@ -43,8 +43,9 @@ def scan(context: Context) -> Iterator[Offence]:
         if any(chunk.astype(float).any() for chunk in readable_chunks(context.model, tensor)):
             message = f"The zero point {quote(value.name)} of {node.label} is not 0"
             message += f", which it must be for {dtypes.dtype_name(tensor.data_type)}"
-            # The failure comes when the node runs, which one in a subgraph may never do.
-            severity = Severity.ERROR if is_float and node.graph.owner is None else None
+            # The node fails when it runs, which one in a body may never do, and a caller may feed an input.
+            is_certain = is_float and node.graph is context.model.main and not value.is_input
+            severity = Severity.ERROR if is_certain else None
             yield Offence(message, node.input_site(_ZERO_POINT), value.name, (), severity)
 
 

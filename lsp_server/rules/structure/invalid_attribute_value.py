@@ -2,7 +2,8 @@
 
 This covers modes, padding schemes, directions and reductions, and the element type of a `Cast`. Spelling and
 case count. onnxruntime does not refuse an unknown `reduction` of a scatter operator but silently does no
-reduction, so that is a warning. So is a `nearest_mode` in another mode, which has no use for it.
+reduction, so that is a warning. So is a `nearest_mode` in another mode, which has no use for it, and the
+`approximate` of a `Gelu` in a subgraph or a function, which is refused only when the node runs.
 
 ```onnx
 net (float[1, 3, 8, 8] x) => (float[1, 3, 16, 16] y)
@@ -22,6 +23,7 @@ from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.model.dtypes import dtype_name
 from lsp_server.model.graph import Node
+from lsp_server.model.sites import MAIN
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
 
@@ -89,7 +91,9 @@ def _wrong_choices(nodes: list[Node], name: str, choices: list[str]) -> Iterator
         is_ignored = name == "reduction" or (
             name == "nearest_mode" and node.attribute("mode", "nearest") != "nearest"
         )
-        severity = Severity.WARNING if is_ignored else None
+        # Gelu looks at its attribute only when it runs, which one in a body may never do.
+        may_not_run = node.is_op("Gelu") and node.graph.path != (MAIN,)
+        severity = Severity.WARNING if is_ignored or may_not_run else None
         yield Offence(message, node.attribute_site(name), node.subject, (), severity, spoils=[node])
 
 
