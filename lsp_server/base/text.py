@@ -1,6 +1,6 @@
 """Texts, and places in them. An offset counts code points; other units exist only at the edges."""
 
-import codecs
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -139,6 +139,5 @@ def _units(characters: str, encoding: Encoding) -> int:
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
-    """Without an encoding, decodes as editors do: UTF-16 by its byte order mark, otherwise UTF-8."""
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode(encoding or ("utf-16" if is_utf16 else "utf-8-sig"), "replace")
+    """Without an encoding, the data is taken for one of Unicode's. A byte order mark is dropped."""
+    return data.decode(encoding or json.detect_encoding(data), "replace")
