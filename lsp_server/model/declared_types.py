@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from onnx import TypeProto
 
 from lsp_server.model import limits
-from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.dtypes import dtype_name, known_dtype
 from lsp_server.model.protos import text_of
 
 DeclaredDim = int | str | None
@@ -71,7 +71,7 @@ def shape_text(shape: Iterable[object] | None) -> str:
 def _tensor(
     kind: Literal["tensor", "sparse_tensor"], proto: TypeProto.Tensor | TypeProto.SparseTensor
 ) -> DeclaredType:
-    dtype = proto.elem_type if dtype_name(proto.elem_type) else 0
+    dtype = known_dtype(proto.elem_type)
     if not proto.HasField("shape") or len(declared := proto.shape.dim) > limits.RANK.most:
         return DeclaredType(kind, dtype)
     dims = [

@@ -27,6 +27,11 @@ def dtype_name(dtype: int) -> str | None:
     return _NAMES.get(dtype)
 
 
+def known_dtype(dtype: int) -> int:
+    """0 for a number that is no element type."""
+    return dtype if dtype in _NAMES else 0
+
+
 def dtype_named(name: str) -> int:
     return _BY_NAME.get(name, TensorProto.UNDEFINED)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from onnx import AttributeProto, GraphProto, SparseTensorProto, TensorProto, helper
 
+from lsp_server.base.wording import with_article
 from lsp_server.model import limits
 
 _MAY_HOLD_GRAPHS = (AttributeProto.GRAPH, AttributeProto.GRAPHS, AttributeProto.UNDEFINED)
@@ -77,7 +78,7 @@ def attribute_type_name(kind: int) -> str:
         return "untyped"
     noun = AttributeProto.AttributeType.Name(kind).lower().replace("_proto", "").replace("_", " ")
     noun = noun.replace("int", "integer")
-    return f"a list of {noun}" if noun.endswith("s") else f"{'an' if noun == 'integer' else 'a'} {noun}"
+    return f"a list of {noun}" if noun.endswith("s") else with_article(noun)
 
 
 def stored_dtype(tensor: TensorProto | SparseTensorProto) -> int:

@@ -18,13 +18,12 @@ from lsp_server.model.values.printing import print_elements
 
 class StoredTensor:
     def __init__(self, model: Model, proto: TensorProto | SparseTensorProto) -> None:
-        is_dense = isinstance(proto, TensorProto)
         self.data = TensorData(model, proto if isinstance(proto, TensorProto) else proto.values)
         """All of a dense tensor, or the values that a sparse one lists."""
         self.indices = TensorData(model, proto.indices) if isinstance(proto, SparseTensorProto) else None
         self.dtype = self.data.dtype
         self.shape = tuple(proto.dims)
-        self.size = self.data.size if is_dense else element_count(self.shape)
+        self.size = element_count(self.shape)
 
     @property
     def byte_count(self) -> int:

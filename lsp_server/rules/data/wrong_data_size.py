@@ -12,7 +12,7 @@ net (float[4] x) => (float[4] y)
 ```
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from onnx import TensorProto
@@ -24,11 +24,9 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model import dtypes
 from lsp_server.model.deferred import deferred_payload
 from lsp_server.model.external import external_of
-from lsp_server.model.index import Model
 from lsp_server.model.tensor_data import TensorData
 from lsp_server.rules.context import Context
 from lsp_server.rules.rule import Offence, Rule
-from lsp_server.rules.stored import Stored
 from lsp_server.shapes import TensorType
 
 _FLOATS_BY_BITS = {16: "float16", 32: "float32", 64: "float64"}
@@ -41,15 +39,11 @@ _VARINT_FIELD_NUMBERS = (
 
 
 def check(context: Context) -> Iterator[Offence]:
-    return _offences(
-        context.model, (stored for stored in context.maybe_damaged if not _must_be_read(stored.tensor))
-    )
+    return _offences(context, reads_weights=False)
 
 
 def scan(context: Context) -> Iterator[Offence]:
-    return _offences(
-        context.model, (stored for stored in context.maybe_damaged if _must_be_read(stored.tensor))
-    )
+    return _offences(context, reads_weights=True)
 
 
 def _must_be_read(tensor: TensorProto) -> bool:
@@ -58,12 +52,12 @@ def _must_be_read(tensor: TensorProto) -> bool:
     return payload is not None and payload.field in _VARINT_FIELD_NUMBERS
 
 
-def _offences(model: Model, tensors: Iterable[Stored]) -> Iterator[Offence]:
-    for stored in tensors:
+def _offences(context: Context, reads_weights: bool) -> Iterator[Offence]:
+    for stored in context.maybe_damaged:
         checkpoint()
-        if not stored.has_sound_header:
+        if _must_be_read(stored.tensor) != reads_weights or not stored.has_sound_header:
             continue
-        data = TensorData(model, stored.tensor)
+        data = TensorData(context.model, stored.tensor)
         with suppress(OnnxLspError):
             if fault := _raw_fault(data) if data.field == "raw_data" else _field_fault(data):
                 message = f"{stored.label} is {TensorType(data.dtype, data.shape)} and {fault}"

@@ -20,7 +20,7 @@ whole library. The setting `target = "none"` turns the rule off.
 from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
-from lsp_server.base.wording import closest, quote
+from lsp_server.base.wording import did_you_mean, quote
 from lsp_server.model.graph import Node
 from lsp_server.operators.signatures import newest_standard_opsets
 from lsp_server.operators.target import Target
@@ -45,8 +45,8 @@ def check(context: Context) -> Iterator[Offence]:
 def _advice(target: Target, domain: str, op_type: str, may_search: bool) -> str:
     if upgrade := target.upgrade_advice(lambda newer: (domain, op_type) in newer.own_operators):
         return upgrade
-    meant = closest(op_type, (name for home, name in target.own_operators if home == domain and may_search))
-    return f". Did you mean {quote(meant)}?" if meant else ", so it needs a custom operator library"
+    names = (name for home, name in target.own_operators if home == domain and may_search)
+    return did_you_mean(op_type, names) or ", so it needs a custom operator library"
 
 
 RULE = Rule(RulePage("custom-operator", Severity.WARNING, __doc__), check)

@@ -202,12 +202,9 @@ def _of_resizing(node: Node, inference: Inference, release: Release) -> Limit | 
 
 def _scales(node: Node, inference: Inference) -> list[float] | None:
     """One for each axis of the input, with 1 for those that are not known. None without a rank."""
-    before, after = (
-        _tensor(node, 0, inference).shape,
-        inference.type_of(node.outputs[0] if node.outputs else None),
-    )
-    if before is None:
+    if (before := _tensor(node, 0, inference).shape) is None:
         return None
+    after = inference.type_of(node.outputs[0] if node.outputs else None)
     given = node.attribute("scales") or _tensor(node, 1 if len(node.inputs) == 2 else 2, inference).values
     scales = dict(zip(node.attribute("axes", range(len(before))), given or (), strict=False))
     if not given and isinstance(after, TensorType):

@@ -21,6 +21,7 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
 from lsp_server.model.index import Model
+from lsp_server.model.interface import FIRST_IR_WITH_PLAIN_INITIALIZERS
 from lsp_server.model.protos import domain_of
 from lsp_server.model.sites import MAIN, MODEL_SITE, Part, Site
 from lsp_server.rules.context import Context
@@ -31,7 +32,7 @@ def check(context: Context) -> Iterator[Offence]:
     model, ir_version = context.model, context.model.proto.ir_version
     if not model.proto.HasField("ir_version"):
         yield Offence("The model states no IR version", MODEL_SITE, "ir_version", severity=Severity.ERROR)
-    elif ir_version < 4 and (
+    elif ir_version < FIRST_IR_WITH_PLAIN_INITIALIZERS and (
         names := [quote(each.name) for each in model.main.initializers if not each.is_input]
     ):
         message = (

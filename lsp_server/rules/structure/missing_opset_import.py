@@ -30,6 +30,9 @@ from lsp_server.rules.context import Context
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule, and_others, same_in
 
+# For each of onnx's own domains, its column in onnx's table of releases.
+_RELEASE_COLUMNS = {"": 2, "ai.onnx.ml": 3, "ai.onnx.preview.training": 4}
+
 
 def check(context: Context) -> Iterator[Offence]:
     model = context.model
@@ -50,10 +53,6 @@ def check(context: Context) -> Iterator[Offence]:
         is_fatal = home != MAIN or not model.opsets or any(call.function for call in calls)
         severity = Severity.ERROR if is_fatal else None
         yield Offence(message, nodes[0].site, nodes[0].subject, same_in(nodes[1:]), severity, spoils=nodes)
-
-
-# For each of onnx's own domains, its column in onnx's table of releases.
-_RELEASE_COLUMNS = {"": 2, "ai.onnx.ml": 3, "ai.onnx.preview.training": 4}
 
 
 def fix(context: RepairContext, site: Site) -> Repair | None:

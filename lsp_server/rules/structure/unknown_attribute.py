@@ -16,7 +16,7 @@ net (float[batch, 8] x) => (float[batch, 1] y)
 from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
-from lsp_server.base.wording import closest, listed, quote
+from lsp_server.base.wording import did_you_mean, listed, quote
 from lsp_server.operators.signatures import Signature
 from lsp_server.rules.call_groups import CallGroup
 from lsp_server.rules.context import Context
@@ -40,8 +40,7 @@ def _fault(call: CallGroup, signature: Signature, names: list[str]) -> str:
     if {parameter.name.lower() for parameter in signature.inputs}.issuperset(names):
         as_inputs = "it as an input" if len(names) == 1 else "them as inputs"
         return f"{given}, but {call.operator_version} takes {as_inputs}{call.version_advice}"
-    meant = closest(names[0], signature.attributes)
-    advice = call.version_advice or (f". Did you mean {quote(meant)}?" if meant else "")
+    advice = call.version_advice or did_you_mean(names[0], signature.attributes)
     return f"{given}, but {call.operator_version} does not know {pronoun}{advice}"
 
 

@@ -20,7 +20,7 @@ had, since another runtime may supply it.
 from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
-from lsp_server.base.wording import closest, quote
+from lsp_server.base.wording import did_you_mean, quote
 from lsp_server.model.graph import Node
 from lsp_server.model.sites import MAIN
 from lsp_server.operators.signatures import (
@@ -88,8 +88,7 @@ def _advice(call: CallGroup, context: Context) -> str:
     known = standard_operators() | context.target.own_operators
     if homes := sorted(domain for domain, name in known if name == node.op_type and domain != node.domain):
         return f" in this domain. There is one in {quote(homes[0] or 'ai.onnx')}"
-    meant = closest(node.op_type, standard_names(node.domain))
-    return f". Did you mean {quote(meant)}?" if meant else ""
+    return did_you_mean(node.op_type, standard_names(node.domain))
 
 
 RULE = Rule(RulePage("unknown-operator", Severity.ERROR, __doc__), check)

@@ -39,11 +39,8 @@ def _by_heads(call: Call, slot: int, attribute: str) -> Shape:
     """The input as [batch, heads, length, head size]."""
     shape = require_rank(call, slot, 3, 4)
     if len(shape) == 4:
-        if (
-            call.node.op_type == "Attention"
-            and call.facts.equal(shape[1], heads := call.integer(attribute, 0)) is False
-            and heads > 0
-        ):
+        heads = call.integer(attribute, 0) if call.node.op_type == "Attention" else 0
+        if heads > 0 and call.facts.equal(shape[1], heads) is False:
             call.warn(f"use {attribute} {heads} with {{{slot}}}", f"it has {shape[1]} heads")
         return shape
     heads = positive_attribute(call, attribute)

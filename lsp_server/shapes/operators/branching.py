@@ -10,11 +10,7 @@ from lsp_server.shapes.declarations import contradicts
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
 from lsp_server.shapes.requirements import require_count
 from lsp_server.shapes.type_protos import type_from_proto
-from lsp_server.shapes.types import (
-    Type,
-    conflict,
-    join,
-)
+from lsp_server.shapes.types import Type, conflict, join
 
 _FIRST_OPSET_WITH_UNLIKE_BRANCHES = 11
 

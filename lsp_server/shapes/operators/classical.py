@@ -19,10 +19,9 @@ _NODE_PARTS = ("nodeids", "treeids", "featureids", "modes", "values", "truenodei
 
 def _require_parallel(call: Call, *names: str) -> None:
     """Demands one length of lists that describe the same items."""
+    first = call.length(names[0])
     for name in names[1:]:
-        if (length := call.length(name)) != (
-            first := call.length(names[0])
-        ) and f"{name}_as_tensor" not in call.attributes:
+        if (length := call.length(name)) != first and f"{name}_as_tensor" not in call.attributes:
             call.warn(f"use {plural(length, 'value')} in {name}", f"{names[0]} has {first}")
             return
 

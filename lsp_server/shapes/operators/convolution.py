@@ -153,10 +153,8 @@ def _conv_transpose(call: Call) -> Output:
 
 
 def _output_padding(call: Call, windows: list[_Window]) -> list[int]:
-    extras, dilations = (
-        _per_axis(call, "output_padding", len(windows), 0),
-        _per_axis(call, "dilations", len(windows), 1),
-    )
+    extras = _per_axis(call, "output_padding", len(windows), 0)
+    dilations = _per_axis(call, "dilations", len(windows), 1)
     for extra, dilation, window in zip(extras, dilations, windows, strict=True):
         if extra >= max(window.stride, dilation):
             call.warn_from(

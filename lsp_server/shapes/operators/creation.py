@@ -110,18 +110,15 @@ def _float_range_length(start: Element, limit: Element, step: Element) -> int | 
 def _like(call: Call) -> Output:
     if call.node.op_type == "EyeLike" and call.known_shape(0) is not None:
         require_rank(call, 0, 2)
-    dtype = call.integer("dtype", call.tensor(0).dtype)
-    return TensorType(dtype if dtypes.dtype_name(dtype) else 0, call.known_shape(0))
+    return TensorType(dtypes.known_dtype(call.integer("dtype", call.tensor(0).dtype)), call.known_shape(0))
 
 
 def _multinomial(call: Call) -> Output:
     batch, classes = require_rank(call, 0, 2)
     if 0 in (batch, classes):
         call.warn("draw from {0} in onnxruntime", "it is empty")
-    dtype = call.integer("dtype", TensorProto.INT32)
-    return TensorType(
-        dtype if dtypes.dtype_name(dtype) else 0, (batch, positive_attribute(call, "sample_size", 1))
-    )
+    dtype = dtypes.known_dtype(call.integer("dtype", TensorProto.INT32))
+    return TensorType(dtype, (batch, positive_attribute(call, "sample_size", 1)))
 
 
 def _one_hot(call: Call) -> Output:

@@ -41,7 +41,7 @@ def same_type(call: Call) -> TensorType:
     )
 
 
-def broadcast_all(call: Call) -> Shape | None:
+def _broadcast_all(call: Call) -> Shape | None:
     doing = _DOING.get(call.node.op_type, "broadcast {} with {}")
     if call.opset < 8 and call.node.is_op("Max", "Mean", "Min", "Sum"):
         # These learnt to broadcast one opset after the others.
@@ -51,7 +51,7 @@ def broadcast_all(call: Call) -> Shape | None:
 
 
 def _elementwise(call: Call, dtype: int, compute: Callable[..., Element]) -> TensorType:
-    shape = broadcast_all(call)
+    shape = _broadcast_all(call)
     tensors = list(map(call.tensor, range(len(call.types))))
     if shape is None or all(tensor.values is None for tensor in tensors) or not folding.fits(dtype, shape):
         return TensorType(dtype, shape)
@@ -71,7 +71,7 @@ def _arithmetic(call: Call) -> Output:
     if op_type in ("Div", "Mod", "Fmod"):
         _require_divisible(call, op_type, dtype)
     if op_type == "Pow" and (dtype in dtypes.INTEGERS) != (call.tensor(1).dtype in dtypes.INTEGERS):
-        return TensorType(dtype, broadcast_all(call))
+        return TensorType(dtype, _broadcast_all(call))
     result = _elementwise(call, dtype, compute)
     if (
         op_type in ("Add", "Sub")
@@ -203,7 +203,7 @@ def _clip(call: Call) -> Output:
 
 def _prelu(call: Call) -> Output:
     # The specification stretches only the slope, but onnxruntime stretches both.
-    return broadcast_all(call) if call.known_shape(1) is not None else same_type(call)
+    return _broadcast_all(call) if call.known_shape(1) is not None else same_type(call)
 
 
 def _along_axis(call: Call) -> Output:
@@ -242,7 +242,7 @@ RULES: dict[str, Rule] = {
     "IsInf IsNaN RegexFullMatch": lambda call: call.known_shape(0),
     "Abs Ceil Floor Neg Not Reciprocal Relu Sqrt": _folded_unary,
     "Add Sub Mul Div Mod Pow Min Max Sum": _arithmetic,
-    "BitShift BitwiseAnd BitwiseOr BitwiseXor Mean StringConcat": broadcast_all,
+    "BitShift BitwiseAnd BitwiseOr BitwiseXor Mean StringConcat": _broadcast_all,
     " ".join(_PREDICATES): _predicate,
     "Softmax LogSoftmax Hardmax": _along_axis,
     "CumSum CumProd": _cumulative,

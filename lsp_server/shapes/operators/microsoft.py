@@ -127,12 +127,8 @@ def _packed_matmul(call: Call) -> TensorType:
 def _matmul_n_bits(call: Call) -> Output:
     require_same_dtype(call, 0, 2, 5)
     result = _packed_matmul(call)
-    columns, bits, block = (
-        call.integer("N"),
-        positive_attribute(call, "bits", 4),
-        positive_attribute(call, "block_size"),
-    )
-    blocks = ceiling_quotient(call.integer("K"), block)
+    bits, block = positive_attribute(call, "bits", 4), positive_attribute(call, "block_size")
+    columns, blocks = call.integer("N"), ceiling_quotient(call.integer("K"), block)
     if not call.integer("weight_prepacked", 0):
         require_count(call, 1, columns * blocks * (width := ceiling_quotient(block * bits, 8)), against=1)
         with demanded_from(call, (1, 23)):
@@ -230,8 +226,7 @@ RULES: dict[str, Rule] = {
     "QGemm": _quantized_gemm,
     "QLinearAdd QLinearMul": _quantized_arithmetic,
     "QLinearConv": _quantized_conv,
-    "NhwcMaxPool": _quantized_pool,
-    "QLinearAveragePool QLinearGlobalAveragePool": _quantized_pool,
+    "NhwcMaxPool QLinearAveragePool QLinearGlobalAveragePool": _quantized_pool,
     "QLinearConcat": lambda call: TensorType(
         call.tensor(1).dtype, joined_shape(call, range(2, len(call.types), 3))
     ),

@@ -6,7 +6,7 @@ from onnx import TensorProto
 
 from lsp_server.base.wording import plural
 from lsp_server.model.declared_types import shape_text
-from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.dtypes import known_dtype
 from lsp_server.shapes.broadcasting import require_broadcast_to
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import product
@@ -53,8 +53,7 @@ def _group(call: Call) -> Output:
 def _layer(call: Call) -> list[Output]:
     # onnxruntime has these at every opset, so there may be no signature to give the dtypes.
     dtype = call.tensor(0 if call.node.op_type == "LayerNormalization" and call.opset >= 17 else 1).dtype
-    stash = call.integer("stash_type", TensorProto.FLOAT)
-    stash = stash if dtype_name(stash) else 0
+    stash = known_dtype(call.integer("stash_type", TensorProto.FLOAT))
     if (shape := call.known_shape(0)) is None:
         return [TensorType(dtype), TensorType(stash), TensorType(stash)]
     axis = require_axis(call.integer("axis", -1), len(shape))

@@ -2,7 +2,7 @@
 
 from onnx import TensorProto
 
-from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.dtypes import dtype_name, known_dtype
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, ceiling_quotient, product
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault
@@ -41,13 +41,13 @@ def quantize(call: Call) -> Output:
         raise Fault("use {2}", f"output_dtype is {dtype_name(stated) or stated}", rule=DTYPE_MISMATCH)
     _require_parameters(call)
     dtype = zero_point if call.has(2) else stated or TensorProto.UINT8
-    return TensorType(dtype if dtype_name(dtype) else 0, call.known_shape(0))
+    return TensorType(known_dtype(dtype), call.known_shape(0))
 
 
 def dequantize(call: Call) -> Output:
     _require_parameters(call)
     dtype = call.integer("output_dtype", 0) or call.tensor(1).dtype
-    return TensorType(dtype if dtype_name(dtype) else 0, call.known_shape(0))
+    return TensorType(known_dtype(dtype), call.known_shape(0))
 
 
 def _conv_integer(call: Call) -> Output:

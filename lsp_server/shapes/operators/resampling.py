@@ -89,7 +89,7 @@ def _scaled(call: Call, sizes: Shape, scales: Sequence[Element]) -> PartialShape
     return tuple(map(folding.scaled, sizes, scales))
 
 
-def grid_sample(call: Call) -> Output:
+def _grid_sample(call: Call) -> Output:
     shape = require_rank_from(call, 0, 3)
     require_shape(call, 1, (shape[0], *call.unknown_shape(len(shape) - 2), len(shape) - 2))
     grid = call.known_shape(1)
@@ -145,7 +145,7 @@ def _col_to_im(call: Call) -> Output:
 RULES: dict[str, Rule] = {
     "AffineGrid": _affine_grid,
     "Col2Im": _col_to_im,
-    "GridSample": grid_sample,
+    "GridSample": _grid_sample,
     "MaxRoiPool": _max_roi_pool,
     "Resize Upsample": _resize,
     "RoiAlign": _roi_align,

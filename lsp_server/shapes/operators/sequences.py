@@ -8,7 +8,7 @@ from onnx import AttributeProto, TensorProto
 
 from lsp_server.base.wording import plural
 from lsp_server.model.declared_types import shape_text
-from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.dtypes import known_dtype
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim, ceiling_quotient, product
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault, Undecided
@@ -29,8 +29,8 @@ from lsp_server.shapes.types import (
 )
 
 
-def sequence_in(call: Call, slot: int = 0) -> SequenceType:
-    kind = call.type(slot)
+def sequence_in(call: Call) -> SequenceType:
+    kind = call.type(0)
     return kind if isinstance(kind, SequenceType) else SequenceType(UNKNOWN)
 
 
@@ -52,8 +52,7 @@ def _position(call: Call, slot: int, count: int, last: int) -> int | None:
 
 
 def _empty(call: Call) -> Output:
-    dtype = call.integer("dtype", TensorProto.FLOAT)
-    return _of_items([], dtype if dtype_name(dtype) else 0)
+    return _of_items([], known_dtype(call.integer("dtype", TensorProto.FLOAT)))
 
 
 def _insert(call: Call) -> Output:
@@ -144,14 +143,12 @@ def _concat(call: Call) -> Output:
         raise Fault("join the items of {0:name}", "it has none")
     if element.shape is None:
         return element
-    is_stacked = call.integer("new_axis", 0)
-    _require_alike(
-        call, sequence, None if is_stacked else require_axis(call.integer("axis"), len(element.shape))
-    )
-    if is_stacked:
+    if call.integer("new_axis", 0):
+        _require_alike(call, sequence, None)
         axis = require_axis(call.integer("axis"), len(element.shape) + 1)
         return TensorType(element.dtype, (*element.shape[:axis], sequence.length, *element.shape[axis:]))
     axis = require_axis(call.integer("axis"), len(element.shape))
+    _require_alike(call, sequence, axis)
     size = element.shape[axis]
     total = None if size is None or sequence.length is None else size * sequence.length
     sizes = [shape[axis] for item in sequence.items or () if (shape := innermost(item).shape)]

@@ -2,7 +2,7 @@
 
 from onnx import TensorProto
 
-from lsp_server.model.dtypes import dtype_name
+from lsp_server.model.dtypes import known_dtype
 from lsp_server.shapes.call import Call, Output, Rule
 from lsp_server.shapes.dims import Dim
 from lsp_server.shapes.faults import Fault, Undecided
@@ -74,8 +74,7 @@ def _window(call: Call) -> Output:
 
 
 def _of_stated_dtype(call: Call, *sizes: Dim | None) -> TensorType:
-    dtype = call.integer("output_datatype", TensorProto.FLOAT)
-    return TensorType(dtype if dtype_name(dtype) else 0, sizes)
+    return TensorType(known_dtype(call.integer("output_datatype", TensorProto.FLOAT)), sizes)
 
 
 RULES: dict[str, Rule] = {
