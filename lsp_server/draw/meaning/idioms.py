@@ -28,6 +28,8 @@ class _Idiom(NamedTuple):
     """Tracing takes time, so it waits until a model has the operator."""
     distances: tuple[int, ...]
     """How many steps after the rare operator the pattern may end."""
+    endings: tuple[str, ...] = ("Mul", "Div")
+    """The operators in which it may end."""
 
 
 def _fusion(name: str) -> Callable[[], Sequence[PatternRule]]:
@@ -52,12 +54,18 @@ _LAYER_NORM = Step("LayerNorm", "", "GroupNorm")
 _IDIOMS = {
     # A layer normalization holds an RMS normalization, so it comes first.
     "Sqrt": (
-        _Idiom(Job.NORMALIZATION, _LAYER_NORM, _fusion("layer_normalization"), (1, 2)),
+        _Idiom(Job.NORMALIZATION, _LAYER_NORM, _fusion("layer_normalization"), (1, 2), ("Mul", "Div", "Add")),
         _Idiom(Job.NORMALIZATION, Step("RMSNorm", "", "GroupNorm"), _fusion("rms_normalization"), (1, 2)),
-        _Idiom(Job.NORMALIZATION, _LAYER_NORM, _form(forms.keras_normalization), (3, 4, 5)),
+        _Idiom(Job.NORMALIZATION, _LAYER_NORM, _form(forms.keras_normalization), (3, 4, 5), ("Add",)),
     ),
     "InstanceNormalization": (
-        _Idiom(Job.NORMALIZATION, Step("GroupNorm", "", "GroupNorm"), _form(forms.group_normalization), (1,)),
+        _Idiom(
+            Job.NORMALIZATION,
+            Step("GroupNorm", "", "GroupNorm"),
+            _form(forms.group_normalization),
+            (1,),
+            ("Reshape",),
+        ),
     ),
     "Erf": (_GELU,),
     "Tanh": (_GELU,),
@@ -68,7 +76,13 @@ _IDIOMS = {
     "Clip": (_HARD_SWISH,),
     "HardSigmoid": (_HARD_SWISH,),
     "Neg": (
-        _Idiom(Job.ROTARY, Step("Rotary embedding", "", "Attention"), _form(forms.rotary_embedding), (3,)),
+        _Idiom(
+            Job.ROTARY,
+            Step("Rotary embedding", "", "Attention"),
+            _form(forms.rotary_embedding),
+            (3,),
+            ("Add",),
+        ),
     ),
 }
 
@@ -84,7 +98,7 @@ def find_idioms(flow: Flow, facts: Facts, parts: Parts) -> None:
 
 def _add(flow: Flow, facts: Facts, parts: Parts, idiom: _Idiom, rare: Unit, end: Unit) -> bool:
     root = node_of(end)
-    if not root.is_op("Add", "Mul", "Div", "Reshape"):
+    if not root.is_op(*idiom.endings):
         return False
     occurrences = (occurrence_at(facts, rule, root, _unrounded) for rule in idiom.rules())
     found = next(filter(None, occurrences), None)
