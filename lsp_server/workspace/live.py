@@ -113,16 +113,11 @@ class Workspace:
     def is_named(self, model: Path) -> bool:
         return self.sources.is_named(model)
 
+    def hoverable_models(self) -> set[Path]:
+        return {*self.inputs.model_buffers, *self.inputs.views, *self.sources.models_of_open_sources()}
+
     def pinned_models(self) -> set[Path]:
-        inputs = self.inputs
-        return {
-            *inputs.model_buffers,
-            *inputs.views,
-            *inputs.running,
-            *inputs.asked_for,
-            *self._results.paths,
-            *self.sources.models_of_open_sources(),
-        }
+        return {*self.hoverable_models(), *self.inputs.running, *self.inputs.asked_for, *self._results.paths}
 
     def model_loaded(self, model: Path, is_new: bool) -> None:
         outdated = self._results.model_loaded(model, self.models.cache.documents.get(model), is_new)

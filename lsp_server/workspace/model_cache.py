@@ -12,6 +12,7 @@ _NODE_BYTES = 3_000
 BUDGET_NODES = 12_000
 _LEAST_COST = 150
 _MOST_GARBAGE_NODES = 4_000
+_NEGLIGIBLE_SHARE = 0.1
 
 
 class ModelCache:
@@ -28,12 +29,17 @@ class ModelCache:
         return document
 
     def put(self, document: ModelDocument, pinned: Container[Path] = ()) -> None:
-        """Keeps `document` and the pinned ones whatever they cost, and as many others as fit."""
+        """Keeps `document` and the pinned ones whatever they cost, and as many others as fit.
+
+        A large model is slow to read again, so it does not make way for a few tiny ones. It does for a
+        pinned one: the user works with that, and should not wait for collections of the other.
+        """
         self.drop(document.path)
-        cost = cost_of(document)
-        room = self._budget - cost
-        for path in reversed(list(self.documents)):
-            if path not in pinned and (room := room - self._costs[path]) < 0:
+        newer = cost = cost_of(document)
+        for path in [path for path in reversed(self.documents) if path not in pinned]:
+            older = self._costs[path]
+            is_spared = document.path not in pinned and newer <= _NEGLIGIBLE_SHARE * older
+            if (newer := newer + older) > self._budget and not is_spared:
                 self.drop(path)
         self.documents[document.path], self._costs[document.path] = document, cost
 

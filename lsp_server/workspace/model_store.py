@@ -31,13 +31,16 @@ SMALL_FILE_BYTES = 256 * 1024
 
 class Owner(Protocol):
     prepare: Callable[[ModelDocument], object]
-    """Fills a model's caches before any query sees it."""
+    """Fills the caches of a model that a hover would otherwise fill on the event loop."""
 
     def is_reported(self, model: Path) -> bool:
         """Whether the model's diagnostics belong in the editor."""
 
     def is_named(self, model: Path) -> bool:
         """Whether the analysis of a source rests on the model."""
+
+    def hoverable_models(self) -> set[Path]:
+        """Those that an open text holds or names."""
 
     def pinned_models(self) -> set[Path]: ...
 
@@ -61,6 +64,10 @@ class _Version:
     """The diagnostics from the disk cache. They are shown until the weights have been scanned here."""
     recording: Recording | None = field(default=None, compare=False)
     """Until the result has gone to the disk cache."""
+
+    @property
+    def is_small(self) -> bool:
+        return sum(stamp.size for stamp in self.stamps.values() if stamp) <= SMALL_FILE_BYTES
 
 
 class ModelStore:
@@ -175,12 +182,13 @@ class ModelStore:
         is_locked = buffer is None and document.model is None and not _can_open(path)
         version = _Version(stamps, buffer, settings, is_locked, recording=recording)
         known = self._versions.get(path)
+        # A more urgent job may have read it meanwhile. Drawings and runs belong to that very document.
+        if (stored := self.cache.get(path)) and self._is_current(path, known):
+            return stored
         if known is not None and known == version and known.recalled is None:
             version = known
             document = replace(document, findings=document.findings + (known.weight_findings or ()))
-        elif (
-            not settings.weights or sum(stamp.size for stamp in stamps.values() if stamp) <= SMALL_FILE_BYTES
-        ):
+        elif not settings.weights or version.is_small:
             document = _scanned(document, version)
         elif known is not None and known == version:
             version.recalled = known.recalled
@@ -191,11 +199,13 @@ class ModelStore:
     def _commit(self, document: ModelDocument, version: _Version) -> None:
         path = document.path
         # Placing the diagnostics prints the text view. That may be cancelled, so it precedes any change.
-        _ = document.diagnostics
+        if version.recalled is None:
+            _ = document.diagnostics
         # Otherwise each of the editor's requests about the view would print it, one inside the other.
         if path in self._inputs.views:
             _ = document.listing
-        self._owner.prepare(document)
+        if is_prepared := version.is_small or path in self._owner.hoverable_models():
+            self._owner.prepare(document)
         # A more urgent job may have run in the middle of this one, and stored a newer version.
         if not self._is_current(path, version):
             raise FileChangedError(path)
@@ -205,6 +215,13 @@ class ModelStore:
         self._owner.model_loaded(path, is_new)
         if is_new or not self.is_settled(path):
             self._report(document)
+        if not is_prepared:
+            self._jobs.submit(("prepare", path), Priority.NEEDED, partial(self._prepare, path))
+
+    def _prepare(self, path: Path) -> None:
+        """Neither diagnostics nor a first picture need this, so it follows them where it can."""
+        if document := self.cache.documents.get(path):
+            self._owner.prepare(document)
 
     def _report(self, document: ModelDocument) -> None:
         path, version = document.path, self._versions[document.path]
