@@ -234,13 +234,27 @@ class SessionRun(CallSite):
 
 @dataclass(frozen=True, eq=False)
 class ResultUse(CallSite):
-    """Something done to the list that a run returned."""
+    """Something done to the list that a run returned, or to the session's list of inputs or outputs."""
 
     outputs: tuple[str, ...]
     action: ResultAction
     count: int
     """The number of targets, or the index."""
     operation: str
+    getter: Literal["get_inputs", "get_outputs"] | None = None
+    """What made the list, if not a run."""
+
+    @property
+    def miscount(self) -> str | None:
+        """How the code takes the list for longer or shorter than it is."""
+        length = len(self.outputs)
+        if self.action == "unpack" and self.count != length:
+            return f"this unpacks {self.count}"
+        if self.action == "unpack_with_rest" and self.count > length:
+            return f"this unpacks at least {self.count}"
+        if self.action == "index" and not -length <= self.count < length:
+            return f"this takes the one at index {self.count}"
+        return None
 
 
 @dataclass(frozen=True, eq=False)

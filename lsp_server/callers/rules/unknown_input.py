@@ -2,7 +2,7 @@
 
 onnxruntime refuses both a misspelt name and an extra one, such as the `token_type_ids` that a tokenizer
 returns for a model that was exported without them. So does onnxruntime-web. onnxruntime-node ignores an extra
-key, so there only a misspelt one is reported.
+key, so there only a misspelt one is reported. An index past the end of `get_inputs()` is reported too.
 
 ```onnx
 net (float[batch, 3] pixels) => (float[batch, 3] scores) { scores = Softmax (pixels) }
@@ -17,8 +17,8 @@ session.run(None, {"pixel": np.ones((1, 3), np.float32)})  # error: unknown-inpu
 from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
-from lsp_server.base.wording import listed, quote
-from lsp_server.callers.call_sites import SessionRun, Trace, ValueForm
+from lsp_server.base.wording import listed, plural, quote
+from lsp_server.callers.call_sites import ResultUse, SessionRun, Trace, ValueForm
 from lsp_server.callers.remedies import Remedy, respelling
 from lsp_server.callers.rules.feed_keys import adding, strangers
 from lsp_server.callers.rules.rule import Offence, Rule
@@ -51,6 +51,11 @@ def check(trace: Trace) -> Iterator[Offence]:
             message = f"The feed needs the name of {quote(key.name)}, not its description"
             remedy = Remedy("Use its name", key.location, "take_name")
             yield Offence(message, key.location or run.location, key.name, run, remedy)
+    for use in trace.of_kind(ResultUse):
+        if use.getter == "get_inputs" and (fault := use.miscount):
+            names = listed([*map(quote, use.outputs)])
+            message = f"get_inputs() returns {plural(len(use.outputs), 'input')} ({names}), but {fault}"
+            yield Offence(message, use.location, use.outputs[0], use)
 
 
 RULE = Rule(RulePage("unknown-input", Severity.ERROR, __doc__), check)

@@ -1,6 +1,7 @@
 """The code unpacks or indexes the results of `run` as if there were more or fewer.
 
-`run` returns one array for each output that is asked for, or for every output when none is named.
+`run` returns one array for each output that is asked for, or for every output when none is named. The list
+from `get_outputs` is checked in the same way.
 
 ```onnx
 net (float[batch, 3] pixels) => (float[batch, 3] scores) { scores = Softmax (pixels) }
@@ -22,20 +23,10 @@ from lsp_server.callers.rules.rule import Offence, Rule
 
 def check(trace: Trace) -> Iterator[Offence]:
     for use in trace.of_kind(ResultUse):
-        if fault := _fault(use, len(use.outputs)):
-            names = listed([*map(quote, use.outputs)])
-            message = f"The run returns {plural(len(use.outputs), 'output')} ({names}), but {fault}"
+        if use.getter != "get_inputs" and (fault := use.miscount):
+            maker, names = f"{use.getter}()" if use.getter else "The run", listed([*map(quote, use.outputs)])
+            message = f"{maker} returns {plural(len(use.outputs), 'output')} ({names}), but {fault}"
             yield Offence(message, use.location, use.outputs[0], use)
-
-
-def _fault(use: ResultUse, count: int) -> str | None:
-    if use.action == "unpack" and use.count != count:
-        return f"this unpacks {use.count}"
-    if use.action == "unpack_with_rest" and use.count > count:
-        return f"this unpacks at least {use.count}"
-    if use.action == "index" and not -count <= use.count < count:
-        return f"this takes the one at index {use.count}"
-    return None
 
 
 RULE = Rule(RulePage("wrong-output-count", Severity.ERROR, __doc__), check)

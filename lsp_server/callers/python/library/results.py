@@ -9,6 +9,7 @@ from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Form, Origin
 from lsp_server.callers.python.library import dtypes
 from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.model_values import PortInfo
 from lsp_server.callers.python.parsing.tree import Place
 from lsp_server.callers.python.values import CONTENTS, UNKNOWN, Dict, ItemRow, List, Table, Value
 from lsp_server.model.dtypes import dtype_name
@@ -19,7 +20,8 @@ from lsp_server.shapes.types import MapType, SequenceType
 class SequenceResult(List):
     """An output that is a sequence."""
 
-    output: Output
+    output: Output | None = None
+    """None when paths have joined several, which are then its aliases."""
 
     @property
     def holds_maps(self) -> bool:
@@ -29,8 +31,8 @@ class SequenceResult(List):
 class MapResult(Dict):
     """An item of such an output, or an output that is a map."""
 
-    output: Output
-    is_item: bool
+    output: Output | None = None
+    is_item = False
 
 
 def is_result(value: Value) -> bool:
@@ -80,10 +82,17 @@ def _container(machine: Machine, output: Output, inferred: Type, is_item: bool =
 def use_results(
     machine: Machine, place: Place, value: Value, action: ResultAction, count: int = 0, operation: str = ""
 ) -> None:
-    """Notes a use of `value`, if it is a list of results that is still as long as it was."""
-    if isinstance(value, List) and value.outputs and len(value.row.items or ()) == len(value.outputs):
+    """Notes a use of `value`, if it is a list of results or of ports that is still as long as it was."""
+    if not isinstance(value, List):
+        return
+    if value.outputs and len(value.row.items or ()) == len(value.outputs):
         link, names = value.outputs[0].link, tuple(output.name for output in value.outputs)
         machine.record(ResultUse(link, place.location, machine.route, names, action, count, operation))
+    elif count and (items := value.row.items) and isinstance(first := items[0], PortInfo):
+        ports = first.link.interface.inputs if first.is_input else first.link.interface.outputs
+        if items == tuple(first._replace(port=port) for port in ports.values()):
+            use = ResultUse(first.link, place.location, machine.route, (*ports,), action, count, operation)
+            machine.record(replace(use, getter="get_inputs" if first.is_input else "get_outputs"))
 
 
 def use_as_array(machine: Machine, place: Place, value: Value, operation: str) -> None:
@@ -99,9 +108,13 @@ def use_as_array(machine: Machine, place: Place, value: Value, operation: str) -
 
 
 def use_container(machine: Machine, place: Place, value: SequenceResult | MapResult, operation: str) -> None:
-    if isinstance(value, MapResult):
-        is_item, noun = value.is_item, "a dict"
+    made = [each for each in (value, *value.aliases) if isinstance(each, type(value)) and each.output]
+    outputs = {each.output[:2] for each in made if each.output}
+    if len(outputs) != 1:
+        return
+    if isinstance(first := made[0], MapResult):
+        is_item, noun = first.is_item, "a dict"
     else:
-        is_item, noun = False, "a list with a dict for each row" if value.holds_maps else "a list of arrays"
-    link, name, _ = value.output
+        is_item, noun = False, "a list with a dict for each row" if first.holds_maps else "a list of arrays"
+    link, name = outputs.pop()
     machine.record(ContainerUse(link, place.location, machine.route, name, is_item, noun, operation))
