@@ -27,6 +27,7 @@ from lsp_server.callers.python.values import (
     Scope,
     Value,
     is_unknown,
+    usual_of,
 )
 
 _MOST_PASSES = 4
@@ -67,7 +68,7 @@ def execute_while(machine: Machine, node: Node) -> bool:
         value = machine.evaluate(condition)
         if truth(value) is False:
             return True
-        with machine.muted(value is ABOUT_MODEL):
+        with machine.muted(value is ABOUT_MODEL or usual_of(value) is False):
             return machine.execute(statements)
 
     def run() -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.library.arrays import length_of
 from lsp_server.callers.python.library.call import Handler, Invocation, require_numbers
-from lsp_server.callers.python.library.containers import Queue
+from lsp_server.callers.python.library.containers import Queue, copy_of
 from lsp_server.callers.python.library.operators import as_bool, truth, verdict
 from lsp_server.callers.python.library.results import is_result
 from lsp_server.callers.python.library_objects import LibraryObject
@@ -193,7 +193,7 @@ def _copy(call: Invocation) -> Value:
                 return store.new_list(copied_row(value.row), value.is_set)
             case Dict(table=table):
                 entries = {key: replace(e, value=inner(e.value)) for key, e in table.entries.items()}
-                return store.new_dict(replace(table, entries=entries))
+                return copy_of(store, value, replace(table, entries=entries))
         return value if isinstance(value, Array | Number | String) else UNKNOWN
 
     return copied(call[0])

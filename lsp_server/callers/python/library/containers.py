@@ -228,7 +228,7 @@ def call_dict_method(call: Invocation, target: Dict) -> Value:
             view.part = call.name
             return view
         case "copy":
-            return store.new_dict(table)
+            return copy_of(store, target, table)
         case "update":
             store.mutate(target, updated_by_call(table, call, 1))
         case "get" | "pop" | "setdefault":
@@ -236,6 +236,11 @@ def call_dict_method(call: Invocation, target: Dict) -> Value:
         case _:
             store.mutate(target, Table(is_open=True))
     return UNKNOWN
+
+
+def copy_of(store: Store, original: Dict, table: Table) -> Dict:
+    """It is of the same class, which may have the keys as its attributes."""
+    return type(original)(store.clock, {CONTENTS: table})
 
 
 def _holds_models(table: Table) -> bool:
