@@ -26,6 +26,7 @@ _ARGUMENTS = re.compile(rf"{_GAP}[(,]{_GAP}(?:(None)\b|[^)])")
 _PLAIN_RECEIVER = re.compile(r"[\w.]*+(?<=\w)(?![\s\\]*+\.)")
 """Matches backwards."""
 _SESSION = re.compile(r"InferenceSession\b(?:(\s*\()|(\s+as\b))?")
+_EXPORT = re.compile(r"onnx\.export\(|convert_(?:sklearn|xgboost|lightgbm)\(|to_onnx\(|tf2onnx\.convert")
 _GIVES_A_NAME = re.compile(r"(?:=\s*|\bclass\s.*|partial\()[\w.]*$")
 _NAMES_A_FILE = re.compile(r"\.onnx(?:te?xt)?[\"']|onnx-lsp:", re.IGNORECASE)
 _REVERSED_NAME = re.compile(r"xnno\.(?<!\wxnno\.)(?<!\w\.xnno\.)[\w.+%{}-]{1,200}")
@@ -82,6 +83,10 @@ def count_sessions(content: str) -> int:
         if not before.lstrip().startswith("#"):
             count += 1 if match[1] else 2 * bool(match[2] or _GIVES_A_NAME.search(before))
     return count
+
+
+def exports_a_model(content: str) -> bool:
+    return _EXPORT.search(content) is not None
 
 
 def models_named_in(content: str) -> frozenset[str]:

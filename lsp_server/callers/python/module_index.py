@@ -16,6 +16,7 @@ from lsp_server.callers.python.imports import (
     Import,
     Summary,
     count_sessions,
+    exports_a_model,
     imports_in,
     is_library,
     loads_models,
@@ -35,6 +36,7 @@ class _Module:
     imports: tuple[Import, ...]
     models: frozenset[str]
     sessions: int
+    """Without those of an export script, which tries out the model that it has made."""
     summary: Summary | None = None
 
     @property
@@ -146,7 +148,7 @@ class ModuleIndex:
             loads_models(code),
             imports,
             models_named_in(code) if speaks else _NONE,
-            count_sessions(code) if speaks else 0,
+            count_sessions(code) if speaks and not exports_a_model(code) else 0,
         )
 
     def _edges(self, folder: Path, imports: Iterable[Import]) -> Iterator[_Edge]:

@@ -1,5 +1,7 @@
 """Environment variables. Each is taken to be as in a `.env` file that the code loads, or its default."""
 
+from pathlib import Path
+
 from lsp_server.base.data_files import parse_data
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
@@ -11,14 +13,18 @@ from lsp_server.callers.python.values import UNKNOWN, Value, text_of
 _SLOT = "variable "
 
 
+def _above(machine: Machine, name: str) -> tuple[Path, ...]:
+    root, folders = machine.trace.host.root, machine.frame.source.text.path.parents
+    return tuple(folder / name for folder in folders if folder.is_relative_to(root))
+
+
 def in_file(machine: Machine, path: Value | None) -> dict[str, Value]:
     """Without a path, the nearest `.env` above the running code counts."""
-    host, folders = machine.trace.host, machine.frame.source.text.path.parents
     if path is None:
-        paths = tuple(folder / ".env" for folder in folders if folder.is_relative_to(host.root))
+        paths = _above(machine, ".env")
     else:
         paths = machine.linker.candidates(text) if (text := text_of(path)) else ()
-    data = parse_data(next(filter(None, map(host.read, paths)), b""), "env")
+    data = parse_data(next(filter(None, map(machine.trace.host.read, paths)), b""), "env")
     return {
         name: String(text, trust=Trust.DEFAULT) if "$" not in text and HOLE not in text else UNKNOWN
         for name, text in (data.items() if isinstance(data, dict) else ())
@@ -40,11 +46,18 @@ def variable(machine: Machine, key: Value, default: Value | None = None) -> Valu
 
 def _load(call: Invocation) -> Value:
     machine, path = call.machine, call.option(0, "dotenv_path")
-    # A path that is not known is most often what `find_dotenv` gave.
-    for name, value in in_file(machine, path if text_of(path) else None).items():
+    if path is None and call.option(1, "stream"):
+        return UNKNOWN
+    for name, value in in_file(machine, path).items():
         if call.get(3, "override") or _SLOT + name not in machine.libraries.slots:
             machine.store.write(machine.libraries, _SLOT + name, value)
     return UNKNOWN
+
+
+def _find(call: Invocation) -> Value:
+    name = text_of(call.get(0, "filename") or String(".env"))
+    found = name and next(filter(call.machine.trace.host.read, _above(call.machine, name)), None)
+    return String(found.as_posix()) if found else UNKNOWN
 
 
 def _set(call: Invocation) -> Value:
@@ -58,4 +71,5 @@ FUNCTIONS: dict[str, Handler] = {
     ),
     **dict.fromkeys(("os.environ.setdefault", "os.environ.update", "os.putenv"), _set),
     "dotenv.load_dotenv": _load,
+    "dotenv.find_dotenv": _find,
 }
