@@ -1,12 +1,15 @@
 """The arguments that FastAPI makes of a request. pydantic has validated them, so their annotations hold."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 from tree_sitter import Node
 
+from lsp_server.callers.python.array_values import join_arrays
 from lsp_server.callers.python.census import imports_package
 from lsp_server.callers.python.interpreter import validation
 from lsp_server.callers.python.library import plain_data
+from lsp_server.callers.python.library.arrays import as_array
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.parsing.outlines import last_name, outline_at
@@ -20,6 +23,7 @@ from lsp_server.callers.python.values import (
     Function,
     Instance,
     ItemRow,
+    List,
     Scope,
     Value,
 )
@@ -33,6 +37,7 @@ _NUMBERS: dict[str, Value] = {
     "bool": BOOLEAN,
 }
 _LISTS = frozenset({"list", "List", "Sequence", "conlist"})
+_UNIONS = ("union_type", "binary_operator")
 _PLAIN = frozenset(
     {*_NUMBERS, *_LISTS, "Union", "Optional", "dict", "Dict", "tuple", "Tuple", "str", "typing"}
 )
@@ -67,7 +72,12 @@ def _validated(machine: Machine, hint: Place, scope: Scope, depth: int) -> Value
             ItemRow(None, _validated(machine, Place(source, given[0]), scope, depth + 1))
         )
     if outline_at(hint).words <= _PLAIN and name != "str":
-        return plain_data.parsed(Invocation(machine, hint))
+        data = plain_data.parsed(Invocation(machine, hint))
+        options = given if name == "Union" else parts(head) if head.type in _UNIONS else []
+        rows = [_validated(machine, Place(source, option), scope, depth + 1) for option in options]
+        if not rows or not all(isinstance(row, List) for row in rows):
+            return data
+        return machine.store.new_list(ItemRow(None, data, reduce(join_arrays, map(as_array, rows))))
     with machine.inside(Frame(source, scope)):
         model = machine.evaluate(head) if name and not given else UNKNOWN
     if not isinstance(model, Class) or not validation.is_pydantic(model) or validation.is_validated(model):

@@ -55,7 +55,12 @@ def _array(frame: Value) -> Array:
 
 
 def _columns(array: Array, count: Size, rows: Size = None) -> Array:
-    return array.shaped((rows, count)[: len(array.known_sizes)])
+    return _part(array).shaped((rows, count)[: len(array.known_sizes)])
+
+
+def _part(array: Array) -> Array:
+    """What is selected from a table may lack the columns of which the dtype is known."""
+    return array.cast(None) if array.dtype == _MIXED else array
 
 
 def _read(call: Invocation) -> Value:
@@ -76,7 +81,7 @@ def _data_frame(call: Invocation) -> Value:
     if isinstance(record, Dict):
         cells = [as_array(entry.value).dtype for entry in record.table.entries.values()]
         is_plain = cells and not record.table.is_open and set(cells) <= _OF_PYTHON_NUMBERS
-        array = Array(_OF_TEXT if is_plain else None)
+        array = Array(_OF_TEXT if is_plain else None if _OF_PYTHON_NUMBERS.isdisjoint(cells) else _MIXED)
     elif array.dtype and not isinstance(data, Array):
         # Each column gets a dtype of its own, which a selection of them brings out.
         array = array.cast(_OF_TEXT if array.dtype in _OF_PYTHON_NUMBERS else None)
@@ -93,7 +98,7 @@ def _data_frame(call: Invocation) -> Value:
 
 
 def _select(call: Invocation) -> Value:
-    array, key = _array(call[0]), call[1]
+    array, key = _part(_array(call[0])), call[1]
     if len(array.known_sizes) != 2:
         return UNKNOWN
     names = items_of(key) if isinstance(key, List) else None
@@ -115,7 +120,7 @@ def selected_from_unknown(machine: Machine, key: List) -> Value:
 
 
 def _by_position(call: Invocation) -> Value:
-    return _frame(call, arrays.index(_array(call[0]), call[1]))
+    return _frame(call, arrays.index(_part(_array(call[0])), call[1]))
 
 
 def _by_label(call: Invocation) -> Value:
@@ -176,11 +181,10 @@ def scaled_by_unknown(call: Invocation) -> Value:
 def _joined(call: Invocation) -> Value:
     """`concat` and `get_dummies` give a table if they are given one."""
     parts = items_of(call[0]) or (call[0],)
-    is_table = any(
-        isinstance(part, LibraryObject) and part.of_class is _FRAME and len(_array(part).known_sizes) == 2
-        for part in parts
-    )
-    return _frame(call, Array(None, (None, None))) if is_table else UNKNOWN
+    frames = (_array(part) for part in parts if isinstance(part, LibraryObject) and part.of_class is _FRAME)
+    kinds = {frame.dtype for frame in frames if len(frame.known_sizes) == 2}
+    is_mixed = call.name == "concat" and not call.get(None, "join") and kinds & {_MIXED, _OF_TEXT, "float64"}
+    return _frame(call, Array(_MIXED if is_mixed else None, (None, None))) if kinds else UNKNOWN
 
 
 def _matrix(_: Invocation, array: Array) -> Array:
@@ -221,6 +225,8 @@ def _split(call: Invocation) -> Value:
 _NAMES_COLUMNS = re.compile(r"(?i)(?:columns|cols|features|names|order)_?\]$")
 _OF_PYTHON_NUMBERS = frozenset({*dtypes.OF_PYTHON.values(), dtypes.OF_ANY_NUMBER})
 _OF_TEXT = one_of({"bool", "int64", "float64"})
+_MIXED = one_of({"int64", "float32", "float64"}, None, {"int64", "float64"}, "all its columns are float32")
+"""Of a table with some columns of Python's numbers, and others that are not known."""
 _BY_POSITION = LibraryClass("an indexer", {"__getitem__": _by_position})
 _BY_LABEL = LibraryClass("an indexer", {"__getitem__": lambda _: UNKNOWN})
 _FRAME_METHODS: dict[str, Handler] = {
