@@ -48,6 +48,8 @@ CASES = {
 |»{ y = Neg (x) }"""),
     "an initializer that is an input": Case("unused-initializer", True, """
         net (float[n] x«, float[1] w = {2}|») => (float[n] y) { y = Neg (x) }"""),
+    "a flag that callers may feed": Case("unused-initializer", False, """
+        net (float[n] x«, bool[1] flag = {1}|») => (float[n] y) { y = Neg (x) }"""),
     "a dead branch": Case("dead-node", True, """net (float[n] x) => (float[n] y) «<float[1] w = {2}> |»{
   shared = Abs (x)
   # for debugging

@@ -31,6 +31,8 @@ from lsp_server.model.tensor_data import TensorData
 from lsp_server.rules.context import Context
 from lsp_server.rules.fixer import Fixer, Repair, RepairContext, Stage
 from lsp_server.rules.rule import Offence, Rule
+from lsp_server.shapes.inputs import is_meant_to_be_fed
+from lsp_server.shapes.stored import stored_type
 
 
 def check(context: Context) -> Iterator[Offence]:
@@ -65,7 +67,9 @@ def fix(context: RepairContext, site: Site) -> Repair | None:
     if value is None or (value.is_input and value.graph.parent) or value.name in context.pinned_names:
         return None
     title = f"Remove the unused initializer {quote(value.name)}"
-    return Repair(title, context.is_connected, lambda editor: editor.remove_initializer(value))
+    assert value.initializer is not None
+    is_fed = value.is_input and is_meant_to_be_fed(value, stored_type(context.model, value.initializer))
+    return Repair(title, context.is_connected and not is_fed, lambda editor: editor.remove_initializer(value))
 
 
 _FIXER = Fixer(fix, Stage.REMOVAL, "Remove all unused initializers")
