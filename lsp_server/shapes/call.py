@@ -9,6 +9,7 @@ from typing import Protocol, cast
 from onnx import AttributeProto, TensorProto
 
 from lsp_server.base.diagnostics import Severity
+from lsp_server.base.environment import Release
 from lsp_server.model import limits
 from lsp_server.model.graph import Graph, Node
 from lsp_server.model.index import Model
@@ -98,6 +99,9 @@ class Call:
     def tensor(self, slot: int) -> TensorType:
         kind = self.types[slot] if slot < len(self.types) else None
         return kind if isinstance(kind, TensorType) else UNKNOWN
+
+    def first_element(self, slot: int) -> Element | None:
+        return (self.tensor(slot).values or (None,))[0]
 
     def known_shape(self, slot: int) -> Shape | None:
         # The walk names every unknown size of a tensor, so no dim is None here.
@@ -194,7 +198,7 @@ class Call:
         """Reports what either the specification or onnxruntime refuses, but not both."""
         self.remarks.append(Fault(doing, reason, severity=Severity.WARNING))
 
-    def warn_from(self, release: tuple[int, int], doing: str, reason: str) -> None:
+    def warn_from(self, release: Release, doing: str, reason: str) -> None:
         """Reports what onnxruntime ran before that release, if the target is no older."""
         if (target := self.scope.target).release >= release:
             self.warn(

@@ -54,7 +54,7 @@ class Estimate(NamedTuple):
     peak: Peak
 
 
-def value_parameters(value: Value | None) -> int:
+def _value_parameters(value: Value | None) -> int:
     """The elements of a stored weight. Sizes, indices, masks and scalars in Constant nodes are no weights."""
     stored = value.stored if value else None
     if (
@@ -76,14 +76,14 @@ def value_parameters(value: Value | None) -> int:
 
 def node_parameters(node: Node) -> int:
     """The weights that it reads, directly or through a DequantizeLinear."""
-    return sum(map(value_parameters, dict.fromkeys(map(_behind_dequantization, node.inputs))))
+    return sum(map(_value_parameters, dict.fromkeys(map(_behind_dequantization, node.inputs))))
 
 
 def model_parameters(model: Model) -> int:
     total = 0
     for value in model.values():
         checkpoint()
-        total += value_parameters(value)
+        total += _value_parameters(value)
     return total
 
 
@@ -92,7 +92,7 @@ def parameters_by_node(model: Model) -> Counter[Node]:
     counts: Counter[Node] = Counter()
     for value in model.values():
         checkpoint()
-        node = _first_reader(value) if (count := value_parameters(value)) else None
+        node = _first_reader(value) if (count := _value_parameters(value)) else None
         while node:
             counts[node] += count
             node = node.graph.owner

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from onnx import AttributeProto
 
 from lsp_server.base.wording import listed
-from lsp_server.model.dtypes import SCHEMA_SPELLINGS, dtype_name
+from lsp_server.model.dtypes import SCHEMA_SPELLINGS, dtype_name, known_dtype
 from lsp_server.operators.signatures import DTYPE_ATTRIBUTES, Parameter, Signature, parameter_at
 from lsp_server.shapes.call import Call
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault
@@ -67,7 +67,7 @@ def output_dtype(call: Call, signature: Signature | None, slot: int, bound: Mapp
         return min(parameter.dtypes, default=0)
     for name in DTYPE_ATTRIBUTES:
         if (attribute := call.attributes.get(name)) and attribute.type == AttributeProto.INT:
-            return attribute.i if dtype_name(attribute.i) else 0
+            return known_dtype(attribute.i)
     return 0
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 from lsp_server.base.wording import printable, quote, shorten
 from lsp_server.model.declared_types import shape_text
@@ -11,16 +11,15 @@ from lsp_server.model.dtypes import INTEGERS, dtype_name
 from lsp_server.model.graph import Node, Value
 from lsp_server.model.sites import Finding, Note
 from lsp_server.shapes.call import Call
+from lsp_server.shapes.declarations import Types
 from lsp_server.shapes.dims import Dim, Expr, names_in
 from lsp_server.shapes.faults import DTYPE_MISMATCH, Fault
-from lsp_server.shapes.types import UNKNOWN, TensorType, Type, innermost
+from lsp_server.shapes.types import UNKNOWN, TensorType, innermost
 
 _SLOT = re.compile(r"\{(\d+)(:name)?\}")
 _LONGEST_TRAIL = 300
 # These take their output's size from their second input, even when the first happens to have it too.
 _SIZED_BY_SECOND_INPUT = ("MatMul", "Gemm", "Conv", "ConvTranspose", "Reshape", "Expand")
-
-Types = Mapping[Value, Type | None]
 
 
 def explain(call: Call, fault: Fault, types: Types, is_traced: bool) -> Finding:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from lsp_server.base.diagnostics import Severity
+from lsp_server.base.environment import Release
 from lsp_server.shapes.dims import Dim, Expr
 
 SHAPE_MISMATCH = "shape-mismatch"
@@ -35,5 +36,5 @@ class Fault(Exception):
     severity: Severity = Severity.ERROR
     baked: Mapping[Expr, int] = field(default_factory=dict)
     """For a baked size, what it fixes: dims of the inputs or an expression over them, each with its size."""
-    checked_from: tuple[int, int] | None = None
+    checked_from: Release | None = None
     """The first release of onnxruntime that notices it. Older ones may run the node all the same."""

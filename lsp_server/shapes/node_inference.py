@@ -25,45 +25,12 @@ _FIRST_OPSET = 7
 # onnxruntime had these before onnx did.
 _RUN_AT_ANY_OPSET = ("LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu")
 # These make up the bulk of real models, and onnx refuses nothing of theirs that their rules let pass.
-_NEEDING_NO_SECOND_OPINION = frozenset(
-    {
-        "Add",
-        "Cast",
-        "Concat",
-        "Constant",
-        "Conv",
-        "DequantizeLinear",
-        "Div",
-        "Equal",
-        "Erf",
-        "Expand",
-        "Gather",
-    }
-    | {
-        "Gemm",
-        "Identity",
-        "LayerNormalization",
-        "MatMul",
-        "Mul",
-        "Neg",
-        "Pow",
-        "QuantizeLinear",
-        "ReduceMean",
-    }
-    | {
-        "Relu",
-        "Reshape",
-        "Shape",
-        "Sigmoid",
-        "Slice",
-        "Sqrt",
-        "Sub",
-        "Tanh",
-        "Transpose",
-        "Unsqueeze",
-        "Where",
-    }
-)
+_NEEDING_NO_SECOND_OPINION = {
+    *("Add", "Cast", "Concat", "Constant", "Conv", "DequantizeLinear", "Div", "Equal", "Erf"),
+    *("Expand", "Gather", "Gemm", "Identity", "LayerNormalization", "MatMul", "Mul", "Neg"),
+    *("Pow", "QuantizeLinear", "ReduceMean", "Relu", "Reshape", "Shape", "Sigmoid", "Slice"),
+    *("Sqrt", "Sub", "Tanh", "Transpose", "Unsqueeze", "Where"),
+}
 # The first release of onnxruntime whose kernel checks all that the operator's rule demands.
 _CHECKED_FROM = {
     "AffineGrid": (1, 25),

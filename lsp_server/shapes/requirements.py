@@ -7,6 +7,7 @@ baked size. Any other becomes a fact for the nodes that follow, and a condition 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from lsp_server.base.environment import Release
 from lsp_server.base.wording import listed, plural
 from lsp_server.model.declared_types import shape_text
 from lsp_server.shapes.baking import only_sizes, report_baked, report_constant
@@ -167,7 +168,7 @@ def require_single(call: Call, *slots: int) -> None:
 
 
 @contextmanager
-def demanded_from(call: Call, release: tuple[int, int]) -> Iterator[None]:
+def demanded_from(call: Call, release: Release) -> Iterator[None]:
     """For demands that onnxruntime did not make before that release. Nothing is concluded from them."""
     scope = call.scope
     outer = scope.reach, scope.detour

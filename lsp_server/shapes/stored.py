@@ -23,10 +23,8 @@ _RAW_FORMATS: dict[int, str] = {TensorProto.INT64: "q", TensorProto.FLOAT: "f"}
 
 
 def stored_type(model: Model, tensor: TensorProto | SparseTensorProto) -> TensorType:
-    dtype = stored_dtype(tensor)
+    dtype = dtypes.known_dtype(stored_dtype(tensor))
     shape = tuple(tensor.dims[:])
-    if not dtypes.dtype_name(dtype):
-        dtype = 0
     if len(shape) > limits.RANK.most or min(shape, default=0) < 0:
         return TensorType(dtype)
     size = math.prod(shape)

@@ -26,7 +26,7 @@ _ALWAYS_HASHED_BYTES = 256 << 10
 # Hashing more than this for one model takes about as long as checking it.
 _MOST_HASHED_BYTES = 128 << 20
 _CHUNK_BYTES = 1 << 20
-_LIBRARIES = ("onnx", "numpy", "ml_dtypes", "google.protobuf", "pathspec")
+_LIBRARIES = ("onnx", "numpy", "ml_dtypes", "google.protobuf")
 
 Method = Literal["change time", "content", "absence", "listing"]
 

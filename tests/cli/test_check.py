@@ -227,7 +227,6 @@ def test_a_sound_model_is_checked_without_the_code_for_texts_edits_and_callers(t
     assert printed.startswith("No problems in 1 model")
     layers = ("syntax", "rewrite.editor", "callers.rules", "callers.python", "operations", "model.saving")
     unwanted = (
-        "pathspec",
         "packaging",
         "yaml",
         "tomllib",

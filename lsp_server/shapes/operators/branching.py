@@ -39,7 +39,7 @@ def _if(call: Call) -> list[Output]:
     branches = call.subgraph("then_branch"), call.subgraph("else_branch")
     if any(len(branch.outputs) != len(call.node.outputs) for branch in branches):
         raise Undecided
-    condition = (call.tensor(0).values or (None,))[0]
+    condition = call.first_element(0)
     detours = Detour(), Detour()
     results = []
     for branch, detour, is_taken in zip(branches, detours, (condition, not condition), strict=True):

@@ -82,7 +82,7 @@ def range_of(call: Call) -> Output:
     for slot in range(3):
         require_count(call, slot, 1, against=slot)
     dtype = call.tensor(0).dtype or call.tensor(1).dtype
-    elements = [(call.tensor(slot).values or (None,))[0] if call.has(slot) else 1 for slot in range(3)]
+    elements = [call.first_element(slot) if call.has(slot) else 1 for slot in range(3)]
     start, limit, step = map(_whole, elements)
     if step == 0:
         raise Fault("step by {2}", "it is 0")
@@ -126,7 +126,7 @@ def _one_hot(call: Call) -> Output:
     require_count(call, 2, 2, against=2)
     indices = call.shape(0)
     axis = require_axis(call.integer("axis", -1), len(indices) + 1)
-    depth = folding.convert(call.facts, (call.tensor(1).values or (None,))[0], TensorProto.INT64)
+    depth = folding.convert(call.facts, call.first_element(1), TensorProto.INT64)
     if isinstance(depth, int) and depth < 1:
         raise Fault("use {1} as its depth", f"{depth} is less than 1")
     shape = (*indices[:axis], depth if isinstance(depth, int | Expr) else None, *indices[axis:])

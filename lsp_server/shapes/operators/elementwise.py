@@ -196,7 +196,7 @@ def _clip(call: Call) -> Output:
     elements = list(tensor.values)
     for slot, op_type in ((1, "Max"), (2, "Min")):
         if call.has(slot):
-            limit = (call.tensor(slot).values or (None,))[0]
+            limit = call.first_element(slot)
             elements = [folding.compute(call.facts, op_type, tensor.dtype, v, limit) for v in elements]
     return folding.of_elements(tensor.dtype, tensor.shape, elements)
 
@@ -221,7 +221,7 @@ def _cumulative(call: Call) -> Output:
 
 
 def _dropout(call: Call) -> list[Output]:
-    ratio = (call.tensor(1).values or (None,))[0]
+    ratio = call.first_element(1)
     if isinstance(ratio, float) and not 0 <= ratio < 1:
         call.warn("use {1:name} as its ratio", f"{ratio:g} is not at least 0 and less than 1")
     return [same_type(call), call.known_shape(0)]

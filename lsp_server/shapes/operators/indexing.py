@@ -195,7 +195,7 @@ def _non_max_suppression(call: Call) -> Output:
         batch, boxes, corners = require_rank(call, 0, 3)
         require_equal(call, corners, 4, "take the boxes {0}")
         require_shape(call, 1, (batch, None, boxes))
-    overlap = (call.tensor(3).values or (None,))[0]
+    overlap = call.first_element(3)
     if isinstance(overlap, float) and not 0 <= overlap <= 1:
         raise Fault("use {3:name} as its IoU threshold", f"{overlap:g} is not between 0 and 1")
     return (None, 3)
