@@ -95,6 +95,20 @@ def test_only_the_new_model_s_weights_open_in_the_viewer(editor, sides):
     assert viewable("p (old)") == []
 
 
+def test_only_the_new_model_s_long_attributes_open_in_the_viewer(editor, sides, folder):
+    new = "k = Constant <value = float[2] {1, 2}> () y = Add (x, k)"
+    old = new + " s = Shape (x) z = ConstantOfShape <value = float[1] {7}> (s)"
+    save_model(folder / "old.onnx", f"net (float[2] x) => (float[2] y, float[2] z) {{ {old} }}")
+    save_model(folder / "new.onnx", f"net (float[2] x) => (float[2] y) {{ {new} }}")
+
+    def addresses(node):
+        lists = editor.command("onnx-lsp.graph.details", sides, {"selected": target("node", node)})["lists"]
+        return [link["values"] for each in lists if each["title"] == "Attributes" for link in each["links"]]
+
+    assert addresses("k") == [json.dumps(["", "k", "value"])]
+    assert addresses("z") == [None]
+
+
 def test_it_follows_either_file(editor, sides, folder):
     assert steps(editor.command("onnx-lsp.graph.view", sides, {}))
     save_model(folder / "old.onnx", NEW)

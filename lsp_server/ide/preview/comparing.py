@@ -27,6 +27,7 @@ from lsp_server.ide.preview.records import (
 from lsp_server.ide.preview.session import Preview
 from lsp_server.ide.preview.targets import subject_of, target_of, target_of_item
 from lsp_server.ide.preview.views import graph_view, still_valid
+from lsp_server.ide.viewer.addresses import Address
 from lsp_server.model.graph import Node, Value
 from lsp_server.operations.diff import Change, rendering
 from lsp_server.operations.diff.comparison import Version, document_of
@@ -86,17 +87,13 @@ class Compared:
 
     def _first_changed_boxes(self, view: GraphView) -> list[str]:
         """The camera starts on these."""
+        if not self._steps or self._steps[0][1] is Mark.PRECISION:
+            return []
         drawer, structure = self.drawer, self.drawer.structure(view.options)
-        ids = {part.target: part.id for part in view.parts if part.kind in ("card", "closed")}
-        for link, mark in self._steps[:1]:
-            item = navigation.item_of(drawer, structure, Selectable.parse(link.target))
-            if item and mark is not Mark.PRECISION:
-                around = (
-                    target_of_item(drawer, structure.flow.graph, each)
-                    for each in (item, *structure.tree.ancestors(item))
-                )
-                return [ids[str(target)] for target in around if str(target) in ids]
-        return []
+        item = navigation.item_of(drawer, structure, Selectable.parse(self._steps[0][0].target))
+        around = [item, *structure.tree.ancestors(item)] if item else []
+        targets = {str(target_of_item(drawer, structure.flow.graph, each)) for each in around}
+        return [part.id for part in view.parts if part.kind in ("card", "closed") and part.target in targets]
 
     def details(
         self,
@@ -129,12 +126,11 @@ class Compared:
             details = replace(details, has_text=False, values=None)
         return replace(details, markdown=f"{_listed(changes) or '*Unchanged*'}\n\n---\n\n{details.markdown}")
 
-    def _viewable(self, link: Link) -> Link:
+    def _viewable(self, row: Row) -> Row:
         """The tensor viewer opens the new model's file, which has no other values."""
-        if not isinstance(link, Row) or link.values is None:
-            return link
-        is_ghost = subject_of(self.drawer, Selectable.parse(link.target)) in self.drawer.overlay.originals
-        return link if self._is_on_disk and not is_ghost else replace(link, values=None)
+        value = Address.parse(row.values).value_in(self.drawer.model) if row.values else None
+        is_in_file = self._is_on_disk and value not in self.drawer.overlay.originals
+        return row if is_in_file else replace(row, values=None)
 
     def _changes_of(self, subject: Node | Value) -> list[Change]:
         """For what has no card of its own, such as a weight."""

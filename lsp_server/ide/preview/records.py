@@ -1,7 +1,6 @@
 """What the panel is told. Every text in these is plain, except where a field says Markdown."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -163,7 +162,7 @@ class Row(Link):
 @dataclass(frozen=True)
 class LinkList:
     title: str
-    links: Sequence[Link]
+    links: list[Row]
     total: int
 
 
