@@ -52,8 +52,7 @@ def _register_stand_ins(server: Server) -> None:
     """An editor that does not know the command of a lens passes it on to us."""
 
     async def advise(verb: str, command: str, uri: object) -> None:
-        advice = f"To {verb} {quote(server.path_argument(uri).name)}, run `onnx-lsp {command}`."
-        server.window_show_message(types.ShowMessageParams(types.MessageType.Info, advice))
+        server.tell(f"To {verb} {quote(server.path_argument(uri).name)}, run `onnx-lsp {command}`.")
 
     async def open_as_text(uri: object) -> None:
         if not (server.places.has_views and server.supports("window.show_document.support")):

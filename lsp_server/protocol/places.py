@@ -1,5 +1,6 @@
 """Converts places between our offsets and the protocol's URIs and positions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,7 +66,7 @@ class Places:
     def text_edit(self, text: Text, edit: TextEdit) -> types.TextEdit:
         return types.TextEdit(self.range(text, edit.span), edit.new_text)
 
-    def workspace_edit(self, text: Text, edits: tuple[TextEdit, ...] | list[TextEdit]) -> types.WorkspaceEdit:
+    def workspace_edit(self, text: Text, edits: Iterable[TextEdit]) -> types.WorkspaceEdit:
         changes: dict[str, list[types.TextEdit]] = {}
         for edit in edits:
             changes.setdefault(self.uri(Location(text, edit.span)), []).append(self.text_edit(text, edit))

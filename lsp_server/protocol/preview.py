@@ -1,11 +1,9 @@
 """Commands for drawing a model: `onnx-lsp.graph` for any client, and those of our own panel."""
 
 import dataclasses
-from collections.abc import Mapping
 
 from lsprotocol import types
 
-from lsp_server.base.errors import UsageError
 from lsp_server.draw import DrawOptions, options_from
 from lsp_server.ide.facade import ModelAnalysis
 from lsp_server.ide.preview.records import Selectable, ViewRequest
@@ -42,7 +40,7 @@ def _register_views(server: Server) -> None:
 
     @server.editor_command("onnx-lsp.graph.view")
     async def view(uri: str, given: object) -> object:
-        table = _table(given)
+        table = server.table_argument(given)
         request = ViewRequest(
             _options(table.get("options")),
             unhide=bool(table.get("unhide")),
@@ -53,15 +51,16 @@ def _register_views(server: Server) -> None:
 
     @server.editor_command("onnx-lsp.graph.search")
     async def search(uri: str, given: object) -> object:
-        table = _table(given)
+        table = server.table_argument(given)
         options, query = _options(table.get("options")), str(table.get("query", ""))
         return await server.ask(uri, lambda model: _plain(model.panel().search(options, query)))
 
     @server.editor_command("onnx-lsp.graph.details")
     async def details(uri: str, given: object) -> object:
-        table = _table(given)
+        table = server.table_argument(given)
         options, target = _options(table.get("options")), _target(table.get("selected"))
-        limits = {title: n for title, n in _table(table.get("limits")).items() if isinstance(n, int)}
+        asked = server.table_argument(table.get("limits"))
+        limits = {title: n for title, n in asked.items() if isinstance(n, int)}
         return await server.ask(uri, lambda model: _plain(model.panel().details(options, target, limits)))
 
     @server.editor_command("onnx-lsp.graph.at")
@@ -77,14 +76,8 @@ def _register_views(server: Server) -> None:
         return server.places.range(model.text, span) if span else None
 
 
-def _table(given: object) -> Mapping[str, object]:
-    if given is not None and not isinstance(given, Mapping):
-        raise UsageError("The argument after the model's URI must be an object")
-    return given or {}
-
-
 def _options(given: object) -> DrawOptions:
-    return options_from(_table(given))
+    return options_from(Server.table_argument(given))
 
 
 def _target(given: object) -> Selectable | None:

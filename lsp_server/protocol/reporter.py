@@ -52,8 +52,8 @@ class Reporter:
 
     def misconfigured(self, problem: str) -> None:
         # VS Code would show a "[label](target)" in a setting's value as a link.
-        message = types.ShowMessageParams(types.MessageType.Warning, problem.replace("](", "] ("))
-        self._server.protocol.loop.call_soon_threadsafe(self._server.window_show_message, message)
+        message = problem.replace("](", "] (")
+        self._server.protocol.loop.call_soon_threadsafe(self._server.tell, message, types.MessageType.Warning)
 
     def _uris_of(self, found: Diagnostic) -> list[str]:
         places, path = self._server.places, found.location.path

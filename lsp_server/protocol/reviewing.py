@@ -59,11 +59,12 @@ async def rename_port(
         return types.WorkspaceEdit(changes={})
     change = await _plan(server, uri, port.edit_id, new_name)
     if own_edits and not any(change.callers):
-        return server.places.workspace_edit(change.document.listing.text, list(own_edits))
+        return server.places.workspace_edit(change.document.listing.text, own_edits)
     if server.client.reviews_callers:
         server.protocol.notify("onnx-lsp/reviewEdit", review)
     elif change.document.written:
-        _tell(server, _left_alone(change), types.MessageType.Warning)
+        if change.callers.left_alone:
+            server.tell(_left_alone(change), types.MessageType.Warning)
         return _workspace_edit(server, change.text_edits)
     else:
         await _ask_and_apply(server, change)
@@ -147,7 +148,7 @@ def _workspace_edit(server: Server, edits: Mapping[Text, Sequence[TextEdit]]) ->
     """With the versions of open documents where possible, so that the editor refuses it if they move on."""
     changes, versions = dict[str, Sequence[types.TextEdit]](), dict[str, int | None]()
     for text, own in edits.items():
-        changes |= server.places.workspace_edit(text, list(own)).changes or {}
+        changes |= server.places.workspace_edit(text, own).changes or {}
         if opened := server.documents.by_path.get(text.path):
             versions[opened.uri] = opened.version
     if not server.supports("workspace.workspace_edit.document_changes"):
@@ -186,7 +187,7 @@ async def _ask_and_apply(server: Server, change: Change) -> None:
         target = path if choice.title == _REPLACE else _unused_sibling(path)
         saved = await _save(server, uri, change.edit_id, target)
         unsaved = [f"Save the edits to {listed(callers, 20)} too."] if callers and target == path else []
-        _tell(server, " ".join([f"Saved {quote(target.name)}.", *saved.notes, *unsaved]))
+        server.tell(" ".join([f"Saved {quote(target.name)}.", *saved.notes, *unsaved]))
 
 
 def _left_alone(change: Change) -> str:
@@ -200,11 +201,6 @@ def _label(place: Location) -> str:
     if cell := text.cell_at(start):
         return f"{text.path.name}, cell {cell.number}"
     return f"{text.path.name}:{text.line_of(start) + 1}"
-
-
-def _tell(server: Server, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-    if message:
-        server.window_show_message(types.ShowMessageParams(kind, message))
 
 
 def _unused_sibling(path: Path) -> Path:

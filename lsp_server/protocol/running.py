@@ -35,7 +35,10 @@ async def _run(
     """Progress is sent under `token`, if there is one."""
     if not server.client.is_trusted:
         raise OnnxLspError("Models are not run in a workspace that is not trusted")
-    table = _table(given)
+    table = server.table_argument(given)
+    for name in table:
+        if name not in ("inputs", "dims", "candidate", "keep"):
+            raise UsageError(f"There is no option {quote(name)}. There are inputs, dims, candidate and keep")
     inputs = None if table.get("inputs") is None else server.path_argument(table["inputs"])
     uris = [uri, table["candidate"]] if job == "drift" and table.get("candidate") else [uri]
     with ExitStack() as held:
@@ -58,15 +61,6 @@ async def _run(
     colour = next(name for name, (_, needed) in COLOURINGS.items() if needed == job)
     message, is_bad = summary_of(results)
     return {"message": message, "is_bad": is_bad, "options": {"colour": colour}}
-
-
-def _table(given: object) -> Mapping[str, object]:
-    if not isinstance(given, Mapping | None):
-        raise UsageError("The argument after the model's URI must be an object")
-    for name in given or ():
-        if name not in ("inputs", "dims", "candidate", "keep"):
-            raise UsageError(f"There is no option {quote(name)}. There are inputs, dims, candidate and keep")
-    return given or {}
 
 
 def _with_dims(documents: list[ModelDocument], dims: object) -> list[ModelDocument]:

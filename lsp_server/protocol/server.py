@@ -136,6 +136,15 @@ class Server(LanguageServer):
             raise UsageError(f"{quote(str(uri))} is not the URI of a file")
         return path
 
+    @staticmethod
+    def table_argument(given: object) -> Mapping[str, object]:
+        if not isinstance(given, Mapping | None):
+            raise UsageError("The argument after the model's URI must be an object")
+        return given or {}
+
+    def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        self.window_show_message(types.ShowMessageParams(kind, message))
+
     async def compute(
         self, work: Callable[[], _Result], priority: Priority = Priority.INTERACTIVE
     ) -> _Result:
