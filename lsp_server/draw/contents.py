@@ -8,13 +8,22 @@ from itertools import groupby
 from lsp_server.base.work import checkpoint
 from lsp_server.draw import families
 from lsp_server.draw.flow import Unit
-from lsp_server.draw.groups import Contents, Group, GroupKind, Item, Line, parameters_of, times, units_of
+from lsp_server.draw.groups import (
+    NEARLY_ALL,
+    Contents,
+    Group,
+    GroupKind,
+    Item,
+    Line,
+    parameters_of,
+    times,
+    units_in,
+)
 from lsp_server.draw.meaning.parts import Step
 
 _MOST_LINES = 7
 _MOST_NAMED = 3
 _MOST_UNITS_IN_ORDER = 600
-_NEARLY_ALL = 0.9
 _LAST_NUMBER = re.compile(r"([._ ]\d+| \(\d+\))$")
 
 
@@ -54,7 +63,7 @@ def _parts_of(group: Group) -> Iterator[Item]:
     for child in group.children:
         if isinstance(child, Unit) or child.repetition or child.block:
             yield child
-        elif child.kind == GroupKind.SECTION or len(child.units) > _NEARLY_ALL * len(group.units):
+        elif child.kind == GroupKind.SECTION or len(child.units) > NEARLY_ALL * len(group.units):
             yield from _parts_of(child)
         else:
             yield child
@@ -73,7 +82,7 @@ def _part_lines(group: Group, parts: list[Item]) -> list[Line]:
             alike.setdefault(stem, []).append(part)
 
     def share(stem: str) -> float:
-        units = [unit for part in alike[stem] for unit in units_of(part)]
+        units = units_in(alike[stem])
         return len(units) / len(group.units) + parameters_of(units) / (group.parameter_count or 1)
 
     chosen = sorted(alike, key=share, reverse=True)[:_MOST_LINES] if len(alike) > _MOST_LINES else alike

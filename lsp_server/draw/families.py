@@ -76,7 +76,7 @@ def is_layer(op_type: str) -> bool:
 
 def is_glue(op_type: str) -> bool:
     """Whether the operator is plumbing, or picks and joins parts of tensors."""
-    return op_type in _GLUE
+    return is_plumbing(op_type) or _TINTS.get(op_type) == _SELECTION
 
 
 def is_rearranging(op_type: str) -> bool:
@@ -91,6 +91,3 @@ def is_activation(op_type: str) -> bool:
 
 def is_normalization(op_type: str) -> bool:
     return _TINTS.get(op_type) == _NORMALIZATION
-
-
-_GLUE = {operator for operator, tint in _TINTS.items() if is_plumbing(operator) or tint == _SELECTION}

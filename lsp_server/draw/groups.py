@@ -13,6 +13,9 @@ from lsp_server.draw.flow import Unit
 from lsp_server.draw.meaning.parts import Block, Parts, Step
 from lsp_server.model.graph import Node
 
+NEARLY_ALL = 0.9
+"""A part with this share of the whole needs no box of its own."""
+
 
 class GroupKind(StrEnum):
     MODULE = "module"
@@ -98,6 +101,10 @@ Item = Group | Unit
 
 def units_of(item: Item) -> list[Unit]:
     return item.units if isinstance(item, Group) else [item]
+
+
+def units_in(items: list[Item]) -> list[Unit]:
+    return [unit for item in items for unit in units_of(item)]
 
 
 def nodes_of(item: Item) -> list[Node]:

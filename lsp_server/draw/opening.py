@@ -6,13 +6,12 @@ from typing import NamedTuple
 from lsp_server.base.work import checkpoint
 from lsp_server.draw.contents import contents_of
 from lsp_server.draw.flow import Unit
-from lsp_server.draw.groups import Group, GroupKind, Item, units_of
+from lsp_server.draw.groups import NEARLY_ALL, Group, GroupKind, Item, units_of
 from lsp_server.draw.options import DrawOptions
 from lsp_server.draw.tree import Tree
 
 MOST_BOXES = 300
 _FEW_BOXES = 30
-_NEARLY_ALL = 0.9
 # In points, for a panel of about 650 by 570 pixels. Those of cards and frames are estimates.
 _SCREEN_HEIGHT = 720
 _CARD_HEIGHT = 52
@@ -71,7 +70,7 @@ def _opening_view(tree: Tree) -> list[Group]:
         group = max(closed, key=_node_cards)
         assert isinstance(group, Group)
         after = [child for item in visible for child in (group.children if item is group else [item])]
-        is_all = len(group.units) > _NEARLY_ALL * total and len(after) <= 2 * _FEW_BOXES
+        is_all = len(group.units) > NEARLY_ALL * total and len(after) <= 2 * _FEW_BOXES
         has_parts = sum(isinstance(child, Group) for child in group.children) > 1
         is_wanted = has_parts and len(after) <= _FEW_BOXES and not contents_of(group).is_complete
         if is_all or (is_wanted and _height(after) + _FRAME_HEIGHT * (len(opened) + 1) <= _SCREEN_HEIGHT):

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from lsp_server.base.work import checkpoint
 from lsp_server.draw.flow import Flow, Role, Unit
-from lsp_server.draw.groups import Group, GroupKind, Item, Repetition, units_of, unnumbered
+from lsp_server.draw.groups import Group, GroupKind, Item, Repetition, units_in, units_of, unnumbered
 from lsp_server.draw.meaning.parts import MINOR, Block, Job, Parts
 from lsp_server.draw.meaning.placing import gathered
 from lsp_server.draw.meaning.repeats import BoxRow, RowBox, numbered_owners
@@ -102,7 +102,7 @@ class Tree:
 
     def _titled_section(self, items: list[Item], name: str, title: str) -> Group:
         return self._fill(
-            self._add(GroupKind.SECTION, _within(name, _slug(title)), title, _units_in(items)), items
+            self._add(GroupKind.SECTION, _within(name, _slug(title)), title, units_in(items)), items
         )
 
     def _with_interludes(self, items: list[Item], unit_count: int, name: str) -> list[Item]:
@@ -181,13 +181,13 @@ class Tree:
             children = list(boxes)
         repetition = Repetition(len(boxes), _layer_noun(boxes[0]), boxes[0])
         span = f"{boxes[0].name}..{boxes[-1].name.rpartition('/')[2]}"
-        stack = self._add(GroupKind.STACK, span, repetition.title, _units_in(children))
+        stack = self._add(GroupKind.STACK, span, repetition.title, units_in(children))
         stack.repetition = repetition
         return self._fill(stack, children)
 
     def _layers(self, layers: list[list[Item]], name: str) -> list[Group]:
         """They take the names of their weights, where those tell all of them apart."""
-        members = list(map(_units_in, layers))
+        members = list(map(units_in, layers))
         owners = list(map(numbered_owners, members))
         titles = [".".join(*found) for found in owners if len(found) == 1]
         if len(set(titles)) < len(layers):
@@ -212,7 +212,7 @@ class Tree:
         ]
 
     def _section(self, items: list[Item], name: str, title: str) -> Group:
-        units = _units_in(items)
+        units = units_in(items)
         titles = [item.title if isinstance(item, Group) else "" if item.node else item.name for item in items]
         if titles[0] != titles[-1] and all(titles):
             title = f"{titles[0]} … {titles[-1]}"
@@ -234,10 +234,6 @@ class Tree:
             group = self._add(GroupKind.BUNDLE, f"{name}/{pattern}", pattern, members)
             items.append(self._fill(group, list(members)))
         return self._sectioned(items, name, _MOST_LOOSE_ENDS)
-
-
-def _units_in(items: list[Item]) -> list[Unit]:
-    return [unit for item in items for unit in units_of(item)]
 
 
 def _within(outer: str, name: str) -> str:

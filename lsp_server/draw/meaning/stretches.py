@@ -6,12 +6,11 @@ from typing import NamedTuple
 from lsp_server.base.work import checkpoint
 from lsp_server.draw import families
 from lsp_server.draw.flow import Unit
-from lsp_server.draw.groups import Group, GroupKind, Item, units_of
+from lsp_server.draw.groups import NEARLY_ALL, Group, GroupKind, Item, units_of
 from lsp_server.draw.meaning.parts import MINOR, Job, Parts
 
 _LONGEST_PLAIN_ROW = 30
 _FEWEST_AT_WORK = 4
-_NEARLY_ALL = 0.9
 _CONVOLVING = (Job.CONVOLUTION, Job.RESIDUAL, Job.EXCITATION)
 _AMONG_CONVOLUTIONS = (*_CONVOLVING, *MINOR, Job.ACTIVATION, Job.NORMALIZATION)
 
@@ -52,7 +51,7 @@ def stretches_in(items: Sequence[Item], parts: Parts) -> Iterator[tuple[str, sli
             places = list(_at_work(items, end, parts, work))
             if len(places) >= _FEWEST_AT_WORK:
                 # One box for the whole row would tell nothing.
-                if end - places[-1] < _NEARLY_ALL * len(items):
+                if end - places[-1] < NEARLY_ALL * len(items):
                     yield work.title, slice(places[-1], end)
                 end = places[-1]
                 break
