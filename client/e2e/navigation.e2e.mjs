@@ -140,6 +140,21 @@ scenario("the opening view leaves a body, and going back enters it", async () =>
   await part("selected", "Sinh 'b'").waitFor();
 });
 
+scenario("an error at the screen's edge is brought into sight", async () => {
+  await vscode.closeAllEditors();
+  await vscode.opening(() => vscode.openFile("segmenter.onnx"));
+  assert.ok(await isInSight(part("faulty", "Conv '/decoder/Conv'")));
+});
+
+scenario("colours keep the whole graph in sight", async () => {
+  await press("Fit");
+  await press("Colour by");
+  await inPanel(".popup .item", "Parameters").click();
+  await inPanel(".legend", "Parameters").waitFor();
+  assert.ok(await isInSight(part("card", "image")));
+  assert.ok(await isInSight(part("card", "lesions")));
+});
+
 scenario("after a click in Problems, the graph opens on the culprit", async () => {
   await vscode.closeAllEditors();
   await vscode.command("View: Toggle Problems");

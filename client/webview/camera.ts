@@ -58,6 +58,14 @@ export class Camera {
     return this.frame.getBoundingClientRect();
   }
 
+  /** How far something reaches beyond the screen, in screens. It is 0 for what is wholly in sight. */
+  distanceTo({ left, top, right, bottom }: DOMRect): number {
+    const { viewport } = this;
+    const across = Math.max(viewport.left - left, right - viewport.right) / viewport.width;
+    const down = Math.max(viewport.top - top, bottom - viewport.bottom) / viewport.height;
+    return Math.max(0, across, down);
+  }
+
   panBy(right: number, down: number): void {
     const { x, y, k } = this.place;
     this.place = { x: x + right, y: y + down, k };
@@ -98,17 +106,11 @@ export class Camera {
     if (isTiny) {
       this.behaviour.scaleTo(this.selection, READABLE_SCALE);
     }
-    const { viewport } = this;
-    const { left, top, right, bottom } = measure();
-    if (
-      isTiny ||
-      left < viewport.left ||
-      right > viewport.right ||
-      top < viewport.top ||
-      bottom > viewport.bottom
-    ) {
+    const rectangle = measure();
+    if (isTiny || this.distanceTo(rectangle) > 0) {
+      const { left, top, width, height } = rectangle;
       // Of something taller than the screen, the top is the part to see.
-      this.centre(new DOMRect(left, top, right - left, Math.min(bottom - top, viewport.height - 2 * MARGIN)));
+      this.centre(new DOMRect(left, top, width, Math.min(height, this.viewport.height - 2 * MARGIN)));
     }
   }
 

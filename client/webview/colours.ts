@@ -89,7 +89,7 @@ export class Colours {
     const [target, row] = [...this.rows][this.current] ?? [];
     if (target) {
       row?.scrollIntoView({ block: "nearest" });
-      this.follow(target);
+      this.stage.follow(target);
     }
   }
 
@@ -113,7 +113,7 @@ export class Colours {
     this.listed = listed;
     [this.current, this.total] = [-1, total];
     this.rows = new Map(
-      ranking.map((link) => [link.target, linkButton(link, () => this.follow(link.target))]),
+      ranking.map((link) => [link.target, linkButton(link, () => this.stage.follow(link.target))]),
     );
     const showMore = async (length: number): Promise<void> => {
       await this.extend(title, length);
@@ -129,10 +129,5 @@ export class Colours {
       ...notes.map((note) => element("p", "note", note)),
       element("div", "rows", ...this.rows.values(), this.more),
     );
-  }
-
-  private follow(target: Target): void {
-    this.stage.goTo(target);
-    this.stage.showInText(false);
   }
 }

@@ -43,6 +43,11 @@ export class Picture {
     return [...this.root.querySelectorAll(".faulty")].map(({ id }) => id);
   }
 
+  /** The ids of those with an error. */
+  get failing(): string[] {
+    return [...this.root.querySelectorAll(".faulty.error")].map(({ id }) => id);
+  }
+
   /** The whole picture, on the screen. */
   get rectangle(): DOMRect {
     return this.root.getBoundingClientRect();

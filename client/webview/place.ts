@@ -1,8 +1,10 @@
-/** Keeps the user's place when one picture replaces another, and finds neighbours for the arrow keys. */
+/** Where a picture opens, the user's place when another replaces it, and neighbours for the arrow keys. */
 
 import type { Part, Target } from "../src/preview/messages";
 import { middleOf, type Camera } from "./camera";
 import type { Picture } from "./picture";
+
+const NEAR_SCREENS = 0.5;
 
 /** Where the middle of a box's top is, from the middle of the screen's top. */
 interface Landmark {
@@ -54,11 +56,45 @@ export function returnTo({ scale, landmarks }: Viewpoint, picture: Picture, came
   return false;
 }
 
+export function lookAtStart(picture: Picture, camera: Camera): void {
+  camera.startAt(() => startOf(picture, camera.viewport));
+}
+
+/** Like `lookAtStart`, but an error at or just beyond the screen's edge matters more than the inputs. */
+export function openOn(picture: Picture, camera: Camera): void {
+  lookAtStart(picture, camera);
+  const errors = picture.failing.map((id) => picture.rectangleOf(id));
+  const [nearest] = errors.sort((a, b) => camera.distanceTo(a) - camera.distanceTo(b));
+  if (nearest && camera.distanceTo(nearest) < NEAR_SCREENS) {
+    camera.uncover(nearest, flowsRight(picture));
+  }
+}
+
+/**
+ * Colours add a row to each card and a legend above them. Gives what then brings back into sight the whole
+ * picture, or else its start, if that is in sight now.
+ */
+export function refitting(before: Picture, camera: Camera): (picture: Picture) => void {
+  const wasWhole = camera.distanceTo(before.rectangle) === 0;
+  const wasAtStart = camera.distanceTo(startOf(before, camera.viewport)) === 0;
+  return (picture) => {
+    if (wasWhole && camera.distanceTo(picture.rectangle) > 0) {
+      camera.fit();
+    } else if (wasAtStart) {
+      camera.uncover(startOf(picture, camera.viewport), flowsRight(picture));
+    }
+  };
+}
+
+export function flowsRight({ view }: Picture): boolean {
+  return view.options.direction === "right";
+}
+
 /** The input nearest to the picture's beginning, together with the others that fit on the screen with it. */
-export function startOf(picture: Picture, viewport: DOMRect): DOMRect {
-  const { start, options } = picture.view;
+function startOf(picture: Picture, viewport: DOMRect): DOMRect {
+  const { start } = picture.view;
   const ids = start.length > 0 ? start : picture.boxes.map(({ id }) => id);
-  const side = options.direction === "right" ? "left" : "top";
+  const side = flowsRight(picture) ? "left" : "top";
   const rectangles = ids.map((id) => picture.rectangleOf(id)).sort((a, b) => a[side] - b[side]);
   return rectangles.reduce((kept, next) => {
     const both = union(kept, next);
@@ -69,7 +105,7 @@ export function startOf(picture: Picture, viewport: DOMRect): DOMRect {
 /** The nearest box in a direction. One that an edge joins to `from` goes before any other. */
 export function neighbourOf(picture: Picture, from: Part, right: number, down: number): Part | undefined {
   const origin = middleOf(picture.rectangleOf(from.id));
-  const isAlongFlow = (picture.view.options.direction === "right") === (right !== 0);
+  const isAlongFlow = flowsRight(picture) === (right !== 0);
   const joined = picture.view.parts.filter(({ ends }) => ends.includes(from.id)).flatMap(({ ends }) => ends);
   const candidates = picture.boxes.flatMap((part) => {
     const { x, y } = middleOf(picture.rectangleOf(part.id));

@@ -81,8 +81,7 @@ export class Search {
     if (hit) {
       this.active = index;
       this.stage.element.focus();
-      this.stage.goTo(hit.target);
-      this.stage.showInText(false);
+      this.stage.follow(hit.target);
     }
   }
 }

@@ -141,7 +141,7 @@ export class Sidebar {
         ),
       );
       const body = isElsewhere
-        ? button("message", () => this.follow(target), ...text)
+        ? button("message", () => this.stage.follow(target, false), ...text)
         : element("p", "message", ...text);
       return element(
         "div",
@@ -167,7 +167,7 @@ export class Sidebar {
   private row(row: Row): HTMLElement {
     const { label, target, detail, role, values } = row;
     const line = target
-      ? linkButton(row, () => this.follow(target))
+      ? linkButton(row, () => this.stage.follow(target, false))
       : element("div", "link fact", element("span", "label", label), element("span", "detail"));
     line.querySelector(".detail")?.replaceChildren(...unbroken(detail));
     // The name is cut before it would leave its icon alone on a line.
@@ -195,11 +195,6 @@ export class Sidebar {
 
   private view(address: string): void {
     this.stage.report(this.host.ask("viewTensor", { address }));
-  }
-
-  private follow(target: Target): void {
-    this.stage.goTo(target, false);
-    this.stage.showInText(false);
   }
 }
 

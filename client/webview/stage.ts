@@ -5,7 +5,7 @@ import * as history from "./history";
 import type { Host } from "./host";
 import { LayoutWorker } from "./layout";
 import { Picture } from "./picture";
-import { returnTo, startOf, viewpointOf, type Viewpoint } from "./place";
+import { flowsRight, lookAtStart, openOn, refitting, returnTo, viewpointOf, type Viewpoint } from "./place";
 import { Status } from "./status";
 
 /** Enough to find a spot again after an edit has removed some of its boxes. */
@@ -79,6 +79,12 @@ export class Stage {
     this.jump(target, { reveal: target, unhide });
   }
 
+  /** Goes to what a link names, and takes the text's cursor along. */
+  follow(target: Target, unhide = true): void {
+    this.goTo(target, unhide);
+    this.showInText(false);
+  }
+
   followCursor(target: Target): void {
     const from = this.isFollowing ? this.pending.from : this.departure();
     const isFollowing = this.isFollowing || target !== this.selected;
@@ -114,9 +120,8 @@ export class Stage {
   }
 
   goToStart(): void {
-    const { picture, camera } = this;
-    if (picture) {
-      camera.startAt(() => startOf(picture, camera.viewport));
+    if (this.picture) {
+      lookAtStart(this.picture, this.camera);
     }
   }
 
@@ -247,14 +252,17 @@ export class Stage {
     const [{ view }, before] = [picture, this.picture];
     const isOtherScene = before && sceneOf(before.view) !== sceneOf(view);
     const viewpoint = to ? to.viewpoint : isOtherScene ? undefined : this.viewpoint();
+    const isRecoloured = before && !isOtherScene && !to && before.view.options.colour !== view.options.colour;
+    const refit = isRecoloured ? refitting(before, this.camera) : undefined;
     // The toolbar comes first, since its height decides how much room the picture has.
     this.onView(view);
     if (picture !== before) {
       this.replacePicture(picture);
     }
     if ((to || picture !== before) && !(viewpoint && returnTo(viewpoint, picture, this.camera))) {
-      this.goToStart();
+      openOn(picture, this.camera);
     }
+    refit?.(picture);
     this.options = view.options;
     this.host.save({ options: view.options });
     this.element.classList.remove("stale", "empty");
@@ -264,7 +272,7 @@ export class Stage {
     if (first && !to && (request?.reveal || isOtherScene)) {
       this.camera.bringIntoSight(() => picture.rectangleOf(first));
     } else if (first && request?.open) {
-      this.camera.uncover(picture.rectangleOf(first), view.options.direction === "right");
+      this.camera.uncover(picture.rectangleOf(first), flowsRight(picture));
     } else if (!first && request?.reveal) {
       this.offerWayOut(view, request);
     }

@@ -159,7 +159,7 @@ class DotWriter:
             penwidth=2.4 if card.severity else palette.line_width,
         )
         if card.severity:
-            node.set("class", "faulty")
+            node.set("class", f"faulty {card.severity}")
         if card.is_gone:
             node.set("style", "rounded,filled,dashed")
         return node

@@ -164,7 +164,7 @@ def test_a_fault_marks_its_node_and_the_closed_module_around_it():
     assert card_texts(drawn(model))["/head/MatMul"].endswith("error: shape-mismatch")
     closed = drawn(model, close="head")
     assert card_texts(closed)["head"] == "head + Relu Linear 2 nodes, 2 parameters error: shape-mismatch"
-    assert closed.dot.to_string().count("class=faulty") == 1
+    assert closed.dot.to_string().count('class="faulty error"') == 1
     assert "faulty" not in drawn(document_of(model, rules={"shape-mismatch": None})).dot.to_string()
 
 
