@@ -31,13 +31,14 @@ from lsp_server.callers.rules import all_rules
 from lsp_server.callers.rules.rule import Offence, Rule
 from lsp_server.model.interface import interface_of
 
-Rerun = Callable[[dict[Path, Path]], Trace]
-"""Follows the file again, with some models swapped for others."""
+Rerun = Callable[[dict[Path, Path]], Trace | None]
+"""Follows the file again, with some models swapped for others. None when that would take too long."""
 _BUG = Rule(RulePage(INTERNAL_ERROR, Severity.WARNING, ""))
 _MOST_STAND_INS = 6
 _MOST_RERUNS = 3 * MOST_CANDIDATES
 _TOO_MANY_MODELS = Gap(
-    f"it was not tried with each of its models, since the file needs more than {_MOST_RERUNS} such tries",
+    f"it was not tried with each of its models, since the file needs more than {_MOST_RERUNS} such tries, "
+    "or too many steps for them",
     PICK,
     is_limit=True,
 )
@@ -128,7 +129,7 @@ class Judge:
         self._trace = trace
         self._rerun = rerun
         self._first = _Trial(trace)
-        self._trials: dict[tuple[Path, Path], _Trial] = {}
+        self._trials: dict[tuple[Path, Path], _Trial | None] = {}
 
     def charges(self) -> Iterator[Charge]:
         found = [c for c in self._first.charges if not c.offence.site or not _has_rivals(c.offence.site)]
@@ -153,7 +154,8 @@ class Judge:
 
     def _trial(self, first: Path, other: Path) -> _Trial | None:
         if first != other and (first, other) not in self._trials and len(self._trials) < _MOST_RERUNS:
-            self._trials[first, other] = _Trial(self._rerun({first: other}))
+            trace = self._rerun({first: other})
+            self._trials[first, other] = _Trial(trace) if trace else None
         return self._first if first == other else self._trials.get((first, other))
 
     def _against_candidates(self, site: CallSite) -> list[Charge]:

@@ -12,7 +12,7 @@ from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.base.wording import followed_by, quote
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.analysis import Mark, SourceAnalysis
+from lsp_server.callers.analysis import Mark, SourceAnalysis, limit_exceeded
 from lsp_server.callers.call_sites import Load, Trace
 from lsp_server.callers.evidence import of_name
 from lsp_server.callers.host import Host
@@ -54,8 +54,8 @@ def analyse_source(text: Text, host: Host) -> SourceAnalysis:
     strings, comments = _strings_and_comments(text)
     linker = Linker(text.path, host, {})
     resolve = cache(partial(_resolve, linker, text.path, frozenset(strings.values())))
-    named = islice(_paths_among(strings, text, host), MOST_MENTIONS)
-    found = {span: resolve(path) for span, path in named if resolve(path).paths}
+    named = _paths_among(strings, text, host)
+    found = {span: resolve(path) for span, path in islice(named, MOST_MENTIONS) if resolve(path).paths}
     lines = sorted({text.line_span(text.line_of(span.start)) for span in found})
     pragmas = PRAGMAS.read(text, comments, lines)
     trace = Trace(text, host, pragmas={text: pragmas})
@@ -67,7 +67,9 @@ def analyse_source(text: Text, host: Host) -> SourceAnalysis:
         found[choice.span] = linker.resolve_choice(choice.path, text.path)
         trace.loads.append(Load(Location(text, choice.span), found[choice.span], "choice"))
     marks = [Mark(span, "path", each.path, is_firm=each.is_firm) for span, each in found.items() if each.path]
-    diagnostics = (_with_doubt(each, found) for each in diagnose(trace, lambda _: trace, lambda _: None))
+    diagnostics = [_with_doubt(each, found) for each in diagnose(trace, lambda _: trace, lambda _: None)]
+    if next(named, None):
+        diagnostics.append(limit_exceeded(text, f"Only the first {MOST_MENTIONS} paths of models are linked"))
     return SourceAnalysis(
         tuple(diagnostics), (*marks, *_tensor_marks(host, strings, marks)), statements=tuple(lines)
     )

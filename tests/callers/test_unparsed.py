@@ -115,3 +115,9 @@ def test_a_comment_names_the_model_of_a_file_that_is_given_it(project):
     marks = analyse(project, '// onnx-lsp: model=rows.onnx\r\nrun(path, "x");').marks
     assert [(mark.kind, mark.model) for mark in marks] == [("path", path), ("name", path)]
     assert [d.rule for d in analyse(project, "// onnx-lsp: model=row.onnx").diagnostics] == ["missing-model"]
+
+
+@pytest.mark.parametrize(("count", "rules"), [(200, []), (201, ["limit-exceeded"])])
+def test_paths_past_the_limit_are_told_of(project, count, rules):
+    code = "".join(f'load("net{number}.onnx");\n' for number in range(count))
+    assert [each.rule for each in analyse(project, code).diagnostics] == rules

@@ -9,7 +9,15 @@ from pathlib import Path
 
 from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Location, Span, Text
-from lsp_server.callers.analysis import Feed, Mark, SourceAnalysis, add_mark, past_limit, path_marks
+from lsp_server.callers.analysis import (
+    Feed,
+    Mark,
+    SourceAnalysis,
+    add_mark,
+    limit_exceeded,
+    past_limit,
+    path_marks,
+)
 from lsp_server.callers.call_sites import (
     CallSite,
     EarlyUse,
@@ -122,12 +130,12 @@ def _analysis(source: Source, host: Host, callers: Sequence[Source]) -> SourceAn
     reruns = count(1)
     trace, records = _follow(machine)
 
-    def rerun(stand_ins: dict[Path, Path]) -> Trace:
+    def rerun(stand_ins: dict[Path, Path]) -> Trace | None:
         # Each takes about as many steps as the first run did.
         if next(reruns) * machine.steps <= _MOST_STEPS_OF_RERUNS:
             with suppress(BudgetError, RecursionError):
                 return _follow(Interpreter(source, callers, Linker(source.text.path, host, stand_ins)))[0]
-        return _trace(source, host)
+        return None
 
     # In `const { scores } = results`, one word is both a name and a result.
     names: dict[tuple[Span, Path], Mark] = {}
@@ -136,11 +144,17 @@ def _analysis(source: Source, host: Host, callers: Sequence[Source]) -> SourceAn
         add_mark(names if mark.kind == "name" else marks, mark)
     firm = {run.location for run in trace.of_kind(SessionRun) if not run.link.assumption}
     unlinked = (visit.location for visit in trace.visits if visit.location not in firm)
+    diagnostics = [*filter(_is_own, diagnose(trace, rerun, partial(spell, source)))]
+    calls = _calls(source, trace, UNREACHED)
+    if machine.excess and any(call.gap for call in calls):
+        diagnostics.append(
+            limit_exceeded(source.text, f"This file {machine.excess}, so it is checked in part")
+        )
     return SourceAnalysis(
-        diagnostics=tuple(filter(_is_own, diagnose(trace, rerun, partial(spell, source)))),
+        diagnostics=tuple(diagnostics),
         marks=(*dict.fromkeys(path_marks(trace)), *names.values(), *marks.values()),
         feeds=tuple(dict.fromkeys(record for record in records if isinstance(record, Feed))),
-        calls=_calls(source, trace, UNREACHED),
+        calls=calls,
         unlinked=tuple(dict.fromkeys(span for text, span in unlinked if text is source.text and span)),
         names=name_uses(trace),
         statements=tuple(source.layout.statements),

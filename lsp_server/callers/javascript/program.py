@@ -12,7 +12,7 @@ from lsp_server.callers.call_sites import Route
 from lsp_server.callers.javascript import calls, loading, properties, runtime, values
 from lsp_server.callers.javascript.expressions import EXPRESSIONS, other_expression
 from lsp_server.callers.javascript.files import is_generated
-from lsp_server.callers.javascript.machine import Arguments, Machine, Round
+from lsp_server.callers.javascript.machine import Arguments, BudgetError, Machine, Round
 from lsp_server.callers.javascript.module_index import ModuleIndex
 from lsp_server.callers.javascript.parsing import (
     FUNCTIONS,
@@ -38,9 +38,11 @@ from lsp_server.callers.javascript.values import (
 )
 from lsp_server.callers.linking import HOLE
 
-_MOST_ROUNDS = 5
+_MOST_ROUNDS = 16
+"""A text that handlers keep adding to takes about ten."""
 _MOST_DEPTH = 90
 """Of expressions, blocks and calls together. Each level takes a few frames of Python's own stack."""
+_TOO_DEEP = f"nests code and calls more than {_MOST_DEPTH} levels deep"
 _MOST_MODULES = 80
 _MOST_INSTANCES = 4
 """How many closures of one function are run as handlers."""
@@ -57,9 +59,12 @@ class Interpreter(Machine):
             self._run_handlers()
             if self.store.end_round():
                 return
+        # A value that has yet to arrive would make working code look wrong.
+        raise BudgetError
 
     def evaluate(self, node: Node | None) -> Value:
         if node is None or self.depth > _MOST_DEPTH:
+            self.excess = _TOO_DEEP if node else self.excess
             return UNKNOWN
         self.spend()
         self.depth += 1
@@ -69,6 +74,7 @@ class Interpreter(Machine):
 
     def execute(self, node: Node | None) -> bool:
         if node is None or self.depth > _MOST_DEPTH:
+            self.excess = _TOO_DEEP if node else self.excess
             return True
         self.spend()
         self.depth += 1
@@ -91,12 +97,15 @@ class Interpreter(Machine):
 
     def find_source(self, importer: Source, specifier: str) -> Source | None:
         folder = importer.text.path.parent
-        if HOLE in specifier or len(self.sources) > _MOST_MODULES:
+        if HOLE in specifier:
             return None
         if os.path.isabs(specifier) and Path(specifier).is_relative_to(folder):
             specifier = f"./{Path(specifier).relative_to(folder).as_posix()}"
         path = self.host.ask(ModuleIndex, ModuleIndex.find, folder, specifier)
         if path and path not in self.sources:
+            if len(self.sources) > _MOST_MODULES:
+                self.excess = f"leads to more than {_MOST_MODULES} other files"
+                return None
             text = self.host.source(path)
             self.sources[path] = parse(text) if text and not is_generated(text) else None
         return self.sources[path] if path else None

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from lsp_server.base.diagnostics import apply_edits
-from lsp_server.callers.javascript import machine
+from lsp_server.callers.javascript import checking, machine, program
 from lsp_server.callers.javascript.module_index import ModuleIndex
 from lsp_server.workspace.indexes import Indexes, Question
 from tests.callers.javascript.sources import OPEN, X, check
@@ -57,6 +57,36 @@ def test_code_that_takes_too_long_says_so(project, monkeypatch):
     assert [call.gap.reason for call in document.analysis.calls] == [
         "the file takes too many steps to follow"
     ]
+
+
+@pytest.mark.parametrize(("length", "rules"), [(7, []), (30, ["limit-exceeded"])])
+def test_a_feed_that_comes_through_many_handlers_is_not_taken_for_missing(project, length, rules):
+    code = "let feed = {}, " + ", ".join(f"k{i} = null" for i in range(length + 1)) + ";\n"
+    code += "on(() => session.run(feed));\non(() => { if (k0) feed = k0; });\n"
+    code += "".join(f"on(() => {{ k{i} = k{i + 1}; }});\n" for i in range(length))
+    assert rules_of(project, "main.js", f"{OPEN}{X}{code}on(() => {{ k{length} = {{ x }}; }});") == rules
+
+
+def test_a_call_that_is_nested_too_deeply_says_so(project):
+    (diagnostic,) = check(project, {"main.js": "{\n" * 95 + FAULT + "}" * 95})["main.js"].diagnostics
+    assert "more than 90 levels deep, so it is checked in part" in diagnostic.message
+
+
+@pytest.mark.parametrize(("key", "rule"), [("first", "unknown-input"), ("second", "limit-exceeded")])
+def test_imports_past_the_limit_are_told_of_only_where_they_may_matter(project, monkeypatch, key, rule):
+    monkeypatch.setattr(program, "_MOST_MODULES", 1)
+    files = {f"{name}.js": f'export const {name} = "z";' for name in ("first", "second")}
+    code = 'import { first } from "./first.js"; import { second } from "./second.js"; log(first, second);\n'
+    documents = check(project, files | {"main.js": code + FAULT.replace("z:", f"[{key}]:")})
+    assert [d.rule for d in documents["main.js"].diagnostics] == [rule]
+
+
+def test_a_call_that_was_not_tried_with_each_model_says_so(project, monkeypatch):
+    code = FAULT.replace('"rows.onnx"', 'small ? "half.onnx" : "rows.onnx"')
+    assert rules_of(project, "main.js", code) == ["unknown-input"]
+    monkeypatch.setattr(checking, "_MOST_STEPS_OF_RERUNS", 0)
+    (call,) = check(project, {"main.js": code})["main.js"].analysis.calls
+    assert call.gap.is_limit and "not tried with each of its models" in call.gap.reason
 
 
 @pytest.mark.parametrize(
