@@ -64,8 +64,8 @@ def spell(source: Source, remedy: remedies.Remedy) -> Fix | None:
 @lru_cache(maxsize=1)
 def numpy_name(source: Source) -> tuple[str, list[TextEdit]]:
     """What the file calls NumPy, and the edit that imports it when it does not."""
-    text = source.text
-    starts = [line.span.start for line in source.layout.lines if not line.indent]
+    text, layout = source.text, source.layout
+    starts = [line.start for line, indent in zip(layout.lines, layout.indents, strict=True) if not indent]
     for start in starts:
         if match := _NUMPY_IMPORT.match(text.content, start):
             return match[1] or "numpy", []

@@ -7,7 +7,7 @@ meant to end, so that it alone can be set aside.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from lsp_server.base.records import new_tuple
@@ -38,14 +38,10 @@ _DANGLING = re.compile(
     r"|(?<=\b(?:in|or|is|if|as))|(?<=\b(?:not|and))|(?<=\belse)|(?<=\bimport)"
 )
 """Matches at the end of a line that cannot end there."""
+_BLOCK_END = re.compile(r"\n(?<!\\\n)(?<!\\\r\n)(?=[ \t]*+(?:def|class|async def) )|\Z")
+"""Where a text is cut into blocks, whose layouts are kept since an edit changes only one of them."""
+_MOST_KEPT = 1024
 _HEADER = re.compile(r"(?:if|elif|for|while|def|class|with|try|except|finally)\b")
-
-
-class Line(NamedTuple):
-    span: Span
-    """From the first character of code to the last."""
-    indent: int
-    is_broken: bool = False
 
 
 class _Scan(NamedTuple):
@@ -57,7 +53,12 @@ class _Scan(NamedTuple):
 
 @dataclass
 class Layout:
-    lines: list[Line] = field(default_factory=list)
+    lines: list[Span] = field(default_factory=list)
+    """From the first character of code to the last."""
+    indents: list[int] = field(default_factory=list)
+    """That of each line."""
+    broken: list[int] = field(default_factory=list)
+    """The numbers of the lines that are not Python."""
     strings: list[Span] = field(default_factory=list)
     """With their quotes, but without prefixes."""
     comments: list[Span] = field(default_factory=list)
@@ -65,12 +66,42 @@ class Layout:
 
 def layout_of(code: str) -> Layout:
     layout, offset, trusts_brackets = Layout(), 0, True
-    while line := _NEXT_LINE.match(code, offset):
+    for boundary in _BLOCK_END.finditer(code):
+        end = boundary.end()
+        if offset >= end:
+            continue
         checkpoint()
-        (blanks, magic, plain), start, offset = line.groups(), line.end(1), line.end()
+        if block := _sound_layout(code[offset:end], trusts_brackets):
+            layout.lines += _moved(block.lines, offset)
+            layout.indents += block.indents
+            layout.strings += _moved(block.strings, offset)
+            layout.comments += _moved(block.comments, offset)
+            offset = end
+        else:
+            offset, trusts_brackets = _read_lines(layout, code, offset, end, trusts_brackets)
+    return layout
+
+
+@lru_cache(maxsize=_MOST_KEPT)
+def _sound_layout(block: str, trusts_brackets: bool) -> Layout | None:
+    """None when a line is broken, or is cut short. Only such a line depends on the code after the block."""
+    layout = Layout()
+    _, still_trusts = _read_lines(layout, block, 0, len(block), trusts_brackets)
+    return None if layout.broken or still_trusts != trusts_brackets else layout
+
+
+def _moved(spans: list[Span], offset: int) -> list[Span]:
+    return [new_tuple(Span, (start + offset, end + offset)) for start, end in spans]
+
+
+def _read_lines(layout: Layout, code: str, offset: int, end: int, trusts_brackets: bool) -> tuple[int, bool]:
+    """Adds the lines that start before `end`. Gives the offset after them, and `trusts_brackets` there."""
+    while (line := _NEXT_LINE.match(code, offset)) and (start := line.end(1)) < end:
+        checkpoint()
+        (blanks, magic, plain), offset = line.groups(), line.end()
         indent = len(blanks)
         if magic:
-            layout.lines.append(Line(Span(start, offset), indent, is_broken=True))
+            _add_span(layout, Span(start, offset), indent, is_broken=True)
         elif plain:
             _add_line(layout, plain, start, indent, is_broken=False)
         else:
@@ -80,22 +111,18 @@ def layout_of(code: str) -> Layout:
                 scan = _scan(code, start, indent, trusts_brackets)
             _add(layout, code, start, indent, scan)
             offset = scan.end
-    return layout
+    return offset, trusts_brackets
 
 
 def broken_spans(layout: Layout) -> Iterator[Span]:
     """Each broken line, together with the block that is indented under it."""
-    broken: Line | None = None
-    end = 0
-    for line in layout.lines:
-        if broken and line.indent <= broken.indent:
-            yield Span(broken.span.start, end)
-            broken = None
-        if line.is_broken and not broken:
-            broken = line
-        end = line.span.end
-    if broken:
-        yield Span(broken.span.start, end)
+    last = -1
+    for first in layout.broken:
+        if first > last:
+            last = first
+            while last + 1 < len(layout.lines) and layout.indents[last + 1] > layout.indents[first]:
+                last += 1
+            yield Span(layout.lines[first].start, layout.lines[last].end)
 
 
 def _scan(code: str, start: int, indent: int, trusts_brackets: bool) -> _Scan:
@@ -132,7 +159,14 @@ def _add_line(layout: Layout, text: str, start: int, indent: int, is_broken: boo
     if text := text.rstrip():
         is_unfinished = _DANGLING.match(text, len(text)) or (":" not in text and _HEADER.match(text))
         span = new_tuple(Span, (start, start + len(text)))
-        layout.lines.append(new_tuple(Line, (span, indent, is_broken or bool(is_unfinished))))
+        _add_span(layout, span, indent, is_broken or bool(is_unfinished))
+
+
+def _add_span(layout: Layout, span: Span, indent: int, is_broken: bool) -> None:
+    if is_broken:
+        layout.broken.append(len(layout.lines))
+    layout.lines.append(span)
+    layout.indents.append(indent)
 
 
 def _continues(code: str, offset: int, indent: int, trusts_brackets: bool) -> bool:

@@ -59,11 +59,11 @@ def parse(text: Text) -> Source:
     code = ascii_code(text)
     is_too_long = len(code) > MOST_CHARACTERS
     layout = Layout() if is_too_long else layout_of(code)
-    is_too_deep = len({line.indent for line in layout.lines}) > _MOST_INDENT_LEVELS
+    is_too_deep = len(set(layout.indents)) > _MOST_INDENT_LEVELS
     broken = [Span(0, len(code))] if is_too_long or is_too_deep else list(broken_spans(layout))
     tree = tree_of(PYTHON, text.path, with_placeholders(code, broken).encode("ascii"))
     by_start = {span.start: span for span in broken}
-    statements = tuple([line.span for line in layout.lines])
+    statements = tuple(layout.lines)
     pragmas = PRAGMAS.read(text, layout.comments, statements)
     return Source(text, tree.root_node, layout, by_start, pragmas, statements, timed_spans(text))
 
