@@ -21,7 +21,7 @@ _USES_ONNX = re.compile(
     r"onnx(?:\.(?:load|export|utils)|-lsp:\s*model|\s+as\b|\s+import\b(?:\s*\([^)]*?|.*?)(?:load|export|\*))"
 )
 _OF_SESSIONS = ("onnxruntime", "input_feed", "get_inputs()", "get_outputs()")
-_GAP = r"(?:[\s\\]++|#[^\n]*+)*+"
+_GAP = r"(?>[\s\\]++|#[^\n]*+)*+"
 _ARGUMENTS = re.compile(rf"{_GAP}[(,]{_GAP}(?:(None)\b|[^)])")
 _PLAIN_RECEIVER = re.compile(r"[\w.]*+(?<=\w)(?![\s\\]*+\.)")
 """Matches backwards."""
@@ -30,7 +30,7 @@ _EXPORT = re.compile(r"onnx\.export\(|convert_(?:sklearn|xgboost|lightgbm)\(|to_
 _GIVES_A_NAME = re.compile(r"(?:=\s*|\bclass\s.*|partial\()[\w.]*$")
 _NAMES_A_FILE = re.compile(r"\.onnx(?:te?xt)?[\"']|onnx-lsp:", re.IGNORECASE)
 _REVERSED_NAME = re.compile(r"xnno\.(?<!\wxnno\.)(?<!\w\.xnno\.)[\w.+%{}-]{1,200}")
-_IMPORT = re.compile(r"import\b[ \t]*(?:\((?:[\w\s,]++|#[^\n]*+)*+\)|[\w \t.,*]*)")
+_IMPORT = re.compile(r"import\b[ \t]*(?:\((?>[\w\s,]++|#[^\n]*+)*+\)|[\w \t.,*]*)")
 _CONTINUED = re.compile(r"(#[^\n\"']*\\\n)|\\\n")
 """A backslash at the end of a comment joins no lines."""
 _MOST_CHARACTERS = 300

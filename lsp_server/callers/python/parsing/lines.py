@@ -18,21 +18,21 @@ TOKEN = re.compile(
     r"""
     (?P<open>[(\[{]) | (?P<close>[)\]}]) | (?P<newline>\n) | (?P<comment>\#[^\r\n]*) | \\\r?\n
     | (?P<string>
-        "{3}(?:[^"\\]++|\\.|"(?!""))*+"{3} | '{3}(?:[^'\\]++|\\.|'(?!''))*+'{3}
-        | "(?!"")(?:[^"\\\n]++|\\\r?.)*+" | '(?!'')(?:[^'\\\n]++|\\\r?.)*+'
+        "{3}(?>[^"\\]++|\\.|"(?!""))*+"{3} | '{3}(?>[^'\\]++|\\.|'(?!''))*+'{3}
+        | "(?!"")(?>[^"\\\n]++|\\\r?.)*+" | '(?!'')(?>[^'\\\n]++|\\\r?.)*+'
     )
     | (?P<unterminated>["'][^\r\n]*)
     """,
     re.VERBOSE | re.DOTALL,
 )
 _WORDS = r"""[^()\[\]{}\n\#"'\\]*+"""
-_PLAIN = reduce(lambda inner, _: rf"{_WORDS}(?:[(\[{{]{inner}[)\]}}]{_WORDS})*+", range(3), _WORDS)
+_PLAIN = reduce(lambda inner, _: rf"{_WORDS}(?>[(\[{{]{inner}[)\]}}]{_WORDS})*+", range(3), _WORDS)
 """Code on one line without strings or comments, whose brackets are closed."""
 _NEXT_TOKEN = re.compile(rf"{_PLAIN} (?:{TOKEN.pattern} | \\ | \Z)", TOKEN.flags)
 _STATEMENT = re.compile(r"[ \t]*(?:def|class|return|import)\b")
-_NEXT_CODE = re.compile(r"(?:[ \t\r]*+(?:#[^\n]*+)?\n)*+([ \t]*)(.?)")
+_NEXT_CODE = re.compile(r"(?>[ \t\r]*+(?:#[^\n]*+)?\n)*+([ \t]*)(.?)")
 _MAGIC = r"(?:[%!?]|(?:cd|pushd) ++(?![-+*/|&]?=|[,:])|[\w., ]++=[ \t]*[%!]|[\w.]++\?)[^\r\n]*"
-_NEXT_LINE = re.compile(rf"(?:[ \t\f\r]*+\n)*+([ \t\f\r]*+)(?!\Z)(?:({_MAGIC})|({_PLAIN})(?=\n))?")
+_NEXT_LINE = re.compile(rf"(?>[ \t\f\r]*+\n)*+([ \t\f\r]*+)(?!\Z)(?:({_MAGIC})|({_PLAIN})(?=\n))?")
 _DANGLING = re.compile(
     r"(?<=[A-Za-z_)\]]\.)|(?<=[-+=/%@&|<>*])(?<!import \*)"
     r"|(?<=\b(?:in|or|is|if|as))|(?<=\b(?:not|and))|(?<=\belse)|(?<=\bimport)"
