@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import filterfalse
+from math import inf
 from typing import NamedTuple
 
 from lsp_server.base.records import new_tuple
@@ -155,10 +156,13 @@ class Store:
 
     def rewind(self, moment: Moment) -> None:
         """Takes back the changes to what existed at `moment`. Younger cells belong to their path alone."""
-        undone, self._captured = self._log[moment.position :], None
-        self._log[moment.position :] = [entry for entry in undone if entry[0][0].born >= moment.clock]
+        position, clock = moment
+        undone, self._captured = self._log[position:], None
+        if not undone:
+            return
+        self._log[position:] = [entry for entry in undone if entry[0][0].born >= clock]
         for (cell, name), old in reversed(undone):
-            if cell.born >= moment.clock:
+            if cell.born >= clock:
                 continue
             if type(cell) is Scope:
                 cell.bound_at.pop(name, None)
@@ -174,19 +178,23 @@ class Store:
 
         With `must_settle` no alternatives are kept, since a loop could add to them for ever.
         """
-        if len(self._log) == since.position and not any(world.changes for world in worlds):
-            return _NO_EFFECT
-        # When the one path is the one just followed, the state is its state already.
-        if len(worlds) == 1 and worlds[0].clock == self.clock and self._captured == (since, len(self._log)):
+        # When the last path is the one just followed, the state is its state already.
+        is_at_last = bool(worlds) and worlds[-1].clock == self.clock
+        is_at_last = is_at_last and self._captured == (since, len(self._log))
+        if is_at_last and len(worlds) == 1:
             return _NO_EFFECT
         before = dict(reversed(self._log[since.position :]))
         for world in worlds:
             for slot in filterfalse(before.__contains__, world.changes):
                 before[slot] = slot[0].slots.get(slot[1])
+        # What only that path has made, such as the variables of its calls, needs no joining.
+        newest = worlds[-2].clock if is_at_last and not must_settle else inf
+        if not (slots := [slot for slot in before if slot[0].born < newest]):
+            return _NO_EFFECT
         widened, has_added = [], False
         # Contents come first, since joining two variables reads the contents of what they hold.
-        for slot, old in sorted(before.items(), key=lambda item: item[0][1] != CONTENTS):
-            cell, name = slot
+        for slot in sorted(slots, key=lambda slot: slot[1] != CONTENTS):
+            (cell, name), old = slot, before[slot]
             if type(cell) is Scope:
                 cell.bound_at.pop(name, None)
             paths, joined, do_differ = [], None, False
