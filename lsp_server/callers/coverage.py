@@ -100,6 +100,8 @@ def merged(calls: Iterable[ModelCall]) -> tuple[ModelCall, ...]:
 
 
 def _as_one(alike: list[ModelCall]) -> ModelCall:
+    if len(alike) == len(alike[0].readings) == 1:
+        return alike[0]
     readings = dict.fromkeys(reading for call in alike for reading in call.readings)
     best = max(reading.depth for reading in readings)
     # A function that was tried with unknown arguments says nothing against a caller who gives it known ones.
@@ -147,23 +149,25 @@ def _reading(trace: Trace, run: SessionRun) -> CallReading:
 
 
 def _knowledge(run: SessionRun, port: Port, entry: FeedEntry | None) -> InputKnowledge:
+    name, declared, runtime = port.name, str(port), run.runtime
     if entry is None:
         is_open = run.entries.is_open
         return InputKnowledge(
-            port.name, str(port), None if is_open else run.runtime.unfed_noun, "value" if is_open else None
+            name, declared, None if is_open else runtime.unfed_noun, "value" if is_open else None
         )
     given = entry.value
-    if given.form is None or not (port.is_tensor or run.runtime.is_declarative):
-        return InputKnowledge(port.name, str(port), given.noun or None, "value")
-    if given.form not in run.runtime.accepted or run.runtime.is_declarative:
-        return InputKnowledge(port.name, str(port), given.noun, None)
-    has_dtype = isinstance(given.type.dtype, str) or given.form in run.runtime.converted
-    sizes = given.type.shape
-    pairs = zip(port.dims or (), sizes or (), strict=False)
-    has_sizes = all(isinstance(size, int) for dim, size in pairs if isinstance(dim, int))
-    has_shape = not port.dims or (sizes is not None and has_sizes)
+    if given.form is None or not (port.is_tensor or runtime.is_declarative):
+        return InputKnowledge(name, declared, given.noun or None, "value")
+    if given.form not in runtime.accepted or runtime.is_declarative:
+        return InputKnowledge(name, declared, given.noun, None)
+    has_dtype = isinstance(given.type.dtype, str) or given.form in runtime.converted
+    dims, sizes = port.dims, given.type.shape
+    pairs = zip(dims or (), sizes or (), strict=False)
+    has_shape = not dims or (
+        sizes is not None and all(isinstance(size, int) for dim, size in pairs if isinstance(dim, int))
+    )
     unknown = ["dtype"] * (not has_dtype) + ["shape"] * (not has_shape)
-    return InputKnowledge(port.name, str(port), str(given.type), listed(unknown) or None)
+    return InputKnowledge(name, declared, str(given.type), listed(unknown) if unknown else None)
 
 
 def _gap(run: SessionRun, inputs: tuple[InputKnowledge, ...]) -> Gap | None:

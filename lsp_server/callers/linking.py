@@ -119,9 +119,13 @@ class ModelLink:
         return self.evidence and self.assuming(self.evidence)
 
     def assuming(self, evidence: Evidence) -> str:
+        return evidence.value.format(self._listing)
+
+    @lazy
+    def _listing(self) -> str:
         root = self.linker.host.root
         paths = (path.relative_to(root) if path.is_relative_to(root) else path for path in self.candidates)
-        return evidence.value.format(listed([quote(path.as_posix()) for path in paths], 3, "or"))
+        return listed([quote(path.as_posix()) for path in paths], 3, "or")
 
     def either(self, other: "ModelLink | None") -> "ModelLink | None":
         """The link of a session that has this model or the other. None stands for an unknown one."""
@@ -181,9 +185,9 @@ class Linker:
         self._sketches: dict[str, ModelLink | None] = {}
 
     def resolve(self, text: str) -> Resolution:
-        if (text, self.folders) not in self._resolutions:
-            self._resolutions[text, self.folders] = self._look_for(text)
-        return self._resolutions[text, self.folders]
+        if (found := self._resolutions.get(key := (text, self.folders))) is None:
+            found = self._resolutions[key] = self._look_for(text)
+        return found
 
     def resolve_in(self, text: str, folders: Sequence[Path]) -> Resolution:
         """For a path that is relative to one of these folders, whatever the current one is."""

@@ -10,6 +10,8 @@ from lsp_server.callers.call_sites import OutputRead, SessionRun, Trace
 from lsp_server.callers.evidence import Evidence
 from lsp_server.callers.linking import ModelLink, Trust
 
+_Side = Literal["input", "output"]
+
 
 class NameUse(NamedTuple):
     name: str | None
@@ -20,7 +22,7 @@ class NameUse(NamedTuple):
     spelling: Location | None
     doubt: str | None = None
     """What is assumed in taking the model for one of `models`."""
-    side: Literal["input", "output"] | None = None
+    side: _Side | None = None
     call: Location | None = None
     feed: Location | None = None
     is_guess: bool = False
@@ -44,19 +46,28 @@ class Respelling(NamedTuple):
 def name_uses(trace: Trace, all_outputs: str = "") -> tuple[NameUse, ...]:
     """`all_outputs` is the code that asks a run for every output."""
     runs = (site for site in (*trace.sites, *trace.excused) if isinstance(site, SessionRun))
-    uses = [use for run in runs for use in _uses_in(run, _use_at(trace, run), all_outputs)]
+    uses = [use for run in runs for use in _uses_in(trace, run, all_outputs)]
     uses += [
-        _use_at(trace, read)._replace(name=read.name, spelling=read.spelling, side="output")
+        _uses_at(trace, read)(read.name, read.location, read.spelling, "output")
         for read in trace.output_reads
     ]
     return tuple(dict.fromkeys(uses))
 
 
-def _use_at(trace: Trace, site: SessionRun | OutputRead) -> NameUse:
-    link, call = site.link, site.location if isinstance(site, SessionRun) else None
-    is_guess = site.route.is_supposed and link.evidence in (Evidence.KEYS, Evidence.COMMON_KEYS)
-    use = NameUse(None, link.candidates, site.location, None, _doubt(trace, link))
-    return use._replace(call=call, is_guess=is_guess, route=site.route.calls)
+def _uses_at(
+    trace: Trace, site: SessionRun | OutputRead
+) -> Callable[[str | None, Location, Location | None, _Side], NameUse]:
+    link, route, doubt = site.link, site.route, _doubt(trace, site.link)
+    call, feed = (site.location, site.feed) if isinstance(site, SessionRun) else (None, None)
+    is_guess = route.is_supposed and link.evidence in (Evidence.KEYS, Evidence.COMMON_KEYS)
+
+    def use(name: str | None, location: Location, spelling: Location | None, side: _Side) -> NameUse:
+        fed = feed.location if feed and side == "input" else None
+        return NameUse(
+            name, link.candidates, location, spelling, doubt, side, call, fed, is_guess, route.calls
+        )
+
+    return use
 
 
 def _doubt(trace: Trace, link: ModelLink) -> str | None:
@@ -65,15 +76,15 @@ def _doubt(trace: Trace, link: ModelLink) -> str | None:
     return link.assuming(evidence) if evidence else None
 
 
-def _uses_in(run: SessionRun, shared: NameUse, all_outputs: str) -> Iterator[NameUse]:
-    fed = shared._replace(side="input", feed=run.feed and run.feed.location)
-    asked = shared._replace(side="output")
+def _uses_in(trace: Trace, run: SessionRun, all_outputs: str) -> Iterator[NameUse]:
+    use = _uses_at(trace, run)
     for name, entry in run.entries.by_name.items():
-        yield fed._replace(name=name, location=entry.key.location or run.location, spelling=entry.key.literal)
+        yield use(name, entry.key.location or run.location, entry.key.literal, "input")
     # Where inputs are bound one by one, each comes as a run with an open feed.
     if run.feed and run.entries.is_open and run.runtime.needs_unread_inputs:
-        yield fed
+        yield use(None, run.location, None, "input")
     for given in run.wanted:
-        yield asked._replace(name=given.name, location=given.location or run.location, spelling=given.literal)
-    if run.names and not run.wanted and (place := run.names.location) and place.span:
-        yield from [asked] * (place.text[place.span] not in (all_outputs, "[]"))
+        yield use(given.name, given.location or run.location, given.literal, "output")
+    place = run.names.location if run.names and not run.wanted else None
+    if place and place.span and place.text[place.span] not in (all_outputs, "[]"):
+        yield use(None, run.location, None, "output")

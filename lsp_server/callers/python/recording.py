@@ -64,8 +64,10 @@ def described(value: Value, place: Place, depth: int = 2) -> Given:
     if isinstance(value, String) and value.place and place.holds(value.place):
         place = value.place
     items = items_of(value) if depth else None
-    listed = None if items is None else tuple(described(item, place, depth - 1) for item in items)
-    return _given(value, place)._replace(items=listed)
+    given = _given(value, place)
+    if items is None:
+        return given
+    return given._replace(items=tuple(described(item, place, depth - 1) for item in items))
 
 
 def note_visit(call: Invocation, gap: Gap | None) -> None:
@@ -80,9 +82,13 @@ def note_visit(call: Invocation, gap: Gap | None) -> None:
 def _given(value: Value, place: Place | None, is_fed: bool = False) -> Given:
     location = place.location if place else None
     match value:
-        case Array(dtype=dtype, form=form, origin=origin):
-            cause = _origin(origin.place) if origin and origin.dtype == dtype else None
-            return Given(location, *_ARRAY_FORMS[form], value.array_type, cause)
+        case Array():
+            origin = value.origin
+            cause = _origin(origin.place) if origin and origin.dtype == value.dtype else None
+            return Given(location, *_ARRAY_FORMS[value.form], value.array_type, cause)
+        case String():
+            literal = value.place and value.place.location
+            return Given(location, ValueForm.STRING, "a string", name=value.known, literal=literal)
         case values.Series(noun=noun):
             return Given(
                 location, ValueForm.LIST if isinstance(value, values.Stream) else ValueForm.TUPLE, noun
@@ -92,8 +98,6 @@ def _given(value: Value, place: Place | None, is_fed: bool = False) -> Given:
             return given._replace(type=as_array(value).array_type) if is_fed else given
         case values.Number(kind=kind):
             return Given(location, ValueForm.SCALAR, f"a Python {kind.__name__}")
-        case String(known=name, place=spelt):
-            return Given(location, ValueForm.STRING, "a string", name=name, literal=spelt and spelt.location)
         case values.ItemRow():
             return Given(location, ValueForm.TUPLE, "a tuple")
         case Dict():
@@ -107,18 +111,19 @@ def _given(value: Value, place: Place | None, is_fed: bool = False) -> Given:
 
 def _entries(table: values.Table, display: Place | None) -> FeedEntries:
     # In a comprehension, one expression gives the values of several entries.
-    sharers = Counter(entry.place for entry in table.entries.values())
+    sharers = Counter([entry.place for entry in table.entries.values()])
 
     def record(entry: values.Entry) -> FeedEntry:
         value, place = entry.value, entry.place
         is_own = place and sharers[place] < 2 and not place.node.type.endswith(("splat", "assignment"))
         is_beside = place and display and display.holds(place) and not isinstance(value, List)
+        given = _given(value, place, is_fed=True)
         return FeedEntry(
             _given(entry.key, entry.key_place),
-            _given(value, place, is_fed=True),
+            given,
             # onnxruntime skips an entry whose value is None before it looks at the name.
             entry.is_certain and value is not values.NONE and not isinstance(value, values.Maybe),
-            place.location if place and is_own else None,
+            given.location if is_own else None,
             place.code if place and is_beside and place.node.type in ("identifier", "attribute") else None,
         )
 
@@ -134,13 +139,13 @@ def _without_placeholders(entries: FeedEntries, link: ModelLink, route: Route) -
     """
     if not route.assumption and not route.is_supposed:
         return entries
-    by_name = dict(entries.by_name)
+    waiting = {}
     for name, entry in entries.by_name.items():
-        port, shape = link.interface.accepted.get(name), entry.value.type.shape
+        shape = entry.value.type.shape
         is_slight = shape and (0 in shape or (route.assumption and set(shape) == {1}))
-        if is_slight and port and conflict(port, entry.value.type):
-            by_name[name] = entry._replace(value=Given(entry.value.location))
-    return entries._replace(by_name=by_name)
+        if is_slight and (port := link.interface.accepted.get(name)) and conflict(port, entry.value.type):
+            waiting[name] = entry._replace(value=Given(entry.value.location))
+    return entries._replace(by_name=entries.by_name | waiting) if waiting else entries
 
 
 def _origin(place: Place) -> DtypeOrigin:
