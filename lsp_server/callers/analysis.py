@@ -12,12 +12,14 @@ from lsp_server.callers.coverage import ModelCall
 from lsp_server.callers.linking import is_foreign
 from lsp_server.callers.name_uses import NameUse
 
+MarkKind = Literal["path", "session", "name", "result", "results", "named_results"]
+
 
 class Mark(NamedTuple):
     """A piece of code that stands for a model or for some of its tensors."""
 
     span: Span
-    kind: Literal["path", "session", "name", "result", "results", "named_results"]
+    kind: MarkKind
     model: Path
     tensors: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
@@ -62,6 +64,8 @@ def limit_exceeded(text: Text, message: str) -> Diagnostic:
 
 def add_mark(marks: dict[tuple[Span, Path], Mark], mark: Mark) -> None:
     earlier = marks.setdefault((mark.span, mark.model), mark)
+    if earlier == mark:
+        return
     # Code that runs several times may have no one tensor, or no one size, to show.
     if earlier.tensors != mark.tensors:
         mark = mark._replace(tensors=(), labels=())

@@ -18,7 +18,8 @@ class ParsedText:
     root: Node
 
     def __getitem__(self, node: Node) -> str:
-        return self.text.content[node.start_byte : node.end_byte]
+        start, end = node.byte_range
+        return self.text.content[start:end]
 
     def node_over(self, span: Span) -> Node:
         return self.root.named_descendant_for_byte_range(*span) or self.root

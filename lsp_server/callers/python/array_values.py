@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import field, replace
 from enum import Enum, auto
+from itertools import islice
 from typing import NamedTuple
 
 from lsp_server.base.records import record
@@ -132,6 +133,22 @@ class Array(ArrayType):
             storage=self.storage_of_copy,
         )
 
+    def traced(self, origin: Origin | None, output: Output | None) -> Array:
+        """An equal array that came from there."""
+        return Array(
+            self.dtype,
+            self.shape,
+            self.leading,
+            self.form,
+            origin,
+            output,
+            most_rank=self.most_rank,
+            symbolic=self.symbolic,
+            vocabulary=self.vocabulary,
+            storage=self.storage,
+            is_raw=self.is_raw,
+        )
+
     def formed(self, form: Form) -> Array:
         return self if form is self.form else replace(self, form=form)
 
@@ -200,8 +217,8 @@ def with_rank(array: Array, rank: int) -> Array:
 def with_ranks(array: Array, is_possible: Callable[[int], bool]) -> Array:
     """The array, once some ranks are ruled out."""
     lowest, highest = len(array.leading), array.most_rank or MOST_RANK
-    ranks = [*filter(is_possible, range(lowest, highest + 1))]
-    if array.shape is not None or not ranks:
+    possible = filter(is_possible, range(lowest, highest + 1))
+    if array.shape is not None or not (ranks := [*islice(possible, 2)]):
         return array
     if len(ranks) == 1:
         return with_rank(array, ranks[0])

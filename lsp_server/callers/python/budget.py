@@ -9,6 +9,7 @@ _HOPEFUL_STEPS = 4000
 """For this long after its last contact with a model, code is followed that may only lead to another."""
 MOST_DEPTH = 100
 """Of expressions, blocks and calls together. Each level takes a few frames of Python's own stack."""
+_STEPS_BETWEEN_CHECKPOINTS = 50
 
 
 class BudgetError(Exception):
@@ -18,7 +19,15 @@ class BudgetError(Exception):
 class Budget:
     """A step is about the work of evaluating one name."""
 
-    __slots__ = ("_excused", "_excused_at_contact", "depth", "last_contact", "most_steps", "steps")
+    __slots__ = (
+        "_excused",
+        "_excused_at_contact",
+        "_next_checkpoint",
+        "depth",
+        "last_contact",
+        "most_steps",
+        "steps",
+    )
 
     def __init__(self) -> None:
         self.most_steps = MOST_STEPS
@@ -26,11 +35,13 @@ class Budget:
         self.depth = 0
         self.last_contact = -1
         """The step at which the code last did something with a model."""
-        self._excused = self._excused_at_contact = 0
+        self._excused = self._excused_at_contact = self._next_checkpoint = 0
 
     def spend(self, steps: int = 1) -> None:
-        checkpoint()
         self.steps += steps
+        if self.steps >= self._next_checkpoint:
+            self._next_checkpoint = self.steps + _STEPS_BETWEEN_CHECKPOINTS
+            checkpoint()
         if self.steps > self.most_steps or self.depth > MOST_DEPTH:
             raise BudgetError
 

@@ -72,6 +72,10 @@ class Choices:
                     return True
         return False
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._joined
+
     def has_any(self, values: Iterable[Value]) -> bool:
         return bool(self._joined) and not self._joined.isdisjoint(map(id, values))
 

@@ -37,7 +37,7 @@ Branch = Callable[[], bool]
 _AS_IT_IS = nullcontext()
 
 
-@dataclass
+@dataclass(slots=True)
 class Exits:
     """The paths that leave a function or a loop early."""
 
@@ -48,7 +48,7 @@ class Exits:
     """The forks at which those paths parted from the others."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Frame:
     source: Source
     scope: Scope
@@ -65,7 +65,7 @@ class Machine:
         self,
         source: Source,
         linker: Linker,
-        evaluators: Mapping[str, Evaluator],
+        evaluators: Mapping[int, Evaluator],
         executor: Executor,
         caller: Caller,
     ) -> None:
@@ -121,7 +121,7 @@ class Machine:
         self.call = caller
 
     def evaluate(self, node: Node) -> Value:
-        evaluator = self._evaluators.get(node.type)
+        evaluator = self._evaluators.get(node.kind_id)
         if evaluator is None:
             return UNKNOWN
         budget = self.budget
@@ -134,21 +134,23 @@ class Machine:
 
     def execute(self, statements: Sequence[Node]) -> bool:
         """Runs statements in turn, and tells whether the last one can be passed."""
-        self.budget.depth += 1
-        is_passed = True
+        budget, executor, is_passed = self.budget, self._executor, True
+        budget.depth += 1
         for statement in statements:
-            self.budget.spend()
-            if not (is_passed := self._executor(self, statement)):
-                self.skip(Span(statement.end_byte, statements[-1].end_byte))
+            budget.spend()
+            if not (is_passed := executor(self, statement)):
+                if statement is not statements[-1]:
+                    self.skip(Span(statement.end_byte, statements[-1].end_byte))
                 break
-        self.budget.depth -= 1
+        budget.depth -= 1
         return is_passed
 
     def place(self, node: Node) -> Place:
         return new_tuple(Place, (self.frame.source, node))
 
     def code(self, node: Node) -> str:
-        return self.frame.source.text.content[node.start_byte : node.end_byte]
+        start, end = node.byte_range
+        return self.frame.source.text.content[start:end]
 
     def skip(self, span: Span) -> None:
         if self.frame.source is self.source:

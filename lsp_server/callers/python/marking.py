@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from lsp_server.base.records import new_tuple
 from lsp_server.base.text import Location, Span
-from lsp_server.callers.analysis import Feed, Mark, add_mark
+from lsp_server.callers.analysis import Feed, Mark, MarkKind, add_mark
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.model_values import Session
@@ -20,29 +21,37 @@ class Marks:
         self.feeds: dict[Feed, None] = {}
         self.unlinked: dict[Span, None] = {}
 
-    def add(self, mark: Mark) -> None:
-        add_mark(self.marks, mark)
-
-    def add_value(self, source: Source, span: Span, value: Value, is_target: bool = False) -> None:
+    def add_value(self, source: Source, span: tuple[int, int], value: Value, is_target: bool = False) -> None:
         if source is not self.source:
             return
-        match value:
-            case Array():
-                if value.output:
-                    link, name, label = value.output
-                    self.add(Mark(span, "result", link.path, (name,), (label,), link.is_firm, is_target))
-            case List():
-                if value.outputs:
-                    links, names, labels = zip(*value.outputs, strict=True)
-                    self.add(Mark(span, "results", links[0].path, names, labels, links[0].is_firm, is_target))
-            case Session() | Loaded() | Binding() if value.link:
-                self.add(Mark(span, "session", value.link.path, is_firm=value.link.is_firm))
-            case Maybe():
-                self.add_value(source, span, value.value, is_target)
+        if isinstance(value, Array):
+            if value.output:
+                link, name, label = value.output
+                self._add(span, "result", link, (name,), (label,), is_target)
+        elif isinstance(value, List):
+            if value.outputs:
+                links, names, labels = zip(*value.outputs, strict=True)
+                self._add(span, "results", links[0], names, labels, is_target)
+        elif isinstance(value, Session | Loaded | Binding) and value.link:
+            self._add(span, "session", value.link)
+        elif isinstance(value, Maybe):
+            self.add_value(source, span, value.value, is_target)
 
     def add_name(self, place: Place | None, link: ModelLink, name: str) -> None:
         if place and place.source is self.source:
-            self.add(Mark(place.span, "name", link.path, (name,), is_firm=link.is_firm))
+            self._add(place.node.byte_range, "name", link, (name,))
+
+    def _add(
+        self,
+        span: tuple[int, int],
+        kind: MarkKind,
+        link: ModelLink,
+        tensors: tuple[str, ...] = (),
+        labels: tuple[str, ...] = (),
+        is_target: bool = False,
+    ) -> None:
+        fields = new_tuple(Span, span), kind, link.path, tensors, labels, link.is_firm, is_target
+        add_mark(self.marks, new_tuple(Mark, fields))
 
     def add_feed(self, place: Place | None, link: ModelLink) -> None:
         if place and place.source is self.source:

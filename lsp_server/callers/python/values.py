@@ -64,10 +64,9 @@ class ItemRow:
         for item in self.items or (self.element,):
             weight += item.weight if type(item) is ItemRow else 1
         if weight > _MOST_WEIGHT:
-            object.__setattr__(self, "items", None)
-            object.__setattr__(self, "element", UNKNOWN)
+            self.items, self.element = None, UNKNOWN  # type: ignore[misc]
         else:
-            object.__setattr__(self, "weight", weight)
+            self.weight = weight  # type: ignore[misc]
 
 
 @record

@@ -31,8 +31,8 @@ def across(machine: Machine, operation: Callable[..., Value], *values: Value) ->
 
 
 def call_across(handler: Callable[[Invocation], Value], call: Invocation) -> Value:
-    values = call.values()
-    if not call.machine.store.choices.has_any(values):
+    choices = call.machine.store.choices
+    if choices.is_empty or not choices.has_any(values := call.values()):
         return handler(call)
     return across(call.machine, lambda *each: handler(_with_values(call, each)), *values)
 

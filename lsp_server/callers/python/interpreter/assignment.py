@@ -12,7 +12,7 @@ from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.marking import MARKED_TYPES
 from lsp_server.callers.python.model_values import String
-from lsp_server.callers.python.parsing.tree import Place, field, parts, span_of
+from lsp_server.callers.python.parsing.tree import Place, field, parts
 from lsp_server.callers.python.values import (
     UNKNOWN,
     Argument,
@@ -30,25 +30,25 @@ _PATTERNS = frozenset({"pattern_list", "tuple_pattern", "list_pattern", "tuple",
 _STARRED = ("list_splat_pattern", "list_splat")
 
 
-def assign(machine: Machine, target: Node, value: Value, place: Place | None = None) -> None:
-    """`place` is the expression that gave the value."""
+def assign(machine: Machine, target: Node, value: Value, given: Node | None = None) -> None:
+    """`given` is the expression that gave the value."""
     kind = target.type
     if isinstance(value, String):
         machine.note_path(value)
     elif type(value) in MARKED_TYPES and kind in ("identifier", "attribute"):
         named = target if kind == "identifier" else field(target, "attribute")
-        machine.marks.add_value(machine.frame.source, span_of(named), value, is_target=place is not None)
+        machine.marks.add_value(machine.frame.source, named.byte_range, value, given is not None)
     if kind == "identifier":
         names.bind(machine, machine.code(target), value)
     elif kind == "attribute":
         _assign_attribute(machine, target, value)
     elif kind == "subscript":
-        _assign_item(machine, target, value, place)
+        _assign_item(machine, target, value, given and machine.place(given))
     elif kind in _PATTERNS and (kind != "tuple_pattern" or "," in machine.code(target)):
-        _unpack(machine, target, value, place)
+        _unpack(machine, target, value, given)
     elif kind in ("as_pattern_target", "parenthesized_expression", "tuple_pattern"):
         for inner in parts(target):
-            assign(machine, inner, value, place)
+            assign(machine, inner, value, given)
 
 
 def _assign_attribute(machine: Machine, target: Node, value: Value) -> None:
@@ -86,7 +86,7 @@ def _assign_item(machine: Machine, target: Node, value: Value, place: Place | No
             escapes.escape(machine, value)
 
 
-def _unpack(machine: Machine, pattern: Node, value: Value, place: Place | None) -> None:
+def _unpack(machine: Machine, pattern: Node, value: Value, given: Node | None) -> None:
     targets, row = parts(pattern), containers.iterated(value)
     star = next((at for at, target in enumerate(targets) if target.type in _STARRED), None)
     needed = len(targets) - (star is not None)
@@ -104,7 +104,7 @@ def _unpack(machine: Machine, pattern: Node, value: Value, place: Place | None) 
         if at == star:
             assign(machine, parts(target)[0], machine.store.new_list(rest))
         else:
-            assign(machine, target, item, place if target.type != "subscript" else None)
+            assign(machine, target, item, given if target.type != "subscript" else None)
 
 
 def evaluate_assignment(machine: Machine, node: Node) -> Value:
@@ -115,7 +115,7 @@ def evaluate_assignment(machine: Machine, node: Node) -> Value:
     if left.type == "pattern_list" and right.type == "attribute":
         narrowing.assume_unpacked(machine, right, parts(left))
     value = machine.evaluate(right)
-    assign(machine, left, value, machine.place(right))
+    assign(machine, left, value, right)
     return value
 
 

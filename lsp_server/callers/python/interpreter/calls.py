@@ -32,7 +32,7 @@ from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import Session, String
-from lsp_server.callers.python.parsing.tree import Place, field, parts, span_of
+from lsp_server.callers.python.parsing.tree import Place, field, parts
 from lsp_server.callers.python.survey import WRITES_A_MODEL
 from lsp_server.callers.python.values import (
     UNKNOWN,
@@ -99,7 +99,7 @@ def evaluate_call(machine: Machine, node: Node) -> Value:
             machine, owner, result if is_returned else Array(receiver.dtype, form=receiver.form)
         )
     if isinstance(result, List) and result.outputs:
-        machine.marks.add_value(machine.frame.source, span_of(name), result)
+        machine.marks.add_value(machine.frame.source, name.byte_range, result)
     return result
 
 
@@ -154,10 +154,11 @@ def _forget_containers(machine: Machine, receiver: Value, method: str) -> None:
 
 
 def _arguments(machine: Machine, node: Node, name: str) -> Invocation:
-    call, listed = Invocation(machine, machine.place(node), [], {}, False, name), field(node, "arguments")
+    source, listed = machine.frame.source, field(node, "arguments")
+    call = Invocation(machine, new_tuple(Place, (source, node)), [], {}, False, name)
     for child in [listed] if listed.type == "generator_expression" else parts(listed):
         if (kind := child.type) == "keyword_argument":
-            call.keywords[machine.code(field(child, "name"))] = _argument(machine, field(child, "value"))
+            call.keywords[source[field(child, "name")]] = _argument(machine, field(child, "value"))
         elif kind in ("list_splat", "dictionary_splat"):
             _spread(call, child)
         elif call.is_open:

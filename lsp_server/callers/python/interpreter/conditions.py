@@ -56,7 +56,7 @@ def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
     if len(branches) == 1:
         return branches[0]()
     sides = _possible(machine, failed[0], sides)
-    if not any(usual is not None for usual in usuals):
+    if usuals.count(None) == len(usuals):
         return machine.fork(branches, is_about_model, sides)
     are_off = [usual is False or True in usuals[:at] for at, usual in enumerate(usuals)]
     return _fork_on_flags(machine, branches, are_off, is_about_model, sides)
@@ -177,11 +177,11 @@ def evaluate_not(machine: Machine, node: Node) -> Value:
 
 
 def evaluate_comparison(machine: Machine, node: Node) -> Value:
-    operands = [machine.evaluate(operand) for operand in parts(node)]
+    operands, place = [machine.evaluate(operand) for operand in parts(node)], machine.place(node)
+    if len(operands) == 2:
+        return operators.compare(machine, place, field(node, "operators").type, *operands)
     signs = [sign.type for sign in node.children_by_field_name("operators")]
     triples = zip(signs, operands, operands[1:], strict=False)
-    results = [operators.compare(machine, machine.place(node), *triple) for triple in triples]
-    if len(results) == 1:
-        return results[0]
+    results = [operators.compare(machine, place, *triple) for triple in triples]
     answers = set(map(truth, results))
     return verdict(False if False in answers else None if None in answers else True, *results)

@@ -1,9 +1,10 @@
 """The table of expressions, and those that have no module of their own."""
 
-from dataclasses import replace
+from functools import partial
 
 from tree_sitter import Node
 
+from lsp_server.base.records import new_tuple
 from lsp_server.callers.python.array_values import Array, Origin
 from lsp_server.callers.python.interpreter import (
     alternatives,
@@ -33,7 +34,7 @@ from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Evaluator, Machine
 from lsp_server.callers.python.marking import MARKED_TYPES
 from lsp_server.callers.python.model_values import String
-from lsp_server.callers.python.parsing.tree import field, parts, span_of
+from lsp_server.callers.python.parsing.tree import Place, by_kind, field, parts
 from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
@@ -56,7 +57,7 @@ def _marked(machine: Machine, node: Node, value: Value) -> Value:
     if type(value) in MARKED_TYPES:
         if reshaped := machine.reshaped.get(id(value)):
             return Array(form=reshaped.form)
-        machine.marks.add_value(machine.frame.source, span_of(node), value)
+        machine.marks.add_value(machine.frame.source, node.byte_range, value)
     return value
 
 
@@ -67,34 +68,40 @@ def _stamped(machine: Machine, node: Node, value: Value) -> Value:
         and value.dtype
         and (value.origin is None or value.origin.dtype != value.dtype)
     ):
-        stamped = replace(value, origin=Origin(value.dtype, machine.place(node)))
+        stamped = value.traced(new_tuple(Origin, (value.dtype, machine.place(node), None)), value.output)
         sides = machine.store.choices.sides(value)
         return machine.store.choices.with_sides(stamped, sides.made, sides.values) if sides else stamped
     return value
 
 
 def _identifier(machine: Machine, node: Node) -> Value:
-    value = names.look_up(machine, machine.frame.source.text.content[node.start_byte : node.end_byte])
+    start, end = node.byte_range
+    value = names.look_up(machine, machine.frame.source.text.content[start:end])
     return _marked(machine, node, value) if type(value) in MARKED_TYPES else value
 
 
 def _attribute(machine: Machine, node: Node) -> Value:
     owner, name = field(node, "object"), field(node, "attribute")
     receiver = present(machine.evaluate(owner))
-    return _marked(
-        machine, name, objects.attribute(machine, machine.place(owner), receiver, machine.code(name))
-    )
+    value = objects.attribute(machine, machine.place(owner), receiver, machine.code(name))
+    return _marked(machine, name, value) if type(value) in MARKED_TYPES else value
+
+
+def _call(machine: Machine, node: Node) -> Value:
+    value = calls.evaluate_call(machine, node)
+    return _stamped(machine, node, value) if type(value) is Array else value
 
 
 def _subscript(machine: Machine, node: Node) -> Value:
     owner, listed = field(node, "value"), node.children_by_field_name("subscript")
     container, keys = present(machine.evaluate(owner)), [machine.evaluate(key) for key in listed]
     key = keys[0] if len(keys) == 1 else ItemRow(tuple(keys))
-    watching.subscript(machine, machine.place(node), container, key)
+    place = machine.place(node)
+    watching.subscript(machine, place, container, key)
     if isinstance(container, Array):
         return alternatives.across(machine, arrays.index, container, key)
     if isinstance(container, LibraryObject):
-        return dispatch.item_of(machine, machine.place(node), container, key)
+        return dispatch.item_of(machine, place, container, key)
     if type(container) is External and container.name == "os.environ":
         return environment.variable(machine, key)
     if known := frameworks.kept(machine, owner, container, text_of(key)) or frameworks.annotated(
@@ -111,11 +118,11 @@ def _subscript(machine: Machine, node: Node) -> Value:
     if isinstance(key, String):
         use_as_array(machine, machine.place(owner), container, "this index")
     if (at := integer_of(key)) is not None:
-        use_results(machine, machine.place(node), container, "index", at)
+        use_results(machine, place, container, "index", at)
     item = containers.item_of(machine.store, container, key)
     # The mark of `run(...)[0]` would cover the whole call, and speak up on every part of it.
     if owner.type == "call" and type(item) in MARKED_TYPES:
-        machine.marks.add_value(machine.frame.source, span_of(node)._replace(start=owner.end_byte), item)
+        machine.marks.add_value(machine.frame.source, (owner.end_byte, node.end_byte), item)
         return item
     return _marked(machine, node, item)
 
@@ -128,7 +135,7 @@ def _slice(machine: Machine, node: Node) -> Value:
             at += 1
         elif not child.is_extra:
             bounds[at] = machine.evaluate(child)
-    return Slice(*bounds)
+    return new_tuple(Slice, bounds)
 
 
 def _binary(machine: Machine, node: Node) -> Value:
@@ -136,10 +143,11 @@ def _binary(machine: Machine, node: Node) -> Value:
     right = present(machine.evaluate(field(node, "right")))
     place, sign = machine.place(node), field(node, "operator").type
 
-    def operation(left: Value, right: Value) -> Value:
-        return _stamped(machine, node, operators.binary(machine, place, sign, left, right))
+    return alternatives.across(machine, partial(_operation, machine, place, sign), left, right)
 
-    return alternatives.across(machine, operation, left, right)
+
+def _operation(machine: Machine, place: Place, sign: str, left: Value, right: Value) -> Value:
+    return _stamped(machine, place.node, operators.binary(machine, place, sign, left, right))
 
 
 def _unary(machine: Machine, node: Node) -> Value:
@@ -171,12 +179,12 @@ def _yield(machine: Machine, node: Node) -> Value:
     return UNKNOWN
 
 
-EVALUATORS: dict[str, Evaluator] = {
+_BY_TYPE: dict[str, Evaluator] = {
     "identifier": _identifier,
     "attribute": _attribute,
     "subscript": _subscript,
     "slice": _slice,
-    "call": lambda machine, node: _stamped(machine, node, calls.evaluate_call(machine, node)),
+    "call": _call,
     "binary_operator": _binary,
     "unary_operator": _unary,
     "boolean_operator": conditions.evaluate_boolean,
@@ -203,3 +211,4 @@ EVALUATORS: dict[str, Evaluator] = {
         literals.evaluate_comprehension,
     ),
 }
+EVALUATORS = by_kind(_BY_TYPE)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
+from lsp_server.callers.call_sites import Route
 from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.interpreter import escapes, skipping
 from lsp_server.callers.python.library import containers
@@ -30,13 +31,14 @@ def _parameters(machine: Machine, definition: Node) -> Iterator[tuple[str, Node 
 
 
 def define(machine: Machine, node: Node) -> Function:
-    scope = machine.frame.scope
-    written = list(_parameters(machine, node))
-    parameters = tuple([(text.lstrip("* "), text.count("*")) for text, _ in written])
-    defaults = {text: machine.evaluate(default) for text, default in written if default}
+    scope, parameters, defaults = machine.frame.scope, [], {}
+    for text, default in _parameters(machine, node):
+        parameters.append((text.lstrip("* "), text.count("*")))
+        if default:
+            defaults[text] = machine.evaluate(default)
     name = "" if node.type == "lambda" else machine.code(field(node, "name"))
     closure = scope.parent if scope.is_class and scope.parent else scope
-    function = Function(name, machine.place(node), parameters, closure, defaults)
+    function = Function(name, machine.place(node), tuple(parameters), closure, defaults)
     function.is_generator = "yield" in function.place.code and outline_of(function).is_generator
     if name:
         machine.survey.add(name, function)
@@ -117,10 +119,7 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
             machine.leave(returns, machine.evaluate(body))
         elif machine.execute(parts(body)):
             machine.leave(returns, NONE)
-        forks = (guard.fork for guard in machine.route.guards[len(route.guards) :])
-        is_about_model = (
-            machine.is_muted and not was_muted and machine.store.choices.on_flags.isdisjoint(forks)
-        )
+        is_about_model = machine.is_muted and not was_muted and not _has_tested_a_flag(machine, route)
     machine.active.pop()
     machine.store.merge(returns.since, returns.worlds)
     if function.is_generator:
@@ -128,8 +127,15 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
     # A method that does nothing is there to be overridden.
     if function.owner and returns.values == [NONE]:
         return UNKNOWN
+    if len(returns.values) == 1:
+        return returns.values[0]
     sides = [world.side for world in returns.worlds]
     return machine.store.join_paths([*zip(returns.values, sides, strict=True)], is_about_model)
+
+
+def _has_tested_a_flag(machine: Machine, since: Route) -> bool:
+    guards = machine.route.guards[len(since.guards) :]
+    return any(guard.fork in machine.store.choices.on_flags for guard in guards)
 
 
 def _bind_arguments(function: Function, call: Invocation) -> None:

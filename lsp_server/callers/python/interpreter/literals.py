@@ -30,6 +30,8 @@ from lsp_server.callers.python.values import (
 _MOST_CHARACTERS = 20_000
 """A longer display is a table of data, which is not worth the time."""
 _MOST_CLAUSES = 6
+_PLAIN_STRING = re.compile(r"""(["'])([^"'\\]+)\1""")
+"""One without a prefix, an escape or a quote in it, as most are."""
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|\r?\n|.)")
 _ESCAPED = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n": "", "\r\n": ""}
 
@@ -42,8 +44,11 @@ def evaluate_number(machine: Machine, node: Node) -> Value:
 
 
 def evaluate_string(machine: Machine, node: Node) -> Value:
+    place = machine.place(node)
+    if plain := _PLAIN_STRING.fullmatch(machine.code(node)):
+        return String(plain[2], place)
     start, *pieces, _ = node.children
-    prefix, place = machine.code(start).lower(), machine.place(node)
+    prefix = machine.code(start).lower()
     if "b" in prefix or "t" in prefix:
         return UNKNOWN
     if len(pieces) == 1 and pieces[0].type == "string_content":
@@ -87,8 +92,8 @@ def evaluate_concatenation(machine: Machine, node: Node) -> Value:
 
 
 def evaluate_sequence(machine: Machine, node: Node) -> Value:
-    row = _row(machine, node)
-    return machine.store.new_list(row, node.type == "set") if node.type in ("list", "set") else row
+    row, kind = _row(machine, node), node.type
+    return machine.store.new_list(row, kind == "set") if kind in ("list", "set") else row
 
 
 def _row(machine: Machine, node: Node) -> ItemRow:

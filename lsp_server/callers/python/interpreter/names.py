@@ -26,7 +26,7 @@ def look_up(machine: Machine, name: str) -> Value:
             return _from_star_imports(machine, scope, name) or _BUILTINS.get(name, UNKNOWN)
         scope = scope.parent
     scope.note_read(name)
-    return resolved(machine, value) if isinstance(value, Imported) else value
+    return resolved(machine, value) if type(value) is Imported else value
 
 
 def bind(machine: Machine, name: str, value: Value) -> None:

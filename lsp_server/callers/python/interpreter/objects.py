@@ -4,6 +4,7 @@ from typing import TypeGuard
 
 from tree_sitter import Node
 
+from lsp_server.base.records import new_tuple
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import (
     alternatives,
@@ -33,9 +34,11 @@ from lsp_server.callers.python.values import (
     Loaded,
     Method,
     Parent,
+    Plain,
     Scope,
     Value,
     present,
+    unknown_from,
 )
 
 _PROPERTIES = frozenset({"property", "cached_property"})
@@ -171,7 +174,10 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
             if name == "__name__" and receiver.name.startswith("builtins."):
                 return String(receiver.name.partition(".")[2])
             full = f"{receiver.name}.{name}"
-            return dispatch.constant(machine, place, full) or _CONSTANTS.get(full) or External(full)
+            known = dispatch.constant(machine, place, full) or _CONSTANTS.get(full)
+            return known or new_tuple(External, (full,))
+        case Plain():
+            return unknown_from(receiver)
         case Array() if name in ("shape", "size", "ndim", "dtype"):
             machine.store.choices.note_measured(receiver)
         case Imported(path=path):

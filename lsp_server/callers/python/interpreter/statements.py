@@ -19,7 +19,7 @@ from lsp_server.callers.python.interpreter import (
 )
 from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.machine import Executor, Machine
-from lsp_server.callers.python.parsing.tree import field, parts, span_of
+from lsp_server.callers.python.parsing.tree import by_kind, field, parts, span_of
 from lsp_server.callers.python.values import NONE, Scope
 
 _EXITS = frozenset({"sys.exit", "exit", "quit", "os._exit", "parser.error", "pytest.skip"})
@@ -35,7 +35,7 @@ def execute_statement(machine: Machine, node: Node) -> bool:
     if unreadable or (node.has_error and not _errs_only_in_blocks(node)):
         escapes.forget_unreadable(machine, unreadable or span_of(node))
         return True
-    executor = _EXECUTORS.get(node.type)
+    executor = _EXECUTORS.get(node.kind_id)
     if executor and machine.frame.source.timed and (scope := _scope_of_timing(machine, node)):
         with machine.inside(replace(machine.frame, scope=scope)):
             return executor(machine, node)
@@ -75,8 +75,7 @@ def _expressions(machine: Machine, node: Node) -> bool:
         and (not function or len(machine.active) < 2)
     ):
         machine.budget.excuse(machine.budget.steps - started + 1)
-    callee = listed[0].child_by_field_name("function") if listed else None
-    return callee is None or machine.code(callee) not in _EXITS
+    return not listed or listed[0].type != "call" or machine.code(field(listed[0], "function")) not in _EXITS
 
 
 def _return(machine: Machine, node: Node) -> bool:
@@ -111,7 +110,7 @@ def _define(machine: Machine, node: Node) -> bool:
     return True
 
 
-_EXECUTORS: dict[str, Executor] = {
+_BY_TYPE: dict[str, Executor] = {
     "expression_statement": _expressions,
     "return_statement": _return,
     "assert_statement": _assert,
@@ -130,3 +129,4 @@ _EXECUTORS: dict[str, Executor] = {
     **dict.fromkeys(("global_statement", "nonlocal_statement"), names.declare_outer),
     **dict.fromkeys(("function_definition", "class_definition", "decorated_definition"), _define),
 }
+_EXECUTORS = by_kind(_BY_TYPE)

@@ -1,7 +1,7 @@
 """What conversion, arithmetic and indexing do to the dtype and shape of an array."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 
 from lsp_server.callers.array_types import Dtype, Size, Sizes, Symbol, plain_shape
 from lsp_server.callers.python.array_values import MOST_RANK, Array, Form, Storage, either, one_of, with_ranks
@@ -34,6 +34,8 @@ _OF_SCALED_PIXELS = one_of(dtypes.FLOATS, None, {"float64"}, "the image held flo
 
 def as_array(value: Value | None, depth: int = 0, seen: dict[int, Array] | None = None) -> Array:
     """What `np.asarray` makes of a value."""
+    if isinstance(value, Array) and value.form is Form.ARRAY:
+        return value
     value = present(value or UNKNOWN)
     if isinstance(value, Array):
         return Array() if value.form is Form.ORT_VALUE else value.formed(Form.ARRAY)
@@ -123,9 +125,9 @@ def _common_size(column: Sizes) -> Size:
 
 def broadcast(first: Array, second: Array) -> Array:
     """`first`, with the shape that it takes in an operation with `second`."""
-    if first.sizes is not None and second.sizes is not None:
-        pairs = zip_longest(first.sizes[::-1], second.sizes[::-1], fillvalue=1)
-        return first.shaped(tuple(_broadcast_size(*pair) for pair in pairs)[::-1])
+    if (one := first.sizes) is not None and (two := second.sizes) is not None:
+        pairs = zip_longest(one[::-1], two[::-1], fillvalue=1)
+        return first.shaped(tuple(starmap(_broadcast_size, pairs))[::-1])
     known, other = (first, second) if first.shape is not None else (second, first)
     if known.shape is None or len(known.shape) > len(other.leading):
         return first.shaped(None, (None,) * max(len(first.known_sizes), len(second.known_sizes)))
@@ -147,7 +149,7 @@ def settled(array: Array) -> Array:
 
 def combine(operator: str, left: Value, right: Value, torch_default: Dtype = None) -> Value:
     """The result of an elementwise operator, or of a function such as `maximum`."""
-    forms = {value.form for value in (left, right) if isinstance(value, Array)}
+    forms = isinstance(left, Array) and left.form, isinstance(right, Array) and right.form
     if Form.ORT_VALUE in forms:
         return UNKNOWN
     first, second = as_array(left), as_array(right)
@@ -157,13 +159,19 @@ def combine(operator: str, left: Value, right: Value, torch_default: Dtype = Non
     dtype = _dtype_of_operation(operator, left, right, first, second)
     # An array that stands on the left is the one that the code is working on.
     origin = first.origin if isinstance(left, Array) else second.origin
-    storages = {array.storage_of_copy for array in (first, second) if array.shape != ()}
-    is_followed = storages <= {Storage.PLAIN} or () in (first.shape, second.shape)
-    storage = next(iter(storages), Storage.PLAIN) if is_followed else Storage.UNSURE
+    storage = _storage_of_operation(first, second)
     shape, leading, most, symbolic = result.shape, result.leading, result.most_rank, result.symbolic
     return settled(
         Array(dtype, shape, leading, result.form, origin, most_rank=most, symbolic=symbolic, storage=storage)
     )
+
+
+def _storage_of_operation(first: Array, second: Array) -> Storage:
+    if first.shape == ():
+        return Storage.PLAIN if second.shape == () else second.storage_of_copy
+    if second.shape == () or first.storage is second.storage is Storage.PLAIN:
+        return first.storage_of_copy
+    return Storage.UNSURE
 
 
 def matrix_product(left: Value, right: Value) -> Value:
@@ -227,12 +235,12 @@ def index(array: Array, key: Value) -> Value:
     keys = list(key.items) if isinstance(key, ItemRow) and key.items is not None else [key]
     if array.form in (Form.IMAGE, Form.ORT_VALUE):
         return UNKNOWN
-    if not all(item is NONE or item == ELLIPSIS or _takes_an_axis(item) for item in keys):
-        return _index_by_arrays(array, keys).stored(Storage.UNSURE)
     taken = sum(map(_takes_an_axis, keys))
+    if taken + keys.count(NONE) + keys.count(ELLIPSIS) < len(keys):
+        return _index_by_arrays(array, keys).stored(Storage.UNSURE)
     array = with_ranks(array, lambda rank: rank >= taken)
     if array.shape is None or array.sizes is None:
-        return _index_leading(array, keys)
+        return _index_leading(array, keys, taken)
     if taken > len(array.shape) or keys.count(ELLIPSIS) > 1 or len(keys) > MOST_RANK:
         return UNKNOWN
     whole = [WHOLE] * (len(array.shape) - taken)
@@ -286,8 +294,8 @@ def sliced_size(size: Size, key: Slice) -> Size:
     return None
 
 
-def _index_leading(array: Array, keys: list[Value]) -> Array:
-    if sum(map(_takes_an_axis, keys)) > len(array.leading):
+def _index_leading(array: Array, keys: list[Value], taken: int) -> Array:
+    if taken > len(array.leading):
         array = array.shaped(None, array.leading)
     if ELLIPSIS not in keys:
         return array.led_by(plain_shape(_indexed_sizes(array.leading, keys)), Storage.UNSURE)

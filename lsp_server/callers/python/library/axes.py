@@ -36,6 +36,8 @@ def _takes_an_axis(key: Value) -> bool:
 
 def use_axes(call: Invocation) -> None:
     """A function or a method whose first argument may be a result."""
+    if call.name not in _AXIS_PLACES and call.name not in ("transpose", "exp"):
+        return
     machine, subject, operation = call.machine, call[0], f"{call.name}()"
     if isinstance(subject, MapResult) or (isinstance(subject, SequenceResult) and subject.holds_maps):
         # NumPy takes a dict for one object. It then fails, or answers 0 for the index of the largest.

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from lsp_server.base.records import new_tuple
 from lsp_server.callers.call_sites import DimUse
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import DynamicDim
@@ -34,9 +35,11 @@ class Invocation:
     def get(self, index: int | None, *names: str) -> Value | None:
         """An argument by position or name. None when it is certainly left out."""
         if index is not None and index < len(self.positional):
-            return self[index]
-        argument = self.argument(None, *names) if self.keywords or self.is_open else None
-        return present(argument.value) if argument else None
+            return present(self.positional[index].value)
+        for name in names:
+            if name in self.keywords:
+                return present(self.keywords[name].value)
+        return UNKNOWN if self.is_open else None
 
     def option(self, index: int | None, *names: str) -> Value | None:
         """Like `get`, for a parameter whose default is None."""
@@ -53,7 +56,7 @@ class Invocation:
         return [argument.value for argument in (*self.positional, *self.keywords.values())]
 
     def with_receiver(self, receiver: Value) -> "Invocation":
-        positional = [Argument(receiver, self.place), *self.positional]
+        positional = [new_tuple(Argument, (receiver, self.place)), *self.positional]
         return Invocation(self.machine, self.place, positional, self.keywords, self.is_open, self.name)
 
 

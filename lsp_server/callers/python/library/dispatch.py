@@ -68,14 +68,16 @@ _OF_ARRAYS_ALONE = frozenset(
 
 def call_method(call: Invocation) -> Value | None:
     """Calls a method of something that a library made. None when we do not know what the method does."""
-    watching.method_call(call)
     receiver = call[0]
+    watching.method_call(call, receiver)
+    if isinstance(receiver, Array):
+        handler = _ARRAY_METHODS[receiver.form].get(call.name)
+        return handler(call) if handler else UNKNOWN
+    if is_unknown(receiver):
+        return unknowns.call_method(call) or sessions.call_on_unknown(call)
     if call.name in _OF_ARRAYS_ALONE:
         use_as_array(call.machine, call.positional[0].place, receiver, f".{call.name}()")
     match receiver:
-        case Array(form=form):
-            handler = _ARRAY_METHODS[form].get(call.name)
-            return handler(call) if handler else UNKNOWN
         case String():
             handler = (strings.PATH_METHODS if receiver.is_path else strings.STRING_METHODS).get(call.name)
         case List():
@@ -103,8 +105,6 @@ def call_method(call: Invocation) -> Value | None:
             return receiver if call.name == "read" and len(call.positional) == 1 else UNKNOWN
         case Loaded() if call.name == "SerializeToString":
             return UNKNOWN if receiver.is_lost else FileContent(receiver.path)
-        case _ if is_unknown(receiver):
-            return unknowns.call_method(call) or sessions.call_on_unknown(call)
         case _:
             return None
     return handler(call) if handler else None

@@ -1,7 +1,7 @@
 """NumPy's dtypes by name, and how NumPy promotes them."""
 
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from itertools import product
 
 import numpy as np
@@ -27,12 +27,17 @@ _KIND_ORDER = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 def dtype_of(value: Value | None) -> str | None:
     """The dtype that a `dtype=` argument stands for."""
     if isinstance(value, External):
-        module, _, name = value.name.rpartition(".")
-        if module == "torch":
-            return named(_TORCH_ALIASES.get(name, name))
-        return named(name) if module in ("numpy", "builtins") and len(name) > 2 else None
+        return _of_a_library(value.name)
     text = text_of(value)
     return named(text) if text and len(text) < 12 and text.lstrip("<=").isalnum() else None
+
+
+@lru_cache(maxsize=256)
+def _of_a_library(full_name: str) -> str | None:
+    module, _, name = full_name.rpartition(".")
+    if module == "torch":
+        return named(_TORCH_ALIASES.get(name, name))
+    return named(name) if module in ("numpy", "builtins") and len(name) > 2 else None
 
 
 def named(text: str) -> str | None:
@@ -55,7 +60,9 @@ def kind_of(dtype: str) -> str:
 
 def adds_axes(value: Value | None) -> bool:
     """Whether a `dtype=` argument has a shape of its own, as `(np.float32, 3)` and "3f4" have."""
-    return isinstance(value, ItemRow) or (text_of(value) or " ").lstrip("<>=")[:1] in tuple("(123456789")
+    if text := text_of(value):
+        return text.lstrip("<>=").startswith(tuple("(123456789"))
+    return isinstance(value, ItemRow)
 
 
 @cache

@@ -50,6 +50,8 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "//": operator.floordiv,
     "%": operator.mod,
 }
+_NO_OPERANDS = (DynamicDim, List)
+"""What code may take for a number or an array, though it is neither."""
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -117,6 +119,8 @@ def binary(machine: Machine, place: Place, sign: str, left: Value, right: Value)
 
 
 def _check_operands(machine: Machine, place: Place, sign: str, left: Value, right: Value) -> None:
+    if not isinstance(left, _NO_OPERANDS) and not isinstance(right, _NO_OPERANDS):
+        return
     for at, one, other in ((0, left, right), (-1, right, left)):
         if isinstance(one, DynamicDim) and _needs_a_number(sign, one, other):
             require_numbers(machine, place, one)

@@ -14,14 +14,13 @@ def subscript(machine: Machine, place: Place, container: Value, key: Value) -> N
         axes.use_index(machine, place, container, key)
 
 
-def method_call(call: Invocation) -> None:
-    match call[0]:
-        case Array():
-            axes.use_axes(call)
-        case Session(is_opencv=False) if call.name == "set_providers":
-            providers.note_choice(call, 1, falls_back=False)
-        case _:
-            processes.note_work(call)
+def method_call(call: Invocation, receiver: Value) -> None:
+    if isinstance(receiver, Array):
+        axes.use_axes(call)
+    elif call.name == "set_providers" and isinstance(receiver, Session) and not receiver.is_opencv:
+        providers.note_choice(call, 1, falls_back=False)
+    else:
+        processes.note_work(call)
 
 
 def external_call(name: str, call: Invocation) -> None:

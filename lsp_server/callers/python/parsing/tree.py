@@ -1,7 +1,9 @@
 """The parsed form of one text, and places in it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar, cast
 
 import tree_sitter_python
 from tree_sitter import Language, Node
@@ -19,7 +21,7 @@ PYTHON = Language(tree_sitter_python.language())
 _MOST_INDENT_LEVELS = 200
 MOST_CHARACTERS = 1_000_000
 """A tree takes up to 300 bytes for each character, and the parser ends the process when memory runs out."""
-_FIELD_IDS = {PYTHON.field_name_for_id(at): at for at in range(1, PYTHON.field_count + 1)}
+_Entry = TypeVar("_Entry")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +50,14 @@ def parts(node: Node) -> list[Node]:
     return children.copy()
 
 
-def field(node: Node, name: str) -> Node:
-    """A child that the grammar requires. The interpreter never looks into a node with syntax errors."""
-    child = node.child_by_field_id(_FIELD_IDS[name])
-    assert child is not None, f"{node.type} has no {name}"
-    return child
+field = cast("Callable[[Node, str], Node]", Node.child_by_field_name)
+"""A child that the grammar requires. The interpreter never looks into a node with syntax errors."""
+
+
+def by_kind(table: Mapping[str, _Entry]) -> dict[int, _Entry]:
+    """A table by `Node.type` as one by `Node.kind_id`, which makes no string at each look."""
+    names = enumerate(map(PYTHON.node_kind_for_id, range(PYTHON.node_kind_count)))
+    return {kind: table[name] for kind, name in names if name and name in table}
 
 
 def parse(text: Text) -> Source:
