@@ -276,6 +276,15 @@ CASES = {
         "float s = {1}, float t = {1}, uint8 z = {0}",
         "q = QuantizeLinear (x, s) y = DequantizeLinear (q, t, z)",
     ),
+    "another zero point beside a computed scale": weights_case(
+        "float one = {1}, uint8 z = {0}, uint8 middle = {128}",
+        "s = Abs (one) q = QuantizeLinear (x, s, middle) \n"
+        "y = DequantizeLinear (q, s, z) # warning: quantization-mismatch",
+    ),
+    "a zero point that a Cast makes equal": weights_case(
+        "float s = {1}, uint8 z = {128}, int8 signed = {-128}",
+        "q = QuantizeLinear (x, s, z) cast = Cast <to = 2> (signed) y = DequantizeLinear (q, s, cast)",
+    ),
     "a zero point of float8": weights_case(
         "float s = {1}, float8e4m3fn z = {60}",
         "q = QuantizeLinear (x, s, z) \n y = DequantizeLinear (q, s, z) # error: invalid-zero-point",

@@ -7,56 +7,47 @@ and that a node reads integers by another one than they were written with.
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.wording import quote
 from lsp_server.base.work import checkpoint
-from lsp_server.model import dtypes
 from lsp_server.model.graph import Node, Use, Value
 from lsp_server.model.matching import roles
 from lsp_server.model.matching.nodes import Counterparts
 from lsp_server.model.matching.plain import PlainModel
-from lsp_server.model.reachability import reach
 from lsp_server.model.values.quantization import Quantization, as_operand, as_output
+from lsp_server.model.values.scalings import Numbers, Scaling, origin_of, scaling_of
 from lsp_server.operations.diff.changes import Change
 from lsp_server.operations.diff.nodes import node_change
 
-_COPYING = ("Identity", "Cast")
 _MOVING = (
     *("Identity", "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Gather", "Slice", "Split"),
     *("MaxPool", "Resize", "Pad"),
 )
 """Quantizers let these work on the integers, which keep their scale."""
-_FARTHEST_WRITER = 16
-_FLOAT16_ROUNDING = 1e-3
-
-_Numbers = NDArray[Any] | Value
-"""A parameter's elements, or the output of DynamicQuantizeLinear that it is."""
 
 
 @dataclass(frozen=True, eq=False)
-class _Scaling:
+class _Access:
+    """How one node writes or reads integers."""
+
     node: Node
     quantization: Quantization
-    scale: _Numbers
-    zero_point: _Numbers
+    scaling: Scaling
     range: tuple[float, float, float] | None
 
     @property
     def dtype(self) -> str:
         """The zero point has that of the integers."""
-        point = self.zero_point
+        point = self.scaling.zero_point
         return point.dtype.name if self.quantization.zero_point and isinstance(point, np.ndarray) else ""
 
     @property
     def granularity(self) -> str:
         return self.quantization.granularity
 
-    def covers_the_same(self, other: "_Scaling") -> bool:
+    def covers_the_same(self, other: "_Access") -> bool:
         """With another dtype, the numbers are bound to differ, but not the range that they stand for."""
         is_equal = not any(self.differences(other))
         if is_equal or not (self.dtype and other.dtype) or self.dtype == other.dtype:
@@ -66,12 +57,10 @@ class _Scaling:
         step = max(self.range[2], other.range[2])
         return all(abs(a - b) <= step for a, b in zip(self.range[:2], other.range[:2], strict=True))
 
-    def differences(self, other: "_Scaling") -> Iterator[tuple[str, str, str]]:
+    def differences(self, other: "_Access") -> Iterator[tuple[str, str, str]]:
         """The name of each thing that differs, with what it is here and in the other."""
-        parameters = ("scale", self.scale, other.scale), ("zero point", self.zero_point, other.zero_point)
-        for name, own, theirs in parameters:
-            if not _same(own, theirs):
-                yield name, _text(own), _text(theirs) if _text(own) != _text(theirs) else "other values"
+        for name, own, theirs in self.scaling.mismatches(other.scaling):
+            yield name, _text(own), _text(theirs) if _text(own) != _text(theirs) else "other values"
         layouts = str(self.quantization), str(other.quantization)
         if layouts[0] != layouts[1] and "tensor" not in (self.granularity, other.granularity):
             yield "layout", *layouts
@@ -98,16 +87,16 @@ class ActivationComparison:
 
     def _ranges(self, old: PlainModel, new: PlainModel) -> Iterator[Change]:
         earlier, unseen = _writings(old), set[Value]()
-        for value, scalings in _writings(new).items():
+        for value, writings in _writings(new).items():
             olds = earlier.get(self._counterparts.values.get(value) if value else None, [])
-            for scaling in scalings:
-                (self.compared if olds else unseen).update(scaling.quantization.parameters)
-                if olds and (change := _range_change(olds, scaling)):
+            for written in writings:
+                (self.compared if olds else unseen).update(written.quantization.parameters)
+                if olds and (change := _range_change(olds, written)):
                     yield change
         self.compared -= unseen
 
 
-def _range_change(olds: list[_Scaling], new: _Scaling) -> Change | None:
+def _range_change(olds: list[_Access], new: _Access) -> Change | None:
     alike = [old for old in olds if old.covers_the_same(new)]
     if any(old.dtype == new.dtype or not (old.dtype and new.dtype) for old in alike):
         return None
@@ -121,34 +110,34 @@ def _range_change(olds: list[_Scaling], new: _Scaling) -> Change | None:
     return node_change("changed", new.node, "; ".join(details), types if alike else None)
 
 
-def _writings(plain: PlainModel) -> dict[Value | None, list[_Scaling]]:
-    """The stored scalings, by the tensor whose numbers they round."""
-    found: dict[Value | None, list[_Scaling]] = defaultdict(list)
+def _writings(plain: PlainModel) -> dict[Value | None, list[_Access]]:
+    """Those with a stored scale, by the tensor whose numbers they round."""
+    found: dict[Value | None, list[_Access]] = defaultdict(list)
     for node in filter(roles.is_quantized, plain.model.nodes()):
         checkpoint()
-        scaling = _scaling(plain, node, as_output(node))
-        if scaling and not isinstance(scaling.scale, Value) and node.outputs and node.outputs[0]:
-            found[plain.source(node.outputs[0])].append(scaling)
+        written = _access(plain, node, as_output(node))
+        if written and not isinstance(written.scaling.scale, Value) and node.outputs and node.outputs[0]:
+            found[plain.source(node.outputs[0])].append(written)
     return found
 
 
-def _readings(plain: PlainModel) -> Iterator[tuple[Use, _Scaling, _Scaling]]:
+def _readings(plain: PlainModel) -> Iterator[tuple[Use, _Access, _Access]]:
     """Each use of computed integers, with how they were written and how they are read."""
     for node in filter(roles.is_quantized, plain.model.nodes()):
         checkpoint()
         for slot, value in enumerate(node.inputs):
             if value is None or (reading := as_operand(node, slot)) is None:
                 continue
-            origin = _origin(value, _MOVING)
+            origin = origin_of(value, lambda each: each.is_op(*_MOVING))
             writer = origin.producer if origin.producer and origin.producer.outputs[0] is origin else None
-            written = writer and _scaling(plain, writer, as_output(writer))
+            written = writer and _access(plain, writer, as_output(writer))
             # Moving the elements may have moved the axis of the scales.
             is_known = written and (origin is value or written.granularity == "tensor")
-            if written and is_known and (read := _scaling(plain, node, reading, written.scale)):
+            if written and is_known and (read := _access(plain, node, reading, written.scaling.scale)):
                 yield Use(node, slot), written, read
 
 
-def _faults(readings: list[tuple[Use, _Scaling, _Scaling]]) -> dict[Use, str]:
+def _faults(readings: list[tuple[Use, _Access, _Access]]) -> dict[Use, str]:
     faults = {}
     for use, written, read in readings:
         if differences := list(read.differences(written)):
@@ -157,51 +146,20 @@ def _faults(readings: list[tuple[Use, _Scaling, _Scaling]]) -> dict[Use, str]:
     return faults
 
 
-def _scaling(
-    plain: PlainModel, node: Node, quantization: Quantization | None, implied: _Numbers | None = None
-) -> _Scaling | None:
+def _access(
+    plain: PlainModel, node: Node, quantization: Quantization | None, implied: Numbers | None = None
+) -> _Access | None:
     """None unless both parameters are known. Where no scale is found, it is the `implied`."""
     if quantization is None:
         return None
-    scale = _numbers(plain, quantization.scale) if quantization.scale else implied
-    zero_point = _numbers(plain, quantization.zero_point) if quantization.zero_point else np.zeros(1, int)
-    if scale is None or zero_point is None:
+    scaling = scaling_of(plain.model, quantization)
+    scaling = scaling if quantization.scale else scaling._replace(scale=implied)
+    if scaling.scale is None or scaling.zero_point is None:
         return None
-    return _Scaling(node, quantization, scale, zero_point, plain.range_of(quantization))
+    return _Access(node, quantization, scaling, plain.range_of(quantization))
 
 
-def _numbers(plain: PlainModel, parameter: Value) -> _Numbers | None:
-    origin = _origin(parameter, _COPYING)
-    if origin.producer and origin.producer.is_op("DynamicQuantizeLinear"):
-        return origin
-    stored = plain.tensors.get(origin)
-    if stored is None or stored.indices or stored.dtype not in dtypes.FLOATS | dtypes.INTEGERS:
-        return None
-    try:
-        return stored.data.read(0, stored.size)
-    except OnnxLspError:
-        return None
-
-
-def _origin(value: Value, operators: tuple[str, ...]) -> Value:
-    def source(each: Value) -> Iterator[Value]:
-        if each.producer and each.producer.is_op(*operators) and (earlier := each.producer.input(0)):
-            yield earlier
-
-    return list(reach([value], source, _FARTHEST_WRITER))[-1]
-
-
-def _same(first: _Numbers, second: _Numbers) -> bool:
-    if isinstance(first, Value) or isinstance(second, Value):
-        return first is second
-    if first.size != second.size and 1 not in (first.size, second.size):
-        return False
-    is_converted = first.dtype != second.dtype and first.dtype.kind not in "iu"
-    tolerance = _FLOAT16_ROUNDING if is_converted else 0
-    return np.allclose(first.astype(float), second.astype(float), tolerance, 0, equal_nan=True)
-
-
-def _text(numbers: _Numbers) -> str:
+def _text(numbers: Numbers) -> str:
     if isinstance(numbers, Value):
         return quote(numbers.name)
     return str(numbers[0]) if numbers.size == 1 else f"[{numbers.size:,} values]"
