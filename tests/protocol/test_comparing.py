@@ -159,6 +159,24 @@ def test_a_copy_out_of_git_lasts_only_while_its_comparison_is_drawn(folder, tmp_
         assert list(temporary.glob("*/net.onnx")) == []
 
 
+def test_the_copy_of_a_killed_server_is_removed_but_not_that_of_a_living_one(
+    folder, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setenv("TMPDIR", str(temporary := tmp_path_factory.mktemp("temporary")))
+    sides = {"old": "HEAD", "new": save_model(folder / "net.onnx", OLD).as_uri()}
+    commit(folder)
+    with closing(Editor()) as killed, closing(Editor()) as living:
+        for editor in (killed, living):
+            editor.start(folder)
+            editor.command("onnx-lsp.graph.view", sides, {})
+        assert len(list(temporary.glob("*/net.onnx"))) == 2
+        killed.process.kill()
+        killed.process.wait()
+        living.command("onnx-lsp.compare.close", *sides.values())
+        living.command("onnx-lsp.graph.view", sides, {})
+        assert len(list(temporary.glob("*/net.onnx"))) == 1
+
+
 def test_git_s_version_may_be_either_side(editor, sides, folder):
     def report(*uris):
         return editor.command("onnx-lsp.compare", *uris)["markdown"]

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import gettempdir, mkdtemp
 from typing import IO, NamedTuple
 from weakref import finalize
 
@@ -18,6 +18,7 @@ from lsp_server.base.work import checkpoint
 from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.saving.side_files import extents_in
 
+_COPY_PREFIX = "onnx-lsp-revision-"
 _BLOCK_BYTES = 1 << 20
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\r?\noid sha256:([0-9a-f]{64})\r?\nsize (\d+)\s*")
 _MOST_POINTER_BYTES = 1024
@@ -37,7 +38,8 @@ def commit_of(path: Path, revision: str) -> str:
 
 
 def open_revision(path: Path, revision: str, settings: Settings) -> Revision:
-    git, folder = _Git(path.parent, revision), Path(mkdtemp(prefix="onnx-lsp-"))
+    _remove_abandoned_copies()
+    git, folder = _Git(path.parent, revision), Path(mkdtemp(prefix=f"{_COPY_PREFIX}{os.getpid()}-"))
     try:
         document, notes = _copied(git, folder / path.name, revision, settings)
     except BaseException:
@@ -45,6 +47,17 @@ def open_revision(path: Path, revision: str, settings: Settings) -> Revision:
         raise
     discard = finalize(document, shutil.rmtree, folder, ignore_errors=True)
     return Revision(document, f"{path.name} at {revision}", tuple(notes), discard)
+
+
+def _remove_abandoned_copies() -> None:
+    """A process that is killed cannot remove its own, and a model may take gigabytes."""
+    # Starting the server must not wait for this import.
+    import psutil
+
+    for folder in Path(gettempdir()).glob(f"{_COPY_PREFIX}*"):
+        owner = re.match(rf"{_COPY_PREFIX}([0-9]{{1,9}})-", folder.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _copied(git: "_Git", copy: Path, revision: str, settings: Settings) -> tuple[ModelDocument, list[str]]:
@@ -102,15 +115,8 @@ class _Git:
             _write(process.stdout, int(header[1]), target)
 
     def _copy_lfs_object(self, name: str, digest: str, size: int, target: Path) -> None:
-        storage = ask_git(
-            self._folder,
-            "git cannot read its configuration",
-            "config",
-            "--default",
-            "lfs",
-            "--get",
-            "lfs.storage",
-        )
+        question = ("config", "--default", "lfs", "--get", "lfs.storage")
+        storage = ask_git(self._folder, "git cannot read its configuration", *question)
         source = self._store / storage / "objects" / digest[:2] / digest[2:4] / digest
         if (stamp := stamp_of(source)) is None or stamp.size != size:
             raise OnnxLspError(
