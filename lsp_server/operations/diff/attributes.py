@@ -13,10 +13,9 @@ from lsp_server.model.matching.traits import plain_value
 from lsp_server.model.protos import attribute_value, text_of
 from lsp_server.model.values.stored import StoredTensor
 from lsp_server.operations.diff.values import tensor_difference
-from lsp_server.operators.signatures import Signature, default_of
+from lsp_server.operators.signatures import DTYPE_ATTRIBUTES, Signature, default_of
 
 _VALUE_CHARACTERS = 60
-_DTYPE_ATTRIBUTES = ("to", "dtype")
 
 
 class Detail(NamedTuple):
@@ -51,7 +50,7 @@ def attribute_differences(old: Attributes, new: Attributes, skipped: Container[s
         before, after = _text(old.get(name)), _text(new.get(name))
         if before != after:
             shown = (shorten(text, _VALUE_CHARACTERS) for text in (before, after))
-            is_float_type = name in _DTYPE_ATTRIBUTES and {old.get(name).i, new.get(name).i} <= dtypes.FLOATS
+            is_float_type = name in DTYPE_ATTRIBUTES and {old.get(name).i, new.get(name).i} <= dtypes.FLOATS
             yield Detail(printable(f"{name}: {' → '.join(shown)}"), is_float_type)
             continue
         for tensors in zip(old.tensors(name), new.tensors(name), strict=False):

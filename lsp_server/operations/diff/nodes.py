@@ -208,8 +208,8 @@ class NodeComparison:
             self._comes_and_goes(old, self._old) or self._comes_and_goes(new, self._new)
         )
 
-    def _comes_and_goes(self, value: Value, weights: PlainModel) -> bool:
-        is_computed = value.producer is not None and value not in weights.tensors
+    def _comes_and_goes(self, value: Value, plain: PlainModel) -> bool:
+        is_computed = value.producer is not None and value not in plain.tensors
         return is_computed and value.producer not in self.counterparts.nodes
 
 

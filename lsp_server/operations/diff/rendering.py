@@ -11,10 +11,10 @@ from lsp_server.base.wording import listed, plural, printable, quote, round_coun
 from lsp_server.operations.diff.changes import SECTIONS, Change, Comparison
 from lsp_server.operations.diff.values import share_text
 
-MOST_PER_SECTION = 40
+_MOST_PER_SECTION = 40
 _MOST_MARKDOWN_ROWS = 1000
 _MOST_ROUNDED_WEIGHTS = 10
-SIGNS = {"added": "+", "removed": "-", "changed": "~", "unknown": "?"}
+_SIGNS = {"added": "+", "removed": "-", "changed": "~", "unknown": "?"}
 
 
 class _Section(NamedTuple):
@@ -24,7 +24,7 @@ class _Section(NamedTuple):
     left_out: int
 
 
-def as_text(comparison: Comparison, most: int | None = MOST_PER_SECTION) -> str:
+def as_text(comparison: Comparison, most: int | None = _MOST_PER_SECTION) -> str:
     lines = [printable(f"{comparison.old.name} → {comparison.new.name}"), totals_of(comparison)]
     for title, tallies, shown, left_out in _sections(comparison, most, _MOST_ROUNDED_WEIGHTS):
         lines += ["", f"{title}: {tallies[0]}", *(f"  {tally}" for tally in tallies[1:])]
@@ -39,7 +39,7 @@ def as_text(comparison: Comparison, most: int | None = MOST_PER_SECTION) -> str:
 def _line_of(change: Change) -> str:
     scope = change.scope and f" in {change.scope}"
     subject, detail = f"{printable(change.category)} {quote(change.subject)}{scope}", _brief_detail(change)
-    return f"{SIGNS[change.kind]} {subject}{detail and ': '}{detail}"
+    return f"{_SIGNS[change.kind]} {subject}{detail and ': '}{detail}"
 
 
 def _brief_detail(change: Change) -> str:
@@ -99,11 +99,11 @@ def _sections(comparison: Comparison, most: int | None, most_rounded: int) -> It
     """Where some changes are left out, the gravest are kept."""
     for section in SECTIONS:
         changes = [each for each in comparison.changes if each.section == section and not each.precision]
-        shown = changes if most is None or len(changes) <= most else gravest_first(changes)[:most]
+        shown = changes if most is None or len(changes) <= most else _gravest_first(changes)[:most]
         if changes:
             yield _Section(section.capitalize(), [_tally(changes)], shown, len(changes) - len(shown))
     rounded = [change for change in comparison.changes if change.precision]
-    weights = gravest_first([change for change in rounded if change.section == "weights"])
+    weights = _gravest_first([change for change in rounded if change.section == "weights"])
     nodes = [change for change in rounded if change.section == "nodes"]
     if rounded:
         counts = [plural(len(each), noun) for noun, each in (("node", nodes), ("weight", weights)) if each]
@@ -124,7 +124,7 @@ def precision_tallies(comparison: Comparison) -> Iterator[str]:
             yield text + middle
 
 
-def gravest_first(changes: list[Change]) -> list[Change]:
+def _gravest_first(changes: list[Change]) -> list[Change]:
     return sorted(changes, key=_gravity, reverse=True)
 
 
@@ -141,7 +141,7 @@ def _tally(changes: list[Change]) -> str:
             return text
         return f"{text} ({listed([f'{count:,} {printable(name)}' for name, count in counts.most_common()])})"
 
-    by_kind = {kind: Counter(change.category for change in changes if change.kind == kind) for kind in SIGNS}
+    by_kind = {kind: Counter(change.category for change in changes if change.kind == kind) for kind in _SIGNS}
     return ", ".join(tally(kind, counts) for kind, counts in by_kind.items() if counts)
 
 

@@ -71,6 +71,12 @@ def test_nodes(changes, old, new, expected):
     assert changes(net(old), net(new)) == expected
 
 
+def test_another_float_type_in_any_dtype_attribute_is_a_change_of_precision(tmp_path):
+    texts = (net(f"w = BlackmanWindow <output_datatype = {n}> (c) y = Neg (x)") for n in (1, 10))
+    [change] = compare(*(unchecked(proto_of(text), tmp_path / "net.onnx") for text in texts)).changes
+    assert (change.detail, change.precision) == ("output_datatype: 1 → 10", "BlackmanWindow changed")
+
+
 def test_a_constant_may_become_an_initializer(changes):
     old = net("k = Constant <value_float = 2.0> () y = Mul (x, k)")
     assert changes(old, net("y = Mul (x, w)", "<float w = {2}>")) == []
