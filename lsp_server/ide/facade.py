@@ -82,14 +82,7 @@ _ON_MARKS = _Queries(
 _ON_SOURCES = {
     TRITON: _ON_MARKS._replace(complete=sources.complete),
     UNPARSED: _ON_MARKS,
-    PYTHON: _Queries(
-        _python_hover,
-        sources.complete,
-        sources.definition,
-        sources.inlay_hints,
-        sources.lenses,
-        _python_actions,
-    ),
+    PYTHON: _ON_MARKS._replace(hover=_python_hover, complete=sources.complete, actions=_python_actions),
     JAVASCRIPT: _ON_MARKS._replace(complete=sources.complete, completes_after_dot=True),
 }
 

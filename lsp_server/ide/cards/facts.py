@@ -5,7 +5,7 @@ from lsp_server.base.settings import PrintOptions
 from lsp_server.base.wording import byte_size, plural
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.ide.cards.dims import dim_names, dim_rows
-from lsp_server.ide.cards.parts import Voice, some
+from lsp_server.ide.cards.parts import Voice, on_one_line, some
 from lsp_server.model import dtypes, protos
 from lsp_server.model.external import PayloadError, external_of
 from lsp_server.model.graph import Node, Value
@@ -127,7 +127,7 @@ class TensorFacts:
             if stored.size == 1 and stored.dtype in dtypes.FLOATS:
                 text = f"{float(stored.data.read(0, 1)[0]):.6g}"
             else:
-                text = " ".join(stored.print(_PARAMETER_OPTIONS).split()).replace("[ ", "[")
+                text = on_one_line(stored.print(_PARAMETER_OPTIONS))
         except OnnxLspError:
             return f"{voice.name(value.name)}, which cannot be read"
         return f"{voice.name(text)} in {voice.name(value.name)}"

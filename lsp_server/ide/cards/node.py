@@ -141,7 +141,7 @@ def _tensor_text(model: Model, proto: TensorProto | SparseTensorProto) -> str:
     if stored.indices or stored.size > _MOST_LISTED:
         return kind
     try:
-        text = f"{kind} {' '.join(stored.print(PrintOptions()).split())}"
+        text = f"{kind} {parts.on_one_line(stored.print(PrintOptions()))}"
     except OnnxLspError:
         return kind
     return text if len(text) <= parts.NAME_CHARACTERS else kind

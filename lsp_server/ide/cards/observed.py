@@ -87,8 +87,7 @@ def _brief(seen: Observation) -> str:
     if (statistics := seen.statistics) is None:
         return ""
     if seen.values and statistics.count <= _MOST_HINTED_VALUES:
-        printed = " ".join(seen.values.print(_HINT_OPTIONS).split())
-        return f"= {printed.replace('[ ', '[')}"
+        return f"= {parts.on_one_line(seen.values.print(_HINT_OPTIONS))}"
     finite = statistics.finite
     pieces = [
         f"{number_text(finite.minimum)} … {number_text(finite.maximum)}" if finite else "",

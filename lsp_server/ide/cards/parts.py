@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from lsp_server.base import markdown
-from lsp_server.base.wording import shorten
+from lsp_server.base.wording import plural, shorten
 
 _Item = TypeVar("_Item")
 
 DOT = " · "
+_RULE = "\n\n---\n\n"
 MOST_ROWS = 12
 # VS Code cuts a hover's Markdown off at 100,000 characters.
 MOST_VALUES = 2500
@@ -66,9 +67,23 @@ def table(header: Sequence[str], items: Sequence[_Item], cells: Callable[[_Item]
     return markdown.table(header, rows) if rows else ""
 
 
+def on_one_line(printed: str) -> str:
+    """A tensor's printed values, without the padding that lines them up."""
+    return " ".join(printed.split()).replace("[ ", "[")
+
+
 def values_block(text: str) -> str:
     return markdown.code_block(text if len(text) <= _VALUE_CHARACTERS else f"{text[:_VALUE_CHARACTERS]}…")
 
 
 def card(*blocks: str) -> str:
     return "\n\n".join(filter(None, blocks))
+
+
+def stack(cards: Iterable[str]) -> str:
+    return _RULE.join(filter(None, cards))
+
+
+def left_out(count: int, shown: int, noun: str) -> str:
+    """The line that ends a list of which only the first are shown."""
+    return f"*and {plural(count - shown, f'more {noun}')}*" if count > shown else ""

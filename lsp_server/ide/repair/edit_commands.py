@@ -14,11 +14,15 @@ from lsp_server.ide.text.referents import referent_at
 from lsp_server.model.graph import Node, Value
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
+# The others have their edits on their own cards.
+_MOST_OUTPUTS = 3
+
 
 def sidebar_edits(document: ModelDocument, subject: Value | Node | None) -> list[Command]:
     """A node offers those of its outputs, and the model those that need no subject."""
     if isinstance(subject, Node):
-        edits = [edit for value in subject.outputs[:3] if value for edit in edits_of(document, value)]
+        outputs = filter(None, subject.outputs[:_MOST_OUTPUTS])
+        edits = [edit for value in outputs for edit in edits_of(document, value)]
         return [_command(document, edit, _for_output(edit, len(subject.outputs))) for edit in edits]
     return [_command(document, edit, edit.label) for edit in edits_of(document, subject)]
 

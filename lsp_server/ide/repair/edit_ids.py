@@ -1,6 +1,5 @@
 """Names an offer, so that the editor can come back to it. A name holds for one version of the model only."""
 
-import hashlib
 import json
 
 from lsp_server.base.errors import OnnxLspError, UsageError
@@ -11,10 +10,11 @@ from lsp_server.ide.repair.offers import Offer, fix_offers
 from lsp_server.ide.repair.saved_passes import pass_offers
 from lsp_server.model.graph import Node
 from lsp_server.operations.fixing import fixable_findings
+from lsp_server.workspace.fingerprints import digest_of
 
 
 def edit_id(document: ModelDocument, offer: Offer) -> str:
-    return f"{_version(document)}:{digest(offer.key)}:{_address(offer.anchor) if offer.anchor else ''}"
+    return f"{_version(document)}:{digest_of(offer.key)}:{_address(offer.anchor) if offer.anchor else ''}"
 
 
 def find_offer(document: ModelDocument, wanted: str) -> Offer:
@@ -26,7 +26,7 @@ def find_offer(document: ModelDocument, wanted: str) -> Offer:
         offers = pass_offers(document, anchors)
     else:
         offers = fix_offers(document, fixable_findings(document))
-    if found := next((offer for offer in offers if digest(offer.key) == key), None):
+    if found := next((offer for offer in offers if digest_of(offer.key) == key), None):
         return found
     raise OnnxLspError("This edit is no longer on offer: the settings or a saved pass have changed")
 
@@ -60,9 +60,5 @@ def _address(node: Node) -> str:
 
 def _version(document: ModelDocument) -> str:
     if document.written:
-        return digest(document.written.text.content)
-    return digest(f"{document.stamp} {sorted(document.require_model().side_stamps.items())}")
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:16]
+        return digest_of(document.written.text.content)
+    return digest_of(f"{document.stamp} {sorted(document.require_model().side_stamps.items())}")

@@ -104,7 +104,7 @@ def _interface_edits(edit: ModelEdit) -> Edits:
 
 def _after_pass(document: ModelDocument, name: str) -> tuple[ModelDocument, list[str]]:
     result = rewrite(document, [name])
-    before, after = (len(list(each.require_model().nodes())) for each in (document, result.after))
+    before, after = (each.require_model().node_count for each in (document, result.after))
     notes = [f"From {plural(before, 'node')} to {after:,}"]
     if skipped := sum(len(report.skipped) for report in result.reports):
         notes.append(f"{plural(skipped, 'place')} skipped, which `onnx-lsp rewrite --pass {name}` lists")

@@ -12,13 +12,14 @@ from lsp_server.base.wording import quote
 from lsp_server.callers.following import Callers, Following, follow_rename
 from lsp_server.callers.remedies import Rename
 from lsp_server.document.model_document import ModelDocument
-from lsp_server.ide.repair.edit_ids import digest, find_model_edit, find_offer, model_edit_id
+from lsp_server.ide.repair.edit_ids import find_model_edit, find_offer, model_edit_id
 from lsp_server.ide.repair.model_edits import ModelEdit, apply_edit
 from lsp_server.model.interface import interface_of
 from lsp_server.model.reading import read_model_text
 from lsp_server.model.saving import Saved, is_same_entry
 from lsp_server.operations.fixing import Edited
 from lsp_server.operations.saving import save_edited
+from lsp_server.workspace.fingerprints import digest_of
 
 FindCallers = Callable[[ModelDocument, str], Callers]
 """Takes the renamed model and the old name."""
@@ -84,4 +85,4 @@ def _following(document: ModelDocument, edited: Edited, edit: ModelEdit, find: F
 
 def _seal(callers: Following) -> str:
     edits = [(text.path, text.content, edits) for text, edits in callers.edits.items()]
-    return digest(repr((edits, [(place.path, place.span, why) for place, why in callers.left_alone])))
+    return digest_of(repr((edits, [(place.path, place.span, why) for place, why in callers.left_alone])))

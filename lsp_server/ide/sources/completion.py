@@ -75,12 +75,7 @@ class Completer(ABC):
         return Span(word.start() if word else self.offset, self.offset)
 
     def items(self, ports: Iterable[Port], kind: Kind) -> list[Completion]:
-        return [
-            Completion(
-                printable(port.name), kind, self._edit(port.name, kind), str(port), filter_text=port.name
-            )
-            for port in ports
-        ]
+        return [port_item(port, kind, self._edit(port.name, kind)) for port in ports]
 
     def _edit(self, name: str, kind: Kind) -> TextEdit:
         if string := self.cursor.string:
@@ -103,7 +98,7 @@ class Completer(ABC):
             for stop, port in enumerate(ports, 1)
         ]
         shown = [f"{self.key(port.name)}: …" for port in ports[:3]] + ["…"] * (len(ports) > 3)
-        label = f"{{{', '.join(shown)}}}"
+        label = printable(f"{{{', '.join(shown)}}}")
         edit = TextEdit(self.word(), template.format(", ".join(entries)))
         return Completion(label, "snippet", edit, "The whole feed", is_snippet=True, filter_text="feed")
 
@@ -163,6 +158,11 @@ class Completer(ABC):
     def interface(self, model: Path) -> Interface | None:
         document = self.snapshot.models.get(model)
         return interface_of(document.model) if document and document.model else None
+
+
+def port_item(port: Port, kind: Kind, edit: TextEdit, typed_before: str = "") -> Completion:
+    detail = printable(str(port))
+    return Completion(printable(port.name), kind, edit, detail, filter_text=typed_before + port.name)
 
 
 def _end(document: SourceDocument, before: str, model: Path) -> str | None:

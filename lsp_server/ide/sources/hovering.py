@@ -3,28 +3,31 @@
 from lsp_server.base import markdown
 from lsp_server.base.wording import listed
 from lsp_server.callers.coverage import CallReading, ModelCall
-from lsp_server.ide.cards import model_card, tensor_card
+from lsp_server.ide.cards import model_card, parts, tensor_card
 from lsp_server.ide.records import Command, Hover
 from lsp_server.ide.sources.targets import Referent, path_from, targets_at
 from lsp_server.ide.viewer.addresses import viewer_link
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_ROWS = 24
-_MOST_READINGS = 3
+_MOST_CARDS = 3
 
 
 def hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> Hover | None:
     targets = targets_at(snapshot, document, offset)
     cards = [
-        card + _doubt(document, target) for target in targets if (card := _card(snapshot, target)) is not None
+        card + _doubt(document, target)
+        for target in targets[:_MOST_CARDS]
+        if (card := _card(snapshot, target)) is not None
     ]
+    cards += [parts.left_out(len(targets), _MOST_CARDS, "model")] if cards else []
     spans = [target.mark.span for target in targets]
     link = _link(snapshot, targets[0]) if targets else None
     for call in document.analysis.calls:
         text, span = call.location
         if text is document.text and span and span.touches(offset):
             cards, spans, link = [_call_card(document, call), *cards], [span], None
-    return Hover("\n\n---\n\n".join(cards), spans[0], link) if cards else None
+    return Hover(parts.stack(cards), spans[0], link) if cards else None
 
 
 def _link(snapshot: Snapshot, target: Referent) -> Command | None:
@@ -34,9 +37,8 @@ def _link(snapshot: Snapshot, target: Referent) -> Command | None:
 
 
 def _call_card(document: SourceDocument, call: ModelCall) -> str:
-    return "\n\n".join(
-        dict.fromkeys(_reading_card(document, each) for each in call.readings[:_MOST_READINGS])
-    )
+    cards = list(dict.fromkeys(_reading_card(document, each) for each in call.readings))
+    return parts.card(*cards[:_MOST_CARDS], parts.left_out(len(cards), _MOST_CARDS, "case"))
 
 
 def _reading_card(document: SourceDocument, reading: CallReading) -> str:
@@ -54,12 +56,8 @@ def _reading_card(document: SourceDocument, reading: CallReading) -> str:
         )
         for each in reading.inputs[:_MOST_ROWS]
     ]
-    table = f"\n\n{markdown.table(('Input', 'Takes', 'Gets'), rows)}" if rows else ""
-    return heading + table + _more(len(reading.inputs))
-
-
-def _more(count: int) -> str:
-    return f"\n\nand {count - _MOST_ROWS:,} more" if count > _MOST_ROWS else ""
+    table = markdown.table(("Input", "Takes", "Gets"), rows) if rows else ""
+    return parts.card(heading, table, parts.left_out(len(reading.inputs), _MOST_ROWS, "input"))
 
 
 def _card(snapshot: Snapshot, target: Referent) -> str | None:
@@ -82,7 +80,8 @@ def _results_card(target: Referent) -> str:
     rows = [(str(index), markdown.code(name), markdown.code(label)) for index, (name, label) in pairs]
     kind, first = ("List of the results", 0) if mark.kind == "results" else ("The results", 1)
     table = markdown.table(("Index", "Output", "Type")[first:], [row[first:] for row in rows])
-    return f"{kind} of {markdown.code(document.path.name)}\n\n{table}{_more(len(mark.tensors))}"
+    heading = f"{kind} of {markdown.code(document.path.name)}"
+    return parts.card(heading, table, parts.left_out(len(mark.tensors), _MOST_ROWS, "output"))
 
 
 def _doubt(document: SourceDocument, target: Referent) -> str:

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.text import Span
-from lsp_server.base.wording import printable
 from lsp_server.callers.javascript import notation
 from lsp_server.ide.records import Completion, Kind
-from lsp_server.ide.sources.completion import Completer
+from lsp_server.ide.sources.completion import Completer, port_item
 from lsp_server.ide.sources.cursor import Bracket
 from lsp_server.ide.sources.targets import binary_models, path_from
 from lsp_server.model.interface import Interface, Port
@@ -101,9 +100,9 @@ class JavaScriptCompleter(Completer):
         """A name that cannot follow a dot takes the dot's place, in brackets."""
         items = []
         for port in ports:
-            edit, typed = TextEdit(Span(*dotted.span(3)), port.name), port.name
+            edit, typed = TextEdit(Span(*dotted.span(3)), port.name), ""
             if not notation.is_name(port.name):
                 code = "?." * (dotted[2] == "?.") + notation.access(port.name)
-                edit, typed = TextEdit(Span(dotted.start(2), self.offset), code), dotted[2] + port.name
-            items.append(Completion(printable(port.name), kind, edit, str(port), filter_text=typed))
+                edit, typed = TextEdit(Span(dotted.start(2), self.offset), code), dotted[2]
+            items.append(port_item(port, kind, edit, typed))
         return items

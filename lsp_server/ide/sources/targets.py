@@ -14,8 +14,6 @@ from lsp_server.model.graph import Value
 from lsp_server.model.reading import is_text_model_path
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
-_MOST_TARGETS = 3
-
 
 class Referent(NamedTuple):
     mark: Mark
@@ -43,7 +41,7 @@ def targets_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> lis
         return _tensor_named_at(snapshot, document, offset)
     innermost = min((mark.span for mark in marks), key=lambda span: span.end - span.start)
     firsts = [*{mark.model: mark for mark in reversed(marks) if mark.span == innermost}.values()][::-1]
-    return [Referent(mark, snapshot.models[mark.model]) for mark in firsts[:_MOST_TARGETS]]
+    return [Referent(mark, snapshot.models[mark.model]) for mark in firsts]
 
 
 def _tensor_named_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Referent]:

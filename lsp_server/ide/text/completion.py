@@ -24,7 +24,7 @@ from lsp_server.syntax.spelling import print_operator
 from lsp_server.syntax.vocabulary import ATTRIBUTE_TYPES, CONTAINER_WORDS, DTYPES, FUNCTION_KEYS, MODEL_KEYS
 from lsp_server.workspace.snapshot import Snapshot
 
-MOST_TENSORS = 1000
+_MOST_TENSORS = 1000
 _ELEMENT_WORDS = [word for word, number in DTYPES.items() if number]
 _FIRST_WORD = re.compile(r"\s*+(\w*+)\s*+")
 _NEW_MODEL = """<ir_version: 10, opset_import: ["" : ${1:21}]>
@@ -132,9 +132,9 @@ def _values_before(graph: Graph, node_index: int) -> Iterator[Value]:
 def _tensors(document: ModelDocument, typing: Typing, values: Iterable[Value]) -> list[Completion]:
     typed = document.listing.text[typing.word]
     # The editor filters a complete list better than we do, so we filter only one that would be cut short.
-    wanted = typed.strip('"').lower() if typing.model.node_count > MOST_TENSORS // 2 else ""
+    wanted = typed.strip('"').lower() if typing.model.node_count > _MOST_TENSORS // 2 else ""
     items: dict[str, Completion] = {}
-    for value in islice((value for value in values if wanted in value.name.lower()), MOST_TENSORS):
+    for value in islice((value for value in values if wanted in value.name.lower()), _MOST_TENSORS):
         edit = TextEdit(typing.word, print_name(value.name, exact=True))
         detail = printable(shorten(str(document.inference.type_of(value)), 100))
         filter_text = f'"{value.name}"' if typed.startswith('"') else value.name

@@ -41,7 +41,8 @@ def exported_line_hover(snapshot: Snapshot, text: Text, offset: int) -> Hover | 
         ]
         if nodes:
             cards.append(_card(document, list(dict.fromkeys(nodes))))
-    return Hover("\n\n---\n\n".join(cards[:_MOST_MODELS]), span) if cards else None
+    shown = [*cards[:_MOST_MODELS], parts.left_out(len(cards), _MOST_MODELS, "model")]
+    return Hover(parts.stack(shown), span) if cards else None
 
 
 def _is_in(snapshot: Snapshot, document: ModelDocument, frame: StackFrame, text: Text) -> bool:

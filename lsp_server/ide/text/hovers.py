@@ -24,7 +24,6 @@ from lsp_server.workspace.snapshot import Snapshot
 
 DTYPE_ATTRIBUTES = (*signatures.DTYPE_ATTRIBUTES, "stash_type")
 """The attributes of ONNX's operators whose integer is an element type."""
-_RULE = "\n\n---\n\n"
 
 
 def hover(snapshot: Snapshot, document: ModelDocument, offset: int) -> Hover | None:
@@ -50,7 +49,7 @@ def hover(snapshot: Snapshot, document: ModelDocument, offset: int) -> Hover | N
             sections = [_dim(document, referent.name)]
         case "graph" | "header":
             sections = [_graph(document, referent)]
-    return Hover(text, referent.span, link) if (text := _RULE.join(filter(None, sections))) else None
+    return Hover(text, referent.span, link) if (text := parts.stack(sections)) else None
 
 
 def _operator(referent: Referent) -> Signature | None:

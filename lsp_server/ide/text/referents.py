@@ -62,7 +62,7 @@ def referent_at(document: ModelDocument, offset: int) -> Referent | None:
     return None
 
 
-def label_in(listing: Listing, node_extent: Span) -> Lexeme | None:
+def _label_in(listing: Listing, node_extent: Span) -> Lexeme | None:
     words = list(islice(lexemes(listing.text.content, node_extent), 2))
     return words[1] if len(words) == 2 and words[0].text == "[" and words[1].name else None
 
@@ -96,7 +96,7 @@ def _words_near(listing: Listing, offset: int) -> Iterator[tuple[ReferentKind, S
     source_map, here = listing.source_map, Span(offset, offset)
     path = source_map.graph_at(offset)
     for row in source_map.rows(path, Part.NODE, here):
-        yield "label", Site(path, Part.NODE, row.index), label_in(listing, row.extent)
+        yield "label", Site(path, Part.NODE, row.index), _label_in(listing, row.extent)
     for row in source_map.rows(path, Part.ATTRIBUTE, here):
         yield "parameter", Site(path[:1], Part.GRAPH), reference_in(listing, row)
     for part in TYPED_PARTS:

@@ -17,7 +17,7 @@ from lsp_server.model.modules import module_path
 from lsp_server.model.sites import Part, Site
 from lsp_server.workspace.snapshot import Snapshot
 
-MOST_WORKSPACE_SYMBOLS = 200
+_MOST_WORKSPACE_SYMBOLS = 200
 
 
 @dataclass
@@ -54,7 +54,7 @@ def workspace_symbols(snapshot: Snapshot, query: str) -> list[WorkspaceSymbol]:
         for name, kind, site in (_names(document.model) if words else _signature(document.model))
         if name and all(word in name.lower() for word in words)
     )
-    best = heapq.nsmallest(MOST_WORKSPACE_SYMBOLS, matches, key=lambda match: len(match[0]))
+    best = heapq.nsmallest(_MOST_WORKSPACE_SYMBOLS, matches, key=lambda match: len(match[0]))
     return [WorkspaceSymbol(_shown(name), kind, document.locate(site)) for name, kind, document, site in best]
 
 

@@ -14,6 +14,7 @@ from onnx import TensorProto
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.wording import plural, printable, quote, shorten
 from lsp_server.document.model_document import ModelDocument
+from lsp_server.ide.cards.parts import DOT
 from lsp_server.ide.viewer.addresses import Address
 from lsp_server.ide.viewer.histogram import Summary, summary_of
 from lsp_server.ide.viewer.readings import Reading, readings_of
@@ -125,7 +126,7 @@ class Viewer:
         except PayloadError as error:
             return Offer(title, f"The values cannot be shown: {error}.", None)
         facts = [str(TensorType(array.dtype, array.shape)), plural(array.size, "element"), note]
-        return Offer(title, " · ".join(filter(None, facts)), array.shape, array.dtype != TensorProto.STRING)
+        return Offer(title, DOT.join(filter(None, facts)), array.shape, array.dtype != TensorProto.STRING)
 
     @contextmanager
     def _reading(

@@ -61,6 +61,15 @@ def test_nothing_is_said_elsewhere(project, code):
     assert sources.definition(*arguments) == []
 
 
+def test_hover_says_how_many_models_it_leaves_out(project):
+    names = [f"net{number}.onnx" for number in range(5)]
+    for name in names:
+        project.write(name, MODELS["rows.onnx"])
+    code = f"for path in {names}:\n    ort.InferenceSession(path).run(None, {{'|x': np.ones((1, 3), 'f')}})"
+    assert sources.hover(*opened(project, code)).markdown.endswith("*and 2 more models*")
+    assert len(sources.definition(*opened(project, code))) == 5
+
+
 def test_hover_tells_namesakes_apart_by_the_whole_path(project):
     project.write("model.onnx", MODELS["rows.onnx"])
     project.write("text/model.onnx", MODELS["text.onnx"])
@@ -101,6 +110,13 @@ def test_completion(project, code, labels, first_gives):
     items = sources.complete(snapshot, document, offset)
     assert [item.label for item in items] == labels
     assert first_gives in apply_edits(document.text.content, (items[0].edit,))[len(IMPORTS + TEXT) :]
+
+
+def test_completion_offers_no_keyword_as_an_argument_and_shows_odd_dims_spelled_out(project):
+    project.write("odd.onnx", 'net (float["a\u202eb"] x, float[1] from) => (float[1] y) { y = Neg (from) }')
+    code = 'session = ort.InferenceSession("odd.onnx")\nsession.run(None, dict(|))'
+    items = sources.complete(*opened(project, code))
+    assert [(item.label, item.detail) for item in items] == [("x", r"float32[a\u202eb]")]
 
 
 HERE = "HERE = Path(__file__).resolve().parent\nMODELS = (\n    HERE / 'models'\n)\n"

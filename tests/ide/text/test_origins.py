@@ -65,6 +65,12 @@ def test_both_directions_under_another_root(tmp_path, exporter, recorded):
     assert hover_on(snapshot, tmp_path / "linear.py", "Net") is None
 
 
+def test_the_hover_says_how_many_models_it_leaves_out(tmp_path):
+    _, document = workspace(tmp_path, dynamo("model.py"), {"model.py": PYTHON})
+    snapshot = Snapshot(roots=(tmp_path,), models={tmp_path / f"{n}.onnx": document for n in range(4)})
+    assert hover_on(snapshot, tmp_path / "model.py", "act").markdown.endswith("*and 1 more model*")
+
+
 def test_a_bare_file_name_is_searched_for_and_a_moved_line_is_followed(tmp_path):
     snapshot, document = workspace(
         tmp_path, dynamo("model.py"), {"src/deep/model.py": "import os\n\n" + PYTHON}

@@ -2,12 +2,13 @@
 
 import re
 from functools import partial
+from keyword import iskeyword
 
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.callers.python.notation import literal
 from lsp_server.callers.python.parsing.lines import TOKEN
 from lsp_server.ide.records import Completion
-from lsp_server.ide.sources.completion import Completer
+from lsp_server.ide.sources.completion import Completer, port_item
 from lsp_server.ide.sources.cursor import Bracket
 from lsp_server.ide.sources.python.paths import path_start
 from lsp_server.model.interface import Interface
@@ -55,9 +56,11 @@ class PythonCompleter(Completer):
 
     def _keywords(self, inner: Bracket, interface: Interface) -> list[Completion]:
         written = set(re.findall(r"(\w+)\s*=", self.content[inner.offset : self.offset]))
-        ports = self.unused(interface.inputs, inner)
-        names = [port for port in ports if port.name.isidentifier() and port.name not in written]
-        return [Completion(p.name, "input", TextEdit(self.word(), f"{p.name}="), str(p)) for p in names]
+        return [
+            port_item(port, "input", TextEdit(self.word(), f"{port.name}="))
+            for port in self.unused(interface.inputs, inner)
+            if port.name.isidentifier() and not iskeyword(port.name) and port.name not in written
+        ]
 
     def _argument(self, call: Bracket) -> str | None:
         keyword = re.compile(r"\s*(\w+)\s*=(?!=)").match(self.content, call.item_start, self.offset)
