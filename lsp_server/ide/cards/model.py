@@ -1,6 +1,7 @@
 """The card of a whole model."""
 
 from collections import Counter
+from typing import NamedTuple
 
 from onnx import StringStringEntryProto
 
@@ -26,6 +27,14 @@ _PROPERTY_CHARACTERS = 40
 _MOST_COSTLIEST = 3
 
 
+class _Survey(NamedTuple):
+    """What takes a walk over the whole model, and reads the same in every voice."""
+
+    totals: str
+    costs: list[tuple[str, str]]
+    runtime: str
+
+
 def model_card(document: ModelDocument, voice: parts.Voice = parts.MARKDOWN) -> str:
     """The first call for a model walks all of it, so the server makes that call on the analysis thread."""
     title = f"**ONNX model** {parts.name(document.path.name)}"
@@ -45,31 +54,39 @@ def _description(document: ModelDocument, model: Model, voice: parts.Voice) -> s
     ports = zip(main.output_names, main.outputs, strict=True)
     outputs = [(name, output_type(inference, value)) for name, value in ports]
     names = dict.fromkeys([*dim_names(kind for _, kind in inputs + outputs), *inference.conditions])
-    totals = [
-        plural(model.node_count, "node"),
-        parameters_text(costs.model_parameters(model)),
-        _size(document, model),
-    ]
+    if (key := (_survey, inference)) not in model.memo:
+        model.memo[key] = _survey(document, model)
+    survey: _Survey = model.memo[key]
 
     def cells(port: tuple[str, Type]) -> tuple[str, str]:
         return parts.name(port[0]), parts.name(str(port[1]))
 
     tables = parts.table(("Input", "Type"), inputs, cells), parts.table(("Output", "Type"), outputs, cells)
     return parts.card(
-        parts.DOT.join(filter(None, totals)),
+        survey.totals,
         parts.prose(text_of(model.proto.doc_string)),
         *([] if voice.in_sidebar else tables),
         parts.facts(
             [
                 *dim_rows(inference, list(names), voice),
-                ("MACs", macs_text(costs.model_macs(model, inference))),
-                *_cost_rows(model, inference),
+                *survey.costs,
                 ("Opset", _versions(model, voice)),
-                ("Runtime", _runtime(document, model)),
+                ("Runtime", survey.runtime),
                 ("Producer", parts.prose(_producer(model))),
                 ("Metadata", "" if voice.in_sidebar else parts.some(model.proto.metadata_props, _property)),
             ]
         ),
+    )
+
+
+def _survey(document: ModelDocument, model: Model) -> _Survey:
+    totals = [
+        plural(model.node_count, "node"),
+        parameters_text(costs.model_parameters(model)),
+        _size(document, model),
+    ]
+    return _Survey(
+        parts.DOT.join(filter(None, totals)), _cost_rows(model, document.inference), _runtime(document, model)
     )
 
 
@@ -80,7 +97,11 @@ def _cost_rows(model: Model, inference: Inference) -> list[tuple[str, str]]:
     )
     most += f" ({plural(unranked, 'node')} not counted)" if most and unranked else ""
     at = f", at {parts.name(costs.sizes_text(sizes))}" if sizes else ""
-    return [("Most MACs", most and most + at), ("Peak activations", f"{peak}{at}" if peak.size else "")]
+    return [
+        ("MACs", macs_text(costs.model_macs(model, inference))),
+        ("Most MACs", most and most + at),
+        ("Peak activations", f"{peak}{at}" if peak.size else ""),
+    ]
 
 
 def output_type(inference: Inference, value: Value | None) -> Type:

@@ -12,7 +12,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.settings import Ignore, PrintOptions, Settings
 from lsp_server.base.work import Cancelled, on_checkpoint
 from lsp_server.document.model_document import document_of_model, open_document
-from lsp_server.ide.cards import background, model_card, node_card, tensor_card
+from lsp_server.ide.cards import background, model_card, node_card, parts, tensor_card
 from lsp_server.model.index import Model
 from lsp_server.workspace.snapshot import Snapshot
 from tests.model.stored import encoded, model_with, sparse_tensor
@@ -185,6 +185,14 @@ def test_what_is_remembered_dies_with_the_model():
     del document
     gc.collect()
     assert model() is None
+
+
+def test_the_sidebar_does_not_walk_the_model_again_after_a_hover():
+    document, steps = document_of(LINEAR), []
+    model_card(document)
+    with on_checkpoint(lambda: steps.append(None)):
+        assert "**MACs**" in model_card(document, parts.SIDEBAR)
+    assert not steps
 
 
 def test_a_node():
