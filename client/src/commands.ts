@@ -1,5 +1,8 @@
 import * as vscode from "vscode";
 
+// VS Code keeps a progress notification up for at least 800 ms, so that of short work would cover its result.
+const QUIET_MS = 700;
+
 /** Notifications turn `[label](target)` into a link, even to a command. Names from files must stay text. */
 export function plain(text: string): string {
   return text.replaceAll("](", "]\u200b(");
@@ -28,17 +31,32 @@ export function registerCommand<Arguments extends unknown[]>(
   context.subscriptions.push(vscode.commands.registerCommand(name, guarded));
 }
 
-/** Shows a cancellable notification while `work` runs. */
+/** Shows a cancellable notification while `work` runs, unless that is over at once. */
 export async function withProgress<T>(
   title: string,
   work: (token: vscode.CancellationToken, report: (message: string) => void) => Promise<T>,
 ): Promise<T> {
-  const options = { title: plain(title), location: vscode.ProgressLocation.Notification, cancellable: true };
-  return vscode.window.withProgress(options, async (progress, token) => {
-    try {
-      return await work(token, (message) => progress.report({ message: plain(message) }));
-    } catch (error) {
-      throw token.isCancellationRequested ? new vscode.CancellationError() : error;
-    }
+  const cancelling = new vscode.CancellationTokenSource();
+  const step: { message?: string } = {};
+  let shown: vscode.Progress<typeof step> | undefined;
+  const result = work(cancelling.token, (message) => {
+    step.message = plain(message);
+    shown?.report(step);
   });
+  const options = { title: plain(title), location: vscode.ProgressLocation.Notification, cancellable: true };
+  const show = (): void =>
+    void vscode.window.withProgress(options, (progress, token) => {
+      shown = progress;
+      progress.report(step);
+      token.onCancellationRequested(() => cancelling.cancel());
+      return Promise.allSettled([result]);
+    });
+  const timer = setTimeout(show, QUIET_MS);
+  try {
+    return await result;
+  } catch (error) {
+    throw cancelling.token.isCancellationRequested ? new vscode.CancellationError() : error;
+  } finally {
+    clearTimeout(timer);
+  }
 }
