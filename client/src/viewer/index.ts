@@ -6,7 +6,7 @@ import { renamedBy } from "../preview/renames";
 import { pageHtml } from "../preview/page";
 import { answer, type Handlers } from "../requests";
 import type { Server } from "../server";
-import type { Description, Subject, Summary, ViewerRequests } from "./messages";
+import type { Cells, Description, Subject, Summary, ViewerRequests } from "./messages";
 
 export const VIEW_TENSOR = "onnx.viewTensor";
 const VIEW_TYPE = "onnx.tensor";
@@ -85,7 +85,12 @@ function createHandlers(
       panel.title = name.length > TITLE_CHARACTERS ? `…${name.slice(-TITLE_CHARACTERS)}` : name;
       return description;
     },
-    cells: (request) => ask("cells", [request]),
+    cells: async (request) => {
+      const cells = await ask<Omit<Cells, "numbers"> & { numbers: string }>("cells", [request]);
+      // A small Buffer lies inside a shared one, so its bytes are copied out.
+      const bytes = new Uint8Array(Buffer.from(cells.numbers, "base64"));
+      return { ...cells, numbers: new Float64Array(bytes.buffer) };
+    },
     summary: (request) => {
       summing?.cancel();
       summing = new vscode.CancellationTokenSource();

@@ -38,8 +38,8 @@ export interface CellsRequest {
 export interface Cells {
   rows: number;
   columns: number;
-  /** Doubles in base64, row by row. */
-  numbers: string;
+  /** Row by row. Empty for strings. */
+  numbers: Float64Array;
   texts: string[];
   /** The first element, in full. */
   exact: string;

@@ -1,7 +1,8 @@
 import type { Cells, CellsRequest } from "../../src/viewer/messages";
 import { element, fill } from "../dom";
-import { Block, LatestOnly, type Pair } from "./cells";
+import { Block, type Pair } from "./cells";
 import { colourOf, type Span, spanOf } from "./colouring";
+import { LatestOnly } from "./latest";
 import { Scrollbar } from "./scrollbar";
 import { clamp, Slice } from "./slice";
 
@@ -61,13 +62,10 @@ export class Grid {
 
   /** Forgets the values at once. Without `fetch` there are none to show. */
   show(slice: Slice, fetch: Fetch | undefined): void {
-    [this.slice, this.fetch, this.block, this.span, this.characters] = [
-      slice,
-      fetch,
-      undefined,
-      undefined,
-      0,
-    ];
+    this.slice = slice;
+    this.fetch = fetch;
+    this.block = this.span = undefined;
+    this.characters = 0;
     this.element.hidden = !fetch;
     this.draw();
   }
@@ -142,7 +140,7 @@ export class Grid {
   }
 
   private tooltipOf(cell: Pair): string {
-    const number = this.heatPixels && this.block?.numbers[this.block.placeOf(...cell)];
+    const number = this.heatPixels && this.block?.cells.numbers[this.block.placeOf(...cell)];
     return `[${this.slice.indexOf(cell).join(", ")}]${number === undefined ? "" : ` ≈ ${+number.toPrecision(5)}`}`;
   }
 
@@ -255,13 +253,14 @@ export class Grid {
     const { block, canvas } = this;
     const [[top, left], [rows, columns]] = [this.first, this.counts];
     [canvas.height, canvas.width] = [rows, columns];
-    if (!block?.numbers.length) {
+    if (!block?.cells.numbers.length) {
       return;
     }
-    const [image, span] = [new ImageData(columns, rows), this.span ?? spanOf(block.numbers)];
+    const [image, span] = [new ImageData(columns, rows), this.span ?? spanOf(block.cells.numbers)];
     const opacity = 255 * (this.heatPixels ? 1 : TINT);
     for (let at = 0; at < rows * columns; at++) {
-      const number = block.numbers[block.placeOf(top + Math.floor(at / columns), left + (at % columns))];
+      const number =
+        block.cells.numbers[block.placeOf(top + Math.floor(at / columns), left + (at % columns))];
       if (number !== undefined) {
         const [red, green, blue, strength] = colourOf(number, span);
         image.data.set([red, green, blue, strength * opacity], 4 * at);
@@ -282,7 +281,7 @@ export class Grid {
       return Object.assign(element("div", "", ...cells), { role: "row" });
     };
     fill(this.texts, ...Array.from({ length: this.heatPixels ? 0 : rows }, (_, down) => line(top + down)));
-    this.texts.classList.toggle("strings", block?.numbers.length === 0);
+    this.texts.classList.toggle("strings", block?.cells.numbers.length === 0);
   }
 }
 

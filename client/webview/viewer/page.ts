@@ -11,10 +11,10 @@ import type {
 import type { Channel } from "../channel";
 import { button, element, fill, icon, iconButton } from "../dom";
 import { Status } from "../status";
-import { LatestOnly } from "./cells";
 import { SliceControls } from "./controls";
 import { Grid } from "./grid";
 import { Histogram } from "./histogram";
+import { LatestOnly } from "./latest";
 import { clamp, Slice, type SliceState } from "./slice";
 
 const HEAT_PIXELS = [1, 2, 4, 8, 16];
@@ -118,17 +118,17 @@ export class Page {
     }
     const reading = { version: description.version, title };
     this.showNothing("It has no elements.");
-    [this.reading, this.hasNumbers, this.saving.hidden] = [reading, has_numbers, false];
+    this.reading = reading;
+    this.hasNumbers = has_numbers;
+    this.saving.hidden = false;
     fill(this.note, `${note} · ${description.file}`);
     if (shape.includes(0)) {
       return;
     }
     this.slice = new Slice(shape, this.host.saved.slice);
-    [this.message.hidden, this.controls.element.hidden, this.histogram.element.hidden] = [
-      true,
-      false,
-      !has_numbers,
-    ];
+    this.message.hidden = true;
+    this.controls.element.hidden = false;
+    this.histogram.element.hidden = !has_numbers;
     this.controls.show(this.slice);
     this.grid.show(this.slice, (request) => this.fetch(reading, request));
     this.setLook({});

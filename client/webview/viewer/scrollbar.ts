@@ -1,4 +1,5 @@
 import { element } from "../dom";
+import { clamp } from "./slice";
 
 const LEAST_THUMB_PIXELS = 24;
 
@@ -18,9 +19,7 @@ export class Scrollbar {
       const along = ({ clientX, clientY }: PointerEvent): number => (isVertical ? clientY : clientX);
       const grip = down.target === this.thumb ? along(down) - thumb.start : thumb.length / 2;
       const follow = (event: PointerEvent): void =>
-        onScroll(
-          Math.min(Math.max((along(event) - grip - track.start) / (track.length - thumb.length), 0), 1),
-        );
+        onScroll(clamp((along(event) - grip - track.start) / (track.length - thumb.length), 1));
       this.element.setPointerCapture(down.pointerId);
       this.element.onpointermove = follow;
       // One pixel may be thousands of rows, so merely taking hold of the thumb must not move them.
