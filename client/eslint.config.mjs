@@ -12,5 +12,5 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
   },
   // Browser tests also hold functions that run in the page.
-  { files: ["**/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["**/*.{mjs,cjs}"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 );

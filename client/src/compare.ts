@@ -1,7 +1,7 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { registerCommand } from "./commands";
-import { browseForModel, chooseModel, findModels, modelItem, nameOf } from "./models";
+import { chooseModel, fileItem, findModels, nameOf, pickModel } from "./models";
 import { connectPanel } from "./preview/panel";
 import type { Server } from "./server";
 import { GeneratedFiles, isBackup, restoredUri } from "./textView";
@@ -61,7 +61,7 @@ export function registerCompare(context: vscode.ExtensionContext, server: Server
         ? compareModels(second, first)
         : compareModels(first, second);
     }
-    const model = await chooseModel(clicked);
+    const model = await chooseModel(clicked, "Choose the newer model");
     if (model && isBackup(model)) {
       return compareModels(model, restoredUri(model));
     }
@@ -161,23 +161,16 @@ function registerReports(context: vscode.ExtensionContext, server: Server): void
 }
 
 async function pickBaseline(model: vscode.Uri): Promise<vscode.Uri | typeof HEAD | undefined> {
-  const title = `Compare ${nameOf(model)} with an older model`;
   // Other versions of a model tend to lie beside it, under names that start alike.
   const sharedStart = ({ path }: vscode.Uri): number =>
     `${path}\n`.split("").findIndex((letter, at) => letter !== model.path[at]);
-  const others = (await findModels())
-    .filter((uri) => uri.toString() !== model.toString())
-    .sort((first, second) => sharedStart(second) - sharedStart(first));
-  const items: (vscode.QuickPickItem & { uri?: vscode.Uri | typeof HEAD })[] = [
-    ...(vscode.workspace.isTrusted
-      ? [{ label: "$(git-commit) Its version at git HEAD", uri: HEAD } as const]
-      : []),
-    ...(await backupsOf(model)).map((uri) => ({ ...modelItem(uri), description: "its backup" })),
-    ...others.map(modelItem),
-    { label: "$(folder-opened) Browse…" },
-  ];
-  const picked = await vscode.window.showQuickPick(items, { title, matchOnDescription: true });
-  return picked && (picked.uri ?? browseForModel(title));
+  const others = (await findModels(model)).sort((first, second) => sharedStart(second) - sharedStart(first));
+  const inGit = { label: "$(git-commit) Its version at git HEAD", uri: HEAD } as const;
+  return pickModel<vscode.Uri | typeof HEAD>(`Compare ${nameOf(model)} with an older model`, [
+    ...(vscode.workspace.isTrusted ? [inGit] : []),
+    ...(await backupsOf(model)).map((uri) => ({ ...fileItem(uri), description: "its backup" })),
+    ...others.map(fileItem),
+  ]);
 }
 
 async function backupsOf(model: vscode.Uri): Promise<vscode.Uri[]> {

@@ -1,19 +1,24 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { asLabel } from "./commands";
 import { modelUriOf, restoredUri } from "./textView";
 
 export const MODEL_GLOB = "**/*.{onnx,ONNX,onnxtxt,onnxtext}";
 export const SKIPPED_GLOB = "**/{node_modules,site-packages,.git}/**";
+const MOST_LISTED_MODELS = 2000;
 
 /** The model that a command is about: its argument, else the one in the active tab, else the user's pick. */
-export async function chooseModel(argument?: vscode.Uri | string): Promise<vscode.Uri | undefined> {
+export async function chooseModel(
+  argument?: vscode.Uri | string,
+  title = "Choose a model",
+): Promise<vscode.Uri | undefined> {
   const given = typeof argument === "string" ? vscode.Uri.parse(argument) : argument;
   const model = (given && modelUriOf(given)) ?? activeModel();
   if (model) {
     return model;
   }
   const models = await findModels();
-  return models.length === 1 ? models[0] : pickModel(models, "Choose a model");
+  return models.length === 1 ? models[0] : pickModel(title, models.map(fileItem));
 }
 
 export function activeModel(): vscode.Uri | undefined {
@@ -22,26 +27,34 @@ export function activeModel(): vscode.Uri | undefined {
   return isFile ? modelUriOf(input.uri) : undefined;
 }
 
-export async function findModels(): Promise<vscode.Uri[]> {
-  const models = await vscode.workspace.findFiles(MODEL_GLOB, SKIPPED_GLOB, 2000);
-  return models.sort((a, b) => a.path.localeCompare(b.path));
+export async function findFiles(glob: string, most: number): Promise<vscode.Uri[]> {
+  const files = await vscode.workspace.findFiles(glob, SKIPPED_GLOB, most);
+  return files.sort((a, b) => a.path.localeCompare(b.path));
 }
 
-export function modelItem(uri: vscode.Uri): vscode.QuickPickItem & { uri: vscode.Uri } {
+export async function findModels(besides?: vscode.Uri): Promise<vscode.Uri[]> {
+  const models = await findFiles(MODEL_GLOB, MOST_LISTED_MODELS);
+  return models.filter((uri) => uri.toString() !== besides?.toString());
+}
+
+export function fileItem(uri: vscode.Uri): vscode.QuickPickItem & { uri: vscode.Uri } {
   const folder = path.dirname(vscode.workspace.asRelativePath(uri));
-  return { label: nameOf(uri), description: folder === "." ? "" : folder, uri };
+  return { label: asLabel(nameOf(uri)), description: folder === "." ? "" : asLabel(folder), uri };
 }
 
-export async function browseForModel(title: string): Promise<vscode.Uri | undefined> {
+/** The list ends with a way to any other file, since it holds only so many of the workspace's. */
+export async function pickModel<Choice>(
+  title: string,
+  items: (vscode.QuickPickItem & { uri: Choice })[],
+): Promise<Choice | vscode.Uri | undefined> {
+  const browse = { label: "$(folder-opened) Browse…", uri: undefined };
+  const options = { title, matchOnDescription: true, ignoreFocusOut: true };
+  const picked = items.length > 0 ? await vscode.window.showQuickPick([...items, browse], options) : browse;
+  if (picked !== browse) {
+    return picked?.uri;
+  }
   const filters = { "ONNX models": ["onnx", "onnxtxt", "onnxtext", "bak"] };
   return (await vscode.window.showOpenDialog({ title, filters }))?.[0];
-}
-
-async function pickModel(models: vscode.Uri[], title: string): Promise<vscode.Uri | undefined> {
-  if (models.length === 0) {
-    return browseForModel(title);
-  }
-  return (await vscode.window.showQuickPick(models.map(modelItem), { title, matchOnDescription: true }))?.uri;
 }
 
 export function nameOf(uri: vscode.Uri): string {

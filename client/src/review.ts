@@ -7,6 +7,8 @@ import type { Scratch } from "./scratch";
 import type { Server } from "./server";
 import { isBackup, isTextModel } from "./textView";
 
+export const REVIEW_EDIT = "onnx.reviewEdit";
+
 /** What an edit needs from the user. The server may already have the answer, from a rename box. */
 export interface Question {
   kind?: string;
@@ -64,7 +66,7 @@ export function registerReview(context: vscode.ExtensionContext, server: Server,
       await saveCopy(server, model, review, target);
     }
   };
-  registerCommand(context, "onnx.reviewEdit", run);
+  registerCommand(context, REVIEW_EDIT, run);
 }
 
 /** The graph's panel may take the focus back just after its button has asked, which must not end the question. */
@@ -114,16 +116,15 @@ function itemsOf(model: vscode.Uri, { callers, leftAlone }: Review): Item[] {
     outcome: "in place",
     description: names && asLabel(`also changes ${names}`),
   };
-  const places = leftAlone.map((place) => ({
-    label: `$(warning) ${asLabel(place.label)}`,
-    detail: asLabel(place.reason),
-    place,
-  }));
   return [
     ...(isBackup(model) ? [copy] : isTextModel(model) ? [inPlace, copy] : [copy, inPlace]),
     { label: "left alone", kind: vscode.QuickPickItemKind.Separator },
-    ...places,
+    ...leftAlone.map(placeItem),
   ];
+}
+
+function placeItem(place: LeftAlone): Item & { place: LeftAlone } {
+  return { label: `$(warning) ${asLabel(place.label)}`, detail: asLabel(place.reason), place };
 }
 
 /**
@@ -230,12 +231,7 @@ async function report(done: string, { leftAlone }: Review, compare?: () => Promi
   }
   const left = `Left alone: ${leftAlone.map(({ label }) => label).join(", ")}.`;
   if (await vscode.window.showWarningMessage(plain(`${done} ${left}`), "Show")) {
-    const items = leftAlone.map((place) => ({
-      label: asLabel(place.label),
-      detail: asLabel(place.reason),
-      place,
-    }));
-    const picked = await vscode.window.showQuickPick(items, { title: "Left alone" });
+    const picked = await vscode.window.showQuickPick(leftAlone.map(placeItem), { title: "Left alone" });
     await (picked && reveal(picked.place));
   }
 }

@@ -10,6 +10,7 @@ import {
 } from "vscode-languageclient/node";
 import { isPresumedRelevant, SOURCE_DOCUMENTS } from "./languages";
 import { MODEL_GLOB } from "./models";
+import { REVIEW_EDIT } from "./review";
 import type { Server } from "./server";
 import { isAboutOnnx, SetUp, usesOnnx, type Launch } from "./setup";
 import { Status } from "./status";
@@ -214,7 +215,7 @@ export class ServerProcess implements Server {
       this.modelChanged.fire(vscode.Uri.parse(uri)),
     );
     client.onNotification("onnx-lsp/reviewEdit", ({ uri, edit, title, answer }: Record<string, string>) => {
-      void vscode.commands.executeCommand("onnx.reviewEdit", uri, edit, title, { answer });
+      void vscode.commands.executeCommand(REVIEW_EDIT, uri, edit, title, { answer });
     });
     client.onDidChangeState(({ newState }) => {
       const isRunning = newState === State.Running;

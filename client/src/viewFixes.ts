@@ -1,7 +1,7 @@
 // VS Code offers no code actions in a read-only editor, so a text view gets them as lenses and as a command.
 import * as vscode from "vscode";
 import { asLabel, registerCommand } from "./commands";
-import type { Question } from "./review";
+import { type Question, REVIEW_EDIT } from "./review";
 import { VIEW_SCHEME } from "./textView";
 
 const MOST_LENSES = 50;
@@ -14,8 +14,17 @@ async function commandsAt(uri: vscode.Uri, range: vscode.Range, kind?: string): 
     kind,
   );
   return actions.flatMap(({ title, command }) =>
-    command?.command === "onnx.reviewEdit" ? [{ ...command, title: asLabel(title) }] : [],
+    command?.command === REVIEW_EDIT ? [{ ...command, title: asLabel(title) }] : [],
   );
+}
+
+async function commandsAtCursor(): Promise<vscode.Command[]> {
+  const editor = vscode.window.activeTextEditor;
+  return editor ? commandsAt(editor.document.uri, editor.selection) : [];
+}
+
+function execute({ command, arguments: args = [] }: vscode.Command): Thenable<unknown> {
+  return vscode.commands.executeCommand(command, ...(args as unknown[]));
 }
 
 async function fixLenses({ uri }: vscode.TextDocument): Promise<vscode.CodeLens[]> {
@@ -44,29 +53,21 @@ export function registerViewFixes(context: vscode.ExtensionContext): void {
     ),
   );
   registerCommand(context, "onnx.renameHere", async () => {
-    const editor = vscode.window.activeTextEditor;
-    const commands = editor ? await commandsAt(editor.document.uri, editor.selection) : [];
-    const rename = commands.find(
+    const rename = (await commandsAtCursor()).find(
       (command) => (command.arguments?.[3] as Question | undefined)?.kind === "name",
     );
     await (rename
-      ? vscode.commands.executeCommand(rename.command, ...(rename.arguments as unknown[]))
+      ? execute(rename)
       : vscode.window.showInformationMessage("Put the cursor on a tensor of the main graph to rename it."));
   });
+
   registerCommand(context, "onnx.fixHere", async () => {
-    const editor = vscode.window.activeTextEditor;
-    const commands = editor ? await commandsAt(editor.document.uri, editor.selection) : [];
-    if (commands.length === 0) {
+    const items = (await commandsAtCursor()).map((command) => ({ label: command.title, command }));
+    if (items.length === 0) {
       void vscode.window.showInformationMessage("There is no fix or rewrite at the cursor.");
       return;
     }
-    const items = commands.map((command) => ({ label: command.title, command }));
     const picked = await vscode.window.showQuickPick(items, { title: "Fix or rewrite the model" });
-    if (picked) {
-      await vscode.commands.executeCommand(
-        picked.command.command,
-        ...(picked.command.arguments as unknown[]),
-      );
-    }
+    await (picked && execute(picked.command));
   });
 }
