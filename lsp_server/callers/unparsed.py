@@ -28,10 +28,10 @@ _TOKEN = r"""(?xs)(?=[/'"`@\#Rr])(?:
   | R\.raw\.(?P<resource> \w+ )
   | R"(?P<word> [^\s()\\"]{0,16} )\( (?P<raw> .*? (?=\)(?P=word)"|\Z) ) (?:\)(?P=word)")?
   | (?: r(?=\#*") | (?=\#) ) (?P<hashes> \#{0,9} )" (?P<hashed> .*? (?="(?P=hashes)|\Z) ) "?
-  | @\$?" (?P<verbatim> (?:[^"]++|"")*+ ) "?
+  | @\$?" (?P<verbatim> (?>[^"]++|"")*+ ) "?
   | (?P<quotes> "{3,16}+ ) (?P<block> .*? (?=(?P=quotes)|\Z) ) "*
   | ` (?P<ticked> [^`]*+ ) `?
-  | " (?P<plain> (?:[^"\\LINE_END]++|\\\r?.)*+ ) "?
+  | " (?P<plain> (?>[^"\\LINE_END]++|\\\r?.)*+ ) "?
 )"""
 _ESCAPE = re.compile(r"\\(?:u\{?([0-9a-fA-F]{2,4})\}?|([\\/\"']))")
 _INTERPOLATION = re.compile(r"\$?\{[^{}]*\}|\$\w+|\\\([^()]*\)|%[sdv@]")

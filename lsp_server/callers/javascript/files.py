@@ -22,7 +22,7 @@ _BUILT_CODE = (
     *("* ONNX Runtime Web v", "_OrtCreateTensor"),
 )
 _SCRIPT_START = re.compile(
-    r"""<!--|<script\b((?:"[^"<]*+"|'[^'<]*+'|"[^"]{0,200}+"|[^'"<>])*+)>""", re.IGNORECASE
+    r"""<!--|<script\b((?>"[^"<]*+"|'[^'<]*+'|"[^"]{0,200}+"|[^'"<>])*+)>""", re.IGNORECASE
 )
 _SCRIPT_END, _COMMENT_END = re.compile(r"</script|\Z", re.IGNORECASE), re.compile(r"-->|\Z")
 _ATTRIBUTE = re.compile(r"""(?<![\w-])([\w-]++)\s*=\s*["']?([^"'\s]*)""")

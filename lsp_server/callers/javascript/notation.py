@@ -10,7 +10,7 @@ PICK = "Name the model in a comment: // onnx-lsp: model=PATH"
 TOKEN = re.compile(
     r"""
     (?P<open>[(\[{]) | (?P<close>[)\]}]) | (?P<comment>//[^\r\n]*|/\*.*?(?:\*/|\Z))
-    | (?P<string>"(?:[^"\\\n]++|\\.)*+" | '(?:[^'\\\n]++|\\.)*+' | `(?:[^`\\]++|\\.)*+`)
+    | (?P<string>"(?>[^"\\\n]++|\\.)*+" | '(?>[^'\\\n]++|\\.)*+' | `(?>[^`\\]++|\\.)*+`)
     | (?P<unterminated>["'`][^\r\n]*)
     """,
     re.VERBOSE | re.DOTALL,

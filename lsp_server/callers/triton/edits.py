@@ -20,7 +20,7 @@ from lsp_server.callers.triton.textproto import string_literal, tokens_in
 from lsp_server.model.interface import Port
 
 _INDENT = "  "
-_COMMA = re.compile(r"(?:(?:\s|#.*+)*+[,;])?")
+_COMMA = re.compile(r"(?:(?>\s|#.*+)*+[,;])?")
 _LAST_COMMENT = re.compile(r"(?:[ \t,;]*#(?:[^\r\n]*\S)?)?")
 _FROM_THE_MODEL = {"name", "data_type", "dims"}
 

@@ -14,7 +14,7 @@ from lsp_server.callers.deployments import Setting
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\r\n]*)
-      | (?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')
+      | (?P<string>"(?>[^"\\\n]|\\.)*+"|'(?>[^'\\\n]|\\.)*+')
       | (?P<number>(?:-[ \t]*)?\.?[0-9](?:[eE][-+]|[\w.])*)
       | (?P<word>-?[A-Za-z_]\w*)
       | (?P<mark>\\\S|\S)""",
