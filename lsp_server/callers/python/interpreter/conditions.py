@@ -13,7 +13,16 @@ from lsp_server.callers.python.library.operators import truth, verdict
 from lsp_server.callers.python.machine import Branch, Machine
 from lsp_server.callers.python.model_values import Session
 from lsp_server.callers.python.parsing.tree import field, parts, span_of
-from lsp_server.callers.python.values import ABOUT_MODEL, UNKNOWN, Maybe, Value, flag, unknown_from, usual_of
+from lsp_server.callers.python.values import (
+    ABOUT_MODEL,
+    UNKNOWN,
+    Maybe,
+    Number,
+    Value,
+    flag,
+    unknown_from,
+    usual_of,
+)
 
 _MOST_RULED_OUT = 4
 
@@ -151,9 +160,10 @@ def evaluate_boolean(machine: Machine, node: Node) -> Value:
     right, _ = machine.values_of([evaluate_right, lambda: left], left is ABOUT_MODEL)
     if right == verdict(decisive):
         return right
-    # Where the operands may be anything, as in `flag and path`, only a condition takes the result for a flag.
+    # Where an operand is something else, as in `flag and path`, only a condition takes the result for a flag.
     usuals = usual_of(left), usual_of(right)
-    if (decisive in usuals or None not in usuals) and _is_condition(node):
+    are_plain = _may_be_a_flag(left) and _may_be_a_flag(right)
+    if (decisive in usuals or None not in usuals) and (are_plain or _is_condition(node)):
         return flag(decisive if decisive in usuals else not decisive)
     if (
         unknown_from(left, right) is ABOUT_MODEL
@@ -162,6 +172,10 @@ def evaluate_boolean(machine: Machine, node: Node) -> Value:
     ):
         return ABOUT_MODEL
     return machine.store.join(left.value if decisive and isinstance(left, Maybe) else left, right)
+
+
+def _may_be_a_flag(value: Value) -> bool:
+    return value is UNKNOWN or (isinstance(value, Number) and value.kind is bool)
 
 
 def _is_condition(node: Node) -> bool:

@@ -25,6 +25,7 @@ from lsp_server.callers.python.values import (
     Table,
     Value,
     number,
+    usual_of,
 )
 
 _MOST_CHARACTERS = 20_000
@@ -159,5 +160,5 @@ def _follow_clauses(machine: Machine, clauses: list[Node], add: Callable[[], Non
         return loops.iterate(machine, field(clause, "left"), row, rest)
     condition = machine.evaluate(parts(clause)[0])
     if (answer := truth(condition)) is None:
-        return machine.fork([rest, lambda: True], condition is ABOUT_MODEL)
+        return machine.fork([rest, lambda: True], condition is ABOUT_MODEL or usual_of(condition) is False)
     return rest() if answer else True
