@@ -433,6 +433,8 @@ class Trace:
     """The paths that the code checks for, or hands to functions that could make a file of them."""
     makes_unnamed_files: bool = False
     """Whether the code may make a missing model without naming it, as a download does."""
+    passed_over_at: int | None = None
+    """When code that may have set a flag was first passed over, on the clock that numbers the forks."""
     pick: str = PICK
     """That cure, with the comment as this language writes it."""
     pragmas: dict[Text, Pragmas] = field(default_factory=dict)

@@ -21,6 +21,7 @@ from lsp_server.callers.call_sites import (
     ContainerUse,
     Gap,
     OutputUse,
+    ResultUse,
     SessionRun,
     Trace,
 )
@@ -83,6 +84,11 @@ class _Trial:
             runs = (run for run in self.trace.of_kind(SessionRun) if run.link is site.link)
             if not any(guards <= set(run.route.guards) for run in runs):
                 return "if the conditions after the run let the code get here"
+        # A helper may have a branch for each kind of model.
+        if isinstance(site, ResultUse) and site.getter:
+            return "if the conditions before it let the code get here"
+        if (since := self.trace.passed_over_at) is not None and any(guard.fork > since for guard in guards):
+            return "if the conditions before it hold, which code that was passed over may decide"
         # A loop over models may pick those that suit the call.
         for other in self._users[site.location]:
             is_same_call = other.location == site.location and other.route.calls == site.route.calls

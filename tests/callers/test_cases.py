@@ -62,6 +62,39 @@ def test_passing_over_calls_adds_no_error(project, title, monkeypatch):
     assert errors() <= in_full
 
 
+@pytest.mark.parametrize(
+    ("setting", "test"),
+    [
+        ("def half(): return FLAGS['half']", "half()"),
+        ("def half(): return IS_HALF", "half()"),
+        ("def read(): return json.load(open('flags.json'))\noptions = read()", "options['half']"),
+        ("def read(): global IS_HALF; IS_HALF = FLAGS['half']\nread()", "IS_HALF"),
+        ("options = {}\ndef fill(): options['half'] = FLAGS['half']\nfill()", "options['half']"),
+        ("class Options:\n    def __init__(self): self.half = FLAGS['half']", "Options().half"),
+        ("for _ in sys.argv: is_half = FLAGS['half']", "is_half"),
+    ],
+)
+def test_a_branch_that_skipped_code_may_turn_off_gets_a_warning(project, setting, test, monkeypatch):
+    project.write("flags.json", '{"half": false}')
+    lines = [
+        "import json",
+        "FLAGS, IS_HALF = json.load(open('flags.json')), False",
+        'session = ort.InferenceSession("rows.onnx")',
+        "if len(sys.argv) > 99: session.run(None, {})",
+        setting,
+        f"if {test}: session.run(None, {{}})",
+        "session.run(None, {})",
+    ]
+
+    def severities():
+        return [diagnostic.severity for diagnostic in project.analyse("\n".join(lines))[1].diagnostics]
+
+    assert severities() == [Severity.ERROR, Severity.ERROR]
+    monkeypatch.setattr(skipping, "can_enter", lambda *_: False)
+    monkeypatch.setattr(budget.Budget, "is_idle", True)
+    assert severities() == [Severity.ERROR, Severity.WARNING, Severity.ERROR]
+
+
 def test_a_fault_is_found_after_much_unrelated_code(project):
     body = "    for item in items:\n        total = total + item.size * 2 if item.kind else total - 1\n" * 10
     helpers = "".join(f"def tally{at}(items, total):\n{body}tally{at}(sys.argv, 0)\n" for at in range(300))
