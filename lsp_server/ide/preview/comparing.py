@@ -10,6 +10,7 @@ from lsp_server.draw import DrawOptions
 from lsp_server.draw.groups import Group
 from lsp_server.draw.measures import Measure
 from lsp_server.draw.palette import PALETTES
+from lsp_server.ide.cards.parts import stack
 from lsp_server.ide.preview import navigation
 from lsp_server.ide.preview.details import details_of
 from lsp_server.ide.preview.links import link_to
@@ -124,7 +125,7 @@ class Compared:
             details = replace(details, markdown=before.markdown, is_pending=before.is_pending)
         if subject in drawer.overlay.originals or not self._is_on_disk:
             details = replace(details, has_text=False, values=None)
-        return replace(details, markdown=f"{_listed(changes) or '*Unchanged*'}\n\n---\n\n{details.markdown}")
+        return replace(details, markdown=stack([_listed(changes) or "*Unchanged*", details.markdown]))
 
     def _viewable(self, row: Row) -> Row:
         """The tensor viewer opens the new model's file, which has no other values."""
