@@ -19,7 +19,7 @@ LONGEST_DIM = 120
 _LONGEST_STEM = 48
 # Exporters write these for "any size", so two axes that share one need not be alike.
 _PLACEHOLDER = re.compile(r"[\W\d_]*|none|null|unknown|unk|dynamic|any", re.IGNORECASE)
-_ARITHMETIC = re.compile(r"(?:[A-Za-z_]\w*+|\d++(?!\w)|[-+*/() ])++")
+_ARITHMETIC = re.compile(r"(?>[A-Za-z_]\w*+|\d++(?!\w)|[-+*/() ])++")
 _OPERATIONS: dict[type[ast.operator], Callable[[Dim, Dim], Dim]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
