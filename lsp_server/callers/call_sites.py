@@ -38,6 +38,8 @@ class ValueForm(Enum):
     PORT = auto()
     """The runtime's description of an input or an output."""
 
+    __hash__ = object.__hash__
+
 
 class DtypeOrigin(NamedTuple):
     location: Location

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum, auto
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from lsp_server.base.text import Location, Span
 from lsp_server.base.wording import listed, quote
+from lsp_server.callers.array_types import ArrayType
 from lsp_server.callers.call_sites import FeedEntry, Gap, SessionRun, Trace, Visit
 from lsp_server.callers.evidence import Fit
 from lsp_server.model.interface import Port
@@ -149,7 +151,7 @@ def _reading(trace: Trace, run: SessionRun) -> CallReading:
 
 
 def _knowledge(run: SessionRun, port: Port, entry: FeedEntry | None) -> InputKnowledge:
-    name, declared, runtime = port.name, str(port), run.runtime
+    name, declared, runtime = port.name, _spelt(port), run.runtime
     if entry is None:
         is_open = run.entries.is_open
         return InputKnowledge(
@@ -167,7 +169,13 @@ def _knowledge(run: SessionRun, port: Port, entry: FeedEntry | None) -> InputKno
         sizes is not None and all(isinstance(size, int) for dim, size in pairs if isinstance(dim, int))
     )
     unknown = ["dtype"] * (not has_dtype) + ["shape"] * (not has_shape)
-    return InputKnowledge(name, declared, str(given.type), listed(unknown) if unknown else None)
+    return InputKnowledge(name, declared, _spelt(given.type), listed(unknown) if unknown else None)
+
+
+@lru_cache(maxsize=1024)
+def _spelt(kind: Port | ArrayType) -> str:
+    """Each edit asks for the same few again."""
+    return str(kind)
 
 
 def _gap(run: SessionRun, inputs: tuple[InputKnowledge, ...]) -> Gap | None:

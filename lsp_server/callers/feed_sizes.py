@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -39,6 +40,7 @@ class FeedSizes:
         }
         """A name that gets several sizes, or an unknown one, is left out."""
         self._numbers = {name: size for name, size in self.by_name.items() if isinstance(size, int)}
+        self._labels: dict[tuple[Path, str], str] = {}
 
     def _axes(self, run: SessionRun) -> Iterator[Axis]:
         for port in run.link.interface.accepted.values():
@@ -77,9 +79,13 @@ class FeedSizes:
     def output(self, link: ModelLink, name: str) -> tuple[Output, Type]:
         """With the type that it has for any feed."""
         shown = inferred = link.known.inference.type_of(link.model.main.values.get(name))
-        if isinstance(inferred, TensorType) and inferred.dtype:
-            shown = TensorType(inferred.dtype, inferred.shape and tuple(map(self.label_of, inferred.shape)))
-        return Output(link, name, str(shown)), inferred
+        if (label := self._labels.get((link.path, name))) is None:
+            if isinstance(inferred, TensorType) and inferred.dtype:
+                shown = TensorType(
+                    inferred.dtype, inferred.shape and tuple(map(self.label_of, inferred.shape))
+                )
+            label = self._labels[link.path, name] = str(shown)
+        return Output(link, name, label), inferred
 
     def label_of(self, dim: Dim | None) -> Dim | None:
         """The dim as hover shows it, with the numbers that are known."""
@@ -89,11 +95,13 @@ class FeedSizes:
             return dim
 
 
-_known: WeakKeyDictionary[SessionRun, FeedSizes] = WeakKeyDictionary()
+_known: WeakKeyDictionary[ModelLink, dict[object, FeedSizes]] = WeakKeyDictionary()
 
 
 def sizes_fed_to(run: SessionRun) -> FeedSizes:
-    """The front end and several rules ask about each run."""
-    if (sizes := _known.get(run)) is None:
-        sizes = _known[run] = FeedSizes(run)
+    """The front end and several rules ask about each run, and the runs of a model often have equal sizes."""
+    known = _known.setdefault(run.link, {})
+    feed = tuple([(name, array.sizes) for name, array in run.arrays.items()])
+    if (sizes := known.get(feed)) is None:
+        sizes = known[feed] = FeedSizes(run)
     return sizes

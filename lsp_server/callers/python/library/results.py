@@ -44,8 +44,8 @@ def results(
     machine: Machine, place: Place, link: ModelLink, names: Sequence[str], sizes: FeedSizes, form: Form
 ) -> List:
     made = [_result(machine, place, link, name, sizes, form) for name in names]
-    result = machine.store.new_list(ItemRow(tuple(value for _, value in made)))
-    result.outputs = tuple(output for output, _ in made)
+    result = machine.store.new_list(ItemRow(tuple([value for _, value in made])))
+    result.outputs = tuple([output for output, _ in made])
     return result
 
 
@@ -62,8 +62,7 @@ def _result(
         return output, Array(form=form, output=output)
     fed = [None if link.has_pinned_dims else sizes.size_of(dim) for dim in inferred.shape or ()]
     shape = None if inferred.shape is None else tuple(fed)
-    array = Array(dtype, form=form, origin=Origin(dtype, place, output)).shaped(shape)
-    return output, replace(array, output=output)
+    return output, Array(dtype, form=form).shaped(shape).traced(Origin(dtype, place, output), output)
 
 
 def _container(machine: Machine, output: Output, inferred: Type, is_item: bool = False) -> Value:
