@@ -275,6 +275,8 @@ class Scope(Cell):
         """When each variable was assigned, unless it may still hold an older value."""
         self.reads: list[tuple[str, int]] = []
         """Each use of a variable, with its `bound_at` then."""
+        self.has_looped = False
+        """Only loops ask for the reads, so those before the first need no note."""
 
     def note_read(self, name: str) -> None:
         self.reads.append((name, self.bound_at.get(name, 0)))
@@ -295,9 +297,8 @@ class Class:
     heirs: list[Class] = field(default_factory=list)
     instances: list[Instance] = field(default_factory=list)
 
-    @property
-    def lineage(self) -> tuple[Class, ...]:
-        return self, *self.bases
+    def __post_init__(self) -> None:
+        self.lineage = self, *self.bases
 
     def members(self) -> Iterator[Value]:
         """With those that are inherited, even if they are overridden."""

@@ -160,7 +160,7 @@ def repeat(machine: Machine, body: Branch) -> None:
     Only the last pass speaks for every turn. The first two turns are also seen as they are.
     """
     store, sites, route = machine.store, machine.trace.sites, machine.route
-    start = store.now()
+    start, machine.frame.scope.has_looped = store.now(), True
     for number in range(_MOST_PASSES):
         since, count = store.now(), len(sites)
         skipped, first_read = store.capture(since), len(machine.frame.scope.reads)

@@ -25,7 +25,8 @@ def look_up(machine: Machine, name: str) -> Value:
         if scope.parent is None:
             return _from_star_imports(machine, scope, name) or _BUILTINS.get(name, UNKNOWN)
         scope = scope.parent
-    scope.note_read(name)
+    if scope.has_looped:
+        scope.note_read(name)
     return resolved(machine, value) if type(value) is Imported else value
 
 
