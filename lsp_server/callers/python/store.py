@@ -183,18 +183,18 @@ class Store:
         is_at_last = is_at_last and self._captured == (since, len(self._log))
         if is_at_last and len(worlds) == 1:
             return _NO_EFFECT
-        before = dict(reversed(self._log[since.position :]))
-        for world in worlds:
-            for slot in filterfalse(before.__contains__, world.changes):
-                before[slot] = slot[0].slots.get(slot[1])
         # What only that path has made, such as the variables of its calls, needs no joining.
         newest = worlds[-2].clock if is_at_last and not must_settle else inf
-        if not (slots := [slot for slot in before if slot[0].born < newest]):
+        before = {slot: old for slot, old in reversed(self._log[since.position :]) if slot[0].born < newest}
+        for world in worlds[:-1] if is_at_last else worlds:
+            for slot in filterfalse(before.__contains__, world.changes):
+                before[slot] = slot[0].slots.get(slot[1])
+        if not before:
             return _NO_EFFECT
         widened, has_added = [], False
         # Contents come first, since joining two variables reads the contents of what they hold.
-        for slot in sorted(slots, key=lambda slot: slot[1] != CONTENTS):
-            (cell, name), old = slot, before[slot]
+        for slot, old in sorted(before.items(), key=lambda item: item[0][1] != CONTENTS):
+            cell, name = slot
             if type(cell) is Scope:
                 cell.bound_at.pop(name, None)
             paths, joined, do_differ = [], None, False

@@ -165,11 +165,11 @@ def _is_factory(value: Value | None) -> TypeGuard[LibraryObject]:
 
 def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Value:
     """`place` is that of the receiver."""
+    if isinstance(receiver, Instance):
+        return _attribute_of_instance(machine, place, receiver, name)
     if shared := frameworks.kept(machine, place.node, receiver, name):
         return shared
     match receiver:
-        case Instance():
-            return _attribute_of_instance(machine, place, receiver, name)
         case External():
             if name == "__name__" and receiver.name.startswith("builtins."):
                 return String(receiver.name.partition(".")[2])

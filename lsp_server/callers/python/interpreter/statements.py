@@ -31,12 +31,13 @@ _WITH_BLOCKS = frozenset(
 
 
 def execute_statement(machine: Machine, node: Node) -> bool:
-    unreadable = machine.frame.source.broken.get(node.start_byte)
+    source = machine.frame.source
+    unreadable = source.broken.get(node.start_byte)
     if unreadable or (node.has_error and not _errs_only_in_blocks(node)):
         escapes.forget_unreadable(machine, unreadable or span_of(node))
         return True
     executor = _EXECUTORS.get(node.kind_id)
-    if executor and machine.frame.source.timed and (scope := _scope_of_timing(machine, node)):
+    if executor and source.timed and (scope := _scope_of_timing(machine, node)):
         with machine.inside(replace(machine.frame, scope=scope)):
             return executor(machine, node)
     return executor(machine, node) if executor else True

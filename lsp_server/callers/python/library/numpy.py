@@ -51,7 +51,7 @@ def dtype_argument(call: Invocation, index: int | None, default: Dtype) -> Dtype
 
 def _typed(call: Invocation, index: int, array: Array) -> Array:
     """The array, with the dtype that the call asks for."""
-    if dtypes.adds_axes(call.get(index, "dtype")):
+    if dtypes.adds_axes(call.option(index, "dtype")):
         return Array(leading=array.known_sizes)
     dtype = dtype_argument(call, index, array.dtype)
     return array if dtype and dtype == array.dtype else array.cast(dtype, keeps_values=True)

@@ -47,6 +47,8 @@ def _spread(call: Invocation, start: int, *names: str) -> Value | None:
 
 
 def axes_of(call: Invocation, value: Value | None, rank: int) -> list[int] | None:
+    if (only := integer_of(value)) is not None:
+        return [only % rank] if -rank <= only < rank else None
     axes = sizes_of(call, value)
     if axes is None or any(axis is None or not -rank <= axis < rank for axis in axes):
         return None

@@ -38,7 +38,7 @@ _DANGLING = re.compile(
     r"|(?<=\b(?:in|or|is|if|as))|(?<=\b(?:not|and))|(?<=\belse)|(?<=\bimport)"
 )
 """Matches at the end of a line that cannot end there."""
-_BLOCK_END = re.compile(r"\n(?<!\\\n)(?<!\\\r\n)(?=[ \t]*+(?:def|class|async def) )|\Z")
+_BLOCK_END = re.compile(r"\n(?<!\\\n)(?<!\\\r\n)(?=[ \t]*+(?:def|class|async def) )")
 """Where a text is cut into blocks, whose layouts are kept since an edit changes only one of them."""
 _MOST_KEPT = 1024
 _HEADER = re.compile(r"(?:if|elif|for|while|def|class|with|try|except|finally)\b")
@@ -66,8 +66,7 @@ class Layout:
 
 def layout_of(code: str) -> Layout:
     layout, offset, trusts_brackets = Layout(), 0, True
-    for boundary in _BLOCK_END.finditer(code):
-        end = boundary.end()
+    for end in (*map(re.Match.end, _BLOCK_END.finditer(code)), len(code)):
         if offset >= end:
             continue
         checkpoint()
