@@ -79,3 +79,14 @@ def test_wrong_usage(model, arguments, message):
 def test_a_flag_without_effect_says_so(model, tmp_path):
     assert "--steps has no effect" in run("graph", model, "--steps", "0").stderr
     assert "--output has no effect" in run("graph", model, "--list", "-o", tmp_path / "net.dot").stderr
+
+
+def test_a_timeout_without_a_run_is_said_to_be_idle(model):
+    assert "--timeout has no effect" in run("graph", model, "--timeout", "5").stderr
+
+
+def test_a_pinned_dim_holds_for_both_sides_of_a_comparison(tmp_path, model):
+    old = save_model(tmp_path / "old.onnx", MODEL.replace("Abs (h)", "Neg (h)"))
+    drawn = run("graph", model, "--since", old, "--dim", "batch=7", "--open", "*").stdout
+    assert "Neg" in drawn
+    assert "batch" not in drawn

@@ -10,7 +10,7 @@ from typing import get_args
 from lsp_server.base.errors import OnnxLspError, UsageError
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import did_you_mean, plural, printable, quote
-from lsp_server.cli.arguments import open_model_argument, shown_path
+from lsp_server.cli.arguments import open_model_argument, open_model_arguments, shown_path
 from lsp_server.cli.idle_flags import report_idle
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.run_arguments import add_inputs, inputs_of
@@ -21,6 +21,7 @@ from lsp_server.draw.graphviz import render
 from lsp_server.draw.measures import Measure
 from lsp_server.draw.opening import MOST_BOXES, groups_matching
 from lsp_server.draw.options import Colouring, Detail, Direction, Theme
+from lsp_server.execution.worker import TIME_LIMIT
 from lsp_server.model.saving.atomic import write_atomically
 from lsp_server.operations.drawing import drawer_of
 from lsp_server.operations.measuring import COLOURINGS, measure_of
@@ -93,7 +94,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("A focus lies in one graph, so it does not go with --all-graphs")
     if options.colour == "error" and not arguments.against:
         raise UsageError("--colour error needs --against CANDIDATE, the changed model to compare with")
-    drawer = _drawer(document := open_model_argument(arguments.model, arguments.dim), arguments)
+    since = [] if arguments.since is None else [arguments.since]
+    document, *earlier = open_model_arguments([arguments.model, *since], arguments.dim)
+    drawer = _drawer(document, earlier, arguments)
     if not arguments.around:
         report_idle({"--steps": arguments.steps}, "it only applies to --around")
     if arguments.list:
@@ -119,17 +122,16 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _drawer(document: ModelDocument, arguments: argparse.Namespace) -> Drawer:
-    if arguments.since is None and arguments.git is None:
+def _drawer(document: ModelDocument, earlier: list[ModelDocument], arguments: argparse.Namespace) -> Drawer:
+    if not earlier and arguments.git is None:
         return drawer_of(document)
     if arguments.colour:
         raise UsageError("A comparison is coloured by its changes, so it does not go with --colour")
     from lsp_server.operations.diff import open_revision
     from lsp_server.operations.diff.marks import ComparisonDrawer
 
-    if arguments.since is not None:
-        return ComparisonDrawer(open_model_argument(arguments.since), document)
-    return ComparisonDrawer(open_revision(document.path, arguments.git, document.settings), document)
+    old = earlier[0] if earlier else open_revision(document.path, arguments.git, document.settings)
+    return ComparisonDrawer(old, document)
 
 
 def _list_names(drawer: Drawer, options: DrawOptions) -> None:
@@ -159,6 +161,7 @@ def _measure(
         report_idle({"--against": arguments.against}, "it only applies to --colour error")
     if job is None:
         given = {"--inputs": arguments.inputs, "--seed": arguments.seed or None}
+        given["--timeout"] = arguments.timeout != TIME_LIMIT
         report_idle(given, f"colouring by {colouring} does not run the model")
         return measure_of(document, colouring), None
     from lsp_server.operations.running.jobs import Request, perform
