@@ -6,6 +6,7 @@ is asked for is imported, which keeps start-up short.
 
 import argparse
 import atexit
+import errno
 import gc
 import importlib
 import io
@@ -21,7 +22,7 @@ from lsp_server.base.work import collector_paused
 from lsp_server.cli.light_onnx import postpone_onnx_init
 
 COMMANDS = {
-    "check": "Find faults in models, and in the Python files and notebooks that call them",
+    "check": "Find faults in models, and in the code and Triton configs that call them",
     "shapes": "List the dtype and shape of every tensor",
     "tensor": "Show stored tensors: metadata, statistics and values",
     "show": "Print a model in ONNX's text syntax",
@@ -77,8 +78,12 @@ def _run(arguments: Sequence[str]) -> int:
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Python would complain when it flushes on exit.
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            print("onnx-lsp: The output is incomplete: the disk is full", file=sys.stderr)
+        elif not isinstance(error, BrokenPipeError):
+            raise
+        # A reader, such as `head`, may have seen enough. Python would complain when it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return status

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -263,3 +264,12 @@ def test_colour_only_on_a_terminal(monkeypatch):
     assert Palette.of(terminal).is_coloured and not Palette.of(io.StringIO()).is_coloured
     monkeypatch.setenv("NO_COLOR", "1")
     assert not Palette.of(terminal).is_coloured
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_named(tmp_path):
+    save_model(tmp_path / "net.onnx", WASTEFUL)
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "lsp_server", "check", "--format", "sarif"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert (done.returncode, done.stderr) == (1, "onnx-lsp: The output is incomplete: the disk is full\n")
