@@ -43,6 +43,16 @@ def add_target(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def whole_number(argument: str, least: int = 0) -> int:
+    if not argument.isdecimal() or int(argument) < least:
+        raise argparse.ArgumentTypeError(f"{quote(argument)} is not a whole number of {least} or more")
+    return int(argument)
+
+
+def positive_number(argument: str) -> int:
+    return whole_number(argument, least=1)
+
+
 def existing_path(argument: str | Path) -> Path:
     if not os.path.lexists(argument):
         raise UsageError(f"{quote(str(argument))} does not exist")

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 
 from lsp_server.base.wording import quote
-from lsp_server.cli.arguments import add_dims, existing_path
+from lsp_server.cli.arguments import add_dims, existing_path, whole_number
 from lsp_server.cli.idle_flags import report_idle
 from lsp_server.execution.records import Gap
 from lsp_server.execution.worker import TIME_LIMIT
@@ -64,9 +64,3 @@ def _amount(argument: str) -> float:
     if (number := _number(argument)) < 0:
         raise argparse.ArgumentTypeError("must not be negative")
     return number
-
-
-def whole_number(argument: str, least: int = 0) -> int:
-    if not argument.isdecimal() or int(argument) < least:
-        raise argparse.ArgumentTypeError(f"{quote(argument)} is not a whole number of {least} or more")
-    return int(argument)

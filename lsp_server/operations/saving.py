@@ -34,7 +34,7 @@ def check_target(path: Path) -> None:
         )
     if is_backup_path(path) and os.path.lexists(path):
         raise UsageError(f"Cannot write {quote(path.name)}: it is a backup. Save under another name")
-    saving.check_target(absolute(path))
+    saving.check_writable(absolute(path))
 
 
 class SaveOptions(TypedDict, total=False):

@@ -13,7 +13,7 @@ from lsp_server.model import dtypes
 from lsp_server.model.external import PayloadError
 from lsp_server.model.index import Model
 from lsp_server.model.reading import is_model_path
-from lsp_server.model.saving import check_target, side_files, write_atomically
+from lsp_server.model.saving import check_writable, side_files, write_atomically
 from lsp_server.model.saving.atomic import WriteError
 from lsp_server.model.values.arrays import Array
 from lsp_server.model.values.npy import npy_chunks, saved_dtype
@@ -29,7 +29,7 @@ def save_array(model: Model, array: Array, target: Path, confirm: Callable[[], N
         raise WriteError(target, "the model keeps its weights in that file")
     if target.suffix.lower() != ".npy":
         raise WriteError(target, "its name must end in .npy")
-    check_target(real)
+    check_writable(real)
     check_shape(array.shape)
     if (name := dtypes.dtype_name(array.dtype)) is None:
         raise PayloadError(f"its element type, {array.dtype}, is not one that ONNX defines")

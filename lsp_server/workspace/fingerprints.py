@@ -131,7 +131,7 @@ def digest_of(*parts: str) -> str:
 def _fingerprint(path: Path, method: Method) -> Fingerprint:
     target = os.path.realpath(path)
     if method == "listing":
-        return Fingerprint(method, target, 0, digest_of(*(os.listdir(path) if path.is_dir() else ())))
+        return Fingerprint(method, target, 0, digest_of(*sorted(os.listdir(path) if path.is_dir() else ())))
     if method == "absence":
         with suppress(FileNotFoundError):
             path.stat()

@@ -11,7 +11,14 @@ from lsp_server.base.diagnostics import Diagnostic, Severity
 from lsp_server.base.settings import Settings
 from lsp_server.base.wording import did_you_mean, printable, quote
 from lsp_server.callers.languages import LANGUAGES
-from lsp_server.cli.arguments import add_dims, add_format, add_target, existing_path, shown_path
+from lsp_server.cli.arguments import (
+    add_dims,
+    add_format,
+    add_target,
+    existing_path,
+    positive_number,
+    shown_path,
+)
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_github import github_report
 from lsp_server.cli.reports.as_json import json_report
@@ -52,14 +59,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-cache", action="store_true", help="neither use nor store results on disk")
     parser.add_argument(
-        "--jobs", type=_count, metavar="N", help="check at most N models at once (default: one for each core)"
+        "--jobs",
+        type=positive_number,
+        metavar="N",
+        help="the most models at once (default: one for each core)",
     )
-
-
-def _count(argument: str) -> int:
-    if not argument.isdecimal() or int(argument) < 1:
-        raise argparse.ArgumentTypeError(f"must be a number from 1 up, not {quote(argument)}")
-    return int(argument)
 
 
 @dataclass

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lsp_server.base.wording import listed, percentage, printable, quote
-from lsp_server.cli.arguments import add_format, open_model_argument
+from lsp_server.cli.arguments import add_format, open_model_argument, positive_number
 from lsp_server.cli.idle_flags import report_idle
 from lsp_server.cli.progress import progress_bar
 from lsp_server.cli.reports.as_json import json_text
 from lsp_server.cli.reports.tables import MOST_LISTED, table
-from lsp_server.cli.run_arguments import add_inputs, inputs_of, whole_number
+from lsp_server.cli.run_arguments import add_inputs, inputs_of
 from lsp_server.execution.worker import Worker
 from lsp_server.operations.running.profiling import Kernel, Profile, profile_model
 from lsp_server.operations.running.summaries import milliseconds, profile_summary
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL")
     add_inputs(parser)
     add("--threads", type=_threads, default=0, metavar="N", help="for one node (default: one for each core)")
-    add("--top", type=_count, metavar="N", help=f"the rows of each table (default: {MOST_LISTED})")
+    add("--top", type=positive_number, metavar="N", help=f"the rows of each table (default: {MOST_LISTED})")
     add_format(parser)
 
 
@@ -90,11 +90,7 @@ def _telling(modules: Mapping[str, float]) -> list[tuple[str, float]]:
     return [(name, ms) for name, ms in modules.items() if name not in repeating]
 
 
-def _count(argument: str) -> int:
-    return whole_number(argument, least=1)
-
-
 def _threads(argument: str) -> int:
-    if (count := _count(argument)) > _MOST_THREADS:
+    if (count := positive_number(argument)) > _MOST_THREADS:
         raise argparse.ArgumentTypeError(f"must be at most {_MOST_THREADS:,}")
     return count

@@ -20,7 +20,7 @@ from lsp_server.cli.run_arguments import add_inputs, add_limits, broken_limit, i
 from lsp_server.execution.records import Observation, Run
 from lsp_server.execution.worker import Worker
 from lsp_server.ide.cards.figures import figures, histogram_line
-from lsp_server.model.saving import check_target
+from lsp_server.model.saving import check_writable
 from lsp_server.model.saving.side_files import same_file
 from lsp_server.model.values.statistics import Statistics
 from lsp_server.operations.running.observing import run_model
@@ -73,7 +73,7 @@ def _save_target(argument: str, sources: list[Path | None]) -> Path:
         raise UsageError(
             f"--save would overwrite {quote(argument)}, which this run reads. Choose another name"
         )
-    check_target(path)
+    check_writable(path)
     return path
 
 

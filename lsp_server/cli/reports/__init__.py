@@ -1,1 +1,1 @@
-"""The forms in which `check` writes its diagnostics."""
+"""The forms in which the commands write their results."""

@@ -19,7 +19,7 @@ class WriteError(OnnxLspError):
         super().__init__(f"Cannot write {quote(path.name)}: {cause}")
 
 
-def check_target(path: Path) -> None:
+def check_writable(path: Path) -> None:
     """Refuses a path that a rename must not replace, or cannot."""
     with explaining_failure(path):
         if not path.parent.is_dir():
@@ -73,7 +73,7 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Writes a file that is not a model. A link is followed, as an editor follows it."""
     chunks = [data] if isinstance(data, bytes) else data
     path = Path(os.path.realpath(path))
-    check_target(path)
+    check_writable(path)
     with explaining_failure(path), _staged(path, chunks, like=path) as temporary:
         _put_in_place(temporary, path)
 

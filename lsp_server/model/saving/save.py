@@ -84,7 +84,7 @@ def save_model(
     the model would pass 2 GiB. A link at `path` is replaced, not followed: it may lead into a hub's cache.
     """
     path = absolute(path)
-    atomic.check_target(path)
+    atomic.check_writable(path)
     with atomic.explaining_failure(path), atomic.locked(path):
         check_unchanged(model)
         _refuse_side_file(model, path)
@@ -93,7 +93,7 @@ def save_model(
 
 def save_bytes(model: Model, path: Path, render: Callable[[], bytes], backup: bool) -> Saved:
     """Writes `model` as the text that `render` gives. That is called while no other save can interfere."""
-    atomic.check_target(path)
+    atomic.check_writable(path)
     with atomic.explaining_failure(path), atomic.locked(path), ExitStack() as source_lock:
         # The copy will share the side files, which a save of the source could remove meanwhile.
         if model.path and side_files.read_by(model) and not side_files.same_file(model.path, path):
