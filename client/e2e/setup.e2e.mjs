@@ -144,7 +144,13 @@ test("the first run says what is missing, then builds one private environment", 
   await vscode.page.getByText("Check code and models").first().waitFor();
   await vscode.serverIsRunning();
   await vscode.problem("wrong-input-dtype").waitFor();
+  await vscode.page.getByText("Set up the language server").waitFor({ state: "hidden" });
   await vscode.screenshot("walkthrough");
+
+  // After its Python has been upgraded in place, an environment is there but its packages are not found.
+  rmSync(path.join(storage, built, "lib"), { recursive: true });
+  await vscode.command("ONNX: Restart Language Server");
+  await vscode.notification("Set up the ONNX language server?").waitFor();
 });
 
 /** Installs a stand-in for the Python extension, which has selected `selected`. */
@@ -173,7 +179,7 @@ test("a missing interpreter is named, the workspace's runs only on request, and 
   };
   const vscode = await launchFor(context, {
     prepare,
-    settings: { "onnx-lsp.interpreter": "~/deleted/bin/python" },
+    settings: { "onnx-lsp.interpreter": "~/deleted/bin/python", "workbench.editor.useModal": "off" },
     env,
   });
   await vscode.notification("~/deleted/bin/python").waitFor();
@@ -185,12 +191,18 @@ test("a missing interpreter is named, the workspace's runs only on request, and 
   await vscode.screenshot("workspace-python");
   assert.ok(!existsSync(trace));
   await press(vscode, "this workspace's Python", "Use It");
-  await vscode.notification("is Python 3.10.4").waitFor();
+  await press(vscode, "is Python 3.10.4", "Choose Python");
+  const field = vscode.page.getByRole("textbox", { name: "onnx-lsp.interpreter" });
+  await vscode.becomes(() => field.inputValue(), "~/deleted/bin/python");
+  await vscode.screenshot("choose-python");
+  await vscode.command("ONNX: Restart Language Server");
+  await vscode.notification("Set up the ONNX language server?").waitFor();
+  assert.equal(await vscode.notification("There is no Python").count(), 0, "It was said before");
 
   const settings = { "onnx-lsp.interpreter": path.join(ROOT, ".venv") };
   write(path.join(vscode.home, "data/Machine/settings.json"), JSON.stringify(settings));
   await vscode.serverIsRunning();
-  await vscode.notification("is Python 3.10.4").waitFor({ state: "hidden" });
+  await vscode.notification("Set up the ONNX language server?").waitFor({ state: "hidden" });
 });
 
 test("a checkbox in Settings hides the inlay hints", async (context) => {
@@ -214,8 +226,7 @@ test("Restricted Mode works, and runs nothing that the workspace names", async (
   const trace = path.join(scratch, "ran");
   const prepare = (folder) => {
     writeScript(path.join(folder, "python"), `touch '${trace}'`);
-    mkdirSync(path.join(folder, ".vscode"));
-    writeFileSync(path.join(folder, ".vscode/settings.json"), '{"onnx-lsp.interpreter": "./python"}');
+    write(path.join(folder, ".vscode/settings.json"), '{"onnx-lsp.interpreter": "./python"}');
     writeFileSync(path.join(folder, "lsp_server.py"), `open(${JSON.stringify(trace)}, "w")`);
   };
   const vscode = await launchFor(context, { prepare, isTrusted: false });

@@ -116,9 +116,9 @@ test("the Pythons of uv, pyenv and conda are found", async () => {
   assert.deepEqual(await managedPythons(path.join(scratch, "absent"), moved), [expected[2]]);
 });
 
-test("each Python that is new enough is tried once, until one works", async () => {
-  const pythons = ["3.9.2", "3.11.0", "3.13.1"].map((version) => fakePython(version, version));
-  const [old, failing, working] = pythons;
+test("each Python of a supported version is tried once, until one works", async () => {
+  const pythons = ["3.9.2", "3.15.0rc1", "3.11.0", "3.14.8"].map((version) => fakePython(version, version));
+  const [old, recent, failing, working] = pythons;
   const link = path.join(scratch, "link");
   symlinkSync(failing, link);
   const tried = [];
@@ -127,10 +127,11 @@ test("each Python that is new enough is tried once, until one works", async () =
     return python === working ? "built" : Promise.reject(new PythonError("It failed."));
   };
   const tryAll = (...candidates) => tryPythons(candidates, attempt, scratch, ignore);
-  assert.equal(await tryAll(old, failing, link, working, PYTHON), "built");
+  assert.equal(await tryAll(old, recent, failing, link, working, PYTHON), "built");
   assert.deepEqual(tried, [failing, working]);
   await assert.rejects(tryAll(old, failing, PYTHON), /It failed. The other Pythons failed too/);
-  await assert.rejects(tryAll(old), /is Python 3.9.2. Install it/);
+  await assert.rejects(tryAll(old), /is Python 3.9.2. Install 3.14/);
+  await assert.rejects(tryAll(recent), /needs Python 3.11 to 3.14, but .* is Python 3.15.0/);
   await assert.rejects(tryAll(write("broken", "#!/bin/sh\nexit 1")), /broken does not run/);
   await assert.rejects(tryAll(), /no Python was found/);
 });
@@ -168,15 +169,18 @@ test("an index that is down is named, no other Python is tried, and nothing is l
   assert.deepEqual(readdirSync(storage), []);
 });
 
-test("two windows install the tested versions once, whatever pip's destination", async (context) => {
+test("two windows install the tested versions once, whatever pip's settings", async (context) => {
   const elsewhere = path.join(scratch, "elsewhere");
   const places = ["target", "prefix", "root"].map((key) => `${key} = ${elsewhere}\n`).join("");
   const own = pathToFileURL(write("own.txt", "library==2"));
-  await startIndex(context, `${places}user = true\nconstraint = ${own}`);
+  await startIndex(context, `${places}user = true\nquiet = 2\nconstraint = ${own}`);
   const storage = path.dirname(path.dirname(write("storage/environment-interrupted/pyvenv.cfg")));
   const [first, second] = [1, 2].map(() => new PrivateEnvironment(storage, WHEEL, CONSTRAINTS));
 
-  const results = await Promise.all([first, second].map((window) => window.install([PYTHON], progress)));
+  const steps = [];
+  const watched = { ...progress, report: (step) => steps.push(step) };
+  const results = await Promise.all([first, second].map((window) => window.install([PYTHON], watched)));
+  assert.ok(steps.includes("downloading library"), String(steps));
   assert.deepEqual(results.map(({ builtWith }) => builtWith).sort(), [PYTHON, undefined]);
   assert.equal(results[0].canRunModels, false);
   const python = await second.python();

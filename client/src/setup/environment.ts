@@ -91,6 +91,7 @@ export class PrivateEnvironment {
   private pipInstall(folder: string, requirement: string, progress: Progress): Promise<Outcome> {
     const destination = ["--target=", "--no-user", "--prefix", folder, "--root", path.parse(folder).root];
     const flags = ["--no-input", "--disable-pip-version-check", "--retries=2", "--only-binary=:all:"];
+    progress.report("contacting the package index");
     const args = [...destination, ...flags, "--log", path.join(folder, PIP_LOG), requirement];
     return this.runPython(pythonIn(folder), ["-m", "pip", "install", ...args], progress);
   }
@@ -107,8 +108,8 @@ export class PrivateEnvironment {
         report(step === "Installing" ? "installing" : `downloading ${name}`);
       }
     };
-    // The variable replaces the user's own constraints, to which the flag would add. pip splits it at spaces.
-    const env = { PIP_CONSTRAINT: pathToFileURL(this.constraints).href };
+    // Variables replace the user's own settings, to which flags would add. pip splits the first at spaces.
+    const env = { PIP_CONSTRAINT: pathToFileURL(this.constraints).href, PIP_QUIET: "0" };
     const outcome = await run(python, ["-I", ...args], { cwd: this.storage, env, signal, onOutput });
     signal.throwIfAborted();
     return outcome;

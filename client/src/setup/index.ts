@@ -17,13 +17,15 @@ export interface Launch {
 /** What each button of a message does. */
 type Actions = Record<string, () => unknown>;
 
-const CHOOSE_PYTHON: Actions = {
-  "Choose Python": () =>
-    vscode.commands.executeCommand("workbench.action.openSettings", "onnx-lsp.interpreter"),
-};
+const CHOOSE_PYTHON: Actions = { "Choose Python": openInterpreterSetting };
 
-// -P keeps the current folder off the module path.
-const asModule = (python: string): Launch => ({ command: python, args: ["-P", "-m", "lsp_server"] });
+/** Opens the tab of Settings whose value counts. In a remote session, the User tab lacks the key. */
+function openInterpreterSetting(): Thenable<unknown> {
+  const query = "onnx-lsp.interpreter";
+  const isOfWorkspace = vscode.workspace.getConfiguration().inspect(query)?.workspaceValue !== undefined;
+  const tab = isOfWorkspace ? "Workspace" : vscode.env.remoteName ? "Remote" : "";
+  return vscode.commands.executeCommand(`workbench.action.open${tab}Settings`, { query });
+}
 
 export function isAboutOnnx(document: vscode.TextDocument): boolean {
   return modelUriOf(document.uri) !== undefined || hasSignOfOnnx(document);
@@ -40,6 +42,8 @@ export async function usesOnnx(): Promise<boolean> {
 /** Finds a server, or installs one, and tells the user how that went. */
 export class SetUp {
   private isInstalling = false;
+  /** The value of the setting that was last said to name no Python. */
+  private missingInterpreter: string | undefined;
   private readonly unanswered = new Set<Thenable<unknown>>();
 
   constructor(
@@ -50,20 +54,30 @@ export class SetUp {
 
   /** The configured interpreter's server, else the private environment's, else one on PATH. */
   async locateServer(): Promise<Launch | undefined> {
-    const configured = await this.firstSuitable(configuredPythons().map(asModule));
-    if (configured) {
-      return configured;
+    const { version } = this.context.extension.packageJSON as { version: string };
+    const own = await this.environment().python();
+    const launches = [
+      // -P keeps the current folder off the module path.
+      ...configuredPythons().map((command) => ({ command, args: ["-P", "-m", "lsp_server"] })),
+      // Ours is asked too: it loses its packages when the Python that it was made from is upgraded.
+      ...(own ? [{ command: own, args: ["-I", "-m", "lsp_server"] }] : []),
+      ...onPath(["onnx-lsp"]).map((command) => ({ command, args: [] })),
+    ];
+    for (const launch of launches) {
+      if (await isSuitableServer(launch.command, launch.args, version, this.context.extensionPath)) {
+        return launch;
+      }
+      this.log.info(`${launch.command} does not give onnx-lsp ${version} or newer`);
     }
-    const python = await this.environment().python();
-    if (python) {
-      return { command: python, args: ["-I", "-m", "lsp_server"] };
-    }
-    return this.firstSuitable(onPath(["onnx-lsp"]).map((command) => ({ command, args: [] })));
+    return undefined;
   }
 
   async warnOfMissingInterpreter(): Promise<void> {
     const setting = interpreterSetting();
-    if (setting && configuredPythons().length === 0 && (await usesOnnx())) {
+    const isMissing = setting !== "" && configuredPythons().length === 0 && (await usesOnnx());
+    const isNews = isMissing && setting !== this.missingInterpreter;
+    this.missingInterpreter = isMissing ? setting : undefined;
+    if (isNews) {
       const allowed = vscode.workspace.isTrusted ? "" : " that Restricted Mode allows";
       const message = `There is no Python${allowed} at "${setting}", so the setting onnx-lsp.interpreter is ignored.`;
       void this.ask(vscode.window.showWarningMessage, message, CHOOSE_PYTHON);
@@ -162,17 +176,6 @@ export class SetUp {
     const button = await answer;
     this.unanswered.delete(answer);
     await actions[button ?? ""]?.();
-  }
-
-  private async firstSuitable(launches: Launch[]): Promise<Launch | undefined> {
-    const { version } = this.context.extension.packageJSON as { version: string };
-    for (const launch of launches) {
-      if (await isSuitableServer(launch.command, launch.args, version, this.context.extensionPath)) {
-        return launch;
-      }
-      this.log.info(`${launch.command} does not give onnx-lsp ${version} or newer`);
-    }
-    return undefined;
   }
 
   private environment(): PrivateEnvironment {

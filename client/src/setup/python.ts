@@ -3,7 +3,8 @@ import coerce from "semver/functions/coerce";
 import satisfies from "semver/functions/satisfies";
 import { run } from "./programs";
 
-const OLDEST_PYTHON = "3.11";
+/** The packages of constraints.txt have builds for these. */
+const [OLDEST_PYTHON, NEWEST_PYTHON] = ["3.11", "3.14"];
 const PROBE_TIMEOUT_MS = 30_000;
 
 /** The set-up cannot go on. The message says what to do about it. */
@@ -29,7 +30,7 @@ export async function isSuitableServer(
   return satisfies((await versionOf(command, args, cwd)) ?? "0.0.0", `>=${needed}`);
 }
 
-/** Calls `attempt` with each Python that is new enough, until it throws no `PythonError`. */
+/** Calls `attempt` with each Python of a supported version, until it throws no `PythonError`. */
 export async function tryPythons<T>(
   candidates: string[],
   attempt: (python: string) => Promise<T>,
@@ -38,7 +39,7 @@ export async function tryPythons<T>(
 ): Promise<T> {
   const tried = new Set<string>();
   const failures: string[] = [];
-  let tooOld: string | undefined;
+  let unsupported: string | undefined;
   for (const python of candidates) {
     const file = await realpath(python);
     if (tried.has(file)) {
@@ -48,8 +49,8 @@ export async function tryPythons<T>(
     const version = await versionOf(python, [], cwd);
     const finding = `${python} ${version ? `is Python ${version}` : "does not run"}`;
     note(finding);
-    if (!version || !satisfies(version, `>=${OLDEST_PYTHON}`)) {
-      tooOld ??= version && finding;
+    if (!version || !satisfies(version, `${OLDEST_PYTHON} - ${NEWEST_PYTHON}`)) {
+      unsupported ??= version && finding;
       continue;
     }
     try {
@@ -66,9 +67,9 @@ export async function tryPythons<T>(
     const others = failures.length > 1 ? " The other Pythons failed too; the log says why." : "";
     throw new PythonError(failures[0] + others);
   }
-  const found = tooOld ?? (tried.size === 1 ? `${candidates[0]} does not run` : "no Python was found");
+  const found = unsupported ?? (tried.size === 1 ? `${candidates[0]} does not run` : "no Python was found");
   throw new PythonError(
-    `The ONNX language server needs Python ${OLDEST_PYTHON} or newer, but ${found}. ` +
-      "Install it from python.org or with your package manager, or choose one that you have.",
+    `The ONNX language server needs Python ${OLDEST_PYTHON} to ${NEWEST_PYTHON}, but ${found}. ` +
+      `Install ${NEWEST_PYTHON} from python.org or with your package manager, or choose one that you have.`,
   );
 }
