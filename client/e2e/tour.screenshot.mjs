@@ -1,4 +1,4 @@
-// Follows the tour of examples/README.md, and takes the manual's pictures of it. Run `./dev package` first.
+// Follows the tour of examples/README.md, and takes the manual's and the walkthrough's pictures of it. Run `./dev package` first.
 import { execFileSync } from "node:child_process";
 import path from "node:path";
 import { after, before } from "node:test";
@@ -21,10 +21,19 @@ const scenario = scenariosIn(() => vscode);
 const { inPanel, part, press } = panelIn(() => vscode);
 const lens = (text) => vscode.editor.locator(".codelens-decoration a", { hasText: text });
 
-async function picture(name, clip) {
-  const file = path.join(ROOT, "docs/images", name);
+async function picture(name, clip, folder = "docs/images") {
+  const file = path.join(ROOT, folder, name);
   await vscode.page.screenshot({ path: file, clip });
   execFileSync(PYTHON, ["-c", TO_PALETTE, file]);
+}
+
+/** The walkthrough's column is narrow, so it gets the middle of the stage. */
+async function walkthroughPicture(name, height) {
+  await vscode.page.mouse.move(0, 0);
+  const stage = await inPanel('.stage[aria-busy="false"]').boundingBox();
+  const width = 440;
+  const [x, y] = [stage.x + (stage.width - width) / 2, stage.y + (stage.height - height) / 2];
+  await picture(name, { x, y, width, height }, "client/media/walkthrough");
 }
 
 async function colouredBy(legend) {
@@ -65,7 +74,10 @@ scenario("tour: the broken model", async () => {
 
 scenario("tour: the transformer", async () => {
   await vscode.openFile("symptoms.onnx");
-  await inPanel(".part.closed", "4 × Transformer layer").dblclick();
+  const layers = inPanel(".part.closed", "4 × Transformer layer");
+  await layers.waitFor();
+  await walkthroughPicture("graph.png", 500);
+  await layers.dblclick();
   await part("closed", "layers.0").waitFor();
   await press("Back to the opening view");
 });
@@ -88,6 +100,7 @@ scenario("tour: drift", async () => {
   await inPanel(".sidebar .card", "rank 1 of").waitFor();
   await inPanel('.stage[aria-busy="false"]').waitFor();
   await picture("drift.png", GRAPH);
+  await walkthroughPicture("drift.png", 400);
 });
 
 scenario("tour: the viewer", async () => {
@@ -121,4 +134,16 @@ scenario("tour: freeing the batch", async () => {
   await vscode.screenshot("tour-review");
   await vscode.acceptReview("Replace");
   await vscode.notification("Saved classifier.onnx").waitFor();
+});
+
+scenario("tour: renaming an output", async () => {
+  await vscode.openFile("classify.py");
+  await vscode.click("probabilities");
+  await vscode.page.keyboard.press("F2");
+  await vscode.page.locator(".rename-input:visible").fill("scores");
+  await vscode.page.keyboard.press("Enter");
+  await vscode.page.locator(".multiDiffEntry", { hasText: "classify.py" }).waitFor();
+  await vscode.screenshot("tour-rename");
+  await vscode.acceptReview("Replace");
+  await vscode.line('["scores"]').waitFor();
 });
