@@ -47,3 +47,12 @@ def test_each_page_and_picture_is_linked():
     linked = {target for page, target, _ in local_links() if target != page}
     files = [*(ROOT / "docs").rglob("*.md"), *(ROOT / "docs" / "images").iterdir()]
     assert not [path.name for path in files if path not in linked]
+
+
+def test_the_pages_that_the_wheel_ships_link_only_to_each_other():
+    shipped = ROOT / "docs"
+    assert not [
+        f"{page.name}: {target.name}"
+        for page, target, _ in local_links()
+        if page.is_relative_to(shipped) and not target.is_relative_to(shipped)
+    ]
