@@ -216,9 +216,9 @@ class ModelStore:
         if is_new or not self.is_settled(path):
             self._report(document)
         if not is_prepared:
-            self._jobs.submit(("prepare", path), Priority.NEEDED, partial(self._prepare, path))
+            self._jobs.submit(("prepare", path), Priority.NEEDED, partial(self.prepare, path))
 
-    def _prepare(self, path: Path) -> None:
+    def prepare(self, path: Path) -> None:
         """Neither diagnostics nor a first picture need this, so it follows them where it can."""
         if document := self.cache.documents.get(path):
             self._owner.prepare(document)

@@ -202,6 +202,7 @@ class SourceStore:
             stamp = stamp_of(path)
             # The next keystroke would cancel a load inside this job, so a large model gets a job of its own.
             if is_open and stamp is not None and stamp.size > SMALL_FILE_BYTES:
+                self._models.prepare(path)
                 used[path] = self._models.cache.get(path)
                 if used[path] is None:
                     self._models.request(path, Priority.NEEDED)

@@ -80,7 +80,15 @@ def test_a_model_that_can_be_hovered_has_its_card_before_any_query_sees_it(folde
     else:
         rig.edit(folder / "run.py", CALLER)
     rig.wait()
-    assert was_seen == [False]
+    assert was_seen[:1] == [False]
+
+
+def test_a_source_that_opens_before_the_card_is_made_waits_for_it(folder, large):
+    rig, was_seen, source = started(folder), [], folder / "run.py"
+    rig.workspace.prepare = lambda _: was_seen.append(source in rig.workspace.sources.documents)
+    rig.edit(source, CALLER)
+    rig.wait()
+    assert was_seen[:1] == [False]
 
 
 def test_a_load_that_was_overtaken_leaves_the_drawn_document_in_place(folder, large, monkeypatch):
