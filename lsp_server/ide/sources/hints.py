@@ -5,7 +5,7 @@ from collections import defaultdict
 from lsp_server.base.text import Span
 from lsp_server.base.wording import printable, shorten
 from lsp_server.ide.records import InlayHint
-from lsp_server.ide.sources.targets import Referent
+from lsp_server.ide.sources.targets import NamedPart
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _MOST_CHARACTERS = 70
@@ -18,7 +18,7 @@ def inlay_hints(snapshot: Snapshot, document: SourceDocument, span: Span) -> lis
     for mark in document.analysis.marks:
         is_shown = mark.is_target and mark.span.overlaps(span) and document.text[mark.span] != "_"
         if is_shown and mark.model in snapshot.models:
-            labels[mark.span.end].add(_label(Referent(mark, snapshot.models[mark.model])))
+            labels[mark.span.end].add(_label(NamedPart(mark, snapshot.models[mark.model])))
     return [
         InlayHint(offset, label)
         for offset, (label, *others) in sorted(labels.items())
@@ -26,7 +26,7 @@ def inlay_hints(snapshot: Snapshot, document: SourceDocument, span: Span) -> lis
     ]
 
 
-def _label(target: Referent) -> str | None:
+def _label(target: NamedPart) -> str | None:
     mark, labels = target.mark, target.labels
     if not labels or not mark.is_firm:
         return None

@@ -5,7 +5,7 @@ from lsp_server.base.wording import listed
 from lsp_server.callers.coverage import CallReading, ModelCall
 from lsp_server.ide.cards import model_card, parts, tensor_card
 from lsp_server.ide.records import Command, Hover
-from lsp_server.ide.sources.targets import Referent, path_from, targets_at
+from lsp_server.ide.sources.targets import NamedPart, path_from, targets_at
 from lsp_server.ide.viewer.addresses import viewer_link
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
@@ -30,7 +30,7 @@ def hover(snapshot: Snapshot, document: SourceDocument, offset: int) -> Hover | 
     return Hover(parts.stack(cards), spans[0], link) if cards else None
 
 
-def _link(snapshot: Snapshot, target: Referent) -> Command | None:
+def _link(snapshot: Snapshot, target: NamedPart) -> Command | None:
     mark, model = target
     is_tensor = mark.kind not in ("path", "session", "results", "named_results")
     return viewer_link(model, snapshot.results_of(model), target.value) if is_tensor else None
@@ -60,7 +60,7 @@ def _reading_card(document: SourceDocument, reading: CallReading) -> str:
     return parts.card(heading, table, parts.left_out(len(reading.inputs), _MOST_ROWS, "input"))
 
 
-def _card(snapshot: Snapshot, target: Referent) -> str | None:
+def _card(snapshot: Snapshot, target: NamedPart) -> str | None:
     mark, model = target
     if mark.kind in ("path", "session"):
         return model_card(model)
@@ -74,7 +74,7 @@ def _card(snapshot: Snapshot, target: Referent) -> str | None:
     return card
 
 
-def _results_card(target: Referent) -> str:
+def _results_card(target: NamedPart) -> str:
     mark, document = target
     pairs = enumerate(zip(mark.tensors[:_MOST_ROWS], target.labels, strict=False))
     rows = [(str(index), markdown.code(name), markdown.code(label)) for index, (name, label) in pairs]
@@ -84,7 +84,7 @@ def _results_card(target: Referent) -> str:
     return parts.card(heading, table, parts.left_out(len(mark.tensors), _MOST_ROWS, "output"))
 
 
-def _doubt(document: SourceDocument, target: Referent) -> str:
+def _doubt(document: SourceDocument, target: NamedPart) -> str:
     if target.mark.is_firm:
         return ""
     path = markdown.code(path_from(document, target.mark.model))

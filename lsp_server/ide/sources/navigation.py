@@ -2,7 +2,7 @@
 
 from lsp_server.base.text import Location
 from lsp_server.ide.records import Command, Lens
-from lsp_server.ide.sources.targets import Referent, targets_at
+from lsp_server.ide.sources.targets import NamedPart, targets_at
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 _LENSES = (("Preview Graph", "onnx.previewGraph"), ("Open as Text", "onnx.openAsText"))
@@ -14,7 +14,7 @@ def definition(snapshot: Snapshot, document: SourceDocument, offset: int) -> lis
     return [location for location in locations if location]
 
 
-def _location(target: Referent) -> Location | None:
+def _location(target: NamedPart) -> Location | None:
     mark, document = target
     if mark.kind == "path":
         return (

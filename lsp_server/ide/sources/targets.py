@@ -15,7 +15,7 @@ from lsp_server.model.reading import is_text_model_path
 from lsp_server.workspace.snapshot import Snapshot, SourceDocument
 
 
-class Referent(NamedTuple):
+class NamedPart(NamedTuple):
     mark: Mark
     document: ModelDocument
 
@@ -33,7 +33,7 @@ class Referent(NamedTuple):
         return mark.labels or [str(document.inference.type_of(values.get(name))) for name in mark.tensors]
 
 
-def targets_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Referent]:
+def targets_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[NamedPart]:
     """There are several when a line runs with several models."""
     marks = [mark for mark in document.analysis.marks if mark.span.touches(offset)]
     marks = [mark for mark in marks if mark.model in snapshot.models]
@@ -41,10 +41,10 @@ def targets_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> lis
         return _tensor_named_at(snapshot, document, offset)
     innermost = min((mark.span for mark in marks), key=lambda span: span.end - span.start)
     firsts = [*{mark.model: mark for mark in reversed(marks) if mark.span == innermost}.values()][::-1]
-    return [Referent(mark, snapshot.models[mark.model]) for mark in firsts]
+    return [NamedPart(mark, snapshot.models[mark.model]) for mark in firsts]
 
 
-def _tensor_named_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[Referent]:
+def _tensor_named_at(snapshot: Snapshot, document: SourceDocument, offset: int) -> list[NamedPart]:
     span = span_at(document.analysis.strings, offset)
     if span is None:
         return []
@@ -52,7 +52,7 @@ def _tensor_named_at(snapshot: Snapshot, document: SourceDocument, offset: int) 
     marks = sorted(document.analysis.marks, key=lambda mark: abs(mark.span.start - offset))
     paths = dict.fromkeys(mark.model for mark in marks)
     models = (snapshot.models[path] for path in paths if path in snapshot.models)
-    targets = (Referent(Mark(span, "name", model.path, (name,)), model) for model in models)
+    targets = (NamedPart(Mark(span, "name", model.path, (name,)), model) for model in models)
     return [target for target in targets if target.value][:1]
 
 

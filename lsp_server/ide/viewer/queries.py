@@ -35,7 +35,7 @@ _serials: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class Offer:
+class ReadingEntry:
     """One reading of the tensor."""
 
     title: str
@@ -53,7 +53,7 @@ class Description:
     file: str
     version: str
     """Every other query names it, and is refused once the values may be others."""
-    offers: list[Offer]
+    offers: list[ReadingEntry]
 
 
 @dataclass(frozen=True)
@@ -115,18 +115,20 @@ class Viewer:
         with self._reading(version, title, is_checked_after=False) as (_, array):
             return save_array(self._model, array, target, lambda: self._require(version))
 
-    def _offer(self, reading: Reading) -> Offer:
+    def _offer(self, reading: Reading) -> ReadingEntry:
         title, array, note = reading.title, reading.array, printable(reading.note)
         if array is None:
-            return Offer(title, note, None, keep=self._address.tensor if reading.needs_run else None)
+            return ReadingEntry(title, note, None, keep=self._address.tensor if reading.needs_run else None)
         try:
             check_shape(array.shape)
             if max(array.shape, default=0) > _LONGEST_AXIS:
                 raise PayloadError("one of its axes is too long to scroll along")
         except PayloadError as error:
-            return Offer(title, f"The values cannot be shown: {error}.", None)
+            return ReadingEntry(title, f"The values cannot be shown: {error}.", None)
         facts = [str(TensorType(array.dtype, array.shape)), plural(array.size, "element"), note]
-        return Offer(title, DOT.join(filter(None, facts)), array.shape, array.dtype != TensorProto.STRING)
+        return ReadingEntry(
+            title, DOT.join(filter(None, facts)), array.shape, array.dtype != TensorProto.STRING
+        )
 
     @contextmanager
     def _reading(
