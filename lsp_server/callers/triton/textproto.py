@@ -87,7 +87,9 @@ class _Parser:
 
     def _read_value(self, holder: Setting, name: Token, has_colon: bool, depth: int) -> None:
         kind, text, span = self._left[-1]
-        if text in _CLOSERS and depth < _MOST_DEPTH:
+        if text in _CLOSERS:
+            if depth == _MOST_DEPTH:
+                raise _StopError(f"This is nested more than {_MOST_DEPTH} levels deep", span)
             kind = "braces"
         elif kind not in ("string", "number", "word"):
             raise self._expected(f"a value for {quote(name.text)}")

@@ -250,3 +250,17 @@ def test_a_config_that_cannot_be_read_is_not_taken_for_an_empty_one(project):
     said = run("check", project.root / CONFIG).stdout
     assert "[unreadable-file]" in said
     assert "1 checked" not in said
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ("parameters { " * 33 + "}" * 33, "nested more than 32 levels deep"),
+        ("input { }\n" * 1001, "more than 1,000 inputs and outputs"),
+        (" " * 100_000, "more than 100,000 characters"),
+    ],
+    ids=["nesting", "tensors", "size"],
+)
+def test_a_limit_is_named(project, fields, words):
+    _, analysis = analyse(project, f'backend: "onnxruntime"\n{fields}')
+    assert any(words in each.message for each in analysis.diagnostics)
