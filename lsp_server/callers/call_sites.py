@@ -1,7 +1,7 @@
 """What a front end saw the code do with models. The records know no language, and the rules judge them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
@@ -140,12 +140,17 @@ class Route(NamedTuple):
     """Whether nothing in the file calls the outermost function. Its definition then stands for the call."""
     assumption: str | None = None
     """What must happen for the code to get here with these values, such as "when line 9 is reached"."""
+    conditions: tuple[Callable[[], str | None], ...] = ()
+    """The undecided ones on the way. Each gives an assumption, unless it is known to go either way."""
 
     def through(self, call: Location) -> "Route":
-        return Route((*self.calls, call), self.guards, self.is_supposed, self.assumption)
+        return Route((*self.calls, call), self.guards, self.is_supposed, self.assumption, self.conditions)
 
     def guarded(self, guard: Guard) -> "Route":
-        return Route(self.calls, (*self.guards, guard), self.is_supposed, self.assumption)
+        return Route(self.calls, (*self.guards, guard), self.is_supposed, self.assumption, self.conditions)
+
+    def behind(self, more: Iterable[Callable[[], str | None]]) -> "Route":
+        return Route(self.calls, self.guards, self.is_supposed, self.assumption, (*self.conditions, *more))
 
 
 @dataclass(frozen=True, eq=False)
@@ -435,8 +440,6 @@ class Trace:
     """The paths that the code checks for, or hands to functions that could make a file of them."""
     makes_unnamed_files: bool = False
     """Whether the code may make a missing model without naming it, as a download does."""
-    passed_over_at: int | None = None
-    """When code that may have set a flag was first passed over, on the clock that numbers the forks."""
     pick: str = PICK
     """That cure, with the comment as this language writes it."""
     pragmas: dict[Text, Pragmas] = field(default_factory=dict)

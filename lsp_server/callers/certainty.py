@@ -3,8 +3,10 @@
 A call is followed with one model at a time. Its other candidates are tried by following the file again.
 """
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,8 +89,6 @@ class _Trial:
         # A helper may have a branch for each kind of model.
         if isinstance(site, ResultUse) and site.getter:
             return "if the conditions before it let the code get here"
-        if (since := self.trace.passed_over_at) is not None and any(guard.fork > since for guard in guards):
-            return "if the conditions before it hold, which code that was passed over may decide"
         # A loop over models may pick those that suit the call.
         for other in self._users[site.location]:
             is_same_call = other.location == site.location and other.route.calls == site.route.calls
@@ -136,6 +136,7 @@ class Judge:
         self._rerun = rerun
         self._first = _Trial(trace)
         self._trials: dict[tuple[Path, Path], _Trial | None] = {}
+        self._doubt_of = cache(operator.call)
 
     def charges(self) -> Iterator[Charge]:
         found = [c for c in self._first.charges if not c.offence.site or not _has_rivals(c.offence.site)]
@@ -151,6 +152,8 @@ class Judge:
                     evidence = Evidence.ONE_PATH
                 assumed = (f"This assumes that {site.link.assuming(evidence)}",) if evidence else ()
                 condition = site.route.assumption or self._first.condition_of(site)
+                if not (condition or assumed or charge.doubts):
+                    condition = next(filter(None, map(self._doubt_of, site.route.conditions)), None)
                 on_path = (f"This happens {condition}",) if condition else ()
                 doubts = (*charge.doubts, *on_path, *assumed)
                 # Code may work today only because its users override the default model.

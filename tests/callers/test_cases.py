@@ -74,15 +74,16 @@ def test_passing_over_calls_adds_no_error(project, title, monkeypatch):
         ("for _ in sys.argv: is_half = FLAGS['half']", "is_half"),
     ],
 )
-def test_a_branch_that_skipped_code_may_turn_off_gets_a_warning(project, setting, test, monkeypatch):
+@pytest.mark.parametrize("keyword", ["if", "while"])
+def test_a_branch_that_skipped_code_may_turn_off_gets_a_warning(project, setting, test, keyword, monkeypatch):
     project.write("flags.json", '{"half": false}')
     lines = [
         "import json",
         "FLAGS, IS_HALF = json.load(open('flags.json')), False",
         'session = ort.InferenceSession("rows.onnx")',
-        "if len(sys.argv) > 99: session.run(None, {})",
         setting,
-        f"if {test}: session.run(None, {{}})",
+        "if len(sys.argv) > 99: session.run(None, {})",
+        f"{keyword} {test}: session.run(None, {{}})",
         "session.run(None, {})",
     ]
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tree_sitter import Node
 
@@ -25,6 +25,9 @@ from lsp_server.callers.python.parsing.tree import Place, Source
 from lsp_server.callers.python.store import Moment, Store, World
 from lsp_server.callers.python.survey import Survey
 from lsp_server.callers.python.values import UNKNOWN, Cell, Class, Function, Scope, Value, is_onnx_path
+
+if TYPE_CHECKING:
+    from lsp_server.callers.python.library.call import Invocation
 
 Evaluator = Callable[["Machine", Node], Value]
 Caller = Callable[[Value, Any], Value]
@@ -58,6 +61,16 @@ class Frame:
     breaks: Exits | None = None
     continues: Exits | None = None
     yields: list[Value] = field(default_factory=list)
+    caller: Frame | None = None
+    call: Invocation | None = None
+
+    @property
+    def exit_count(self) -> int:
+        """How many paths have left the function, the loop or the turn that is running."""
+        count = 0
+        for exits in (self.returns, self.breaks, self.continues):
+            count += len(exits.worlds) if exits else 0
+        return count
 
 
 class Machine:
@@ -85,6 +98,8 @@ class Machine:
         self.functions: dict[Node, Function] = {}
         """The latest function that each `def` of the analysed file made."""
         self.classes: dict[Node, Class] = {}
+        self.frames: list[Frame] = []
+        """Those of all calls so far."""
         self.active: list[Node] = []
         self.entered: set[Node] = set()
         self.survey = Survey(self.modules)

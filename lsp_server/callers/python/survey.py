@@ -61,6 +61,9 @@ class Survey:
         if name != "__init__":
             self._by_name[name].append(function)
 
+    def defines(self, name: str) -> bool:
+        return bool(self._by_name.get(name))
+
     def leads_to_model(self, function: Function) -> bool:
         if function not in self._leads:
             cleared = []

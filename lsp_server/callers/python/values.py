@@ -205,10 +205,29 @@ class List(Container):
         return row if isinstance(row, ItemRow) and not self.is_lost else ItemRow()
 
 
+class Reading(NamedTuple):
+    """A list or a dict that an iterator reads only as it goes, and what it held when that began."""
+
+    cell: Container
+    contents: Value
+
+    def has_changed(self, start: int = 0) -> bool:
+        """Of its items from `start` on."""
+        if self.cell.is_lost or (now := self.cell.slots[CONTENTS]) is self.contents:
+            return self.cell.is_lost
+        old, new = (items_of(it.row("items") if isinstance(it, Table) else it) for it in (self.contents, now))
+        return old is None or new is None or old[start:] != new[start:]
+
+
 class Series(List):
     """Something that has items but is neither a list nor a tuple, such as a range."""
 
     noun = "an iterable"
+    sources: tuple[Reading, ...] = ()
+
+    @property
+    def row_to_extend(self) -> ItemRow:
+        return ItemRow() if any(source.has_changed() for source in self.sources) else super().row_to_extend
 
 
 class Stream(Series):
@@ -324,6 +343,7 @@ class Function:
     is_opaque: bool = False
     """Whether a decorator may make a call do something else than run the body."""
     is_generator: bool = False
+    is_coroutine: bool = False
     owner: Class | None = None
     outline: Outline | None = None
     """Filled in when it is first needed."""

@@ -57,7 +57,6 @@ from lsp_server.callers.python.values import (
     present,
     text_of,
     unknown_from,
-    usual_of,
 )
 
 _PURE_MODULES = frozenset(
@@ -249,9 +248,10 @@ def _call_external(name: str, call: Invocation) -> Value:
     if name == "functools.partial" and call.positional and not call.is_open:
         return Partial(call[0], (*((None, given) for given in call.positional[1:]), *call.keywords.items()))
     if name == "builtins.map" and len(call.positional) == 2 and functions.is_consumed_at_once(call):
-        return _map(call)
-    if name == "builtins.getattr" and (attribute := text_of(call[1])):
-        return _get_attribute(call, attribute)
+        with machine.inside(frame, functions.lazy_route(machine, call.place)):
+            return _map(call)
+    if name == "builtins.getattr" and len(call.positional) == 2 and (attribute := text_of(call[1])):
+        return objects.attribute(machine, call.positional[0].place, call[0], attribute)
     if name == "builtins.super":
         return (
             Parent(frame.receiver, frame.function.owner)
@@ -267,15 +267,6 @@ def _call_external(name: str, call: Invocation) -> Value:
     elif name.partition(".")[0] not in _PURE_MODULES or call.name in _MUTATORS:
         return _call_unknown(call)
     return unknown_from(*call.values())
-
-
-def _get_attribute(call: Invocation, name: str) -> Value:
-    """A default may stand in on some path. Then only a flag is kept, which is never taken for certain."""
-    has_default = len(call.positional) > 2
-    if has_default and not isinstance(call[0], Instance | Dict):
-        return unknown_from(*call.values())
-    found = objects.attribute(call.machine, call.positional[0].place, call[0], name)
-    return unknown_from(*call.values()) if has_default and usual_of(found) is None else found
 
 
 def _map(call: Invocation) -> Value:

@@ -1,5 +1,6 @@
 """Conditions: one way is taken when we can decide them, and both when we cannot."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,7 +8,7 @@ from tree_sitter import Node
 
 from lsp_server.base.text import Span
 from lsp_server.callers.call_sites import Guard
-from lsp_server.callers.python.interpreter import names, narrowing
+from lsp_server.callers.python.interpreter import names, narrowing, provenance
 from lsp_server.callers.python.library import operators
 from lsp_server.callers.python.library.operators import truth, verdict
 from lsp_server.callers.python.machine import Branch, Machine
@@ -17,7 +18,6 @@ from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     UNKNOWN,
     Maybe,
-    Number,
     Value,
     flag,
     unknown_from,
@@ -25,6 +25,8 @@ from lsp_server.callers.python.values import (
 )
 
 _MOST_RULED_OUT = 4
+_QUITS = re.compile(r"(?:sys\.)?(?:exit|quit)\(0?\)|pytest\.skip\(")
+"""Ends a program that works, unlike an exception."""
 
 
 def execute_if(machine: Machine, node: Node) -> bool:
@@ -37,7 +39,7 @@ def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
     sides: list[str] = []
     failed: list[Node] = []
     usuals: list[bool | None] = []
-    is_about_model = False
+    is_about_model = may_quit = False
     for at, clause in enumerate(clauses):
         condition = clause.child_by_field_name("condition")
         body = field(clause, "consequence" if condition else "body")
@@ -47,7 +49,9 @@ def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
         if (answer := truth(value)) is False:
             machine.skip(span_of(body))
             continue
-        branches.append(partial(_take, machine, tuple(failed), None if answer else condition, parts(body)))
+        statements = parts(body)
+        branches.append(partial(_take, machine, tuple(failed), None if answer else condition, statements))
+        may_quit = may_quit or any(_quits(machine, last) for last in statements[-1:])
         sides.append(f"when the branch on {machine.line(clause)} is taken")
         usuals.append(usual_of(value))
         if answer or condition is None:
@@ -66,9 +70,16 @@ def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
         return branches[0]()
     sides = _possible(machine, failed[0], sides)
     if usuals.count(None) == len(usuals):
-        return machine.fork(branches, is_about_model, sides)
-    are_off = [usual is False or True in usuals[:at] for at, usual in enumerate(usuals)]
-    return _fork_on_flags(machine, branches, are_off, is_about_model, sides)
+        fork = partial(machine.fork, branches, is_about_model, sides)
+    else:
+        are_off = [usual is False or True in usuals[:at] for at, usual in enumerate(usuals)]
+        fork = partial(_fork_on_flags, machine, branches, are_off, is_about_model, sides)
+    undecided = [condition for condition, usual in zip(failed, usuals, strict=False) if usual is None]
+    return provenance.behind(machine, undecided, fork, may_quit)
+
+
+def _quits(machine: Machine, statement: Node) -> bool:
+    return statement.type == "expression_statement" and _QUITS.match(machine.code(statement)) is not None
 
 
 def _possible(machine: Machine, condition: Node, sides: list[str]) -> list[str]:
@@ -110,11 +121,13 @@ def _take(machine: Machine, failed: Sequence[Node], held: Node | None, statement
 
 
 def execute_match(machine: Machine, node: Node) -> bool:
-    subjects = [machine.evaluate(subject) for subject in node.children_by_field_name("subject")]
+    subjects = node.children_by_field_name("subject")
+    values = [machine.evaluate(subject) for subject in subjects]
     cases = [case for case in parts(field(node, "body")) if case.type == "case_clause"]
     # A case that is picked by a known value is dead or alive, and we do not work out which.
-    is_muted = any(subject is not UNKNOWN for subject in subjects)
-    return machine.fork([*(partial(_execute_case, machine, case) for case in cases), lambda: True], is_muted)
+    is_muted = any(value is not UNKNOWN for value in values)
+    branches: list[Branch] = [*(partial(_execute_case, machine, case) for case in cases), lambda: True]
+    return provenance.behind(machine, subjects, partial(machine.fork, branches, is_muted))
 
 
 def _execute_case(machine: Machine, case: Node) -> bool:
@@ -141,7 +154,8 @@ def evaluate_conditional(machine: Machine, node: Node) -> Value:
         if usual is not None:
             sides[usual] = ""
         sides = _possible(machine, test, sides)
-        values = machine.values_of(ways, is_about_model)
+        undecided = [test] if usual is None else []
+        values = provenance.behind(machine, undecided, partial(machine.values_of, ways, is_about_model))
         return machine.store.join_paths([*zip(values, sides, strict=True)], is_about_model)
     machine.skip(span_of(when_false if answer else when_true))
     return machine.evaluate(when_true if answer else when_false)
@@ -157,13 +171,13 @@ def evaluate_boolean(machine: Machine, node: Node) -> Value:
     evaluate_right = partial(_evaluate_way, machine, field(node, "right"), usual_of(left) is decisive)
     if (answer := truth(left)) is not None:
         return left if answer == decisive else evaluate_right()
-    right, _ = machine.values_of([evaluate_right, lambda: left], left is ABOUT_MODEL)
+    fork = partial(machine.values_of, [evaluate_right, lambda: left], left is ABOUT_MODEL)
+    right, _ = provenance.behind(machine, [field(node, "left")] if usual_of(left) is None else [], fork)
     if right == verdict(decisive):
         return right
-    # Where an operand is something else, as in `flag and path`, only a condition takes the result for a flag.
+    # Where the operands may be anything, as in `flag and path`, only a condition takes the result for a flag.
     usuals = usual_of(left), usual_of(right)
-    are_plain = _may_be_a_flag(left) and _may_be_a_flag(right)
-    if (decisive in usuals or None not in usuals) and (are_plain or _is_condition(node)):
+    if (decisive in usuals or None not in usuals) and _is_condition(node):
         return flag(decisive if decisive in usuals else not decisive)
     if (
         unknown_from(left, right) is ABOUT_MODEL
@@ -172,10 +186,6 @@ def evaluate_boolean(machine: Machine, node: Node) -> Value:
     ):
         return ABOUT_MODEL
     return machine.store.join(left.value if decisive and isinstance(left, Maybe) else left, right)
-
-
-def _may_be_a_flag(value: Value) -> bool:
-    return value is UNKNOWN or (isinstance(value, Number) and value.kind is bool)
 
 
 def _is_condition(node: Node) -> bool:

@@ -7,17 +7,20 @@ from tree_sitter import Node
 
 from lsp_server.callers.call_sites import Route
 from lsp_server.callers.linking import Trust
-from lsp_server.callers.python.interpreter import escapes, skipping
+from lsp_server.callers.python.interpreter import escapes, provenance, skipping
 from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.strings import trusted
 from lsp_server.callers.python.machine import Exits, Frame, Machine
 from lsp_server.callers.python.model_values import String
-from lsp_server.callers.python.parsing.tree import field, parts, span_of
+from lsp_server.callers.python.parsing.outlines import last_name
+from lsp_server.callers.python.parsing.tree import Place, field, parts, span_of
 from lsp_server.callers.python.survey import outline_of
 from lsp_server.callers.python.values import NONE, UNKNOWN, Function, Instance, ItemRow, Scope, Table, Value
 
 _CONSUMERS = frozenset({"list", "tuple", "dict", "set", "sorted", "next", "sum", "extend", "join"})
+_STOP_EARLY = ("next", "any", "all", "islice")
+_PATTERNS = ("pattern_list", "tuple_pattern")
 
 
 def _parameters(machine: Machine, definition: Node) -> Iterator[tuple[str, Node | None]]:
@@ -39,7 +42,9 @@ def define(machine: Machine, node: Node) -> Function:
     name = "" if node.type == "lambda" else machine.code(field(node, "name"))
     closure = scope.parent if scope.is_class and scope.parent else scope
     function = Function(name, machine.place(node), tuple(parameters), closure, defaults)
-    function.is_generator = "yield" in function.place.code and outline_of(function).is_generator
+    code = function.place.code
+    function.is_generator = "yield" in code and outline_of(function).is_generator
+    function.is_coroutine = code.startswith("async")
     if name:
         machine.survey.add(name, function)
     if name and machine.frame.source is machine.source:
@@ -55,16 +60,23 @@ def call_function(function: Function, call: Invocation) -> Value:
         return UNKNOWN
     if function.is_opaque or (function.is_generator and not is_consumed_at_once(call)):
         # The body most likely gets these arguments, but only its effects are safe to take from that.
+        since = machine.store.now()
         run_perhaps(function, replace(call, is_open=True))
+        if function.is_generator:
+            # It may be waiting at any `yield`, as a context manager does.
+            machine.store.forget_changes(since)
         for value in call.values()[1 if function.owner else 0 :]:
             escapes.escape(machine, value)
         return UNKNOWN
     # On an object whose attributes are unknown, a method learns less than in a turn of its own.
     if not (function.owner and isinstance(receiver := call[0], Instance) and receiver.is_lost):
         machine.entered.add(function.place.node)
-    if not function.is_generator:
+    if not function.is_generator and not function.is_coroutine:
         return run_body(function, call)
-    yielded = run_perhaps(function, call, is_muted=False)
+    with machine.inside(machine.frame, lazy_route(machine, call.place)):
+        if not function.is_generator:
+            return run_body(function, call)
+        yielded = run_perhaps(function, call, is_muted=False)
     return machine.store.new_series(yielded) if isinstance(yielded, ItemRow) else yielded
 
 
@@ -85,8 +97,26 @@ def is_consumed_at_once(call: Invocation) -> bool:
             return True
         node = outer
     if parent and parent.type == "assignment":
-        return field(parent, "left").type in ("pattern_list", "tuple_pattern")
+        return field(parent, "left").type in _PATTERNS
     return parent is not None and parent.type in ("for_statement", "for_in_clause", "yield", "list_splat")
+
+
+def is_stored(generator: Node) -> bool:
+    outer = generator.parent
+    if outer and outer.type == "assignment":
+        return field(outer, "left").type not in _PATTERNS
+    return outer is not None and outer.type == "return_statement"
+
+
+def lazy_route(machine: Machine, generator: Place) -> Route:
+    """The way into the code of a generator or a coroutine, which runs only on demand."""
+    source, node = generator
+    outer = node.parent and (node.parent.parent if node.parent.type == "argument_list" else node.parent)
+    if is_stored(node) or (outer and last_name(source, outer) in _STOP_EARLY):
+        return provenance.supposing(
+            machine.route, "if this code, which runs on demand, gets this far with these values"
+        )
+    return machine.route
 
 
 def run_perhaps(function: Function, call: Invocation, is_muted: bool = True) -> Value:
@@ -110,6 +140,8 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
     machine, (source, node) = call.machine, function.place
     returns = Exits(machine.store.now())
     frame = Frame(source, Scope(machine.store.clock, function.closure), function, call[0], returns)
+    frame.caller, frame.call = machine.frame, call
+    machine.frames.append(frame)
     route, was_muted = machine.route, machine.is_muted
     machine.active.append(node)
     with machine.inside(frame, route.through(call.place.location)):

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from lsp_server.callers.call_sites import SessionRun
 from lsp_server.callers.python.array_values import Array
-from lsp_server.callers.python.interpreter import objects, probes
+from lsp_server.callers.python.interpreter import objects, probes, provenance
 from lsp_server.callers.python.interpreter.assignment import assign
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE, call_value
 from lsp_server.callers.python.library.call import Invocation
@@ -39,6 +39,8 @@ def execute_try(machine: Machine, node: Node) -> bool:
         machine.trace.excused += sites[first_site:]
         del sites[first_site:]
     store.merge(since, worlds)
+    if worlds and not is_passed:
+        machine.route = provenance.supposing(route, f"if the try on {machine.line(node)} fails")
     is_finished = all(_execute_last_block(machine, c) for c in clauses if c.type == "finally_clause")
     return is_finished and bool(worlds)
 

@@ -8,7 +8,7 @@ from functools import partial
 from tree_sitter import Node
 
 from lsp_server.callers.linking import HOLE
-from lsp_server.callers.python.interpreter import alternatives, loops
+from lsp_server.callers.python.interpreter import alternatives, functions, loops, provenance
 from lsp_server.callers.python.library import containers, strings
 from lsp_server.callers.python.library.operators import truth
 from lsp_server.callers.python.machine import Frame, Machine
@@ -25,7 +25,6 @@ from lsp_server.callers.python.values import (
     Table,
     Value,
     number,
-    usual_of,
 )
 
 _MOST_CHARACTERS = 20_000
@@ -136,8 +135,9 @@ def evaluate_comprehension(machine: Machine, node: Node) -> Value:
     body, *clauses = parts(node)
     is_set = node.type == "set_comprehension"
     result = store.new_dict(Table()) if body.type == "pair" else store.new_list(ItemRow(()), is_set)
-    if node.type == "generator_expression":
-        result = store.new_series(ItemRow(()))
+    route = machine.route
+    if is_lazy := node.type == "generator_expression":
+        result, route = store.new_series(ItemRow(())), functions.lazy_route(machine, machine.place(node))
 
     def add() -> None:
         if isinstance(result, List):
@@ -145,8 +145,12 @@ def evaluate_comprehension(machine: Machine, node: Node) -> Value:
         else:
             containers.set_item(store, result, _entry(machine, body))
 
-    with machine.inside(Frame(frame.source, Scope(store.clock, frame.scope), frame.function, frame.receiver)):
+    scope = Scope(store.clock, frame.scope)
+    with machine.inside(Frame(frame.source, scope, frame.function, frame.receiver, caller=frame), route):
         _follow_clauses(machine, clauses[:_MOST_CLAUSES], add)
+    if is_lazy and functions.is_stored(node):
+        # It reads its variables later, when they may hold something else.
+        store.lose(result)
     return result if len(clauses) <= _MOST_CLAUSES else UNKNOWN
 
 
@@ -160,5 +164,6 @@ def _follow_clauses(machine: Machine, clauses: list[Node], add: Callable[[], Non
         return loops.iterate(machine, field(clause, "left"), row, rest)
     condition = machine.evaluate(parts(clause)[0])
     if (answer := truth(condition)) is None:
-        return machine.fork([rest, lambda: True], condition is ABOUT_MODEL or usual_of(condition) is False)
+        fork = partial(machine.fork, [rest, lambda: True], condition is ABOUT_MODEL)
+        return provenance.behind(machine, parts(clause)[:1], fork)
     return rest() if answer else True

@@ -8,6 +8,7 @@ from tree_sitter import Node
 
 from lsp_server.callers.call_sites import CallSite, Guard, Route, SessionRun
 from lsp_server.callers.python.array_values import Array
+from lsp_server.callers.python.interpreter import provenance
 from lsp_server.callers.python.interpreter.assignment import assign
 from lsp_server.callers.python.interpreter.skipping import passes_over_loop
 from lsp_server.callers.python.library import containers
@@ -24,6 +25,7 @@ from lsp_server.callers.python.values import (
     Dict,
     ItemRow,
     Number,
+    Reading,
     Scope,
     Value,
     is_unknown,
@@ -45,12 +47,14 @@ def execute_for(machine: Machine, node: Node) -> bool:
     if passes_over_loop(machine, node):
         return True
     body = partial(machine.execute, parts(field(node, "body")))
-    row = containers.iterated(machine.evaluate(field(node, "right")))
+    iterable = machine.evaluate(field(node, "right"))
+    row, sources = containers.iterated(iterable), containers.sources_of(iterable)
     if row.items == ():
         machine.skip(span_of(field(node, "body")))
     is_counting = row.items and isinstance(row.items[0], Number) and not _fills(machine, node)
     most_steps = _STEPS_FOR_COUNTING if is_counting else _STEPS_FOR_FILLING
-    return _as_loop(machine, node, partial(iterate, machine, field(node, "left"), row, body, most_steps))
+    run = partial(iterate, machine, field(node, "left"), row, body, most_steps, sources)
+    return _as_loop(machine, node, run)
 
 
 def _fills(machine: Machine, loop: Node) -> bool:
@@ -66,10 +70,11 @@ def execute_while(machine: Machine, node: Node) -> bool:
 
     def turn() -> bool:
         value = machine.evaluate(condition)
-        if truth(value) is False:
+        if (answer := truth(value)) is False:
             return True
+        undecided = [condition] if answer is None and usual_of(value) is None else []
         with machine.muted(value is ABOUT_MODEL or usual_of(value) is False):
-            return machine.execute(statements)
+            return provenance.behind(machine, undecided, partial(machine.execute, statements))
 
     def run() -> bool:
         repeat(machine, turn)
@@ -80,10 +85,14 @@ def execute_while(machine: Machine, node: Node) -> bool:
 
 def _as_loop(machine: Machine, node: Node, run: Branch) -> bool:
     frame, route, was_muted = machine.frame, machine.route, machine.is_muted
-    outer, frame.breaks = frame.breaks, Exits(machine.store.now())
+    exits, outer, frame.breaks = frame.exit_count, frame.breaks, Exits(machine.store.now())
     breaks, is_exhausted = frame.breaks, run()
     frame.breaks = outer
     otherwise = node.child_by_field_name("alternative")
+    has_returned = frame.exit_count > exits
+    if has_returned or (otherwise and breaks.worlds):
+        machine.route = provenance.supposing(route, f"if the loop on {machine.line(node)} is not left early")
+        route = machine.route if has_returned else route
     if is_exhausted and (otherwise is None or machine.execute(parts(field(otherwise, "body")))):
         machine.leave(breaks)
     machine.store.merge(breaks.since, breaks.worlds)
@@ -92,12 +101,20 @@ def _as_loop(machine: Machine, node: Node, run: Branch) -> bool:
 
 
 def iterate(
-    machine: Machine, target: Node, row: ItemRow, body: Branch, most_steps: int = _STEPS_FOR_FILLING
+    machine: Machine,
+    target: Node,
+    row: ItemRow,
+    body: Branch,
+    most_steps: int = _STEPS_FOR_FILLING,
+    sources: Sequence[Reading] = (),
 ) -> bool:
     """Runs `body` for each item, and tells whether the items can run out."""
     items, started = row.items or (), machine.budget.steps
     route, since, count = machine.route, machine.store.now(), len(machine.trace.sites)
     for at, item in enumerate(items):
+        if at and sources and any(source.has_changed(at) for source in sources):
+            row = ItemRow()
+            break
         spent = machine.budget.steps - started
         # Little is gained from the first turns of a loop whose last will not be reached.
         if at > _SAMPLE_TURNS and spent > _STEPS_FOR_COUNTING:

@@ -12,7 +12,7 @@ from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import Source, field, parse_imported, parts
 from lsp_server.callers.python.values import UNKNOWN, External, Imported, Scope, Value
 
-_BUILTINS = {name: External(f"builtins.{name}") for name in dir(builtins) if not name.startswith("_")}
+BUILTINS = {name: External(f"builtins.{name}") for name in dir(builtins) if not name.startswith("_")}
 _MOST_MODULES = 60
 _MOST_REEXPORTS = 8
 _STAR_EXPORTS = {"onnxruntime": ("InferenceSession", "OrtValue"), "pathlib": ("Path",)}
@@ -23,7 +23,7 @@ def look_up(machine: Machine, name: str) -> Value:
     scope = scope.outer_names.get(name, scope)
     while (value := scope.slots.get(name)) is None:
         if scope.parent is None:
-            return _from_star_imports(machine, scope, name) or _BUILTINS.get(name, UNKNOWN)
+            return _from_star_imports(machine, scope, name) or BUILTINS.get(name, UNKNOWN)
         scope = scope.parent
     if scope.has_looped:
         scope.note_read(name)

@@ -231,11 +231,17 @@ def _bound(machine: Machine, place: Place, receiver: Value, found: Value | None)
     return Method(receiver, found)
 
 
+def _is_setter(declared: Value | None) -> bool:
+    if isinstance(declared, Instance):
+        return member(declared.of_class, "__set__") is not None
+    return isinstance(declared, Function) and bool(declared.decorators & _PROPERTIES)
+
+
 def set_attribute(machine: Machine, receiver: Value, name: str, value: Value) -> None:
     match receiver:
         case Instance():
             inherited = member(receiver.of_class, name)
-            if isinstance(inherited, Function) and inherited.decorators & _PROPERTIES:
+            if _is_setter(inherited) or member(receiver.of_class, "__setattr__"):
                 # A setter may store the value anywhere.
                 escapes.forget_attributes(machine, receiver)
                 return

@@ -126,8 +126,6 @@ def passes_over_loop(machine: Machine, loop: Node) -> bool:
 
 
 def _forget_effects(machine: Machine, function: Function, arguments: list[Value]) -> Outline:
-    if machine.trace.passed_over_at is None:
-        machine.trace.passed_over_at = machine.store.clock
     reach = machine.survey.reach_of(function)
     outline = reach or outline_of(function)
     if may_write_model(outline):

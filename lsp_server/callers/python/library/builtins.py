@@ -28,7 +28,6 @@ from lsp_server.callers.python.values import (
     Series,
     Table,
     Value,
-    flag,
     integer_of,
     items_of,
     number,
@@ -36,7 +35,6 @@ from lsp_server.callers.python.values import (
     row_of,
     text_of,
     unknown_from,
-    usual_of,
 )
 
 _PLAIN_TYPES = frozenset(
@@ -81,7 +79,7 @@ def _convert(call: Invocation) -> Value:
     if call.name == "int" and digits.isdecimal() and len(digits) < _MOST_DIGITS and len(call.positional) == 1:
         return Number(int) if call.keywords else number(int(digits))
     if not isinstance(value, Number) or value.value is None:
-        return Number(kind, usual=usual_of(value))
+        return Number(kind)
     return number(_CONVERSIONS[call.name](value.value))
 
 
@@ -146,9 +144,6 @@ def _any_or_all(call: Invocation) -> Value:
     row, decisive = row_of(call[0]) or ItemRow(None, call[0]), call.name == "any"
     answers = {None} if row.items is None else set(map(truth, row.items))
     answer = decisive if decisive in answers else None if None in answers else not decisive
-    usuals = {usual_of(item) if truth(item) is None else truth(item) for item in row.items or (UNKNOWN,)}
-    if answer is None and (decisive in usuals or None not in usuals):
-        return flag(decisive if decisive in usuals else not decisive)
     return verdict(answer, row.element, *(row.items or ()))
 
 

@@ -25,6 +25,7 @@ from lsp_server.callers.python.values import (
     ItemRow,
     List,
     Number,
+    Reading,
     Series,
     Slice,
     Stream,
@@ -41,6 +42,7 @@ from lsp_server.callers.python.values import (
 )
 
 _MOST_DOUBTFUL_ENTRIES = 16
+_MOST_SOURCES = 16
 
 
 class Queue(List):
@@ -62,6 +64,26 @@ def iterated(value: Value) -> ItemRow:
         element, length = arrays.index(value, INTEGER), value.known_sizes[0]
         return ItemRow((element,) * length) if length is not None and length <= 8 else ItemRow(None, element)
     return row_of(value) or ItemRow(None, unknown_from(value))
+
+
+def sources_of(value: Value) -> tuple[Reading, ...]:
+    """The lists and dicts that iterating over the value reads."""
+    if isinstance(value := present(value), Series):
+        return sources_of(value.slots[CONTENTS]) if isinstance(value, DictView) else value.sources
+    return (Reading(value, value.slots[CONTENTS]),) if isinstance(value, List | Dict) else ()
+
+
+def _lazy(handler: Handler) -> Handler:
+    """For what makes an iterator, which will show the later changes to its arguments."""
+
+    def make(call: Invocation) -> Value:
+        if isinstance(made := handler(call), Series) and made is not call[0]:
+            made.sources = tuple(source for value in call.rest() for source in sources_of(value))[
+                :_MOST_SOURCES
+            ]
+        return made
+
+    return make
 
 
 def chained(store: Store, first: ItemRow, second: ItemRow) -> ItemRow:
@@ -334,12 +356,13 @@ def _next(call: Invocation) -> Value:
 
 FUNCTIONS: dict[str, Handler] = {
     **dict.fromkeys(("builtins.dict", "collections.OrderedDict"), _dict),
-    **{f"builtins.{name}": _sequence for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed")},
-    **dict.fromkeys(("tqdm.tqdm", "tqdm.auto.tqdm"), _progress_bar),
-    "builtins.iter": lambda call: call.machine.store.new_series(iterated(call[0])),
+    **{f"builtins.{name}": _sequence for name in ("list", "tuple", "set", "frozenset", "sorted")},
+    "builtins.reversed": _lazy(_sequence),
+    **dict.fromkeys(("tqdm.tqdm", "tqdm.auto.tqdm"), _lazy(_progress_bar)),
+    "builtins.iter": _lazy(lambda call: call.machine.store.new_series(iterated(call[0]))),
     "builtins.dict.fromkeys": _from_keys,
     "collections.deque": _queue,
-    "builtins.zip": _zip,
-    "builtins.enumerate": _enumerate,
+    "builtins.zip": _lazy(_zip),
+    "builtins.enumerate": _lazy(_enumerate),
     "builtins.next": _next,
 }
