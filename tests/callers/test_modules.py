@@ -163,6 +163,33 @@ def test_a_file_that_is_given_its_model_reports_its_own_fault(project):
     assert check_all(project, engine=engine, a=caller, b=caller, c=caller) == {"engine": ["unknown-input"]}
 
 
+@pytest.mark.parametrize(
+    ("engine", "call", "rule"),
+    [
+        (
+            "def load(): return ort.InferenceSession('rows.onnx')\n"
+            "def predict(session): session.run(None, {session.get_inputs()[0].name: np.ones((1, 3))})",
+            "engine.predict(engine.load())",
+            "wrong-input-dtype",
+        ),
+        (
+            "def predict(path): ort.InferenceSession(path).run(None, {'x': np.ones((1, 3))})",
+            "engine.predict(settings.PATH)",
+            "wrong-input-dtype",
+        ),
+        (
+            "def predict(path): ort.InferenceSession(path).run(None, {'rows': np.ones((1, 3), 'f')})",
+            "engine.predict(settings.PATH)",
+            "unknown-input",
+        ),
+    ],
+)
+def test_a_long_caller_leaves_a_fault_to_the_file_that_is_wrong(project, engine, call, rule):
+    main = "import engine, settings\n" + "total = len([1, 2]) + 1\n" * 1500 + call
+    files = {"engine": f"{IMPORTS}\n{engine}", "settings": "PATH = 'rows.onnx'", "main": main}
+    assert check_all(project, **files) == {"engine": [rule]}
+
+
 def test_a_caller_reports_what_no_checked_file_does(project):
     project.write("engine.py", ENGINE + "def bad(): session.run(None, {})")
     assert check_all(project, main="from engine import bad\nbad()") == {"main": ["missing-input"]}

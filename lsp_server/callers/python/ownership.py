@@ -11,7 +11,8 @@ from typing import NamedTuple, Protocol
 
 from lsp_server.base.diagnostics import Diagnostic, Related, Severity
 from lsp_server.base.text import Location, Span, Text
-from lsp_server.callers.call_sites import Gap, Trace
+from lsp_server.callers.call_sites import Gap, SessionRun, Trace
+from lsp_server.callers.evidence import Fit
 from lsp_server.callers.host import Host
 from lsp_server.callers.linking import Trust
 from lsp_server.callers.python.imports import speaks_of_models
@@ -24,6 +25,7 @@ from lsp_server.callers.reporting import FAILS_HERE
 _MOST_CALLERS = 2
 """Each is followed again at every edit of the file that it calls."""
 _MOST_STEPS_OF_CALLER = 6000
+_MOST_STEPS_OF_PROMISING_CALLER = 20_000
 _MOST_SHORT_CHARACTERS = 3000
 _MOST_OWNERS = 4
 _NOT_ALL_CALLERS = Gap(
@@ -66,15 +68,21 @@ def own_diagnostics(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
 def _with_callers_models(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
     machine, found = outcome
     # A caller may show that what is only assumed here does happen.
-    if not machine.is_given_models and all(each.severity is not Severity.WARNING for each in found):
+    has_warning = any(each.severity is Severity.WARNING for each in found)
+    if not machine.is_given_models and not has_warning:
         return found
+    # Only then is a long caller worth its time at every edit.
+    is_promising = machine.is_given_models and (
+        has_warning or _has_a_misfit(machine.trace) or _gets_its_model_back(machine)
+    )
+    most_steps = _MOST_STEPS_OF_PROMISING_CALLER if is_promising else _MOST_STEPS_OF_CALLER
     path, host = machine.source.text.path, machine.trace.host
     added: dict[object, Diagnostic] = {}
     sure = {_fault(diagnostic) for diagnostic in found if diagnostic.severity is Severity.ERROR}
     users = host.ask(ModuleIndex, ModuleIndex.users_of, path, _MOST_CALLERS + 1) if host.model_paths() else ()
     followed = 0
-    for caller in _worth_following(users[:_MOST_CALLERS], host):
-        theirs = follow(parse_imported(caller), {}, _MOST_STEPS_OF_CALLER)
+    for caller in _worth_following(users[:_MOST_CALLERS], host, is_promising):
+        theirs = follow(parse_imported(caller), {}, most_steps)
         followed += theirs.machine.is_whole
         seen = {
             _fault(d): d for d in theirs.diagnostics if _failure(d).path == path and _fault(d) not in sure
@@ -93,6 +101,17 @@ def _with_callers_models(outcome: Outcome, follow: Follow) -> list[Diagnostic]:
     return sorted([*kept, *added.values()], key=lambda diagnostic: diagnostic.location.span or Span(0, 0))
 
 
+def _has_a_misfit(trace: Trace) -> bool:
+    """Whether a feed is so far from the model that was guessed for it that nothing was reported."""
+    return any(run.link.evidence and run.fit is Fit.NONE for run in trace.of_kind(SessionRun))
+
+
+def _gets_its_model_back(machine: Machine) -> bool:
+    """Whether it loads a model in one place, and runs a session that it is handed in another."""
+    trace = machine.trace
+    return bool(machine.linker.link_count and _given_calls(trace) - {site.location for site in trace.sites})
+
+
 def _given_calls(trace: Trace) -> set[Location]:
     """Those that only code in other files can bring a model to."""
     own = {visit.location for visit in trace.visits if not visit.is_tentative}
@@ -102,10 +121,10 @@ def _given_calls(trace: Trace) -> set[Location]:
     return {visit.location for visit in trace.visits} - own
 
 
-def _worth_following(users: Sequence[Path], host: Host) -> Iterator[Text]:
+def _worth_following(users: Sequence[Path], host: Host, is_promising: bool) -> Iterator[Text]:
     """Those that name a model or load one, and those that cost little to follow."""
     for text in filter(None, map(host.source, users)):
-        if len(text.content) < _MOST_SHORT_CHARACTERS or speaks_of_models(text.content):
+        if is_promising or len(text.content) < _MOST_SHORT_CHARACTERS or speaks_of_models(text.content):
             yield text
 
 
