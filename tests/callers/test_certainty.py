@@ -2,6 +2,7 @@
 
 import pytest
 
+from lsp_server.base.diagnostics import Severity
 from lsp_server.base.text import Text
 from lsp_server.callers.python import analyse_source
 from lsp_server.workspace.host import RecordingHost
@@ -62,3 +63,16 @@ def test_a_fix_is_not_safe_when_the_code_also_serves_a_call_that_may_work(projec
     """)
     (found,) = analysis.diagnostics
     assert [fix.safe for fix in found.fixes] == [is_safe]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "v0 = len(sys.argv)\n" + "".join(f"v{at + 1} = v{at}\n" for at in range(400)) + "flag = v400",
+        "for in sys.argv:\n    pass\nflag = eval('0')",
+    ],
+    ids=["a long chain", "half-typed code"],
+)
+def test_a_condition_that_cannot_be_traced_to_an_input_gives_a_warning(project, before):
+    _, analysis = project.analyse(f"{before}\nif flag: ort.InferenceSession('rows.onnx').run(None, {{}})")
+    assert [(d.rule, d.severity) for d in analysis.diagnostics] == [("missing-input", Severity.WARNING)]

@@ -24,7 +24,16 @@ from lsp_server.callers.python.modules import Modules
 from lsp_server.callers.python.parsing.tree import Place, Source
 from lsp_server.callers.python.store import Moment, Store, World
 from lsp_server.callers.python.survey import Survey
-from lsp_server.callers.python.values import UNKNOWN, Cell, Class, Function, Scope, Value, is_onnx_path
+from lsp_server.callers.python.values import (
+    UNKNOWN,
+    Cell,
+    Class,
+    Function,
+    Reading,
+    Scope,
+    Value,
+    is_onnx_path,
+)
 
 if TYPE_CHECKING:
     from lsp_server.callers.python.library.call import Invocation
@@ -100,6 +109,8 @@ class Machine:
         self.classes: dict[Node, Class] = {}
         self.frames: list[Frame] = []
         """Those of all calls so far."""
+        self.cached: dict[Function, list[Reading]] = {}
+        """The lists and dicts that each function with a cache has returned."""
         self.active: list[Node] = []
         self.entered: set[Node] = set()
         self.survey = Survey(self.modules)

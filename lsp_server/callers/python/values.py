@@ -315,6 +315,8 @@ class Class:
     """That of its name."""
     heirs: list[Class] = field(default_factory=list)
     instances: list[Instance] = field(default_factory=list)
+    unsettled: frozenset[str] = frozenset()
+    """The attributes that special methods may change, whose calls are not followed."""
 
     def __post_init__(self) -> None:
         self.lineage = self, *self.bases

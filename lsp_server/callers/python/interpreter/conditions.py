@@ -25,7 +25,7 @@ from lsp_server.callers.python.values import (
 )
 
 _MOST_RULED_OUT = 4
-_QUITS = re.compile(r"(?:sys\.)?(?:exit|quit)\(0?\)|pytest\.skip\(")
+_QUITS = re.compile(r"(?:(?:sys\.)?exit|quit|raise SystemExit)\(0?\)|pytest\.skip\(")
 """Ends a program that works, unlike an exception."""
 
 
@@ -79,7 +79,7 @@ def _execute_clauses(machine: Machine, clauses: list[Node]) -> bool:
 
 
 def _quits(machine: Machine, statement: Node) -> bool:
-    return statement.type == "expression_statement" and _QUITS.match(machine.code(statement)) is not None
+    return _QUITS.match(machine.frame.source.text.content, statement.start_byte) is not None
 
 
 def _possible(machine: Machine, condition: Node, sides: list[str]) -> list[str]:

@@ -16,9 +16,21 @@ from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.outlines import last_name
 from lsp_server.callers.python.parsing.tree import Place, field, parts, span_of
 from lsp_server.callers.python.survey import outline_of
-from lsp_server.callers.python.values import NONE, UNKNOWN, Function, Instance, ItemRow, Scope, Table, Value
+from lsp_server.callers.python.values import (
+    NONE,
+    UNKNOWN,
+    Dict,
+    Function,
+    Instance,
+    ItemRow,
+    List,
+    Scope,
+    Table,
+    Value,
+)
 
 _CONSUMERS = frozenset({"list", "tuple", "dict", "set", "sorted", "next", "sum", "extend", "join"})
+_CACHES = frozenset({"lru_cache", "cache", "cache_resource", "cached_property"})
 _STOP_EARLY = ("next", "any", "all", "islice")
 _PATTERNS = ("pattern_list", "tuple_pattern")
 
@@ -72,12 +84,24 @@ def call_function(function: Function, call: Invocation) -> Value:
     if not (function.owner and isinstance(receiver := call[0], Instance) and receiver.is_lost):
         machine.entered.add(function.place.node)
     if not function.is_generator and not function.is_coroutine:
-        return run_body(function, call)
+        is_cached = function.decorators and not _CACHES.isdisjoint(function.decorators)
+        return _cached(function, call) if is_cached else run_body(function, call)
     with machine.inside(machine.frame, lazy_route(machine, call.place)):
         if not function.is_generator:
             return run_body(function, call)
         yielded = run_perhaps(function, call, is_muted=False)
     return machine.store.new_series(yielded) if isinstance(yielded, ItemRow) else yielded
+
+
+def _cached(function: Function, call: Invocation) -> Value:
+    """Calls may share one list or dict, so what is put into it through one result is in the others."""
+    result, machine = run_body(function, call), call.machine
+    if isinstance(result, List | Dict):
+        earlier = machine.cached.setdefault(function, [])
+        if any(each.has_changed() for each in earlier):
+            return UNKNOWN
+        earlier += containers.sources_of(result)
+    return result
 
 
 def _ends_the_script(function: Function, call: Invocation) -> bool:

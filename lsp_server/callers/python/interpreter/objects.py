@@ -21,16 +21,19 @@ from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.model_values import String
 from lsp_server.callers.python.parsing.tree import Place, field, parts
+from lsp_server.callers.python.survey import outline_of
 from lsp_server.callers.python.values import (
     FLOAT,
     NONE,
     UNKNOWN,
     Argument,
     Class,
+    Dict,
     External,
     Function,
     Imported,
     Instance,
+    List,
     Loaded,
     Method,
     Parent,
@@ -45,6 +48,9 @@ _PROPERTIES = frozenset({"property", "cached_property"})
 SESSION = "<session>"
 """The slot in which an object that derives from `InferenceSession` keeps what it is."""
 _AFTER_FIELDS = ("__post_init__", "__attrs_post_init__", "model_post_init")
+_IMPLICIT = frozenset(
+    f"__{name}__" for name in ("exit", "iter", "next", "getitem", "setitem", "delitem", "iadd", "ior")
+)
 _VALIDATES = ("model_validate", "parse_obj")
 _MOST_ANCESTORS = 32
 _CONSTANTS: dict[str, Value] = {
@@ -79,6 +85,10 @@ def define_class(machine: Machine, node: Node) -> Class:
         if isinstance(member, Function) and member.owner is None:
             member.owner = defined
             machine.survey.add(defined.name, member)
+    for member in defined.members():
+        if isinstance(member, Function) and member.name in _IMPLICIT:
+            outline = outline_of(member)
+            defined.unsettled |= outline.words if "self" in outline.filled else outline.assigned
     return defined
 
 
@@ -209,7 +219,11 @@ def _attribute_of_instance(machine: Machine, place: Place, instance: Instance, n
         return Method(instance, "model_dump")
     if instance.is_lost and not isinstance(found, Function):
         return UNKNOWN
-    return instance.slots.get(name) or _bound(machine, place, instance, found)
+    value = instance.slots.get(name) or _bound(machine, place, instance, found)
+    if instance.of_class and name in instance.of_class.unsettled and isinstance(value, Array | List | Dict):
+        running = machine.frame.function
+        return value if running and running.name in _IMPLICIT else UNKNOWN
+    return value
 
 
 def _inherited(machine: Machine, place: Place, instance: Instance, name: str) -> Value:

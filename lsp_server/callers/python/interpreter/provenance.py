@@ -29,8 +29,8 @@ _INPUTS = re.compile(
 )
 """What a library gives from outside. A session is there on some path, or no call of it would be judged."""
 _ASKS_THE_DISK = frozenset({"exists", "is_file", "is_dir", "glob", "rglob", "iterdir"})
-_READS_SETTINGS = frozenset({"open", "load", "read_text", "getenv"})
-"""An option may name the file, whose flags are as fixed as they were."""
+_READS_SETTINGS = frozenset({"open", "load", "read_text", "getenv", "get_providers"})
+"""They give what is fixed for an installation, even if an option names the file."""
 _BINDINGS = """
 (assignment left: (_) @target right: (_) @value)
 (augmented_assignment left: (_) @target right: (_) @value)
@@ -53,7 +53,7 @@ _OPERATIONS = frozenset(
     | {"await", "subscript", "named_expression", "keyword_argument", "argument_list", "list_splat"}
     | {"for_in_clause", "generator_expression", "list_comprehension"}
 )
-_MOST_STEPS = 200
+_MOST_STEPS = 100
 _Result = TypeVar("_Result")
 
 
@@ -106,8 +106,10 @@ class _Search:
                 return self._call(frame, node)
             case "conditional_expression":
                 return self._are_inputs(frame, parts(node)[::2])
-            case kind if kind in _DISPLAYS or kind == "boolean_operator":
+            case "boolean_operator":
                 return self._are_inputs(frame, parts(node))
+            case kind if kind in _DISPLAYS:
+                return bool(parts(node)) and all(map(varies, parts(node)))
         return node.type in _OPERATIONS and any(map(varies, parts(node)))
 
     def _are_inputs(self, frame: Frame, values: Iterable[Node]) -> bool:
@@ -228,7 +230,7 @@ def _bindings(source: Source) -> dict[tuple[Node | None, str], list[Node]]:
             outer.add((function, source[target]))
             continue
         for name in _targets(source, target):
-            key = None if name[0] == "." or (function, name) in outer else function, name
+            key = None if name.startswith(".") or (function, name) in outer else function, name
             # What is made of the variable itself is an input as much as its earlier value was.
             is_update = value.type != "boolean_operator" and name in _DOTTED_PART.findall(source[value])
             found[key] += [] if is_update else [value]
