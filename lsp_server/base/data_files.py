@@ -18,7 +18,7 @@ Format = Literal["json", "yaml", "toml", "ini", "env"]
 _MOST_YAML_VALUES = 100_000
 _MOST_INI_LOOKUPS = 10_000
 _LONGEST_LINE = 4000
-_DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}"""
+_DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}"""
 
 
 def _yaml(text: str) -> object:

@@ -11,7 +11,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 _ANY_FOLDERS = "**"
-_SPECIAL = re.compile(r"\\(?P<escaped>.)|\[(?P<negation>[!^])?+(?P<members>.[^\]]*)\]|[\\\[]")
+_SPECIAL = re.compile(r"\\(?P<escaped>.)|\[(?>(?P<negation>[!^])?)(?P<members>.[^\]]*)\]|[\\\[]")
 _POSIX_CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",
