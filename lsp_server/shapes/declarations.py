@@ -86,21 +86,21 @@ def _reader_that_needs(value: Value, dtype: int, types: Types) -> Node | None:
 
 
 def stale_declarations(graph: Graph, types: Types, scope: Surroundings) -> Iterator[Finding]:
-    """Most tensors are declared and inferred just like an earlier one, so each such kind is judged once."""
-    alike: dict[Hashable, list[Value]] = {}
+    """Most tensors are declared and inferred just like an earlier one, so a sound kind is judged once."""
+    firsts: dict[Hashable, Value] = {}
+    stale: set[Value] = set()
     for value in graph.values.values():
         checkpoint()
         if value.declarations:
+            inferred = types.get(value) or UNKNOWN
             declared = [(site.part, proto.SerializeToString()) for site, proto in value.declarations]
-            alike.setdefault((id(types.get(value)), bool(value.returns), *declared), []).append(value)
-    for values in alike.values():
-        for value in values:
-            checkpoint()
-            if not (found := list(_shape_conflicts(value, types.get(value) or UNKNOWN, scope))):
-                break
-            yield from found
+            first = firsts.setdefault((id(inferred), bool(value.returns), *declared), value)
+            if first is value or first in stale:
+                for finding in _shape_conflicts(value, inferred, scope):
+                    stale.add(first)
+                    yield finding
     if graph.path == (MAIN,):
-        yield from _reused_names([values[0] for values in alike.values()], types, scope)
+        yield from _reused_names(list(firsts.values()), types, scope)
 
 
 def _reused_names(values: list[Value], types: Types, scope: Surroundings) -> Iterator[Finding]:

@@ -60,3 +60,11 @@ def test_a_body_is_given_the_shapes_that_it_declares():
       y = Scan (start, rows) <num_scan_inputs = 1,    # warning: shape-mismatch "'row' is declared float32[]"
         body = step (float[k] sum, float row) => (float[2] next) { next = Add (sum, row) }>
     }""")
+
+
+def test_stale_declarations_come_in_the_order_of_the_graph():
+    """Many are folded into one finding, which lists the first few."""
+    proto = build("""
+    net (float[2] x) => (y) <float[3] a, float[4] b, float[2] c, float[3] d, float[4] e>
+    { a = Neg (x) b = Neg (a) c = Neg (b) d = Neg (c) e = Neg (d) y = Neg (e) }""")
+    assert [finding.subject for finding in infer(Model(proto)).findings] == [*"abde"]
