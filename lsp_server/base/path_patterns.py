@@ -56,13 +56,15 @@ class PathPatterns:
 
 
 def _parsed(line: str) -> _Pattern:
-    trimmed = line.rstrip()
+    trimmed = line.removesuffix("\r").rstrip(" ")
     # An escaped space at the end stays.
-    text = (line[: len(trimmed) + 1] if trimmed.endswith("\\") else trimmed).removeprefix("!")
+    is_escaped = (len(trimmed) - len(trimmed.rstrip("\\"))) % 2
+    text = line[: len(trimmed) + is_escaped].removeprefix("!")
     path = re.sub(
         r"\[:(\w+):\]", lambda match: _POSIX_CLASSES.get(match[1], match[0]), text.removesuffix("/")
     )
-    globs = [_SPECIAL.sub(_for_fnmatch, name) for name in path.removeprefix("/").split("/")]
+    names = re.sub(r"\*{3,}", _ANY_FOLDERS, path).removeprefix("/").split("/")
+    globs = [_SPECIAL.sub(_for_fnmatch, name) for name in names]
     if "/" not in path:
         globs.insert(0, _ANY_FOLDERS)
     if globs[-1] == _ANY_FOLDERS:

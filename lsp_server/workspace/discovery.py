@@ -138,7 +138,8 @@ def _is_our_file(path: Path) -> bool:
 
 def _read_ignore_file(folder: Path) -> tuple[_IgnoreFile, ...]:
     try:
-        lines = decode(read_bytes(folder / IGNORE_FILE)).splitlines()
+        # Only a line feed ends a line. The usual patterns for macOS hold carriage returns.
+        lines = decode(read_bytes(folder / IGNORE_FILE)).split("\n")
     except OnnxLspError:
         return ()
     # A common .gitignore has 150 patterns, and compiling all would take longer than a cached check.

@@ -18,17 +18,18 @@ PATTERNS = [
     *("lib/net.onnx", "lib/**/net.onnx", "*/lib", "[[:upper:]]*", "x[[:digit:]]/", "# lib", "a.py/", "\\"),
     *("./a.py", "\\a.py", "*.p[xy]", "[unused].py", "ne?.onnx", "lib/./a.py", " a.py"),
     *("[^a]*.py", "[]a].py", "\\*.py", "[a.py", "/**", "**/**/net.onnx", "lib/**.onnx", "*t*.*n*x", "/"),
+    *("a.py\r", "lib/ \r", "x\ra.py", "x\flib", "a.py\t", "lib\xa0", "***/net.onnx", "lib/***/net.onnx"),
 ]
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="git is the oracle")
 def test_the_files_found_are_those_that_git_does_not_ignore(tmp_path):
     draw = random.Random(0)
-    for case in range(200):
-        lines = [
-            draw.choice(PATTERNS),
-            *(draw.choice(["", "!", "!"]) + each for each in draw.sample(PATTERNS, 2)),
-        ]
+    mixes = [
+        [draw.choice(PATTERNS), *(draw.choice(["", "!", "!"]) + each for each in draw.sample(PATTERNS, 2))]
+        for _ in range(200)
+    ]
+    for case, lines in enumerate([*([pattern] for pattern in PATTERNS), *mixes]):
         write(tmp_path / str(case) / ".gitignore", "\n".join(lines))
         for name in FILES:
             write(tmp_path / str(case) / name, "")
