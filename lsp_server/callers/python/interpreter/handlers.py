@@ -11,7 +11,7 @@ from lsp_server.callers.python.interpreter.assignment import assign
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE, call_value
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library_objects import LibraryObject
-from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.machine import Exits, Machine
 from lsp_server.callers.python.model_values import FileContent, Session, String
 from lsp_server.callers.python.parsing.outlines import last_name
 from lsp_server.callers.python.parsing.tree import field, parts
@@ -19,8 +19,33 @@ from lsp_server.callers.python.values import UNKNOWN, Instance, Method, Value
 
 
 def execute_try(machine: Machine, node: Node) -> bool:
+    clauses, frame = parts(node), machine.frame
+    if (last := clauses[-1]).type != "finally_clause":
+        return _execute_up_to_finally(machine, node, clauses)
+    counts = [(exits, len(exits.worlds)) for exits in (frame.returns, frame.breaks, frame.continues) if exits]
+    is_passed = _execute_up_to_finally(machine, node, clauses)
+    early = [(exits, at) for exits, count in counts for at in range(count, len(exits.worlds))]
+    for exits, at in reversed(early):
+        _finish_exit(machine, last, exits, at)
+    return _execute_last_block(machine, last) and is_passed
+
+
+def _finish_exit(machine: Machine, clause: Node, exits: Exits, at: int) -> None:
+    """Runs `finally` on a path that left early. It is silent, since that path's conditions are gone."""
+    store, world = machine.store, exits.worlds[at]
+    since = store.now()
+    store.merge(exits.since, [world])
+    restored = store.now()
+    with machine.inside(machine.frame), machine.muted():
+        if _execute_last_block(machine, clause):
+            exits.worlds[at] = world._replace(changes=world.changes | store.capture(restored).changes)
+        else:
+            del exits.worlds[at], exits.values[at]
+    store.rewind(since)
+
+
+def _execute_up_to_finally(machine: Machine, node: Node, clauses: list[Node]) -> bool:
     store, sites = machine.store, machine.trace.sites
-    clauses = parts(node)
     handlers = [clause for clause in clauses if clause.type.startswith("except")]
     since, first_site = store.now(), len(sites)
     untouched = store.capture(since)
@@ -41,8 +66,7 @@ def execute_try(machine: Machine, node: Node) -> bool:
     store.merge(since, worlds)
     if worlds and not is_passed:
         machine.route = provenance.supposing(route, f"if the try on {machine.line(node)} fails")
-    is_finished = all(_execute_last_block(machine, c) for c in clauses if c.type == "finally_clause")
-    return is_finished and bool(worlds)
+    return bool(worlds)
 
 
 def _execute_body(machine: Machine, node: Node, swallowing: list[Node]) -> bool:
