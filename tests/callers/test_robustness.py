@@ -47,6 +47,12 @@ def test_what_comes_before_hostile_code_is_still_checked(project, name):
     assert [d.rule for d in analysis.diagnostics if d.rule != "limit-exceeded"] == ["missing-input"]
 
 
+@pytest.mark.parametrize("link", [".sep", ".sep()", " + os"])
+def test_a_long_condition_is_not_traced_to_its_end(project, link):
+    _, analysis = project.analyse(f"if os{link * 5000}: {FAULT}")
+    assert [(d.rule, d.severity) for d in analysis.diagnostics] == [("missing-input", Severity.WARNING)]
+
+
 def test_a_large_enumeration_leaves_steps_for_the_code_after_it(project):
     members = "".join(f"    M{at} = {at}\n" for at in range(500))
     labels = ", ".join(f"Label({at})" for at in range(500))

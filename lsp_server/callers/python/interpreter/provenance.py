@@ -180,9 +180,9 @@ class _Search:
 
 def _library_name(frame: Frame, node: Node) -> str | None:
     """The full name of something imported from a library. A built-in one has no module."""
-    if node.type == "attribute":
-        owner = _library_name(frame, field(node, "object"))
-        return owner and f"{owner}.{last_name(frame.source, node)}"
+    members = ""
+    while node.type == "attribute":
+        members, node = f".{last_name(frame.source, node)}{members}", field(node, "object")
     if node.type != "identifier":
         return None
     name = frame.source[node]
@@ -190,8 +190,8 @@ def _library_name(frame: Frame, node: Node) -> str | None:
     while scope and name not in scope.slots:
         scope = scope.parent
     if scope is None:
-        return name if name in names.BUILTINS else None
-    return value.name if isinstance(value := scope.slots[name], External) else None
+        return name + members if name in names.BUILTINS else None
+    return value.name + members if isinstance(value := scope.slots[name], External) else None
 
 
 def _is_literal(node: Node) -> bool:
