@@ -109,8 +109,8 @@ class Machine:
         self.classes: dict[Node, Class] = {}
         self.frames: list[Frame] = []
         """Those of all calls so far."""
-        self.cached: dict[Function, list[Reading]] = {}
-        """The lists and dicts that each function with a cache has returned."""
+        self.cached: dict[tuple[Function, int], list[Reading]] = {}
+        """The lists and dicts in what each function with a cache has returned, by their order in it."""
         self.active: list[Node] = []
         self.entered: set[Node] = set()
         self.survey = Survey(self.modules)

@@ -86,6 +86,12 @@ def flags_in(machine: Machine, value: Value, depth: int = 0) -> Value:
     return UNKNOWN if usual_of(value) is None else value
 
 
+def containers_in(value: Value) -> list[List | Dict]:
+    """The value and what it holds directly, as far as they are lists or dicts."""
+    held = value.slots.values() if isinstance(value, Instance) else _reachable(value)
+    return [each for each in (value, *held) if isinstance(each, List | Dict)]
+
+
 def _reachable(value: Value) -> tuple[Value, ...]:
     match value:
         case ItemRow() | List():

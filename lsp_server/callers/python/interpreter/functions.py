@@ -19,11 +19,9 @@ from lsp_server.callers.python.survey import outline_of
 from lsp_server.callers.python.values import (
     NONE,
     UNKNOWN,
-    Dict,
     Function,
     Instance,
     ItemRow,
-    List,
     Scope,
     Table,
     Value,
@@ -94,13 +92,14 @@ def call_function(function: Function, call: Invocation) -> Value:
 
 
 def _cached(function: Function, call: Invocation) -> Value:
-    """Calls may share one list or dict, so what is put into it through one result is in the others."""
+    """Calls may share lists and dicts, so what is put into one through one result is in the others."""
     result, machine = run_body(function, call), call.machine
-    if isinstance(result, List | Dict):
-        earlier = machine.cached.setdefault(function, [])
-        if any(each.has_changed() for each in earlier):
-            return UNKNOWN
-        earlier += containers.sources_of(result)
+    for at, held in enumerate(escapes.containers_in(result)):
+        earlier = machine.cached.setdefault((function, at), [])
+        if any(each.cell is not held and each.has_changed() for each in earlier):
+            machine.store.lose(held)
+        else:
+            earlier += containers.sources_of(held)
     return result
 
 
