@@ -30,7 +30,7 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
     if not machine.is_whole and machine.linker.link_count:
         message = "This file takes too many steps to follow, so only its first part is checked"
         found = [*found, limit_exceeded(text, message)]
-    return SourceAnalysis(
+    analysis = SourceAnalysis(
         diagnostics=tuple(found),
         marks=(*dict.fromkeys(path_marks(trace)), *marks.marks.values()),
         calls=census.calls_in(source, trace, machine.unfollowed, mocks_the_runtime(source)),
@@ -40,6 +40,8 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
         statements=source.statements,
         strings=tuple(source.layout.strings),
     )
+    machine.release()
+    return analysis
 
 
 def _follow(host: Host, source: Source, given: Served, most_steps: int = MOST_STEPS) -> Outcome:

@@ -21,7 +21,7 @@ from lsp_server.callers.python.budget import MOST_DEPTH, Budget
 from lsp_server.callers.python.marking import Marks
 from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.modules import Modules
-from lsp_server.callers.python.parsing.tree import Place, Source
+from lsp_server.callers.python.parsing.tree import Place, Source, by_kind
 from lsp_server.callers.python.store import Moment, Store, World
 from lsp_server.callers.python.survey import Survey
 from lsp_server.callers.python.values import (
@@ -47,6 +47,7 @@ Served = dict[tuple[Path, Span], Session]
 Branch = Callable[[], bool]
 """Follows one path, and tells whether it reaches its end."""
 _AS_IT_IS = nullcontext()
+_LEAVES = by_kind(dict.fromkeys(("identifier", "integer", "float", "true", "false", "none")))
 
 
 @dataclass(slots=True)
@@ -146,12 +147,18 @@ class Machine:
         self._executor = executor
         self.call = caller
 
+    def release(self) -> None:
+        """Ends its use. What it made refers back to it, and would all be left to the garbage collector."""
+        vars(self).clear()
+
     def evaluate(self, node: Node) -> Value:
-        evaluator = self._evaluators.get(node.kind_id)
+        evaluator = self._evaluators.get(kind := node.kind_id)
         if evaluator is None:
             return UNKNOWN
         budget = self.budget
         budget.steps += 1
+        if kind in _LEAVES:
+            return evaluator(self, node)
         depth = budget.depth
         budget.depth = inner = depth + 1
         value = evaluator(self, node) if inner < MOST_DEPTH else UNKNOWN
