@@ -19,6 +19,8 @@ const ENTRY = path.join(CODE_SERVER, "share/code-server/out/node/entry.js");
 const QUIET_SETTINGS = {
   "workbench.startupEditor": "none",
   "workbench.tips.enabled": false,
+  // A view that is still opening takes the focus when it is ready, which would shut the palette.
+  "workbench.quickOpen.closeOnFocusLost": false,
   "workbench.welcomePage.walkthroughs.openOnInstall": false,
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.colorTheme": "Default Dark Modern",

@@ -91,10 +91,10 @@ export class Workbench {
     await this.#webviewsHaveLoaded();
   }
 
-  /** "Toggle Problems" would close the panel only if it had the focus. */
   async closePanel() {
-    await this.command("View: Toggle Panel Visibility");
-    await this.page.locator(".markers-panel").waitFor({ state: "hidden" });
+    const panel = this.page.locator(".part.panel");
+    await panel.getByRole("button", { name: "Hide Panel" }).click();
+    await panel.waitFor({ state: "hidden" });
   }
 
   async closeAllEditors() {
@@ -239,22 +239,30 @@ function webviewsOnShow() {
 /** Runs in the page. Lenses and hints move the text whenever they arrive, so it is found and hit in one step. */
 function sendMouseEvents(editor, { text, events }) {
   const find = (line) => line.textContent.replaceAll("\u00a0", " ").indexOf(text);
-  const line = [...editor.querySelectorAll(".view-line")].find((each) => find(each) >= 0);
-  let offset = find(line) + (text.length >> 1);
-  const walker = document.createTreeWalker(line, NodeFilter.SHOW_TEXT);
-  while (walker.nextNode() && offset >= walker.currentNode.length) {
-    offset -= walker.currentNode.length;
-  }
-  const range = document.createRange();
-  range.setStart(walker.currentNode, offset);
-  range.setEnd(walker.currentNode, offset + 1);
-  const { x, y, width, height } = range.getBoundingClientRect();
-  const [clientX, clientY] = [x + width / 2, y + height / 2];
-  for (const type of events) {
+  const locate = () => {
+    const line = [...editor.querySelectorAll(".view-line")].find((each) => find(each) >= 0);
+    let offset = find(line) + (text.length >> 1);
+    const walker = document.createTreeWalker(line, NodeFilter.SHOW_TEXT);
+    while (walker.nextNode() && offset >= walker.currentNode.length) {
+      offset -= walker.currentNode.length;
+    }
+    const range = document.createRange();
+    range.setStart(walker.currentNode, offset);
+    range.setEnd(walker.currentNode, offset + 1);
+    const { x, y, width, height } = range.getBoundingClientRect();
+    return [x + width / 2, y + height / 2];
+  };
+  const send = (type, [clientX, clientY]) => {
     const init = { clientX, clientY, bubbles: true, cancelable: true, view: window, detail: 1 };
     document.elementFromPoint(clientX, clientY).dispatchEvent(new PointerEvent(type, init));
+  };
+  // The editor draws what is pending, such as new colours, on its next mouse event, and so loses that event.
+  if (events.length > 0) {
+    send("mousemove", locate());
   }
-  return [clientX, clientY];
+  const point = locate();
+  events.forEach((type) => send(type, point));
+  return point;
 }
 
 /**
