@@ -84,7 +84,10 @@ scenario("the error of a binary model outlives its tab", async () => {
 });
 
 scenario("hover on a weight shows its statistics and values", async () => {
-  const hover = await vscode.hover("decoder.weight", "mean");
+  // A lens that arrives above the visible lines scrolls the editor, and any scrolling ends a hover.
+  await vscode.page.keyboard.press("Control+Home");
+  await vscode.editor.getByText("Preview graph").waitFor();
+  const hover = await vscode.hover('"decoder.weight" =', "mean");
   assert.match(hover, /float32\[1, 8, 3, 3\]/);
   assert.match(hover, /\[ ?-?0\.\d{4},/);
 });
