@@ -12,6 +12,7 @@ let vscode;
 before(async () => (vscode = await launch({ viewport: { width: 1500, height: 1100 } })));
 after(() => vscode?.close());
 const scenario = scenariosIn(() => vscode);
+const ERROR = /cannot convolve.*shape-mismatch/;
 const model = (name) => path.join(vscode.folder, "models", name);
 
 /** It does not type, since a tab that has just closed may take the focus at any moment. */
@@ -30,9 +31,8 @@ async function showProblems(filter) {
 scenario("a problem leads to the line of the culprit", async () => {
   await vscode.serverIsRunning();
   await showProblems("cannot convolve");
-  const problem = vscode.problem(/cannot convolve.*shape-mismatch/);
-  await problem.dblclick({ position: { x: 100, y: 10 } });
-  assert.equal(await problem.count(), 1);
+  await vscode.openProblem(ERROR, "dblclick");
+  await vscode.becomes(() => vscode.problem(ERROR).count(), 1, "The error is not listed once");
   await vscode.line("/decoder/Conv").waitFor();
   const view = execFileSync(PYTHON, ["-m", "lsp_server", "show", model("segmenter.onnx")], {
     encoding: "utf8",
@@ -49,9 +49,8 @@ scenario("the model is badged in the Explorer", async () => {
 
 scenario("the error of a binary model outlives its tab", async () => {
   const file = (label) => vscode.page.locator(`.markers-panel [aria-level="1"][aria-label*="${label}"]`);
-  const error = vscode.problem(/cannot convolve.*shape-mismatch/);
+  const error = vscode.problem(ERROR);
   const tab = vscode.tab("segmenter.onnx");
-  const position = { x: 100, y: 10 };
   const errorStays = async () => {
     await tab.waitFor({ state: "detached" });
     // The server reports in order, so by the time it reports a new model it has dealt with the tab.
@@ -69,15 +68,14 @@ scenario("the error of a binary model outlives its tab", async () => {
   await errorStays();
 
   // A single click opens a preview tab, which the next one replaces.
-  await error.click({ position });
+  await vscode.openProblem(ERROR);
   await vscode.line("/decoder/Conv").waitFor();
   await filterProblems("unused-initializer");
-  await vscode.problem("unused-initializer").click({ position });
+  await vscode.openProblem("unused-initializer");
   await errorStays();
   await vscode.screenshot("an-error-without-its-tab");
 
-  // Each of the two clicks opens the text and scrolls to the fault, which would end a hover.
-  await error.dblclick({ position });
+  await vscode.openProblem(ERROR, "dblclick");
   await tab.locator(".monaco-icon-label:not(.italic)").waitFor();
   await vscode.editor.and(vscode.page.locator(".focused")).waitFor();
   await vscode.line(/decoder\/Concat.*float32/).waitFor();
@@ -109,7 +107,7 @@ scenario("the text view survives a reload and follows a re-export", async () => 
 scenario("a quick fix removes an unused initializer from a binary model", async () => {
   await showProblems("classifier.onnx.onnxtxt");
   await vscode.problem("segmenter").waitFor({ state: "detached" });
-  await vscode.problem("unused-initializer").dblclick({ position: { x: 100, y: 10 } });
+  await vscode.openProblem("unused-initializer", "dblclick");
   await vscode.page.locator(".tab.active", { hasText: "classifier.onnx" }).waitFor();
   await vscode.editor.locator(".codelens-decoration a", { hasText: "Remove" }).waitFor();
   await vscode.screenshot("a-fix-as-a-lens");

@@ -159,7 +159,7 @@ scenario("after a click in Problems, the graph opens on the culprit", async () =
   await vscode.closeAllEditors();
   await vscode.command("View: Toggle Problems");
   await vscode.page.locator(".viewpane-filter input:visible").fill("layers.41");
-  await vscode.problem("layers.41").click();
+  await vscode.openProblem("layers.41");
   await vscode.tab("deep.onnx.onnxtxt").waitFor();
   await vscode.closePanel();
   await vscode.opening(() => vscode.command("ONNX: Preview Graph"));

@@ -134,7 +134,8 @@ test("the first run says what is missing, then builds one private environment", 
   assert.deepEqual(pinsIn(frozen), pinsIn(readFileSync(path.join(ROOT, "constraints.txt"))));
 
   await vscode.command("View: Toggle Problems");
-  await vscode.problem("wrong-input-dtype").locator("a", { hasText: "wrong-input-dtype" }).click();
+  const link = vscode.problem("wrong-input-dtype").locator("a", { hasText: "wrong-input-dtype" });
+  await link.dispatchEvent("click");
   await vscode.webview.locator("h1").first().waitFor();
   await vscode.screenshot("rule-page");
 

@@ -48,6 +48,11 @@ export class Workbench {
     return this.page.locator(".markers-panel .monaco-list-row", { hasText: text });
   }
 
+  /** Rows move as problems arrive and as a filter takes hold, so the row is found and hit in one step. */
+  async openProblem(text, click = "click") {
+    await this.problem(text).first().dispatchEvent(click);
+  }
+
   /** Waits until `observe`, which must only look, gives `expected`. */
   async becomes(observe, expected, message) {
     const deadline = Date.now() + PATIENCE_MS;
