@@ -29,7 +29,7 @@ from lsp_server.callers.python.values import (
     Cell,
     Class,
     Function,
-    Reading,
+    HeldContents,
     Scope,
     Value,
     is_onnx_path,
@@ -110,7 +110,7 @@ class Machine:
         self.classes: dict[Node, Class] = {}
         self.frames: list[Frame] = []
         """Those of all calls so far."""
-        self.cached: dict[tuple[Function, int], list[Reading]] = {}
+        self.cached: dict[tuple[Function, int], list[HeldContents]] = {}
         """The lists and dicts in what each function with a cache has returned, by their order in it."""
         self.active: list[Node] = []
         self.entered: set[Node] = set()

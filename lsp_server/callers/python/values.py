@@ -205,7 +205,7 @@ class List(Container):
         return row if isinstance(row, ItemRow) and not self.is_lost else ItemRow()
 
 
-class Reading(NamedTuple):
+class HeldContents(NamedTuple):
     """A list or a dict that an iterator reads only as it goes, and what it held when that began."""
 
     cell: Container
@@ -223,7 +223,7 @@ class Series(List):
     """Something that has items but is neither a list nor a tuple, such as a range."""
 
     noun = "an iterable"
-    sources: tuple[Reading, ...] = ()
+    sources: tuple[HeldContents, ...] = ()
 
     @property
     def row_to_extend(self) -> ItemRow:

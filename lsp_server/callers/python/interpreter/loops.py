@@ -23,9 +23,9 @@ from lsp_server.callers.python.values import (
     Cell,
     Container,
     Dict,
+    HeldContents,
     ItemRow,
     Number,
-    Reading,
     Scope,
     Value,
     is_unknown,
@@ -106,7 +106,7 @@ def iterate(
     row: ItemRow,
     body: Branch,
     most_steps: int = _STEPS_FOR_FILLING,
-    sources: Sequence[Reading] = (),
+    sources: Sequence[HeldContents] = (),
 ) -> bool:
     """Runs `body` for each item, and tells whether the items can run out."""
     items, started = row.items or (), machine.budget.steps

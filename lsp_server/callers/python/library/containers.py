@@ -22,10 +22,10 @@ from lsp_server.callers.python.values import (
     Dict,
     DictView,
     Entry,
+    HeldContents,
     ItemRow,
     List,
     Number,
-    Reading,
     Series,
     Slice,
     Stream,
@@ -66,11 +66,11 @@ def iterated(value: Value) -> ItemRow:
     return row_of(value) or ItemRow(None, unknown_from(value))
 
 
-def sources_of(value: Value) -> tuple[Reading, ...]:
+def sources_of(value: Value) -> tuple[HeldContents, ...]:
     """The lists and dicts that iterating over the value reads."""
     if isinstance(value := present(value), Series):
         return sources_of(value.slots[CONTENTS]) if isinstance(value, DictView) else value.sources
-    return (Reading(value, value.slots[CONTENTS]),) if isinstance(value, List | Dict) else ()
+    return (HeldContents(value, value.slots[CONTENTS]),) if isinstance(value, List | Dict) else ()
 
 
 def _lazy(handler: Handler) -> Handler:
