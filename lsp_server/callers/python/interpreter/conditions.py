@@ -25,7 +25,9 @@ from lsp_server.callers.python.values import (
 )
 
 _MOST_RULED_OUT = 4
-_QUITS = re.compile(r"(?:(?:sys\.)?exit|quit|raise SystemExit)\(0?\)|pytest\.skip\(")
+EXITS = frozenset({"sys.exit", "exit", "quit", "os._exit", "parser.error", "pytest.skip"})
+"""The calls that never return."""
+_QUITS = re.compile(rf"(?:{'|'.join(map(re.escape, EXITS))}|raise SystemExit)(?:\(0?\)|(?<=skip)\()")
 """Ends a program that works, unlike an exception."""
 
 

@@ -28,6 +28,7 @@ from lsp_server.callers.python.values import (
     Series,
     Table,
     Value,
+    flag,
     integer_of,
     items_of,
     number,
@@ -35,6 +36,7 @@ from lsp_server.callers.python.values import (
     row_of,
     text_of,
     unknown_from,
+    usual_of,
 )
 
 _PLAIN_TYPES = frozenset(
@@ -75,6 +77,8 @@ def _convert(call: Invocation) -> Value:
         return ABOUT_MODEL
     if call.name == "round" and (len(call.positional) > 1 or call.keywords or not isinstance(value, Number)):
         return UNKNOWN
+    if call.name == "int" and (usual := usual_of(value)) is not None:
+        return Number(int, usual=usual)
     digits = (text_of(value) or "").strip()
     if call.name == "int" and digits.isdecimal() and len(digits) < _MOST_DIGITS and len(call.positional) == 1:
         return Number(int) if call.keywords else number(int(digits))
@@ -144,6 +148,9 @@ def _any_or_all(call: Invocation) -> Value:
     row, decisive = row_of(call[0]) or ItemRow(None, call[0]), call.name == "any"
     answers = {None} if row.items is None else set(map(truth, row.items))
     answer = decisive if decisive in answers else None if None in answers else not decisive
+    today = {truth(item) if usual_of(item) is None else usual_of(item) for item in row.items or (UNKNOWN,)}
+    if answer is None and (decisive in today or None not in today):
+        return flag(decisive if decisive in today else not decisive)
     return verdict(answer, row.element, *(row.items or ()))
 
 
