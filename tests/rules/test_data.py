@@ -240,6 +240,15 @@ CASES = {
         "float one = {1}",
         'b = Constant <value_float = nan> () # warning: non-finite-weight "is NaN" \n y = Sum (x, b, one)',
     ),
+    **{
+        f"NaN in {call}": weights_case('float c = {nan} # warning: non-finite-weight "is NaN"', f"y = {call}")
+        for call in ("Max (x, c)", "Min (c, x)", "Mean (x, c)", "Pow (x, c)", "Mod <fmod = 1> (x, c)")
+    },
+    "NaN that is clipped": weights_case(
+        "float[2] b = {1, nan} # warning: non-finite-weight", "c = Clip (b) y = Add (x, c)"
+    ),
+    "a NaN bound, which Clip ignores": weights_case("float low = {nan}", "y = Clip (x, low)"),
+    "an infinite floor": weights_case("float low = {-inf}", "y = Max (x, low)"),
     "a mask that is multiplied": weights_case(
         "float m = {-inf} # warning: non-finite-weight", "y = Mul (x, m)"
     ),

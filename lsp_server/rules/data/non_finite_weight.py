@@ -101,6 +101,8 @@ def _is_harmed(use: Use, kind: str, is_fill: bool) -> bool:
         return kind == "NaN" or (kind == "inf" and use.slot == 0)
     if node.is_op("Add", "Sum") or (node.domain == "com.microsoft" and not is_fill):
         return kind != "-inf"
+    if node.is_op("Max", "Mean", "Min", "Mod", "Pow") or (node.is_op("Clip") and use.slot == 0):
+        return kind == "NaN"
     return kind == "NaN" and not is_fill and not node.is_op(*COMPARING, "IsNaN", "Shape", "Size", "Where")
 
 
