@@ -129,6 +129,15 @@ def test_an_epsilon_does_not_vanish():
     assert "'tiny', which is too small" in outcome.reasons
 
 
+@pytest.mark.parametrize("moves", [1, 40])
+def test_a_small_divisor_stays_however_far_it_is_moved(moves):
+    chain = " ".join(f"d{at + 1} = Transpose (d{at})" for at in range(moves))
+    source = HEAD + f" {{ h = Relu (x)  {chain}  y = Div (h, d{moves}) }}"
+    outcome = halved(source, d0=np.float32([1, 1e-9, 2, 3]))
+    assert in_float16(outcome) == {"h"}
+    assert "'d0', which is too small" in outcome.reasons
+
+
 def test_a_scatter_that_adds_stays():
     source = HEAD + ' { h = Relu (x)  y = ScatterElements <reduction = "add"> (h, at, w) }'
     assert in_float16(halved(source, at=[[0, 0, 0, 0]], w=(1, 4))) == {"h"}

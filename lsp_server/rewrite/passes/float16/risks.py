@@ -1,6 +1,6 @@
 """Follows the numbers that float16 cannot hold, from where they arise to where they come back in range."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from lsp_server.base.work import checkpoint
 from lsp_server.model.dtypes import FLOAT16_MOST
 from lsp_server.model.external import PayloadError
 from lsp_server.model.graph import Graph, Node, Value
+from lsp_server.model.index import Model
+from lsp_server.model.reachability import reach
 from lsp_server.rewrite.drafting.facts import Facts
 from lsp_server.rewrite.passes.float16.operators import MEASURING, MOVING, is_float32, operands
 from lsp_server.rewrite.passes.float16.weights import SMALLEST, Span, span_of
@@ -32,7 +34,6 @@ _LAST_EXACT_INTEGER = 2048
 _LARGEST_CONSTANT = 30_000
 """Short of the end of float16, since scores or a second mask are added to a mask."""
 _SUMMING = ("Abs", "Add", "ReduceMax", "ReduceMean", "ReduceSum", "Sum")
-_MOST_VALUES_FOLLOWED = 32
 _LEAST_EPSILON = 9e-6
 
 
@@ -64,6 +65,8 @@ class Risks:
         self._constant: set[Value] = set()
         self._spans: dict[Value, Span] = {}
         self._visited: set[Graph] = set()
+        self._divisors = _divisors(facts.model)
+        self._terms_of_divisors = _divisors(facts.model, _SUMMING)
         for name, number in measured.items():
             if value := facts.model.main.values.get(name):
                 self.of[value] = Risk(
@@ -105,9 +108,15 @@ class Risks:
         if abs(span.farthest) > _LARGEST_CONSTANT:
             reason = f"it depends on {quote(value.name)}, which is too large for float16"
             self._add(value, Risk(RiskKind.HUGE, reason))
-        elif span.has_tiny and _needs_small_numbers(value, span):
+        elif span.has_tiny and self._needs_small_numbers(value, span):
             reason = f"it depends on {quote(value.name)}, which is too small for float16"
             self._add(value, Risk(RiskKind.TINY, reason))
+
+    def _needs_small_numbers(self, value: Value, span: Span) -> bool:
+        """Nearly every weight has a few, which matter only if something is divided by them."""
+        if abs(span.farthest) < SMALLEST and (span.low == span.high or not _is_only_added(value)):
+            return True
+        return value in self._divisors
 
     def _follow(self, node: Node) -> None:
         inputs, outputs = operands(self._facts, node), list(filter(None, node.outputs))
@@ -214,7 +223,7 @@ class Risks:
             return risk._replace(kind=RiskKind.HUGE) if is_divisor else risk
         is_inverted = is_divisor and node.input(0) in self._constant
         if node.is_op(*_SUMMING):
-            return risk if any(_is_divided_by(each, _SUMMING) for each in node.outputs if each) else None
+            return risk if any(each in self._terms_of_divisors for each in node.outputs) else None
         return risk if is_inverted or node.is_op("Sqrt", "Pow", "Reciprocal", *MOVING) else None
 
     def _is_far_bound(self, node: Node, slot: int, value: Value) -> bool:
@@ -231,27 +240,24 @@ def _data_of(node: Node) -> tuple[Value | None, ...]:
     return node.inputs[:1] if node.is_op("CastLike", "Expand", "Reshape", "Tile") else node.inputs
 
 
-def _needs_small_numbers(value: Value, span: Span) -> bool:
-    """Nearly every weight has a few, which matter only if something is divided by them."""
-    if abs(span.farthest) < SMALLEST and (span.low == span.high or not _is_only_added(value)):
-        return True
-    return _is_divided_by(value)
+def _divisors(model: Model, through: tuple[str, ...] = ()) -> Container[Value | None]:
+    """The values that are divided by or have their logarithm taken, be it after a root or a move."""
+
+    def sources(value: Value) -> Iterable[Value]:
+        node = value.producer
+        return filter(None, node.inputs) if node and node.is_op("Sqrt", *MOVING, *through) else ()
+
+    values = (
+        value for node in model.nodes() for slot, value in enumerate(node.inputs) if _divides(node, slot)
+    )
+    return reach(filter(None, values), sources)
 
 
-def _is_divided_by(value: Value, through: tuple[str, ...] = ()) -> bool:
-    """Whether it, or its root, soon is a divisor or has its logarithm taken."""
-    reached = [value]
-    for each in reached:
-        for node, slot in each.uses:
-            if node.is_op("Log", "Reciprocal") or (node.is_op("Div") and slot == 1):
-                return True
-            if node.is_op("BatchNormalization") and slot == 4:
-                epsilon = node.attribute("epsilon")
-                if isinstance(epsilon, float) and epsilon < _LEAST_EPSILON:
-                    return True
-            if node.is_op("Sqrt", *MOVING, *through) and len(reached) < _MOST_VALUES_FOLLOWED:
-                reached += filter(None, node.outputs)
-    return False
+def _divides(node: Node, slot: int) -> bool:
+    if slot == 4 and node.is_op("BatchNormalization"):
+        epsilon = node.attribute("epsilon")
+        return isinstance(epsilon, float) and epsilon < _LEAST_EPSILON
+    return node.is_op("Log", "Reciprocal") or (slot == 1 and node.is_op("Div"))
 
 
 def _is_only_added(value: Value) -> bool:
