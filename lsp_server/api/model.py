@@ -136,8 +136,14 @@ class Model:
         return self._edited(editing.edit_interface(self._document, edits).after)
 
     def fix(self, unsafe: bool = False) -> "Model":
-        """The model with the quick fixes applied that `onnx-lsp check --fix` would apply."""
-        return self._edited(fixing.fix_all(self._document, unsafe).document)
+        """The model with the quick fixes applied that `onnx-lsp check --fix` would apply.
+
+        A fix that is refused gives a warning, and so does running out of rounds.
+        """
+        fixed = fixing.fix_all(self._document, unsafe)
+        for note in fixed.notes:
+            warnings.warn(note, stacklevel=2)
+        return self._edited(fixed.document)
 
     def extract(self, sources: Sequence[Value | str] = (), targets: Sequence[Value | str] = ()) -> "Model":
         """The part between tensors. An unused source or an unreached target gives a warning."""

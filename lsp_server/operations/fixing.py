@@ -23,6 +23,7 @@ from lsp_server.shapes import Inference, infer
 _ERRORS_SHOWN = 5
 # One rule's fix may leave work for an earlier rule. The limit stops two fixes that undo each other.
 MOST_ROUNDS = 10
+CUT_SHORT = f"fixing stops after {MOST_ROUNDS} rounds. Another run may fix more"
 
 
 class Edited(NamedTuple):
@@ -45,6 +46,12 @@ class Fixed:
     unsafe_left: int = 0
     is_cut_short: bool = False
     """Whether the last round that is allowed still changed something."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left undone."""
+        refusals = [f"{rule} not fixed. {reason}" for rule, reason in self.refusals.items()]
+        return refusals + [CUT_SHORT] * self.is_cut_short
 
 
 def fix_all(document: ModelDocument, unsafe: bool) -> Fixed:

@@ -15,14 +15,12 @@ from lsp_server.base.text import Text, decode
 from lsp_server.base.wording import plural
 from lsp_server.document.model_document import ModelDocument, open_document
 from lsp_server.model.saving import replace_text
-from lsp_server.operations.fixing import MOST_ROUNDS, fix_all, fixable_findings
+from lsp_server.operations.fixing import CUT_SHORT, MOST_ROUNDS, fix_all, fixable_findings
 from lsp_server.operations.saving import save_edited
 from lsp_server.workspace.host import RecordingHost
 from lsp_server.workspace.snapshot import SourceDocument
 from lsp_server.workspace.source_checking import check_source
 from lsp_server.workspace.source_texts import read_source
-
-_CUT_SHORT = f"fixing stops after {MOST_ROUNDS} rounds. Another run may fix more"
 
 
 class Mended(NamedTuple):
@@ -46,9 +44,8 @@ def mend_model(document: ModelDocument, unsafe: bool) -> Mended:
             document = open_document(path, document.settings).with_weights_scanned()
     except OnnxLspError as error:
         return Mended(document.diagnostics, [f"not fixed. {error}"], is_refused=True)
-    refusals = [f"{rule} not fixed. {reason}" for rule, reason in fixed.refusals.items()]
-    notes = _summary(fixed.applied, fixed.unsafe_left, details) + refusals + [_CUT_SHORT] * fixed.is_cut_short
-    return Mended(document.diagnostics, notes, is_refused=bool(refusals))
+    notes = _summary(fixed.applied, fixed.unsafe_left, details) + fixed.notes
+    return Mended(document.diagnostics, notes, is_refused=bool(fixed.refusals))
 
 
 def mend_source(original: SourceDocument, host: RecordingHost, unsafe: bool) -> Mended:
@@ -73,7 +70,7 @@ def mend_source(original: SourceDocument, host: RecordingHost, unsafe: bool) -> 
             _write(original.text, document.text)
     except OnnxLspError as error:
         return Mended(original.diagnostics, [f"not fixed. {error}"], is_refused=True)
-    return Mended(document.diagnostics, _summary(applied, len(left)) + [_CUT_SHORT] * bool(edits))
+    return Mended(document.diagnostics, _summary(applied, len(left)) + [CUT_SHORT] * bool(edits))
 
 
 def _summary(applied: Counter[str], unsafe_left: int, details: str = "") -> list[str]:

@@ -65,3 +65,19 @@ def test_mistakes_are_named(model):
         model.edit().replace_tensor("bias", "spare", only_in="clamp")
     with pytest.warns(UserWarning, match="'spare' is unused"):
         model.extract(["x", "spare"], "shifted")
+
+
+def test_fix_warns_when_its_rounds_run_out(model, monkeypatch, recwarn):
+    assert (model.fix().check(), recwarn.list) == ([], [])
+    monkeypatch.setattr("lsp_server.operations.fixing.MOST_ROUNDS", 1)
+    with pytest.warns(UserWarning, match="Another run may fix more"):
+        assert isinstance(model.fix(), api.Model)
+
+
+def test_fix_warns_of_a_fix_that_is_refused(model, monkeypatch):
+    def refuse(*_):
+        raise api.OnnxLspError("Refused")
+
+    monkeypatch.setattr("lsp_server.operations.fixing.adopt", refuse)
+    with pytest.warns(UserWarning, match="unused-initializer not fixed. Refused"):
+        assert model.fix().check() == model.check()
