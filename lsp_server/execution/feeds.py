@@ -41,6 +41,8 @@ class Trial(NamedTuple):
     """Such as "batch=2, seq=7, use_cache=False"."""
     sizes: Sizes
     feed: dict[str, Any]
+    fills: Mapping[str, float] = MappingProxyType({})
+    """The inputs that hold one chosen number throughout."""
 
 
 class Feeds:
@@ -70,8 +72,7 @@ class Feeds:
 
     def at(self, sizes: Sizes, fills: Mapping[str, float] = MappingProxyType({})) -> Iterator[Trial]:
         """Feeds to try in turn. An input among `fills` holds that one number throughout."""
-        phrases = [*self.sizing.phrases(sizes), *(f"{name}={number}" for name, number in fills.items())]
-        label = printable(", ".join(phrases)) or "the model's fixed sizes"
+        label = ", ".join(self.phrases(sizes, fills)) or "the model's fixed sizes"
         ports = [port for name, port in self._ports.items() if name in self._required or name in fills]
         shapes = {port: [_size(dim, sizes) for dim in self._dims_of(port)] for port in ports}
         # Integers are mostly indices, masks or counts. Some of those take only 0, and some anything but 0.
@@ -81,7 +82,12 @@ class Feeds:
                 port.name: self._made_up(port, shape, integers, numbers.get(port.name))
                 for port, shape in shapes.items()
             }
-            yield Trial(label, sizes, feed)
+            yield Trial(label, sizes, feed, fills)
+
+    def phrases(self, sizes: Sizes, fills: Mapping[str, float]) -> list[str]:
+        """The parts of a trial's label."""
+        filled = (f"{name}={number}" for name, number in fills.items())
+        return [printable(phrase) for phrase in (*self.sizing.phrases(sizes), *filled)]
 
     def _lengths(self, shapes: Mapping[Port, list[int]]) -> dict[str, float]:
         """A sequence's length of 0 or 1 would mask nearly all of it, and so hide any fault."""

@@ -39,7 +39,8 @@ class Sizing:
     def phrases(self, sizes: Sizes) -> list[str]:
         """As `--dim` takes them. A placeholder such as "?" may stand for several dims."""
         texts = list(self._texts.values())
-        return [f"{t if texts.count(t) == 1 else name}={sizes[name]}" for name, t in self._texts.items()]
+        shown = {name: text if texts.count(text) == 1 else name for name, text in self._texts.items()}
+        return [f"{text}={sizes[name]}" for name, text in shown.items() if name in sizes]
 
     def guesses(self, is_lifelike: bool = False) -> Iterator[Sizes]:
         """Sizes to try in turn. They start small, or else with one sample of a size that is worth a look."""

@@ -223,6 +223,12 @@ def test_verify_compares_each_row(tmp_path, declared):
     assert "Verified at a batch of 3 rows, seq=5: outputs differ by at most 0\n" in result.stdout
 
 
+def test_verify_names_a_dim_that_has_a_comma_in_full(tmp_path):
+    text = 'net (float[1, "time, padded"] x) => (float[1, "time, padded"] y) { y = Relu (x) }'
+    result = verified(tmp_path, text, "--shape x=batch,...")
+    assert "Verified at a batch of 3 rows, time, padded=5:" in result.stdout
+
+
 def test_verify_refuses_rows_that_mix(tmp_path, monkeypatch):
     monkeypatch.setitem(following._RULES, ("", "Softmax"), computing.aligned)
     text = "net (float[1, 6] x) => (float[1, 6] y) { y = Softmax <axis = 0> (x) }"

@@ -74,7 +74,7 @@ class _Check:
         self._example, self.axes = edit.batches[0] if edit.batches else (1, {})
         self._tolerance = max(map(tolerance_of, (edit.before, edit.after)))
         self._pins = dict(edit.before.settings.dims)
-        self._batch_names: set[str | None] = set()
+        self._batch_names: set[str] = set()
         self.counts = _ROW_COUNTS if self.axes else (1,)
         self.is_comparable = True
         """Whether some feed fits both models."""
@@ -94,8 +94,7 @@ class _Check:
         """Runs of the original that differ only in the inputs that have the batch."""
         yield self._run(session, trial)
         for seed in range(1, -(-max(self.counts) // self._example)):
-            feeds = Feeds(self._edit.before.require_model(), self._inference, self._pins, seed)
-            for other in feeds.at(trial.sizes):
+            for other in self._feeds(seed).at(trial.sizes):
                 feed = trial.feed | {name: other.feed[name] for name in self.axes if name in other.feed}
                 with suppress(ModelError):
                     yield self._run(session, trial._replace(feed=feed))
@@ -105,16 +104,18 @@ class _Check:
 
     def compare(self, session: LoadedModel, rows: list[Outcome], count: int) -> Comparison:
         first, outputs = rows[0]
-        label = self._with_batch(first.label, count) if self.axes else first.label
+        label = self._with_batch(first, count) if self.axes else first.label
         feed = self._translated([trial.feed for trial, _ in rows], first.feed, self._inputs, count)
         expected = self._translated([each for _, each in rows], outputs, self.outputs, count)
         return compare(session, Trial(label, first.sizes, feed), expected, {}, self._tolerance)
 
-    def _with_batch(self, label: str, count: int) -> str:
+    def _with_batch(self, trial: Trial, count: int) -> str:
         """The original ran at the example's batch, which is not the size that is verified."""
-        phrases = (phrase for phrase in label.split(", ") if "=" in phrase)
-        others = (phrase for phrase in phrases if phrase.rpartition("=")[0] not in self._batch_names)
-        return ", ".join([f"a batch of {plural(count, 'row')}", *others])
+        others = {name: size for name, size in trial.sizes.items() if name not in self._batch_names}
+        return ", ".join([f"a batch of {plural(count, 'row')}", *self._feeds(0).phrases(others, trial.fills)])
+
+    def _feeds(self, seed: int) -> Feeds:
+        return Feeds(self._edit.before.require_model(), self._inference, self._pins, seed)
 
     def _match_sizes(self, name: str) -> None:
         value = self._edit.before.require_model().main.values[name]
@@ -128,7 +129,7 @@ class _Check:
             fixed = needs.lowest if needs and needs.lowest == needs.highest else size
             if self.axes.get(name) == axis:
                 self.counts = (dim,) if isinstance(dim, int) else self.counts
-                self._batch_names |= {str(size), self._inference.input_dims.get(str(size))}
+                self._batch_names.add(str(size))
                 dim = self._example
             elif isinstance(fixed, int) and fixed != dim and dim != (self.old.inputs[name].dims or new)[axis]:
                 self.has_new_sizes = True
