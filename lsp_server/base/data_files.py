@@ -93,13 +93,9 @@ def most_bytes_of(kind: Format) -> int:
     return _PARSERS[kind][1]
 
 
-def parse_data(data: bytes, kind: Format) -> Any:
-    """None when the file is too long or broken. The result is shared, and must not be changed."""
-    return _parsed(data, kind) if len(data) <= most_bytes_of(kind) else None
-
-
 @lru_cache(maxsize=16)
-def _parsed(data: bytes, kind: Format) -> object:
+def parse_data(data: bytes, kind: Format) -> object:
+    """None when the file is broken. The result is shared, and must not be changed."""
     return parse_text(decode(data), kind)
 
 

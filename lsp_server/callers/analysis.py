@@ -9,7 +9,7 @@ from lsp_server.base.diagnostics import Diagnostic, Fix, Severity
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.coverage import ModelCall
-from lsp_server.callers.linking import is_foreign
+from lsp_server.callers.linking import MOST_MENTIONS, is_foreign
 from lsp_server.callers.name_uses import NameUse
 
 MarkKind = Literal["path", "session", "name", "result", "results", "named_results"]
@@ -60,6 +60,11 @@ def past_limit(text: Text, excess: str) -> SourceAnalysis:
 
 def limit_exceeded(text: Text, message: str) -> Diagnostic:
     return Diagnostic("limit-exceeded", Severity.HINT, message, Location(text, Span(0, 0)), text.path.name)
+
+
+def unlinked_mentions(trace: Trace) -> list[Diagnostic]:
+    message = f"Only the first {MOST_MENTIONS} paths of models are linked"
+    return [limit_exceeded(trace.text, message)] if trace.has_more_mentions else []
 
 
 def add_mark(marks: dict[tuple[Span, Path], Mark], mark: Mark) -> None:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from lsp_server.base.caching import lazy
+from lsp_server.base.data_files import Format, most_bytes_of, parse_data
 from lsp_server.base.text import Location, Text
 from lsp_server.base.wording import printable, quote
 from lsp_server.callers.array_types import ArrayType, Shape
@@ -423,9 +425,13 @@ class Trace:
     excused: list[CallSite] = field(default_factory=list)
     """Sites that no rule judges, since the code is ready for them to fail."""
     loads: list[Load] = field(default_factory=list)
+    has_more_mentions: bool = False
+    """Whether more strings name a model than are among the loads."""
     visits: dict[Visit, None] = field(default_factory=dict)
     skipped: dict[Location, Gap] = field(default_factory=dict)
     """The calls on which a limit cut the judging short."""
+    unread: dict[Path, int] = field(default_factory=dict)
+    """The files of data that the code reads and that are too large for us, each with its limit in bytes."""
     provider_choices: list[ProviderChoice] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
     tensors: list[TensorMaking] = field(default_factory=list)
@@ -451,6 +457,17 @@ class Trace:
         if cell:
             return f"line {line - text.line_of(cell.span.start)} of cell {cell.number}"
         return f"line {line}" if text is self.text else f"line {line} of {printable(text.path.name)}"
+
+    def read(self, path: Path, most_bytes: int) -> bytes:
+        """A file of data that the code reads. Empty when it is missing, or too large, which is noted."""
+        if self.host.size_of(path) > most_bytes:
+            self.unread[path] = most_bytes
+            return b""
+        return self.host.read(path) or b""
+
+    def data(self, path: Path, kind: Format) -> object:
+        """What a file of settings holds. It is shared, and must not be changed."""
+        return parse_data(self.read(path, most_bytes_of(kind)), kind)
 
     def makes(self, name: str) -> bool:
         """Whether the code writes or exports a file of this name."""

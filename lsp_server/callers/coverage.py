@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_server.base.text import Location, Span
-from lsp_server.base.wording import listed, quote
+from lsp_server.base.wording import byte_size, listed, quote
 from lsp_server.callers.array_types import ArrayType
 from lsp_server.callers.call_sites import FeedEntry, Gap, SessionRun, Trace, Visit
 from lsp_server.callers.evidence import Fit
@@ -44,10 +44,11 @@ class CallReading(NamedTuple):
     gap: Gap | None = None
     is_tentative: bool = False
     """See `Visit`."""
+    is_feed_unknown: bool = False
 
     @property
     def depth(self) -> Depth:
-        if not self.models or self.gap is _UNKNOWN_FEED:
+        if not self.models or self.is_feed_unknown:
             return Depth.UNCHECKED
         return Depth.PARTIAL if self.gap else Depth.CHECKED
 
@@ -89,6 +90,8 @@ def model_calls(trace: Trace, unvisited: Mapping[Span, Gap]) -> tuple[ModelCall,
     ]
     for visit in trace.visits:
         readings = _readings(trace, visit, runs[visit.location, visit.calls])
+        if trace.unread:
+            readings = (_with_unread(each, trace.unread) for each in readings)
         found += [(visit.name, _limited(each, trace.skipped.get(visit.location))) for each in readings]
     return merged(ModelCall(at, (reading,), _is_silenced(trace, at)) for at, reading in found)
 
@@ -112,11 +115,21 @@ def _as_one(alike: list[ModelCall]) -> ModelCall:
 
 
 def _limited(reading: CallReading, limit: Gap | None) -> CallReading:
-    if limit is None or reading.gap is _UNKNOWN_FEED:
+    if limit is None:
         return reading
     if own := reading.gap:
         limit = Gap(f"{own.reason}, and {limit.reason}", own.cure, is_limit=True)
     return reading._replace(gap=limit)
+
+
+def _with_unread(reading: CallReading, unread: Mapping[Path, int]) -> CallReading:
+    """A large file mostly holds labels or a data set, so it only adds to a gap that the call has anyway."""
+    if (gap := reading.gap) is None:
+        return reading
+    files = listed([f"{quote(path.name)} (over {byte_size(most)})" for path, most in unread.items()], 3)
+    reason = f"{gap.reason}, and {files} {'is' if len(unread) == 1 else 'are'} too large to be read"
+    cure = f"If the call needs values from there, move them to a smaller file. {gap.cure}"
+    return reading._replace(gap=gap._replace(reason=reason, cure=cure))
 
 
 def _is_silenced(trace: Trace, location: Location) -> bool:
@@ -140,7 +153,7 @@ def _reading(trace: Trace, run: SessionRun) -> CallReading:
     inputs = tuple(_knowledge(run, port, fed.get(port.name)) for port in ports)
     gap = _gap(run, inputs) or run.gap
     if (evidence := trace.evidence_for(run.link)) is None or gap is _UNKNOWN_FEED:
-        return CallReading(run.link.candidates, inputs, gap)
+        return CallReading(run.link.candidates, inputs, gap, is_feed_unknown=gap is _UNKNOWN_FEED)
     if evidence.is_weak and run.fit is Fit.NONE:
         return CallReading(
             gap=Gap(f"its feed does not suit {quote(run.link.path.name)}, which was only a guess", trace.pick)

@@ -11,6 +11,9 @@ from lsp_server.model.index import Model
 from lsp_server.model.interface import Interface
 from lsp_server.shapes import Inference
 
+MOST_BYTES_READ = 64 << 20
+"""The largest files that code reads are those of tokenizers."""
+
 
 class KnownModel(Protocol):
     @property
@@ -65,6 +68,9 @@ class Host(Protocol):
 
     def read(self, path: Path) -> bytes | None:
         """A small file that is not code. None when it cannot be read."""
+
+    def size_of(self, path: Path) -> int:
+        """In bytes. 0 when there is no such file."""
 
     def is_checked(self, path: Path) -> bool:
         """Whether another source gets diagnostics of its own."""

@@ -12,7 +12,7 @@ from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Location, Span, Text
 from lsp_server.base.wording import followed_by, quote
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.analysis import Mark, SourceAnalysis, limit_exceeded
+from lsp_server.callers.analysis import Mark, SourceAnalysis, unlinked_mentions
 from lsp_server.callers.call_sites import Load, Trace
 from lsp_server.callers.evidence import of_name
 from lsp_server.callers.host import Host
@@ -58,7 +58,7 @@ def analyse_source(text: Text, host: Host) -> SourceAnalysis:
     found = {span: resolve(path) for span, path in islice(named, MOST_MENTIONS) if resolve(path).paths}
     lines = sorted({text.line_span(text.line_of(span.start)) for span in found})
     pragmas = PRAGMAS.read(text, comments, lines)
-    trace = Trace(text, host, pragmas={text: pragmas})
+    trace = Trace(text, host, pragmas={text: pragmas}, has_more_mentions=any(named))
     for span, (paths, evidence, _) in found.items():
         # Unrelated models share such a name, so their errors are not this file's concern.
         if not (evidence and evidence.is_weak):
@@ -68,8 +68,7 @@ def analyse_source(text: Text, host: Host) -> SourceAnalysis:
         trace.loads.append(Load(Location(text, choice.span), found[choice.span], "choice"))
     marks = [Mark(span, "path", each.path, is_firm=each.is_firm) for span, each in found.items() if each.path]
     diagnostics = [_with_doubt(each, found) for each in diagnose(trace, lambda _: trace, lambda _: None)]
-    if next(named, None):
-        diagnostics.append(limit_exceeded(text, f"Only the first {MOST_MENTIONS} paths of models are linked"))
+    diagnostics += unlinked_mentions(trace)
     return SourceAnalysis(
         tuple(diagnostics), (*marks, *_tensor_marks(host, strings, marks)), statements=tuple(lines)
     )

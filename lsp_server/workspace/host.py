@@ -11,15 +11,13 @@ from lsp_server.base.environment import Environment
 from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.files import Stamp, UnreadableFileError, absolute, read_bytes, stamp_of
 from lsp_server.base.text import Text
-from lsp_server.callers.host import SourceFiles, SourceIndex
+from lsp_server.callers.host import MOST_BYTES_READ, SourceFiles, SourceIndex
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.model.interface import Interface, interface_of
 from lsp_server.model.reading import is_text_model_path, read_model
 from lsp_server.workspace.indexes import Indexes, Question
 
 _Answer = TypeVar("_Answer")
-# The largest that code reads are the files of tokenizers.
-_MOST_BYTES_READ = 64 << 20
 
 
 @dataclass
@@ -56,9 +54,13 @@ class RecordingHost:
     def read(self, path: Path) -> bytes | None:
         stamp = self.files[path := self._note(path)]
         try:
-            return read_bytes(path) if stamp and stamp.size <= _MOST_BYTES_READ else None
+            return read_bytes(path) if stamp and stamp.size <= MOST_BYTES_READ else None
         except UnreadableFileError:
             return None
+
+    def size_of(self, path: Path) -> int:
+        stamp = self.files[self._note(path)]
+        return stamp.size if stamp else 0
 
     def is_checked(self, path: Path) -> bool:
         return self.checks(path)

@@ -66,6 +66,9 @@ class Project:
     def read(self, path):
         return path.read_bytes() if os.path.isfile(path) else None
 
+    def size_of(self, path):
+        return os.path.getsize(path) if os.path.isfile(path) else 0
+
     def is_checked(self, path):
         return path in self.checked
 

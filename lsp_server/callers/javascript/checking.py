@@ -17,6 +17,7 @@ from lsp_server.callers.analysis import (
     limit_exceeded,
     past_limit,
     path_marks,
+    unlinked_mentions,
 )
 from lsp_server.callers.call_sites import (
     CallSite,
@@ -56,6 +57,10 @@ _MOCKS_THE_RUNTIME = re.compile(
 _CREATES_FILES = re.compile(r"(?i:download)\w*\(|writeFile|createWriteStream|child_process")
 _PATH_BEFORE = re.compile(r"(?:\+|(?:join|resolve)\(.*,)\s*$")
 _TOO_LONG = Gap("the file takes too many steps to follow")
+_TOO_MANY_CALLERS = Gap(
+    f"only the nearest {_MOST_CALLERS} of the files that lead to it were followed", is_limit=True
+)
+_TOO_LONG_CALLERS = Gap("the files that lead to it take too many steps to follow", is_limit=True)
 _MOCKED = Gap("the file puts its own code in the place of onnxruntime's")
 
 
@@ -66,9 +71,10 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
     if _MOCKS_THE_RUNTIME.search(text.content):
         return SourceAnalysis(calls=_calls(source, _trace(source, host), _MOCKED))
     callers = _callers(source, host)
-    for attempt in (callers, []) if callers else ([],):
+    attempts = [(callers, _TOO_MANY_CALLERS)] + [([], _TOO_LONG_CALLERS)] * bool(callers)
+    for followed, limit in attempts:
         with suppress(BudgetError, RecursionError):
-            return _analysis(source, host, attempt)
+            return _analysis(source, host, followed, limit)
     limited = past_limit(text, "takes too many steps to follow")
     return SourceAnalysis(limited.diagnostics, calls=_calls(source, _trace(source, host), _TOO_LONG))
 
@@ -85,20 +91,49 @@ def _callers(source: Source, host: Host) -> list[Source]:
         return [parse(text) for text in nearest if has_sessions(text.content)][:1]
     found = [path]
     for known in found:
-        # A page has no importers, and those of a component reach it only through markup.
-        if len(found) <= _MOST_CALLERS and known.suffix.lower() not in PAGE_SUFFIXES:
-            importers = host.ask(ModuleIndex, ModuleIndex.importers, known, package)
+        if len(found) <= _MOST_CALLERS:
+            importers = _importers(host, known, package)
             found += [each for each in nearest_first(importers, path) if each not in found]
     texts = map(host.source, found[1 : _MOST_CALLERS + 1])
     return [parse(text) for text in texts if text]
+
+
+def _importers(host: Host, path: Path, package: Path) -> tuple[Path, ...]:
+    """A page has none, and those of a component reach it only through markup."""
+    is_page = path.suffix.lower() in PAGE_SUFFIXES
+    return () if is_page else host.ask(ModuleIndex, ModuleIndex.importers, path, package)
+
+
+def _left_to_other_callers(machine: Interpreter, trace: Trace) -> set[Location]:
+    """The calls that depend on their callers, and that a file which was not followed may lead to."""
+    source, host = machine.main, machine.host
+    if not source.has_sessions:
+        return set()
+    *_, package = loading.folders_in_package(host, source.text.path)
+    followed = {each.text.path for each in (source, *machine.callers)}
+    entrances = {path for path in followed if not followed.issuperset(_importers(host, path, package))}
+    exposed = [
+        visit
+        for visit in trace.visits
+        if any(place.path in entrances for place in (visit.location, *visit.calls))
+    ]
+    settled: set[Location] = set()
+    if exposed:
+        with suppress(BudgetError, RecursionError):
+            alone, _ = _follow(Interpreter(source, [], Linker(source.text.path, host, {})))
+            settled = {call.location for call in model_calls(alone, {}) if not call.gap}
+    return {visit.location for visit in exposed if visit.name not in settled}
 
 
 def _follow(machine: Interpreter) -> tuple[Trace, list[Record]]:
     source, host = machine.main, machine.host
     machine.follow()
     records = machine.round.records
-    records += list(_mentions(machine, records))
-    return _trace(source, host, records, filter(None, machine.sources.values())), records
+    named = _unloaded_paths(source, records)
+    records += _mentions(machine, named[:MOST_MENTIONS])
+    trace = _trace(source, host, records, filter(None, machine.sources.values()))
+    trace.has_more_mentions, trace.unread = len(named) > MOST_MENTIONS, machine.unread
+    return trace, records
 
 
 def _trace(
@@ -125,7 +160,8 @@ def _trace(
     return trace
 
 
-def _analysis(source: Source, host: Host, callers: Sequence[Source]) -> SourceAnalysis:
+def _analysis(source: Source, host: Host, callers: Sequence[Source], limit: Gap) -> SourceAnalysis:
+    """`limit` is the reason why any other file that leads to this one is not among the callers."""
     machine = Interpreter(source, callers, Linker(source.text.path, host, {}))
     reruns = count(1)
     trace, records = _follow(machine)
@@ -145,13 +181,14 @@ def _analysis(source: Source, host: Host, callers: Sequence[Source]) -> SourceAn
     firm = {run.location for run in trace.of_kind(SessionRun) if not run.link.assumption}
     unlinked = (visit.location for visit in trace.visits if visit.location not in firm)
     diagnostics = [*filter(_is_own, diagnose(trace, rerun, partial(spell, source)))]
+    trace.skipped |= dict.fromkeys(_left_to_other_callers(machine, trace), limit)
     calls = _calls(source, trace, UNREACHED)
     if machine.excess and any(call.gap for call in calls):
         diagnostics.append(
             limit_exceeded(source.text, f"This file {machine.excess}, so it is checked in part")
         )
     return SourceAnalysis(
-        diagnostics=tuple(diagnostics),
+        diagnostics=(*diagnostics, *unlinked_mentions(trace)),
         marks=(*dict.fromkeys(path_marks(trace)), *names.values(), *marks.values()),
         feeds=tuple(dict.fromkeys(record for record in records if isinstance(record, Feed))),
         calls=calls,
@@ -185,15 +222,21 @@ def _calls(source: Source, trace: Trace, gap: Gap) -> tuple[ModelCall, ...]:
     )
 
 
-def _mentions(machine: Interpreter, records: list[Record]) -> Iterator[Load]:
+def _unloaded_paths(source: Source, records: list[Record]) -> list[Span]:
+    """The strings that name a model which no session is made from, up to the first that is past the limit."""
+    text = source.text
+    loaded = [each.location.span for each in records if isinstance(each, Load) and each.resolution.paths]
+    named = (span for span in source.layout.strings if re.search(r"(?i)\.onnx(\?\S*)?.$", text[span][-200:]))
+    unloaded = (span for span in named if not any(each and each.overlaps(span) for each in loaded))
+    return list(islice(unloaded, MOST_MENTIONS + 1))
+
+
+def _mentions(machine: Interpreter, named: list[Span]) -> Iterator[Load]:
     """The comments and strings that name a model, whether or not the code loads it."""
     source, text, linker = machine.main, machine.main.text, machine.linker
     for choice in source.pragmas.choices:
         yield Load(Location(text, choice.span), linker.resolve_choice(choice.path, text.path), "choice")
-    loaded = [each.location.span for each in records if isinstance(each, Load) and each.resolution.paths]
-    named = (span for span in source.layout.strings if re.search(r"(?i)\.onnx(\?\S*)?.$", text[span][-200:]))
-    unloaded = (span for span in named if not any(each and each.overlaps(span) for each in loaded))
-    for span in islice(unloaded, MOST_MENTIONS):
+    for span in named:
         resolution = loading.resolve(machine, source, re.sub(r"\$\{[^}]*\}", HOLE, text[span][1:-1][-1000:]))
         if _PATH_BEFORE.search(text.content, max(span.start - 120, 0), span.start):
             resolution = resolution._replace(evidence=Evidence.NAME)

@@ -65,9 +65,11 @@ def data_at(machine: Machine, importer: Source, specifier: str) -> Value:
     """What importing a JSON file gives. All importers share one object."""
     if (path := asset_at(machine, importer, specifier)) is None:
         return UNKNOWN
+    if machine.host.size_of(path) > _MOST_BYTES_OF_DATA:
+        machine.unread[path] = _MOST_BYTES_OF_DATA
+        return UNKNOWN
     if path not in machine.round.data:
-        content = machine.host.read(path)
-        data = parse_data(content, "json") if content and len(content) <= _MOST_BYTES_OF_DATA else None
+        data = parse_data(machine.host.read(path) or b"", "json")
         with machine.store.task():
             machine.round.data[path] = UNKNOWN if data is None else _value_of(machine, data, (path,))
     return machine.round.data[path]

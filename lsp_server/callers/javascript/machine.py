@@ -115,6 +115,8 @@ class Machine(ABC):
         """The functions that are running."""
         self.excess: str | None = None
         """A limit past which something was left unknown, as a phrase."""
+        self.unread: dict[Path, int] = {}
+        """See `Trace`."""
         self.sources: dict[Path, Source | None] = {each.text.path: each for each in (main, *callers)}
         self._probes: set[int] = set()
         """The forks that ask what kind of data or of model the code has, and so keep such faults away."""

@@ -4,7 +4,13 @@ from functools import partial
 from pathlib import Path
 
 from lsp_server.base.text import Text
-from lsp_server.callers.analysis import SourceAnalysis, limit_exceeded, past_limit, path_marks
+from lsp_server.callers.analysis import (
+    SourceAnalysis,
+    limit_exceeded,
+    past_limit,
+    path_marks,
+    unlinked_mentions,
+)
 from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.host import Host
 from lsp_server.callers.name_uses import name_uses
@@ -31,7 +37,7 @@ def check_text(text: Text, host: Host) -> SourceAnalysis:
         message = "This file takes too many steps to follow, so only its first part is checked"
         found = [*found, limit_exceeded(text, message)]
     analysis = SourceAnalysis(
-        diagnostics=tuple(found),
+        diagnostics=(*found, *unlinked_mentions(trace)),
         marks=(*dict.fromkeys(path_marks(trace)), *marks.marks.values()),
         calls=census.calls_in(source, trace, machine.unfollowed, mocks_the_runtime(source)),
         feeds=tuple(marks.feeds),

@@ -29,6 +29,7 @@ def add_mentions(machine: Machine) -> None:
     named = [
         span for span in source.layout.strings if span.end not in followed and _names_a_model(text[span])
     ]
+    trace.has_more_mentions = len(named) > MOST_MENTIONS
     for span in named[:MOST_MENTIONS]:
         path = machine.built.get(span.end) or text[span].strip("'\"").replace("\\\\", "\\")
         resolution = linker.resolve(path)

@@ -81,6 +81,46 @@ def test_imports_past_the_limit_are_told_of_only_where_they_may_matter(project, 
     assert [d.rule for d in documents["main.js"].diagnostics] == [rule]
 
 
+@pytest.mark.parametrize(("count", "rules"), [(200, []), (201, ["limit-exceeded"])])
+def test_mentions_past_the_limit_are_told_of(project, count, rules):
+    code = "".join(f'log("net{number}.onnx");\n' for number in range(count))
+    assert rules_of(project, "main.js", code) == rules
+
+
+def test_imported_json_that_is_too_large_is_named(project):
+    code = 'import c from "./c.json";\n' + OPEN + X + "await session.run({ [c.key]: x });"
+    files = {"c.json": '{"key": "x"}'.ljust(20_001), "main.js": code}
+    (call,) = check(project, files)["main.js"].analysis.calls
+    assert "'c.json' (over 19.5 KiB) is too large to be read" in call.gap.reason
+
+
+def helper_with_users(feed, count, extra=""):
+    user = 'import { infer } from "./helper.js";\n' + X + "infer({ x });\n" + extra
+    helper = f"{OPEN}{X}export function infer(feed) {{ return session.run({feed}); }}"
+    return {"helper.js": helper} | {f"use{number}.js": user for number in range(count)}
+
+
+@pytest.mark.parametrize(
+    ("feed", "count", "is_cut"), [("feed", 8, False), ("feed", 9, True), ("{ x }", 9, False)]
+)
+def test_callers_past_the_limit_are_told_of_where_a_call_depends_on_them(project, feed, count, is_cut):
+    (call,) = check(project, helper_with_users(feed, count))["helper.js"].analysis.calls
+    assert (call.gap is not None) == is_cut
+    assert not is_cut or (call.gap.is_limit and "only the nearest 8" in call.gap.reason)
+
+
+def test_distant_importers_that_lead_to_no_call_are_not_told_of(project):
+    pages = {f"page{number}.js": 'import "./app.js";' for number in range(12)}
+    files = helper_with_users("feed", 1) | {"app.js": 'import "./use0.js";'} | pages
+    assert [call.gap for call in check(project, files)["helper.js"].analysis.calls] == [None]
+
+
+def test_callers_that_take_too_long_are_told_of(project, monkeypatch):
+    monkeypatch.setattr(machine, "MOST_STEPS", 500)
+    (call,) = check(project, helper_with_users("feed", 1, "log(1);\n" * 500))["helper.js"].analysis.calls
+    assert "the files that lead to it take too many steps" in call.gap.reason
+
+
 def test_a_call_that_was_not_tried_with_each_model_says_so(project, monkeypatch):
     code = FAULT.replace('"rows.onnx"', 'small ? "half.onnx" : "rows.onnx"')
     assert rules_of(project, "main.js", code) == ["unknown-input"]

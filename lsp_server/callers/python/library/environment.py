@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from lsp_server.base.data_files import parse_data
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.strings import trusted
@@ -24,7 +23,8 @@ def in_file(machine: Machine, path: Value | None) -> dict[str, Value]:
         paths = _above(machine, ".env")
     else:
         paths = machine.linker.candidates(text) if (text := text_of(path)) else ()
-    data = parse_data(next(filter(None, map(machine.trace.host.read, paths)), b""), "env")
+    file = next(filter(machine.trace.host.size_of, paths), None)
+    data = machine.trace.data(file, "env") if file else None
     return {
         name: String(text, trust=Trust.DEFAULT) if "$" not in text and HOLE not in text else UNKNOWN
         for name, text in (data.items() if isinstance(data, dict) else ())

@@ -4,7 +4,7 @@ from configparser import ConfigParser
 from dataclasses import replace
 from functools import partial
 
-from lsp_server.base.data_files import Format, parse_data
+from lsp_server.base.data_files import Format
 from lsp_server.callers.linking import HOLE, Trust
 from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.call import Handler, Invocation
@@ -81,7 +81,7 @@ def _read(call: Invocation, path: String, kind: Format) -> Value | None:
     resolution = None if HOLE in path.text else machine.linker.resolve(path.text)
     if not resolution or len(resolution.paths) != 1 or resolution.paths[0].name in machine.trace.written:
         return None
-    data = parse_data(machine.trace.host.read(resolution.paths[0]) or b"", kind)
+    data = machine.trace.data(resolution.paths[0], kind)
     if not isinstance(data, dict | list):
         return None
     return _Converter(machine.store, path.trust if resolution.is_firm else Trust.ASSUMED).convert(data)

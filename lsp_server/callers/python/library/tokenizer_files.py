@@ -5,9 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_server.base.data_files import parse_data
 from lsp_server.callers.array_types import Vocabulary
-from lsp_server.callers.host import Host
+from lsp_server.callers.call_sites import Trace
+from lsp_server.callers.host import MOST_BYTES_READ
 
 _WITHOUT_TYPES = ("input_ids", "attention_mask")
 _WITH_TYPES = ("input_ids", "token_type_ids", "attention_mask")
@@ -32,9 +32,9 @@ class Definition(NamedTuple):
     truncation: int | None
 
 
-def configuration(host: Host, folder: Path, class_name: str) -> Configuration:
+def configuration(trace: Trace, folder: Path, class_name: str) -> Configuration:
     """`class_name` is that of the class in the code, which overrules the file unless it is automatic."""
-    settings = parse_data(host.read(folder / "tokenizer_config.json") or b"", "json")
+    settings = trace.data(folder / "tokenizer_config.json", "json")
     if not isinstance(settings, dict) or "auto_map" in settings:
         return Configuration()
     keys, longest = settings.get("model_input_names"), settings.get("model_max_length")
@@ -45,9 +45,9 @@ def configuration(host: Host, folder: Path, class_name: str) -> Configuration:
     return Configuration(None if keys is None else tuple(map(str, keys)), longest if is_limited else None)
 
 
-def definition(host: Host, path: Path) -> Definition | None:
+def definition(trace: Trace, path: Path) -> Definition | None:
     """What `tokenizer.json` holds. None when it cannot be read as one."""
-    return _definition(path, content) if (content := host.read(path)) else None
+    return _definition(path, content) if (content := trace.read(path, MOST_BYTES_READ)) else None
 
 
 @lru_cache(maxsize=2)

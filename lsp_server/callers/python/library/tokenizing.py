@@ -91,9 +91,9 @@ def _rows(texts: Value, item: Value) -> ItemRow:
 
 
 def _from_pretrained(class_name: str, call: Invocation) -> Value:
-    host, folder = call.machine.trace.host, _folder(call, "tokenizer_config.json")
-    keys, longest = tokenizer_files.configuration(host, folder, class_name) if folder else (None, None)
-    definition = tokenizer_files.definition(host, folder / "tokenizer.json") if folder else None
+    trace, folder = call.machine.trace, _folder(call, "tokenizer_config.json")
+    keys, longest = tokenizer_files.configuration(trace, folder, class_name) if folder else (None, None)
+    definition = tokenizer_files.definition(trace, folder / "tokenizer.json") if folder else None
     if given := call.get(None, "model_max_length", "max_len"):
         longest = integer_of(given)
     keys = None if call.get(None, "model_input_names") else keys
@@ -217,7 +217,7 @@ def encoding_attribute(encoding: BatchEncoding, name: str) -> Value | None:
 def _from_file(call: Invocation) -> Value:
     folder = _folder(call, "tokenizer.json") if call.name == "from_pretrained" else None
     path = folder / "tokenizer.json" if folder else _existing(call, call.get(0, "path"))
-    definition = tokenizer_files.definition(call.machine.trace.host, path) if path else None
+    definition = tokenizer_files.definition(call.machine.trace, path) if path else None
     cell = _Settings(call.machine.store.clock, {"padding": UNKNOWN, "truncation": UNKNOWN})
     if definition:
         cell.pretrained = _Pretrained(None, None, definition.vocabulary)
