@@ -19,5 +19,7 @@ class lazy(Generic[_Result]):
     def __get__(self, instance: object, owner: type | None = None) -> _Result:
         if instance is None:
             return self  # type: ignore[return-value]
-        result = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        result = self._compute(instance)
+        # Once an object's `__dict__` has been asked for, CPython is slower to read any of its attributes.
+        object.__setattr__(instance, self._compute.__name__, result)
         return result

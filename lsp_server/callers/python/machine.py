@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -83,73 +83,73 @@ class Frame:
         return count
 
 
+@dataclass(slots=True, eq=False)
 class Machine:
-    def __init__(
-        self,
-        source: Source,
-        linker: Linker,
-        evaluators: Mapping[int, Evaluator],
-        executor: Executor,
-        caller: Caller,
-    ) -> None:
-        self.source = source
-        """The file under analysis."""
-        self.trace = Trace(source.text, linker.host)
-        self.linker = linker
-        self.budget = Budget()
-        self.store = Store(self.budget)
-        self.marks = Marks(source)
-        self.frame = Frame(source, Scope(0))
-        self.route = Route()
-        self.is_muted = False
-        """Whether faults go unreported, because the code expects them or may never get here."""
-        self.modules = Modules(linker.host)
-        self.scopes: dict[Path, Scope | None] = {}
-        self.functions: dict[Node, Function] = {}
-        """The latest function that each `def` of the analysed file made."""
-        self.classes: dict[Node, Class] = {}
-        self.frames: list[Frame] = []
-        """Those of all calls so far."""
-        self.cached: dict[tuple[Function, int], list[HeldContents]] = {}
-        """The lists and dicts in what each function with a cache has returned, by their order in it."""
-        self.active: list[Node] = []
-        self.entered: set[Node] = set()
+    source: Source
+    """The file under analysis."""
+    linker: Linker
+    _evaluators: Mapping[int, Evaluator]
+    _executor: Executor
+    call: Caller
+    trace: Trace = field(init=False)
+    budget: Budget = field(default_factory=Budget)
+    store: Store = field(init=False)
+    marks: Marks = field(init=False)
+    frame: Frame = field(init=False)
+    route: Route = field(default_factory=Route)
+    is_muted: bool = False
+    """Whether faults go unreported, because the code expects them or may never get here."""
+    modules: Modules = field(init=False)
+    scopes: dict[Path, Scope | None] = field(default_factory=dict)
+    functions: dict[Node, Function] = field(default_factory=dict)
+    """The latest function that each `def` of the analysed file made."""
+    classes: dict[Node, Class] = field(default_factory=dict)
+    frames: list[Frame] = field(default_factory=list)
+    """Those of all calls so far."""
+    cached: dict[tuple[Function, int], list[HeldContents]] = field(default_factory=dict)
+    """The lists and dicts in what each function with a cache has returned, by their order in it."""
+    active: list[Node] = field(default_factory=list)
+    entered: set[Node] = field(default_factory=set)
+    survey: Survey = field(init=False)
+    steps_spent: Counter[Node] = field(default_factory=Counter)
+    futile: dict[Node, int] = field(default_factory=dict)
+    """The functions that are not worth another call, with the number of links when that was found."""
+    fruitful: set[Node] = field(default_factory=set)
+    """The functions that were seen to get to a model."""
+    skipped: set[Span] = field(default_factory=set)
+    """The code of the analysed file that a decided condition kept us out of."""
+    unfollowed: dict[Span, str] = field(default_factory=dict)
+    """The code of the analysed file that may run, but that we passed over at some time, and why."""
+    served: Served = field(default_factory=dict)
+    """The calls that were seen in other files."""
+    given: Served = field(default_factory=dict)
+    """What a caller of the analysed file was seen to bring to its calls."""
+    is_given_models: bool = False
+    """Whether the analysed file runs a model that its callers may choose."""
+    timings: dict[Span, Scope] = field(default_factory=dict)
+    """The variables of each `%timeit`."""
+    libraries: Cell = field(default_factory=partial(Cell, 0))
+    """The settings of libraries, such as torch's default dtype."""
+    last_filter: int = 0
+    """The time of the latest fork that some path did not come back from."""
+    reshaped: dict[int, Array] = field(default_factory=dict)
+    """The arrays that were changed in place, by identity, since other names may hold them too."""
+    built: dict[int, str] = field(default_factory=dict)
+    """The whole path that the code makes of a string, by the offset at which the string ends."""
+    is_whole: bool = True
+    """False when the budget ran out."""
+    exit_count: int = 0
+
+    def __post_init__(self) -> None:
+        source, host = self.source, self.linker.host
+        self.trace, self.marks, self.frame = Trace(source.text, host), Marks(source), Frame(source, Scope(0))
+        self.store, self.modules = Store(self.budget), Modules(host)
         self.survey = Survey(self.modules)
-        self.steps_spent: Counter[Node] = Counter()
-        self.futile: dict[Node, int] = {}
-        """The functions that are not worth another call, with the number of links when that was found."""
-        self.fruitful: set[Node] = set()
-        """The functions that were seen to get to a model."""
-        self.skipped: set[Span] = set()
-        """The code of the analysed file that a decided condition kept us out of."""
-        self.unfollowed: dict[Span, str] = {}
-        """The code of the analysed file that may run, but that we passed over at some time, and why."""
-        self.served: Served = {}
-        """The calls that were seen in other files."""
-        self.given: Served = {}
-        """What a caller of the analysed file was seen to bring to its calls."""
-        self.is_given_models = False
-        """Whether the analysed file runs a model that its callers may choose."""
-        self.timings: dict[Span, Scope] = {}
-        """The variables of each `%timeit`."""
-        self.libraries = Cell(0)
-        """The settings of libraries, such as torch's default dtype."""
-        self.last_filter = 0
-        """The time of the latest fork that some path did not come back from."""
-        self.reshaped: dict[int, Array] = {}
-        """The arrays that were changed in place, by identity, since other names may hold them too."""
-        self.built: dict[int, str] = {}
-        """The whole path that the code makes of a string, by the offset at which the string ends."""
-        self.is_whole = True
-        """False when the budget ran out."""
-        self.exit_count = 0
-        self._evaluators = evaluators
-        self._executor = executor
-        self.call = caller
 
     def release(self) -> None:
         """Ends its use. What it made refers back to it, and would all be left to the garbage collector."""
-        vars(self).clear()
+        for each in fields(self):
+            delattr(self, each.name)
 
     def evaluate(self, node: Node) -> Value:
         evaluator = self._evaluators.get(kind := node.kind_id)
