@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -56,7 +57,9 @@ class Text:
 
     @lazy
     def line_starts(self) -> list[int]:
-        return [0, *map(re.Match.end, _LINE_BREAK.finditer(self.content))]
+        # A search for the breaks takes five times as long.
+        lines = self.content.replace("\r\n", " \n").replace("\r", "\n").split("\n")
+        return [*accumulate([len(line) + 1 for line in lines[:-1]], initial=0)]
 
     @lazy
     def newline(self) -> str:

@@ -16,7 +16,8 @@ _MOST_TELLING_PARTS = 3
 
 def printable(text: str) -> str:
     """`text` on one line, with anything that a terminal, an editor or a CI job would act on spelled out."""
-    text = _UNPRINTABLE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
+    if not text.isprintable():
+        text = _UNPRINTABLE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
     if "##" in text or "::" in text:
         return _CI_COMMAND.sub(lambda match: f"{match[0][:-1]}\\x{ord(match[0][-1]):x}", text)
     return text

@@ -1,6 +1,6 @@
 """What a front end knows of an array's dtype and shape, whatever the language."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,11 +74,11 @@ class ArrayType:
     shape: Shape | None = None
     leading: Shape = ()
     """The first sizes of an array whose rank is not known, such as an image that may be grey."""
-    most_rank: int | None = field(default=None, kw_only=True)
+    most_rank: int | None = None
     """How many axes such an array has at most."""
-    symbolic: Sizes | None = field(default=None, kw_only=True)
+    symbolic: Sizes | None = None
     """The shape again, when there are symbols for some of the sizes that it leaves open."""
-    vocabulary: Vocabulary | None = field(default=None, kw_only=True)
+    vocabulary: Vocabulary | None = None
     """Set for an array of token ids."""
 
     def __str__(self) -> str:

@@ -68,8 +68,8 @@ class Array(ArrayType):
     origin: Origin | None = field(default=None, compare=False)
     output: Output | None = field(default=None, compare=False)
     """The output of a model that it is, unchanged."""
-    storage: Storage = field(default=Storage.PLAIN, kw_only=True)
-    is_raw: bool = field(default=False, kw_only=True)
+    storage: Storage = Storage.PLAIN
+    is_raw: bool = False
     """Whether it is an image from unknown code, which nothing since has cast or computed with."""
 
     @property
@@ -83,14 +83,7 @@ class Array(ArrayType):
 
     @property
     def array_type(self) -> ArrayType:
-        return ArrayType(
-            self.dtype,
-            self.shape,
-            self.leading,
-            most_rank=self.most_rank,
-            symbolic=self.symbolic,
-            vocabulary=self.vocabulary,
-        )
+        return ArrayType(self.dtype, self.shape, self.leading, self.most_rank, self.symbolic, self.vocabulary)
 
     def shaped(
         self,
@@ -101,17 +94,19 @@ class Array(ArrayType):
     ) -> Array:
         """Some or all of the same elements, in another shape."""
         shape = None if sizes is None else plain_shape(sizes)
+        # Arrays are made at every step, and keywords would triple the cost of each.
         return Array(
             self.dtype,
             shape,
             leading if shape is None else (),
+            most_rank,
+            None if sizes == shape else sizes,
+            self.vocabulary,
             Form.ARRAY if self.form is Form.SCALAR else self.form,
             self.origin,
-            most_rank=most_rank,
-            symbolic=None if sizes == shape else sizes,
-            vocabulary=self.vocabulary,
-            storage=storage or (Storage.PLAIN if self.storage is Storage.PLAIN else Storage.UNSURE),
-            is_raw=self.is_raw,
+            None,
+            storage or (Storage.PLAIN if self.storage is Storage.PLAIN else Storage.UNSURE),
+            self.is_raw,
         )
 
     def led_by(self, leading: Shape, storage: Storage | None = None) -> Array:
@@ -125,12 +120,13 @@ class Array(ArrayType):
             dtype,
             self.shape,
             self.leading,
+            self.most_rank,
+            self.symbolic,
+            self.vocabulary if keeps_values else None,
             self.form,
             self.origin,
-            most_rank=self.most_rank,
-            symbolic=self.symbolic,
-            vocabulary=self.vocabulary if keeps_values else None,
-            storage=self.storage_of_copy,
+            None,
+            self.storage_of_copy,
         )
 
     def traced(self, origin: Origin | None, output: Output | None) -> Array:
@@ -139,14 +135,14 @@ class Array(ArrayType):
             self.dtype,
             self.shape,
             self.leading,
+            self.most_rank,
+            self.symbolic,
+            self.vocabulary,
             self.form,
             origin,
             output,
-            most_rank=self.most_rank,
-            symbolic=self.symbolic,
-            vocabulary=self.vocabulary,
-            storage=self.storage,
-            is_raw=self.is_raw,
+            self.storage,
+            self.is_raw,
         )
 
     def formed(self, form: Form) -> Array:

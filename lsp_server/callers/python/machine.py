@@ -73,6 +73,8 @@ class Frame:
     yields: list[Value] = field(default_factory=list)
     caller: Frame | None = None
     call: Invocation | None = None
+    last: Node | None = None
+    """The last statement of the function."""
 
     @property
     def exit_count(self) -> int:

@@ -171,12 +171,16 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
         _bind_arguments(function, call)
         body = field(node, "body")
         if node.type == "lambda":
-            machine.leave(returns, machine.evaluate(body))
-        elif machine.execute(parts(body)):
-            machine.leave(returns, NONE)
+            returns.values.append(machine.evaluate(body))
+        else:
+            statements = parts(body)
+            frame.last = statements[-1] if statements else None
+            if machine.execute(statements) and not takes_only_exit(machine, NONE):
+                machine.leave(returns, NONE)
         is_about_model = machine.is_muted and not was_muted and not _has_tested_a_flag(machine, route)
     machine.active.pop()
-    machine.store.merge(returns.since, returns.worlds)
+    if returns.worlds or not returns.values:
+        machine.store.merge(returns.since, returns.worlds)
     if function.is_generator:
         return ItemRow(None, machine.store.join_all(frame.yields)) if frame.yields else UNKNOWN
     # A method that does nothing is there to be overridden.
@@ -186,6 +190,15 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
         return returns.values[0]
     sides = [world.side for world in returns.worlds]
     return machine.store.join_paths([*zip(returns.values, sides, strict=True)], is_about_model)
+
+
+def takes_only_exit(machine: Machine, value: Value) -> bool:
+    """At the end of a function. If no path has left it before, there are no states to keep and to merge."""
+    returns = machine.frame.returns
+    if returns is None or returns.worlds:
+        return False
+    returns.values.append(value)
+    return True
 
 
 def _has_tested_a_flag(machine: Machine, since: Route) -> bool:

@@ -82,6 +82,8 @@ def _expressions(machine: Machine, node: Node) -> bool:
 def _return(machine: Machine, node: Node) -> bool:
     given = parts(node)
     value = machine.evaluate(given[0]) if given else NONE
+    if node is machine.frame.last and functions.takes_only_exit(machine, value):
+        return False
     is_side = not (machine.is_muted or machine.store.choices.contradict(machine.route.guards))
     side = f"when the function returns on {machine.line(node)}" if is_side else ""
     return machine.leave(machine.frame.returns, value, side)

@@ -161,9 +161,7 @@ def combine(operator: str, left: Value, right: Value, torch_default: Dtype = Non
     origin = first.origin if isinstance(left, Array) else second.origin
     storage = _storage_of_operation(first, second)
     shape, leading, most, symbolic = result.shape, result.leading, result.most_rank, result.symbolic
-    return settled(
-        Array(dtype, shape, leading, result.form, origin, most_rank=most, symbolic=symbolic, storage=storage)
-    )
+    return settled(Array(dtype, shape, leading, most, symbolic, None, result.form, origin, None, storage))
 
 
 def _storage_of_operation(first: Array, second: Array) -> Storage:
