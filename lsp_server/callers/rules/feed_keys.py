@@ -15,6 +15,8 @@ from lsp_server.model.interface import Port
 def strangers(run: SessionRun) -> dict[str, tuple[FeedEntry, str | None]]:
     """The keys that are no inputs, each with the missing input that it was probably meant for."""
     entries, interface = run.entries.by_name, run.link.interface
+    if entries.keys() <= run.accepted.keys():
+        return {}
     unknown = {key: entry for key, entry in entries.items() if key not in run.accepted and entry.is_certain}
     unfed, found = [name for name in interface.inputs if name not in entries], {}
     for key, entry in unknown.items():

@@ -27,10 +27,10 @@ from lsp_server.callers.rules.rule import Offence, Rule
 def check(trace: Trace) -> Iterator[Offence]:
     right = [entry.key for run in trace.of_kind(SessionRun) for _, entry in run.fed()]
     for run in trace.of_kind(SessionRun):
-        inputs = listed([quote(name) for name in run.link.interface.inputs]) or "no input"
         for name, ((key, *_), meant) in strangers(run).items():
             if run.runtime.ignores_extra_keys and (meant is None or run.entries.is_open):
                 continue
+            inputs = listed([*map(quote, run.link.interface.inputs)]) or "no input"
             advice = f"Did you mean {quote(meant)}?" if meant else f"It takes {inputs}"
             message = f"{run.label} has no input {quote(name)}. {advice}"
             # The entry must stay if another model that this code runs needs it.

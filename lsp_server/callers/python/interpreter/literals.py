@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from tree_sitter import Node
 
@@ -37,8 +37,13 @@ _ESCAPED = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n"
 
 
 def evaluate_number(machine: Machine, node: Node) -> Value:
+    return _number(machine.code(node), node.type)
+
+
+@lru_cache(maxsize=256)
+def _number(code: str, kind: str) -> Value:
     try:
-        return number(int(machine.code(node), 0) if node.type == "integer" else float(machine.code(node)))
+        return number(int(code, 0) if kind == "integer" else float(code))
     except ValueError:
         return UNKNOWN
 

@@ -118,10 +118,12 @@ def _record(
     if feed and runtime is not _BOUND:
         machine.marks.add_feed(feed.place, link)
         machine.marks.add_feed(mapping.display if isinstance(mapping, Dict) else None, link)
-    for name in (*wanted, *(entry.key for entry in table.entries.values())):
+    for name in wanted:
         if isinstance(name, String):
             machine.marks.add_name(name.place, link, name.text)
     for key, entry in table.entries.items():
+        if isinstance(entry.key, String) and entry.key.place != entry.key_place:
+            machine.marks.add_name(entry.key.place, link, entry.key.text)
         machine.marks.add_name(entry.key_place, link, str(key))
     return run
 
