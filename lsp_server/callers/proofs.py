@@ -53,14 +53,14 @@ class Failure(NamedTuple):
 
 def conflict(port: Port, array: ArrayType) -> str | None:
     """Why onnxruntime refuses the array's shape before it runs any node, if it does."""
-    if not port.dims:
+    if not (dims := port.dims):
         return None
     sizes = array.known_sizes
-    if len(sizes) > len(port.dims) or (array.shape is not None and len(sizes) < len(port.dims)):
-        return f"rank {len(sizes)}{'' if array.shape is not None else ' or more'} is not {len(port.dims)}"
-    if array.most_rank is not None and array.most_rank < len(port.dims):
-        return f"rank {array.most_rank} or less is not {len(port.dims)}"
-    for axis, (size, dim) in enumerate(zip(sizes, port.dims, strict=False)):
+    if len(sizes) > len(dims) or (array.shape is not None and len(sizes) < len(dims)):
+        return f"rank {len(sizes)}{'' if array.shape is not None else ' or more'} is not {len(dims)}"
+    if array.most_rank is not None and array.most_rank < len(dims):
+        return f"rank {array.most_rank} or less is not {len(dims)}"
+    for axis, (size, dim) in enumerate(zip(sizes, dims, strict=False)):
         if size is not None and isinstance(dim, int) and size != dim:
             return f"on axis {axis}, {size} is not {dim}"
     return None

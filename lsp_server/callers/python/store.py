@@ -216,6 +216,12 @@ class Store:
                     widened.append(slot)
         return MergeEffect(widened, has_added)
 
+    def close(self, scope: Scope, since: Moment) -> None:
+        """After the call that began at `since`. No path that is still open is as young as its variables."""
+        self._log[since.position :] = [
+            each for each in self._log[since.position :] if each[0][0] is not scope
+        ]
+
     def changed(self, since: Moment) -> set[Cell]:
         return {cell for (cell, _), _ in self._log[since.position :]}
 
@@ -357,7 +363,7 @@ def _is_same(first: Value, second: Value) -> bool:
 
 
 def _callees(value: Value) -> tuple[Function | Method, ...]:
-    if isinstance(value, Function | Method) and function_in(value):
+    if isinstance(value, (Function, Method)) and function_in(value):
         return (value,)
     return value.options if isinstance(value, Callees) else ()
 

@@ -52,6 +52,8 @@ from lsp_server.callers.python.values import (
     unknown_from,
 )
 
+_TRUE, _FALSE = Number(bool, True), Number(bool, False)
+
 
 def _marked(machine: Machine, node: Node, value: Value) -> Value:
     if type(value) in MARKED_TYPES:
@@ -199,8 +201,8 @@ _BY_TYPE: dict[str, Evaluator] = {
     "string": literals.evaluate_string,
     "concatenated_string": literals.evaluate_concatenation,
     "dictionary": literals.evaluate_dictionary,
-    "true": lambda *_: Number(bool, True),
-    "false": lambda *_: Number(bool, False),
+    "true": lambda *_: _TRUE,
+    "false": lambda *_: _FALSE,
     "none": lambda *_: NONE,
     "ellipsis": lambda *_: arrays.ELLIPSIS,
     **dict.fromkeys(("integer", "float"), literals.evaluate_number),

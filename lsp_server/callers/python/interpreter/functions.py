@@ -181,6 +181,7 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
     machine.active.pop()
     if returns.worlds or not returns.values:
         machine.store.merge(returns.since, returns.worlds)
+    machine.store.close(frame.scope, returns.since)
     if function.is_generator:
         return ItemRow(None, machine.store.join_all(frame.yields)) if frame.yields else UNKNOWN
     # A method that does nothing is there to be overridden.
