@@ -29,7 +29,6 @@ from lsp_server.callers.python.values import (
     Cell,
     Class,
     Function,
-    HeldContents,
     Scope,
     Value,
     is_onnx_path,
@@ -71,6 +70,8 @@ class Frame:
     breaks: Exits | None = None
     continues: Exits | None = None
     yields: list[Value] = field(default_factory=list)
+    pauses: tuple[World, ...] = ()
+    """The state at each `yield`."""
     caller: Frame | None = None
     call: Invocation | None = None
     last: Node | None = None
@@ -108,8 +109,6 @@ class Machine:
     classes: dict[Node, Class] = field(default_factory=dict)
     frames: list[Frame] = field(default_factory=list)
     """Those of all calls so far."""
-    cached: dict[tuple[Function, int], list[HeldContents]] = field(default_factory=dict)
-    """The lists and dicts in what each function with a cache has returned, by their order in it."""
     active: list[Node] = field(default_factory=list)
     entered: set[Node] = field(default_factory=set)
     survey: Survey = field(init=False)
@@ -131,7 +130,7 @@ class Machine:
     timings: dict[Span, Scope] = field(default_factory=dict)
     """The variables of each `%timeit`."""
     libraries: Cell = field(default_factory=partial(Cell, 0))
-    """The settings of libraries, such as torch's default dtype."""
+    """What libraries keep, such as torch's default dtype and the results of cached calls."""
     last_filter: int = 0
     """The time of the latest fork that some path did not come back from."""
     reshaped: dict[int, Array] = field(default_factory=dict)

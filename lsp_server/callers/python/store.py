@@ -82,6 +82,8 @@ class Store:
         self.lost: list[Cell] = []
         self._budget = budget
         self._log: list[tuple[_Slot, Value | None]] = []
+        self._joins: dict[Cell, list[Cell]] = {}
+        """The cells that were joined from each."""
         self._captured: tuple[Moment, int] | None = None
         """Since when the latest capture was, and the length of the log then."""
 
@@ -93,10 +95,29 @@ class Store:
 
     def mutate(self, cell: Cell, value: Value, name: str = CONTENTS) -> None:
         """Changes what a list or a dict holds, or an attribute of an object."""
-        for alias in cell.aliases:
-            self.lose(alias)
+        if cell.aliases or cell in self._joins:
+            for alias in (*cell.aliases, *self._joined_from(cell)):
+                if name == CONTENTS:
+                    self.lose(alias)
+                elif alias.slots.get(name) is not value:
+                    self.write(alias, name, UNKNOWN)
         self._charge_for(value)
         self.write(cell, name, value)
+
+    def _joined_from(self, cell: Cell) -> set[Cell]:
+        found, waiting = {cell}, [cell]
+        for source in waiting:
+            waiting += (more := set(self._joins.get(source, ())) - found)
+            found |= more
+        self._budget.steps += len(found) // 16
+        return found - {cell}
+
+    def _stand_for(self, joined: Cell, *sources: Cell) -> None:
+        """A change to one of them is then a change to the joined cell, and the other way round."""
+        for source in sources:
+            self._joins.setdefault(source, []).append(joined)
+            inner = (each for each in source.aliases[:MOST_ITEMS] if each is not joined)
+            joined.aliases = (*joined.aliases[-MOST_ITEMS:], source, *inner)
 
     def lose(self, value: Value) -> None:
         """From now on it may change unseen, whatever is taken back."""
@@ -225,6 +246,13 @@ class Store:
     def changed(self, since: Moment) -> set[Cell]:
         return {cell for (cell, _), _ in self._log[since.position :]}
 
+    def admit(self, since: Moment, worlds: Sequence[World]) -> None:
+        """Makes what existed at `since` hold in these earlier states too."""
+        for world in worlds:
+            for (cell, name), value in world.changes.items():
+                if cell.born < since.clock and value is not None:
+                    self.write(cell, name, self.join(cell.slots.get(name, value), value))
+
     def forget_changes(self, since: Moment) -> None:
         for (cell, name), _ in self._log[since.position :]:
             self.write(cell, name, UNKNOWN)
@@ -315,10 +343,10 @@ class Store:
     def _join_cells(self, first: Cell, second: Cell, one: Value, other: Value, depth: int) -> Cell:
         contents = self.join(one, other, depth - 1)
         if first.aliases and _is_same(contents, one):
-            first.aliases = (*first.aliases[-MOST_ITEMS:], second)
+            self._stand_for(first, second)
             return first
         joined = type(first)(self.clock, {CONTENTS: contents})
-        joined.aliases = (first, second, *first.aliases[:MOST_ITEMS], *second.aliases[:MOST_ITEMS])
+        self._stand_for(joined, first, second)
         if isinstance(joined, List) and isinstance(first, List) and isinstance(second, List):
             joined.is_set = first.is_set or second.is_set
             joined.outputs = first.outputs if first.outputs == second.outputs else None
@@ -326,12 +354,16 @@ class Store:
 
     def _join_instances(self, first: Instance, second: Instance, depth: int) -> Instance:
         joined = Instance(self.clock)
-        for name in first.slots | second.slots:
-            one, other = first.slots.get(name, UNKNOWN), second.slots.get(name, UNKNOWN)
+        for name, value in (first.slots | second.slots).items():
+            # As with a variable that one path leaves unbound, code that reads the attribute has it.
+            is_own = first.of_class and not any(name in kin.scope.slots for kin in first.of_class.lineage)
+            one, other = (each.slots.get(name, value if is_own else UNKNOWN) for each in (first, second))
             joined.slots[name] = self.join(one, other, depth)
         if first.aliases and joined.slots == first.slots:
+            self._stand_for(first, second)
             return first
-        joined.of_class, joined.aliases = first.of_class, (first, second)
+        joined.of_class = first.of_class
+        self._stand_for(joined, first, second)
         joined.is_lost = first.is_lost or second.is_lost
         return joined
 

@@ -56,6 +56,8 @@ class ItemRow:
     """What the items have in common, when their number is not known."""
     array: Array | None = None
     """What a row of unknown length converts to."""
+    is_filled: bool = False
+    """Whether a row of unknown length is known to have an item."""
     weight: int = field(default=1, init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -317,6 +319,8 @@ class Class:
     instances: list[Instance] = field(default_factory=list)
     unsettled: frozenset[str] = frozenset()
     """The attributes that special methods may change, whose calls are not followed."""
+    is_single: bool = False
+    """Whether a metaclass or a decorator may make its calls give one object."""
 
     def __post_init__(self) -> None:
         self.lineage = self, *self.bases

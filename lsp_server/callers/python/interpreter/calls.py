@@ -16,6 +16,7 @@ from lsp_server.callers.python.interpreter import (
     functions,
     loops,
     objects,
+    provenance,
     skipping,
     validation,
 )
@@ -250,8 +251,13 @@ def _call_external(name: str, call: Invocation) -> Value:
     if name == "builtins.map" and len(call.positional) == 2 and functions.is_consumed_at_once(call):
         with machine.inside(frame, functions.lazy_route(machine, call.place)):
             return _map(call)
-    if name == "builtins.getattr" and len(call.positional) == 2 and (attribute := text_of(call[1])):
-        return objects.attribute(machine, call.positional[0].place, call[0], attribute)
+    if name == "builtins.getattr" and (attribute := text_of(call[1])):
+        asked = machine, call.positional[0].place, call[0], attribute
+        return (
+            objects.attribute(*asked) if len(call.positional) == 2 else objects.attribute_or(*asked, call[2])
+        )
+    if name == objects.NEW and isinstance(of_class := call[0], Class):
+        return objects.blank(machine, of_class)
     if name == "builtins.super":
         return (
             Parent(frame.receiver, frame.function.owner)
@@ -283,6 +289,8 @@ def _map(call: Invocation) -> Value:
         results.append(apply(machine.store.element_of(row)))
         return True
 
+    if not (row.items or row.is_filled):
+        machine.route = provenance.within_loop(machine, call.positional[1].place.node)
     loops.repeat(machine, turn)
     return machine.store.new_series(ItemRow(None, results[-1]))
 

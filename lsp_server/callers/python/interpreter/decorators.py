@@ -9,12 +9,13 @@ from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.parsing.outlines import identifiers, last_name
 from lsp_server.callers.python.parsing.tree import field, parts
 from lsp_server.callers.python.survey import outline_of
-from lsp_server.callers.python.values import Function, Value, text_of
+from lsp_server.callers.python.values import Class, Function, Value, text_of
 
 _TRANSPARENT = frozenset(
     {"staticmethod", "classmethod", "property", "cached_property", "lru_cache", "cache", "override", "final"}
     | {"no_grad", "inference_mode", "cache_resource", "cache_data", "wraps", "dataclass"}
 )
+_SINGLE = re.compile("(?i)singleton|cache")
 _MEDDLING = frozenset({"if", "except", "for", "while", "with", "global", "nonlocal", "setattr"})
 
 
@@ -27,6 +28,16 @@ def decorate(machine: Machine, function: Function, decorators: list[Node]) -> No
     function.is_opaque = not all(
         _only_forwards(names.look_up(machine, name)) for name in function.decorators - _TRANSPARENT
     )
+
+
+def may_keep_one_object(machine: Machine, node: Node) -> bool:
+    """Whether the metaclass or the decorator of a class stands between its calls and its constructor."""
+    name = last_name(machine.frame.source, node)
+    if isinstance(value := names.look_up(machine, name), Class):
+        return any("__call__" in kin.scope.slots for kin in value.lineage)
+    if isinstance(value, Function):
+        return len(outline_of(value).defined) > 1 + (node.type == "call")
+    return _SINGLE.search(name) is not None
 
 
 def _note_option(machine: Machine, function: Function, arguments: list[Node]) -> None:

@@ -86,12 +86,6 @@ def flags_in(machine: Machine, value: Value, depth: int = 0) -> Value:
     return UNKNOWN if usual_of(value) is None else value
 
 
-def containers_in(value: Value) -> list[List | Dict]:
-    """The value and what it holds directly, as far as they are lists or dicts."""
-    held = value.slots.values() if isinstance(value, Instance) else _reachable(value)
-    return [each for each in (value, *held) if isinstance(each, List | Dict)]
-
-
 def _reachable(value: Value) -> tuple[Value, ...]:
     match value:
         case ItemRow() | List():
@@ -122,7 +116,7 @@ def forget_attributes(machine: Machine, instance: Instance) -> None:
         if isinstance(value, List | Dict):
             escape(machine, value, _MOST_DEPTH)
         if not isinstance(value, Function) and (left := flags_in(machine, value)) is not value:
-            machine.store.write(instance, name, left)
+            machine.store.mutate(instance, left, name)
 
 
 def forget_variables(machine: Machine) -> None:

@@ -176,8 +176,9 @@ def _yield(machine: Machine, node: Node) -> Value:
         machine.store.mutate(value, UNKNOWN)
     else:
         escapes.escape(machine, value)
-    if function := machine.frame.function:
-        skipping.forget_shared_containers(machine, function)
+    if (function := (frame := machine.frame).function) and frame.returns:
+        frame.pauses += (machine.store.capture(frame.returns.since),)
+        skipping.wait_for_consumer(machine, function)
     return UNKNOWN
 
 

@@ -1,5 +1,6 @@
 """Defines and runs the functions of the user's code."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,13 +8,13 @@ from tree_sitter import Node
 
 from lsp_server.callers.call_sites import Route
 from lsp_server.callers.linking import Trust
-from lsp_server.callers.python.interpreter import escapes, provenance, skipping
+from lsp_server.callers.python.interpreter import escapes, provenance, sharing, skipping
 from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.strings import trusted
 from lsp_server.callers.python.machine import Exits, Frame, Machine
 from lsp_server.callers.python.model_values import String
-from lsp_server.callers.python.parsing.outlines import last_name
+from lsp_server.callers.python.parsing.outlines import last_name, outline_at
 from lsp_server.callers.python.parsing.tree import Place, field, parts, span_of
 from lsp_server.callers.python.survey import outline_of
 from lsp_server.callers.python.values import (
@@ -29,6 +30,7 @@ from lsp_server.callers.python.values import (
 
 _CONSUMERS = frozenset({"list", "tuple", "dict", "set", "sorted", "next", "sum", "extend", "join"})
 _CACHES = frozenset({"lru_cache", "cache", "cache_resource", "cached_property"})
+_YIELD = re.compile(r"yield\b(?!\s+from\b)")
 _STOP_EARLY = ("next", "any", "all", "islice")
 _PATTERNS = ("pattern_list", "tuple_pattern")
 
@@ -83,24 +85,13 @@ def call_function(function: Function, call: Invocation) -> Value:
         machine.entered.add(function.place.node)
     if not function.is_generator and not function.is_coroutine:
         is_cached = function.decorators and not _CACHES.isdisjoint(function.decorators)
-        return _cached(function, call) if is_cached else run_body(function, call)
+        result = run_body(function, call)
+        return sharing.cached(function, call, result) if is_cached else result
     with machine.inside(machine.frame, lazy_route(machine, call.place)):
         if not function.is_generator:
             return run_body(function, call)
         yielded = run_perhaps(function, call, is_muted=False)
     return machine.store.new_series(yielded) if isinstance(yielded, ItemRow) else yielded
-
-
-def _cached(function: Function, call: Invocation) -> Value:
-    """Calls may share lists and dicts, so what is put into one through one result is in the others."""
-    result, machine = run_body(function, call), call.machine
-    for at, held in enumerate(escapes.containers_in(result)):
-        earlier = machine.cached.setdefault((function, at), [])
-        if any(each.cell is not held and each.has_changed() for each in earlier):
-            machine.store.lose(held)
-        else:
-            earlier += containers.sources_of(held)
-    return result
 
 
 def _ends_the_script(function: Function, call: Invocation) -> bool:
@@ -124,8 +115,13 @@ def is_consumed_at_once(call: Invocation) -> bool:
     return parent is not None and parent.type in ("for_statement", "for_in_clause", "yield", "list_splat")
 
 
-def is_stored(generator: Node) -> bool:
-    outer = generator.parent
+def runs_later(generator: Place) -> bool:
+    """Whether the variables that it reads may hold something else by the time that it runs."""
+    source, node = generator
+    outer = node.parent
+    if outer and outer.type == "for_statement" and node.type == "generator_expression":
+        own, body = outline_at(generator), outline_at(Place(source, field(outer, "body")))
+        return not (own.words - own.bound).isdisjoint(body.bound | body.assigned)
     if outer and outer.type == "assignment":
         return field(outer, "left").type not in _PATTERNS
     return outer is not None and outer.type == "return_statement"
@@ -135,7 +131,7 @@ def lazy_route(machine: Machine, generator: Place) -> Route:
     """The way into the code of a generator or a coroutine, which runs only on demand."""
     source, node = generator
     outer = node.parent and (node.parent.parent if node.parent.type == "argument_list" else node.parent)
-    if is_stored(node) or (outer and last_name(source, outer) in _STOP_EARLY):
+    if runs_later(generator) or (outer and last_name(source, outer) in _STOP_EARLY):
         return provenance.supposing(
             machine.route, "if this code, which runs on demand, gets this far with these values"
         )
@@ -183,7 +179,10 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
         machine.store.merge(returns.since, returns.worlds)
     machine.store.close(frame.scope, returns.since)
     if function.is_generator:
-        return ItemRow(None, machine.store.join_all(frame.yields)) if frame.yields else UNKNOWN
+        # The code that takes its items sees the state at each `yield`.
+        machine.store.admit(returns.since, frame.pauses)
+        item = machine.store.join_all(frame.yields)
+        return ItemRow(None, item, is_filled=_always_yields(function)) if frame.yields else UNKNOWN
     # A method that does nothing is there to be overridden.
     if function.owner and returns.values == [NONE]:
         return UNKNOWN
@@ -191,6 +190,12 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
         return returns.values[0]
     sides = [world.side for world in returns.worlds]
     return machine.store.join_paths([*zip(returns.values, sides, strict=True)], is_about_model)
+
+
+def _always_yields(generator: Function) -> bool:
+    source, node = generator.place
+    codes = (Place(source, statement).code for statement in parts(field(node, "body")))
+    return "return" not in outline_of(generator).words and any(map(_YIELD.match, codes))
 
 
 def takes_only_exit(machine: Machine, value: Value) -> bool:

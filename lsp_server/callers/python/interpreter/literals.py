@@ -153,8 +153,7 @@ def evaluate_comprehension(machine: Machine, node: Node) -> Value:
     scope = Scope(store.clock, frame.scope)
     with machine.inside(Frame(frame.source, scope, frame.function, frame.receiver, caller=frame), route):
         _follow_clauses(machine, clauses[:_MOST_CLAUSES], add)
-    if is_lazy and functions.is_stored(node):
-        # It reads its variables later, when they may hold something else.
+    if is_lazy and functions.runs_later(machine.place(node)):
         store.lose(result)
     return result if len(clauses) <= _MOST_CLAUSES else UNKNOWN
 

@@ -136,8 +136,12 @@ def iterate(
             assign(machine, target, row.element)
             return body()
 
+        route = machine.route
+        if not items and not row.is_filled:
+            machine.route = provenance.within_loop(machine, field(target.parent or target, "right"))
         with machine.muted(row.element is ABOUT_MODEL):
             repeat(machine, turn)
+        machine.route = route
     return True
 
 

@@ -8,15 +8,18 @@ from lsp_server.base.records import new_tuple
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.interpreter import (
     alternatives,
+    decorators,
     escapes,
     frameworks,
     functions,
     names,
+    sharing,
     validation,
 )
 from lsp_server.callers.python.library import dispatch, loading, sessions
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.fields import FACTORY
+from lsp_server.callers.python.library.settings_files import DottedDict
 from lsp_server.callers.python.library_objects import LibraryObject
 from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.model_values import String
@@ -36,17 +39,21 @@ from lsp_server.callers.python.values import (
     List,
     Loaded,
     Method,
+    Number,
     Parent,
     Plain,
     Scope,
     Value,
+    flag,
     present,
     unknown_from,
+    usual_of,
 )
 
 _PROPERTIES = frozenset({"property", "cached_property"})
 SESSION = "<session>"
 """The slot in which an object that derives from `InferenceSession` keeps what it is."""
+NEW = "builtins.object.__new__"
 _AFTER_FIELDS = ("__post_init__", "__attrs_post_init__", "model_post_init")
 _IMPLICIT = frozenset(
     f"__{name}__" for name in ("exit", "iter", "next", "getitem", "setitem", "delitem", "iadd", "ior")
@@ -63,7 +70,7 @@ _CONSTANTS: dict[str, Value] = {
 }
 
 
-def define_class(machine: Machine, node: Node) -> Class:
+def define_class(machine: Machine, node: Node, decorated_by: list[Node]) -> Class:
     listed = node.child_by_field_name("superclasses")
     parents = [machine.evaluate(base) for base in parts(listed)] if listed else []
     lineage = [kin for parent in parents if isinstance(parent, Class) for kin in parent.lineage]
@@ -77,6 +84,10 @@ def define_class(machine: Machine, node: Node) -> Class:
     foreign = frozenset(parent.name for parent in parents if isinstance(parent, External))
     foreign, name = foreign.union(*(base.foreign for base in bases)), machine.place(field(node, "name"))
     defined = Class(name.code, scope, bases, fields, foreign, name)
+    keywords = [base for base in parts(listed) if base.type == "keyword_argument"] if listed else []
+    defined.is_single = any(base.is_single for base in bases) or any(
+        decorators.may_keep_one_object(machine, parts(each)[-1]) for each in (*keywords, *decorated_by)
+    )
     if name.source is machine.source:
         machine.classes[node] = defined
     for base in bases:
@@ -121,10 +132,31 @@ def member(of_class: Class | None, name: str, after: Class | None = None) -> Val
     return None
 
 
-def instantiate(of_class: Class, call: Invocation) -> Instance:
-    instance = Instance(call.machine.store.clock)
+def instantiate(of_class: Class, call: Invocation) -> Value:
+    maker = member(of_class, "__new__")
+    made = (
+        functions.call_function(maker, call.with_receiver(of_class)) if isinstance(maker, Function) else None
+    )
+    if isinstance(instance := made and present(made), Instance) and instance.of_class:
+        if of_class in instance.of_class.lineage:
+            _initialize(instance, instance.of_class, call)
+        return instance
+    instance = blank(call.machine, of_class)
+    if made:
+        # What we could not follow may have set the object up, or have kept it from an earlier call.
+        escapes.forget_attributes(call.machine, instance)
+    _initialize(instance, of_class, call)
+    return sharing.single(of_class, call, instance) if made or of_class.is_single else instance
+
+
+def blank(machine: Machine, of_class: Class) -> Instance:
+    instance = Instance(machine.store.clock)
     instance.of_class = of_class
     of_class.instances.append(instance)
+    return instance
+
+
+def _initialize(instance: Instance, of_class: Class, call: Invocation) -> None:
     initializer = member(of_class, "__init__")
     if initializer is None and _is_session(of_class):
         call.machine.call(Method(instance, "__init__"), call)
@@ -134,7 +166,6 @@ def instantiate(of_class: Class, call: Invocation) -> Instance:
         initializer, call = next(filter(None, hooks), None), Invocation(call.machine, call.place)
     if isinstance(initializer, Function):
         functions.call_function(initializer, call.with_receiver(instance))
-    return instance
 
 
 def _is_session(of_class: Class | None) -> bool:
@@ -201,10 +232,30 @@ def attribute(machine: Machine, place: Place, receiver: Value, name: str) -> Val
         case Parent(receiver=instance, after=after):
             of_class = instance.of_class if isinstance(instance, Instance) else after
             found = member(of_class, name, after)
+            if found is None and name == "__new__":
+                return External(NEW)
             if found is None and isinstance(instance, Instance) and _is_session(of_class):
                 return _inherited(machine, place, instance, name)
             return _bound(machine, place, instance, found)
     return alternatives.across(machine, lambda each: dispatch.attribute(machine, place, each, name), receiver)
+
+
+def attribute_or(machine: Machine, place: Place, receiver: Value, name: str, default: Value) -> Value:
+    """`getattr` with a default. An attribute that we know may have been set on some paths only."""
+    if isinstance(receiver, DottedDict):
+        is_absent = receiver.table.is_exact and name not in receiver.table.entries
+    elif isinstance(receiver, Instance) and not receiver.is_lost:
+        is_absent = name not in receiver.slots and (not receiver.of_class or bool(receiver.of_class.fields))
+        is_absent = is_absent and member(receiver.of_class, name) is None
+    elif isinstance(receiver, Class | Imported):
+        is_absent = False
+    else:
+        return unknown_from(receiver, default)
+    if is_absent:
+        # Settings may leave out a flag that is off.
+        return flag(False) if default == Number(bool, False) else UNKNOWN
+    found = attribute(machine, place, receiver, name)
+    return found if usual_of(found) is not None else machine.store.join(found, default)
 
 
 def _attribute_of_instance(machine: Machine, place: Place, instance: Instance, name: str) -> Value:
@@ -259,6 +310,9 @@ def set_attribute(machine: Machine, receiver: Value, name: str, value: Value) ->
                 # A setter may store the value anywhere.
                 escapes.forget_attributes(machine, receiver)
                 return
+            if name == "__dict__":
+                # Other objects may share it.
+                receiver.is_lost = True
             # A path that skips this assignment reads the value of the class.
             if inherited is not None:
                 receiver.slots.setdefault(name, inherited)

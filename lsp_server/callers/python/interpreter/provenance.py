@@ -25,6 +25,7 @@ _INPUTS = re.compile(
     r"(?:sys\.(?:argv|stdin)|input|argparse|os\.(?:path\.(?:exists|isfile|isdir)|listdir|walk|scandir)|glob"
     r"|time|numpy\.(?:load|loadtxt)|pandas\.read_\w+|cv2\.(?:imread|VideoCapture|waitKey)"
     r"|PIL\.Image\.open|soundfile|librosa\.load|sounddevice|pyaudio|mss|serial|socket|queue|requests"
+    r"|torch\.utils\.data|(?:torchvision\.|sklearn\.)?datasets|csv"
     r"|flask\.request|streamlit(?!\.secrets|\.session_state)|onnxruntime\.InferenceSession)(?:\.|$)"
 )
 """What a library gives from outside. A session is there on some path, or no call of it would be judged."""
@@ -40,7 +41,7 @@ _BINDINGS = """
 (as_pattern . (_) @value alias: (_) @target)
 (call function: (attribute object: (_) @target attribute: (_) @method) arguments: (argument_list . (_) @value)
   (#match? @method "^(append|extend|update)$"))
-(return_statement (_) @value) @target
+[(return_statement (_) @value) (yield (_) @value)] @target
 (global_statement (_) @target) @value
 """
 _DOTTED_PART = re.compile(r"""(?<!["'])\.?\b\w+\b(?!=[^=])""")
@@ -53,6 +54,7 @@ _OPERATIONS = frozenset(
     | {"await", "subscript", "named_expression", "keyword_argument", "argument_list", "list_splat"}
     | {"for_in_clause", "generator_expression", "list_comprehension"}
 )
+_GETS_HERE = "if the condition on {} lets the code get here"
 _MOST_STEPS = 100
 _Result = TypeVar("_Result")
 
@@ -69,16 +71,21 @@ def behind(
     return result
 
 
+def within_loop(machine: Machine, iterable: Node) -> Route:
+    """The way into a loop whose items may be none. Whether there are any is a condition like another."""
+    doubt = partial(_doubt, machine, machine.frame, iterable, "if the loop on {} has any items")
+    return machine.route.behind([doubt])
+
+
 def supposing(route: Route, assumption: str) -> Route:
     """For what no condition decides, such as whether a generator is run to its end."""
     return route.behind([lambda: assumption])
 
 
-def _doubt(machine: Machine, frame: Frame, condition: Node) -> str | None:
+def _doubt(machine: Machine, frame: Frame, condition: Node, wording: str = _GETS_HERE) -> str | None:
     if _Search(machine).varies(frame, condition):
         return None
-    line = machine.trace.line(frame.source.text, condition.start_byte)
-    return f"if the condition on {line} lets the code get here"
+    return wording.format(machine.trace.line(frame.source.text, condition.start_byte))
 
 
 class _Search:
@@ -238,7 +245,7 @@ def _bindings(source: Source) -> dict[tuple[Node | None, str], list[Node]]:
 
 
 def _targets(source: Source, node: Node) -> Iterator[str]:
-    if node.type == "return_statement":
+    if node.type in ("return_statement", "yield"):
         yield "return"
     elif node.type == "attribute":
         yield f".{last_name(source, node)}"

@@ -4,15 +4,17 @@ A short file is followed in full. In a long one, most of the code has nothing to
 """
 
 import posixpath
+from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from lsp_server.callers.python.array_values import Array
-from lsp_server.callers.python.interpreter import escapes, names
+from lsp_server.callers.python.interpreter import escapes, names, provenance
 from lsp_server.callers.python.library.call import Invocation
-from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.model_values import Session, String
 from lsp_server.callers.python.parsing.outlines import Outline
+from lsp_server.callers.python.parsing.tree import Place, field
 from lsp_server.callers.python.survey import WRITES_A_MODEL, may_write_model, names_a_model, outline_of
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
@@ -164,12 +166,35 @@ def _holds_a_session(value: Value) -> bool:
     return any(isinstance(present(each), Session) for each in inner)
 
 
-def forget_shared_containers(machine: Machine, generator: Function) -> None:
-    """While a generator waits, its consumer may fill the lists and dicts that both can see."""
+def wait_for_consumer(machine: Machine, generator: Function) -> None:
+    """While a generator waits, its consumer may change what both can see, or never come back."""
+    frame, loops = machine.frame, [*_consuming_loops(machine.frame)]
+    bodies = [Function("", body, (), frame.scope, {}) for body in loops]
+    reaches = [machine.survey.reach_of(body) or outline_of(body) for body in bodies]
+    assigned = frozenset[str]().union(*(reach.assigned for reach in reaches))
+    bound = frozenset[str]().union(*(outline_of(body).bound for body in bodies))
     words = outline_of(generator).words
-    outline = Outline(frozenset(word for word in words if not WRITES_A_MODEL.search(word)))
-    _forget(machine, generator.closure, outline)
-    _forget(machine, machine.frame.receiver, outline)
+    if loops:
+        words |= (machine.survey.reach_of(generator) or Outline()).words & (assigned | bound)
+    outline = Outline(frozenset(word for word in words if not WRITES_A_MODEL.search(word)), assigned)
+    _forget(machine, generator.closure, outline._replace(assigned=assigned | bound))
+    _forget(machine, frame.receiver, outline)
+    for value, place in frame.call.positional if frame.call and loops else ():
+        if isinstance(value, Instance) or any(place.code in outline_of(body).filled for body in bodies):
+            _forget(machine, value, outline)
+    if any(not outline_of(body).words.isdisjoint(("break", "return")) for body in bodies):
+        machine.route = provenance.supposing(machine.route, "if the generator is run past its first item")
+
+
+def _consuming_loops(frame: Frame | None) -> Iterator[Place]:
+    """The bodies that run between the steps of a generator, and of those that pass its items on."""
+    while frame and frame.call and frame.function and frame.function.is_generator:
+        source, node = frame.call.place
+        while node.parent and node.type in ("call", "argument_list"):
+            node = node.parent
+        if node.type == "for_statement":
+            yield Place(source, field(node, "body"))
+        frame = frame.caller
 
 
 def _forget(machine: Machine, value: Value, outline: Outline, depth: int = 0) -> None:

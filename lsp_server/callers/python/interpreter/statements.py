@@ -22,7 +22,6 @@ from lsp_server.callers.python.machine import Executor, Machine
 from lsp_server.callers.python.parsing.tree import by_kind, field, parts, span_of
 from lsp_server.callers.python.values import NONE, Scope
 
-_EXITS = frozenset({"sys.exit", "exit", "quit", "os._exit", "parser.error", "pytest.skip"})
 _WITH_BLOCKS = frozenset(
     {"decorated_definition", "function_definition", "class_definition", "elif_clause", "else_clause"}
     | {"except_clause", "finally_clause"}
@@ -76,7 +75,11 @@ def _expressions(machine: Machine, node: Node) -> bool:
         and (not function or len(machine.active) < 2)
     ):
         machine.budget.excuse(machine.budget.steps - started + 1)
-    return not listed or listed[0].type != "call" or machine.code(field(listed[0], "function")) not in _EXITS
+    return (
+        not listed
+        or listed[0].type != "call"
+        or machine.code(field(listed[0], "function")) not in conditions.EXITS
+    )
 
 
 def _return(machine: Machine, node: Node) -> bool:
@@ -103,7 +106,7 @@ def _define(machine: Machine, node: Node) -> bool:
         *listed, node = parts(node)
     name = machine.code(field(node, "name"))
     if node.type == "class_definition":
-        names.bind(machine, name, objects.define_class(machine, node))
+        names.bind(machine, name, objects.define_class(machine, node, listed))
         return True
     function = functions.define(machine, node)
     if listed:

@@ -102,8 +102,10 @@ def _range(call: Invocation) -> Value:
     require_numbers(call.machine, call.place, ItemRow(tuple(call.rest())))
     bounds = [known for value in call.rest() if (known := integer_of(value)) is not None]
     is_known = len(bounds) == len(call.positional) and 1 <= len(bounds) <= 3 and bounds[2:] != [0]
-    if not is_known or call.is_open or len(range(*bounds)) > _MOST_COUNTED:
+    if not is_known or call.is_open:
         return call.machine.store.new_series(ItemRow(None, INTEGER), Series)
+    if range(*bounds)[_MOST_COUNTED:]:
+        return call.machine.store.new_series(ItemRow(None, INTEGER, is_filled=True), Series)
     return call.machine.store.new_series(ItemRow(tuple(Number(int, item) for item in range(*bounds))), Series)
 
 

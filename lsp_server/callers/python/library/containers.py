@@ -62,7 +62,9 @@ def iterated(value: Value) -> ItemRow:
         return ItemRow(None, value.of_class.element(value))
     if isinstance(value, Array) and value.known_sizes:
         element, length = arrays.index(value, INTEGER), value.known_sizes[0]
-        return ItemRow((element,) * length) if length is not None and length <= 8 else ItemRow(None, element)
+        if length is not None and length <= 8:
+            return ItemRow((element,) * length)
+        return ItemRow(None, element, is_filled=length is not None)
     return row_of(value) or ItemRow(None, unknown_from(value))
 
 
@@ -323,7 +325,9 @@ def _zip(call: Invocation) -> Value:
     if call.is_open:
         return UNKNOWN
     if any(row.items is None for row in rows):
-        return store.new_series(ItemRow(None, ItemRow(tuple(map(store.element_of, rows)))))
+        is_filled = all(row.items or row.is_filled for row in rows)
+        element = ItemRow(tuple(map(store.element_of, rows)))
+        return store.new_series(ItemRow(None, element, is_filled=is_filled))
     tuples = zip(*(row.items or () for row in rows), strict=False)
     return store.new_series(ItemRow(tuple(map(ItemRow, tuples))))
 
@@ -332,7 +336,8 @@ def _enumerate(call: Invocation) -> Value:
     store = call.machine.store
     row, start = iterated(call[0]), integer_of(call.get(1, "start") or number(0))
     if row.items is None or start is None:
-        return store.new_series(ItemRow(None, ItemRow((INTEGER, store.element_of(row)))))
+        pair = ItemRow((INTEGER, store.element_of(row)))
+        return store.new_series(ItemRow(None, pair, is_filled=row.is_filled))
     pairs = (ItemRow((number(at), item)) for at, item in enumerate(row.items, start))
     return store.new_series(ItemRow(tuple(pairs)))
 

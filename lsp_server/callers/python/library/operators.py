@@ -192,6 +192,8 @@ def compare(machine: Machine, place: Place, sign: str, left: Value, right: Value
     if sign in _ORDERINGS:
         _check_operands(machine, place, sign, left, right)
         one, other = (value.value if isinstance(value, Number) else None for value in (left, right))
+        if (usual := usual_of(left)) is not None and other is not None:
+            return flag(_ORDERINGS[sign](usual, other))
         return verdict(None if one is None or other is None else _ORDERINGS[sign](one, other), left, right)
     if sign in ("in", "not in"):
         answer = _contains(right, left)

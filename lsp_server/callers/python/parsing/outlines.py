@@ -12,7 +12,7 @@ from lsp_server.callers.python.parsing.tree import PYTHON, Place, Source, parts
 
 _PATTERNS = """
 (identifier) @word
-["return" "import" "def" "global" "nonlocal" "raise" "if" "except" "for" "while" "with"] @word
+["return" "break" "import" "def" "global" "nonlocal" "raise" "if" "except" "for" "while" "with"] @word
 (yield) @yield
 (string_content) @text
 (call) @call
