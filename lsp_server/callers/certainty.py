@@ -175,7 +175,7 @@ class Judge:
         if not self._first.by_call[call, link.path] and not (meets_each and self._differ(link)):
             return []
         faults: dict[Path, list[Charge]] = {}
-        for path in link.candidates:
+        for path in link.kinds:
             if (trial := self._trial(link.path, path)) is None:
                 self._trace.skipped.setdefault(site.location, _TOO_MANY_MODELS)
                 return []
@@ -187,7 +187,7 @@ class Judge:
             return []
         # The mildest verdict holds for all.
         charges, *others = sorted(faults.values(), key=lambda found: any(c.is_error for c in found))
-        if spared := [quote(path.name) for path in link.candidates if path not in faults]:
+        if spared := [quote(path.name) for path in link.kinds if path not in faults]:
             failing = listed([quote(path.name) for path in faults], 3, "or")
             doubt = f"This holds when the model is {failing}, and not for {listed(spared, 3, 'or')}"
             return [Charge(rule, offence._replace(remedy=None), (doubt,)) for rule, offence, *_ in charges]

@@ -18,6 +18,13 @@ _COMMON_KEY = re.compile(
     r"|audio|text|args|mask|pixel_values|(?:input|token_type|position)_ids|attention_mask|onnx::\w+)[_.:\d]*",
     re.IGNORECASE,
 )
+_COMMON_OUTPUT = re.compile(
+    r"(?:(?:model_?)?outputs?(?:_?(?:label|probability|tensor))?|out|[yz]|results?|labels?|variable|dense"
+    r"|prob(?:s|abilities)?|scores?|pred(?:iction)?s?|actions?|value|features?|masks?|audio|identity"
+    r"|(?:num_)?dets|classes|(?:pred_)?(?:boxes|logits)|(?:start|end)_logits"
+    r"|(?:\w+_)?embed(?:ding)?s?|last_hidden_state|pooler_output|StatefulPartitionedCall|)[_.:\d]*",
+    re.IGNORECASE,
+)
 _LEAST_LIKENESS = 0.8
 SESSION_NAME = re.compile(r"(?i)sess|onnx|(?<![a-z])ort(?![a-z])")
 """Code that looks like this probably stands for a session."""
@@ -29,8 +36,11 @@ class Evidence(Enum):
     FOLDER = "the change of the current folder leads to {}"
     EXPORT = "{} is as this script exports it"
     ONE_PATH = "the model is {}, as it is unless another is given"
+    KEPT = "{} stays as it is, since the script makes it only when it is missing"
     NAME = "the model is {}, going by the file's name"
+    COMMAND = "the model is {}, as in the README's command"
     KEYS = "the model is {}, going by the feed's keys"
+    OUTPUTS = "the model is {}, going by the outputs that are asked for"
     STALE = "{} is up to date with this script, which writes it"
     COMMON_NAME = "the model is {}, going by the file's name alone"
     COMMON_KEYS = "the model is {}, going by the feed's keys alone"
@@ -40,6 +50,10 @@ class Evidence(Enum):
     def is_weak(self) -> bool:
         """Whether a call that is more than a slip away from the model is more likely meant for another."""
         return self in (Evidence.STALE, Evidence.COMMON_NAME, Evidence.COMMON_KEYS, Evidence.MENTION)
+
+    @property
+    def is_from_the_call(self) -> bool:
+        return self in (Evidence.KEYS, Evidence.OUTPUTS, Evidence.COMMON_KEYS)
 
 
 def weakest(*found: Evidence | None) -> Evidence | None:
@@ -52,6 +66,11 @@ def of_name(name: str) -> Evidence:
 
 def of_keys(keys: Collection[str]) -> Evidence:
     return Evidence.COMMON_KEYS if all(map(_COMMON_KEY.fullmatch, keys)) else Evidence.KEYS
+
+
+def are_telling(outputs: Collection[str]) -> bool:
+    """Whether a model that has all these outputs is unlikely to have them by chance."""
+    return not all(map(_COMMON_OUTPUT.fullmatch, outputs))
 
 
 class Fit(IntEnum):

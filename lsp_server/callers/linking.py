@@ -14,7 +14,7 @@ from lsp_server.base.caching import lazy
 from lsp_server.base.files import absolute
 from lsp_server.base.wording import listed, quote
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.evidence import Evidence, Fit, fit_of, of_keys, of_name, weakest
+from lsp_server.callers.evidence import Evidence, Fit, are_telling, fit_of, of_keys, of_name, weakest
 from lsp_server.callers.host import Host, KnownModel
 from lsp_server.model.index import Model
 from lsp_server.model.interface import Interface, interface_of
@@ -26,6 +26,8 @@ HOLE = "\0"
 MOST_CANDIDATES = 8
 MOST_MENTIONS = 200
 """Of the strings in one file that only mention a model."""
+_MOST_NAMESAKES = 64
+"""Of the models that evidence points to, when few of them differ in their inputs and outputs."""
 _MOST_SEARCHED = 24
 """How many of the nearest models a feed's keys are compared with."""
 _LEAST_LETTERS = 3
@@ -94,6 +96,11 @@ class ModelLink:
     linker: "Linker" = field(repr=False)
 
     @lazy
+    def kinds(self) -> tuple[Path, ...]:
+        """The candidates that get a turn."""
+        return self.linker.kinds_among(self.candidates)
+
+    @lazy
     def is_firm(self) -> bool:
         """Whether it is certainly this model, so that checks of other calls may rest on its results."""
         return len(self.candidates) == 1 and self.evidence is None
@@ -101,11 +108,8 @@ class ModelLink:
     @property
     def may_go_with_a_branch(self) -> bool:
         """Whether the condition that picks an array may pick the model too."""
-        is_unnamed = self.evidence in (
-            Evidence.ONE_PATH,
-            Evidence.KEYS,
-            Evidence.COMMON_KEYS,
-            Evidence.MENTION,
+        is_unnamed = self.evidence is not None and (
+            self.evidence.is_from_the_call or self.evidence in (Evidence.ONE_PATH, Evidence.MENTION)
         )
         return is_unnamed or len(self.candidates) > 1 or self.trust > Trust.FIXED
 
@@ -176,12 +180,15 @@ class Linker:
         """The environment variables that the code sets. An empty name stands for any."""
         self.may_edit_models = False
         """Whether the code has read a model that it could change before it runs it."""
+        self.kept: set[Path] = set()
+        """The models that are there, and that the code would make if they were not."""
         self.link_count = 0
         self._script = script
         self._first_folders = self.folders
         self._stand_ins = stand_ins
         self._links: dict[tuple[tuple[Path, ...], Evidence | None, Trust], ModelLink | None] = {}
         self._resolutions: dict[tuple[str, tuple[Path, ...]], Resolution] = {}
+        self._documented: dict[str, Resolution] = {}
         self._sketches: dict[str, ModelLink | None] = {}
 
     def resolve(self, text: str) -> Resolution:
@@ -197,8 +204,16 @@ class Linker:
         found = tuple(path for path in candidates if self.host.is_file(path))
         return Resolution(found) if found else self._by_name(text)._replace(tried=candidates)
 
+    def documented(self, text: str) -> str | None:
+        """What stands for a path that a documented command gives. None when there is no such model."""
+        if not (found := self._by_name(text)).paths:
+            return None
+        stand_in = f"{HOLE}/{text}"
+        self._documented[stand_in] = found._replace(evidence=weakest(found.evidence, Evidence.COMMAND))
+        return stand_in
+
     def _look_for(self, text: str) -> Resolution:
-        found = self.resolve_in(text, self.folders)
+        found = self._documented.get(text) or self.resolve_in(text, self.folders)
         if found.evidence or set(found.paths).issubset(_candidates(text, self._first_folders)):
             return found
         return found._replace(evidence=Evidence.FOLDER)
@@ -209,17 +224,39 @@ class Linker:
         found = next((path for path in candidates if self.host.is_file(path)), None)
         return Resolution((found,)) if found else Resolution(tried=candidates)
 
-    def resolve_keys(self, keys: Collection[str], is_open: bool) -> Resolution:
-        """The models that suit a feed best. With `is_open`, the feed may hold further keys."""
+    def resolve_keys(self, keys: Collection[str], is_open: bool, outputs: Collection[str] = ()) -> Resolution:
+        """The models that suit a call best. With `is_open`, the feed may hold further keys."""
         if not keys or self.may_edit_models:
             return Resolution()
-        evidence, fits = of_keys(keys), {}
-        for path in nearest_first(self.host.model_paths(), self._script)[:_MOST_SEARCHED]:
+        faces = self._interfaces(nearest_first(self.host.model_paths(), self._script)[:_MOST_SEARCHED])
+        fits = {path: fit_of(keys, is_open, face) for path, face in faces.items()}
+        giving = [path for path, face in faces.items() if outputs and face.outputs.keys() >= set(outputs)]
+        evidence = of_keys(keys)
+        best = max((*fits.values(), Fit.EXACT if evidence.is_weak else Fit.NEAR))
+        fitting = [path for path in faces if fits[path] is best]
+        both = tuple(path for path in fitting if path in giving)
+        if both and evidence.is_weak and are_telling(outputs):
+            return Resolution(both, Evidence.OUTPUTS)
+        if fitting or len(keys) > 1 or not are_telling(outputs):
+            return Resolution(both or tuple(fitting), evidence)
+        # With one input, a wrong key leaves nothing but the outputs to go by.
+        return Resolution(tuple(path for path in giving if len(faces[path].inputs) == 1), Evidence.OUTPUTS)
+
+    def _interfaces(self, paths: Sequence[Path]) -> dict[Path, Interface]:
+        found = {}
+        for path in paths:
             checkpoint()
             if interface := self.host.interface(path):
-                fits[path] = fit_of(keys, is_open, interface)
-        best = max((*fits.values(), Fit.EXACT if evidence.is_weak else Fit.NEAR))
-        return Resolution(tuple(path for path, fit in fits.items() if fit is best), evidence)
+                found[path] = interface
+        return found
+
+    def kinds_among(self, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+        """Of many models, such as the checkpoints of a training, the first with each interface."""
+        if not MOST_CANDIDATES < len(paths) <= _MOST_NAMESAKES:
+            return paths
+        faces = self._interfaces(paths)
+        seen = [faces.get(path, path) for path in paths]
+        return tuple(path for at, path in enumerate(paths) if seen.index(seen[at]) == at)
 
     def resolve_names(self, names: Collection[str]) -> Resolution:
         """The models of these names. If one is missing, the code may be meant for that one."""
@@ -230,10 +267,13 @@ class Linker:
 
     def link(self, resolution: Resolution, trust: Trust = Trust.FIXED) -> ModelLink | None:
         paths, evidence = resolution.paths, resolution.evidence
-        if not 0 < len(paths) <= MOST_CANDIDATES or any(map(is_foreign, paths)):
+        if not paths or any(map(is_foreign, paths)):
             return None
         key = paths, evidence, trust
         if key not in self._links:
+            # Models of one interface may still differ inside, so no error rests on a sample of them.
+            if len(self.kinds_among(paths) if evidence else paths) > MOST_CANDIDATES:
+                return None
             path = self._stand_ins.get(paths[0], paths[0])
             known = self.host.model(path)
             link = ModelLink(path, known, known.model, *key, self) if known and known.model else None
@@ -276,7 +316,7 @@ class Linker:
             return Resolution()
         pattern = glob.escape(wanted[0]).replace(HOLE, "*")
         namesakes = [path for path in self.host.model_paths() if fnmatchcase(path.name, pattern)]
-        scores = [_shared(path.parent.parts[::-1], wanted[1:]) for path in namesakes]
+        scores = [_shared_folders(path, wanted[1:]) for path in namesakes]
         best = [path for path, score in zip(namesakes, scores, strict=True) if score == max(scores)]
         evidence = Evidence.COMMON_NAME if HOLE in name.stem else of_name(wanted[0])
         # A common name says more in a folder of the right name, or beside the script.
@@ -307,6 +347,13 @@ def nearest_first(paths: Sequence[Path], to: Path) -> list[Path]:
     return sorted(
         paths, key=lambda path: (-_shared(path.parent.parts, to.parent.parts), len(path.parts), path)
     )
+
+
+def _shared_folders(path: Path, wanted: Sequence[str]) -> int:
+    """How many of its folders are named in `wanted`, from the innermost on. An unknown one is skipped."""
+    folders = path.parent.parts[::-1]
+    filled = [folder if name == HOLE else name for folder, name in zip(folders, wanted, strict=False)]
+    return sum(name != HOLE for name in wanted[: _shared(folders, filled)])
 
 
 def _shared(first: Sequence[str], second: Sequence[str]) -> int:

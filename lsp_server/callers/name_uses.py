@@ -59,7 +59,7 @@ def _uses_at(
 ) -> Callable[[str | None, Location, Location | None, _Side], NameUse]:
     link, route, doubt = site.link, site.route, _doubt(trace, site.link)
     call, feed = (site.location, site.feed) if isinstance(site, SessionRun) else (None, None)
-    is_guess = route.is_supposed and link.evidence in (Evidence.KEYS, Evidence.COMMON_KEYS)
+    is_guess = route.is_supposed and link.evidence is not None and link.evidence.is_from_the_call
 
     def use(name: str | None, location: Location, spelling: Location | None, side: _Side) -> NameUse:
         fed = feed.location if feed and side == "input" else None

@@ -198,3 +198,14 @@ def test_a_helper_that_reads_a_vocabulary_is_followed_each_time(project, monkeyp
         session.run(None, {"ids": row, "mask": row[None]})
     """)
     assert [d.rule for d in analysis.diagnostics] == ["wrong-input-shape"]
+
+
+@pytest.mark.parametrize(("odd_ones", "expected"), [(0, ["wrong-input-dtype"]), (1, [])])
+def test_many_checkpoints_count_as_their_interfaces(project, odd_ones, expected):
+    for at in range(20):
+        project.write(f"runs/{at}/gauge.onnx", MODELS["half.onnx" if at >= 20 - odd_ones else "rows.onnx"])
+    _, analysis = project.analyse("""
+        session = ort.InferenceSession(f"{sys.argv[1]}/gauge.onnx")
+        session.run(None, {"x": np.ones((1, 3), np.float16)})
+    """)
+    assert [(d.rule, d.severity) for d in analysis.diagnostics] == [(e, Severity.WARNING) for e in expected]

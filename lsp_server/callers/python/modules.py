@@ -1,5 +1,6 @@
 """The workspace's modules as one analysis sees them. The host notes each question to the shared index."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -61,7 +62,17 @@ class Modules:
             return frozenset()
         if (named := host.ask(ModuleIndex, ModuleIndex.models_named_for, text.path)) is None:
             return frozenset()
-        return named | models_named_in(decode(host.read(host.root / "README.md") or b""))
+        return named | models_named_in(self._manual(host.root))
+
+    def models_given_to(self, script: Path, flags: Sequence[str]) -> set[str]:
+        """The paths that the commands in the READMEs give to an option of the script."""
+        option = re.compile(rf"\s(?:{'|'.join(map(re.escape, flags))})[=\s]+[\"']?([^\s\"']+\.onnx)\b")
+        command = re.compile(rf"(?<![\w-]){re.escape(script.name)} (?:\\\r?\n|.)*")
+        manuals = "\n".join(map(self._manual, {self._host.root, script.parent}))
+        return {path for line in command.findall(manuals) for path in option.findall(line)}
+
+    def _manual(self, folder: Path) -> str:
+        return decode(self._host.read(folder / "README.md") or b"")
 
     def is_lead(self, path: Path, name: str | None) -> bool:
         return self._host.ask(ModuleIndex, ModuleIndex.is_lead, path, name)

@@ -59,7 +59,8 @@ def define(machine: Machine, node: Node) -> Function:
     function.is_coroutine = code.startswith("async")
     if name:
         machine.survey.add(name, function)
-    if name and machine.frame.source is machine.source:
+    # A lambda in a table, such as a registry of backends, is called by a key that we seldom know.
+    if machine.frame.source is machine.source and (name or (node.parent and node.parent.type == "pair")):
         machine.functions[node] = function
     return function
 

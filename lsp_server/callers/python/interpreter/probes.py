@@ -56,9 +56,9 @@ def is_expected(machine: Machine, node: Node, handlers: list[Node], site: CallSi
     if len(statements) > _MOST_PROBE_STATEMENTS:
         return False
     outermost = machine.frame.source.node_at((*site.route.calls, site.location)[depth])
-    if not isinstance(site, SessionRun):
-        return len(site.route.calls) <= depth + 1 and not _takes_nothing(outermost)
     statement = next((each for each in statements if each.end_byte >= outermost.end_byte), statements[-1])
+    if not isinstance(site, SessionRun) and statement.type not in ("for_statement", "while_statement"):
+        return len(site.route.calls) <= depth + 1 and not _takes_nothing(outermost)
     return not _takes_nothing(outermost) and not _is_real_work(machine, node, statement)
 
 

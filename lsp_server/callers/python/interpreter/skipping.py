@@ -89,6 +89,7 @@ def note_cost(machine: Machine, function: Function, started: int, result: Value)
     machine.steps_spent[node] += budget.steps - started
     if budget.last_contact >= started:
         machine.fruitful.add(node)
+        machine.futile.pop(node, None)
     if budget.steps - started <= _MOST_FUTILE_STEPS or budget.last_contact >= started:
         return
     results = () if budget.is_idle and not machine.linker.link_count else items_of(result) or (result,)

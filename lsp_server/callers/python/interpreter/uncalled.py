@@ -153,9 +153,10 @@ class Uncalled:
                     if not isinstance(heir, Class) or heir.place.source is not machine.source:
                         continue
                     call.place, machine.route = heir.place, Route((heir.place.location,), is_supposed=True)
-                untouched = store.capture(since)
+                untouched, entered = store.capture(since), set(machine.entered)
                 with machine.muted(any(map(EXPECTS_FAILURE.search, function.decorators))):
                     self._call(function, call.with_receiver(receiver) if receiver else call)
+                self._keep_turns(entered)
                 after = store.capture(since)
                 has_changed |= any(store.merge(since, [untouched, after]))
                 for name in {name for cell, name in after.changes if cell.born < since.clock}:
@@ -165,6 +166,15 @@ class Uncalled:
                 self._sites[function, at] = sites[count:] + self._still_possible(function, at, sites[count:])
                 del sites[count:]
         return has_changed
+
+    def _keep_turns(self, entered_before: set[Node]) -> None:
+        """A public method that a supposed call took nowhere near its model has other callers to do that."""
+        machine = self._machine
+        for node in machine.entered - entered_before - machine.fruitful:
+            method = machine.functions.get(node)
+            is_public = method and method.owner and not method.name.startswith("_") and method.parameters[1:]
+            if method and is_public and machine.survey.leads_to_model(method):
+                machine.entered.remove(node)
 
     def _still_possible(self, function: Function, at: int, latest: list[CallSite]) -> list[CallSite]:
         """The sites of the function's earlier rounds, when less had been changed and more was known.

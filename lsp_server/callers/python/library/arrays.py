@@ -64,7 +64,7 @@ def _from_row(row: ItemRow, depth: int, seen: dict[int, Array]) -> Array:
     distinct = {id(item): item for item in row.items or (row.element,)}.values()
     elements = [as_array(item, depth + 1, seen) for item in distinct]
     kinds = [element.dtype for element in elements]
-    dtype = dtypes.promoted_all(kinds) if len(set(kinds)) <= 2 or "float64" in kinds else None
+    dtype = dtypes.of_joined(kinds) if len(set(kinds)) <= 2 or "float64" in kinds else None
     # One string makes strings of all the numbers beside it.
     dtype = None if any(isinstance(item, String) for item in distinct) else dtype
     origin = elements[kinds.index(dtype)].origin if dtype in kinds else None
@@ -173,14 +173,14 @@ def _storage_of_operation(first: Array, second: Array) -> Storage:
 
 
 def matrix_product(left: Value, right: Value) -> Value:
-    """Follows a product with a plain matrix on the right, as in a projection."""
+    """Follows a product with a plain matrix or a vector on the right, as in a projection."""
     if not all(isinstance(value, Array) and value.form is Form.ARRAY for value in (left, right)):
         return UNKNOWN
     first, second = as_array(left), as_array(right)
-    if not first.shape or second.shape is None or len(second.shape) != 2:
+    if not first.shape or second.shape is None or len(second.shape) not in (1, 2):
         return UNKNOWN
     dtype = dtypes.promoted(first.dtype, second.dtype)
-    return Array(dtype, (*first.shape[:-1], second.shape[1]), origin=first.origin)
+    return settled(Array(dtype, (*first.shape[:-1], *second.shape[1:]), origin=first.origin))
 
 
 def _dtype_of_operation(operator: str, left: Value, right: Value, first: Array, second: Array) -> Dtype:

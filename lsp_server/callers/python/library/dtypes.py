@@ -19,6 +19,12 @@ LONG = np.dtype("long").name
 OF_PYTHON: dict[type, Dtype] = {bool: "bool", int: one_of({"int64"}, {LONG}), float: "float64"}
 OF_ANY_NUMBER = one_of({"bool", "int64", "float64"}, {"bool", LONG, "float64"})
 FLOATS = frozenset({"float16", "float32", "float64"})
+# Nothing that could reach a model is wider than float64, and no smaller float holds these integers.
+_WITH_ANYTHING: dict[str | None, Dtype] = {
+    "float64": "float64",
+    "int64": one_of({"int64", "float64"}),
+    "int32": one_of({"int32", "int64", "float64"}),
+}
 _PYTHON_ORDER = {bool: 0, int: 1, float: 2}
 _TORCH_ALIASES = {"float": "float32", "long": "int64", "int": "int32", "short": "int16"}
 _KIND_ORDER = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
@@ -92,11 +98,10 @@ def each(rule: Callable[..., Dtype], *dtypes: Dtype, legacy: Callable[..., Dtype
 
 
 @cache
-def _promoted(first: str | None, second: str | None) -> str | None:
+def _promoted(first: str | None, second: str | None) -> Dtype:
     if first and second:
         return np.promote_types(first, second).name
-    # Nothing that could reach a model is wider than float64.
-    return "float64" if "float64" in (first, second) else None
+    return _WITH_ANYTHING.get(first or second)
 
 
 @cache
@@ -109,6 +114,12 @@ def promoted_all(dtypes: list[Dtype]) -> Dtype:
         return dtypes[0]
     # Promotion is not associative: int8, uint8 and float16 give float16 only when the floats come first.
     return reduce(promoted, sorted(dict.fromkeys(dtypes), key=lambda dtype: not is_inexact(dtype)))
+
+
+def of_joined(dtypes: list[Dtype]) -> Dtype:
+    """An unknown part may be text, which makes text of the rest. So the result is then only partly known."""
+    dtype = promoted_all(dtypes)
+    return choices_of(dtype) if dtype and None in dtypes else dtype
 
 
 @cache

@@ -14,7 +14,7 @@ from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.machine import Machine
 from lsp_server.callers.python.model_values import FileContent, Session, String
 from lsp_server.callers.python.parsing.tree import Place
-from lsp_server.callers.python.values import UNKNOWN, Dict, Loaded, Value, is_onnx_path
+from lsp_server.callers.python.values import UNKNOWN, Dict, Loaded, Value, is_onnx_path, items_of
 from lsp_server.model.reading import is_model_path
 
 SESSION_CLASSES = (
@@ -90,7 +90,8 @@ def _load_path(call: Invocation, path: String, kind: Literal["session", "reading
         return Session(sketch)
     resolution, trust = one_of(resolutions), max(option.trust for option in options)
     if any(map(machine.trace.makes, names)):
-        resolution = resolution._replace(evidence=Evidence.STALE)
+        is_kept = resolution.is_firm and linker.kept >= {*resolution.paths} and not linker.may_edit_models
+        resolution = resolution._replace(evidence=Evidence.KEPT if is_kept else Evidence.STALE)
     if link := linker.link(resolution, trust):
         # The export is written over, but the last run shows that this leaves its inputs as they are.
         return Session(sketch if sketch and _has_inputs_of(link, sketch) else link)
@@ -143,7 +144,10 @@ def suggested_by_feed(call: Invocation, session: Session) -> Session:
     # A key that was read from the assumed model is no evidence for it.
     if session.link and not all(isinstance(e.key, String) and e.key.place for e in entries.values()):
         return session
-    resolution = machine.linker.resolve_keys(keys, feed.table.is_open or len(keys) < len(entries))
+    # Nor is an output's name that was read from it.
+    asked = items_of(call.get(1, "output_names")) or ()
+    outputs = [name.text for name in asked if isinstance(name, String) and name.known and name.place]
+    resolution = machine.linker.resolve_keys(keys, feed.table.is_open or len(keys) < len(entries), outputs)
     return session._replace(link=machine.linker.link(resolution) or session.link)
 
 

@@ -20,10 +20,23 @@ from lsp_server.callers.python.values import (
     text_of,
 )
 
+_PATH_TYPES = (None, External("builtins.str"), External("pathlib.Path"))
+
+
+def _documented(call: Invocation, flags: list[str]) -> Value:
+    """The models that the README's commands give to an option of the script."""
+    machine, kind = call.machine, call.get(None, "type")
+    if kind not in _PATH_TYPES or call.get(None, "action", "nargs") or not machine.trace.host.model_paths():
+        return UNKNOWN
+    given = machine.modules.models_given_to(call.place.source.text.path, flags)
+    texts = [*map(machine.linker.documented, sorted(given))]
+    # If one is missing, the code may be meant for that one.
+    paths = [String(text, None, Trust.ASSUMED, kind == External("pathlib.Path")) for text in texts if text]
+    return machine.store.join_all(paths) if len(paths) == len(texts) else UNKNOWN
+
 
 def _default(call: Invocation) -> Value:
     default, kind, store = call.option(None, "default"), call.get(None, "type"), call.machine.store
-    is_text = kind in (None, External("builtins.str"), External("pathlib.Path"))
     choices = iterated(call.get(None, "choices") or UNKNOWN).items or ()
     are_names = len(choices) > 1 and all(isinstance(choice, String) for choice in choices)
     is_plain = kind in (None, External("builtins.str")) and not call.get(None, "action", "nargs")
@@ -34,7 +47,7 @@ def _default(call: Invocation) -> Value:
         return UNKNOWN
     if not isinstance(default, String):
         return UNKNOWN if isinstance(default, Number) and default.kind is bool else default
-    if not default.text or not is_text:
+    if not default.text or kind not in _PATH_TYPES:
         return UNKNOWN
     is_path = default.is_path or kind == External("pathlib.Path")
     # One of several choices says as little about the run as a flag does, though it may still name a model.
@@ -49,7 +62,10 @@ def _add_argument(call: Invocation) -> Value:
     if isinstance(parser, Options) and name:
         is_needed = not flag.startswith("-") and not call.get(None, "nargs")
         is_unknown = is_needed or name in parser.slots
-        call.machine.store.write(parser, name, UNKNOWN if is_unknown else _default(call))
+        value = UNKNOWN if is_unknown else _default(call)
+        if value is UNKNOWN and not is_unknown and flag.startswith("-") and all(flags):
+            value = _documented(call, flags)
+        call.machine.store.write(parser, name, value)
     return UNKNOWN
 
 

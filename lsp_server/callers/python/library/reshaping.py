@@ -189,7 +189,7 @@ def _operands(call: Invocation) -> tuple[list[Array], bool, Array]:
     """The arrays to be joined, whether they are all of them, and an array of the dtype that results."""
     row = row_of(call.get(0, "arrays", "tup", "tensors")) or ItemRow()
     arrays = [as_array(item) for item in row.items or (row.element,)]
-    dtype = dtypes.promoted_all([array.dtype for array in arrays])
+    dtype = dtypes.of_joined([array.dtype for array in arrays])
     if given := call.option(None, "dtype"):
         dtype = dtypes.dtype_of(given)
     storage = Storage.PLAIN if all(array.storage is Storage.PLAIN for array in arrays) else Storage.UNSURE
