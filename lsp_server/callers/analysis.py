@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from lsp_server.base.diagnostics import Diagnostic, Fix, Severity
 from lsp_server.base.text import Location, Span, Text
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.coverage import ModelCall
 from lsp_server.callers.linking import MOST_MENTIONS, is_foreign
 from lsp_server.callers.name_uses import NameUse
+from lsp_server.callers.trace import Trace
 
 MarkKind = Literal["path", "session", "name", "result", "results", "named_results"]
 

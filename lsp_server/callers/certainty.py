@@ -25,13 +25,13 @@ from lsp_server.callers.call_sites import (
     OutputUse,
     ResultUse,
     SessionRun,
-    Trace,
 )
 from lsp_server.callers.evidence import Evidence, Fit
 from lsp_server.callers.linking import MOST_CANDIDATES, ModelLink, Trust, nearest_first
 from lsp_server.callers.remedies import Remedy
 from lsp_server.callers.rules import all_rules
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 from lsp_server.model.interface import interface_of
 
 Rerun = Callable[[dict[Path, Path]], Trace | None]

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from lsp_server.base.text import Location, Span
 from lsp_server.base.wording import byte_size, listed, quote
 from lsp_server.callers.array_types import ArrayType
-from lsp_server.callers.call_sites import FeedEntry, Gap, SessionRun, Trace, Visit
+from lsp_server.callers.call_sites import FeedEntry, Gap, SessionRun, Visit
 from lsp_server.callers.evidence import Fit
+from lsp_server.callers.trace import Trace
 from lsp_server.model.interface import Port
 
 UNCHECKED_CALL = "unchecked-call"

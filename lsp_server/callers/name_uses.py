@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 from lsp_server.base.diagnostics import TextEdit
 from lsp_server.base.text import Location, Span, Text
-from lsp_server.callers.call_sites import OutputRead, SessionRun, Trace
+from lsp_server.callers.call_sites import OutputRead, SessionRun
 from lsp_server.callers.evidence import Evidence
 from lsp_server.callers.linking import ModelLink, Trust
+from lsp_server.callers.trace import Trace
 
 _Side = Literal["input", "output"]
 

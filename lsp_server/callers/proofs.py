@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from lsp_server.base.diagnostics import Severity
 from lsp_server.callers.array_types import ArrayType, Length, Shape, Symbol
-from lsp_server.callers.call_sites import Gap, SessionRun, Trace
+from lsp_server.callers.call_sites import Gap, SessionRun
 from lsp_server.callers.feed_sizes import Axis, FeedSizes, sizes_fed_to
 from lsp_server.callers.linking import ModelLink
+from lsp_server.callers.trace import Trace
 from lsp_server.model.graph import Node
 from lsp_server.model.index import Model
 from lsp_server.model.interface import Port

@@ -8,9 +8,10 @@ from lsp_server.base.diagnostics import Diagnostic, Fix, Related, Severity
 from lsp_server.base.errors import INTERNAL_ERROR, report_bug
 from lsp_server.base.text import Location
 from lsp_server.base.wording import followed_by
-from lsp_server.callers.call_sites import CallSite, SessionRun, Trace
+from lsp_server.callers.call_sites import CallSite, SessionRun
 from lsp_server.callers.certainty import Charge, Judge, Rerun
 from lsp_server.callers.remedies import Remedy
+from lsp_server.callers.trace import Trace
 
 FAILS_HERE = "It fails here"
 """Marks the place in another file, when a fault is reported at the call that leads there."""

@@ -13,11 +13,12 @@ from lsp_server.base.text import Location, Span, Text
 from lsp_server.base.wording import followed_by, quote
 from lsp_server.base.work import checkpoint
 from lsp_server.callers.analysis import Mark, SourceAnalysis, unlinked_mentions
-from lsp_server.callers.call_sites import Load, Trace
+from lsp_server.callers.call_sites import Load
 from lsp_server.callers.evidence import of_name
 from lsp_server.callers.host import Host
 from lsp_server.callers.linking import HOLE, MOST_CANDIDATES, MOST_MENTIONS, Linker, Resolution
 from lsp_server.callers.pragmas import PragmaSyntax
+from lsp_server.callers.trace import Trace
 from lsp_server.model.interface import Interface, interface_of
 
 PRAGMAS = PragmaSyntax(r"/[/*]", r"(?!)")

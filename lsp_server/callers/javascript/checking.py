@@ -27,7 +27,6 @@ from lsp_server.callers.call_sites import (
     OutputRead,
     SessionRun,
     TensorMaking,
-    Trace,
     Visit,
 )
 from lsp_server.callers.coverage import UNREACHED, ModelCall, model_calls
@@ -46,6 +45,7 @@ from lsp_server.callers.javascript.runtime import looks_like_a_run
 from lsp_server.callers.linking import HOLE, MOST_MENTIONS, Linker, nearest_first
 from lsp_server.callers.name_uses import name_uses
 from lsp_server.callers.reporting import FAILS_HERE, diagnose
+from lsp_server.callers.trace import Trace
 from lsp_server.callers.trees import span_of
 
 _MOST_CALLERS = 8

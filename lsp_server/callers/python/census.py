@@ -8,11 +8,12 @@ from tree_sitter import Node
 
 from lsp_server.base.text import Location, Span
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.call_sites import Gap, Trace
+from lsp_server.callers.call_sites import Gap
 from lsp_server.callers.coverage import UNREACHED, ModelCall, model_calls
 from lsp_server.callers.evidence import SESSION_NAME
 from lsp_server.callers.python.notation import RUN
 from lsp_server.callers.python.parsing.tree import Place, Source, parts
+from lsp_server.callers.trace import Trace
 
 _KEYWORDS = frozenset({"output_names", "input_feed", "run_options"})
 _OUTPUTS = re.compile(r"(?i)out|name|label")

@@ -11,7 +11,6 @@ from lsp_server.callers.analysis import (
     path_marks,
     unlinked_mentions,
 )
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.host import Host
 from lsp_server.callers.name_uses import name_uses
 from lsp_server.callers.python import census
@@ -24,6 +23,7 @@ from lsp_server.callers.python.mocks import mocks_the_runtime
 from lsp_server.callers.python.ownership import Outcome, own_diagnostics
 from lsp_server.callers.python.parsing.tree import MOST_CHARACTERS, Source, parse
 from lsp_server.callers.reporting import diagnose
+from lsp_server.callers.trace import Trace
 
 
 def check_text(text: Text, host: Host) -> SourceAnalysis:

@@ -14,7 +14,7 @@ from tree_sitter import Node
 
 from lsp_server.base.records import new_tuple
 from lsp_server.base.text import Span
-from lsp_server.callers.call_sites import CallSite, Guard, Route, Trace
+from lsp_server.callers.call_sites import CallSite, Guard, Route
 from lsp_server.callers.linking import Linker
 from lsp_server.callers.python.array_values import Array
 from lsp_server.callers.python.budget import MOST_DEPTH, Budget
@@ -33,6 +33,7 @@ from lsp_server.callers.python.values import (
     Value,
     is_onnx_path,
 )
+from lsp_server.callers.trace import Trace
 
 if TYPE_CHECKING:
     from lsp_server.callers.python.library.call import Invocation

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 from lsp_server.base.diagnostics import Diagnostic, Related, Severity
 from lsp_server.base.text import Location, Span, Text
-from lsp_server.callers.call_sites import Gap, SessionRun, Trace
+from lsp_server.callers.call_sites import Gap, SessionRun
 from lsp_server.callers.evidence import Fit
 from lsp_server.callers.host import Host
 from lsp_server.callers.linking import Trust
@@ -21,6 +21,7 @@ from lsp_server.callers.python.module_index import ModuleIndex
 from lsp_server.callers.python.modules import leads_to_models
 from lsp_server.callers.python.parsing.tree import Source, parse_imported
 from lsp_server.callers.reporting import FAILS_HERE
+from lsp_server.callers.trace import Trace
 
 _MOST_CALLERS = 2
 """Each is followed again at every edit of the file that it calls."""

@@ -27,11 +27,11 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, listed, quote
 from lsp_server.base.work import checkpoint
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.deployments import DYNAMIC, SIDES, TYPE_NAMES, Deployment, Dims, Setting, Socket, Step
 from lsp_server.callers.remedies import renaming
 from lsp_server.callers.rules.config_fields import misnamed
 from lsp_server.callers.rules.rule import Offence, Rule, doubted
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lsp_server.base.wording import quote
 from lsp_server.callers.array_types import ArrayType
-from lsp_server.callers.call_sites import SessionRun, Trace
+from lsp_server.callers.call_sites import SessionRun
 from lsp_server.callers.deployments import (
     CONTROL_FIELDS,
     DYNAMIC,
@@ -18,6 +18,7 @@ from lsp_server.callers.deployments import (
 from lsp_server.callers.proofs import conflict
 from lsp_server.callers.remedies import Redeclare, Remedy, rewording
 from lsp_server.callers.rules.rule import Offence, doubted
+from lsp_server.callers.trace import Trace
 from lsp_server.model.interface import Port
 
 _TURNED_ON = "This assumes the server's default, which turns batching on when a config lacks input or output"

@@ -18,9 +18,10 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote, with_article
-from lsp_server.callers.call_sites import FeedEntry, SessionRun, Trace, ValueForm
+from lsp_server.callers.call_sites import FeedEntry, SessionRun, ValueForm
 from lsp_server.callers.remedies import MakeArray, Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 from lsp_server.model.interface import Port
 
 

@@ -20,9 +20,10 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import Related, RulePage, Severity
 from lsp_server.base.wording import listed, quote
-from lsp_server.callers.call_sites import SessionRun, Trace
+from lsp_server.callers.call_sites import SessionRun
 from lsp_server.callers.proofs import Failure, failures
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 from lsp_server.model.declared_types import shape_text
 
 

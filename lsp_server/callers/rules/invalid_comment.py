@@ -17,11 +17,11 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.text import Location
 from lsp_server.base.wording import closest, did_you_mean, quote
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.pragmas import VERBS
 from lsp_server.callers.remedies import renaming
 from lsp_server.callers.rules import rule_pages
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

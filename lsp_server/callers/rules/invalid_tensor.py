@@ -17,9 +17,10 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, listed, quote
-from lsp_server.callers.call_sites import TensorMaking, Trace
+from lsp_server.callers.call_sites import TensorMaking
 from lsp_server.callers.remedies import Cast, Remedy, respelling
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 _OTHER_NAMES = {"float": "float32", "double": "float64", "half": "float16", "int": "int32", "long": "int64"}
 

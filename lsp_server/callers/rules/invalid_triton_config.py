@@ -20,7 +20,6 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import did_you_mean, listed, quote
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.deployments import (
     BACKEND,
     CONTROL_FIELDS,
@@ -34,6 +33,7 @@ from lsp_server.callers.deployments import (
 from lsp_server.callers.remedies import Remedy, rewording
 from lsp_server.callers.rules.config_fields import can_be_parsed, misnamed, parsing_faults
 from lsp_server.callers.rules.rule import Offence, Rule, doubted
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

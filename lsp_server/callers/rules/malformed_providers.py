@@ -20,9 +20,10 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import plural
-from lsp_server.callers.call_sites import Given, ProviderChoice, Trace, ValueForm
+from lsp_server.callers.call_sites import Given, ProviderChoice, ValueForm
 from lsp_server.callers.remedies import Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 _SEQUENCES = (None, ValueForm.LIST, ValueForm.TUPLE)
 

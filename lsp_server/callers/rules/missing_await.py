@@ -16,9 +16,9 @@ console.log(results.scores.data); // error: missing-await
 from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import Related, RulePage, Severity
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.remedies import Await, Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

@@ -18,11 +18,11 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.deployments import SIDES, Serving, sizes_of
 from lsp_server.callers.remedies import Redeclare, Remedy
 from lsp_server.callers.rules.declarations import fits, right_shape
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

@@ -18,8 +18,8 @@ from pathlib import Path
 
 from lsp_server.base.diagnostics import Related, RulePage, Severity
 from lsp_server.base.wording import plural, quote
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 from lsp_server.model.reading import is_model_path
 
 _MOST_LINKS = 20

@@ -18,8 +18,9 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import plural, quote
-from lsp_server.callers.call_sites import AxisUse, Trace
+from lsp_server.callers.call_sites import AxisUse
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 from lsp_server.model.declared_types import shape_text
 
 

@@ -16,9 +16,10 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.callers.call_sites import SessionRun, Trace, ValueForm
+from lsp_server.callers.call_sites import SessionRun, ValueForm
 from lsp_server.callers.remedies import Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

@@ -21,8 +21,9 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.callers.call_sites import ContainerUse, Trace
+from lsp_server.callers.call_sites import ContainerUse
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

@@ -17,9 +17,10 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
-from lsp_server.callers.call_sites import ResultUse, Trace
+from lsp_server.callers.call_sites import ResultUse
 from lsp_server.callers.remedies import Remedy
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

@@ -7,8 +7,9 @@ from lsp_server.base import rules
 from lsp_server.base.diagnostics import Related, Severity
 from lsp_server.base.text import Location
 from lsp_server.base.wording import followed_by
-from lsp_server.callers.call_sites import CallSite, Trace
+from lsp_server.callers.call_sites import CallSite
 from lsp_server.callers.remedies import Remedy
+from lsp_server.callers.trace import Trace
 
 
 class Offence(NamedTuple):

@@ -24,8 +24,9 @@ from collections.abc import Iterator
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, plural, quote
 from lsp_server.callers.array_types import Length, Symbol
-from lsp_server.callers.call_sites import SessionRun, Trace
+from lsp_server.callers.call_sites import SessionRun
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

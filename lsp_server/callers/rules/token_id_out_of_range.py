@@ -24,9 +24,10 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import printable, quote
-from lsp_server.callers.call_sites import SessionRun, Trace
+from lsp_server.callers.call_sites import SessionRun
 from lsp_server.callers.proofs import new_failure
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

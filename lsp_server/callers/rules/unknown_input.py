@@ -18,10 +18,11 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, plural, quote
-from lsp_server.callers.call_sites import ResultUse, SessionRun, Trace, ValueForm
+from lsp_server.callers.call_sites import ResultUse, SessionRun, ValueForm
 from lsp_server.callers.remedies import Remedy, respelling
 from lsp_server.callers.rules.feed_keys import adding, strangers
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

@@ -17,11 +17,12 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import listed, quote
-from lsp_server.callers.call_sites import Given, OutputUse, SessionRun, Trace, ValueForm
+from lsp_server.callers.call_sites import Given, OutputUse, SessionRun, ValueForm
 from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.remedies import Remedy, respelling
 from lsp_server.callers.rules.feed_keys import meant_by, meant_in
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

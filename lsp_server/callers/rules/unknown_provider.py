@@ -22,9 +22,10 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
-from lsp_server.callers.call_sites import Given, Trace, ValueForm
+from lsp_server.callers.call_sites import Given, ValueForm
 from lsp_server.callers.remedies import renaming
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 _SUFFIX = "ExecutionProvider"
 _STEMS = (

@@ -16,8 +16,8 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import plural
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 _PACKED = ("int4", "uint4")
 

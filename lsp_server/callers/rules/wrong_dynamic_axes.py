@@ -23,10 +23,10 @@ from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import closest, listed, quote
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.exports import DynamicAxes, Export
 from lsp_server.callers.remedies import renaming
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

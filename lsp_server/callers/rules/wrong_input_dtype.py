@@ -26,11 +26,12 @@ from lsp_server.base.diagnostics import Related, RulePage, Severity
 from lsp_server.base.environment import Pin
 from lsp_server.base.wording import listed, quote
 from lsp_server.callers.array_types import OneOf, choices_of
-from lsp_server.callers.call_sites import SessionRun, Trace, ValueForm
+from lsp_server.callers.call_sites import SessionRun, ValueForm
 from lsp_server.callers.deployments import Serving
 from lsp_server.callers.remedies import Cast, Remedy
 from lsp_server.callers.rules.declarations import unservable, wrong_dtype
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 _NUMPY_2 = (2, 0)
 

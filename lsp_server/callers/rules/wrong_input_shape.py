@@ -23,12 +23,13 @@ from typing import Literal, NamedTuple
 from lsp_server.base.diagnostics import RulePage, Severity
 from lsp_server.base.wording import quote
 from lsp_server.callers.array_types import ArrayType, Shape
-from lsp_server.callers.call_sites import FeedEntry, SessionRun, Trace, ValueForm
+from lsp_server.callers.call_sites import FeedEntry, SessionRun, ValueForm
 from lsp_server.callers.deployments import Serving
 from lsp_server.callers.proofs import Failure, conflict, failures, new_failure
 from lsp_server.callers.remedies import Rearrange, Remedy
 from lsp_server.callers.rules.declarations import refusal, wrong_shape
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 from lsp_server.model.declared_types import shape_text
 from lsp_server.model.interface import Port
 

@@ -17,10 +17,10 @@ output { name: "scores" data_type: TYPE_FP16 dims: [ 3 ] }  # error: wrong-outpu
 from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.deployments import Serving
 from lsp_server.callers.rules.declarations import unservable, wrong_dtype
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 
 def check(trace: Trace) -> Iterator[Offence]:

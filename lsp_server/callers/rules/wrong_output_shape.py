@@ -18,10 +18,10 @@ output { name: "scores" data_type: TYPE_FP32 dims: [ -1, 3 ] }  # error: wrong-o
 from collections.abc import Iterator
 
 from lsp_server.base.diagnostics import RulePage, Severity
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.deployments import Serving
 from lsp_server.callers.rules.declarations import fits, wrong_shape
 from lsp_server.callers.rules.rule import Offence, Rule
+from lsp_server.callers.trace import Trace
 
 _NOT_WORKED_OUT = "This assumes that onnxruntime cannot work the size out when it loads the model"
 

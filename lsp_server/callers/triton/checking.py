@@ -9,7 +9,7 @@ from lsp_server.base.diagnostics import Diagnostic
 from lsp_server.base.text import Location, Text
 from lsp_server.base.wording import quote
 from lsp_server.callers.analysis import Mark, SourceAnalysis, past_limit
-from lsp_server.callers.call_sites import PICK, Gap, Load, Trace, Visit
+from lsp_server.callers.call_sites import PICK, Gap, Load, Visit
 from lsp_server.callers.coverage import model_calls
 from lsp_server.callers.deployments import BACKEND, SIDES, Serving, Setting, Step
 from lsp_server.callers.host import Host
@@ -17,6 +17,7 @@ from lsp_server.callers.linking import ModelLink, Resolution, is_foreign
 from lsp_server.callers.name_uses import NameUse
 from lsp_server.callers.reporting import diagnose
 from lsp_server.callers.rules.config_fields import can_be_parsed
+from lsp_server.callers.trace import Trace
 from lsp_server.callers.triton.config import MOST_VERSIONS, ConfigFile
 from lsp_server.callers.triton.edits import spell, writing
 from lsp_server.callers.triton.ensembles import Member, names_onnx_step, steps_of

@@ -10,16 +10,7 @@ from lsp_server.base.errors import OnnxLspError
 from lsp_server.base.text import Location, Text
 from lsp_server.base.wording import quote
 from lsp_server.callers.array_types import ArrayType
-from lsp_server.callers.call_sites import (
-    FeedEntries,
-    FeedEntry,
-    Given,
-    Route,
-    Runtime,
-    SessionRun,
-    Trace,
-    ValueForm,
-)
+from lsp_server.callers.call_sites import FeedEntries, FeedEntry, Given, Route, Runtime, SessionRun, ValueForm
 from lsp_server.callers.linking import ModelLink, Trust
 from lsp_server.callers.proofs import failures
 from lsp_server.callers.rules import (
@@ -29,6 +20,7 @@ from lsp_server.callers.rules import (
     wrong_input_dtype,
     wrong_input_shape,
 )
+from lsp_server.callers.trace import Trace
 from lsp_server.document.model_document import ModelDocument
 from lsp_server.execution.feeds import Trial
 from lsp_server.execution.gaps import dtype_of

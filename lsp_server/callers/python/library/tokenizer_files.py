@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_server.callers.array_types import Vocabulary
-from lsp_server.callers.call_sites import Trace
 from lsp_server.callers.host import MOST_BYTES_READ
+from lsp_server.callers.trace import Trace
 
 _WITHOUT_TYPES = ("input_ids", "attention_mask")
 _WITH_TYPES = ("input_ids", "token_type_ids", "attention_mask")
