@@ -64,6 +64,12 @@ class Modules:
             return frozenset()
         return named | models_named_in(self._manual(host.root))
 
+    def model_for_given_sessions(self, text: Text) -> frozenset[str]:
+        """For a file that makes no session: the one model that all the workspace's sessions seem to load."""
+        host = self._host
+        is_given = host.model_paths() and not count_sessions(text.content)
+        return host.ask(ModuleIndex, ModuleIndex.sole_model) if is_given else frozenset()
+
     def models_given_to(self, script: Path, flags: Sequence[str]) -> set[str]:
         """The paths that the commands in the READMEs give to an option of the script."""
         option = re.compile(rf"\s(?:{'|'.join(map(re.escape, flags))})[=\s]+[\"']?([^\s\"']+\.onnx)\b")

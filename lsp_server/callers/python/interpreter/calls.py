@@ -310,7 +310,7 @@ def _call_unknown(call: Invocation) -> Value:
     if call.name in _COPIERS and isinstance(target := call.get(1, "dst", "filename"), String):
         call.machine.trace.written.add(posixpath.basename(target.text))
     for value in values:
-        escapes.escape(call.machine, value)
+        escapes.hand_to_library(call.machine, value)
         if function := function_in(value):
             _call_back(call, function, value.callee if isinstance(value, Partial) else value)
     return loading.fetched_path(call) or tokenizing.call_unknown(call) or unknown_from(*values)

@@ -17,9 +17,11 @@ from lsp_server.callers.python.parsing.tree import field, parts, span_of
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
     UNKNOWN,
+    Cell,
     Maybe,
     Value,
     flag,
+    present,
     unknown_from,
     usual_of,
 )
@@ -187,6 +189,9 @@ def evaluate_boolean(machine: Machine, node: Node) -> Value:
         and not isinstance(right, Session)
     ):
         return ABOUT_MODEL
+    # A condition keeps nothing of its operands, so no other name comes to hold them.
+    if (isinstance(present(left), Cell) or isinstance(present(right), Cell)) and _is_condition(node):
+        return UNKNOWN
     return machine.store.join(left.value if decisive and isinstance(left, Maybe) else left, right)
 
 

@@ -35,6 +35,7 @@ from lsp_server.callers.python.values import (
 _DOTTED_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.[^\W\d]\w*)*")
 _ASSIGNED = re.compile(r"^[^=\n(]*(?<![=!<>])=(?!=)|\b(?:as|for|import|def|class)\b[\w, ]*", re.MULTILINE)
 _ENUMS = frozenset(f"enum.{name}" for name in ("Enum", "StrEnum", "IntEnum", "Flag", "IntFlag"))
+_NO_FRAMEWORKS = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
 _MOST_DEPTH = 4
 
 
@@ -61,6 +62,23 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
         case String():
             machine.trace.handled.update(each.text for each in (value, *machine.store.alternatives(value)))
             machine.note_path(value)
+
+
+def hand_to_library(machine: Machine, value: Value) -> None:
+    """A framework, as in `CORS(app)`, seldom replaces the models that an heir of its class adds."""
+    if not isinstance(value, Instance) or not value.of_class or value.of_class.foreign <= _NO_FRAMEWORKS:
+        escape(machine, value)
+        return
+    kept = {name: each for name, each in value.slots.items() if holds_a_session(each)}
+    escape(machine, value)
+    for name, each in kept.items():
+        assumed = each if isinstance(each, Instance) else machine.store.join(each, UNKNOWN)
+        machine.store.mutate(value, assumed, name)
+
+
+def holds_a_session(value: Value) -> bool:
+    inner = value.slots.values() if isinstance(value, Instance) else (value,)
+    return any(isinstance(present(each), Session) for each in inner)
 
 
 def flags_in(machine: Machine, value: Value, depth: int = 0) -> Value:

@@ -9,7 +9,7 @@ import re
 from tree_sitter import Node
 
 from lsp_server.callers.call_sites import CallSite, SessionRun
-from lsp_server.callers.python.machine import Machine
+from lsp_server.callers.python.machine import Frame, Machine
 from lsp_server.callers.python.parsing.outlines import identifiers, last_name, outline_at
 from lsp_server.callers.python.parsing.tree import field, parts
 
@@ -23,6 +23,10 @@ _SAYS_EXPECTED = re.compile(
     r"|on purpose|deliberate)"
 )
 """What the author says of a failure, in a message or a comment."""
+_BAD_INPUT = re.compile(
+    r"(?i)invalid|wrong|bad|error|fail|malformed|missing|mismatch|graceful|exception|empty"
+)
+_ASSERTS_FAILURE = re.compile(r"(?i)^(?!.*\bnot in\b).*(?:error|fail|is None|assertIsNone|is False)")
 
 
 def swallows(machine: Machine, handler: Node) -> bool:
@@ -52,6 +56,8 @@ def is_expected(machine: Machine, node: Node, handlers: list[Node], site: CallSi
     """Whether the `try` at `node`, with these swallowing handlers, is there for this call to fail."""
     if _demands_failure(machine, node) or any(machine.code(parts(h)[-1]) == "pass" for h in handlers):
         return True
+    if _is_tried_by_a_test(machine.frame.caller):
+        return True
     statements, depth = parts(field(node, "body")), len(machine.route.calls)
     if len(statements) > _MOST_PROBE_STATEMENTS:
         return False
@@ -60,6 +66,16 @@ def is_expected(machine: Machine, node: Node, handlers: list[Node], site: CallSi
     if not isinstance(site, SessionRun) and statement.type not in ("for_statement", "while_statement"):
         return len(site.route.calls) <= depth + 1 and not _takes_nothing(outermost)
     return not _takes_nothing(outermost) and not _is_real_work(machine, node, statement)
+
+
+def _is_tried_by_a_test(frame: Frame | None) -> bool:
+    """Whether one of the callers is a test of how bad input is handled."""
+    while frame and not (frame.function and frame.function.name.startswith("test")):
+        frame = frame.caller
+    if not frame or not frame.function:
+        return False
+    asserts = re.findall(r"assert.*", frame.function.place.code)
+    return bool(_BAD_INPUT.search(frame.function.name) or any(map(_ASSERTS_FAILURE.search, asserts)))
 
 
 def _takes_nothing(call: Node) -> bool:

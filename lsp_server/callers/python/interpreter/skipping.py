@@ -151,7 +151,7 @@ def _escape_bar_models(machine: Machine, value: Value, method: Function) -> None
     if not isinstance(value, Instance) or not value.of_class or not method.owner:
         escapes.escape(machine, value)
         return
-    kept = {name: each for name, each in value.slots.items() if _holds_a_session(each)}
+    kept = {name: each for name, each in value.slots.items() if escapes.holds_a_session(each)}
     for member in (method, *value.of_class.members()) if kept else ():
         if isinstance(member, Function) and (member is method or member.name != "__init__"):
             outline = outline_of(member)
@@ -160,11 +160,6 @@ def _escape_bar_models(machine: Machine, value: Value, method: Function) -> None
     escapes.escape(machine, value)
     for name, model in kept.items():
         machine.store.write(value, name, model)
-
-
-def _holds_a_session(value: Value) -> bool:
-    inner = value.slots.values() if isinstance(value, Instance) else (value,)
-    return any(isinstance(present(each), Session) for each in inner)
 
 
 def wait_for_consumer(machine: Machine, generator: Function) -> None:
