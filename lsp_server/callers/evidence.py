@@ -38,7 +38,7 @@ class Evidence(Enum):
     ONE_PATH = "the model is {}, as it is unless another is given"
     KEPT = "{} stays as it is, since the script makes it only when it is missing"
     NAME = "the model is {}, going by the file's name"
-    COMMAND = "the model is {}, as in the README's command"
+    COMMAND = "the model is {}, as in the documented command"
     KEYS = "the model is {}, going by the feed's keys"
     OUTPUTS = "the model is {}, going by the outputs that are asked for"
     STALE = "{} is up to date with this script, which writes it"

@@ -70,11 +70,12 @@ class Modules:
         is_given = host.model_paths() and not count_sessions(text.content)
         return host.ask(ModuleIndex, ModuleIndex.sole_model) if is_given else frozenset()
 
-    def models_given_to(self, script: Path, flags: Sequence[str]) -> set[str]:
-        """The paths that the commands in the READMEs give to an option of the script."""
+    def models_given_to(self, text: Text, flags: Sequence[str]) -> set[str]:
+        """The paths that the commands in the READMEs, or in the script itself, give to one of its options."""
+        script = text.path
         option = re.compile(rf"\s(?:{'|'.join(map(re.escape, flags))})[=\s]+[\"']?([^\s\"']+\.onnx)\b")
         command = re.compile(rf"(?<![\w-]){re.escape(script.name)} (?:\\\r?\n|.)*")
-        manuals = "\n".join(map(self._manual, {self._host.root, script.parent}))
+        manuals = "\n".join((text.content, *map(self._manual, {self._host.root, script.parent})))
         return {path for line in command.findall(manuals) for path in option.findall(line)}
 
     def _manual(self, folder: Path) -> str:

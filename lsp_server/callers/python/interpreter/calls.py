@@ -24,6 +24,7 @@ from lsp_server.callers.python.library import (
     containers,
     dispatch,
     loading,
+    ros,
     sessions,
     tokenizing,
     torch,
@@ -82,8 +83,10 @@ def evaluate_call(machine: Machine, node: Node) -> Value:
         function = present(machine.evaluate(callee))
         return call_value(function, _arguments(machine, node, machine.code(callee)))
     owner, name = field(callee, "object"), field(callee, "attribute")
-    receiver = present(machine.evaluate(owner))
     place, method = machine.place(owner), machine.code(name)
+    if method == "update" and place.code == "self.__dict__":
+        return objects.update_attributes(machine.evaluate(parts(owner)[0]), _arguments(machine, node, method))
+    receiver = present(machine.evaluate(owner))
     if type(receiver) in _NAMESPACES:
         function = present(objects.attribute(machine, place, receiver, method))
         if function is UNKNOWN:
@@ -313,7 +316,8 @@ def _call_unknown(call: Invocation) -> Value:
         escapes.hand_to_library(call.machine, value)
         if function := function_in(value):
             _call_back(call, function, value.callee if isinstance(value, Partial) else value)
-    return loading.fetched_path(call) or tokenizing.call_unknown(call) or unknown_from(*values)
+    guess = ros.parameter(call) or loading.fetched_path(call) or tokenizing.call_unknown(call)
+    return guess or unknown_from(*values)
 
 
 def _call_back(call: Invocation, function: Function, callback: Value) -> None:

@@ -24,6 +24,7 @@ from lsp_server.callers.python.values import (
     Loaded,
     Maybe,
     Method,
+    Number,
     Options,
     Partial,
     Table,
@@ -36,6 +37,8 @@ _DOTTED_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.[^\W\d]\w*)*")
 _ASSIGNED = re.compile(r"^[^=\n(]*(?<![=!<>])=(?!=)|\b(?:as|for|import|def|class)\b[\w, ]*", re.MULTILINE)
 _ENUMS = frozenset(f"enum.{name}" for name in ("Enum", "StrEnum", "IntEnum", "Flag", "IntFlag"))
 _NO_FRAMEWORKS = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
+_LASTING = Session | String
+_PLAIN = _LASTING | Array | Number
 _MOST_DEPTH = 4
 
 
@@ -51,9 +54,7 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
             machine.store.mutate(value, left.table if isinstance(left, Dict) else UNKNOWN)
         case Instance():
             if value.handed_over is None and machine.frame.receiver is not value:
-                value.handed_over = {
-                    n: v for n, v in value.slots.items() if isinstance(present(v), Session | String)
-                }
+                value.handed_over = {n: v for n, v in value.slots.items() if isinstance(present(v), _LASTING)}
             forget_attributes(machine, value)
         case Loaded() | Options():
             value.is_lost = True
@@ -70,10 +71,20 @@ def hand_to_library(machine: Machine, value: Value) -> None:
         escape(machine, value)
         return
     kept = {name: each for name, each in value.slots.items() if holds_a_session(each)}
+    if value.handed_over is None and machine.frame.receiver is not value:
+        value.handed_over = {n: v for n, v in attributes_of(value).items() if isinstance(present(v), _PLAIN)}
     escape(machine, value)
     for name, each in kept.items():
         assumed = each if isinstance(each, Instance) else machine.store.join(each, UNKNOWN)
         machine.store.mutate(value, assumed, name)
+
+
+def take_back(machine: Machine, instance: Instance) -> None:
+    """For when we stand in for the very code that got the object. Its methods may then change its arrays."""
+    if kept := instance.handed_over:
+        for name, value in kept.items():
+            machine.store.write(instance, name, value)
+        instance.handed_over = {n: v for n, v in kept.items() if isinstance(present(v), _LASTING)}
 
 
 def holds_a_session(value: Value) -> bool:

@@ -302,6 +302,20 @@ def _is_setter(declared: Value | None) -> bool:
     return isinstance(declared, Function) and bool(declared.decorators & _PROPERTIES)
 
 
+def update_attributes(receiver: Value, call: Invocation) -> Value:
+    """`self.__dict__.update(entries)`, as a class of settings has it."""
+    machine, given = call.machine, call[0]
+    is_plain = isinstance(given, Dict) and len(call.values()) == 1 and not call.is_open
+    if isinstance(given, Dict) and is_plain and given.table.is_exact and isinstance(receiver, Instance):
+        for name, entry in given.table.entries.items():
+            machine.store.mutate(receiver, entry.value, str(name))
+        return NONE
+    attribute(machine, call.place, receiver, "__dict__")
+    for value in call.values():
+        escapes.escape(machine, value)
+    return NONE
+
+
 def set_attribute(machine: Machine, receiver: Value, name: str, value: Value) -> None:
     match receiver:
         case Instance():

@@ -15,7 +15,7 @@ from tree_sitter import Node
 from lsp_server.callers.call_sites import CallSite, Route, SessionRun
 from lsp_server.callers.linking import HOLE
 from lsp_server.callers.python.imports import speaks_of_models
-from lsp_server.callers.python.interpreter import frameworks, functions, objects, requests, skipping
+from lsp_server.callers.python.interpreter import escapes, frameworks, functions, objects, requests, skipping
 from lsp_server.callers.python.interpreter.calls import EXPECTS_FAILURE
 from lsp_server.callers.python.library.call import Invocation
 from lsp_server.callers.python.library.unknowns import MOCK
@@ -264,10 +264,8 @@ class Uncalled:
         if not any(kin.instances for kin in classes):
             self._instantiate(classes, function)
         instances = [instance for kin in classes for instance in kin.instances][-_MOST_INSTANCES:]
-        # The unknown code that got the object is the very code that we now stand in for.
         for instance in instances:
-            for name, value in (instance.handed_over or {}).items():
-                self._machine.store.write(instance, name, value)
+            escapes.take_back(self._machine, instance)
         return [*instances]
 
     def _instantiate(self, classes: list[Class], function: Function) -> None:

@@ -24,11 +24,11 @@ _PATH_TYPES = (None, External("builtins.str"), External("pathlib.Path"))
 
 
 def _documented(call: Invocation, flags: list[str]) -> Value:
-    """The models that the README's commands give to an option of the script."""
+    """The models that documented commands give to an option of the script."""
     machine, kind = call.machine, call.get(None, "type")
     if kind not in _PATH_TYPES or call.get(None, "action", "nargs") or not machine.trace.host.model_paths():
         return UNKNOWN
-    given = machine.modules.models_given_to(call.place.source.text.path, flags)
+    given = machine.modules.models_given_to(call.place.source.text, flags)
     texts = [*map(machine.linker.documented, sorted(given))]
     # If one is missing, the code may be meant for that one.
     paths = [String(text, None, Trust.ASSUMED, kind == External("pathlib.Path")) for text in texts if text]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from lsp_server.base.data_files import Format
-from lsp_server.callers.linking import HOLE, Trust
+from lsp_server.callers.linking import HOLE, Trust, one_of
 from lsp_server.callers.python.library import containers
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.library.plain_data import is_parsed, parsed
@@ -78,7 +78,9 @@ class _Converter:
 
 def _read(call: Invocation, path: String, kind: Format) -> Value | None:
     machine = call.machine
-    resolution = None if HOLE in path.text else machine.linker.resolve(path.text)
+    # Code that makes a relative path absolute gives two spellings of one file.
+    texts = [each.text for each in machine.store.alternatives(path) or (path,)]
+    resolution = None if HOLE in "".join(texts) else one_of([*map(machine.linker.resolve, texts)])
     if not resolution or len(resolution.paths) != 1 or resolution.paths[0].name in machine.trace.written:
         return None
     data = machine.trace.data(resolution.paths[0], kind)
