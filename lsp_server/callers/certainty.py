@@ -64,7 +64,9 @@ class _Trial:
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
-        found = _offences(trace)
+        self.suspected = _offences(trace)
+        clean = [site for site in trace.sites if site not in self.suspected]
+        found = {site: each for site, each in self.suspected.items() if site is None or _is_sure(site, clean)}
         self.faulty = found
         self.charges = [
             charge
@@ -138,7 +140,21 @@ class Judge:
         self._trials: dict[tuple[Path, Path], _Trial | None] = {}
         self._doubt_of = cache(operator.call)
 
-    def charges(self) -> Iterator[Charge]:
+    def charges(self) -> list[Charge]:
+        """A call whose fault is too doubtful to be among them does not count as checked."""
+        found, trace = [*self._standing()], self._trace
+        told = {charge.offence.site.location for charge in found if charge.offence.site}
+        for site in self._first.suspected:
+            if (
+                isinstance(site, SessionRun)
+                and site.location not in told
+                and not trace.evidence_for(site.link)
+            ):
+                reason = f"its feed does not suit {site.label}, though it may never meet that model"
+                trace.skipped.setdefault(site.location, Gap(reason, trace.pick))
+        return found
+
+    def _standing(self) -> Iterator[Charge]:
         found = [c for c in self._first.charges if not c.offence.site or not _has_rivals(c.offence.site)]
         for call in {_identity(each): each for each in self._trace.sites if _has_rivals(each)}.values():
             found += self._against_candidates(call)
@@ -236,8 +252,7 @@ def _offences(trace: Trace) -> dict[CallSite | None, list[Charge]]:
         except Exception as error:  # noqa: BLE001
             message = report_bug(f"running the rule {rule.page.name}", error)
             by_site[None].append(Charge(_BUG, Offence(message, Location(trace.text), rule.page.name)))
-    clean = [site for site in trace.sites if site not in by_site]
-    return {site: charges for site, charges in by_site.items() if site is None or _is_sure(site, clean)}
+    return by_site
 
 
 def _is_provable(site: CallSite, charge: Charge) -> bool:

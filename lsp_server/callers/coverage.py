@@ -119,7 +119,7 @@ def _limited(reading: CallReading, limit: Gap | None) -> CallReading:
     if limit is None:
         return reading
     if own := reading.gap:
-        limit = Gap(f"{own.reason}, and {limit.reason}", own.cure, is_limit=True)
+        limit = Gap(f"{own.reason}, and {limit.reason}", own.cure, own.is_limit or limit.is_limit)
     return reading._replace(gap=limit)
 
 

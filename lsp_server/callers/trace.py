@@ -46,7 +46,7 @@ class Trace:
     """Whether more strings name a model than are among the loads."""
     visits: dict[Visit, None] = field(default_factory=dict)
     skipped: dict[Location, Gap] = field(default_factory=dict)
-    """The calls on which a limit cut the judging short."""
+    """The calls on which a limit or a doubt cut the judging short."""
     unread: dict[Path, int] = field(default_factory=dict)
     """The files of data that the code reads and that are too large for us, each with its limit in bytes."""
     provider_choices: list[ProviderChoice] = field(default_factory=list)

@@ -108,3 +108,15 @@ def test_the_models_past_the_last_try_are_told(project):
     )
     assert [found.rule for found in analysis.diagnostics].count("missing-input") == 3
     assert ["not tried with each of its models" in message for message in limits(analysis)] == [True]
+
+
+@pytest.mark.parametrize(("dtype", "depth"), [("float32", Depth.CHECKED), ("float16", Depth.PARTIAL)])
+def test_a_call_whose_fault_is_too_doubtful_to_report_is_not_counted_as_checked(project, dtype, depth):
+    project.write("half.onnx", MODELS["half.onnx"])
+    _, analysis = project.analyse(f"""
+        def predict(path="rows.onnx"):
+            return ort.InferenceSession(path).run(None, {{"x": np.ones((1, 3), "{dtype}")}})
+    """)
+    assert not analysis.diagnostics
+    assert [call.depth for call in analysis.calls] == [depth]
+    assert limits(analysis) == []
