@@ -144,14 +144,15 @@ class Judge:
         """A call whose fault is too doubtful to be among them does not count as checked."""
         found, trace = [*self._standing()], self._trace
         told = {charge.offence.site.location for charge in found if charge.offence.site}
-        for site in self._first.suspected:
-            if (
-                isinstance(site, SessionRun)
-                and site.location not in told
-                and not trace.evidence_for(site.link)
-            ):
-                reason = f"its feed does not suit {site.label}, though it may never meet that model"
-                trace.skipped.setdefault(site.location, Gap(reason, trace.pick))
+        latest: dict[int, SessionRun] = {}
+        for site in trace.sites if self._first.suspected else ():
+            if isinstance(site, SessionRun):
+                latest[id(site.link)] = site
+            is_dropped = site in self._first.suspected and site.location not in told
+            if is_dropped and (run := latest.get(id(site.link))) and not trace.evidence_for(run.link):
+                part = "its feed" if site is run else "the use of its result"
+                reason = f"{part} does not suit {run.label}, though it may never meet that model"
+                trace.skipped.setdefault(run.location, Gap(reason, trace.pick))
         return found
 
     def _standing(self) -> Iterator[Charge]:

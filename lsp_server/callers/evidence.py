@@ -21,6 +21,7 @@ _COMMON_KEY = re.compile(
 _COMMON_OUTPUT = re.compile(
     r"(?:(?:model_?)?outputs?(?:_?(?:label|probability|tensor))?|out|[yz]|results?|labels?|variable|dense"
     r"|prob(?:s|abilities)?|scores?|pred(?:iction)?s?|actions?|value|features?|masks?|audio|identity"
+    r"|landmarks|keypoints|heatmaps?|depth|bbox(?:es)?|(?:hidden_?)?states?"
     r"|(?:num_)?dets|classes|(?:pred_)?(?:boxes|logits)|(?:start|end)_logits"
     r"|(?:\w+_)?embed(?:ding)?s?|last_hidden_state|pooler_output|StatefulPartitionedCall|)[_.:\d]*",
     re.IGNORECASE,
@@ -36,7 +37,6 @@ class Evidence(Enum):
     FOLDER = "the change of the current folder leads to {}"
     EXPORT = "{} is as this script exports it"
     ONE_PATH = "the model is {}, as it is unless another is given"
-    KEPT = "{} stays as it is, since the script makes it only when it is missing"
     NAME = "the model is {}, going by the file's name"
     COMMAND = "the model is {}, as in the documented command"
     KEYS = "the model is {}, going by the feed's keys"

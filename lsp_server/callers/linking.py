@@ -27,7 +27,7 @@ MOST_CANDIDATES = 8
 MOST_MENTIONS = 200
 """Of the strings in one file that only mention a model."""
 _MOST_NAMESAKES = 64
-"""Of the models that evidence points to, when few of them differ in their inputs and outputs."""
+"""Of the models that evidence points to, when few of them differ in size."""
 _MOST_SEARCHED = 24
 """How many of the nearest models a feed's keys are compared with."""
 _LEAST_LETTERS = 3
@@ -180,8 +180,6 @@ class Linker:
         """The environment variables that the code sets. An empty name stands for any."""
         self.may_edit_models = False
         """Whether the code has read a model that it could change before it runs it."""
-        self.kept: set[Path] = set()
-        """The models that are there, and that the code would make if they were not."""
         self.link_count = 0
         self._script = script
         self._first_folders = self.folders
@@ -251,12 +249,11 @@ class Linker:
         return found
 
     def kinds_among(self, paths: tuple[Path, ...]) -> tuple[Path, ...]:
-        """Of many models, such as the checkpoints of a training, the first with each interface."""
+        """Of many models, such as the checkpoints of a training, the first of each size. None is read."""
         if not MOST_CANDIDATES < len(paths) <= _MOST_NAMESAKES:
             return paths
-        faces = self._interfaces(paths)
-        seen = [faces.get(path, path) for path in paths]
-        return tuple(path for at, path in enumerate(paths) if seen.index(seen[at]) == at)
+        sizes = [*map(self.host.size_of, paths)]
+        return tuple(path for at, path in enumerate(paths) if sizes.index(sizes[at]) == at)
 
     def resolve_names(self, names: Collection[str]) -> Resolution:
         """The models of these names. If one is missing, the code may be meant for that one."""
@@ -271,7 +268,7 @@ class Linker:
             return None
         key = paths, evidence, trust
         if key not in self._links:
-            # Models of one interface may still differ inside, so no error rests on a sample of them.
+            # Models of one size may still differ, so no error rests on a sample of them.
             if len(self.kinds_among(paths) if evidence else paths) > MOST_CANDIDATES:
                 return None
             path = self._stand_ins.get(paths[0], paths[0])

@@ -92,8 +92,7 @@ class Trace:
 
     def evidence_for(self, link: ModelLink) -> Evidence | None:
         """The link's own, unless the code turned out to write its model."""
-        is_settled = link.is_sketch or link.evidence is Evidence.KEPT
-        is_written = not is_settled and any(self.makes(path.name) for path in link.candidates)
+        is_written = not link.is_sketch and any(self.makes(path.name) for path in link.candidates)
         return Evidence.STALE if is_written else link.evidence
 
     def of_kind(self, kind: type[_Site]) -> Iterator[_Site]:

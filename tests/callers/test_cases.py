@@ -201,7 +201,7 @@ def test_a_helper_that_reads_a_vocabulary_is_followed_each_time(project, monkeyp
 
 
 @pytest.mark.parametrize(("odd_ones", "expected"), [(0, ["wrong-input-dtype"]), (1, [])])
-def test_many_checkpoints_count_as_their_interfaces(project, odd_ones, expected):
+def test_of_many_checkpoints_one_of_each_size_is_tried(project, odd_ones, expected):
     for at in range(20):
         project.write(f"runs/{at}/gauge.onnx", MODELS["half.onnx" if at >= 20 - odd_ones else "rows.onnx"])
     _, analysis = project.analyse("""

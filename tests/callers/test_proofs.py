@@ -120,3 +120,13 @@ def test_a_call_whose_fault_is_too_doubtful_to_report_is_not_counted_as_checked(
     assert not analysis.diagnostics
     assert [call.depth for call in analysis.calls] == [depth]
     assert limits(analysis) == []
+
+
+def test_a_doubtful_use_of_a_result_leaves_its_call_checked_in_part(project):
+    _, analysis = project.analyse("""
+        session = ort.InferenceSession(os.getenv("MODEL", "rows.onnx"))
+        if len(sys.argv) > 1:
+            scores, state = session.run(None, {"x": np.ones((1, 3), "f")})
+    """)
+    assert not analysis.diagnostics
+    assert [call.depth for call in analysis.calls] == [Depth.PARTIAL]

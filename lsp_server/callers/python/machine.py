@@ -73,6 +73,8 @@ class Frame:
     yields: list[Value] = field(default_factory=list)
     pauses: tuple[World, ...] = ()
     """The state at each `yield`."""
+    way_to_item: Route | None = None
+    """The way to the first plain `yield`."""
     caller: Frame | None = None
     call: Invocation | None = None
     last: Node | None = None

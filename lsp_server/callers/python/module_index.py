@@ -58,7 +58,6 @@ class _Conclusions:
     leads: dict[_Module, frozenset[str]] = field(default_factory=dict)
     every: list[_Module] | None = None
     models: dict[Path, frozenset[str] | None] = field(default_factory=dict)
-    sole_model: frozenset[str] | None = None
     users: dict[Path, tuple[Path, ...]] = field(default_factory=dict)
 
 
@@ -195,15 +194,6 @@ class ModuleIndex:
             has_rival = any(module.sessions and module.file != file for module in every)
             known.models[file] = None if has_rival else _NONE.union(*(module.models for module in every))
         return known.models[file]
-
-    def sole_model(self) -> frozenset[str]:
-        """The name of the only model file that any module spells, if each that makes a session spells it."""
-        known = self._known
-        if known.sole_model is None:
-            named = _NONE.union(*(module.models for module in self._every()))
-            loaded = {module.models for module in self._every() if module.sessions}
-            known.sole_model = named if len(named) == 1 and loaded == {named} else _NONE
-        return known.sole_model
 
     def _every(self) -> list[_Module]:
         known = self._known

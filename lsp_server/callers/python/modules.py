@@ -15,6 +15,8 @@ from lsp_server.callers.python.imports import (
 )
 from lsp_server.callers.python.module_index import ModuleIndex
 
+_OPTION = re.compile(r"""\s(--?\w[\w-]*)[=\s]+["']?([^\s"'`\\-][^\s"'`]*)""")
+
 
 def leads_to_models(text: Text, host: Host) -> bool:
     """Whether the file speaks of models, or imports a name that leads to one."""
@@ -64,19 +66,12 @@ class Modules:
             return frozenset()
         return named | models_named_in(self._manual(host.root))
 
-    def model_for_given_sessions(self, text: Text) -> frozenset[str]:
-        """For a file that makes no session: the one model that all the workspace's sessions seem to load."""
-        host = self._host
-        is_given = host.model_paths() and not count_sessions(text.content)
-        return host.ask(ModuleIndex, ModuleIndex.sole_model) if is_given else frozenset()
-
-    def models_given_to(self, text: Text, flags: Sequence[str]) -> set[str]:
-        """The paths that the commands in the READMEs, or in the script itself, give to one of its options."""
-        script = text.path
-        option = re.compile(rf"\s(?:{'|'.join(map(re.escape, flags))})[=\s]+[\"']?([^\s\"']+\.onnx)\b")
-        command = re.compile(rf"(?<![\w-]){re.escape(script.name)} (?:\\\r?\n|.)*")
-        manuals = "\n".join((text.content, *map(self._manual, {self._host.root, script.parent})))
-        return {path for line in command.findall(manuals) for path in option.findall(line)}
+    def commands_for(self, script: Text) -> list[dict[str, str]]:
+        """The options and their values in each command for the script, in a README or in its own text."""
+        path, folders = script.path, {self._host.root, script.path.parent}
+        command = re.compile(rf"(?<![\w./-])(?:\./)?((?:[\w.-]+/)*{re.escape(path.name)})( (?:\\\r?\n|.)*)")
+        manuals = "\n".join((script.content, *map(self._manual, folders)))
+        return [dict(_OPTION.findall(rest)) for name, rest in command.findall(manuals) if path.match(name)]
 
     def _manual(self, folder: Path) -> str:
         return decode(self._host.read(folder / "README.md") or b"")

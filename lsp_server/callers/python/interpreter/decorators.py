@@ -34,9 +34,13 @@ def may_keep_one_object(machine: Machine, node: Node) -> bool:
     """Whether the metaclass or the decorator of a class stands between its calls and its constructor."""
     name = last_name(machine.frame.source, node)
     if isinstance(value := names.look_up(machine, name), Class):
-        return any("__call__" in kin.scope.slots for kin in value.lineage)
+        calls = (kin.scope.slots.get("__call__") for kin in value.lineage)
+        outlines = (outline_of(each) for each in calls if isinstance(each, Function))
+        return any(each.assigned or each.filled or "setattr" in each.called for each in outlines)
     if isinstance(value, Function):
-        return len(outline_of(value).defined) > 1 + (node.type == "call")
+        first = value.parameters[0][0] if value.parameters and node.type != "call" else "cls"
+        gives_it_back = re.search(rf"return {first}$", value.place.code, re.MULTILINE)
+        return len(outline_of(value).defined) > 1 + (node.type == "call") and not gives_it_back
     return _SINGLE.search(name) is not None
 
 

@@ -24,7 +24,6 @@ from lsp_server.callers.python.values import (
     Loaded,
     Maybe,
     Method,
-    Number,
     Options,
     Partial,
     Table,
@@ -38,7 +37,7 @@ _ASSIGNED = re.compile(r"^[^=\n(]*(?<![=!<>])=(?!=)|\b(?:as|for|import|def|class
 _ENUMS = frozenset(f"enum.{name}" for name in ("Enum", "StrEnum", "IntEnum", "Flag", "IntFlag"))
 _NO_FRAMEWORKS = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
 _LASTING = Session | String
-_PLAIN = _LASTING | Array | Number
+_PLAIN = _LASTING | Array
 _MOST_DEPTH = 4
 
 
@@ -65,13 +64,16 @@ def escape(machine: Machine, value: Value, depth: int = 0) -> None:
             machine.note_path(value)
 
 
-def hand_to_library(machine: Machine, value: Value) -> None:
-    """A framework, as in `CORS(app)`, seldom replaces the models that an heir of its class adds."""
+def hand_to_library(machine: Machine, value: Value, is_only_run: bool) -> None:
+    """A framework, as in `CORS(app)`, seldom replaces the models that an heir of its class adds.
+
+    `is_only_run` is for a statement like `spin(node)`, which has nothing to replace its arrays with either.
+    """
     if not isinstance(value, Instance) or not value.of_class or value.of_class.foreign <= _NO_FRAMEWORKS:
         escape(machine, value)
         return
     kept = {name: each for name, each in value.slots.items() if holds_a_session(each)}
-    if value.handed_over is None and machine.frame.receiver is not value:
+    if is_only_run and value.handed_over is None and machine.frame.receiver is not value:
         value.handed_over = {n: v for n, v in attributes_of(value).items() if isinstance(present(v), _PLAIN)}
     escape(machine, value)
     for name, each in kept.items():

@@ -170,6 +170,8 @@ def _yield(machine: Machine, node: Node) -> Value:
     value = machine.evaluate(given[0]) if (given := parts(node)) else NONE
     if any(child.type == "from" for child in node.children):
         value = machine.store.element_of(containers.iterated(value))
+    else:
+        machine.frame.way_to_item = machine.frame.way_to_item or machine.route
     # The consumer sees a feed as it is now, and may have changed it by the time that the generator goes on.
     machine.frame.yields.append(machine.store.new_dict(value.table) if isinstance(value, Dict) else value)
     if isinstance(value, Dict):

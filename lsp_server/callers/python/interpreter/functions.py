@@ -1,6 +1,5 @@
 """Defines and runs the functions of the user's code."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -30,7 +29,6 @@ from lsp_server.callers.python.values import (
 
 _CONSUMERS = frozenset({"list", "tuple", "dict", "set", "sorted", "next", "sum", "extend", "join"})
 _CACHES = frozenset({"lru_cache", "cache", "cache_resource", "cached_property"})
-_YIELD = re.compile(r"yield\b(?!\s+from\b)")
 _STOP_EARLY = ("next", "any", "all", "islice")
 _PATTERNS = ("pattern_list", "tuple_pattern")
 
@@ -59,8 +57,7 @@ def define(machine: Machine, node: Node) -> Function:
     function.is_coroutine = code.startswith("async")
     if name:
         machine.survey.add(name, function)
-    # A lambda in a table, such as a registry of backends, is called by a key that we seldom know.
-    if machine.frame.source is machine.source and (name or (node.parent and node.parent.type == "pair")):
+    if name and machine.frame.source is machine.source:
         machine.functions[node] = function
     return function
 
@@ -182,8 +179,9 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
     if function.is_generator:
         # The code that takes its items sees the state at each `yield`.
         machine.store.admit(returns.since, frame.pauses)
-        item = machine.store.join_all(frame.yields)
-        return ItemRow(None, item, is_filled=_always_yields(function)) if frame.yields else UNKNOWN
+        item, first = machine.store.join_all(frame.yields), frame.way_to_item
+        is_filled = first is not None and (first.guards, first.conditions) == (route.guards, route.conditions)
+        return ItemRow(None, item, is_filled=is_filled) if frame.yields else UNKNOWN
     # A method that does nothing is there to be overridden.
     if function.owner and returns.values == [NONE]:
         return UNKNOWN
@@ -191,12 +189,6 @@ def _result_of_body(function: Function, call: Invocation) -> Value:
         return returns.values[0]
     sides = [world.side for world in returns.worlds]
     return machine.store.join_paths([*zip(returns.values, sides, strict=True)], is_about_model)
-
-
-def _always_yields(generator: Function) -> bool:
-    source, node = generator.place
-    codes = (Place(source, statement).code for statement in parts(field(node, "body")))
-    return "return" not in outline_of(generator).words and any(map(_YIELD.match, codes))
 
 
 def takes_only_exit(machine: Machine, value: Value) -> bool:

@@ -255,7 +255,9 @@ def attribute_or(machine: Machine, place: Place, receiver: Value, name: str, def
         # Settings may leave out a flag that is off.
         return flag(False) if default == Number(bool, False) else UNKNOWN
     found = attribute(machine, place, receiver, name)
-    return found if usual_of(found) is not None else machine.store.join(found, default)
+    # The default matters to tests of the result. A path or an array is judged as it is where it exists.
+    is_tested = usual_of(found) is None and (default is NONE or isinstance(found, Number))
+    return machine.store.join(found, default) if is_tested else found
 
 
 def _attribute_of_instance(machine: Machine, place: Place, instance: Instance, name: str) -> Value:

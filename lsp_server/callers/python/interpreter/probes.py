@@ -26,7 +26,7 @@ _SAYS_EXPECTED = re.compile(
 _BAD_INPUT = re.compile(
     r"(?i)invalid|wrong|bad|error|fail|malformed|missing|mismatch|graceful|exception|empty"
 )
-_ASSERTS_FAILURE = re.compile(r"(?i)^(?!.*\bnot in\b).*(?:error|fail|is None|assertIsNone|is False)")
+_NEGATIVE = re.compile(r"(?i:error|fail)|\bnot\b|Not|!=|None|False")
 
 
 def swallows(machine: Machine, handler: Node) -> bool:
@@ -74,8 +74,10 @@ def _is_tried_by_a_test(frame: Frame | None) -> bool:
         frame = frame.caller
     if not frame or not frame.function:
         return False
-    asserts = re.findall(r"assert.*", frame.function.place.code)
-    return bool(_BAD_INPUT.search(frame.function.name) or any(map(_ASSERTS_FAILURE.search, asserts)))
+    claims = re.findall(r"""assert.*?(?=, f?["']|$)""", frame.function.place.code, re.MULTILINE)
+    # Two negatives, as in `result["error"] is None`, make a success.
+    is_expected = any(len(_NEGATIVE.findall(claim)) % 2 for claim in claims)
+    return is_expected or _BAD_INPUT.search(frame.function.name) is not None
 
 
 def _takes_nothing(call: Node) -> bool:

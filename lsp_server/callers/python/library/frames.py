@@ -178,12 +178,6 @@ def scaled_by_unknown(call: Invocation) -> Value:
     return array.cast(dtype).stored(Storage.UNSURE) if call.get(1, "X") else UNKNOWN
 
 
-def prepared_by_unknown(call: Invocation) -> Value | None:
-    """`transform` of a pipeline that was fitted elsewhere makes rows of a table's rows."""
-    is_table = isinstance(call[1], LibraryObject) and len(_array(call[1]).known_sizes) == 2
-    return Array(None, (None, None), storage=Storage.UNSURE) if is_table else None
-
-
 def _joined(call: Invocation) -> Value:
     """`concat` and `get_dummies` give a table if they are given one."""
     parts = items_of(call[0]) or (call[0],)

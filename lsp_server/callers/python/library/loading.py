@@ -90,8 +90,7 @@ def _load_path(call: Invocation, path: String, kind: Literal["session", "reading
         return Session(sketch)
     resolution, trust = one_of(resolutions), max(option.trust for option in options)
     if any(map(machine.trace.makes, names)):
-        is_kept = resolution.is_firm and linker.kept >= {*resolution.paths}
-        resolution = resolution._replace(evidence=Evidence.KEPT if is_kept else Evidence.STALE)
+        resolution = resolution._replace(evidence=Evidence.STALE)
     if link := linker.link(resolution, trust):
         # The export is written over, but the last run shows that this leaves its inputs as they are.
         return Session(sketch if sketch and _has_inputs_of(link, sketch) else link)
@@ -170,7 +169,6 @@ def _model(call: Invocation) -> Value:
     given = call.get(0, "f", "s")
     link = _load(call, given, "reading").link
     call.machine.linker.may_edit_models = True
-    call.machine.linker.kept.difference_update(link.candidates if link else ())
     path = String(link.path.as_posix(), trust=link.trust) if link and link.is_firm else _path_in(given)
     if path is None:
         return UNKNOWN

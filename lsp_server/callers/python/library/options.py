@@ -23,13 +23,22 @@ from lsp_server.callers.python.values import (
 _PATH_TYPES = (None, External("builtins.str"), External("pathlib.Path"))
 
 
-def _documented(call: Invocation, flags: list[str]) -> Value:
+def _documented(call: Invocation, parser: Options, flags: list[str]) -> Value:
     """The models that documented commands give to an option of the script."""
     machine, kind = call.machine, call.get(None, "type")
     if kind not in _PATH_TYPES or call.get(None, "action", "nargs") or not machine.trace.host.model_paths():
         return UNKNOWN
-    given = machine.modules.models_given_to(call.place.source.text, flags)
+    commands = machine.modules.commands_for(call.place.source.text)
+    given = {
+        command[flag] for command in commands for flag in flags if command.get(flag, "").endswith(".onnx")
+    }
     texts = [*map(machine.linker.documented, sorted(given))]
+    others = {flag for command in commands for flag, text in command.items() if not text.endswith(".onnx")}
+    if not texts or not all(flag.startswith("--") for flag in others):
+        return UNKNOWN
+    # The defaults of what the commands set along with the model may be for another one.
+    for flag in sorted(others):
+        machine.store.write(parser, flag[2:].replace("-", "_"), UNKNOWN)
     # If one is missing, the code may be meant for that one.
     paths = [String(text, None, Trust.ASSUMED, kind == External("pathlib.Path")) for text in texts if text]
     return machine.store.join_all(paths) if len(paths) == len(texts) else UNKNOWN
@@ -64,7 +73,7 @@ def _add_argument(call: Invocation) -> Value:
         is_unknown = is_needed or name in parser.slots
         value = UNKNOWN if is_unknown else _default(call)
         if value is UNKNOWN and not is_unknown and flag.startswith("-") and all(flags):
-            value = _documented(call, flags)
+            value = _documented(call, parser, flags)
         call.machine.store.write(parser, name, value)
     return UNKNOWN
 

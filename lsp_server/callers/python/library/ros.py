@@ -18,7 +18,8 @@ def parameter(call: Invocation) -> Value | None:
     """Of a method that a node inherits."""
     if call.name not in ("declare_parameter", "get_parameter") or not (name := text_of(call[0])):
         return None
-    store, slot, default = call.machine.store, f"ros {name}", call.get(1, "value")
+    store, default = call.machine.store, call.get(1, "value")
+    slot = f"ros {id(call.machine.frame.receiver)} {name}"
     if default and is_onnx_path(default):
         path = store.mapped(default, lambda each: replace(each, trust=Trust.ASSUMED))
         store.write(call.machine.libraries, slot, LibraryObject(_PARAMETER, path))

@@ -1,9 +1,8 @@
 """The methods of onnxruntime's sessions and I/O bindings, and of OpenCV's networks."""
 
 from lsp_server.callers.call_sites import PICK, Gap, PointerUse, Runtime, SessionRun, ValueForm
-from lsp_server.callers.evidence import SESSION_NAME
 from lsp_server.callers.feed_sizes import FeedSizes, sizes_fed_to
-from lsp_server.callers.linking import ModelLink, Trust
+from lsp_server.callers.linking import ModelLink
 from lsp_server.callers.python.array_values import Array, Form
 from lsp_server.callers.python.census import looks_like_a_run
 from lsp_server.callers.python.library import containers, dtypes, loading, pointers
@@ -58,15 +57,9 @@ def call_on_unknown(call: Invocation) -> Value | None:
         session = Session(link)
         call.machine.marks.add_value(call.place.source, call.positional[0].place.span, session)
         return call_session_method(call, session)
-    is_port = call.name in ("get_inputs", "get_outputs") and SESSION_NAME.search(
-        call.positional[0].place.code
-    )
-    if not is_run and not is_port:
-        return None
-    linker, named = call.machine.linker, call.machine.modules.model_for_given_sessions(call.place.source.text)
-    link = linker.link(linker.resolve_names(named), Trust.PASSED) if named else None
-    result = call_session_method(call, Session(link, gap=_UNKNOWN_SESSION))
-    return result if link else None
+    if is_run:
+        call_session_method(call, Session(None, gap=_UNKNOWN_SESSION))
+    return None
 
 
 def _may_be_of_a_session(call: Invocation) -> bool:

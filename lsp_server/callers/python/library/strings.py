@@ -13,8 +13,6 @@ from tree_sitter import Node
 from lsp_server.callers.linking import HOLE, MOST_CANDIDATES, Trust
 from lsp_server.callers.python.library.call import Handler, Invocation
 from lsp_server.callers.python.model_values import DynamicDim, FileContent, String
-from lsp_server.callers.python.parsing.outlines import outline_at
-from lsp_server.callers.python.parsing.tree import Place, field
 from lsp_server.callers.python.store import Store
 from lsp_server.callers.python.values import (
     ABOUT_MODEL,
@@ -200,21 +198,8 @@ def _models_matching(call: Invocation) -> Value:
 def _exists(call: Invocation) -> Value:
     path = string_of(call[0])
     call.machine.trace.handled.add(path.text)
-    machine, test = call.machine, call.place.node
-    if not is_onnx_path(path) or not path.known:
-        return BOOLEAN
-    if _makes_it_if_missing(call.place) and not machine.trace.makes(posixpath.basename(path.text)):
-        machine.linker.kept.update(machine.linker.resolve(path.text).paths)
-    return number(True) if _is_in_a_search(test) and machine.linker.resolve(path.text).is_firm else BOOLEAN
-
-
-def _makes_it_if_missing(test: Place) -> bool:
-    negation = test.node.parent
-    outer = negation and negation.type == "not_operator" and negation.parent
-    if not outer or outer.type != "if_statement":
-        return False
-    body = outline_at(Place(test.source, field(outer, "consequence")))
-    return body.words.isdisjoint(("raise", "return", "exit")) and bool(body.called - {"print"})
+    is_searched = is_onnx_path(path) and path.known and _is_in_a_search(call.place.node)
+    return number(True) if is_searched and call.machine.linker.resolve(path.text).is_firm else BOOLEAN
 
 
 def _is_in_a_search(test: Node) -> bool:

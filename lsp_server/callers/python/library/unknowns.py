@@ -30,7 +30,6 @@ MOCK = LibraryObject(LibraryClass("a mock"))
 """It takes any feed, so it must not pass for an unknown session."""
 _MOCKS = ("Mock", "MagicMock", "AsyncMock", "NonCallableMock", "create_autospec")
 _SCALER = re.compile(r"(?i)(?<!up)(?<!down)(?<!\bre)scaler|^(?:self\.)?sc$")
-_PIPELINE = re.compile(r"(?i)preproc|pipeline|transformer|imputer")
 _NAMES_A_PATH = re.compile(r"(?i)(?:model|onnx).*(?:path|dir|file|folder)")
 _OF_TENSORS_ALONE = ("numpy", "cpu", "detach", "unsqueeze", "permute", "float", "long", "contiguous")
 _KEYWORDS_OF_TORCH = frozenset({"dim", "keepdim", "start_dim", "end_dim"})
@@ -98,10 +97,7 @@ def _flattened(call: Invocation) -> Value | None:
 
 
 def _scaled(call: Invocation) -> Value | None:
-    name = call.positional[0].place.code
-    if _SCALER.search(name):
-        return frames.scaled_by_unknown(call)
-    return frames.prepared_by_unknown(call) if _PIPELINE.search(name) else None
+    return frames.scaled_by_unknown(call) if _SCALER.search(call.positional[0].place.code) else None
 
 
 def _setting(call: Invocation) -> Value | None:
