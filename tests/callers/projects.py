@@ -84,7 +84,7 @@ class Project:
         return interface_of(self.model(path).model)
 
     def model_paths(self):
-        return sorted(self.root.rglob("*.onnx"))
+        return sorted(path for path in self.root.rglob("*") if path.suffix.lower() == ".onnx")
 
     def analyse(self, code, name="main.py"):
         """Writes a script under the usual imports, with the models that it names."""

@@ -32,6 +32,7 @@ class Modules:
         self._first_folders: tuple[Path, ...] = ()
         self._last_folders: tuple[Path, ...] = ()
         self._texts: dict[Path, Text | None] = {}
+        self._commands: dict[Path, list[dict[str, str]]] = {}
 
     def search_in(self, folders: Sequence[Path], is_first: bool) -> None:
         """Follows a change to `sys.path`, as long as it stays within the workspace."""
@@ -68,10 +69,12 @@ class Modules:
 
     def commands_for(self, script: Text) -> list[dict[str, str]]:
         """The options and their values in each command for the script, in a README or in its own text."""
-        path, folders = script.path, {self._host.root, script.path.parent}
-        command = re.compile(rf"(?<![\w./-])(?:\./)?((?:[\w.-]+/)*{re.escape(path.name)})( (?:\\\r?\n|.)*)")
-        manuals = "\n".join((script.content, *map(self._manual, folders)))
-        return [dict(_OPTION.findall(rest)) for name, rest in command.findall(manuals) if path.match(name)]
+        if (path := script.path) not in self._commands:
+            command = rf"(?<![\w./-])(?:\./)?((?:[\w.-]+/)*{re.escape(path.name)})( (?:\\\r?\n|.)*)"
+            manuals = "\n".join((script.content, *map(self._manual, {self._host.root, path.parent})))
+            found = re.findall(command, manuals)
+            self._commands[path] = [dict(_OPTION.findall(rest)) for name, rest in found if path.match(name)]
+        return self._commands[path]
 
     def _manual(self, folder: Path) -> str:
         return decode(self._host.read(folder / "README.md") or b"")

@@ -313,10 +313,9 @@ def _call_unknown(call: Invocation) -> Value:
     if call.name in _COPIERS and isinstance(target := call.get(1, "dst", "filename"), String):
         call.machine.trace.written.add(posixpath.basename(target.text))
     outer = call.place.node.parent if len(values) == 1 and isinstance(values[0], Instance) else None
+    is_only_run = outer is not None and outer.type == "expression_statement"
     for value in values:
-        escapes.hand_to_library(
-            call.machine, value, outer is not None and outer.type == "expression_statement"
-        )
+        escapes.hand_to_library(call.machine, value, is_only_run)
         if function := function_in(value):
             _call_back(call, function, value.callee if isinstance(value, Partial) else value)
     guess = ros.parameter(call) or loading.fetched_path(call) or tokenizing.call_unknown(call)

@@ -307,8 +307,8 @@ def _is_setter(declared: Value | None) -> bool:
 def update_attributes(receiver: Value, call: Invocation) -> Value:
     """`self.__dict__.update(entries)`, as a class of settings has it."""
     machine, given = call.machine, call[0]
-    is_plain = isinstance(given, Dict) and len(call.values()) == 1 and not call.is_open
-    if isinstance(given, Dict) and is_plain and given.table.is_exact and isinstance(receiver, Instance):
+    is_plain = len(call.values()) == 1 and not call.is_open
+    if is_plain and isinstance(given, Dict) and given.table.is_exact and isinstance(receiver, Instance):
         for name, entry in given.table.entries.items():
             machine.store.mutate(receiver, entry.value, str(name))
         return NONE

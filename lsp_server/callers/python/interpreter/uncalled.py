@@ -172,9 +172,10 @@ class Uncalled:
         machine = self._machine
         for node in machine.entered - entered_before - machine.fruitful:
             method = machine.functions.get(node)
-            is_public = method and method.owner and not method.name.startswith("_") and method.parameters[1:]
-            is_near = method and is_public and (names_a_model(method) or outline_of(method).called_on_self)
-            if method and is_near and machine.survey.leads_to_model(method):
+            if not method or not method.owner or method.name.startswith("_") or not method.parameters[1:]:
+                continue
+            is_near = names_a_model(method) or outline_of(method).called_on_self
+            if is_near and machine.survey.leads_to_model(method):
                 machine.entered.remove(node)
 
     def _still_possible(self, function: Function, at: int, latest: list[CallSite]) -> list[CallSite]:

@@ -237,8 +237,6 @@ def call_list_method(call: Invocation, target: List) -> Value:
             item = item_of(store, target, call.get(1) or INTEGER)
             remove_item(store, target, UNKNOWN)
             return item
-        case "__len__":
-            return number(None if target.is_set or target.row.items is None else len(target.row.items))
         case "index" | "count":
             return INTEGER
         case _:

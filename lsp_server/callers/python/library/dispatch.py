@@ -80,6 +80,8 @@ def call_method(call: Invocation) -> Value | None:
     match receiver:
         case String():
             handler = (strings.PATH_METHODS if receiver.is_path else strings.STRING_METHODS).get(call.name)
+        case List() if call.name == "__len__":
+            handler = FUNCTIONS["builtins.len"]
         case List():
             return UNKNOWN if call.name in _OF_ARRAYS_ALONE else containers.call_list_method(call, receiver)
         case tokenizing.BatchEncoding() if value := tokenizing.call_encoding_method(call, receiver):

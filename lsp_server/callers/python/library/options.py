@@ -16,6 +16,7 @@ from lsp_server.callers.python.values import (
     Number,
     Options,
     Value,
+    is_onnx_path,
     items_of,
     text_of,
 )
@@ -29,11 +30,10 @@ def _documented(call: Invocation, parser: Options, flags: list[str]) -> Value:
     if kind not in _PATH_TYPES or call.get(None, "action", "nargs") or not machine.trace.host.model_paths():
         return UNKNOWN
     commands = machine.modules.commands_for(call.place.source.text)
-    given = {
-        command[flag] for command in commands for flag in flags if command.get(flag, "").endswith(".onnx")
-    }
+    pairs = [(flag, String(text)) for command in commands for flag, text in command.items()]
+    given = {path.text for flag, path in pairs if flag in flags and is_onnx_path(path)}
     texts = [*map(machine.linker.documented, sorted(given))]
-    others = {flag for command in commands for flag, text in command.items() if not text.endswith(".onnx")}
+    others = {flag for flag, text in pairs if not is_onnx_path(text)}
     if not texts or not all(flag.startswith("--") for flag in others):
         return UNKNOWN
     # The defaults of what the commands set along with the model may be for another one.
